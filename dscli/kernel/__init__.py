@@ -1,0 +1,1 @@
+"""The compiled hot loops: buffers in, buffers out, with the GIL released."""

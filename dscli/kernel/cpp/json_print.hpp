@@ -1,0 +1,152 @@
+// Packed values to compact JSON.
+#pragma once
+
+#include "numbers.hpp"
+
+namespace dscli {
+
+// Marks the bytes of `word` that are a quote, a backslash, a control character or not ASCII.
+// Only the lowest mark is certain.
+DSCLI_INLINE u64 special_bytes(u64 word) {
+    constexpr u64 ONES = 0x0101010101010101ULL;
+    return (((word ^ ONES * '"') - ONES) | ((word ^ ONES * '\\') - ONES) | (word - ONES * 0x20) | word) & ONES * 0x80;
+}
+
+DSCLI_INLINE const u8* skip_plain_text(const u8* at, const u8* end) {
+    for (; end - at >= 8; at += 8)
+        if (const u64 marks = special_bytes(load<u64>(at))) return at + (__builtin_ctzll(marks) >> 3);
+    while (at < end && *at >= 0x20 && *at < 0x80 && *at != '"' && *at != '\\') ++at;
+    return at;
+}
+
+inline void print_special_text(Buffer& out, Text text) {
+    if (!is_utf8(text)) {
+        out.append("{\"$b64\":\"");
+        append_base64(out, text);
+        return out.append("\"}");
+    }
+    out.push('"');
+    for (const u8 *at = bytes_of(text), *end = at + text.size(); at < end; ++at) {
+        const u8* plain = at;
+        at = skip_plain_text(at, end);
+        out.append(plain, at - plain);
+        if (at == end) break;
+        const size_t escape = Text("\"\\\n\r\t\b\f").find(char(*at));
+        if (*at >= 0x80) {
+            out.push(*at);
+        } else if (escape != Text::npos) {
+            out.push('\\');
+            out.push("\"\\nrtbf"[escape]);
+        } else {
+            out.append("\\u00");
+            out.push('0' + (*at >> 4));
+            out.push("0123456789abcdef"[*at & 15]);
+        }
+    }
+    out.push('"');
+}
+
+DSCLI_INLINE void print_text(Buffer& out, Text text) {
+    const u8 *from = bytes_of(text), *end = from + text.size();
+    if (skip_plain_text(from, end) != end) return print_special_text(out, text);
+    u8* to = out.extend(text.size() + 2);
+    to[0] = to[text.size() + 1] = '"';
+    copy_bytes(to + 1, from, text.size());
+}
+
+constexpr size_t FIXED_ROOM = 2 * NUMBER_ROOM;
+
+inline u8* print_rare_fixed(u8* to, Tag tag, const u8* at) {
+    switch (tag) {
+        case BOOL: return *at ? std::copy_n("true", 4, to) : std::copy_n("false", 5, to);
+        case F16: return print_float(to, half_to_double(load<u16>(at)), shortest_half);
+        case F64: return print_float64(to, load<double>(at));
+        case F128: return print_float128(to, load<long double>(at));
+        case C64:
+        case C128:
+            for (int half = 0; half < 2; ++half) {
+                *to++ = half ? ',' : '[';
+                to = tag == C64 ? print_float32(to, load<float>(at + 4 * half))
+                                : print_float64(to, load<double>(at + 8 * half));
+            }
+            *to++ = ']';
+            return to;
+        default: return print_integer(to, integer_at(tag, at));
+    }
+}
+
+DSCLI_INLINE u8* print_fixed(u8* to, Tag tag, const u8* at) {
+    if (tag == F32) return print_float32(to, load<float>(at));
+    if (tag == I64) return print_integer(to, load<i64>(at));
+    return print_rare_fixed(to, tag, at);
+}
+
+// Items are each followed by a comma, and the last comma becomes the bracket.
+DSCLI_INLINE void end_items(Buffer& out, bool any, char bracket) {
+    out.truncate(out.size() - any);
+    out.push(bracket);
+}
+
+inline void print_value(Buffer& out, const Value& value) {
+    if (value.tag == TENSOR && value.rank == 1) {
+        out.push('[');
+        for (const u8 *at = value.data, *end = at + value.size; at < end; at += WIDTH[value.dtype]) {
+            u8* to = print_fixed(out.room(FIXED_ROOM), value.dtype, at);
+            *to = ',';
+            out.advance_to(to + 1);
+        }
+        end_items(out, value.count, ']');
+    } else if (is_fixed(value.tag)) {
+        out.advance_to(print_fixed(out.room(FIXED_ROOM), value.tag, value.data));
+    } else if (is_text(value.tag)) {
+        print_text(out, value.text());
+    } else if (is_list(value.tag)) {
+        out.push('[');
+        for (Items items(value); items.more(); out.push(',')) print_value(out, items.next());
+        end_items(out, value.count, ']');
+    } else if (is_object(value.tag)) {
+        out.push('{');
+        for (Members members(value); members.more(); out.push(',')) {
+            const Member member = members.next();
+            print_text(out, member.key);
+            out.push(':');
+            print_value(out, member.value);
+        }
+        end_items(out, value.count, '}');
+    } else {
+        out.append(value.tag == NUMBER ? value.number_text() : "null");
+    }
+}
+
+// A short form of a value, for messages.
+inline std::string describe(const Value& value) {
+    if (is_list(value.tag) && value.size > 256) return "a list of " + std::to_string(value.count);
+    if (is_object(value.tag) && value.size > 256) return "an object";
+    if (is_text(value.tag) && value.size > 256) return std::to_string(value.size) + " bytes";
+    Buffer text;
+    print_value(text, value);
+    if (text.size() <= 60) return std::string(text.text());
+    size_t cut = 57;
+    while ((text.data()[cut] & 0xC0) == 0x80) --cut;
+    return std::string(text.text().substr(0, cut)) + "...";
+}
+
+inline Convert print_json() {
+    return [](const Row& row, Buffer& out) { print_value(out, value_at(row.data)); };
+}
+
+inline Convert print_json_line() {
+    return [](const Row& row, Buffer& out) {
+        print_value(out, value_at(row.data));
+        out.push('\n');
+    };
+}
+
+inline Convert end_line() {
+    return [](const Row& row, Buffer& out) {
+        out.append(row.text());
+        out.push('\n');
+    };
+}
+
+}  // namespace dscli

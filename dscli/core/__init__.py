@@ -1,0 +1,1 @@
+"""Streams, types, errors and the machinery that every stage shares."""

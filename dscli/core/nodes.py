@@ -1,0 +1,55 @@
+"""Hands types to the kernel."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from dscli.core.paths import join_path
+from dscli.core.types import BARE_NAME, Type
+from dscli.kernel.rows import Converter, Node
+
+if TYPE_CHECKING:
+    from dscli.kernel.rows import Fit
+
+ROUNDED = "rounded"
+"""A hint on a float leaf: wider floats may be rounded to it, whatever the fit."""
+
+
+def build_node(schema: Type, make: Callable[[Type, str, str, list[Node]], Node]) -> Node:
+    """Calls `make(type, name, path, children)` for each node, children first."""
+
+    def build(node: Type, name: str, path: str) -> Node:
+        children = [
+            build(child, key, join_path(path, key) if node.kind == "struct" else path)
+            for key, child in node.children
+        ]
+        return make(node, name, path, children)
+
+    return build(schema, "", "" if schema.kind == "struct" else BARE_NAME)
+
+
+def plain_node(schema: Type, fit: "Fit" = "exact", *, json_as_text: bool = False) -> Node:
+    def make(node: Type, name: str, path: str, children: list[Node]) -> Node:
+        return Node(
+            node.kind,
+            name=name,
+            path=path,
+            children=children,
+            length=node.length,
+            optional=node.optional,
+            open=node.open,
+            fit="cast" if node.hint(ROUNDED) else fit,
+            json_as_text=json_as_text,
+            # TensorFlow's strings are any bytes.
+            any_bytes=node.hint("tfds") is not None,
+        )
+
+    return build_node(schema, make)
+
+
+def conformer(
+    schema: Type, fit: "Fit" = "exact", *, advice: str = "", json_as_text: bool = False
+) -> Converter:
+    """Makes values fit `schema`. `advice` follows a complaint about a missing or extra field."""
+    from dscli.kernel import records
+
+    return records.conform(plain_node(schema, fit, json_as_text=json_as_text), advice)

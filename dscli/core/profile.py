@@ -1,0 +1,101 @@
+"""What a stream's values look like, path by path."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from dscli.core.codec import Codec
+from dscli.core.origins import Origin, describe_origin, explained
+from dscli.core.paths import join_path
+from dscli.core.stream import Epoch, Stream
+from dscli.core.types import BARE_NAME
+from dscli.kernel.profile import Observer
+from dscli.kernel.rows import Rows
+
+
+class Sight(NamedTuple):
+    """How often one kind of value was seen, and the first of them."""
+
+    times: int
+    origin: Origin
+    example: str
+
+    def __str__(self) -> str:
+        return f"{self.example} at {describe_origin(self.origin)}"
+
+
+class Extent(NamedTuple):
+    least: int
+    most: int
+    total: int
+    least_at: Origin
+    most_at: Origin
+
+
+@dataclass(frozen=True)
+class Profile:
+    """The values seen at one path."""
+
+    count: int
+    sights: dict[str, Sight]
+    """In order of first appearance, by kind: a dtype, "number" (a JSON float or huge integer),
+    "null", "list" or "object". The traits of `kernel/cpp/profile.hpp` stand among them."""
+    lengths: Extent | None
+    text_bytes: Extent | None
+    most_characters: int
+    least: int | float | None
+    most: int | float | None
+    total: float
+    item: "Profile | None"
+    fields: dict[str, "Profile"]
+
+    @staticmethod
+    def from_report(report: dict[str, Any]) -> "Profile":
+        nested = {
+            "sights": {kind: Sight(*sight) for kind, sight in report["sights"].items()},
+            "lengths": report["lengths"] and Extent(*report["lengths"]),
+            "text_bytes": report["text_bytes"] and Extent(*report["text_bytes"]),
+            "item": report["item"] and Profile.from_report(report["item"]),
+            "fields": {name: Profile.from_report(one) for name, one in report["fields"].items()},
+        }
+        return Profile(**{**report, **nested})
+
+    def times(self, kind: str) -> int:
+        return self.sights[kind].times if kind in self.sights else 0
+
+    def paths(self, parent: str = "") -> Iterator[str]:
+        """Every field's path, parents first."""
+        if not parent and self.count > self.times("object"):
+            yield BARE_NAME
+        if self.item:
+            yield from self.item.paths(parent or BARE_NAME)
+        for name, field in self.fields.items():
+            yield join_path(parent, name)
+            yield from field.paths(join_path(parent, name) or "/")
+
+
+UNSEEN = Profile(0, {}, None, None, 0, None, None, 0.0, None, {})
+
+
+def profile_rows(batches: Iterable[Rows], codec: Codec) -> Profile:
+    observer, decoder = Observer(), codec.decoder()
+    with explained():
+        for rows in batches:
+            observer.observe(rows, decoder)
+    return Profile.from_report(observer.report())
+
+
+def profile_stream(stream: Stream, epoch: Epoch) -> Profile:
+    """Reads the whole stream, on the pool."""
+    decoder = stream.codec.decoder()
+
+    def observe(rows: Rows) -> Observer:
+        observer = Observer()
+        observer.observe(rows, decoder)
+        return observer
+
+    total = Observer()
+    with explained():
+        for observer in stream.reduce_batches(observe, epoch):
+            total.merge(observer)
+    return Profile.from_report(total.report())

@@ -1,0 +1,77 @@
+"""The one external sort, behind every stage that reorders more than fits in memory."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+
+from dscli.core.settings import BATCH_BYTES, Settings
+from dscli.core.spool import RowSpool
+from dscli.core.stream import Batches, Stream, coalesced, until_empty
+from dscli.kernel import ordering
+from dscli.kernel.rows import Rows, release_freed_memory
+
+_INDEX_BYTES = 32  # per row, while a run is sorted
+_FAN_IN = 256
+_SMALLEST_BLOCK = 1 << 14
+
+
+def keyed(stream: Stream, paths: Sequence[str] = (), *, reverse: bool = False) -> Stream:
+    """Puts the key of the fields at `paths`, or of the whole record, before each untouched row."""
+    key = stream.codec.decoder(paths).then(ordering.record_key(paths, reverse))
+    return stream.map(ordering.with_key(key))
+
+
+def sorted_by_key(batches: Iterable[Rows], settings: Settings, memory: int | None = None) -> Batches:
+    """Sorts keyed rows stably, holding about `memory` bytes (by default, all that is allowed)."""
+    memory = memory or settings.memory
+    block = min(BATCH_BYTES, max(_SMALLEST_BLOCK, memory // _FAN_IN))
+    spool: RowSpool | None = None
+    runs: list[range] = []
+    held: list[Rows] = []
+    size = 0
+    try:
+        for rows in batches:
+            held.append(rows)
+            size += rows.footprint + _INDEX_BYTES * len(rows)
+            if size >= memory:
+                spool = spool or RowSpool(settings)
+                runs.append(spool.append_run(_sort(held, block)))
+                size = 0
+        if spool is None:
+            yield from _sort(held, BATCH_BYTES)
+            return
+        runs.append(spool.append_run(_sort(held, block)))
+        release_freed_memory()
+        fan_in = min(_FAN_IN, max(16, memory // block))
+        while len(runs) > fan_in:
+            with closing(spool) as previous:
+                spool = RowSpool(settings)
+                groups = [runs[at : at + fan_in] for at in range(0, len(runs), fan_in)]
+                runs = [spool.append_run(_merge(previous, group, block)) for group in groups]
+        yield from coalesced(_merge(spool, runs, BATCH_BYTES))
+    finally:
+        if spool:
+            spool.close()
+
+
+def _sort(held: list[Rows], block: int) -> Batches:
+    """Empties `held`, so that the run's memory is free once it has been read."""
+    run = ordering.SortedRun(held)
+    held.clear()
+    return until_empty(run.take, block)
+
+
+def _merge(spool: RowSpool, runs: list[range], block: int) -> Batches:
+    merger = ordering.RunMerger()
+    readers = [spool.read(run) for run in runs]
+
+    def supply(number: int) -> None:
+        if rows := next(readers[number], None):
+            merger.supply(number, rows)
+
+    for number in range(len(readers)):
+        supply(number)
+    while merger:
+        rows, spent = merger.merge(block)
+        yield rows
+        if spent is not None:
+            supply(spent)

@@ -1,0 +1,1 @@
+"""Paths, URLs and pipes to bytes, and compression."""

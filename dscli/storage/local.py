@@ -1,0 +1,184 @@
+"""The local file system."""
+
+import os
+import stat
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import IO, TYPE_CHECKING
+
+from dscli.core.errors import StorageError, storage_error
+from dscli.core.signals import uninterrupted
+from dscli.core.spool import write_fully
+from dscli.storage.store import Entry, Output
+
+if TYPE_CHECKING:
+    from typing_extensions import Buffer
+
+
+def _entry(path: str, status: os.stat_result) -> Entry:
+    if stat.S_ISDIR(status.st_mode):
+        return Entry(path, "folder")
+    if not stat.S_ISREG(status.st_mode):
+        return Entry(path, "pipe")
+    return Entry(path, "file", status.st_size, (status.st_ino, status.st_size, status.st_mtime_ns))
+
+
+class LocalStore:
+    def stat(self, path: str) -> Entry | None:
+        try:
+            return _entry(path, os.stat(path))
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+
+    def list(self, folder: str) -> Sequence[Entry]:
+        try:
+            return self._entries([os.path.join(folder, name) for name in os.listdir(folder or ".")])
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+
+    def glob(self, pattern: str) -> Sequence[Entry]:
+        import glob
+
+        return self._entries(glob.glob(pattern, recursive=True))
+
+    def _entries(self, paths: Sequence[str]) -> Sequence[Entry]:
+        # A dangling link stays listed, so that reading it fails instead of skipping it.
+        return [self.stat(path) or Entry(path, "file", 0) for path in paths]
+
+    def chunks(self, entry: Entry, size: int) -> Iterator[bytes]:
+        offset = 0
+        while True:
+            # Opening it for each chunk lets any number of files be interleaved.
+            descriptor = os.open(entry.path, os.O_RDONLY)
+            try:
+                chunk = os.pread(descriptor, min(size, (entry.size or 0) - offset), offset)
+                unchanged = _entry(entry.path, os.fstat(descriptor)) == entry
+            except OSError as error:
+                raise storage_error(error, entry.path) from error
+            finally:
+                os.close(descriptor)
+            if not unchanged:
+                raise StorageError("the file changed while it was being read", file=entry.path)
+            offset += len(chunk)
+            if chunk:
+                yield chunk
+            if not chunk or offset == entry.size:
+                return
+
+    def open(self, entry: Entry) -> IO[bytes]:
+        return open(entry.path, "rb")
+
+    def identity(self, path: str) -> Hashable:
+        status = os.stat(path)
+        return status.st_dev, status.st_ino
+
+    def begin(self) -> "LocalTransaction":
+        return LocalTransaction()
+
+
+LOCAL = LocalStore()
+
+
+class DescriptorOutput:
+    """Writes in place: to stdout, a device or a named pipe."""
+
+    can_patch = False
+
+    def __init__(self, descriptor: int, name: str) -> None:
+        self.descriptor = descriptor
+        self.name = name
+
+    def write(self, data: "Buffer") -> None:
+        try:
+            write_fully(self.descriptor, data)
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise storage_error(error, self.name) from error
+
+    def patch_start(self, data: bytes) -> None:
+        os.pwrite(self.descriptor, data, 0)
+
+    def close(self) -> None:
+        descriptor, self.descriptor = self.descriptor, -1
+        if descriptor >= 0:
+            os.close(descriptor)
+
+
+class _TemporaryFile(DescriptorOutput):
+    can_patch = True
+
+    def __init__(self, folder: str, name: str) -> None:
+        self.path = os.path.join(folder, f".dscli-{os.urandom(6).hex()}.tmp")
+        super().__init__(os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666), name)
+
+    def close(self) -> None:
+        try:
+            os.fsync(self.descriptor)
+        except OSError as error:
+            raise storage_error(error, self.name) from error
+        super().close()
+
+
+class LocalTransaction:
+    def __init__(self) -> None:
+        self._files: list[_TemporaryFile] = []
+        self._new_folders: list[str] = []
+
+    def create(self, path: str, *, final: bool = True) -> _TemporaryFile:
+        # Writing through a link replaces the file that it names, not the link.
+        folder = os.path.dirname(os.path.realpath(path) if final else os.path.abspath(path))
+        try:
+            with uninterrupted():
+                self._make_folder(folder)
+                self._files.append(_TemporaryFile(folder, path))
+        except OSError as error:
+            raise storage_error(error, path) from error
+        return self._files[-1]
+
+    def _make_folder(self, folder: str) -> None:
+        if not os.path.exists(folder):
+            self._make_folder(os.path.dirname(folder))
+            with suppress(FileExistsError):
+                os.mkdir(folder)
+                self._new_folders.append(folder)
+
+    def commit(self, files: Mapping[str, Output], stale: Sequence[str], metadata: Mapping[str, bytes]) -> None:
+        last = {path: self.create(path) for path in metadata}
+        for path, file in last.items():
+            file.write(metadata[path])
+            file.close()
+        with uninterrupted():
+            folders = {self._rename(file, path) for path, file in files.items()}
+            for path in stale:
+                os.unlink(path)
+            folders |= {self._rename(file, path) for path, file in last.items()}
+            self._files, self._new_folders = [], []
+        for folder in folders:
+            with suppress(OSError):  # not every file system can sync a folder
+                descriptor = os.open(folder, os.O_RDONLY)
+                try:
+                    os.fsync(descriptor)
+                finally:
+                    os.close(descriptor)
+
+    @staticmethod
+    def _rename(file: Output, path: str) -> str:
+        assert isinstance(file, _TemporaryFile)
+        target = os.path.realpath(path) if file.name == path else os.path.abspath(path)
+        with suppress(OSError):
+            os.chmod(file.path, stat.S_IMODE(os.stat(target).st_mode))
+        os.replace(file.path, target)
+        return os.path.dirname(target)
+
+    def abort(self) -> None:
+        with uninterrupted():
+            for file in self._files:
+                with suppress(OSError):
+                    DescriptorOutput.close(file)
+                with suppress(OSError):
+                    os.unlink(file.path)
+            for folder in reversed(self._new_folders):
+                with suppress(OSError):
+                    os.rmdir(folder)
+            self._files, self._new_folders = [], []

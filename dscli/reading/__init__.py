@@ -1,0 +1,1 @@
+"""From inputs to one stream: finding files, ReadConfig, the guard, interleaving."""

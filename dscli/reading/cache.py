@@ -1,0 +1,30 @@
+"""ReadConfig's autocache: later epochs of a small dataset come from memory."""
+
+from collections.abc import Callable
+
+from dscli.core.stream import Batches
+from dscli.kernel.rows import Rows
+
+LIMIT = 250 << 20
+
+
+class Autocache:
+    def __init__(self, expected_size: int) -> None:
+        self._pieces: dict[int, list[Rows]] = {}
+        self._room = LIMIT if expected_size <= LIMIT else -1
+
+    def read(self, position: int, batches: Callable[[], Batches], store: bool) -> Batches:
+        if (cached := self._pieces.get(position)) is not None:
+            yield from cached
+            return
+        kept = []
+        for rows in batches():
+            if store and self._room >= 0:
+                self._room -= rows.nbytes
+                kept.append(rows.copy())
+            if self._room < 0:
+                kept.clear()
+                self._pieces.clear()
+            yield rows
+        if store and self._room >= 0:
+            self._pieces[position] = kept

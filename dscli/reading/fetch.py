@@ -1,0 +1,116 @@
+"""Runs one read: opens the pieces in order, reads them ahead, and interleaves them."""
+
+import threading
+from collections import deque
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from functools import partial
+from itertools import islice
+from typing import NamedTuple
+
+from dscli.core.origins import explained
+from dscli.core.pool import shared_pool
+from dscli.core.settings import BATCH_BYTES, Settings
+from dscli.core.stream import Batches, Epoch, FileRun, coalesced, sound_rows
+from dscli.kernel.rows import IDENTITY, Converter
+from dscli.reading.cache import Autocache
+from dscli.reading.config import ReadConfig
+from dscli.reading.files import OpenFile
+from dscli.reading.interleave import Reader, interleave
+from dscli.reading.pieces import Piece, reading_order
+from dscli.reading.prefetch import ReadAhead, as_they_come
+
+_READ_AHEAD_BYTES = 24 << 20
+_SMALLEST_CHUNK = 1 << 14
+_DEEPEST = 4
+
+
+class PieceReader(NamedTuple):
+    piece: Piece
+    file: OpenFile
+    convert: Converter = IDENTITY
+    """From the file's rows to the stream's."""
+
+
+class Fetcher:
+    """The source of a stream that reads files."""
+
+    def __init__(
+        self, readers: Sequence[PieceReader], config: ReadConfig, cycle: int, capped: bool, settings: Settings
+    ) -> None:
+        self._readers = readers
+        self._config = config
+        self._capped = capped
+        self._settings = settings
+        self._cycle = cycle if config.repeat_filenames else max(1, min(cycle, len(readers)))
+        self._parallel = config.num_parallel_calls_for_interleave_files or settings.threads
+        self._width = max(self._cycle, self._parallel)
+        share = _READ_AHEAD_BYTES // self._width
+        self._chunk_size = min(config.override_buffer_size or min(BATCH_BYTES, max(_SMALLEST_CHUNK, share)), 1 << 30)
+        self._depth = 0 if config.skip_prefetch else min(_DEEPEST, max(1, share // self._chunk_size))
+        self._sizes = [reader.piece.file.entry.size for reader in readers]
+        self._cache = Autocache(sum(filter(None, self._sizes))) if config.try_autocache else None
+
+    def runs(self) -> tuple[FileRun, ...]:
+        def batches(position: int) -> Batches:
+            with explained():
+                yield from self._read(position, keep=False)
+
+        return tuple(
+            FileRun(reader.file.info, reader.file.count_of(reader.piece, check=True), partial(batches, position))
+            for position, reader in enumerate(self._readers)
+        )
+
+    def __call__(self, epoch: Epoch) -> Batches:
+        is_known = None not in self._sizes and not self._config.repeat_filenames
+        self._settings.reporter.expect(sum(filter(None, self._sizes)) if is_known else None)
+        changed = threading.Condition()
+        with closing(self._open_in_order(epoch, changed)) as readers:
+            if self._config.deterministic:
+                yield from coalesced(interleave(readers, self._cycle, self._config.interleave_block_length))
+            else:
+                ahead = (reader for reader in readers if isinstance(reader, ReadAhead))
+                yield from coalesced(as_they_come(ahead, self._width, changed))
+
+    def _read(self, position: int, keep: bool) -> Batches:
+        piece, file, convert = self._readers[position]
+        check = self._config.assert_cardinality
+        for rows in file.read(piece, self._chunk_size, keep=keep, check=check, capped=self._capped):
+            yield from sound_rows(convert, rows)
+
+    def _open_in_order(self, epoch: Epoch, changed: threading.Condition) -> Generator[Reader, None, None]:
+        """Starts on some pieces before they are asked for, if more may be read than are interleaved."""
+        config = self._config
+        repeats = epoch.repeats or config.repeat_filenames
+        empty: set[int] = set()
+
+        def batches(position: int) -> Batches:
+            read = partial(self._read, position, keep=epoch.replay or repeats)
+            is_empty = True
+            for rows in self._cache.read(position, read, repeats) if self._cache else read():
+                is_empty = False
+                yield rows
+            if is_empty:
+                empty.add(position)
+
+        def start(position: int) -> Reader:
+            if self._readers[position].file.source.live:
+                return ReadAhead(batches(position), None, self._depth, changed)
+            if config.deterministic and (not self._depth or self._parallel == 1):
+                return batches(position)
+            return ReadAhead(batches(position), shared_pool("read", self._parallel), self._depth, changed)
+
+        order: Iterator[int] = reading_order(len(self._readers), config, epoch.number)
+        extra = self._parallel - self._cycle if self._depth and config.deterministic else 0
+        started = deque(map(start, islice(order, max(0, extra))))
+        try:
+            for position in order:
+                if len(empty) == len(self._readers):  # repeating nothing is nothing
+                    return
+                started.append(start(position))
+                yield started.popleft()
+            while started:
+                yield started.popleft()
+        finally:
+            for reader in started:
+                reader.close()

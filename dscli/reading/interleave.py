@@ -1,0 +1,45 @@
+"""tf.data's interleave, in its exact order."""
+
+from collections.abc import Iterator
+from contextlib import closing
+
+from dscli.core.settings import BATCH_BYTES
+from dscli.core.stream import PAUSE, Batches
+from dscli.reading.prefetch import ReadAhead
+
+Reader = Batches | ReadAhead
+
+
+def interleave(readers: Iterator[Reader], cycle: int, block: int) -> Batches:
+    if cycle == 1:
+        for reader in readers:
+            with closing(reader):
+                yield from reader
+        return
+    from dscli.kernel.ordering import Gatherer
+
+    gatherer = Gatherer(cycle, block)
+    slots: dict[int, Reader] = {}
+    retired = 0
+    try:
+        while retired < cycle:
+            rows, slot = gatherer.gather(BATCH_BYTES)
+            if rows:
+                yield rows
+            if slot is None:
+                continue
+            if slot not in slots and (opened := next(readers, None)):
+                slots[slot] = opened
+            if slot not in slots:
+                gatherer.retire()
+                retired += 1
+            elif (supplied := next(slots[slot], None)) is None:
+                slots.pop(slot).close()
+                gatherer.end_visit()
+            elif supplied:
+                gatherer.supply(supplied)
+            else:
+                yield PAUSE
+    finally:
+        for reader in slots.values():
+            reader.close()

@@ -1,0 +1,22 @@
+"""Reads the fields of `inspect --json` output, or of a lock, for --schema."""
+
+import json
+
+from dscli.core.errors import StorageError, UsageError
+from dscli.core.field_table import schema_of_table
+from dscli.core.types import Type
+from dscli.storage.store import read_whole, store_for
+
+
+def load_schema(path: str) -> Type:
+    entry = store_for(path).stat(path)
+    if entry is None:
+        raise StorageError("no such file", file=path)
+    try:
+        if entry.kind == "pipe":
+            with open(path, "rb") as pipe:
+                return schema_of_table(json.load(pipe)["fields"])
+        return schema_of_table(json.loads(read_whole(entry))["fields"])
+    except (KeyError, TypeError, ValueError, AttributeError, RecursionError) as error:
+        cause = f"--schema needs the output of inspect --json, or a lock ({error!r})"
+        raise UsageError(cause, file=path) from None

@@ -23,7 +23,11 @@ class Field(NamedTuple):
 
 def fields_of(schema: Type, profile: Profile = UNSEEN) -> Iterator[Field]:
     def below(
-        name: str, node: Type, seen: Profile, above: tuple[tuple[str, Type], ...], present: int | None
+        name: str,
+        node: Type,
+        seen: Profile,
+        above: tuple[tuple[str, Type], ...],
+        present: int | None,
     ) -> Iterator[Field]:
         """`present` is fixed at the outermost list."""
         levels = (*above, (name, node))
@@ -46,9 +50,14 @@ def table_entry(field: Field, is_bare: bool) -> dict[str, Any]:
     """`dtype` and `shape`, and whatever else `schema_of_table` needs to restore the type."""
     nodes = [node for _, node in field.levels]
     lists = [each for node in nodes for each in _lists_of(node)]
-    entry: dict[str, Any] = {"dtype": field.leaf.kind, "shape": [max(VARIES, each.length) for each in lists]}
+    entry: dict[str, Any] = {
+        "dtype": field.leaf.kind,
+        "shape": [max(VARIES, each.length) for each in lists],
+    }
     if len(nodes) > 1:
-        entry["nesting"] = [{"name": name, "rank": len(node.shape)} for name, node in field.levels[:-1]]
+        entry["nesting"] = [
+            {"name": name, "rank": len(node.shape)} for name, node in field.levels[:-1]
+        ]
     if any(node.optional for node in [*nodes, *lists, field.leaf]):
         entry["optional"] = True
     if any(each.even for each in lists):
@@ -72,14 +81,20 @@ def schema_of_table(table: Mapping[str, Any]) -> Type:
     root: dict[str, Any] = {}
     for path, entry in table.items():
         shape = list(entry["shape"])
-        if entry["dtype"] not in DTYPES or any(type(size) is not int or not -1 <= size < 2**32 - 1 for size in shape):
+        if entry["dtype"] not in DTYPES or any(
+            type(size) is not int or not -1 <= size < 2**32 - 1 for size in shape
+        ):
             raise ValueError(f"field {path!r} has a bad dtype or shape")
         siblings, optional = root, bool(entry.get("optional"))
         for level in entry.get("nesting", ()):
             own, shape = shape[: level["rank"]], shape[level["rank"] :]
             siblings = siblings.setdefault(level["name"], (own, {}))[1]
             path = path.removeprefix(level["name"] + "/")
-        layout = {name: str(hint) for name, hint in entry.get("layout", {}).items() if name in _LAYOUT_HINTS}
+        layout = {
+            name: str(hint)
+            for name, hint in entry.get("layout", {}).items()
+            if name in _LAYOUT_HINTS
+        }
         leaf = Type(entry["dtype"], optional=optional).with_hints(**layout)
         siblings[path] = _inside_lists(leaf, shape, bool(entry.get("rectangular")))
     schema = _struct_of(root)

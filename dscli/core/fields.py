@@ -32,7 +32,9 @@ def requiring_fields(stream: Stream, paths: Sequence[str]) -> Stream:
     """
     types = {path: type_at(stream.schema, path) for path in paths}
     is_open = any(node.open for node in stream.schema.walk())
-    unsure = [path for path, found in types.items() if is_open or found is None or found.element == LOOSE]
+    unsure = [
+        path for path, found in types.items() if is_open or found is None or found.element == LOOSE
+    ]
     if not unsure or stream.count == 0:
         return stream
     if stream.count and (absent := [path for path in unsure if types[path] is None]):

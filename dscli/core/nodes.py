@@ -1,10 +1,9 @@
 """Hands types to the kernel."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from dscli.core.paths import join_path
-from dscli.core.types import BARE_NAME, Type
+from dscli.core.types import BARE_NAME, LOOSE_DTYPE, Type
 from dscli.kernel.rows import Converter, Node
 
 if TYPE_CHECKING:
@@ -14,23 +13,20 @@ ROUNDED = "rounded"
 """A hint on a float leaf: wider floats may be rounded to it, whatever the fit."""
 
 
-def build_node(schema: Type, make: Callable[[Type, str, str, list[Node]], Node]) -> Node:
-    """Calls `make(type, name, path, children)` for each node, children first."""
+def plain_node(
+    schema: Type, fit: "Fit" = "exact", *, json_as_text: bool = False, path: str = BARE_NAME
+) -> Node:
+    """`path` names a bare value in messages."""
 
     def build(node: Type, name: str, path: str) -> Node:
         children = [
             build(child, key, join_path(path, key) if node.kind == "struct" else path)
             for key, child in node.children
         ]
-        return make(node, name, path, children)
-
-    return build(schema, "", "" if schema.kind == "struct" else BARE_NAME)
-
-
-def plain_node(schema: Type, fit: "Fit" = "exact", *, json_as_text: bool = False) -> Node:
-    def make(node: Type, name: str, path: str, children: list[Node]) -> Node:
+        dtype = node.hint(LOOSE_DTYPE) if node.kind == "loose" else None
         return Node(
-            node.kind,
+            dtype or node.kind,
+            any_shape=dtype is not None,
             name=name,
             path=path,
             children=children,
@@ -43,7 +39,7 @@ def plain_node(schema: Type, fit: "Fit" = "exact", *, json_as_text: bool = False
             any_bytes=node.hint("tfds") is not None,
         )
 
-    return build_node(schema, make)
+    return build(schema, "", "" if schema.kind == "struct" else path)
 
 
 def conformer(

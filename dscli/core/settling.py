@@ -17,6 +17,7 @@ from dscli.core.types import (
     FLOATS,
     INTEGERS,
     LOOSE,
+    LOOSE_DTYPE,
     NUMERIC,
     TEXT,
     UNSETTLED,
@@ -78,7 +79,9 @@ class _Settler:
         self.target = target
         self.list_path = ""  # of the outermost list being settled
 
-    def field(self, declared: Type, seen: Profile, path: str, depth: int, absent: bool = False) -> Type:
+    def field(
+        self, declared: Type, seen: Profile, path: str, depth: int, absent: bool = False
+    ) -> Type:
         """A value that no list encloses. `depth` counts the objects above it."""
         missing = absent or "null" in seen.sights or (declared.optional and not seen.count)
         try:
@@ -90,10 +93,12 @@ class _Settler:
                 name = path or BARE_NAME
                 cause = f"its values fit no one type; store them as text with --cast {name}=json"
                 raise self.error(next(iter(seen.sights.values())), path, cause) from None
-            settled = Type("json").with_hints(settled="json")
+            settled = Type("json").with_hints(fallback="json")
         return replace(settled, optional=missing and self.target.missing != "nowhere")
 
-    def inner(self, declared: Type, seen: Profile, path: str, depth: int, absent: bool = False) -> Type:
+    def inner(
+        self, declared: Type, seen: Profile, path: str, depth: int, absent: bool = False
+    ) -> Type:
         """A value inside a list."""
         settled = self.value(declared, seen, path, depth, in_list=True)
         missing = absent or "null" in seen.sights
@@ -129,13 +134,17 @@ class _Settler:
         if "list" in families:
             return self.settle_list(list_of(declared, UNSETTLED), seen, path, depth, in_list)
         try:
-            return self.with_width(Type(self.dtype(kinds, seen, path)), seen)
+            return self.with_width(
+                Type(declared.hint(LOOSE_DTYPE) or self.dtype(kinds, seen, path)), seen
+            )
         except TypeConflictError:
             if is_plain_field:
                 raise
             raise _NoOneType from None
 
-    def settle_struct(self, declared: Type, seen: Profile, path: str, depth: int, in_list: bool) -> Type:
+    def settle_struct(
+        self, declared: Type, seen: Profile, path: str, depth: int, in_list: bool
+    ) -> Type:
         names = list(declared.fields)
         if declared.open and seen.count:
             names = list(seen.fields)
@@ -150,10 +159,14 @@ class _Settler:
             child_seen = seen.fields.get(name, UNSEEN)
             absent = child_seen.count < seen.times("object")
             settle_child = self.inner if in_list else self.field
-            fields[name] = settle_child(child, child_seen, join_path(path, name) or "/", depth + 1, absent)
+            fields[name] = settle_child(
+                child, child_seen, join_path(path, name) or "/", depth + 1, absent
+            )
         return replace(declared, open=False).with_fields(fields)
 
-    def settle_list(self, declared: Type, seen: Profile, path: str, depth: int, in_list: bool) -> Type:
+    def settle_list(
+        self, declared: Type, seen: Profile, path: str, depth: int, in_list: bool
+    ) -> Type:
         if not in_list:
             self.list_path = path
         item_seen = seen.item or UNSEEN
@@ -224,7 +237,9 @@ def _in_order(sights: dict[str, Sight], *kinds: str) -> tuple[Sight, Sight]:
 
 def _declared_below(parent: Type, name: str) -> Type:
     """What `--cast name/x=...` declared inside the otherwise loose field `name`."""
-    inside = {path[len(name) + 1 :]: leaf for path, leaf in parent.children if lies_under(path, name)}
+    inside = {
+        path[len(name) + 1 :]: leaf for path, leaf in parent.children if lies_under(path, name)
+    }
     return struct(inside, open=True) if inside else LOOSE
 
 
@@ -232,9 +247,13 @@ def _without_single_features(seen: Profile) -> Profile:
     """Beside plain scalars, features of one value count as that value."""
     only_single = seen.lengths and seen.lengths.least == seen.lengths.most == 1
     has_scalars = any(_FAMILIES.get(kind) in ("number", "text", "bool") for kind in seen.sights)
-    if not (seen.item and only_single and has_scalars and seen.times("feature") == seen.times("list")):
+    if not (
+        seen.item and only_single and has_scalars and seen.times("feature") == seen.times("list")
+    ):
         return seen
     sights = {**seen.item.sights, **seen.sights}
     del sights["list"]
     sizes = [extent for extent in (seen.text_bytes, seen.item.text_bytes) if extent]
-    return replace(seen, sights=sights, text_bytes=max(sizes, key=lambda extent: extent.most, default=None))
+    return replace(
+        seen, sights=sights, text_bytes=max(sizes, key=lambda extent: extent.most, default=None)
+    )

@@ -20,7 +20,9 @@ def keyed(stream: Stream, paths: Sequence[str] = (), *, reverse: bool = False) -
     return stream.map(ordering.with_key(key))
 
 
-def sorted_by_key(batches: Iterable[Rows], settings: Settings, memory: int | None = None) -> Batches:
+def sorted_by_key(
+    batches: Iterable[Rows], settings: Settings, memory: int | None = None
+) -> Batches:
     """Sorts keyed rows stably, holding about `memory` bytes (by default, all that is allowed)."""
     memory = memory or settings.memory
     block = min(BATCH_BYTES, max(_SMALLEST_BLOCK, memory // _FAN_IN))

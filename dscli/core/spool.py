@@ -47,7 +47,11 @@ class ByteSpool:
         wanted = min(size, self.size - offset)
         data = os.pread(self.file.fileno(), wanted, offset)
         # One call moves at most 2 GiB.
-        return data + self.read(offset + len(data), wanted - len(data)) if 0 < len(data) < wanted else data
+        return (
+            data + self.read(offset + len(data), wanted - len(data))
+            if 0 < len(data) < wanted
+            else data
+        )
 
     def close(self) -> None:
         self.file.close()

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from itertools import count as counting
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from dscli.core.codec import VALUES, Codec
@@ -10,7 +11,7 @@ from dscli.core.errors import UsageError
 from dscli.core.origins import explained
 from dscli.core.pool import ordered_map
 from dscli.core.settings import BATCH_BYTES, Settings
-from dscli.core.types import Type
+from dscli.core.types import BARE_NAME, Type
 from dscli.kernel.rows import IDENTITY, Converter, Fault, Rows, from_list, join
 
 Batches: TypeAlias = Generator[Rows, None, None]
@@ -78,6 +79,8 @@ class Stream:
     runs: tuple[FileRun, ...] | None = None
     """While the stream is just its files' records, those runs."""
     parts: tuple[Part, ...] = ()
+    label: str = BARE_NAME
+    """What `zip` calls its value, if that is bare."""
     provenance: Any = None
     """What the inputs' TFDS metadata said about the dataset as a whole."""
 
@@ -97,7 +100,9 @@ class Stream:
                     raise fault
 
     def reduce_batches(
-        self, work: Callable[[Rows], Result], epoch: Epoch = Epoch()  # noqa: B008
+        self,
+        work: Callable[[Rows], Result],
+        epoch: Epoch = Epoch(),  # noqa: B008
     ) -> Generator[Result, None, None]:
         """What `work` makes of each batch, computed on the pool and given in order."""
 
@@ -126,7 +131,9 @@ class Stream:
 
     def derive(self, source: Callable[[Epoch], Batches], **changes: Any) -> "Stream":
         """A stream with another source, which usually reads this one. Its count starts unknown."""
-        return replace(self, **{"source": source, "steps": (), "runs": None, "count": None, **changes})
+        return replace(
+            self, **{"source": source, "steps": (), "runs": None, "count": None, **changes}
+        )
 
     def values(self, wanted: Sequence[str] = ()) -> "Stream":
         """The same records, decoded. Given `wanted` paths, other fields may be left out."""
@@ -240,3 +247,24 @@ def coalesced(batches: Batches, size: int = BATCH_BYTES // 2) -> Batches:
             raise
     if held:
         yield join(held)
+
+
+def repeated(stream: Stream, times: int | None) -> Stream:
+    """The stream again and again, as further epochs; None is for ever."""
+
+    def source(epoch: Epoch) -> Batches:
+        first = epoch.number * (times or 1)
+        for number in counting(first) if times is None else range(first, first + times):
+            is_empty = True
+            for rows in stream.batches(Epoch(number, replay=True, repeats=True)):
+                is_empty = is_empty and not rows
+                yield rows
+            if is_empty:
+                return
+
+    if times == 1 or (stream.endless and times != 0):
+        return stream
+    if times == 0 or stream.count == 0:
+        return stream.derive(source, count=0, endless=False)
+    total = None if times is None or stream.count is None else stream.count * times
+    return stream.derive(lambda epoch: coalesced(source(epoch)), count=total, endless=times is None)

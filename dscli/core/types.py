@@ -21,6 +21,8 @@ BARE_NAME = "value"
 VARIES = -1
 UNSETTLED = -2
 """A length that becomes fixed if it turns out never to change."""
+LOOSE_DTYPE = "dtype"
+"""A hint on a loose type: its dtype is declared, and only its shape is left to settle."""
 
 
 @dataclass(frozen=True)
@@ -161,7 +163,9 @@ def tensor(element: Type, shape: Iterable[int]) -> Type:
 
 def parse_type(text: str) -> tuple[str, tuple[int, ...] | None]:
     """Reads `uint8[28,28]` as a dtype and a shape, which is None if it was left out."""
-    match = re.fullmatch(r"(\w+)(\[(?:(?:-1|\d{1,9})(?:,(?:-1|\d{1,9}))*)?\])?", text.replace(" ", ""))
+    match = re.fullmatch(
+        r"(\w+)(\[(?:(?:-1|\d{1,9})(?:,(?:-1|\d{1,9}))*)?\])?", text.replace(" ", "")
+    )
     if not match:
         raise UsageError(f"'{text}' is not a type; write it as int32, int64[] or float32[-1,4]")
     dtype, shape = match.groups()

@@ -1,5 +1,6 @@
 """The one type that holds two others without changing any value."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from dscli.core.errors import TypeConflictError
@@ -46,7 +47,14 @@ def widen(dtypes: list[str]) -> str | None:
     return None
 
 
-def unify(first: Type, second: Type, names: tuple[str, str], *, union: bool = False) -> Type:
+def unify(
+    first: Type,
+    second: Type,
+    names: tuple[str, str],
+    *,
+    union: bool = False,
+    filled: Sequence[str] = (),
+) -> Type:
     """The type of two inputs' records together. A loose part takes what the other declares."""
 
     def conflict(path: str, cause: str) -> TypeConflictError:
@@ -84,7 +92,7 @@ def unify(first: Type, second: Type, names: tuple[str, str], *, union: bool = Fa
                 fields[name] = join(a.fields[name], b.fields[name], here)
                 continue
             has, lacks = (0, 1) if name in a.fields else (1, 0)
-            if not union and not (a, b)[lacks].open:
+            if not union and here not in filled and not (a, b)[lacks].open:
                 cause = f"{names[has]} has it but {names[lacks]} does not; --union keeps all fields"
                 raise conflict(here, cause)
             field = (a, b)[has].fields[name]

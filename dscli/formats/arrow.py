@@ -99,7 +99,9 @@ def describe(source: Source, hints: Hints) -> Content:
 
 def read(reading: Reading) -> Batches:
     with naming_errors(reading.source, "Arrow data"):
-        batches = _file_batches(reading.source) if _is_file(reading.source) else _stream_batches(reading)
+        batches = (
+            _file_batches(reading.source) if _is_file(reading.source) else _stream_batches(reading)
+        )
         yield from rows_of(batches, reading)
 
 
@@ -141,7 +143,9 @@ def _stream_batches(reading: Reading) -> Iterator[pa.RecordBatch]:
         if metadata and metadata.marks_end and marked != str(count).encode():
             raise DataError(_CUT, place=f"record {total}")
         if file.offset == before:
-            source.settings.warn(f"{source.name}: the Arrow stream has no end mark, so it may be cut short")
+            source.settings.warn(
+                f"{source.name}: the Arrow stream has no end mark, so it may be cut short"
+            )
 
 
 def unsettled_encoding(stream: Stream, variant: str, piped: bool) -> Encoding | None:
@@ -161,7 +165,9 @@ def unsettled_encoding(stream: Stream, variant: str, piped: bool) -> Encoding | 
 
 def _binary_batch(rows: Rows) -> pa.RecordBatch:
     buffers = [None, pa.py_buffer(offsets_of(rows)), pa.py_buffer(rows.joined())]
-    return pa.record_batch([pa.Array.from_buffers(pa.large_binary(), len(rows), buffers)], schema=_ROWS_SCHEMA)
+    return pa.record_batch(
+        [pa.Array.from_buffers(pa.large_binary(), len(rows), buffers)], schema=_ROWS_SCHEMA
+    )
 
 
 def target(variant: str) -> Target:
@@ -221,5 +227,7 @@ class _ArrowSink:
         for block in self._blocks.flush():
             self._writer.write_batch(self._build(block))
         if self._piped:
-            self._writer.write_batch(self._build(PAUSE), custom_metadata={_END_KEY: str(self._count)})
+            self._writer.write_batch(
+                self._build(PAUSE), custom_metadata={_END_KEY: str(self._count)}
+            )
         self._writer.close()

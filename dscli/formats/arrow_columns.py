@@ -76,10 +76,14 @@ def to_values(batches: Iterable[pa.RecordBatch], columns_type: Type, source: int
         try:
             whole.validate(full=True)
         except pa.ArrowException as error:
-            raise DataError(f"an Arrow column is damaged ({error})", place=f"record {index}") from None
+            raise DataError(
+                f"an Arrow column is damaged ({error})", place=f"record {index}"
+            ) from None
         for batch in slices_of(whole):
             columns: list[Column] = [] if columns_type.is_bare else [(b"", b"", b"")]
-            for array, (_, field) in zip(batch.columns, columns_type.as_record().children, strict=True):
+            for array, (_, field) in zip(
+                batch.columns, columns_type.as_record().children, strict=True
+            ):
                 columns += _flatten(array, field)
             yield from sound_rows(arrays.from_columns, columns, node, batch.num_rows, source, index)
             index += batch.num_rows
@@ -96,19 +100,28 @@ class BatchBuilder:
     def __call__(self, values: Rows) -> pa.RecordBatch:
         columns = iter(arrays.to_columns(values, self._node))
         if self._type.is_bare:
-            return pa.record_batch([_build(columns, self._type, self.schema.types[0])], schema=self.schema)
-        return pa.RecordBatch.from_struct_array(_build(columns, self._type, pa.struct(list(self.schema))))
+            return pa.record_batch(
+                [_build(columns, self._type, self.schema.types[0])], schema=self.schema
+            )
+        return pa.RecordBatch.from_struct_array(
+            _build(columns, self._type, pa.struct(list(self.schema)))
+        )
 
 
 def _packed_bits(flags: bytes) -> pa.Buffer:
     return pa.py_buffer(np.packbits(np.frombuffer(flags, np.uint8), bitorder="little"))
 
 
-def _build(columns: Iterator[tuple[int, bytes, bytes, bytes]], node: Type, wanted: pa.DataType) -> pa.Array:
+def _build(
+    columns: Iterator[tuple[int, bytes, bytes, bytes]], node: Type, wanted: pa.DataType
+) -> pa.Array:
     length, valid, offsets, data = next(columns)
     buffers = [_packed_bits(valid) if valid else None]
     if node.kind in ("struct", "list"):
-        children = [_build(columns, child, wanted.field(at).type) for at, (_, child) in enumerate(node.children)]
+        children = [
+            _build(columns, child, wanted.field(at).type)
+            for at, (_, child) in enumerate(node.children)
+        ]
         if pa.types.is_large_list(wanted):
             buffers.append(pa.py_buffer(offsets))
         return pa.Array.from_buffers(wanted, length, buffers, children=children)
@@ -120,7 +133,13 @@ def _build(columns: Iterator[tuple[int, bytes, bytes, bytes]], node: Type, wante
     try:
         if node.kind == "string":
             array.validate(full=True)
-        return array.view(wanted) if pa.types.is_temporal(wanted) else array if stored == wanted else array.cast(wanted)
+        return (
+            array.view(wanted)
+            if pa.types.is_temporal(wanted)
+            else array
+            if stored == wanted
+            else array.cast(wanted)
+        )
     except pa.ArrowInvalid as error:
         raise TypeConflictError(f"a value does not fit {wanted} ({error}); use --cast") from None
 

@@ -38,8 +38,15 @@ def read_metadata(schema: pa.Schema) -> Metadata | None:
     try:
         plain = json.loads(schema.metadata[_KEY])
         if plain["format_version"] > FORMAT_VERSION:
-            raise DataError(f"a newer dscli wrote this (format version {plain['format_version']}); upgrade dscli")
-        return Metadata(Type.from_json(plain["schema"]), bool(plain["ordered"]), plain["rows"], bool(plain["marks_end"]))
+            raise DataError(
+                f"a newer dscli wrote this (format version {plain['format_version']}); upgrade dscli"
+            )
+        return Metadata(
+            Type.from_json(plain["schema"]),
+            bool(plain["ordered"]),
+            plain["rows"],
+            bool(plain["marks_end"]),
+        )
     except (KeyError, TypeError, ValueError, RecursionError) as error:
         raise DataError(f"dscli's metadata in the schema is damaged ({error!r})") from None
 
@@ -63,7 +70,11 @@ def storage_type(leaf: Type) -> pa.DataType:
 
 def _stored_kind(arrow_type: pa.DataType) -> str | None:
     types = pa.types
-    if types.is_boolean(arrow_type) or types.is_integer(arrow_type) or types.is_floating(arrow_type):
+    if (
+        types.is_boolean(arrow_type)
+        or types.is_integer(arrow_type)
+        or types.is_floating(arrow_type)
+    ):
         return str(arrow_type.to_pandas_dtype().__name__).rstrip("_")
     if types.is_null(arrow_type):
         return "int64"
@@ -91,7 +102,12 @@ def arrow_type(node: Type, path: str = "", depth: int = 0) -> pa.DataType:
     if depth > _DEEPEST:
         raise TypeConflictError(f"Arrow cannot nest this deep; use --cast {path}=json", field=path)
     if node.kind == "struct":
-        return pa.struct([(name, arrow_type(child, join_path(path, name), depth + 1)) for name, child in node.children])
+        return pa.struct(
+            [
+                (name, arrow_type(child, join_path(path, name), depth + 1))
+                for name, child in node.children
+            ]
+        )
     if node.kind == "list":
         item = arrow_type(node.item, path, depth + 1)
         return pa.large_list(item) if node.length < 0 else pa.list_(item, node.length)
@@ -103,7 +119,11 @@ def arrow_schema(schema: Type) -> pa.Schema:
 
 
 def is_list(arrow_type: pa.DataType) -> bool:
-    return bool(pa.types.is_list(arrow_type) or pa.types.is_large_list(arrow_type) or pa.types.is_map(arrow_type))
+    return bool(
+        pa.types.is_list(arrow_type)
+        or pa.types.is_large_list(arrow_type)
+        or pa.types.is_map(arrow_type)
+    )
 
 
 def _type_of(arrow_type: Any, path: str) -> Type:

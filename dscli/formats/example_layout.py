@@ -53,7 +53,9 @@ def leaf_layout(leaf: Type, dimensions: Sequence[Dimension]) -> LeafLayout:
     """For a leaf inside all these lists, outermost first."""
     default = "bytes" if leaf.kind in _NOT_IN_A_FLOAT_LIST else "none"
     encoding = (leaf.hint("encoding") or default) if leaf.kind in NUMERIC else "none"
-    if encoding not in ("bytes", "zlib") and not (encoding == "none" and leaf.kind not in _NOT_IN_A_FLOAT_LIST[1:]):
+    if encoding not in ("bytes", "zlib") and not (
+        encoding == "none" and leaf.kind not in _NOT_IN_A_FLOAT_LIST[1:]
+    ):
         raise DataError(f"{leaf.kind} cannot have the encoding '{encoding}'")
     outer, with_shape = len(dimensions), False
     if encoding != "none":
@@ -69,7 +71,9 @@ def leaf_layout(leaf: Type, dimensions: Sequence[Dimension]) -> LeafLayout:
     ragged_rank = max(_sequence_rank(stored), _ambiguous_rank(stored))
     if ragged_rank > 1:
         ragged_rank = max(ragged_rank, _last([size.length < 0 for size in stored]))
-    return LeafLayout(encoding, ragged_rank if ragged_rank > 1 else 0, len(dimensions) - outer, with_shape)
+    return LeafLayout(
+        encoding, ragged_rank if ragged_rank > 1 else 0, len(dimensions) - outer, with_shape
+    )
 
 
 def dimension_of(list_type: Type) -> Dimension:
@@ -81,10 +85,16 @@ def example_node(schema: Type) -> Node:
         if node.kind == "list":
             children = [build(node.item, "", path, (*above, dimension_of(node)))]
         else:
-            children = [build(child, key, join_path(path, key), above) for key, child in node.children]
+            children = [
+                build(child, key, join_path(path, key), above) for key, child in node.children
+            ]
         if node.kind == "loose":
             raise DataError("an Example's layout cannot have a loose part", field=path)
-        layout = LeafLayout("none", 0, 0, False) if node.kind in ("list", "struct") else leaf_layout(node, above)
+        layout = (
+            LeafLayout("none", 0, 0, False)
+            if node.kind in ("list", "struct")
+            else leaf_layout(node, above)
+        )
         if layout.cell_rank > 64:
             raise TypeConflictError("an array has at most 64 dimensions", field=path)
         return Node(
@@ -104,5 +114,7 @@ def example_node(schema: Type) -> Node:
 def require_distinct_keys(node: Node) -> None:
     for key, times in Counter(example_keys(node)).items():
         if times > 1:
-            cause = "two fields would share this key of the Example; rename one with select --rename"
+            cause = (
+                "two fields would share this key of the Example; rename one with select --rename"
+            )
             raise TypeConflictError(cause, field=key)

@@ -43,7 +43,9 @@ def _as_utf8(chunks: Iterable[bytes], encoding: str | None) -> Iterator[bytes]:
             yield decoder.decode(chunk).encode("utf-8", "surrogatepass")
         decoder.decode(b"", final=True)
     except UnicodeError as error:
-        raise DataError(f"not valid {encoding.upper()}: {getattr(error, 'reason', error)}") from None
+        raise DataError(
+            f"not valid {encoding.upper()}: {getattr(error, 'reason', error)}"
+        ) from None
 
 
 def describe(source: Source, hints: Hints) -> Content:

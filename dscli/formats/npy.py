@@ -17,7 +17,14 @@ from dscli.core.stream import Batches, Stream
 from dscli.core.types import Type
 from dscli.formats.base import Content, Encoding, Hints, Reading
 from dscli.formats.npy_header import MAGIC, Header, header_bytes, read_header
-from dscli.formats.numpy_types import DType, array_codec, dtype_of, numpy_node, type_of, was_structured
+from dscli.formats.numpy_types import (
+    DType,
+    array_codec,
+    dtype_of,
+    numpy_node,
+    type_of,
+    was_structured,
+)
 from dscli.kernel import arrays
 from dscli.kernel.rows import IDENTITY, Converter, Rows, from_fixed
 from dscli.storage.source import ChunkFile, Source
@@ -64,11 +71,17 @@ def read(reading: Reading) -> Batches:
     return read_rows(file, header, reading.number, step, source.settings)
 
 
-def read_rows(file: ChunkFile, header: Header, source: int, step: int, settings: Settings) -> Batches:
+def read_rows(
+    file: ChunkFile, header: Header, source: int, step: int, settings: Settings
+) -> Batches:
     """The rows that follow a header, `step` at a time. The file must end with them."""
     count, width = math.prod(header.shape[:1]), header.row_size
     done = 0
-    data = ChunkFile(_transposed(file, header, settings)) if header.fortran_order and count * width else file
+    data = (
+        ChunkFile(_transposed(file, header, settings))
+        if header.fortran_order and count * width
+        else file
+    )
     try:
         while done < count:
             wanted = min(step, count - done)
@@ -78,9 +91,15 @@ def read_rows(file: ChunkFile, header: Header, source: int, step: int, settings:
                 yield from_fixed(block, width, found, source, done, header.size + done * width)
             done += found
             if found < wanted:
-                raise DataError(f"truncated: the header promises {count} rows, but the data ends here")
+                raise DataError(
+                    f"truncated: the header promises {count} rows, but the data ends here"
+                )
         if rest := file.read(len(MAGIC)):
-            what = "a second array follows" if rest == MAGIC else "there is data after the end of the array"
+            what = (
+                "a second array follows"
+                if rest == MAGIC
+                else "there is data after the end of the array"
+            )
             raise DataError(f"{what}, which the header's shape {header.shape} leaves out")
     except DataError as error:
         raise error_at(DataError, (source, done, header.size + done * width), error.cause) from None
@@ -93,12 +112,16 @@ def _transposed(file: ChunkFile, header: Header, settings: Settings) -> Iterator
         while spool.size < size and (chunk := file.read_view(min(BATCH_BYTES, size - spool.size))):
             spool.append(chunk)
         if spool.size < size:
-            raise DataError(f"truncated: a Fortran-ordered array has {spool.size} of its {size} bytes")
+            raise DataError(
+                f"truncated: a Fortran-ordered array has {spool.size} of its {size} bytes"
+            )
         step = rows_per_batch(header.row_size, _TRANSPOSE_BYTES)
         item = np.dtype((np.void, header.dtype.itemsize))
         for start in range(0, header.shape[0], step):
             # Mapped anew each time, so that pages already used leave memory.
-            yield np.memmap(spool.file, item, "r", shape=header.shape, order="F")[start : start + step].tobytes()
+            yield np.memmap(spool.file, item, "r", shape=header.shape, order="F")[
+                start : start + step
+            ].tobytes()
 
 
 def unsettled_encoding(stream: Stream, variant: str, piped: bool) -> Encoding | None:
@@ -143,7 +166,12 @@ class _NpySink:
     """The header holds the count: if that is not known, it is patched, or the rows wait on disk."""
 
     def __init__(
-        self, dtype: DType, shape: tuple[int, ...], settings: Settings, output: Output, count: int | None
+        self,
+        dtype: DType,
+        shape: tuple[int, ...],
+        settings: Settings,
+        output: Output,
+        count: int | None,
     ) -> None:
         self._header = lambda count: header_bytes(dtype, (count, *shape))
         self._output = output

@@ -33,7 +33,9 @@ def read_header(file: ChunkFile) -> Header:
     def read(size: int) -> bytes:
         data = file.read(size)
         if len(data) < size:
-            raise DataError("truncated: the file ends inside the NPY header", place=f"byte {file.offset}")
+            raise DataError(
+                "truncated: the file ends inside the NPY header", place=f"byte {file.offset}"
+            )
         return data
 
     magic = file.read(len(MAGIC))
@@ -44,17 +46,29 @@ def read_header(file: ChunkFile) -> Header:
         raise DataError(f"NPY format version {major}.{minor} is not supported", place="byte 6")
     length = int.from_bytes(read(2 if major == 1 else 4), "little")
     if length > _LONGEST:
-        raise DataError(f"the NPY header's length ({length} bytes) passes the limit", place="byte 8")
+        raise DataError(
+            f"the NPY header's length ({length} bytes) passes the limit", place="byte 8"
+        )
     text = read(length)
     try:
         fields = _literal(text.decode("utf-8" if major == 3 else "latin-1"))
         shape, fortran_order = tuple(fields["shape"]), fields["fortran_order"]
-        if type(fortran_order) is not bool or any(type(size) is not int or size < 0 for size in shape):
+        if type(fortran_order) is not bool or any(
+            type(size) is not int or size < 0 for size in shape
+        ):
             raise ValueError("a bad shape or order")
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             dtype = descr_to_dtype(fields["descr"])
-    except (SyntaxError, ValueError, TypeError, LookupError, RecursionError, MemoryError, OverflowError) as error:
+    except (
+        SyntaxError,
+        ValueError,
+        TypeError,
+        LookupError,
+        RecursionError,
+        MemoryError,
+        OverflowError,
+    ) as error:
         raise DataError(f"the NPY header is damaged ({error})", place="byte 0") from None
     if dtype.subdtype:
         dtype, shape = dtype.subdtype[0], shape + dtype.subdtype[1]
@@ -79,5 +93,7 @@ def header_bytes(dtype: DType, shape: tuple[int, ...]) -> bytes:
     else:
         major, body = 1 if len(text) < 65536 - 2 * _ALIGNMENT else 2, text.encode("latin-1")
     length_size = 2 if major == 1 else 4
-    body += b" " * (_ALIGNMENT - (len(MAGIC) + 2 + length_size + len(body) + 1) % _ALIGNMENT) + b"\n"
+    body += (
+        b" " * (_ALIGNMENT - (len(MAGIC) + 2 + length_size + len(body) + 1) % _ALIGNMENT) + b"\n"
+    )
     return MAGIC + bytes([major, 0]) + len(body).to_bytes(length_size, "little") + body

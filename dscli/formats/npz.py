@@ -26,7 +26,15 @@ from dscli.storage.store import Output
 if TYPE_CHECKING:
     from typing_extensions import Buffer
 
-_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, ValueError, OverflowError)
+_ZIP_ERRORS = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    NotImplementedError,
+    RuntimeError,
+    ValueError,
+    OverflowError,
+)
 
 
 def _field_name(member: str) -> str:
@@ -78,7 +86,9 @@ def describe(source: Source, hints: Hints) -> Content:
         if hints.member is not None:
             names = list(map(_field_name, members))
             if _field_name(hints.member) not in names:
-                raise UsageError(f"there is no member '{hints.member}'{suggestion(hints.member, names)}")
+                raise UsageError(
+                    f"there is no member '{hints.member}'{suggestion(hints.member, names)}"
+                )
             members = [members[names.index(_field_name(hints.member))]]
         for member in members:
             with _naming(member):
@@ -88,9 +98,13 @@ def describe(source: Source, hints: Hints) -> Content:
         if hints.member is None:
             _require_columns(headers, source)
     count = next((int(np.prod(header.shape[:1])) for header in headers.values()), 0)
-    layouts = {_field_name(name): (header.dtype, header.shape[1:]) for name, header in headers.items()}
+    layouts = {
+        _field_name(name): (header.dtype, header.shape[1:]) for name, header in headers.items()
+    }
     if hints.member is not None:
-        return Content(array_codec(*layouts.popitem()[1]), types.popitem()[1], count=count, detail=headers)
+        return Content(
+            array_codec(*layouts.popitem()[1]), types.popitem()[1], count=count, detail=headers
+        )
     codec = array_codec(packed_dtype(layouts), (), "members")
     return Content(codec, struct(types), count=count, is_empty=not headers, detail=headers)
 
@@ -108,14 +122,20 @@ def _require_columns(headers: dict[str, Header], source: Source) -> None:
             )
         else:
             continue
-        raise DataError(f"{problem}; read one member as {source.name}:{_field_name(first)}", field=name)
-    if sum(header.row_size for header in headers.values()) > min(source.settings.max_record_size, 2**31 - 1):
+        raise DataError(
+            f"{problem}; read one member as {source.name}:{_field_name(first)}", field=name
+        )
+    if sum(header.row_size for header in headers.values()) > min(
+        source.settings.max_record_size, 2**31 - 1
+    ):
         raise DataError("a row of all the members passes the limit (--max-record-size)")
 
 
 def read(reading: Reading) -> Batches:
     source, headers = reading.source, reading.content.detail
-    step = npy.rows_per_batch(sum(header.row_size + 32 for header in headers.values()), reading.chunk_size)
+    step = npy.rows_per_batch(
+        sum(header.row_size + 32 for header in headers.values()), reading.chunk_size
+    )
 
     def member_rows(archive: zipfile.ZipFile, member: str) -> Batches:
         header = headers[member]
@@ -132,7 +152,11 @@ def read(reading: Reading) -> Batches:
         # Every member is read to its end, where its checksum is verified.
         while batches := [rows for reader in readers if (rows := next(reader, None))]:
             shortest = min(map(len, batches))
-            yield batches[0] if len(readers) == 1 else join_across([rows[:shortest] for rows in batches])
+            yield (
+                batches[0]
+                if len(readers) == 1
+                else join_across([rows[:shortest] for rows in batches])
+            )
 
 
 def unsettled_encoding(stream: Stream, variant: str, piped: bool) -> None:
@@ -204,5 +228,9 @@ class _NpzSink:
                     member.write(header_bytes(column.base, (self._count, *column.shape)))
                     for first in range(0, self._count, self._block_rows):
                         rows = min(self._block_rows, self._count - first)
-                        member.write(self._spool.read(first * row_size + rows * before, rows * column.itemsize))
+                        member.write(
+                            self._spool.read(
+                                first * row_size + rows * before, rows * column.itemsize
+                            )
+                        )
                 before += column.itemsize

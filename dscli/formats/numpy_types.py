@@ -99,7 +99,9 @@ def _leaf_dtype(leaf: Type) -> DType:
     return np.dtype(f"{letter}{width}")
 
 
-def numpy_node(dtype: DType, shape: tuple[int, ...], name: str = "", path: str = "", offset: int = 0) -> Node:
+def numpy_node(
+    dtype: DType, shape: tuple[int, ...], name: str = "", path: str = "", offset: int = 0
+) -> Node:
     if dtype.subdtype:
         return numpy_node(dtype.subdtype[0], shape + dtype.subdtype[1], name, path, offset)
     if shape:

@@ -36,13 +36,17 @@ def read(reading: Reading) -> Batches:
 
 def _batches(reading: Reading) -> Iterator[pa.RecordBatch]:
     with reading.source.open() as file:
-        parquet = pq.ParquetFile(file, buffer_size=BATCH_BYTES // 4, pre_buffer=False, page_checksum_verification=True)
+        parquet = pq.ParquetFile(
+            file, buffer_size=BATCH_BYTES // 4, pre_buffer=False, page_checksum_verification=True
+        )
         for number in range(parquet.num_row_groups):
             group = parquet.metadata.row_group(number)
             size = reading.chunk_size * group.num_rows // max(1, group.total_byte_size)
             yield from parquet.iter_batches(min(max(1, size), 16384), [number], use_threads=False)
             columns = map(group.column, range(group.num_columns))
-            reading.source.settings.reporter.advance(sum(column.total_compressed_size for column in columns))
+            reading.source.settings.reporter.advance(
+                sum(column.total_compressed_size for column in columns)
+            )
 
 
 def unsettled_encoding(stream: Stream, variant: str, piped: bool) -> None:
@@ -61,12 +65,16 @@ def encoding(stream: Stream, schema: Type, variant: str) -> Encoding:
 
 
 class _ParquetSink:
-    def __init__(self, schema: pa.Schema, build: BatchBuilder, output: Output, count: int | None) -> None:
+    def __init__(
+        self, schema: pa.Schema, build: BatchBuilder, output: Output, count: int | None
+    ) -> None:
         self._file = OutputFile(output)
         self._build = build
         self._blocks = Blocks(_ROW_GROUP_BYTES)
         self._has_columns = bool(schema.names)
-        self._writer = pq.ParquetWriter(pa.PythonFile(self._file, mode="w"), schema, write_page_checksum=True)
+        self._writer = pq.ParquetWriter(
+            pa.PythonFile(self._file, mode="w"), schema, write_page_checksum=True
+        )
 
     def __del__(self) -> None:
         # pyarrow would end the file with a footer, which makes a failed run look whole.

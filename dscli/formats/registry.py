@@ -56,7 +56,16 @@ _IMPOSTORS = {
     b"\xff\xd8\xff": "a JPEG image",
     **{
         bytes([0x80, protocol, opcode]): "a pickle, which dscli never loads"
-        for protocol, opcode in ((2, 99), (2, 125), (2, 93), (3, 99), (3, 125), (3, 93), (4, 0x95), (5, 0x95))
+        for protocol, opcode in (
+            (2, 99),
+            (2, 125),
+            (2, 93),
+            (3, 99),
+            (3, 125),
+            (3, 93),
+            (4, 0x95),
+            (5, 0x95),
+        )
     },
 }
 
@@ -125,7 +134,9 @@ def _refuse_impostor(source: Source, named: FormatEntry | None) -> None:
     start = source.head(1)[:256].removeprefix(b"\xef\xbb\xbf").lstrip().lower()
     for magic, what in _IMPOSTORS.items():
         if start.startswith(magic):
-            expected = "TFRecord" if named and named.name == "tfrecord" else named and named.name.upper()
+            expected = (
+                "TFRecord" if named and named.name == "tfrecord" else named and named.name.upper()
+            )
             cause = f"not a {expected or 'data'} file: it is {what}"
             raise DataError(cause, file=source.name, place=_first_place(named))
 

@@ -78,7 +78,9 @@ def _message_of(payloads: list[bytes]) -> str:
 
 def read(reading: Reading) -> Batches:
     source = reading.source
-    scanner = tfrecord.FrameScanner(reading.number, source.settings.max_record_size, source.plain_size)
+    scanner = tfrecord.FrameScanner(
+        reading.number, source.settings.max_record_size, source.plain_size
+    )
     try:
         for chunk in source.chunks(reading.chunk_size, keep=reading.keep):
             yield from sound_rows(scanner.feed, chunk)
@@ -88,7 +90,9 @@ def read(reading: Reading) -> Batches:
     yield from sound_rows(scanner.feed, b"", True)
 
 
-def _framed(schema: Type, payload: Converter | None, message: str, notes: tuple[str, ...] = ()) -> Encoding:
+def _framed(
+    schema: Type, payload: Converter | None, message: str, notes: tuple[str, ...] = ()
+) -> Encoding:
     convert = payload.then(tfrecord.frame()) if payload else tfrecord.frame()
     return Encoding(schema, convert, PlainSink, message, notes=notes)
 

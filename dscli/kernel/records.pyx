@@ -13,7 +13,7 @@ cdef extern from "cpp/fields.hpp" namespace "dscli" nogil:
     Convert choose_fields(vector[string], cbool) except +
     Convert c_nest "dscli::nest_under"(string) except +
     Convert c_add_id "dscli::add_tfds_id"(unordered_map[u32, string]) except +
-    Convert c_fill "dscli::fill_field"(string, string, string) except +
+    Convert c_fill "dscli::fill_field"(string, string, string, cbool) except +
     Convert c_decode "dscli::decode_field"(string, NodePtr) except +
     vector[cbool] c_find_paths "dscli::find_paths"(const Batch&, Convert, vector[string], Batch&) except +
 
@@ -54,8 +54,8 @@ def add_tfds_id(dict prefixes):
     return converter(c_add_id({source: prefix.encode("utf-8", "replace") for source, prefix in prefixes.items()}))
 
 
-def fill_field(str path, bytes whole, bytes inside):
-    return converter(c_fill(encoded(path), whole, inside))
+def fill_field(str path, bytes whole, bytes inside, bint as_feature=False):
+    return converter(c_fill(encoded(path), whole, inside, as_feature))
 
 
 def decode_field(str path, Node type not None):

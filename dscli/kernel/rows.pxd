@@ -67,6 +67,7 @@ cdef extern from "cpp/node.hpp" namespace "dscli" nogil:
         cbool open
         Fit fit
         cbool json_as_text
+        cbool any_shape
         cbool any_bytes
         Encoding encoding
         int ragged_rank

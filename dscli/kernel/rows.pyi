@@ -61,6 +61,7 @@ class Node:
         open: bool = ...,
         fit: Fit = ...,
         json_as_text: bool = ...,
+        any_shape: bool = ...,
         any_bytes: bool = ...,
         encoding: str = ...,
         ragged_rank: int = ...,

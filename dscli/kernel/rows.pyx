@@ -259,8 +259,8 @@ IDENTITY = Converter.__new__(Converter)
 cdef class Node:
     def __init__(
         self, str kind, *, str name="", str path="", children=(), i64 length=-1, bint optional=False,
-        bint open=False, str fit="exact", bint json_as_text=False, bint any_bytes=False,
-        str encoding="none", int ragged_rank=0, int cell_rank=0, bint with_shape=False,
+        bint open=False, str fit="exact", bint json_as_text=False, bint any_shape=False,
+        bint any_bytes=False, str encoding="none", int ragged_rank=0, int cell_rank=0, bint with_shape=False,
         u64 offset=0, u64 width=0, bint swapped=False, bint zero_padded=False,
     ):
         cdef Node child
@@ -278,6 +278,7 @@ cdef class Node:
         node.open = open
         node.fit = <Fit><int>FITS.index(fit)
         node.json_as_text = json_as_text
+        node.any_shape = any_shape
         node.any_bytes = any_bytes
         node.encoding = <Encoding><int>ENCODINGS.index(encoding)
         node.ragged_rank = ragged_rank

@@ -36,7 +36,12 @@ class Fetcher:
     """The source of a stream that reads files."""
 
     def __init__(
-        self, readers: Sequence[PieceReader], config: ReadConfig, cycle: int, capped: bool, settings: Settings
+        self,
+        readers: Sequence[PieceReader],
+        config: ReadConfig,
+        cycle: int,
+        capped: bool,
+        settings: Settings,
     ) -> None:
         self._readers = readers
         self._config = config
@@ -46,8 +51,12 @@ class Fetcher:
         self._parallel = config.num_parallel_calls_for_interleave_files or settings.threads
         self._width = max(self._cycle, self._parallel)
         share = _READ_AHEAD_BYTES // self._width
-        self._chunk_size = min(config.override_buffer_size or min(BATCH_BYTES, max(_SMALLEST_CHUNK, share)), 1 << 30)
-        self._depth = 0 if config.skip_prefetch else min(_DEEPEST, max(1, share // self._chunk_size))
+        self._chunk_size = min(
+            config.override_buffer_size or min(BATCH_BYTES, max(_SMALLEST_CHUNK, share)), 1 << 30
+        )
+        self._depth = (
+            0 if config.skip_prefetch else min(_DEEPEST, max(1, share // self._chunk_size))
+        )
         self._sizes = [reader.piece.file.entry.size for reader in readers]
         self._cache = Autocache(sum(filter(None, self._sizes))) if config.try_autocache else None
 
@@ -57,7 +66,11 @@ class Fetcher:
                 yield from self._read(position, keep=False)
 
         return tuple(
-            FileRun(reader.file.info, reader.file.count_of(reader.piece, check=True), partial(batches, position))
+            FileRun(
+                reader.file.info,
+                reader.file.count_of(reader.piece, check=True),
+                partial(batches, position),
+            )
             for position, reader in enumerate(self._readers)
         )
 
@@ -67,7 +80,9 @@ class Fetcher:
         changed = threading.Condition()
         with closing(self._open_in_order(epoch, changed)) as readers:
             if self._config.deterministic:
-                yield from coalesced(interleave(readers, self._cycle, self._config.interleave_block_length))
+                yield from coalesced(
+                    interleave(readers, self._cycle, self._config.interleave_block_length)
+                )
             else:
                 ahead = (reader for reader in readers if isinstance(reader, ReadAhead))
                 yield from coalesced(as_they_come(ahead, self._width, changed))
@@ -78,7 +93,9 @@ class Fetcher:
         for rows in file.read(piece, self._chunk_size, keep=keep, check=check, capped=self._capped):
             yield from sound_rows(convert, rows)
 
-    def _open_in_order(self, epoch: Epoch, changed: threading.Condition) -> Generator[Reader, None, None]:
+    def _open_in_order(
+        self, epoch: Epoch, changed: threading.Condition
+    ) -> Generator[Reader, None, None]:
         """Starts on some pieces before they are asked for, if more may be read than are interleaved."""
         config = self._config
         repeats = epoch.repeats or config.repeat_filenames
@@ -98,7 +115,9 @@ class Fetcher:
                 return ReadAhead(batches(position), None, self._depth, changed)
             if config.deterministic and (not self._depth or self._parallel == 1):
                 return batches(position)
-            return ReadAhead(batches(position), shared_pool("read", self._parallel), self._depth, changed)
+            return ReadAhead(
+                batches(position), shared_pool("read", self._parallel), self._depth, changed
+            )
 
         order: Iterator[int] = reading_order(len(self._readers), config, epoch.number)
         extra = self._parallel - self._cycle if self._depth and config.deterministic else 0

@@ -26,7 +26,9 @@ class OpenFile:
         """The number of records in a piece, if any other number would be an error."""
         return piece.take if self.declared and check else self.content.count
 
-    def read(self, piece: Piece, chunk_size: int, *, keep: bool, check: bool, capped: bool) -> Batches:
+    def read(
+        self, piece: Piece, chunk_size: int, *, keep: bool, check: bool, capped: bool
+    ) -> Batches:
         """Without the `check`, a piece runs to its file's real end unless it is `capped`."""
         reading = Reading(self.source, self.content, self.info.source, chunk_size, keep)
         with closing(self.format.read(reading)) as whole:
@@ -48,7 +50,9 @@ class OpenFile:
 
     def _misfit(self, declared: Declared, problem: str) -> NoReturn:
         if declared.is_sidecar:
-            raise ExpectationError(f"{problem}: {sidecar_advice(declared.by)}", file=self.source.name)
+            raise ExpectationError(
+                f"{problem}: {sidecar_advice(declared.by)}", file=self.source.name
+            )
         cause = f"{problem} in {declared.by}; --no-assert-cardinality reads it anyway"
         raise ExpectationError(cause, file=self.source.name)
 
@@ -56,7 +60,9 @@ class OpenFile:
         declared, first = self.declared, self.content.first_checksum
         if declared and declared.is_sidecar and declared.message:
             is_tfrecord = self.info.format.startswith("tfrecord")
-            if not is_tfrecord or (None not in (first, declared.first_checksum) and first != declared.first_checksum):
+            if not is_tfrecord or (
+                None not in (first, declared.first_checksum) and first != declared.first_checksum
+            ):
                 self._misfit(declared, "its first record is not the one that was written")
 
 
@@ -69,7 +75,9 @@ def open_file(file: DataFile, told: str | None, settings: Settings) -> OpenFile:
     if declared and entry == FORMATS["tfrecord"]:
         variant = variant or declared.message
     format_module = entry.load()
-    content = format_module.describe(source, Hints(variant, file.member, declared and declared.schema))
+    content = format_module.describe(
+        source, Hints(variant, file.member, declared and declared.schema)
+    )
     sidecar = declared.by if declared and declared.is_sidecar else None
     number = source_number(SourceName(source.name, entry.unit, sidecar))
     name = f"{entry.name}:{content.variant}" if content.variant else entry.name

@@ -15,7 +15,9 @@ from dscli.reading.pieces import DataFile, Declared, Piece, natural_key
 from dscli.storage.pipes import STDIN
 from dscli.storage.store import Entry, store_for
 
-_NOT_DATA = re.compile(r"[_.].*|(readme|licen[cs]e)(\..*)?|.*\.(index|idx|tfindex|md|lock)", re.I | re.S)
+_NOT_DATA = re.compile(
+    r"[_.].*|(readme|licen[cs]e)(\..*)?|.*\.(index|idx|tfindex|md|lock)", re.I | re.S
+)
 
 
 def locate(inputs: Sequence[str], options: ReadOptions, settings: Settings) -> list[Piece]:
@@ -65,10 +67,14 @@ class _Locator:
         store = store_for(text)
         if entry := store.stat(text):
             return self._folder(text) if entry.kind == "folder" else self._picked([entry])
-        if (shards := re.fullmatch(r"(.+)@(\d+)", text)) and (found := self._shard_set(shards[1], int(shards[2]))):
+        if (shards := re.fullmatch(r"(.+)@(\d+)", text)) and (
+            found := self._shard_set(shards[1], int(shards[2]))
+        ):
             return found
         if re.search(r"[*?[]", text) and (matches := _sorted(store.glob(text))):
-            if files := [entry for entry in matches if entry.kind != "folder" and not is_sidecar(entry.path)]:
+            if files := [
+                entry for entry in matches if entry.kind != "folder" and not is_sidecar(entry.path)
+            ]:
                 return self._picked(files)
             if folders := [entry.path for entry in matches if entry.kind == "folder"]:
                 return [piece for folder in folders for piece in self._folder(folder)]
@@ -91,7 +97,9 @@ class _Locator:
         ]
         if not files:
             has_folders = any(entry.kind == "folder" for entry in listed)
-            advice = f"; for those in its subfolders, use '{os.path.join(folder, '**')}'" * has_folders
+            advice = (
+                f"; for those in its subfolders, use '{os.path.join(folder, '**')}'" * has_folders
+            )
             raise StorageError(f"the folder holds no data files{advice}", file=folder)
         return self._complete(files)
 
@@ -109,17 +117,23 @@ class _Locator:
         return list(map(self._whole, _sorted(files)))
 
     def report_gap(self, name: str, present: set[int], total: int) -> None:
-        first_missing = [number for number in range(min(total, len(present) + 5)) if number not in present][:5]
+        first_missing = [
+            number for number in range(min(total, len(present) + 5)) if number not in present
+        ][:5]
         listed = ", ".join(f"{number:05}-of-{total:05}" for number in first_missing)
         missing = total - len(present)
-        cause = f"{missing} of its {total} shards {'is' if missing == 1 else 'are'} missing: {listed}"
+        cause = (
+            f"{missing} of its {total} shards {'is' if missing == 1 else 'are'} missing: {listed}"
+        )
         cause += ", ..." * (missing > len(first_missing))
         if not self.options.allow_missing:
             raise StorageError(f"{cause}; --allow-missing reads the rest", file=name)
         self.settings.note(f"{name}: {cause}")
 
     def _whole(self, entry: Entry) -> Piece:
-        declared = self._declared(entry.path) if self.settings.sidecar and entry.kind == "file" else None
+        declared = (
+            self._declared(entry.path) if self.settings.sidecar and entry.kind == "file" else None
+        )
         return Piece(DataFile(entry, declared=declared), take=declared.count if declared else None)
 
     def _declared(self, path: str) -> Declared | None:
@@ -131,7 +145,13 @@ class _Locator:
         if not (listed := sidecar.files.get(os.path.basename(path))):
             raise ExpectationError(f"it is not listed: {sidecar_advice(beside)}", file=path)
         return Declared(
-            beside, True, listed.records, sidecar.ordered, sidecar.message, sidecar.schema, listed.first_checksum
+            beside,
+            True,
+            listed.records,
+            sidecar.ordered,
+            sidecar.message,
+            sidecar.schema,
+            listed.first_checksum,
         )
 
     def _not_found(self, text: str) -> StorageError:
@@ -143,5 +163,9 @@ class _Locator:
         except (OSError, StorageError):
             paths = []
         known = [*_shard_sets(paths), *(path for path in paths if not parse_shard(path))]
-        nearest = suggestion(name, [os.path.basename(path) for path in known[:1000] if not is_sidecar(path)])
-        return StorageError(f"no such file or folder{nearest if nearest.endswith('?') else ''}", file=text)
+        nearest = suggestion(
+            name, [os.path.basename(path) for path in known[:1000] if not is_sidecar(path)]
+        )
+        return StorageError(
+            f"no such file or folder{nearest if nearest.endswith('?') else ''}", file=text
+        )

@@ -71,10 +71,14 @@ def sort_pieces(pieces: list[Piece], config: ReadConfig) -> list[Piece]:
     if how == "size":
         return sorted(pieces, key=lambda piece: piece.file.entry.size or 0)
     if isinstance(how, str):
-        raise UsageError(f"--interleave-sort is name, size, reverse or MODULE:FUNCTION, not '{how}'")
+        raise UsageError(
+            f"--interleave-sort is name, size, reverse or MODULE:FUNCTION, not '{how}'"
+        )
     result = how(list(pieces))
     if not isinstance(result, Sequence) or not all(isinstance(piece, Piece) for piece in result):
-        raise UsageError("the --interleave-sort function must return a list of the pieces it was given")
+        raise UsageError(
+            "the --interleave-sort function must return a list of the pieces it was given"
+        )
     return list(result)
 
 
@@ -111,7 +115,9 @@ def reading_order(piece_count: int, config: ReadConfig, epoch: int) -> Iterator[
         if config.shuffle_files:
             from dscli.core.seeds import shuffle_seeds, shuffled
 
-            seeds = shuffle_seeds(config.shuffle_seed or 0, number, config.shuffle_reshuffle_each_iteration)
+            seeds = shuffle_seeds(
+                config.shuffle_seed or 0, number, config.shuffle_reshuffle_each_iteration
+            )
             yield from shuffled(range(piece_count), seeds)
         else:
             yield from range(piece_count)
@@ -124,6 +130,8 @@ def id_prefixes(paths: Sequence[str]) -> dict[str, str]:
     for back in range(2, max(map(len, parts.values()), default=0) + 1):
         if len({tuple(each[-back : 1 - back]) for each in parts.values()}) > 1:
             depth = back
-            if len({tuple(each[-back:-1]) for each in parts.values()}) == len({tuple(each[:-1]) for each in parts.values()}):
+            if len({tuple(each[-back:-1]) for each in parts.values()}) == len(
+                {tuple(each[:-1]) for each in parts.values()}
+            ):
                 break
     return {path: "/".join(each[-depth:]) + "__" for path, each in parts.items()}

@@ -14,7 +14,9 @@ _QUIET_SECONDS = 0.02
 class ReadAhead:
     """Keeps up to `depth` batches ready. It takes a thread only while it is reading one."""
 
-    def __init__(self, batches: Batches, pool: Pool | None, depth: int, changed: threading.Condition) -> None:
+    def __init__(
+        self, batches: Batches, pool: Pool | None, depth: int, changed: threading.Condition
+    ) -> None:
         """A pipe may block for ever, so it is given no `pool` and gets a thread of its own."""
         self.is_live = pool is None
         self._batches = batches
@@ -62,7 +64,9 @@ class ReadAhead:
         with self._changed:
             while not self.is_ready:
                 self.request()
-                if not self._changed.wait(_QUIET_SECONDS if self.is_live and not self._paused else None):
+                if not self._changed.wait(
+                    _QUIET_SECONDS if self.is_live and not self._paused else None
+                ):
                     self._paused = True
                     return PAUSE
             self._paused = False
@@ -96,7 +100,10 @@ def as_they_come(readers: Iterator[ReadAhead], width: int, changed: threading.Co
             with changed:
                 for reader in active:
                     reader.request()
-                changed.wait_for(lambda: any(each.is_ready for each in active), None if paused else _QUIET_SECONDS)
+                changed.wait_for(
+                    lambda: any(each.is_ready for each in active),
+                    None if paused else _QUIET_SECONDS,
+                )
             ready = next((reader for reader in active if reader.is_ready), None)
             paused = ready is None
             if ready is None:

@@ -92,7 +92,9 @@ class CompressedOutput:
         self._pending = bytearray()
         if codec == "zstd":
             zstd = _zstd()
-            self._compressor = zstd.ZstdCompressor(options={zstd.CompressionParameter.checksum_flag: 1})
+            self._compressor = zstd.ZstdCompressor(
+                options={zstd.CompressionParameter.checksum_flag: 1}
+            )
         else:
             from isal import isal_zlib
 

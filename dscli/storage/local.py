@@ -143,7 +143,9 @@ class LocalTransaction:
                 os.mkdir(folder)
                 self._new_folders.append(folder)
 
-    def commit(self, files: Mapping[str, Output], stale: Sequence[str], metadata: Mapping[str, bytes]) -> None:
+    def commit(
+        self, files: Mapping[str, Output], stale: Sequence[str], metadata: Mapping[str, bytes]
+    ) -> None:
         last = {path: self.create(path) for path in metadata}
         for path, file in last.items():
             file.write(metadata[path])

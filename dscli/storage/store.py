@@ -36,7 +36,9 @@ class Transaction(Protocol):
     def create(self, path: str, *, final: bool = True) -> Output:
         """`path` is only a neighbour of the eventual name unless it is `final`."""
 
-    def commit(self, files: Mapping[str, Output], stale: Sequence[str], metadata: Mapping[str, bytes]) -> None:
+    def commit(
+        self, files: Mapping[str, Output], stale: Sequence[str], metadata: Mapping[str, bytes]
+    ) -> None:
         """Names the closed `files`, removes the `stale` ones, and writes `metadata` last."""
 
     def abort(self) -> None:

@@ -126,7 +126,13 @@ class Conformer {
     }
 
     void conform(const Node& node, const Value& value, Buffer& out) {
-        if (node.tag == LOOSE || (node.tag == JSON && !node.json_as_text)) return write_value(out, value);
+        if (node.tag == LOOSE) return write_value(out, value);
+        if (node.tag == JSON && !node.json_as_text) {
+            const size_t start = out.size();
+            write_value(out, value);
+            if (value.tag == STRUCT) out.data()[start] = OBJECT;  // JSON is listed whole
+            return;
+        }
         if (value.tag == NUL && node.optional) return out.push(NUL);
         if (node.tag == JSON) {
             text_.clear();
@@ -136,6 +142,8 @@ class Conformer {
             conform_struct(node, value, out);
         } else if (node.tag == LIST) {
             conform_list(node, value, out);
+        } else if (node.any_shape && is_list(value.tag)) {
+            conform_each(node, value, out);
         } else {
             const bool single = is_list(value.tag) && value.count == 1 && (value.feature || node.fit == CAST);
             conform_scalar(node, single ? Items(value).next() : value, out);
@@ -153,6 +161,16 @@ class Conformer {
         if (needs_check && node.any_bytes) return write_value(out, value);
         if (!is_text(value.tag) || (needs_check && (node.fit == EXACT || !is_utf8(value.text())))) mismatch(node, value);
         write_text(out, node.tag, value.text());
+    }
+
+    void conform_each(const Node& leaf, const Value& list, Buffer& out) {
+        const size_t first = out.size();
+        if (!is_fixed(leaf.tag) || !pack_numbers(leaf, list, out)) {
+            const size_t start = open_container(out, LIST);
+            for (Items items(list); items.more();) conform(leaf, items.next(), out);
+            close_container(out, start, list.count);
+        }
+        if (list.feature) out.data()[first] |= FEATURE_BIT;
     }
 
     void conform_list(const Node& node, const Value& value, Buffer& out) {

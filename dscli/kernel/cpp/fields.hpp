@@ -131,7 +131,8 @@ inline void write_filled(const Value& value, const Value& inside, Buffer& out) {
 }
 
 // `whole` replaces a missing field, and `inside` a null in its lists. Both are packed values.
-inline Convert fill_field(std::string path, std::string whole, std::string inside) {
+inline Convert fill_field(std::string path, std::string whole, std::string inside, bool as_feature) {
+    if (as_feature && is_list(Tag(whole[0]))) whole[0] |= FEATURE_BIT;
     return edit_field(path, true, [=](const Value& value, Buffer& out) {
         if (value.tag == NUL) out.append(whole);
         else write_filled(value, value_at(bytes_of(inside)), out);

@@ -30,6 +30,7 @@ struct Node {
 
     Fit fit = EXACT;
     bool json_as_text = false;  // conform a JSON leaf to the string that stores it
+    bool any_shape = false;     // a leaf that stands for lists of itself too, of any depth
     bool any_bytes = false;     // a string leaf that may hold bytes which are no UTF-8
 
     // A leaf's place in an Example.

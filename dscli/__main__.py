@@ -1,0 +1,6 @@
+"""python -m dscli"""
+
+from dscli.cli.main import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,130 @@
+"""`read`, and the `Dataset` that it gives."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from dscli.api.auditing import Auditing
+from dscli.api.base import Names, Path
+from dscli.api.inspecting import Inspecting
+from dscli.api.ordering import Ordering
+from dscli.api.request import ReadRequest
+from dscli.api.reshaping import Reshaping
+from dscli.core.errors import UsageError
+from dscli.core.settings import Settings, parse_size
+from dscli.reading.config import ReadConfig, ReadOptions
+
+if TYPE_CHECKING:
+    from dscli.writing.options import WriteOptions
+
+
+class Dataset(Ordering, Reshaping, Auditing, Inspecting):
+    """A lazy stream of records. Methods give a new dataset; records flow only when one is used."""
+
+    def __repr__(self) -> str:
+        stream = self._whole
+        count = "endless" if stream.endless else "unknown" if stream.count is None else stream.count
+        return f"<dscli.Dataset files={len(stream.files)} records={count}>"
+
+    def concat(self, *others: "Dataset", union: bool = False) -> "Dataset":
+        """These records, then those of the others. With `union`, their fields may differ."""
+        from dscli.reading.reader import concat_streams
+
+        return Dataset(concat_streams([each._stream for each in (self, *others)], union=union))
+
+    def zip(
+        self, *others: "Dataset", shortest: bool = False, stack: int | None = None
+    ) -> "Dataset":
+        """Record i of each dataset becomes one: fields merge, or values `stack` on axis 0 or -1."""
+        from dscli.transforms.zip import zip_streams
+
+        return Dataset(
+            zip_streams([each._stream for each in (self, *others)], shortest=shortest, stack=stack)
+        )
+
+    def write(
+        self,
+        output: Path | None = None,
+        *,
+        to: str | None = None,
+        compress: str | None = None,
+        shards: int | None = None,
+        shard_size: int | str | None = None,
+        shard_records: int | None = None,
+        tfds: str | None = None,
+        as_split: str | None = None,
+        float32: bool = False,
+        force: bool = False,
+    ) -> list[str]:
+        """Writes every file or none, and returns their paths. No `output` means stdout."""
+        from dscli.writing.options import WriteOptions
+
+        options = WriteOptions(
+            output=None if output is None else os.fspath(output),
+            to=to,
+            compress=compress,
+            shards=shards,
+            shard_size=parse_size(shard_size) if isinstance(shard_size, str) else shard_size,
+            shard_records=shard_records,
+            tfds=tfds,
+            as_split=as_split,
+            float32=float32,
+            force=force,
+        )
+        return self._write(options)
+
+    def _write(self, options: "WriteOptions") -> list[str]:
+        from dscli.writing.writer import write
+
+        return [file.path for file in write(self._whole, options) if file.path]
+
+
+def read(
+    inputs: Path | Iterable[Path] | Mapping[str, Path],
+    config: ReadConfig | None = None,
+    *,
+    format: str | None = None,
+    split: str | None = None,
+    even_split: tuple[int, int] | None = None,
+    even_split_drop_remainder: bool = False,
+    ordered: bool = False,
+    allow_missing: bool = False,
+    union: bool = False,
+    fields: Names = (),
+    cast: Mapping[str, str] | None = None,
+    decode: Mapping[str, str] | None = None,
+    fill: Mapping[str, Any] | None = None,
+    scalars: bool = False,
+    schema: Path | None = None,
+    repeat: int = 1,
+    settings: Settings | None = None,
+) -> Dataset:
+    """Opens files, globs, folders, shard sets or URLs. The options are the command line's.
+
+    A mapping names its inputs, as NAME=INPUT does. Only the start of each file is read now.
+    """
+    from dscli.core.fields import split_names
+
+    if isinstance(inputs, Mapping):
+        texts = [f"{name}={os.fspath(path)}" for name, path in inputs.items()]
+    else:
+        texts = list(map(os.fspath, [inputs] if isinstance(inputs, str | os.PathLike) else inputs))
+    if not texts:
+        raise UsageError("there is no input")
+    options = ReadOptions(
+        format=format,
+        split=split,
+        even_split=even_split,
+        even_split_drop_remainder=even_split_drop_remainder,
+        ordered=ordered,
+        allow_missing=allow_missing,
+        union=union,
+        fields=split_names(fields) if fields else (),
+        cast=dict(cast or {}),
+        decode=dict(decode or {}),
+        fill=dict(fill or {}),
+        scalars=scalars,
+        schema=None if schema is None else os.fspath(schema),
+        repeat=repeat,
+    )
+    return ReadRequest(texts, config or ReadConfig(), options, settings or Settings()).together()

@@ -1,0 +1,121 @@
+"""A read as the command line describes it, in one picklable object."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from dscli.core.errors import UsageError
+from dscli.core.origins import explained
+from dscli.core.paths import choose
+from dscli.core.settings import Settings
+from dscli.core.stream import Stream, strided
+from dscli.core.types import BARE_NAME
+from dscli.reading.config import ReadConfig, ReadOptions
+from dscli.reading.pieces import Piece
+from dscli.reading.reader import first_epoch, plan_read, read_stream
+
+if TYPE_CHECKING:
+    from dscli.api.dataset import Dataset
+
+
+@dataclass(frozen=True)
+class ReadRequest:
+    inputs: Sequence[str]
+    config: ReadConfig
+    options: ReadOptions
+    settings: Settings
+
+    def plan(self) -> Iterator[Piece]:
+        """The pieces in the order in which they are opened. No record is read."""
+        with explained():
+            return first_epoch(
+                plan_read(self.inputs, self.config, self.options, self.settings), self.config
+            )
+
+    def together(self, before: "Dataset | None" = None) -> "Dataset":
+        """All the inputs as one list of files, after the records of `before`."""
+        return _dataset(self._read(before and before._stream))
+
+    def each(self, before: "Dataset | None" = None) -> list["Dataset"]:
+        """One dataset for each input, `before` being the first."""
+        self._require_one_stdin()
+        first = [self._after(self.options).together(before)] if before else []
+        return first + [replace(self, inputs=[text]).together() for text in self.inputs]
+
+    def zipped(self, before: "Dataset | None", *, shortest: bool, stack: int | None) -> "Dataset":
+        """The inputs are paired first; --worker, --repeat and the options on fields come after."""
+        from dscli.kernel.records import keep_fields
+        from dscli.transforms.zip import zip_streams
+
+        self._require_one_stdin()
+        config = replace(self.config, input_context=None, add_tfds_id=False)
+        options = replace(
+            self.options, repeat=1, fields=(), cast={}, decode={}, fill={}, schema=None
+        )
+        streams = [before._stream] if before else []
+        streams += [
+            ReadRequest([text], config, options, self.settings)._read(None, paired=True)
+            for text in self.inputs
+        ]
+        if self.options.fields and stack is None:  # so that fields which are left out cannot clash
+            wanted = [*self.options.fields, BARE_NAME]
+            streams = [
+                stream.values(wanted).map(keep_fields(wanted), schema=choose(stream.schema, wanted))
+                for stream in streams
+            ]
+        paired = zip_streams(streams, shortest=shortest, stack=stack)
+        if context := self.config.input_context:
+            paired = _share(paired, *context)
+        return _dataset(self._after(replace(self.options, scalars=False))._read(paired))
+
+    def _after(self, options: ReadOptions) -> "ReadRequest":
+        """The part of this request that applies to records that are already a stream."""
+        return ReadRequest(
+            [], without_file_fields(self.config), without_file_options(options), self.settings
+        )
+
+    def _require_one_stdin(self) -> None:
+        if sum(text == "-" or text.endswith("=-") for text in self.inputs) > 1:
+            raise UsageError("stdin can be an input only once")
+
+    def _read(self, before: Stream | None, paired: bool = False) -> Stream:
+        if not self.inputs and self != self._after(self.options) and before:
+            raise UsageError(
+                "options for reading files need inputs in their own stage; put them before then"
+            )
+        with explained():
+            return read_stream(
+                self.inputs, self.config, self.options, self.settings, before=before, paired=paired
+            )
+
+
+def without_file_fields(config: ReadConfig) -> ReadConfig:
+    kept = (
+        "enable_ordering_guard",
+        "shuffle_reshuffle_each_iteration",
+        "num_parallel_calls_for_decode",
+        "add_tfds_id",
+    )
+    return ReadConfig(**{name: getattr(config, name) for name in kept})
+
+
+def without_file_options(options: ReadOptions) -> ReadOptions:
+    return replace(
+        options,
+        format=None,
+        allow_missing=False,
+        split=None,
+        even_split=None,
+        even_split_drop_remainder=False,
+    )
+
+
+def _share(stream: Stream, worker: int, workers: int) -> Stream:
+    count = None if stream.count is None else max(0, -((worker - stream.count) // workers))
+    return stream.derive(lambda epoch: strided(stream.batches(epoch), worker, workers), count=count)
+
+
+def _dataset(stream: Stream) -> "Dataset":
+    from dscli.api.dataset import Dataset
+
+    return Dataset(stream)

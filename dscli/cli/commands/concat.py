@@ -1,0 +1,16 @@
+from dscli.api.dataset import Dataset
+from dscli.cli.stage import Stage
+
+
+def run(stage: Stage) -> Dataset:
+    """One input after another, or interleaved. Also called cat and convert.
+
+    Loose inputs of one format are copied without being compared. Otherwise their
+    fields must agree, unless --union is given.
+
+    Example:
+        dscli concat a.jsonl b.npz -o all.tfrecord
+
+    Memory: streams.
+    """
+    return stage.dataset()

@@ -1,0 +1,93 @@
+"""The entry point: signals and errors become messages and exit codes."""
+
+import gc
+import os
+import signal
+import sys
+from contextlib import suppress
+from types import FrameType
+from typing import NoReturn
+
+import typer
+
+from dscli.cli.terminal import TerminalReporter
+from dscli.core.errors import DataError, DscliError, StorageError
+from dscli.core.origins import explained
+from dscli.core.signals import INTERRUPTS
+from dscli.kernel.rows import keep_freed_memory
+
+_INTERNAL_ERROR = 70
+
+
+class _Interrupted(BaseException):
+    def __init__(self, number: int) -> None:
+        self.exit_code = 128 + number
+
+
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    for other in INTERRUPTS:  # a second signal must not cut the clean-up short
+        signal.signal(other, signal.SIG_IGN)
+    raise _Interrupted(number)
+
+
+def run(words: list[str]) -> int:
+    """Runs one command line, and returns its exit code."""
+    reporter = TerminalReporter()
+    try:
+        try:
+            _dispatch(words, reporter)
+            sys.stdout.flush()
+        finally:
+            reporter.stop_drawing()
+    except (typer.Exit, _Interrupted) as end:
+        return end.exit_code
+    except BrokenPipeError:
+        return 0
+    except Exception as error:
+        if os.environ.get("DSCLI_DEBUG") == "1":
+            sys.excepthook(type(error), error, error.__traceback__)
+        known = _as_known(error)
+        unknown = f"a bug in dscli: {error!r}; DSCLI_DEBUG=1 shows where"
+        reporter.say("error", str(known or unknown))
+        return known.exit_code if known else _INTERNAL_ERROR
+    return 0
+
+
+def _dispatch(words: list[str], reporter: TerminalReporter) -> None:
+    if not words or words[0].startswith("-") or "_DSCLI_COMPLETE" in os.environ:
+        from dscli.cli.app import whole_app
+
+        try:
+            whole_app()(words, prog_name="dscli")
+        except SystemExit as end:
+            raise typer.Exit(int(end.code or 0)) from None
+    from dscli.cli.chain import run_chain
+
+    with explained():
+        run_chain(words, reporter)
+
+
+def _as_known(error: Exception) -> DscliError | None:
+    if isinstance(error, MemoryError):
+        return StorageError("out of memory; lower --memory, --threads or --max-record-size")
+    if isinstance(error, RecursionError):
+        return DataError(
+            "the records' type is nested too deeply; store it whole with --cast FIELD=json"
+        )
+    return error if isinstance(error, DscliError) else None
+
+
+def main() -> NoReturn:
+    for number in INTERRUPTS:
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+            signal.signal(number, _interrupt)
+    # dscli does no linear algebra, and these threads slow numpy's import down.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    sys.setrecursionlimit(4000)  # types are walked recursively, and may nest 256 deep
+    keep_freed_memory()
+    gc.freeze()
+    code = run(sys.argv[1:])
+    with suppress(OSError, ValueError):
+        sys.stdout.flush()
+    # Python's own shutdown would wait on, or crash in, threads that are blocked on a pipe.
+    os._exit(code)

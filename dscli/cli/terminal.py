@@ -1,0 +1,115 @@
+"""Everything that the command line says on stderr, and text on stdout."""
+
+import os
+import sys
+import threading
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from dscli.core.settings import Reporter
+
+if TYPE_CHECKING:
+    from rich.progress import Progress, TaskID
+
+_PROGRESS_AFTER_SECONDS = 1.0
+_COLOURS = {"error": 31, "warning": 33, "note": 36}
+
+
+def escaped(text: str) -> str:
+    """Text that a terminal can only show, never obey."""
+    if text.isprintable():
+        return text
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def print_line(text: str) -> None:
+    """Writes a line of a report to stdout, in UTF-8 whatever the locale."""
+    from dscli.writing.stdout import StandardOutput
+
+    StandardOutput().write(text.encode(errors="backslashreplace") + b"\n")
+
+
+class TerminalReporter(Reporter):
+    def __init__(self) -> None:
+        self.quiet = False
+        self.draws = os.isatty(2)
+        self._said: set[str] = set()
+        self._lock = threading.RLock()
+        self._started = time.monotonic()
+        self._total: int | None = 0
+        self._done = 0
+        self._bar: tuple[Progress, TaskID] | None = None
+
+    def say(self, kind: str, message: str) -> None:
+        label = kind
+        if os.isatty(2) and not os.environ.get("NO_COLOR") and kind in _COLOURS:
+            label = f"\x1b[1;{_COLOURS[kind]}m{kind}\x1b[0m"
+        with self._lock, suppress(OSError, AttributeError):
+            self.clear()
+            sys.stderr.write(f"dscli: {label}: {escaped(message)}\n")
+            sys.stderr.flush()
+
+    def _say_once(self, kind: str, message: str) -> None:
+        """A stream that is read twice would repeat itself."""
+        if not self.quiet and message not in self._said:
+            self._said.add(message)
+            self.say(kind, message)
+
+    def warn(self, message: str) -> None:
+        self._say_once("warning", message)
+
+    def note(self, message: str) -> None:
+        self._say_once("note", message)
+
+    def tell(self, message: str) -> None:
+        """For what a run cannot be repeated without, so --quiet does not hide it."""
+        self.say("using", message)
+
+    def expect(self, size: int | None) -> None:
+        with self._lock:
+            self._total = None if size is None or self._total is None else self._total + size
+
+    def advance(self, size: int) -> None:
+        if not self.draws or self.quiet:
+            return
+        with self._lock:
+            self._done += size
+            if (
+                self.draws
+                and not self._bar
+                and time.monotonic() - self._started > _PROGRESS_AFTER_SECONDS
+            ):
+                self._bar = _start_bar()
+            if self._bar:
+                self._bar[0].update(self._bar[1], completed=self._done, total=self._total or None)
+
+    def clear(self) -> None:
+        with self._lock:
+            if self._bar:
+                self._bar[0].stop()
+                self._bar = None
+
+    def stop_drawing(self) -> None:
+        with self._lock:
+            self.draws = False
+            self.clear()
+
+
+def _start_bar() -> "tuple[Progress, TaskID]":
+    from rich import progress
+    from rich.console import Console
+
+    bar = progress.Progress(
+        progress.TextColumn("reading"),
+        progress.BarColumn(),
+        progress.DownloadColumn(),
+        progress.TransferSpeedColumn(),
+        progress.TimeRemainingColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+        redirect_stderr=False,
+    )
+    bar.start()
+    return bar, bar.add_task("reading", total=None)

@@ -1,0 +1,34 @@
+"""Values that users write themselves, as in --fill and --pad-value."""
+
+import json
+from typing import Any
+
+from dscli.core.errors import TypeConflictError
+from dscli.core.nodes import conformer
+from dscli.core.types import TEXT, Type
+from dscli.kernel import jsontext
+from dscli.kernel.objects import from_python
+from dscli.kernel.rows import Fault, from_list
+
+
+def parse_literal(text: str) -> Any:
+    """JSON if it is JSON, else the text itself."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+
+
+def packed_literal(value: Any, wanted: Type, what: str) -> bytes:
+    """A Python value as a packed value of the `wanted` type, which may be loose."""
+    if wanted.kind in TEXT and isinstance(value, int | float):
+        value = json.dumps(value)
+    try:
+        try:
+            # Through JSON, a float stays as loose as one that was read from a file.
+            rows = jsontext.parse()(from_list([json.dumps(value).encode()]))
+        except TypeError:
+            rows = from_python([value])
+        return conformer(wanted, "adopt")(rows).to_list()[0]
+    except Fault as fault:
+        raise TypeConflictError(f"{what}: {fault.message}") from None

@@ -1,0 +1,199 @@
+"""Builds the stream of a read. This is the one place where ReadConfig is applied."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from dscli.core.errors import TypeConflictError
+from dscli.core.pool import ordered_map
+from dscli.core.settings import Settings
+from dscli.core.stream import Batches, Epoch, Stream, merged, repeated
+from dscli.core.types import BARE_NAME, Type
+from dscli.formats.shards import parse_shard
+from dscli.reading.config import ReadConfig, ReadOptions
+from dscli.reading.fetch import Fetcher, PieceReader
+from dscli.reading.files import OpenFile, open_file
+from dscli.reading.kinds import Kind, Reconciled, reconcile, reshapes
+from dscli.reading.locate import locate
+from dscli.reading.pieces import (
+    DataFile,
+    Piece,
+    check_order,
+    id_prefixes,
+    pieces_of_worker,
+    reading_order,
+    sort_pieces,
+)
+from dscli.storage.compression import split_suffix
+from dscli.storage.store import is_url
+
+_REMOTE_REQUESTS = 16
+
+
+class Plan(NamedTuple):
+    """Steps that need no record: which pieces this worker reads."""
+
+    every: list[Piece]
+    own: list[Piece]
+    ordered: bool
+
+
+def plan_read(
+    inputs: Sequence[str],
+    config: ReadConfig,
+    options: ReadOptions,
+    settings: Settings,
+    paired: bool = False,
+) -> Plan:
+    if config.shuffle_seed is not None and not config.shuffle_files:
+        settings.warn("--shuffle-seed has no effect without --shuffle-files")
+    if options.ordered:  # before stdin is even looked at
+        check_order(config, True, paired, settings)
+    pieces = sort_pieces(locate(inputs, options, settings), config)
+    ordered = options.ordered or any(
+        piece.file.declared and piece.file.declared.ordered for piece in pieces
+    )
+    check_order(config, ordered, paired, settings)
+    return Plan(pieces, pieces_of_worker(pieces, config.input_context), ordered)
+
+
+def first_epoch(plan: Plan, config: ReadConfig) -> Iterator[Piece]:
+    order = reading_order(len(plan.own), replace(config, repeat_filenames=False), 0)
+    return (plan.own[position] for position in order)
+
+
+def read_stream(
+    inputs: Sequence[str],
+    config: ReadConfig,
+    options: ReadOptions,
+    settings: Settings,
+    *,
+    before: Stream | None = None,
+    paired: bool = False,
+) -> Stream:
+    """The records of `before`, then those of the inputs. `paired` guards an input of `zip`."""
+    plan = plan_read(inputs, config, options, settings, paired)
+    # Every worker looks at every file, so that all agree on the types.
+    files = _open_all(plan.every, options, settings)
+    kinds = {file: _kind(file, opened) for file, opened in files.items()}
+    earlier = [Kind.of_stream(before)] if before else []
+    reconciled = reconcile([*earlier, *kinds.values()], options)
+    ordered = plan.ordered or any(opened.content.ordered for opened in files.values())
+    keeps_order = check_order(config, ordered, paired, settings)
+
+    streams = [reconciled.adapt(before)] if before else []
+    if inputs:
+        readers = [
+            PieceReader(piece, files[piece.file], reconciled.converter(kinds[piece.file]))
+            for piece in plan.own
+        ]
+        streams.append(_file_stream(readers, plan, reconciled, config, ordered, settings))
+    stream = streams[0] if len(streams) == 1 else _joined(streams)
+    stream = replace(
+        reconciled.finish(stream),
+        ordered=(ordered or stream.ordered) and keeps_order,
+        guarded=stream.guarded and config.enable_ordering_guard,
+        reshuffles=stream.reshuffles and config.shuffle_reshuffle_each_iteration,
+        decode_threads=config.num_parallel_calls_for_decode or stream.decode_threads,
+    )
+    if reshapes(options) or options.fill or options.scalars:
+        from dscli.reading.shaping import finish_shaping
+
+        stream = finish_shaping(stream, options)
+    if config.add_tfds_id:
+        stream = _with_ids(stream)
+    return stream if options.repeat == 1 else repeated(stream, options.repeat)
+
+
+def _open_all(
+    pieces: list[Piece], options: ReadOptions, settings: Settings
+) -> dict[DataFile, OpenFile]:
+    files = list(dict.fromkeys(piece.file for piece in pieces))
+    threads = _REMOTE_REQUESTS if any(is_url(file.entry.path) for file in files) else 1
+    opened = ordered_map(
+        lambda file: open_file(file, options.format, settings), files, threads, purpose="open"
+    )
+    return dict(zip(files, opened, strict=True))
+
+
+def _kind(file: DataFile, opened: OpenFile) -> Kind:
+    def sample() -> Batches:
+        return opened.read(Piece(file), 1 << 16, keep=True, check=False, capped=False)
+
+    content = opened.content
+    return Kind(
+        content.codec, content.schema, file.name, content.is_empty, opened.source.name, sample
+    )
+
+
+def _file_stream(
+    readers: list[PieceReader],
+    plan: Plan,
+    types: Reconciled,
+    config: ReadConfig,
+    ordered: bool,
+    settings: Settings,
+) -> Stream:
+    capped = any(piece.ends_early for piece in plan.every)
+    fetcher = Fetcher(readers, config, config.cycle_length(ordered), capped, settings)
+    counts = [reader.file.count_of(reader.piece, config.assert_cardinality) for reader in readers]
+    has_records = any(
+        count != 0 and not reader.file.content.is_empty
+        for reader, count in zip(readers, counts, strict=True)
+    )
+    endless = config.repeat_filenames and has_records
+    declared = [piece.file.declared for piece in plan.every if piece.file.declared]
+    return Stream(
+        fetcher,
+        types.codec,
+        types.schema,
+        settings,
+        count=None if endless or None in counts else sum(filter(None, counts)),
+        endless=endless,
+        live=any(reader.file.source.live for reader in readers),
+        files=tuple(dict.fromkeys(reader.file.info for reader in readers)),
+        runs=None if endless else fetcher.runs(),
+        label=_label(plan.every[0].file) if plan.every else BARE_NAME,
+        provenance=next((each.provenance for each in declared if each.provenance), None),
+    )
+
+
+def _label(file: DataFile) -> str:
+    if file.member or file.entry.kind == "pipe":
+        return (file.member or BARE_NAME).removesuffix(".npy")
+    name = os.path.basename(
+        file.entry.path.partition("?")[0] if is_url(file.entry.path) else file.entry.path
+    )
+    shard = parse_shard(name)
+    stem = os.path.splitext(split_suffix(shard.set_name if shard else name)[0])[0]
+    return os.fsencode(stem).decode(errors="replace")
+
+
+def _joined(streams: list[Stream]) -> Stream:
+    def source(epoch: Epoch) -> Batches:
+        for stream in streams:
+            yield from stream.batches(epoch)
+
+    counts = [stream.count for stream in streams]
+    return merged(streams, source, count=None if None in counts else sum(filter(None, counts)))
+
+
+def _with_ids(stream: Stream) -> Stream:
+    from dscli.kernel.records import add_tfds_id
+
+    prefixes = id_prefixes([file.path for file in stream.files])
+    record = stream.schema.as_record()
+    if "tfds_id" in record.fields:
+        raise TypeConflictError(
+            "the records already have this field; leave out --add-tfds-id", field="tfds_id"
+        )
+    schema = record.with_fields({**record.fields, "tfds_id": Type("string")})
+    return stream.values().map(
+        add_tfds_id({file.source: prefixes[file.path] for file in stream.files}), schema=schema
+    )
+
+
+def concat_streams(streams: Sequence[Stream], *, union: bool = False) -> Stream:
+    reconciled = reconcile(list(map(Kind.of_stream, streams)), ReadOptions(union=union))
+    return _joined(list(map(reconciled.adapt, streams)))

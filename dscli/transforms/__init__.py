@@ -1,0 +1,1 @@
+"""One file per operation: a stream in, a stream out."""

@@ -1,0 +1,1 @@
+"""From a stream to files: settling, sharding, and an atomic commit."""

@@ -108,7 +108,10 @@ def read(
     if isinstance(inputs, Mapping):
         texts = [f"{name}={os.fspath(path)}" for name, path in inputs.items()]
     else:
-        texts = list(map(os.fspath, [inputs] if isinstance(inputs, str | os.PathLike) else inputs))
+        texts = [
+            os.fspath(path)
+            for path in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)
+        ]
     if not texts:
         raise UsageError("there is no input")
     options = ReadOptions(

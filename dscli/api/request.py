@@ -34,7 +34,7 @@ class ReadRequest:
 
     def together(self, before: "Dataset | None" = None) -> "Dataset":
         """All the inputs as one list of files, after the records of `before`."""
-        return _dataset(self._read(before and before._stream))
+        return _dataset(self._read(before._stream if before else None))
 
     def each(self, before: "Dataset | None" = None) -> list["Dataset"]:
         """One dataset for each input, `before` being the first."""

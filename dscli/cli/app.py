@@ -18,7 +18,10 @@ from dscli.core.errors import UsageError, suggestion
 
 THEN = "then"
 _HELP = {"help_option_names": ["--help", "-h"]}
-_INPUTS_HELP = "Files, quoted globs, folders, shard sets (t.tfrecord@4), URLs, or - for stdin (the default). NAME=INPUT names one."
+_INPUTS_HELP = (
+    "Files, quoted globs, folders, shard sets (t.tfrecord@4), URLs, or - for stdin "
+    "(the default). NAME=INPUT names one."
+)
 
 
 class Parsed(NamedTuple):
@@ -67,7 +70,7 @@ def _qualified(function: Callable[..., Any], name: str) -> str:
 def _register(app: typer.Typer, name: str) -> None:
     """Flattens the command's options and the shared groups into one signature."""
     entry, function = COMMANDS[name], command_function(name)
-    groups = [
+    groups: list[Callable[..., Any]] = [
         _inputs,
         function,
         read_options,
@@ -116,7 +119,7 @@ def load_command(name: str) -> TyperCommand:
 
 
 def split_stages(words: list[str]) -> Iterator[tuple[str, list[str]]]:
-    """Each stage's command and words. `then` as an option's value, or after `--`, is only a word."""
+    """Each stage's command and words. As a value, or after `--`, `then` is only a word."""
     remaining = iter(words)
     for name in remaining:
         options = [each for each in load_command(name).params if isinstance(each, TyperOption)]

@@ -3,6 +3,7 @@
 import json
 import os
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 from dscli.api.dataset import Dataset
@@ -41,7 +42,7 @@ def run_chain(words: list[str], reporter: TerminalReporter) -> None:
 
 
 def build(stages: list[Stage]) -> Dataset | None:
-    """Calls each stage's command. Datasets are lazy, so only a last, reporting command does work."""
+    """Calls each stage's command. Datasets are lazy, so only a reporting one does work."""
     dataset = None
     for stage in stages:
         dataset = command_function(stage.command)(replace(stage, before=dataset), **stage.arguments)
@@ -53,7 +54,7 @@ def _announce_arrow_pipe(words: list[str], last: list[str]) -> None:
     flat = [
         part for word in last for part in (word.split("=", 1) if word.startswith("--") else [word])
     ]
-    values = dict(zip(flat, flat[1:], strict=False))
+    values = dict(pairwise(flat))
     names_file = any(word.startswith("-o") or word == "--output" for word in flat)
     to_stdout = not names_file or "-" in (values.get("-o"), values.get("--output"))
     if (
@@ -83,8 +84,10 @@ def _stages(
     parsed: list[Parsed], shared: dict[str, Any], reporter: TerminalReporter
 ) -> list[Stage]:
     configs = [read_config(reporter, **stage.arguments_of(read_config)) for stage in parsed]
-    from_file = {"threads": threads for _, threads in configs if threads}
-    settings = Settings(**{**from_file, **shared}, reporter=reporter)
+    for _, threads in configs:
+        if threads:
+            shared.setdefault("threads", threads)
+    settings = Settings(**shared, reporter=reporter)
     stages = []
     for stage, (config, _) in zip(parsed, configs, strict=True):
         name, is_last = stage.command, stage is parsed[-1]

@@ -21,7 +21,8 @@ def read_options(
         _input(
             "--from",
             metavar="FORMAT",
-            help="tfrecord[:sequence|:raw], npy, npz, jsonl[:array|:values], arrow or parquet. Default: found from the content.",
+            help="tfrecord[:sequence|:raw], npy, npz, "
+            "jsonl[:array|:values], arrow or parquet. Default: found from the content.",
         ),
     ] = None,
     split: Annotated[

@@ -25,7 +25,8 @@ def write_options(
         _output(
             "--to",
             metavar="FORMAT",
-            help="tfrecord[:sequence|:raw], npy, npz, jsonl, arrow or parquet. On stdout, arrow is the lossless pipe.",
+            help="tfrecord[:sequence|:raw], npy, npz, jsonl, arrow or parquet. "
+            "On stdout, arrow is the lossless pipe.",
         ),
     ] = None,
     compress: Annotated[

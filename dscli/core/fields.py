@@ -1,6 +1,6 @@
 """Catches a misspelt field before it can pass for a missing one."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
 
 from dscli.core.errors import UsageError, suggestion
@@ -24,11 +24,14 @@ def _unknown(path: str, known: Iterable[str]) -> UsageError:
     return UsageError(f"no record has the field '{path}'{suggestion(path, known)}")
 
 
-def requiring_fields(stream: Stream, paths: Sequence[str]) -> Stream:
+def requiring_fields(
+    stream: Stream, paths: Sequence[str], left_out: Callable[[], Iterable[str]] = tuple
+) -> Stream:
     """The same stream, which is a usage error if it has records and none has one of `paths`.
 
     Records are held back until every field has been seen, so that the error comes before any
-    output. A pipe's records are let go after a while, and judged at its end.
+    output. A pipe's records are let go after a while, and judged at its end. `left_out` names
+    fields that were not read, for the message.
     """
     types = {path: type_at(stream.schema, path) for path in paths}
     is_open = any(node.open for node in stream.schema.walk())
@@ -38,10 +41,14 @@ def requiring_fields(stream: Stream, paths: Sequence[str]) -> Stream:
     if not unsure or stream.count == 0:
         return stream
     if stream.count and (absent := [path for path in unsure if types[path] is None]):
-        raise _unknown(absent[0], (path for path, _ in leaves(stream.schema)))
+        raise _unknown(absent[0], chain(dict(leaves(stream.schema)), left_out()))
 
     def source(epoch: Epoch) -> Batches:
-        search = _Search(stream, unsure)
+        search = FieldSearch(stream, unsure, left_out)
+        if epoch.share:
+            epoch.share.searches.append(search)
+            yield from search.watch(stream.batches(epoch))
+            return
         held: list[Rows] = []
         with stream.open(epoch) as batches:
             size = 0
@@ -56,9 +63,7 @@ def requiring_fields(stream: Stream, paths: Sequence[str]) -> Stream:
             if not search.missing or stream.live or stream.endless:
                 while held:
                     yield held.pop(0)
-                for rows in batches:
-                    search.finds_all(rows)
-                    yield rows
+                yield from search.watch(batches)
                 search.conclude()
                 return
             held.clear()
@@ -69,11 +74,19 @@ def requiring_fields(stream: Stream, paths: Sequence[str]) -> Stream:
     return stream.derive(source, count=stream.count)
 
 
-class _Search:
-    def __init__(self, stream: Stream, paths: list[str]) -> None:
+class FieldSearch:
+    def __init__(
+        self, stream: Stream, paths: list[str], left_out: Callable[[], Iterable[str]]
+    ) -> None:
+        self._left_out = left_out
         self.missing = paths
         self._stream = stream
         self._sample: Rows | None = None
+
+    def watch(self, batches: Batches) -> Batches:
+        for rows in batches:
+            self.finds_all(rows)
+            yield rows
 
     def finds_all(self, rows: Rows) -> bool:
         from dscli.kernel.records import find_paths
@@ -93,4 +106,4 @@ class _Search:
         if self.missing and self._sample:
             seen = profile_rows([self._sample], self._stream.codec).paths()
             declared = (path for path, _ in leaves(self._stream.schema) if path not in self.missing)
-            raise _unknown(self.missing[0], dict.fromkeys(chain(seen, declared)))
+            raise _unknown(self.missing[0], dict.fromkeys(chain(seen, declared, self._left_out())))

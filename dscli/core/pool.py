@@ -89,7 +89,7 @@ def ordered_map(
     purpose: str = "compute",
     is_pause: Callable[[Item], bool] = lambda item: False,
 ) -> Generator[Result, None, None]:
-    """Like `map`, on threads. After a pause, all results are handed over before more is asked for."""
+    """Like `map`, on threads. After a pause, it hands over every result before it reads on."""
     if threads == 1:
         yield from map(work, items)
         return

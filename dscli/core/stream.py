@@ -22,6 +22,16 @@ PAUSE = from_list([])
 """An empty batch says that a pipe has gone quiet: stages pass on what they can, and the pause."""
 
 
+class Share(NamedTuple):
+    """The part of a stream that one task of a cluster reads."""
+
+    start: int
+    stop: int | None
+    """Positions in the order in which the pieces are read."""
+    searches: list[Any]
+    """Receives each search for fields, which only all shares together can conclude."""
+
+
 class Epoch(NamedTuple):
     """One pass over a stream."""
 
@@ -30,6 +40,7 @@ class Epoch(NamedTuple):
     """The stream may be opened again, so pipes must keep what they read."""
     repeats: bool = False
     """More epochs will follow, so caching pays."""
+    share: Share | None = None
 
 
 class InputFile(NamedTuple):
@@ -49,7 +60,8 @@ class FileRun(NamedTuple):
     batches: Callable[[], Batches]
 
 
-class Part(NamedTuple):
+@dataclass(frozen=True)
+class Part:
     """One of the outputs into which `split` has dealt a stream."""
 
     name: str
@@ -123,8 +135,8 @@ class Stream:
     def map(self, step: Step, **changes: Any) -> "Stream":
         """Adds a step that treats each batch on its own. Give the `count` if that changes it."""
         steps = self.steps
-        if isinstance(step, Converter) and steps and isinstance(steps[-1], Converter):
-            steps, step = steps[:-1], steps[-1].then(step)
+        if isinstance(step, Converter) and steps and isinstance(last := steps[-1], Converter):
+            steps, step = steps[:-1], last.then(step)
         if step is IDENTITY:
             return replace(self, **changes)
         return replace(self, steps=(*steps, step), runs=None, **changes)

@@ -71,7 +71,9 @@ def rows_of(batches: Iterator[pa.RecordBatch], reading: Reading) -> Batches:
             array = batch.column(0)
             _, offsets, data = array.buffers()
             bounds = np.frombuffer(offsets, np.int64)[array.offset : array.offset + len(array) + 1]
-            rows = from_offsets(np.frombuffer(data or b"", np.uint8), bounds, reading.number, index)
+            rows = from_offsets(
+                np.frombuffer(data or b"", np.uint8).data, bounds.data, reading.number, index
+            )
             yield from sound_rows(check, rows)
             index += len(rows)
 

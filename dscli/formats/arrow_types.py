@@ -39,7 +39,7 @@ def read_metadata(schema: pa.Schema) -> Metadata | None:
         plain = json.loads(schema.metadata[_KEY])
         if plain["format_version"] > FORMAT_VERSION:
             raise DataError(
-                f"a newer dscli wrote this (format version {plain['format_version']}); upgrade dscli"
+                f"a newer dscli wrote this (version {plain['format_version']}); upgrade dscli"
             )
         return Metadata(
             Type.from_json(plain["schema"]),

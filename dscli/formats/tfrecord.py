@@ -40,7 +40,7 @@ def _decoder(schema: Type, wanted: Sequence[str]) -> Converter:
 
 def describe(source: Source, hints: Hints) -> Content:
     payloads = list(_first_payloads(source))
-    message = hints.variant or ("example" if hints.schema else _message_of(payloads))
+    message = hints.variant or ("example" if hints.schema else message_of(payloads))
     if message == "example":
         schema = hints.schema or LOOSE_RECORD
         codec = example_codec(schema)
@@ -69,7 +69,7 @@ def _first_payloads(source: Source) -> Iterator[bytes]:
                 return
 
 
-def _message_of(payloads: list[bytes]) -> str:
+def message_of(payloads: list[bytes]) -> str:
     kinds = [kind for kind in map(tfrecord.classify, payloads) if kind != "empty"]
     if "unprintable" in kinds or kinds[:1] == ["other"]:
         return "raw"

@@ -120,6 +120,8 @@ class Fetcher:
             )
 
         order: Iterator[int] = reading_order(len(self._readers), config, epoch.number)
+        if epoch.share:
+            order = islice(order, epoch.share.start, epoch.share.stop)
         extra = self._parallel - self._cycle if self._depth and config.deterministic else 0
         started = deque(map(start, islice(order, max(0, extra))))
         try:

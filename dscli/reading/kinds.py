@@ -1,11 +1,12 @@
 """Gives inputs of different formats and types one codec and one type."""
 
-from collections.abc import Callable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
+from itertools import islice
 
 from dscli.core.codec import VALUES, Codec
-from dscli.core.errors import TypeConflictError
+from dscli.core.errors import DscliError, TypeConflictError
 from dscli.core.stream import Batches, Stream, limited
 from dscli.core.types import BARE_NAME, LOOSE_RECORD, Type
 from dscli.kernel.rows import IDENTITY, Converter
@@ -103,6 +104,15 @@ def reconcile(every: Sequence[Kind], options: ReadOptions) -> Reconciled:
         for kind, (convert, own) in shaped.items()
     }
     return Reconciled(VALUES, schema, converters)
+
+
+def stored_names(kinds: Sequence[Kind]) -> Iterator[str]:
+    """The fields before any are left out, to suggest in place of a misspelt one."""
+    from dscli.core.profile import profile_rows
+
+    for kind in dict.fromkeys(kinds):
+        with suppress(DscliError), closing(kind.sample()) as batches:
+            yield from profile_rows(islice(batches, 1), kind.codec).paths()
 
 
 def _names(kind: Kind, convert: Converter) -> set[str]:

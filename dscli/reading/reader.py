@@ -14,7 +14,7 @@ from dscli.formats.shards import parse_shard
 from dscli.reading.config import ReadConfig, ReadOptions
 from dscli.reading.fetch import Fetcher, PieceReader
 from dscli.reading.files import OpenFile, open_file
-from dscli.reading.kinds import Kind, Reconciled, reconcile, reshapes
+from dscli.reading.kinds import Kind, Reconciled, reconcile, reshapes, stored_names
 from dscli.reading.locate import locate
 from dscli.reading.pieces import (
     DataFile,
@@ -100,7 +100,7 @@ def read_stream(
     if reshapes(options) or options.fill or options.scalars:
         from dscli.reading.shaping import finish_shaping
 
-        stream = finish_shaping(stream, options)
+        stream = finish_shaping(stream, options, lambda: stored_names([*earlier, *kinds.values()]))
     if config.add_tfds_id:
         stream = _with_ids(stream)
     return stream if options.repeat == 1 else repeated(stream, options.repeat)

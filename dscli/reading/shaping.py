@@ -1,6 +1,6 @@
-"""The read options that choose and declare fields: --fields, --decode, --cast, --fill and others."""
+"""The read options that choose and declare fields, such as --fields, --cast and --fill."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -140,10 +140,12 @@ def _only(schema: Type, paths: Sequence[str]) -> Type:
     return schema if schema.is_bare else opened(choose(schema, paths), "")
 
 
-def finish_shaping(stream: Stream, options: ReadOptions) -> Stream:
+def finish_shaping(
+    stream: Stream, options: ReadOptions, stored_names: Callable[[], Iterable[str]]
+) -> Stream:
     """What applies to the inputs together."""
     stream = requiring_fields(
-        stream, [*options.fields, *options.decode, *options.cast, *options.fill]
+        stream, [*options.fields, *options.decode, *options.cast, *options.fill], stored_names
     )
     features = {}
     if options.scalars or (options.fill and not stream.schema.is_declared):

@@ -63,7 +63,8 @@ def _name(stream: Stream, position: int) -> str:
 
 def _unequal(short: str, count: int, other: str) -> ExpectationError:
     return ExpectationError(
-        f"the inputs differ in length: {short} ran out after {count} records, but {other}; --shortest stops there"
+        f"the inputs differ in length: {short} ran out after {count} records, "
+        f"but {other}; --shortest stops there"
     )
 
 

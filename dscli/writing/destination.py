@@ -177,7 +177,7 @@ def _with_siblings(sidecar: Sidecar, path: str) -> Sidecar:
     if not earlier or earlier.files.keys() <= sidecar.files.keys():
         return sidecar
     if (earlier.message, earlier.schema) != (sidecar.message, sidecar.schema):
-        cause = "this shard's types differ from the other shards'; declare the same for all with --schema"
+        cause = "this shard's types differ from the others'; declare them with --schema"
         raise TypeConflictError(cause, file=path)
     return replace(
         sidecar,

@@ -1,6 +1,6 @@
 """A type as the flat table of fields that `inspect --json` prints and a lock stores."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -46,7 +46,19 @@ def fields_of(schema: Type, profile: Profile = UNSEEN) -> Iterator[Field]:
         yield from below(name, child, profile.fields.get(name, UNSEEN), (), None)
 
 
-def table_entry(field: Field, is_bare: bool) -> dict[str, Any]:
+def unique_paths(fields: Iterable[Field]) -> list[str]:
+    """The table's keys. A field named a/b shares its path with a field b inside a."""
+    paths = [field.path for field in fields]
+    taken, keys = set(paths), {}
+    for path in paths:
+        key = path
+        while key in keys or (key != path and key in taken):
+            key += "'"
+        keys[key] = path
+    return list(keys)
+
+
+def table_entry(field: Field, is_bare: bool, key: str | None = None) -> dict[str, Any]:
     """`dtype` and `shape`, and whatever else `schema_of_table` needs to restore the type."""
     nodes = [node for _, node in field.levels]
     lists = [each for node in nodes for each in _lists_of(node)]
@@ -54,6 +66,8 @@ def table_entry(field: Field, is_bare: bool) -> dict[str, Any]:
         "dtype": field.leaf.kind,
         "shape": [max(VARIES, each.length) for each in lists],
     }
+    if key not in (None, field.path):
+        entry["path"] = field.path
     if len(nodes) > 1:
         entry["nesting"] = [
             {"name": name, "rank": len(node.shape)} for name, node in field.levels[:-1]
@@ -79,8 +93,8 @@ def _lists_of(node: Type) -> list[Type]:
 def schema_of_table(table: Mapping[str, Any]) -> Type:
     """Raises KeyError, TypeError, ValueError or AttributeError if the table is malformed."""
     root: dict[str, Any] = {}
-    for path, entry in table.items():
-        shape = list(entry["shape"])
+    for key, entry in table.items():
+        path, shape = str(entry.get("path", key)), list(entry["shape"])
         if entry["dtype"] not in DTYPES or any(
             type(size) is not int or not -1 <= size < 2**32 - 1 for size in shape
         ):

@@ -48,6 +48,8 @@ class Profile:
     total: float
     item: "Profile | None"
     fields: dict[str, "Profile"]
+    infinities: int = 0
+    """`least`, `most` and `total` leave these out, and NaNs."""
 
     @staticmethod
     def from_report(report: dict[str, Any]) -> "Profile":

@@ -22,7 +22,7 @@ cdef extern from "cpp/profile.hpp" namespace "dscli" nogil:
         u64 sights[1]
         vector[Sighting] sightings
         Extent lengths, text_bytes
-        u64 most_characters
+        u64 most_characters, infinities
         i64 least_integer, most_integer
         u64 least_large, most_large
         double least_float, most_float, sum
@@ -33,6 +33,24 @@ cdef extern from "cpp/profile.hpp" namespace "dscli" nogil:
         Profile root
         void observe(const Batch&, Convert, Batch&) except +
         void merge(const NativeObserver&, Batch&) except +
+
+cdef extern from "cpp/sampling.hpp" namespace "dscli" nogil:
+    cdef cppclass Reservoir[Item]:
+        vector[Item] kept
+
+    cdef cppclass ValueSample:
+        string name
+        Reservoir[string] scalars
+        Reservoir[u32] lengths
+        unique_ptr[ValueSample] item
+        vector[unique_ptr[ValueSample]] fields
+
+    cdef cppclass NativeSampler "dscli::Sampler":
+        ValueSample root
+        size_t capacity
+        void observe(const Batch&, Convert, Batch&) except +
+
+    Convert abridge_values(u32, size_t) except +
 
 
 cdef tuple origin_of(const Row& row):
@@ -72,6 +90,7 @@ cdef dict report(Profile* profile):
         "total": profile.sum,
         "item": report(profile.item.get()) if profile.item.get() else None,
         "fields": fields,
+        "infinities": profile.infinities,
     }
 
 
@@ -92,3 +111,30 @@ cdef class Observer:
 
     def report(self):
         return report(&self.observer.root)
+
+
+cdef dict sample_report(ValueSample* sample):
+    fields = {}
+    for position in range(sample.fields.size()):
+        name = sample.fields[position].get().name.decode("utf-8", "backslashreplace")
+        fields[name] = sample_report(sample.fields[position].get())
+    return {
+        "scalars": sample.scalars.kept,
+        "lengths": sample.lengths.kept,
+        "item": sample_report(sample.item.get()) if sample.item.get() else None,
+        "fields": fields,
+    }
+
+
+def sample_values(Rows rows not None, Converter decode not None, size_t capacity):
+    cdef NativeSampler sampler
+    cdef Rows status = Rows()
+    sampler.capacity = capacity or 1
+    with nogil:
+        sampler.observe(rows.batch, decode.convert, status.batch)
+    status.finished()
+    return sample_report(&sampler.root)
+
+
+def abridge(u32 items, size_t values):
+    return converter(abridge_values(items, values))

@@ -46,7 +46,8 @@ struct Profile {
     u64 most_characters = 0;
     i64 least_integer = INT64_MAX, most_integer = INT64_MIN;
     u64 least_large = UINT64_MAX, most_large = 0;  // integers past int64
-    double least_float = INFINITY, most_float = -INFINITY, sum = 0;
+    double least_float = INFINITY, most_float = -INFINITY, sum = 0;  // of the finite ones
+    u64 infinities = 0;
     std::unique_ptr<Profile> item;
     std::vector<std::unique_ptr<Profile>> fields;
 
@@ -97,6 +98,7 @@ struct Profile {
         least_float = std::min(least_float, later.least_float);
         most_float = std::max(most_float, later.most_float);
         sum += later.sum;
+        infinities += later.infinities;
         if (later.item) item_profile().merge(*later.item, known);
         size_t guess = 0;
         for (const auto& other : later.fields) {
@@ -166,7 +168,11 @@ struct Profile {
         if (value.tag == NUMBER && value.number_flags() != FITS_FLOAT32)
             see(value.number_flags() ? HUGE_NUMBER : PAST_FLOAT32, value, row);
         const double number = as_double(value);
-        if (std::isnan(number)) return see(NOT_A_NUMBER, value, row);
+        if (!std::isfinite(number)) {
+            if (std::isnan(number)) see(NOT_A_NUMBER, value, row);
+            else ++infinities;
+            return;
+        }
         least_float = std::min(least_float, number);
         most_float = std::max(most_float, number);
         sum += number;
@@ -186,6 +192,22 @@ struct Profile {
         }
     }
 
+    // Pixels: a loop that the compiler can vectorise.
+    void observe_bytes(const Value& tensor, const Row& row) {
+        count += tensor.size;
+        see(U8, scalar_view(U8, tensor.data, 1), row, tensor.size);
+        u8 least = 255, most = 0;
+        u64 total = 0;
+        for (size_t i = 0; i < tensor.size; ++i) {
+            least = std::min(least, tensor.data[i]);
+            most = std::max(most, tensor.data[i]);
+            total += tensor.data[i];
+        }
+        least_integer = std::min<i64>(least_integer, least);
+        most_integer = std::max<i64>(most_integer, most);
+        sum += double(total);
+    }
+
     void observe_tensor(const Value& tensor, const Row& row) {
         if (tensor.feature) see(FEATURE, tensor, row);
         Profile* level = this;
@@ -199,6 +221,7 @@ struct Profile {
         }
         if (tensor.dtype == F32) level->observe_elements<F32>(tensor, F32, row);
         else if (tensor.dtype == I64) level->observe_elements<I64>(tensor, I64, row);
+        else if (tensor.dtype == U8 && tensor.size) level->observe_bytes(tensor, row);
         else level->observe_elements<NUL>(tensor, tensor.dtype, row);
     }
 };

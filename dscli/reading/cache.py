@@ -20,7 +20,8 @@ class Autocache:
         kept = []
         for rows in batches():
             if store and self._room >= 0:
-                self._room -= rows.nbytes
+                # Tiny rows take far more room than their bytes.
+                self._room -= max(rows.nbytes, rows.footprint // 2)
                 kept.append(rows.copy())
             if self._room < 0:
                 kept.clear()

@@ -1,8 +1,9 @@
 """The one external sort, behind every stage that reorders more than fits in memory."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 
+from dscli.core.pool import ordered_map
 from dscli.core.settings import BATCH_BYTES, Settings
 from dscli.core.spool import RowSpool
 from dscli.core.stream import Batches, Stream, coalesced, until_empty
@@ -18,6 +19,26 @@ def keyed(stream: Stream, paths: Sequence[str] = (), *, reverse: bool = False) -
     """Puts the key of the fields at `paths`, or of the whole record, before each untouched row."""
     key = stream.codec.decoder(paths).then(ordering.record_key(paths, reverse))
     return stream.map(ordering.with_key(key))
+
+
+def map_positioned(
+    work: Callable[[Rows, int], Rows], batches: Iterable[Rows], settings: Settings
+) -> Batches:
+    """Calls `work` on the pool, with each batch and the position of its first row."""
+
+    def positioned() -> Iterator[tuple[Rows, int]]:
+        position = 0
+        for rows in filter(None, batches):
+            yield rows, position
+            position += len(rows)
+
+    return ordered_map(lambda item: work(*item), positioned(), settings.threads)
+
+
+def sorted_rows(batches: Iterable[Rows], settings: Settings, memory: int | None = None) -> Batches:
+    """Sorts keyed rows, and takes their keys off."""
+    with closing(sorted_by_key(batches, settings, memory)) as in_order:
+        yield from map(ordering.strip_keys, in_order)
 
 
 def sorted_by_key(

@@ -27,6 +27,8 @@ class Gatherer {
 
     void retire() {
         slots_[current_].retired = true;
+        // The last slot's rows come out in order whatever is drawn, and its odds may be tiny.
+        if (++retired_ + 1 == slots_.size()) draws_.reset();
         end_visit();
     }
 
@@ -51,7 +53,7 @@ class Gatherer {
     };
     std::vector<Slot> slots_;
     u64 block_, left_;
-    size_t current_ = 0;
+    size_t current_ = 0, retired_ = 0;
     std::optional<WeightedDraws> draws_;
 };
 

@@ -1,0 +1,49 @@
+from dscli.kernel.rows import Rows
+
+def number_rows(keyed: Rows, seed: int, position: int) -> Rows:
+    """Lets keyed rows, the first of which is at `position`, be sorted by key and back again."""
+
+def deal_by_hash(keyed: Rows, seed: int, bounds: list[int]) -> Rows:
+    """The rows, each in the first part whose bound lies above a 63-bit hash of its key."""
+
+def count_parts(rows: Rows) -> dict[int, int]: ...
+
+class FirstRows:
+    """Keeps the first row of each key."""
+
+    @property
+    def held(self) -> int: ...
+    def keep_new(self, keyed: Rows) -> Rows: ...
+    def take_seen(self, limit: int) -> Rows:
+        """The keys so far, to be sorted ahead of the rows numbered with seed 0."""
+    def keep_sorted(self, numbered: Rows) -> Rows:
+        """The first rows, keyed by position."""
+
+class Classes:
+    """Counts the rows of each key."""
+
+    def held(self, parts: int) -> int: ...
+    def add(self, keyed: Rows) -> None: ...
+    def histogram(self) -> dict[int, int]:
+        """How many classes there are of each size."""
+
+class SortedClasses:
+    """Counts the rows of each key in sorted rows, and gives the sizes for `Dealer.expect_sizes`."""
+
+    def add(self, numbered: Rows) -> Rows: ...
+    def finish(self) -> Rows: ...
+    def histogram(self) -> dict[int, int]: ...
+
+class Dealer:
+    """Deals rows into parts of exact size; `cpp/dealing.hpp` explains how."""
+
+    def __init__(self, parts: int, seed: int, consecutive: bool) -> None: ...
+    def allot(self, size: int, classes: int, totals: list[int]) -> None: ...
+    def start_one_class(self, size: int) -> None: ...
+    def start_classes(self, classes: Classes) -> None: ...
+    def deal(self, rows: Rows) -> Rows: ...
+    @property
+    def sizes_ahead(self) -> int: ...
+    def expect_sizes(self, sizes: Rows) -> None: ...
+    def deal_sorted(self, numbered: Rows) -> Rows:
+        """The rows in their parts, keyed by position."""

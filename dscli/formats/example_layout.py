@@ -19,8 +19,8 @@ _NOT_IN_A_FLOAT_LIST = ("float64", "float128", *COMPLEX)
 class Dimension(NamedTuple):
     length: int
     even: bool
-    holds_objects: bool
-    """There is a struct below it, whose leaves each get a list of their own."""
+    is_sequence: bool
+    """TFDS declared it a sequence, or it holds objects, whose leaves each get a list."""
 
 
 class LeafLayout(NamedTuple):
@@ -38,7 +38,7 @@ def _last(flags: Sequence[bool]) -> int:
 
 
 def _sequence_rank(dimensions: Sequence[Dimension]) -> int:
-    return _last([size.holds_objects or (size.length < 0 and not size.even) for size in dimensions])
+    return _last([size.is_sequence or (size.length < 0 and not size.even) for size in dimensions])
 
 
 def _ambiguous_rank(dimensions: Sequence[Dimension]) -> int:
@@ -59,7 +59,7 @@ def leaf_layout(leaf: Type, dimensions: Sequence[Dimension]) -> LeafLayout:
         raise DataError(f"{leaf.kind} cannot have the encoding '{encoding}'")
     outer, with_shape = len(dimensions), False
     if encoding != "none":
-        objects = _last([size.holds_objects for size in dimensions])
+        objects = _last([size.is_sequence for size in dimensions])
         with_shape = leaf.hint("with_shape") is not None
         if (cell_rank := leaf.hint("cell_rank") or "").isdecimal():
             outer = max(objects, outer - int(cell_rank))
@@ -77,7 +77,8 @@ def leaf_layout(leaf: Type, dimensions: Sequence[Dimension]) -> LeafLayout:
 
 
 def dimension_of(list_type: Type) -> Dimension:
-    return Dimension(list_type.length, list_type.even, list_type.element.kind == "struct")
+    is_sequence = list_type.element.kind == "struct" or list_type.hint("tfds") is not None
+    return Dimension(list_type.length, list_type.even, is_sequence)
 
 
 def example_node(schema: Type) -> Node:

@@ -4,6 +4,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from dscli.core.errors import ExpectationError, StorageError, UsageError, suggestion
 from dscli.core.origins import sidecar_advice
@@ -18,6 +19,8 @@ from dscli.storage.store import Entry, store_for
 _NOT_DATA = re.compile(
     r"[_.].*|(readme|licen[cs]e)(\..*)?|.*\.(index|idx|tfindex|md|lock)", re.I | re.S
 )
+_TFDS_INFO = "dataset_info.json"
+_TFDS_DEPTH = 3  # name/config/version
 
 
 def locate(inputs: Sequence[str], options: ReadOptions, settings: Settings) -> list[Piece]:
@@ -27,10 +30,63 @@ def locate(inputs: Sequence[str], options: ReadOptions, settings: Settings) -> l
         raise StorageError("a sidecar holds no records; name the file beside it", file=inputs[0])
     if sum(piece.filename == STDIN for piece in pieces) > 1:
         raise UsageError("stdin can be an input only once")
+    _require_tfds_for_split(pieces, options, locator.found_tfds)
     for name, (present, total) in _shard_sets(locator.picked).items():
         if 1 < len(present) < total:
             settings.warn(f"the inputs hold only {len(present)} of the {total} shards of {name}")
     return pieces
+
+
+def options_for(text: str, inputs: Sequence[str], options: ReadOptions) -> ReadOptions:
+    """For one of several inputs that are read apart: --split is meant for the TFDS folders."""
+    if options.split is None or _is_tfds(text) or not any(map(_is_tfds, inputs)):
+        return options
+    return replace(options, split=None)
+
+
+def _is_tfds(text: str) -> bool:
+    paths = filter(None, (text, text.partition("=")[2]))
+    return any(
+        store_for(path).stat(os.path.join(path, _TFDS_INFO)) or _tfds_folders_below(path)
+        for path in paths
+    )
+
+
+def _tfds_folders_below(folder: str) -> list[str]:
+    from glob import escape
+
+    patterns = (
+        os.path.join(escape(folder), *"*" * depth, _TFDS_INFO)
+        for depth in range(1, _TFDS_DEPTH + 1)
+    )
+    return [
+        os.path.dirname(entry.path)
+        for pattern in patterns
+        for entry in _sorted(store_for(folder).glob(pattern))
+    ]
+
+
+def _require_tfds_for_split(pieces: list[Piece], options: ReadOptions, found_tfds: bool) -> None:
+    if options.even_split_drop_remainder and not options.even_split:
+        raise UsageError("--even-split-drop-remainder needs --even-split")
+    other = next(
+        (
+            piece.filename
+            for piece in pieces
+            if not piece.file.declared or piece.file.declared.is_sidecar
+        ),
+        None,
+    )
+    if options.even_split and other:
+        cause = (
+            "--even-split divides a TFDS folder, and this is none; --worker I/N divides any files"
+        )
+        raise UsageError(cause, file=other)
+    if options.split is not None and not found_tfds:
+        raise UsageError(
+            f"--split selects from a TFDS folder (one with a {_TFDS_INFO}), and this is none",
+            file=other,
+        )
 
 
 def _shard_sets(paths: Iterable[str]) -> dict[str, tuple[set[int], int]]:
@@ -50,6 +106,7 @@ class _Locator:
         self.settings = settings
         self.picked: list[str] = []
         """Files named one by one or by a glob, which may leave shards out on purpose."""
+        self.found_tfds = False
         self._sidecars: dict[str, Sidecar | None] = {}
 
     def resolve(self, text: str) -> list[Piece]:
@@ -90,6 +147,10 @@ class _Locator:
 
     def _folder(self, folder: str) -> list[Piece]:
         listed = store_for(folder).list(folder)
+        if any(os.path.basename(entry.path) == _TFDS_INFO for entry in listed) and (
+            (pieces := self._tfds(folder)) is not None
+        ):
+            return pieces
         files = [
             entry
             for entry in listed
@@ -97,11 +158,37 @@ class _Locator:
         ]
         if not files:
             has_folders = any(entry.kind == "folder" for entry in listed)
+            if has_folders and (pieces := self._tfds_below(folder)) is not None:
+                return pieces
             advice = (
                 f"; for those in its subfolders, use '{os.path.join(folder, '**')}'" * has_folders
             )
             raise StorageError(f"the folder holds no data files{advice}", file=folder)
         return self._complete(files)
+
+    def _tfds(self, path: str) -> list[Piece] | None:
+        from dscli.formats.tfds.folder import load_folder
+        from dscli.reading.tfds import tfds_pieces
+
+        folder = load_folder(path, sidecar=self.settings.sidecar)
+        if folder is None:
+            return None
+        self.found_tfds = True
+        return tfds_pieces(folder, self.options, self.settings, self.report_gap)
+
+    def _tfds_below(self, folder: str) -> list[Piece] | None:
+        found = _tfds_folders_below(folder)
+        if len(found) > 1:
+            listed = ", ".join(found[:5]) + ", ..." * (len(found) > 5)
+            raise StorageError(
+                f"the folder holds no data files, but {len(found)} TFDS folders; "
+                f"name one: {listed}",
+                file=folder,
+            )
+        if not found:
+            return None
+        self.settings.note(f"reading the TFDS folder {found[0]}")
+        return self._tfds(found[0])
 
     def _shard_set(self, name: str, total: int) -> list[Piece]:
         def is_member(entry: Entry) -> bool:

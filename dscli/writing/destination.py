@@ -56,7 +56,11 @@ class Destination(Protocol):
 
 
 def destination_for(stream: Stream, options: WriteOptions) -> Destination:
-    return FileDestination(stream, options)
+    if options.tfds is None:
+        return FileDestination(stream, options)
+    from dscli.writing.tfds import TfdsDestination
+
+    return TfdsDestination(stream, options)
 
 
 def refuse_inputs(stream: Stream, outputs: Iterable[str]) -> None:

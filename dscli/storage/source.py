@@ -2,16 +2,14 @@
 
 import io
 from collections.abc import Iterable, Iterator
-from typing import IO, TYPE_CHECKING
+from typing import IO
 
 from dscli.core.settings import BATCH_BYTES, Settings
 from dscli.core.spool import ByteSpool
 from dscli.storage.compression import CompressionError, decompress
 from dscli.storage.pipes import STDIN, STDIN_NAME, Pipe
+from dscli.storage.seekable import SeekableFile
 from dscli.storage.store import Entry, store_for
-
-if TYPE_CHECKING:
-    from typing_extensions import Buffer
 
 PEEK_BYTES = 1 << 14
 
@@ -70,42 +68,14 @@ class Source:
 
     def open(self) -> IO[bytes]:
         """A file that can seek. A pipe or a compressed file is copied first."""
-        if not self.live and not self.compression:
+        if self.entry.seekable and not self.live and not self.compression:
             return store_for(self.entry.path).open(self.entry)
         if self._copy is None:
             copy = ByteSpool(self.settings)
             for chunk in self.chunks():
                 copy.append(chunk)
             self._copy = copy
-        return io.BufferedReader(_SpoolFile(self._copy))
-
-
-class _SpoolFile(io.RawIOBase):
-    """A position of its own in a spool that others read too."""
-
-    def __init__(self, spool: ByteSpool) -> None:
-        self._spool = spool
-        self._offset = 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = 0) -> int:
-        target = offset + (0, self._offset, self._spool.size)[whence]
-        if target < 0:
-            raise OSError("seek before the start of the file")
-        self._offset = target
-        return target
-
-    def readinto(self, buffer: "Buffer") -> int:
-        view = memoryview(buffer).cast("B")
-        data = self._spool.read(self._offset, len(view)) if self._offset < self._spool.size else b""
-        view[: len(data)] = data
-        self._offset += len(data)
-        return len(data)
+        return io.BufferedReader(SeekableFile(self._copy.read, self._copy.size))
 
 
 class ChunkFile:

@@ -1,19 +1,31 @@
 """What dscli needs from a place that holds files, and which one a path belongs to."""
 
-import re
+import os
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import IO, TYPE_CHECKING, Literal, NamedTuple, Protocol
+
+from dscli.core.errors import UsageError
+from dscli.core.extras import require_extra
+from dscli.core.urls import is_url as is_url
+from dscli.core.urls import scheme_of, shown
 
 if TYPE_CHECKING:
     from typing_extensions import Buffer
 
+_BUCKET_SCHEMES = ("s3", "gs", "az")
+_TENSORFLOW_SCHEMES = ("hdfs", "viewfs", "har", "oss")
+
 
 class Entry(NamedTuple):
     path: str
+    """It holds no credentials, so it may be shown."""
     kind: Literal["file", "folder", "pipe"]
     size: int | None = None
     version: Hashable = None
     """Changes whenever the content does."""
+    access: str | None = None
+    """The URL with its credentials, if it was given with any."""
+    seekable: bool = True
 
 
 class Output(Protocol):
@@ -67,14 +79,31 @@ class Store(Protocol):
     def begin(self) -> Transaction: ...
 
 
-def is_url(path: str) -> bool:
-    return re.match(r"[A-Za-z][A-Za-z0-9+.-]+://", path) is not None
-
-
 def store_for(path: str) -> Store:
-    from dscli.storage.local import LOCAL
+    if not is_url(path):
+        from dscli.storage.local import LOCAL
 
-    return LOCAL
+        return LOCAL
+    scheme, chosen = scheme_of(path), os.environ.get("DSCLI_STORAGE")
+    if chosen and chosen != "tensorflow-io":
+        raise UsageError(f"DSCLI_STORAGE is tensorflow-io or unset, not '{chosen}'")
+    if chosen or scheme in _TENSORFLOW_SCHEMES:
+        what = "DSCLI_STORAGE=tensorflow-io" if chosen else f"{scheme}://"
+        require_extra("tensorflow", what, "tensorflow_io", "tensorflow")
+        from dscli.storage.tensorflow_io import TENSORFLOW_IO
+
+        return TENSORFLOW_IO
+    if scheme in ("http", "https"):
+        from dscli.storage.web import WEB
+
+        return WEB
+    if scheme in _BUCKET_SCHEMES:
+        require_extra("remote", f"{scheme}://", "obstore")
+        from dscli.storage.buckets import BUCKETS
+
+        return BUCKETS
+    known = ", ".join((*_BUCKET_SCHEMES, "http", "https", *_TENSORFLOW_SCHEMES))
+    raise UsageError(f"{scheme}:// is not a known scheme; there are: {known}", file=shown(path))
 
 
 def read_whole(entry: Entry) -> bytes:

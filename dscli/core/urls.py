@@ -1,0 +1,37 @@
+"""URLs, and how they are shown without the credentials that they may hold."""
+
+import re
+
+_SCHEME = r"[A-Za-z][A-Za-z0-9+.-]+"
+_IN_TEXT = re.compile(_SCHEME + r"://\S*[^\s'\":;,.)]")
+_SIGNATURE = re.compile(r"\?(?=(.*&)?(sig|signature|x-amz-[\w-]+|x-goog-[\w-]+)=).*", re.I | re.S)
+
+
+def is_url(path: str) -> bool:
+    return re.match(_SCHEME + "://", path) is not None
+
+
+def scheme_of(url: str) -> str:
+    return url.partition("://")[0].lower()
+
+
+def shown(path: str) -> str:
+    """A path without any user, password or signed query."""
+    if not is_url(path):
+        return path
+    scheme, _, rest = path.partition("://")
+    if scheme.lower() in ("http", "https"):
+        rest = re.sub(r"^[^/?#]*@", "", rest, count=1)
+        # A password may hold a raw / ? or #, which then follows a colon that starts no port.
+        rest = re.sub(r"^[^/:\[]*:(?!\d*([/?#]|$)).*@", "", rest, count=1)
+        rest = re.split(r"[?#]", rest, maxsplit=1)[0]
+    else:
+        rest = re.sub(r"^[^/:]*:(?!\d+(/|$)).*?@", "", rest, count=1)
+        rest = re.sub(r"^([^/]*?)[\x01?]id=.*[\x02&]host=[^/]*", r"\1", rest)  # oss://
+        rest = _SIGNATURE.sub("", rest)
+    return f"{scheme}://{rest}"
+
+
+def hide_credentials(text: str) -> str:
+    """A message with every URL in it made fit to show."""
+    return _IN_TEXT.sub(lambda match: shown(match[0]), text) if "://" in text else text

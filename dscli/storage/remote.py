@@ -1,0 +1,255 @@
+"""What all stores behind a URL share: reads that resume, globs, and transactions."""
+
+import io
+import os
+import re
+import time
+from abc import ABC, abstractmethod
+from collections import OrderedDict
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from threading import Lock
+from typing import IO, Protocol
+
+from dscli.core.errors import DscliError, StorageError
+from dscli.core.pool import ordered_map
+from dscli.core.signals import uninterrupted
+from dscli.core.urls import shown
+from dscli.storage.seekable import SeekableFile
+from dscli.storage.store import Entry, Output, Transaction
+
+HEAD_BYTES = 1 << 16
+RETRIES = 5
+PARALLEL_REQUESTS = 16
+_KEPT_HEADS = 256
+_BLOCK_BYTES = 2 << 20
+_KEPT_BLOCKS = 16
+
+
+class Dropped(StorageError):
+    """A failure that another attempt may get past."""
+
+
+def changed(entry: Entry) -> StorageError:
+    return StorageError("the object changed while it was being read", file=entry.path)
+
+
+def back_off(failures: int) -> None:
+    time.sleep(0.05 * 2**failures)
+
+
+def is_sidecar_url(url: str) -> bool:
+    """Each input's sidecar is looked for, and is usually absent."""
+    return url.endswith(".dscli.json") and url.rpartition("/")[2].startswith("_")
+
+
+class Upload(Output, Protocol):
+    def abort(self) -> None: ...
+
+
+class RemoteStore(ABC):
+    def __init__(self) -> None:
+        self._heads: OrderedDict[Entry, bytes] = OrderedDict()
+        self._heads_lock = Lock()
+
+    @abstractmethod
+    def stat(self, path: str) -> Entry | None: ...
+
+    @abstractmethod
+    def list(self, folder: str) -> Sequence[Entry]: ...
+
+    @abstractmethod
+    def begin(self) -> Transaction: ...
+
+    @abstractmethod
+    def _request(self, entry: Entry, start: int, stop: int | None, size: int) -> Iterator[bytes]:
+        """One attempt at a range of the version that `entry` describes."""
+
+    def identity(self, path: str) -> Hashable:
+        return shown(path)
+
+    def read_range(self, entry: Entry, start: int, stop: int | None, size: int) -> Iterator[bytes]:
+        """Goes on from where a connection broke, for as long as that makes progress."""
+        failures, first = 0, start
+        while stop is None or start < stop:
+            try:
+                for chunk in self._request(entry, start, stop, size):
+                    start, failures = start + len(chunk), 0
+                    for at in range(0, len(chunk), size):
+                        yield chunk[at : at + size]
+                if stop is None or start >= stop:
+                    return
+                raise Dropped("the connection closed early")
+            except Dropped as error:
+                failures += 1
+                # Without a version, a second response may belong to other content.
+                if failures > RETRIES or (entry.version is None and start > first):
+                    raise StorageError(
+                        error.cause, file=entry.path, place=f"byte {start}"
+                    ) from None
+                back_off(failures)
+
+    def read_bytes(self, entry: Entry, start: int, stop: int) -> bytes:
+        return b"".join(self.read_range(entry, start, stop, max(1, stop - start)))
+
+    def chunks(self, entry: Entry, size: int) -> Iterator[bytes]:
+        # Finding a file's format takes several small looks at its start; they share one request.
+        head = self._heads.get(entry, b"")
+        if not head and entry.size and size <= HEAD_BYTES:
+            head = self.read_bytes(entry, 0, min(HEAD_BYTES, entry.size))
+            self._keep_head(entry, head)
+        for at in range(0, len(head), size):
+            yield head[at : at + size]
+        if entry.version is not None or len(head) == entry.size:
+            yield from self.read_range(entry, len(head), entry.size, size)
+            return
+        # Only the bytes themselves can show that this is still the same file.
+        for chunk in self.read_range(entry, 0, entry.size, size):
+            if not chunk.startswith(head[: len(chunk)]):
+                raise changed(entry)
+            if rest := chunk[len(head) :]:
+                yield rest
+            head = head[len(chunk) :]
+        if head:
+            raise changed(entry)
+
+    def _keep_head(self, entry: Entry, head: bytes) -> None:
+        with self._heads_lock:
+            self._heads[entry] = head
+            if len(self._heads) > _KEPT_HEADS:
+                self._heads.popitem(last=False)
+
+    def open(self, entry: Entry) -> IO[bytes]:
+        total = entry.size or 0
+
+        @lru_cache(_KEPT_BLOCKS)
+        def block(start: int) -> bytes:
+            return self.read_bytes(entry, start, min(start + _BLOCK_BYTES, total))
+
+        def read_at(offset: int, size: int) -> bytes:
+            within = offset % _BLOCK_BYTES
+            return block(offset - within)[within : within + size]
+
+        return io.BufferedReader(SeekableFile(read_at, total))
+
+    def glob(self, pattern: str) -> Sequence[Entry]:
+        """Matches as a shell does, listing only the folders that could hold a match."""
+        scheme, _, rest = pattern.partition("://")
+        root, *parts = rest.rstrip("/").split("/")
+        found = [Entry(f"{scheme}://{root}", "folder")]
+        for number, part in enumerate(parts):
+            is_last = number == len(parts) - 1
+            folders = [entry.path for entry in found if entry.kind == "folder"]
+            if part == "**":
+                below = ((top, entry) for top in folders for entry in self.files_below(top))
+                return [
+                    entry
+                    for top, entry in below
+                    if _matches(entry.path[len(top) + 1 :], parts[number:])
+                ]
+            if is_last or re.search(r"[*?[]", part):
+                listings = ordered_map(self.list, folders, PARALLEL_REQUESTS, purpose="request")
+                listed = (entry for listing in listings for entry in listing)
+                found = [
+                    entry for entry in listed if _matches(os.path.basename(entry.path), [part])
+                ]
+            else:
+                found = [Entry(f"{folder}/{part}", "folder") for folder in folders]
+        return found if parts else []
+
+    def files_below(self, folder: str) -> Iterator[Entry]:
+        for entry in self.list(folder):
+            yield from self.files_below(entry.path) if entry.kind == "folder" else [entry]
+
+
+def _matches(path: str, parts: Sequence[str]) -> bool:
+    if not parts or not path:
+        return not path and not parts
+    name, _, rest = path.partition("/")
+    if parts[0] == "**":
+        descends = not name.startswith(".") and _matches(rest, parts if rest else parts[1:])
+        return descends or _matches(path, parts[1:])
+    is_hidden = name.startswith(".") and not parts[0].startswith(".")
+    return not is_hidden and fnmatchcase(name, parts[0]) and _matches(rest, parts[1:])
+
+
+class WritableStore(RemoteStore):
+    @abstractmethod
+    def upload(self, path: str, name: str) -> Upload:
+        """`name` is for messages."""
+
+    @abstractmethod
+    def may_write_in_place(self, path: str) -> bool:
+        """Whether an upload shows only once it is whole, and would replace nothing."""
+
+    @abstractmethod
+    def publish(self, path: str, target: str) -> None:
+        """Gives a file another name. It may keep its old one too."""
+
+    @abstractmethod
+    def remove(self, paths: Sequence[str]) -> None:
+        """Files that do not exist are no error."""
+
+    def remove_folder(self, folder: str) -> None:
+        self.remove([entry.path for entry in self.files_below(folder)])
+
+    def begin(self) -> "RemoteTransaction":
+        return RemoteTransaction(self)
+
+
+class RemoteTransaction:
+    """Only a file that replaces nothing goes straight to its name, so a failure harms none."""
+
+    def __init__(self, store: WritableStore) -> None:
+        self._store = store
+        self._paths: dict[Output, str] = {}
+        self._uploads: list[Upload] = []
+
+    def create(self, path: str, *, final: bool = True) -> Output:
+        target = path
+        if not (final and self._store.may_write_in_place(path)):
+            target = f"{path.rpartition('/')[0]}/.dscli-{os.urandom(6).hex()}.tmp"
+        upload = self._store.upload(target, shown(path))
+        self._uploads.append(upload)
+        self._paths[upload] = target
+        return upload
+
+    def commit(
+        self, files: Mapping[str, Output], stale: Sequence[str], metadata: Mapping[str, bytes]
+    ) -> None:
+        last = {path: self.create(path) for path in metadata}
+        # Metadata that gets no temporary name must not show before the files do.
+        staged = {path: file for path, file in last.items() if self._paths[file] != path}
+        self._write(staged, metadata)
+        with uninterrupted():
+            self._publish(files)
+            self._store.remove(stale)
+            self._write({path: file for path, file in last.items() if path not in staged}, metadata)
+            self._publish(staged)
+            named = {*files, *metadata}
+            self._paths = {file: path for file, path in self._paths.items() if path not in named}
+            self.abort()
+
+    @staticmethod
+    def _write(files: Mapping[str, Output], contents: Mapping[str, bytes]) -> None:
+        for path, file in files.items():
+            file.write(contents[path])
+            file.close()
+
+    def _publish(self, files: Mapping[str, Output]) -> None:
+        def publish(path: str) -> None:
+            self._store.publish(self._paths[files[path]], path)
+
+        moving = [path for path, file in files.items() if self._paths[file] != path]
+        for _ in ordered_map(publish, moving, PARALLEL_REQUESTS, purpose="request"):
+            pass
+
+    def abort(self) -> None:
+        with uninterrupted():
+            for upload in self._uploads:
+                upload.abort()
+            with suppress(DscliError):
+                self._store.remove(list(self._paths.values()))
+            self._paths, self._uploads = {}, []

@@ -1,0 +1,37 @@
+"""A file object over anything that can be read at an offset."""
+
+import io
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from typing_extensions import Buffer
+
+
+class SeekableFile(io.RawIOBase):
+    """`read_at(offset, size)` may give fewer bytes than were asked for."""
+
+    def __init__(self, read_at: Callable[[int, int], bytes], size: int) -> None:
+        self._read_at = read_at
+        self._size = size
+        self._offset = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        target = offset + (0, self._offset, self._size)[whence]
+        if target < 0:
+            raise OSError("seek before the start of the file")
+        self._offset = target
+        return target
+
+    def readinto(self, buffer: "Buffer") -> int:
+        view = memoryview(buffer).cast("B")
+        data = self._read_at(self._offset, len(view)) if self._offset < self._size else b""
+        view[: len(data)] = data
+        self._offset += len(data)
+        return len(data)

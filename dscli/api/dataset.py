@@ -1,7 +1,7 @@
 """`read`, and the `Dataset` that it gives."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from dscli.api.auditing import Auditing
@@ -15,6 +15,8 @@ from dscli.core.settings import Settings, parse_size
 from dscli.reading.config import ReadConfig, ReadOptions
 
 if TYPE_CHECKING:
+    import pyarrow
+
     from dscli.writing.options import WriteOptions
 
 
@@ -41,6 +43,37 @@ class Dataset(Ordering, Reshaping, Auditing, Inspecting):
         return Dataset(
             zip_streams([each._stream for each in (self, *others)], shortest=shortest, stack=stack)
         )
+
+    def __iter__(self) -> Iterator[Any]:
+        """Each record, as a dict of numpy values or as its bare value."""
+        from dscli.api.python_values import records_of
+
+        return records_of(self._stream)
+
+    def map(self, function: Callable[[Any], Any]) -> "Dataset":
+        """Calls `function` on each record, in order. Its results are loose until they are written.
+
+        Settling their types may take a second pass, so `function` should be pure.
+        """
+        from dscli.api.python_values import mapped
+
+        return Dataset(mapped(self._stream, function))
+
+    def to_arrow(self) -> "pyarrow.RecordBatchReader":
+        """Arrow record batches, as a Parquet output would hold them."""
+        from dscli.api.handoff import arrow_reader
+
+        return arrow_reader(self._stream)
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        """Lets polars and DuckDB take a dataset as it is."""
+        return self.to_arrow().__arrow_c_stream__(requested_schema)
+
+    def as_tf_dataset(self) -> Any:
+        """A `tf.data.Dataset` of the same records. It needs the extra `tensorflow`."""
+        from dscli.api.handoff import tf_dataset
+
+        return tf_dataset(self._stream)
 
     def write(
         self,

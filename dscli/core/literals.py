@@ -25,7 +25,7 @@ def packed_literal(value: Any, wanted: Type, what: str) -> bytes:
         value = json.dumps(value)
     try:
         try:
-            # Through JSON, a float stays as loose as one that was read from a file.
+            # Through JSON, so that {"$b64": ...} means bytes, as it does in a file.
             rows = jsontext.parse()(from_list([json.dumps(value).encode()]))
         except TypeError:
             rows = from_python([value])

@@ -3,8 +3,8 @@
 from dscli.kernel.rows cimport *
 
 cdef extern from "cpp/numbers.hpp" namespace "dscli" nogil:
-    const Tag BOOL, I64, U64, F64, C64, C128, NUL, NUMBER, STRING, BYTES, LIST, OBJECT, TENSOR
-    const int INTEGER_TEXT, MAX_DEPTH
+    const Tag BOOL, I64, U64, C64, C128, NUL, NUMBER, STRING, BYTES, LIST, OBJECT, TENSOR
+    const int FITS_FLOAT32, INTEGER_TEXT, MAX_DEPTH
 
     cdef cppclass Text:
         Text()
@@ -45,6 +45,8 @@ cdef extern from "cpp/numbers.hpp" namespace "dscli" nogil:
     cbool is_object(Tag)
     i64 as_integer(const Value&)
     double as_printed(const Value&)
+    cbool fits_float32(double) except +
+    u8* print_float64(u8*, double)
     void write_key(Buffer&, Text) except +
     void write_text(Buffer&, Tag, Text) except +
     void write_tensor_header(Buffer&, Tag, int, const void*) except +
@@ -122,6 +124,14 @@ cdef void write_number(Buffer& out, Tag tag, const void* number, size_t size) ex
     out.append(number, size)
 
 
+cdef void write_loose_float(Buffer& out, double number) except *:
+    """As loose as a float in JSON, so that it settles in the same way."""
+    cdef u8[64] digits
+    write_number(out, NUMBER, &number, 8)
+    out.push(FITS_FLOAT32 if fits_float32(number) else 0)
+    write_key(out, Text(<const char*>digits, print_float64(digits, number) - <u8*>digits))
+
+
 cdef void write_big_integer(Buffer& out, object number) except *:
     cdef bytes digits = str(number).encode()
     cdef double nearest = float(digits)
@@ -143,7 +153,6 @@ cdef void write_object(Buffer& out, object value, object unpack, int depth) exce
     cdef size_t start
     cdef i64 small
     cdef u64 large
-    cdef double real
     cdef u8 flag
     if depth > MAX_DEPTH:
         raise ValueError("nested too deeply: the limit is 256 levels")
@@ -162,8 +171,7 @@ cdef void write_object(Buffer& out, object value, object unpack, int depth) exce
     elif kind is int:
         write_big_integer(out, value)
     elif kind is float:
-        real = value
-        write_number(out, F64, &real, 8)
+        write_loose_float(out, value)
     elif isinstance(value, str):
         data = value.encode()
         write_text(out, STRING, text_of(data))

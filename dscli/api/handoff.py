@@ -1,0 +1,95 @@
+"""Hands a stream to Arrow or to tf.data, a batch of columns at a time."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from dscli.core.extras import require_extra
+from dscli.core.nodes import conformer, plain_node
+from dscli.core.profile import UNSEEN, profile_stream
+from dscli.core.settling import Target, needs_profile, settle
+from dscli.core.stream import Epoch, Stream
+from dscli.core.types import NUMERIC, Type
+from dscli.formats.arrow_columns import BatchBuilder
+from dscli.kernel.arrays import to_columns
+
+
+def _settled(stream: Stream, target: Target) -> Stream:
+    """Conformed values. The consumer needs their type first, so loose fields cost a pass."""
+    profile = UNSEEN
+    if needs_profile(stream.schema, target):
+        stream.require_finite("settling the types")
+        profile = profile_stream(stream, Epoch(replay=True))
+    schema = settle(stream.schema, profile, target)
+    return stream.values().map(conformer(schema, json_as_text=True), schema=schema)
+
+
+def arrow_reader(stream: Stream) -> pa.RecordBatchReader:
+    settled = _settled(stream, Target("Arrow"))
+    build = BatchBuilder(settled.schema)
+    batches = (build(values) for values in settled.batches(Epoch()) if values)
+    return pa.RecordBatchReader.from_batches(build.schema, batches)
+
+
+def tf_dataset(stream: Stream) -> Any:
+    """A list of objects becomes an object of lists, and a list of varying length is ragged."""
+    require_extra("tensorflow", "as_tf_dataset", "tensorflow")
+    import tensorflow as tf
+
+    settled = _settled(stream, Target("TensorFlow", missing="nowhere", narrow_floats=True))
+    node = plain_node(settled.schema)
+    epochs = iter(range(2**63))
+
+    def batches() -> Iterator[Any]:
+        for values in filter(None, settled.batches(Epoch(next(epochs), replay=stream.live))):
+            yield _tensors(tf, settled.schema, iter(to_columns(values, node)), ())
+
+    signature = _signature(tf, settled.schema, ())
+    dataset = tf.data.Dataset.from_generator(batches, output_signature=signature).unbatch()
+    if stream.count is None:
+        return dataset
+    return dataset.apply(tf.data.experimental.assert_cardinality(stream.count))
+
+
+def _ragged_rank(lengths: tuple[int, ...]) -> int:
+    return max((axis + 1 for axis, length in enumerate(lengths) if length < 0), default=0)
+
+
+def _signature(tf: Any, node: Type, lengths: tuple[int, ...]) -> Any:
+    if node.kind == "struct":
+        return {name: _signature(tf, child, lengths) for name, child in node.children}
+    if node.kind == "list":
+        return _signature(tf, node.item, (*lengths, node.length))
+    dtype = tf.as_dtype(node.kind) if node.kind in NUMERIC else tf.string
+    rank = _ragged_rank(lengths)
+    shape = [None] * (1 + rank) + list(lengths[rank:])
+    return tf.RaggedTensorSpec(shape, dtype, rank) if rank else tf.TensorSpec(shape, dtype)
+
+
+def _tensors(
+    tf: Any, node: Type, columns: Iterator[Any], lists: tuple[tuple[int, Any], ...]
+) -> Any:
+    """`lists` holds the length and the offsets of each list above the node."""
+    count, _, offsets, data = next(columns)
+    if node.kind == "struct":
+        return {name: _tensors(tf, child, columns, lists) for name, child in node.children}
+    if node.kind == "list":
+        return _tensors(
+            tf, node.item, columns, (*lists, (node.length, np.frombuffer(offsets, np.int64)))
+        )
+    if node.kind in NUMERIC:
+        flat = np.frombuffer(data, node.kind)
+    else:
+        buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
+        flat = pa.Array.from_buffers(pa.large_binary(), count, buffers).to_numpy(
+            zero_copy_only=False
+        )
+    rank = _ragged_rank(tuple(length for length, _ in lists))
+    rows = len(lists[rank][1]) - 1 if rank < len(lists) else count
+    dtype = None if node.kind in NUMERIC else tf.string
+    dense = tf.constant(flat.reshape(rows, *(length for length, _ in lists[rank:])), dtype)
+    return tf.RaggedTensor.from_nested_row_splits(
+        dense, [splits for _, splits in lists[:rank]], validate=False
+    )

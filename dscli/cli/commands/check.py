@@ -1,0 +1,68 @@
+import json
+from typing import Annotated
+
+from dscli.api.auditing import check_request
+from dscli.cli.parsing import option
+from dscli.cli.stage import Stage
+from dscli.cli.terminal import print_line
+from dscli.core.errors import UsageError
+
+
+def run(
+    stage: Stage,
+    require: Annotated[
+        list[str] | None,
+        option(
+            "--require",
+            metavar="EXPR",
+            help="Every record must pass this, as in filter. Repeatable.",
+        ),
+    ] = None,
+    lock: Annotated[
+        str | None,
+        option(
+            "--lock",
+            metavar="FILE",
+            help="Hold the files to the counts, checksums and fields in this lock.",
+        ),
+    ] = None,
+    write_lock: Annotated[
+        str | None,
+        option("--write-lock", metavar="FILE", help="Write or renew a lock, if there is no fault."),
+    ] = None,
+    force: Annotated[
+        bool, option("--force", help="Let --write-lock replace a file that is not a lock.")
+    ] = False,
+    as_json: Annotated[bool, option("--json", help="Print the report as JSON.")] = False,
+) -> None:
+    """Verify checksums, shard sets, declared counts and one kind per field.
+
+    It goes on after a fault, lists them all, and exits with the gravest code:
+    3 (damage), 5 (missing), 4 (types), 1 (lock, count or --require). After then,
+    it tests kinds and --require on the stream so far.
+
+    Example:
+        dscli check shards/ --lock data.lock --require 'label < 10'
+
+    Memory: streams.
+    """
+    if stage.before is None:
+        report = check_request(stage.request, require or [], lock, write_lock, force)
+    elif lock is not None or write_lock is not None or force:
+        raise UsageError(
+            "a lock describes files as they are stored, so check must be the only stage"
+        )
+    else:
+        report = stage.with_every_split().dataset().check(require=require or ())
+    stage.reporter.stop_drawing()
+    if as_json:
+        print_line(json.dumps(report.to_json()))
+    elif report.ok:
+        print_line(report.summary())
+    else:
+        for fault in report.faults:
+            stage.reporter.say("error", str(fault))
+    if report.lock_written:
+        stage.reporter.note(f"wrote {report.lock_written}")
+    if report.gravest:
+        raise report.gravest(report.summary() + "; no lock was written" * bool(write_lock))

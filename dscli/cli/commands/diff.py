@@ -1,0 +1,37 @@
+from typing import Annotated
+
+from dscli.cli.parsing import option
+from dscli.cli.stage import Stage
+from dscli.cli.terminal import escaped, print_line
+from dscli.core.errors import ExpectationError, UsageError
+
+
+def run(
+    stage: Stage,
+    unordered: Annotated[
+        bool, option("--unordered", help="Ignore the order of records, but not their repeats.")
+    ] = False,
+    limit: Annotated[
+        int, option("--limit", metavar="N", help="Show this many differences. Default: 10.")
+    ] = 10,
+) -> None:
+    """Compare two inputs by value, across formats.
+
+    Key order is free, 1 equals 1.0, and a float32 is compared at its own width.
+    If the inputs differ, it prints the first differences and exits 1.
+
+    Example:
+        dscli diff train.jsonl train.tfrecord@4
+
+    Memory: streams. --unordered holds up to --memory, then spills to --tmp.
+    """
+    given = len(stage.request.inputs) + (stage.before is not None)
+    if given != 2:
+        raise UsageError(f"diff compares two inputs, not {given}; quote a glob to make it one")
+    left, right = stage.datasets()
+    report = left.diff(right, unordered=unordered, limit=limit)
+    stage.reporter.stop_drawing()
+    if report.differences:
+        print_line("\n".join(escaped(line) for each in report.differences for line in each.lines()))
+    if not report.equal:
+        raise ExpectationError(report.summary())

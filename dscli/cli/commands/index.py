@@ -1,0 +1,31 @@
+from typing import Annotated
+
+from dscli.cli.parsing import option
+from dscli.cli.stage import Stage
+
+
+def run(
+    stage: Stage,
+    output: Annotated[
+        str | None,
+        option(
+            "--output",
+            "-o",
+            metavar="PATH",
+            help="Write the index here, whole or not at all. Default: stdout.",
+        ),
+    ] = None,
+    force: Annotated[bool, option("--force", help="Replace an existing output.")] = False,
+) -> None:
+    """Print the offset and length of each record of an uncompressed TFRecord.
+
+    DALI and the tfrecord package read these lines. Every checksum is verified.
+
+    Example:
+        dscli index train.tfrecord -o train.index
+
+    Memory: streams.
+    """
+    if output is None:
+        stage.reporter.stop_drawing()
+    stage.dataset().index(output, force=force)

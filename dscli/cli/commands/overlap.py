@@ -1,0 +1,46 @@
+import json
+from typing import Annotated
+
+from dscli.cli.parsing import option
+from dscli.cli.stage import Stage
+from dscli.cli.terminal import escaped, print_line
+from dscli.core.errors import ExpectationError, UsageError
+
+
+def run(
+    stage: Stage,
+    by: Annotated[
+        str | None, option("--by", metavar="F[,G]", help="Compare only these fields.")
+    ] = None,
+    limit: Annotated[
+        int, option("--limit", metavar="N", help="Show this many shared records. Default: 10.")
+    ] = 10,
+    as_json: Annotated[
+        bool, option("--json", help="Print the report as JSON; shared counts distinct records.")
+    ] = False,
+) -> None:
+    """Find records that two inputs share, such as test data in a training set.
+
+    Records are compared by value, as in diff. If any are shared, it prints the
+    first ones and exits 1.
+
+    Example:
+        dscli overlap train.tfrecord@8 test.jsonl --by text
+
+    Memory: holds up to --memory, then spills to --tmp.
+    """
+    given = len(stage.request.inputs) + (stage.before is not None)
+    if given != 2:
+        raise UsageError(f"overlap compares two inputs, not {given}; quote a glob to make it one")
+    left, right = stage.datasets()
+    report = left.overlap(right, by=() if by is None else by, limit=limit)
+    stage.reporter.stop_drawing()
+    if as_json:
+        print_line(json.dumps(report.to_json()))
+    elif not report.shared:
+        print_line(escaped(report.summary()))
+    else:
+        for preview, first, second in report.examples:
+            print_line(f"{escaped(f'{first} and {second}')}\n  {escaped(preview)}")
+    if report.shared:
+        raise ExpectationError(report.summary())

@@ -7,6 +7,7 @@ from dscli.core.paths import lies_under
 from dscli.core.stream import Stream
 from dscli.core.types import LOOSE, Type, list_of
 from dscli.kernel import records
+from dscli.transforms.pad_marks import marks_of, with_marks
 
 
 def listed_type(schema: Type, length: int, single: Sequence[str] = ()) -> Type:
@@ -26,9 +27,8 @@ def listed_type(schema: Type, length: int, single: Sequence[str] = ()) -> Type:
             if name in single
             else listed(child, [path[len(name) + 1 :] for path in single if lies_under(path, name)])
             for name, child in node.children
-            if not (
-                node.open and "/" in name
-            )  # it may lie inside a loose object, which is listed whole
+            # Such a field may lie inside a loose object, which is listed whole.
+            if not (node.open and "/" in name)
         }
         return replace(node, hints=()).with_fields(fields)
 
@@ -41,6 +41,6 @@ def listed_type(schema: Type, length: int, single: Sequence[str] = ()) -> Type:
 
 def transposed(bundles: Stream, length: int, single: Sequence[str] = ()) -> Stream:
     """`bundles` still has the schema of the records inside them."""
-    return bundles.map(
-        records.transpose(single), schema=listed_type(bundles.schema, length, single)
-    )
+    schema = listed_type(bundles.schema, length, single)
+    schema = with_marks(schema, [*marks_of(bundles.schema), None])
+    return bundles.map(records.transpose(single), schema=schema)

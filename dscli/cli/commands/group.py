@@ -1,6 +1,7 @@
 from typing import Annotated
 
 from dscli.api.dataset import Dataset
+from dscli.cli.pad_options import Pad, PadTo, PadValue, Truncate, pad_arguments
 from dscli.cli.parsing import option
 from dscli.cli.stage import Stage
 
@@ -15,6 +16,10 @@ def run(
     drop_remainder: Annotated[
         bool, option("--drop-remainder", help="Drop windows that never fill.")
     ] = False,
+    pad: Pad = False,
+    pad_value: PadValue = None,
+    pad_to: PadTo = None,
+    truncate: Truncate = False,
 ) -> Dataset:
     """Records with equal keys become one: keys stay single, other fields become lists.
 
@@ -26,4 +31,5 @@ def run(
 
     Memory: holds open groups up to --memory, then spills to --tmp.
     """
-    return stage.dataset().group(by, window=window, drop_remainder=drop_remainder)
+    padding = pad_arguments(pad, pad_value, pad_to, truncate)
+    return stage.dataset().group(by, window=window, drop_remainder=drop_remainder, **padding)

@@ -1,0 +1,39 @@
+"""`batch --bucket-by`: batches of similar length, as tf.data's bucket_by_sequence_length."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from dscli.core.errors import UsageError, require_positive
+from dscli.core.fields import requiring_fields
+from dscli.core.stream import Stream
+from dscli.core.types import UNSETTLED
+from dscli.kernel import ordering, reshaping
+from dscli.kernel.objects import from_python
+from dscli.transforms.group import Windows, collect
+from dscli.transforms.listing import transposed
+
+
+def bucket(
+    stream: Stream,
+    by: str,
+    boundaries: Sequence[int],
+    sizes: Sequence[int],
+    *,
+    drop_remainder: bool = False,
+) -> Stream:
+    require_positive("--size", *sizes)
+    require_positive("--boundaries", *boundaries)
+    if not boundaries:
+        raise UsageError("--bucket-by needs --boundaries")
+    if any(first >= second for first, second in pairwise(boundaries)):
+        raise UsageError("--boundaries must ascend, as in 8,32")
+    buckets = len(boundaries) + 1
+    if len(sizes) not in (1, buckets):
+        raise UsageError(f"--size needs one number, or {buckets}: one for each bucket")
+
+    keys = ordering.record_key()(from_python(list(range(len(sizes))))).to_list()
+    windows = Windows(sizes[0], drop_remainder, dict(zip(keys, sizes, strict=True)))
+    key = reshaping.bucket_number(by, boundaries).then(ordering.record_key())
+    bundles = collect(requiring_fields(stream, [by]).values().map(ordering.with_key(key)), windows)
+    is_fixed = drop_remainder and len(set(sizes)) == 1 and sizes[0] < 2**32 - 1
+    return transposed(bundles, sizes[0] if is_fixed else UNSETTLED)

@@ -1,0 +1,62 @@
+"""How `unbatch` learns of padding: a hint on the record's type, which sidecars store.
+
+The hint lists one mark for each leading axis that batching added, the outermost last; an axis
+that was added without padding has null. It stands on the record and not on the padded fields,
+because those may be loose.
+"""
+
+import json
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from dscli.core.errors import DataError
+from dscli.core.types import Type
+from dscli.transforms.select_types import moved_path
+
+LENGTH_SUFFIX = "_length"
+
+
+class PadMark(NamedTuple):
+    """Every list of lists F was padded, and F_length holds its true lengths."""
+
+    exceptions: dict[str, str]
+    """The fields whose lengths are at another path, or at "" because they were not padded."""
+    bare: bool
+    """The records were bare values."""
+
+    def length_path(self, path: str) -> str:
+        return self.exceptions.get(path, path + LENGTH_SUFFIX)
+
+
+def marks_of(schema: Type) -> list[PadMark | None]:
+    try:
+        return [
+            None if mark is None else _parsed(**mark)
+            for mark in json.loads(schema.hint("padding") or "[]")
+        ]
+    except (ValueError, TypeError, AttributeError, RecursionError):
+        cause = "the stored note of padding is damaged; --no-sidecar reads the data without it"
+        raise DataError(cause) from None
+
+
+def _parsed(exceptions: Mapping[str, object], bare: object) -> PadMark:
+    return PadMark({path: str(lengths) for path, lengths in exceptions.items()}, bool(bare))
+
+
+def with_marks(schema: Type, marks: list[PadMark | None]) -> Type:
+    if schema.is_bare or not any(marks):
+        return schema.with_hints(padding=None)
+    plain = [mark and mark._asdict() for mark in marks]
+    return schema.as_record().with_hints(padding=json.dumps(plain, separators=(",", ":")))
+
+
+def with_renamed_marks(schema: Type, rename: Mapping[str, str]) -> Type:
+    def renamed(mark: PadMark) -> PadMark:
+        measured = [old.removesuffix(LENGTH_SUFFIX) for old in rename]
+        exceptions = {
+            moved_path(path, rename): moved_path(mark.length_path(path), rename)
+            for path in (*measured, *mark.exceptions, *rename)
+        }
+        return mark._replace(exceptions=exceptions)
+
+    return with_marks(schema, [mark and renamed(mark) for mark in marks_of(schema)])

@@ -1,0 +1,75 @@
+"""`unbatch`: a record of lists becomes one record for each of their items."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from dscli.core.fields import requiring_fields
+from dscli.core.paths import choose, join_path, lies_under
+from dscli.core.stream import Stream
+from dscli.core.types import BARE_NAME, LOOSE, VARIES, Type
+from dscli.kernel import reshaping
+from dscli.transforms.pad_marks import PadMark, marks_of, with_marks
+
+
+def unbatch(stream: Stream, keep: Sequence[str] = (), *, unpad: bool = False) -> Stream:
+    *inner_marks, mark = marks_of(stream.schema) or [None]
+    if unpad and not mark:
+        mark = PadMark({}, bare=False)
+    schema = with_marks(_split_type(stream.schema, keep, mark), inner_marks)
+    split = reshaping.Unbatcher(keep, mark.exceptions if mark else None, bool(mark and mark.bare))
+    return requiring_fields(stream, keep).values().map(split, schema=schema, count=None)
+
+
+def _columns(node: Type, parent: str, keep: Sequence[str]) -> Iterator[tuple[str, Type]]:
+    for name, child in node.children:
+        path = join_path(parent, name)
+        if any(path == kept or lies_under(path, kept) for kept in keep):
+            continue
+        if child.kind == "struct":
+            yield from _columns(child, path, keep)
+        else:
+            yield path, child
+
+
+def _item(column: Type) -> Type:
+    if column.kind != "list":
+        return column
+    return replace(column.item, optional=column.optional or column.item.optional, even=False)
+
+
+def _split_type(schema: Type, keep: Sequence[str], mark: PadMark | None) -> Type:
+    if schema.kind != "struct":
+        item = _item(schema)
+        return replace(item, optional=False) if item.kind == "struct" else item
+    columns = dict(_columns(schema, "", keep))
+    items = {path: _item(column) for path, column in columns.items()}
+    spent, unsure = [], []
+    for path, column in columns.items():
+        lengths = mark.length_path(path) if mark else ""
+        is_list = lengths in columns and columns[lengths].kind in ("list", "loose")
+        if (
+            not lengths
+            or not (is_list or schema.open)
+            or column.kind not in ("list", "loose", "json")
+        ):
+            continue
+        if column.kind == "list" and column.item.kind == "list":
+            items[path] = replace(items[path], length=VARIES)
+            spent.append(lengths)
+        elif items[path].kind in ("loose", "json"):
+            unsure.append(lengths)
+
+    def rebuilt(node: Type, parent: str) -> Type:
+        fields = {}
+        for name, child in node.children:
+            path = join_path(parent, name)
+            fields[name] = (
+                rebuilt(child, path) if child.kind == "struct" else items.get(path, child)
+            )
+        is_open = node.open or any(join_path(parent, name) in unsure for name in fields)
+        return replace(node, open=is_open).with_fields(fields)
+
+    record = choose(rebuilt(schema, ""), [*spent, *unsure], keep=False)
+    if mark and mark.bare and (spent or unsure) and list(record.fields) == [BARE_NAME]:
+        return LOOSE if record.open else record.fields[BARE_NAME]
+    return record

@@ -199,7 +199,8 @@ class _Locator:
 
     def _complete(self, files: list[Entry]) -> list[Piece]:
         for name, (present, total) in _shard_sets(entry.path for entry in files).items():
-            if len(present) < total:
+            # An ArrayRecord is refused when it is opened, which says more than a gap would.
+            if len(present) < total and ".array_record@" not in name:
                 self.report_gap(name, present, total)
         return list(map(self._whole, _sorted(files)))
 

@@ -248,3 +248,14 @@ def test_buckets_come_in_tensorflows_order(shared, loose, printed, memory):
             drop_remainder=case["drop_remainder"],
         )
         assert [batch["id"] for batch in printed(batches)] == case["expected"], case["id"]
+
+
+def test_records_that_grow_come_in_small_batches(cli, loose):
+    text = {"text": "x" * 10_000, "n": list(range(2000))}
+    repeated = dscli.read(cli.jsonl("text.jsonl", [text])).unbatch()
+    padded = loose(*[{"x": [1]}] * 500).batch(1, pad_to={"x": 4096})
+    for dataset, count in ((repeated, 2000), (padded, 500)):
+        with dataset._stream.open() as batches:
+            sizes = [(len(rows), rows.nbytes) for rows in batches]
+        assert sum(rows for rows, _ in sizes) == count
+        assert max(size for _, size in sizes) < 2 << 20

@@ -106,3 +106,9 @@ def test_bare_values(cli):
 def test_untouched_json_keeps_its_text(cli):
     line = '{"big":123456789012345678901234567890,"f":1.50,"none":null,"x":1}\n'
     assert cli("select --drop x", stdin=line).text == line.replace(',"x":1', "")
+
+
+def test_a_struct_goes_with_its_last_field(cli):
+    pq.write_table(pa.table({"m": [{"n": {"a": 1}}], "o": [{"b": 2}]}), cli / "a.parquet")
+    cli("select a.parquet --rename m/n/a=a --drop o/b -o b.parquet")
+    assert pq.read_table(cli / "b.parquet").to_pylist() == [{"a": 1}]

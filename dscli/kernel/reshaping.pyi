@@ -19,6 +19,9 @@ def rename_fields(renames: dict[str, str]) -> Converter: ...
 def pad_lists(rules: Iterable[_PadRule], filler: bytes, truncate: bool) -> Converter:
     """Pads a record of lists of lists, and adds the field F_length beside each."""
 
+def convert_portion(step: Converter, rows: Rows, first: int, limit: int) -> Rows:
+    """Converts rows from `first` on, until the results take `limit` bytes."""
+
 def bucket_number(path: str, boundaries: Sequence[int]) -> Converter: ...
 
 class Unbatcher:
@@ -27,4 +30,6 @@ class Unbatcher:
     def __init__(
         self, whole: Iterable[str], length_paths: Mapping[str, str] | None, restores_bare: bool
     ) -> None: ...
-    def __call__(self, values: Rows) -> Rows: ...
+    def supply(self, values: Rows) -> None: ...
+    def take(self, limit: int) -> Rows:
+        """About `limit` bytes of records; nothing means that the supply is spent."""

@@ -24,9 +24,14 @@ cdef extern from "cpp/unbatching.hpp" namespace "dscli" nogil:
         ordered_map[string, string] length_paths
         cbool restores_bare
 
+    cdef cppclass NativeUnbatcher "dscli::Unbatcher":
+        Unbatching options
+        void supply(const Batch&)
+        void take(size_t, Batch&) except +
+
     Convert c_pad "dscli::pad_lists"(vector[PadRule], string, cbool) except +
     Convert c_bucket "dscli::bucket_number"(string, vector[i64]) except +
-    void unbatch_rows(const Batch&, const Unbatching&, Batch&) except +
+    void c_portion "dscli::convert_portion"(Convert, const Batch&, size_t, size_t, Batch&) except +
 
 
 def set_field(str path, Converter compute not None):
@@ -52,22 +57,34 @@ def pad_lists(rules, bytes filler, bint truncate):
     return converter(c_pad(native, filler, truncate))
 
 
+def convert_portion(Converter step not None, Rows rows not None, size_t first, size_t limit):
+    cdef Rows out = Rows()
+    with nogil:
+        c_portion(step.convert, rows.batch, first, limit, out.batch)
+    return out.finished()
+
+
 def bucket_number(str path, boundaries):
     return converter(c_bucket(encoded(path), boundaries))
 
 
 cdef class Unbatcher:
-    cdef Unbatching options
+    cdef NativeUnbatcher native
+    cdef Rows supplied
 
     def __init__(self, whole, length_paths, bint restores_bare):
-        self.options.whole = encoded_all(whole)
-        self.options.unpad = length_paths is not None
-        self.options.restores_bare = restores_bare
+        self.native.options.whole = encoded_all(whole)
+        self.native.options.unpad = length_paths is not None
+        self.native.options.restores_bare = restores_bare
         for path, length_path in (length_paths or {}).items():
-            self.options.length_paths[encoded(path)] = encoded(length_path)
+            self.native.options.length_paths[encoded(path)] = encoded(length_path)
 
-    def __call__(self, Rows values not None):
+    def supply(self, Rows values not None):
+        self.supplied = values
+        self.native.supply(values.batch)
+
+    def take(self, size_t limit):
         cdef Rows out = Rows()
         with nogil:
-            unbatch_rows(values.batch, self.options, out.batch)
+            self.native.take(limit, out.batch)
         return out.finished()

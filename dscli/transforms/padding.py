@@ -10,9 +10,11 @@ from dscli.core.fields import requiring_fields
 from dscli.core.literals import packed_literal
 from dscli.core.paths import join_path, lies_under, type_at
 from dscli.core.profile import UNSEEN, Profile, profile_rows
-from dscli.core.stream import Stream
+from dscli.core.settings import BATCH_BYTES
+from dscli.core.stream import PAUSE, Batches, Epoch, Stream, sound_rows
 from dscli.core.types import BARE_NAME, LOOSE, NUMERIC, TEXT, VARIES, Type, list_of
 from dscli.kernel import reshaping
+from dscli.kernel.rows import Converter
 from dscli.transforms.pad_marks import LENGTH_SUFFIX, PadMark, marks_of, with_marks
 
 _SAMPLE = 1000
@@ -116,10 +118,9 @@ class Padder:
             bare=before.is_bare or (before.kind == "loose" and not self._seen.times("object")),
         )
         common = _loose_literal(padding.common_value)
-        return listed.map(
-            reshaping.pad_lists(self._rules.values(), common, padding.truncate),
-            schema=with_marks(schema, [*marks_of(before), mark]),
-        )
+        step = reshaping.pad_lists(self._rules.values(), common, padding.truncate)
+        padded = _in_portions(listed, step) if padding.lengths else listed.map(step)
+        return replace(padded, schema=with_marks(schema, [*marks_of(before), mark]))
 
     def _padded_type(self, listed: Type) -> Type:
         if listed.kind == "loose":
@@ -148,6 +149,25 @@ class Padder:
                 lengths = list_of(Type("int64"), column.length)
                 fields[name + LENGTH_SUFFIX] = replace(lengths, optional=column.optional)
         return replace(node, open=is_open).with_fields(fields)
+
+
+def _in_portions(stream: Stream, step: Converter) -> Stream:
+    """As `stream.map`, for a step whose results may be many times as large as its input."""
+
+    def source(epoch: Epoch) -> Batches:
+        with stream.open(epoch) as batches:
+            for rows in batches:
+                if not rows:
+                    yield PAUSE
+                done = 0
+                while done < len(rows):
+                    for made in sound_rows(
+                        reshaping.convert_portion, step, rows, done, BATCH_BYTES
+                    ):
+                        done += len(made)
+                        yield made
+
+    return stream.derive(source, count=stream.count)
 
 
 def _first_records(stream: Stream, padding: Padding) -> Profile:

@@ -1,14 +1,14 @@
 """`select`: renames fields, then sets them in turn, then keeps or drops them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import permutations
 
 from dscli.core.errors import UsageError
 from dscli.core.expressions import Expression, compile_expression
 from dscli.core.fields import requiring_fields
-from dscli.core.paths import choose, lies_under
+from dscli.core.paths import choose, join_path, lies_under
 from dscli.core.stream import Stream
-from dscli.core.types import LOOSE
+from dscli.core.types import LOOSE, Type
 from dscli.kernel import records, reshaping
 from dscli.transforms.pad_marks import with_renamed_marks
 from dscli.transforms.select_types import moved_path, renamed_type, type_of_field, with_field
@@ -49,7 +49,7 @@ def select(
         raise UsageError("select needs --keep, --drop, --rename or --set")
     if "" in (*rename, *rename.values(), *assignments):
         raise UsageError("a field's name is empty")
-    names = _Names(rename)
+    names, was_empty = _Names(rename), set(_empty_structs(stream.schema, ""))
     for option, paths in (("--keep", keep), ("--rename", names.rename)):
         if both := [path for path in drop if path in paths]:
             raise UsageError(f"both {option} and --drop name '{both[0]}'")
@@ -76,7 +76,19 @@ def select(
         stream = _with_value(stream, path, expression)
     if keep and expressions:
         stream = _only(stream, [*kept, *names.made])
-    return _without(stream, dropped)
+    stream = _without(stream, dropped)
+    # Typed formats cannot hold a struct that has lost its last field.
+    while emptied := [path for path in _empty_structs(stream.schema, "") if path not in was_empty]:
+        stream = _without(stream, emptied)
+    return stream
+
+
+def _empty_structs(node: Type, parent: str) -> Iterator[str]:
+    for name, child in node.element.children:
+        path, element = join_path(parent, name), child.element
+        if element.kind == "struct" and not element.children and not element.open:
+            yield path
+        yield from _empty_structs(element, path)
 
 
 def _is_within(path: str, parents: Iterable[str]) -> bool:

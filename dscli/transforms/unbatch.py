@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from dscli.core.fields import requiring_fields
 from dscli.core.paths import choose, join_path, lies_under
-from dscli.core.stream import Stream
+from dscli.core.settings import BATCH_BYTES
+from dscli.core.stream import PAUSE, Batches, Epoch, Stream, sound_rows
 from dscli.core.types import BARE_NAME, LOOSE, VARIES, Type
 from dscli.kernel import reshaping
 from dscli.transforms.pad_marks import PadMark, marks_of, with_marks
@@ -16,8 +17,27 @@ def unbatch(stream: Stream, keep: Sequence[str] = (), *, unpad: bool = False) ->
     if unpad and not mark:
         mark = PadMark({}, bare=False)
     schema = with_marks(_split_type(stream.schema, keep, mark), inner_marks)
-    split = reshaping.Unbatcher(keep, mark.exceptions if mark else None, bool(mark and mark.bare))
-    return requiring_fields(stream, keep).values().map(split, schema=schema, count=None)
+    values = requiring_fields(stream, keep).values()
+
+    def source(epoch: Epoch) -> Batches:
+        unbatcher = reshaping.Unbatcher(keep, mark and mark.exceptions, bool(mark and mark.bare))
+        with values.open(epoch) as batches:
+            for rows in batches:
+                if not rows:
+                    yield PAUSE
+                unbatcher.supply(rows)
+                yield from _portions(unbatcher)
+
+    return values.derive(source, schema=schema)
+
+
+def _portions(unbatcher: reshaping.Unbatcher) -> Batches:
+    is_spent = False
+    while not is_spent:
+        is_spent = True
+        for rows in sound_rows(unbatcher.take, BATCH_BYTES):
+            is_spent = False
+            yield rows
 
 
 def _columns(node: Type, parent: str, keep: Sequence[str]) -> Iterator[tuple[str, Type]]:

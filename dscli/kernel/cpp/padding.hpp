@@ -234,6 +234,18 @@ class Padder {
 
 inline Convert pad_lists(std::vector<PadRule> rules, std::string filler, bool truncate) { return Padder(rules, filler, truncate); }
 
+// Converts rows from `first` on, until the results take `limit` bytes.
+inline void convert_portion(Convert convert, const Batch& in, size_t first, size_t limit, Batch& out) {
+    try {
+        for (; first < in.rows.size() && out.data.size() < limit; ++first) {
+            convert(in.rows[first], out.data);
+            out.commit(in.rows[first]);
+        }
+    } catch (Fault& fault) {
+        out.stop(std::move(fault), in.rows[first]);
+    }
+}
+
 // A record becomes the number of boundaries at or below the length of its field.
 inline Convert bucket_number(std::string path, std::vector<i64> boundaries) {
     return [=, scratch = Buffer()](const Row& row, Buffer& out) mutable {

@@ -14,29 +14,27 @@ struct Unbatching {
     bool restores_bare = false;                       // a lone, padded `value` was a bare one
 };
 
+// Repeating values can make a record grow without bound, so the results come a portion at a time.
 class Unbatcher {
   public:
-    explicit Unbatcher(const Unbatching& options) : options_(options) {}
+    Unbatching options;
 
-    void split(const Row& row, Batch& out) {
-        const Value record = value_at(row.data);
-        columns_.clear();
-        path_.clear();
-        if (is_object(record.tag)) collect(record, NONE);
-        else collect_member({BARE_NAME, record}, NONE);
-        size_t fields = is_object(record.tag) ? record.count : 1;
-        const bool unpadded = options_.unpad && pair_lengths(fields);
-        const bool bare = !is_object(record.tag) ||
-                          (unpadded && options_.restores_bare && fields == 1 && columns_[0].key == BARE_NAME && columns_[0].role == SPLIT);
-        const u32 count = count_rows();
-        for (Column& column : columns_)
-            if (column.role == SPLIT || column.role == LENGTHS) column.items = Items(column.value);
-        for (u32 i = 0; i < count; ++i) {
-            for (Column& column : columns_)
-                if (column.role == SPLIT || column.role == LENGTHS) column.item = column.items.next();
-            if (bare) write_item(columns_[0], out.data);
-            else write_object(record.tag, 0, columns_.size(), out.data);
-            out.commit(row);
+    // `in` must live until `take` has nothing left.
+    void supply(const Batch& in) {
+        in_ = &in;
+        next_ = left_ = 0;
+    }
+
+    void take(size_t limit, Batch& out) {
+        try {
+            while (in_ && out.data.size() + out.rows.size() * sizeof(Row) < limit) {
+                if (left_) write_row(out);
+                else if (next_ < in_->rows.size()) begin(in_->rows[next_++]);
+                else in_ = nullptr;
+            }
+        } catch (Fault& fault) {
+            out.stop(std::move(fault), in_->rows[next_ - 1]);
+            in_ = nullptr;
         }
     }
 
@@ -52,9 +50,40 @@ class Unbatcher {
         Items items;
         std::shared_ptr<Buffer> unflattened;
     };
-    const Unbatching& options_;
+    const Batch* in_ = nullptr;
+    size_t next_ = 0;
+
+    // The record at hand.
     std::vector<Column> columns_;
     std::string path_;
+    Tag tag_ = STRUCT;
+    bool bare_ = false;
+    u32 left_ = 0;
+
+    void begin(const Row& row) {
+        const Value record = value_at(row.data);
+        tag_ = record.tag;
+        columns_.clear();
+        path_.clear();
+        if (is_object(tag_)) collect(record, NONE);
+        else collect_member({BARE_NAME, record}, NONE);
+        size_t fields = is_object(tag_) ? record.count : 1;
+        const bool unpadded = options.unpad && pair_lengths(fields);
+        bare_ = !is_object(tag_) ||
+                (unpadded && options.restores_bare && fields == 1 && columns_[0].key == BARE_NAME && columns_[0].role == SPLIT);
+        left_ = count_rows();
+        for (Column& column : columns_)
+            if (column.role == SPLIT || column.role == LENGTHS) column.items = Items(column.value);
+    }
+
+    void write_row(Batch& out) {
+        --left_;
+        for (Column& column : columns_)
+            if (column.role == SPLIT || column.role == LENGTHS) column.item = column.items.next();
+        if (bare_) write_item(columns_[0], out.data);
+        else write_object(tag_, 0, columns_.size(), out.data);
+        out.commit(in_->rows[next_ - 1]);
+    }
 
     void collect(const Value& object, size_t parent) {
         for (Members members(object); members.more();) collect_member(members.next(), parent);
@@ -64,7 +93,7 @@ class Unbatcher {
         const size_t above = path_.size(), position = columns_.size();
         path_ += member.key;
         Role role = is_list(member.value.tag) ? SPLIT : is_object(member.value.tag) ? PARENT : REPEAT;
-        for (const std::string& path : options_.whole)
+        for (const std::string& path : options.whole)
             if (path == path_ || lies_under(path_, path)) role = REPEAT;
         columns_.push_back({role, member.key, path_, member.value, {}, parent, 0, NONE, Items(Value()), nullptr});
         path_ += '/';
@@ -78,8 +107,8 @@ class Unbatcher {
         for (Column& column : columns_) {
             const bool holds_lists = column.role == SPLIT && column.value.count && is_list(Items(column.value).next().tag);
             if (!holds_lists && !(column.role == SPLIT && column.value.feature)) continue;
-            const auto named = options_.length_paths.find(column.path);
-            const std::string path = named == options_.length_paths.end() ? column.path + std::string(LENGTH_SUFFIX) : named->second;
+            const auto named = options.length_paths.find(column.path);
+            const std::string path = named == options.length_paths.end() ? column.path + std::string(LENGTH_SUFFIX) : named->second;
             for (size_t i = 0; i < columns_.size() && !path.empty(); ++i) {
                 Column& lengths = columns_[i];
                 if (lengths.role != SPLIT || lengths.path != path) continue;
@@ -164,11 +193,5 @@ class Unbatcher {
         close_container(out, start, length);
     }
 };
-
-inline void unbatch_rows(const Batch& in, const Unbatching& options, Batch& out) {
-    Unbatcher unbatcher(options);
-    out.data.room(in.bytes * 2);
-    for_each_row(in, out, [&](const Row& row) { unbatcher.split(row, out); });
-}
 
 }  // namespace dscli

@@ -11,6 +11,7 @@ from dscli.core.settings import Settings
 from dscli.core.stream import Stream, strided
 from dscli.core.types import BARE_NAME
 from dscli.reading.config import ReadConfig, ReadOptions
+from dscli.reading.locate import options_for
 from dscli.reading.pieces import Piece
 from dscli.reading.reader import first_epoch, plan_read, read_stream
 
@@ -40,7 +41,7 @@ class ReadRequest:
         """One dataset for each input, `before` being the first."""
         self._require_one_stdin()
         first = [self._after(self.options).together(before)] if before else []
-        return first + [replace(self, inputs=[text]).together() for text in self.inputs]
+        return first + [self._only(text).together() for text in self.inputs]
 
     def zipped(self, before: "Dataset | None", *, shortest: bool, stack: int | None) -> "Dataset":
         """The inputs are paired first; --worker, --repeat and the options on fields come after."""
@@ -54,7 +55,7 @@ class ReadRequest:
         )
         streams = [before._stream] if before else []
         streams += [
-            ReadRequest([text], config, options, self.settings)._read(None, paired=True)
+            replace(self, config=config, options=options)._only(text)._read(None, paired=True)
             for text in self.inputs
         ]
         if self.options.fields and stack is None:  # so that fields which are left out cannot clash
@@ -67,6 +68,9 @@ class ReadRequest:
         if context := self.config.input_context:
             paired = _share(paired, *context)
         return _dataset(self._after(replace(self.options, scalars=False))._read(paired))
+
+    def _only(self, text: str) -> "ReadRequest":
+        return replace(self, inputs=[text], options=options_for(text, self.inputs, self.options))
 
     def _after(self, options: ReadOptions) -> "ReadRequest":
         """The part of this request that applies to records that are already a stream."""

@@ -75,7 +75,10 @@ def _shared_options(parsed: list[Parsed]) -> dict[str, Any]:
                 raise UsageError(
                     f"--{name.replace('_', '-')} applies to every stage, and is given two values"
                 )
-    if (tmp := shared.get("tmp")) is not None and not is_url(tmp) and not os.path.isdir(tmp):
+    tmp = shared.get("tmp")
+    if tmp is not None and is_url(tmp) and "cluster" not in shared:
+        raise UsageError("--tmp is a local folder, unless --cluster is given")
+    if tmp is not None and not is_url(tmp) and not os.path.isdir(tmp):
         raise StorageError("--tmp is not a folder", file=tmp)
     return shared
 

@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from dscli.core.settings import Reporter
+from dscli.core.urls import hide_credentials
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
@@ -47,7 +48,7 @@ class TerminalReporter(Reporter):
             label = f"\x1b[1;{_COLOURS[kind]}m{kind}\x1b[0m"
         with self._lock, suppress(OSError, AttributeError):
             self.clear()
-            sys.stderr.write(f"dscli: {label}: {escaped(message)}\n")
+            sys.stderr.write(f"dscli: {label}: {escaped(hide_credentials(message))}\n")
             sys.stderr.flush()
 
     def _say_once(self, kind: str, message: str) -> None:

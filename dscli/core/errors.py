@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import ClassVar
 
+from dscli.core.urls import hide_credentials, shown
+
 
 class DscliError(Exception):
     """Something went wrong, with the file, place and field where they are known."""
@@ -17,9 +19,9 @@ class DscliError(Exception):
         place: str | None = None,
         field: str | None = None,
     ) -> None:
-        super().__init__(cause)
-        self.cause = cause
-        self.file = file
+        super().__init__(hide_credentials(cause))
+        self.cause = hide_credentials(cause)
+        self.file = file and shown(file)
         self.place = place
         self.field = field
 

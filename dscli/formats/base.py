@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, Protocol
 
 from dscli.core.codec import Codec
 from dscli.core.settling import Target
-from dscli.core.stream import Batches, Stream
+from dscli.core.stream import Batches, Step, Stream
 from dscli.core.types import Type
-from dscli.kernel.rows import Converter, Rows
+from dscli.kernel.rows import Rows
 from dscli.storage.source import Source
 from dscli.storage.store import Output
 
@@ -61,7 +61,7 @@ class Encoding:
     """How one stream becomes one format."""
 
     schema: Type
-    convert: Converter
+    convert: Step
     """From the stream's rows to what the sink takes."""
     open_sink: Callable[[Output, int | None], Sink]
     """Given the number of records that will come, if it is known."""

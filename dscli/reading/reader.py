@@ -74,6 +74,8 @@ def read_stream(
 ) -> Stream:
     """The records of `before`, then those of the inputs. `paired` guards an input of `zip`."""
     plan = plan_read(inputs, config, options, settings, paired)
+    if inputs and not plan.every:
+        raise UsageError("--split selects no records")
     # Every worker looks at every file, so that all agree on the types.
     files = _open_all(plan.every, options, settings)
     kinds = {file: _kind(file, opened) for file, opened in files.items()}

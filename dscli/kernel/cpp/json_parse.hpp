@@ -16,21 +16,6 @@ struct JsonError {
 constexpr bool is_digit(u8 byte) { return u8(byte - '0') < 10; }
 constexpr bool is_json_space(u8 byte) { return byte <= ' ' && (byte == ' ' || byte == '\n' || byte == '\r' || byte == '\t'); }
 
-// `fits_float32` for a short decimal, by arithmetic: it prints back unless a shorter decimal gives
-// the same float32, or a neighbour of the same length lies nearer to it.
-DSCLI_INLINE bool decimal_fits_float32(u64 digits, double size) {
-    if (digits < 1000000) return true;
-    const float narrow = float(size);
-    if (double(narrow) == size) return true;
-    if (digits >= 1000000000 || digits % 10 == 0) return fits_float32(size);
-    const double unit = size / double(digits), last = double(digits % 10);
-    const double below = size - last * unit, above = below + 10 * unit;
-    const double off = std::fabs(double(narrow) - size), slack = unit * 1e-5;
-    const bool nearest = off < unit / 2 - slack;
-    if (nearest && float(below + slack) != narrow && float(above - slack) != narrow) return true;
-    return fits_float32(size);
-}
-
 template <bool BUILD>
 class JsonParser {
   public:
@@ -143,7 +128,8 @@ class JsonParser {
             else long_integer(text);
         } else if (count <= 19 && total < 1ULL << 53 && exponent >= -22 && exponent <= 22) {
             const double size = scale_exactly(double(i64(total)), int(exponent));
-            write_number(negative ? -size : size, decimal_fits_float32(total, size) ? FITS_FLOAT32 : 0, text);
+            const bool fits = total < 1000000 || fits_float32(size);  // six digits always print back
+            write_number(negative ? -size : size, fits ? FITS_FLOAT32 : 0, text);
         } else {
             long_float(text, 0);
         }

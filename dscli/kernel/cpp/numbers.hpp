@@ -1,6 +1,7 @@
 // Reading, comparing and printing numbers exactly.
 #pragma once
 
+#include <array>
 #include <charconv>
 #include <cmath>
 
@@ -116,15 +117,54 @@ Decimal shortest_by_library(Float size) {
 
 // Each takes a finite number above zero.
 inline Decimal shortest(double size) { return shortest_by_library(size); }
-inline Decimal shortest(float size) { return shortest_by_library(size); }
 
-inline double decimal_to_double(Decimal decimal) {
-    if (decimal.digits < 1ULL << 53 && std::abs(decimal.exponent) <= 22)
-        return scale_exactly(double(decimal.digits), decimal.exponent);
+// For each float32 exponent, the power of ten that brings the gap between floats into [1, 10).
+struct GapScale {
+    double factor, half_gap;
+    int exponent;
+};
+
+constexpr auto GAP_SCALES = [] {
+    std::array<GapScale, 256> scales{};
+    long double gap = 0x1p-149L;
+    for (int biased = 1; biased < 255; ++biased, gap *= 2) {
+        long double factor = 1;
+        int exponent = 0;
+        for (; gap * factor < 1; --exponent) factor *= 10;
+        for (; gap * factor >= 10; ++exponent) factor /= 10;
+        scales[biased] = {double(factor), double(gap * factor / 2), exponent};
+    }
+    return scales;
+}();
+
+// Once scaled, the nearest integer always restores the float, and at most one multiple of ten does.
+// float64 arithmetic tells which, but for near ties and the uneven gaps at powers of two.
+DSCLI_INLINE Decimal shortest(float size) {
+    constexpr double ERROR = 1e-6;
+    const u32 bits = load<u32>(&size);
+    const GapScale& scale = GAP_SCALES[bits >> 23];
+    const double scaled = size * scale.factor;
+    const u32 nearest = u32(scaled + 0.5), tens = u32(scaled * 0.1 + 0.5);
+    const double margin = scale.half_gap - std::fabs(scaled - 10.0 * tens);
+    if (bits < 1 << 23 || !(bits << 9) || std::fabs(margin) < ERROR || std::fabs(scaled - nearest) > 0.5 - ERROR)
+        return shortest_by_library(size);
+    const u32 shorter = margin > 0;  // unpredictable, so it must not be a branch
+    u32 digits = nearest + ((tens - nearest) & -shorter);
+    int exponent = scale.exponent + int(shorter);
+    for (; digits % 10 == 0; digits /= 10) ++exponent;
+    return {digits, exponent};
+}
+
+DSCLI_COLD inline double parse_decimal(Decimal decimal) {
     const std::string text = std::to_string(decimal.digits) + "e" + std::to_string(decimal.exponent);
     double number = 0;
     std::from_chars(text.data(), text.data() + text.size(), number);
     return number;
+}
+
+DSCLI_INLINE double decimal_to_double(Decimal decimal) {
+    const bool is_exact = decimal.digits < 1ULL << 53 && std::abs(decimal.exponent) <= 22;
+    return is_exact ? scale_exactly(double(i64(decimal.digits)), decimal.exponent) : parse_decimal(decimal);
 }
 
 inline Decimal shortest_half(double size) {
@@ -148,10 +188,11 @@ inline double as_printed(const Value& value) {
 }
 
 // Whether a number is exactly a float32, or prints back from one with the same value.
-inline bool fits_float32(double number) {
-    const float narrow = float(number);
-    if (double(narrow) == number || std::isnan(number)) return true;
-    return as_printed(scalar_view(F32, &narrow, 4)) == number;
+DSCLI_INLINE bool fits_float32(double number) {
+    const double size = std::fabs(number);
+    const float narrow = float(size);
+    if (double(narrow) == size || std::isnan(size)) return true;
+    return narrow != 0 && !std::isinf(narrow) && decimal_to_double(shortest(narrow)) == size;
 }
 
 DSCLI_INLINE int count_digits(u64 number) {
@@ -175,8 +216,9 @@ DSCLI_INLINE u64 eight_digits(u32 number) {
 constexpr size_t NUMBER_ROOM = 48;  // the printers below may scribble past what they return
 
 DSCLI_INLINE u8* print_digits(u8* to, u64 number, int count) {
-    if (count <= 8) {
-        store(to, eight_digits(u32(number)) >> 8 * (8 - count));
+    if (count <= 9) {  // all of float32's, without a branch on their count
+        *to = u8('0' + u32(number) / 100000000);
+        store(to + (count == 9), eight_digits(u32(number) % 100000000) >> 8 * (8 - count + (count == 9)));
     } else if (count <= 16) {
         store(to, eight_digits(u32(number / 100000000)) >> 8 * (16 - count));
         store(to + count - 8, eight_digits(u32(number % 100000000)));
@@ -221,14 +263,15 @@ template <class Float, class Shortest>
 DSCLI_INLINE u8* print_float(u8* to, Float number, Shortest shortest_of) {
     auto word = [&](Text text) { return std::copy(text.begin(), text.end(), to); };
     if (std::isnan(number)) return word("NaN");
-    if (std::signbit(number)) *to++ = '-';
+    *to = '-';
+    to += std::signbit(number);
     if (std::isinf(number)) return word("Infinity");
     if (number == 0) return word("0.0");
     return print_decimal(to, shortest_of(std::fabs(number)));
 }
 
 DSCLI_INLINE u8* print_float32(u8* to, float number) {
-    return print_float(to, number, [](float size) { return shortest(size); });
+    return print_float(to, number, [](float size) __attribute__((always_inline)) { return shortest(size); });
 }
 
 inline u8* print_float64(u8* to, double number) {

@@ -37,14 +37,15 @@ class Comparer:
             narrow.update(
                 path for path, leaf in leaves(stream.schema) if leaf.element.kind == "float32"
             )
-        is_alike = left.codec == right.codec and left.codec.name != "values"
-        self._narrow = auditing.narrow_to_float32(narrow) if narrow and not is_alike else IDENTITY
+        self._narrow = narrow
 
-    def values(self, side: int) -> Converter:
-        return self.streams[side].codec.decoder(self.paths).then(self._narrow)
+    def values(self, side: int, *, for_key: bool = False) -> Converter:
+        narrow = auditing.narrow_to_float32(self._narrow, for_key) if self._narrow else IDENTITY
+        return self.streams[side].codec.decoder(self.paths).then(narrow)
 
     def key(self, side: int) -> Converter:
-        return self.values(side).then(record_key(self.paths, unwrap_lists=self.unwrap_lists))
+        key = record_key(self.paths, unwrap_lists=self.unwrap_lists)
+        return self.values(side, for_key=True).then(key)
 
     def preview(self, side: int, row: bytes) -> str:
         """The start of a record's JSON, or of the fields that are compared."""

@@ -29,7 +29,7 @@ cdef extern from "cpp/salvage.hpp" namespace "dscli" nogil:
     Convert c_index_line "dscli::index_line"() except +
 
 cdef extern from "cpp/comparing.hpp" namespace "dscli" nogil:
-    Convert c_narrow "dscli::narrow_to_float32"(vector[string]) except +
+    Convert c_narrow "dscli::narrow_to_float32"(vector[string], cbool) except +
     Convert c_sided "dscli::sided"(Convert, u8) except +
     void c_find_unequal "dscli::find_unequal"(
         const Batch&, const Batch&, Convert, Convert, cbool, vector[size_t]&, Batch&
@@ -115,8 +115,8 @@ def index_line():
     return converter(c_index_line())
 
 
-def narrow_to_float32(paths):
-    return converter(c_narrow(encoded_all(paths)))
+def narrow_to_float32(paths, bint for_key):
+    return converter(c_narrow(encoded_all(paths), for_key))
 
 
 def find_unequal(

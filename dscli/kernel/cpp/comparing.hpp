@@ -10,10 +10,11 @@
 
 namespace dscli {
 
-// Rounds the numbers of some fields to float32, so that their keys compare at that width.
+// Rounds the floats of some fields to float32, so that their keys compare at that width.
+// With `for_key` they are written as float64, whose key needs no search for the shortest digits.
 class Narrower {
   public:
-    explicit Narrower(const Paths& paths) : paths_(paths.begin(), paths.end()) {}
+    Narrower(const Paths& paths, bool for_key) : paths_(paths.begin(), paths.end()), for_key_(for_key) {}
 
     void operator()(const Row& row, Buffer& out) {
         const Value record = value_at(row.data);
@@ -23,6 +24,7 @@ class Narrower {
 
   private:
     std::set<std::string> paths_;
+    bool for_key_;
     std::string path_;
 
     void write(const Value& value, bool narrow, Buffer& out) {
@@ -35,27 +37,26 @@ class Narrower {
                 write(member.value, paths_.count(path_), out);
             }
             close_container(out, start, value.count);
-        } else if (value.tag == LIST || (value.tag == TENSOR && narrow && value.dtype != F32)) {
+        } else if (value.tag == LIST || (value.tag == TENSOR && narrow)) {
             const size_t start = open_container(out, LIST | (value.feature ? FEATURE_BIT : 0));
             for (Items items(value); items.more();) write(items.next(), narrow, out);
             close_container(out, start, value.count);
-        } else if (narrow && is_real(value.tag) && rounds(value)) {
-            write_fixed(out, F32, float(as_double(value)));
+        } else if (narrow && is_real(value.tag) && !is_integer(value.tag) && rounds(as_double(value))) {
+            if (for_key_) write_fixed(out, F64, double(float(as_double(value))));
+            else write_fixed(out, F32, float(as_double(value)));
         } else {
             write_value(out, value);
         }
     }
 
-    // Integers stay exact, and nothing becomes zero or infinite.
-    static bool rounds(const Value& value) {
-        const double number = as_double(value);
+    // Nothing may become zero or infinite.
+    static bool rounds(double number) {
         const float narrow = float(number);
-        if (is_integer(value.tag)) return Wide(narrow) == as_integer(value);
         return std::isfinite(narrow) && (narrow != 0 || number == 0);
     }
 };
 
-inline Convert narrow_to_float32(Paths paths) { return Narrower(paths); }
+inline Convert narrow_to_float32(Paths paths, bool for_key) { return Narrower(paths, for_key); }
 
 // The positions at which two equally long batches have different keys.
 inline void find_unequal(const Batch& left, const Batch& right, Convert left_key, Convert right_key,

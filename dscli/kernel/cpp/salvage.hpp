@@ -56,8 +56,8 @@ class Salvager {
         gaps.push_back(std::move(*open_));
         open_.reset();
     }
-    std::string past_limit() const {
-        return "the record passes the limit of " + std::to_string(max_record_) + " bytes (--max-record-size)";
+    std::string past_limit(const std::string& what = "the record") const {
+        return what + " exceeds the limit of " + std::to_string(max_record_) + " bytes (--max-record-size)";
     }
 
   private:
@@ -71,6 +71,8 @@ class FrameSalvager : public Salvager {
     Row next_record() const override { return {nullptr, 0, source_, {offset_, index_, 0}}; }
 
   private:
+    static std::string length_named(u64 length) { return "the record's length (" + std::to_string(length) + " bytes)"; }
+
     // The length of a frame whose header has one flipped bit. Knowing where the frame ends keeps
     // the search out of its payload, which may itself hold frames.
     static std::optional<u64> mended_length(const u8* header) {
@@ -102,7 +104,7 @@ class FrameSalvager : public Salvager {
             const std::optional<u64> length = sound_header ? load<u64>(frame) : mended_length(frame);
             const char* mismatch = sound_header ? "payload checksum mismatch" : "length checksum mismatch";
             if (!length || *length > max_record_) {
-                lose(sound_header ? past_limit() : mismatch, 1);
+                lose(sound_header ? past_limit(length_named(*length)) : mismatch, 1);
                 continue;
             }
             const size_t whole = *length + FRAME_OVERHEAD, left = size - at;
@@ -114,7 +116,7 @@ class FrameSalvager : public Salvager {
                 wanted_ = whole + (whole <= left ? FRAME_HEADER : 0);
                 return at;
             } else if (whole > left) {
-                const std::string cut = "truncated: the record's length (" + std::to_string(*length) + " bytes) exceeds the rest of the file";
+                const std::string cut = "truncated: " + length_named(*length) + " exceeds the rest of the file";
                 lose(sound_header ? cut : mismatch, 1);
             } else {
                 // Bytes may have been lost or added, so the length counts only if a frame follows.

@@ -271,3 +271,18 @@ def test_counts_and_checksums_match_the_corpus(cli, shared):
                 assert file["sha256"] == entry["payload_sha256"]
                 locked += 1
     assert locked > 5
+
+
+def test_every_split_of_a_tfds_folder_is_checked(cli):
+    source = read(cli.jsonl("a.jsonl", [{"id": i} for i in range(8)]))
+    for split in ("train", "test"):
+        source.write(cli / "ds", tfds="ds", as_split=split, shards=2)
+    assert check(cli / "ds", write_lock=cli / "data.lock").records == 16
+    (cli / "ds/ds-test.tfrecord-00001-of-00002").unlink()
+    train = cli / "ds/ds-train.tfrecord-00000-of-00002"
+    train.write_bytes(b"".join(map(wire.frame, wire.read_payloads(train)[1:])))
+    missing, short = faults(cli / "ds")
+    assert "ds-test.tfrecord-00001-of-00002: this shard" in missing
+    assert "3 records, but 4 are declared" in short
+    (cli / "ds/ds-test.tfrecord-00000-of-00002").unlink()
+    assert check(cli / "ds").exit_code == 5

@@ -85,7 +85,7 @@ def find_files(
     else:
         findings.extend(gaps)
         findings.extend(
-            each for each in refusals if not any(str(each.file) in gap.cause for gap in gaps)
+            each for each in refusals if not any(str(each.file) in str(gap) for gap in gaps)
         )
     return list(files.values())
 

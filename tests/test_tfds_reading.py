@@ -106,6 +106,16 @@ def test_split_options_need_a_tfds_folder(cli, option):
     assert option.split()[0] in cli(f"cat a.jsonl {option}", code=2).stderr
 
 
+def test_split_is_for_the_tfds_folder_among_inputs_read_apart(cli, ds):
+    cli.jsonl("m.jsonl", [{"m": 1}, {"m": 2}])
+    assert cli("zip ds m.jsonl --split test").records == [{"n": 5, "m": 1}, {"n": 6, "m": 2}]
+
+
+def test_an_empty_selection(cli, ds):
+    assert "no records" in cli("cat ds --split train[:0]", code=2).stderr
+    assert cli("cat ds --split train[:0] --plan").text == ""
+
+
 def test_a_missing_shard(cli, ds):
     (cli / "ds/ds-train.tfrecord-00000-of-00003").unlink()
     assert "ds-train.tfrecord-00000-of-00003" in cli("cat ds --split train", code=5).stderr

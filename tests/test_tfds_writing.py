@@ -135,6 +135,13 @@ def test_json_bytes_and_bare_values_come_back(cli):
     assert np.array_equal(np.load(cli / "narrow.npy"), array.astype("float32"))
 
 
+def test_padding_comes_off_again(cli):
+    records = [{"a": [5, 0]}, {"a": [5]}, {"a": []}]
+    cli.jsonl("a.jsonl", records)
+    cli("batch a.jsonl --size 2 --pad --tfds toy -o out")
+    assert cli("unbatch out").records == records
+
+
 def test_labels_are_kept_and_must_fit(cli):
     make_folder(
         cli, {"train": [[{"n": 0, "y": 1}]]}, features(n=INT32, y=LABEL), disableShuffling=True

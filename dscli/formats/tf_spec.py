@@ -199,16 +199,15 @@ def _sequence_parser(schema: Type) -> str:
         for name, field in holder.fields.items() if holder else ():
             stored, shape = _stored_dtype(field.element.kind), list(field.shape)
             optional = field.optional or bool(holder and holder.optional)
+            ragged = f"tf.io.RaggedFeature({stored}, row_splits_dtype=tf.int64)"
             if part == "context":
-                found[name] = (
-                    _any_length(stored) if VARIES in shape else _fixed(stored, shape, optional)
-                )
+                found[name] = ragged if VARIES in shape else _fixed(stored, shape, optional)
             elif (
                 VARIES in shape[1:]
                 or field.element.optional
                 or any(each.optional for _, each in field.children)
             ):
-                found[name] = f"tf.io.RaggedFeature({stored}, row_splits_dtype=tf.int64)"
+                found[name] = ragged
             else:
                 found[name] = _any_length(stored, shape[1:])
     head = (

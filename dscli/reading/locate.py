@@ -9,6 +9,7 @@ from dataclasses import replace
 from dscli.core.errors import ExpectationError, StorageError, UsageError, suggestion
 from dscli.core.origins import sidecar_advice
 from dscli.core.settings import Settings
+from dscli.core.urls import is_url, shown
 from dscli.formats.shards import parse_shard
 from dscli.formats.sidecar import Sidecar, is_sidecar, load_sidecar, sidecar_path
 from dscli.reading.config import ReadOptions
@@ -45,7 +46,12 @@ def options_for(text: str, inputs: Sequence[str], options: ReadOptions) -> ReadO
 
 
 def _is_tfds(text: str) -> bool:
-    paths = filter(None, (text, text.partition("=")[2]))
+    candidates = filter(None, (text, text.partition("=")[2]))
+    paths = (
+        path
+        for path in candidates
+        if (entry := store_for(path).stat(path)) and entry.kind == "folder"
+    )
     return any(
         store_for(path).stat(os.path.join(path, _TFDS_INFO)) or _tfds_folders_below(path)
         for path in paths
@@ -136,7 +142,8 @@ class _Locator:
             if folders := [entry.path for entry in matches if entry.kind == "folder"]:
                 return [piece for folder in folders for piece in self._folder(folder)]
         archive, colon, member = text.rpartition(":")
-        if colon and archive and not member.startswith("//") and (pieces := self._find(archive)):
+        is_in_url = member.startswith("//") or (is_url(text) and "/" in member)
+        if colon and archive and not is_in_url and (pieces := self._find(archive)):
             return [piece._replace(file=piece.file._replace(member=member)) for piece in pieces]
         return None
 
@@ -188,7 +195,12 @@ class _Locator:
         if not found:
             return None
         self.settings.note(f"reading the TFDS folder {found[0]}")
-        return self._tfds(found[0])
+        # Going down from the input as it was given keeps any credentials in its URL.
+        return self._tfds(
+            folder.rstrip("/") + found[0].removeprefix(shown(folder).rstrip("/"))
+            if is_url(folder)
+            else found[0]
+        )
 
     def _shard_set(self, name: str, total: int) -> list[Piece]:
         def is_member(entry: Entry) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from dscli.core.errors import StorageError, UsageError
 from dscli.core.settings import Settings
+from dscli.core.urls import shown
 from dscli.formats.tfds.feature_types import unknown_features
 from dscli.formats.tfds.folder import Folder
 from dscli.reading.config import ReadOptions
@@ -30,7 +31,7 @@ def tfds_pieces(
     schema = folder.layout.schema if folder.layout else None
     if folder.layout and (unknown := unknown_features(folder.layout.features)):
         settings.note(
-            f"{folder.path}: features of an unknown class or layout stay loose: "
+            f"{shown(folder.path)}: features of an unknown class or layout stay loose: "
             f"{', '.join(unknown)}"
         )
     pieces = []
@@ -50,7 +51,7 @@ def tfds_pieces(
     for name, numbers in missing.items():
         names = folder.splits[name].shard_names
         report_gap(
-            os.path.join(folder.path, names[min(numbers)]),
+            os.path.join(shown(folder.path), names[min(numbers)]),
             set(range(len(names))) - numbers,
             len(names),
         )

@@ -9,6 +9,7 @@ from dscli.core.errors import TypeConflictError, UsageError
 from dscli.core.settling import Target
 from dscli.core.stream import Stream
 from dscli.core.types import Type
+from dscli.core.urls import is_url
 from dscli.formats.base import Encoding
 from dscli.formats.registry import FORMATS, FormatEntry, format_of_name, parse_format
 from dscli.formats.shards import parse_shard, shard_path
@@ -70,7 +71,9 @@ def refuse_inputs(stream: Stream, outputs: Iterable[str]) -> None:
     }
     for file in stream.files if existing else ():
         path = "/dev/fd/0" if file.path == STDIN_NAME else file.path
-        if store_for(path).stat(path) and (output := existing.get(store_for(path).identity(path))):
+        # A URL's identity needs no request, and this one has lost its credentials.
+        exists = is_url(path) or store_for(path).stat(path)
+        if exists and (output := existing.get(store_for(path).identity(path))):
             raise UsageError(
                 f"the output is also the input {file.path}; write to another name", file=output
             )

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import cast
 
 from dscli.core.errors import UsageError
 from dscli.core.paths import leaves
@@ -14,7 +13,6 @@ from dscli.formats.registry import FORMATS, parse_format
 from dscli.formats.shards import parse_shard, shard_path
 from dscli.formats.tfds.layout import Layout
 from dscli.kernel import tfrecord
-from dscli.kernel.rows import Converter
 from dscli.storage.store import store_for
 from dscli.writing.destination import WrittenFile, refuse_inputs
 from dscli.writing.options import WriteOptions
@@ -91,7 +89,7 @@ class TfdsDestination:
 
     def _encoding(self, layout: Layout, step: Step, notes: tuple[str, ...] = ()) -> Encoding:
         self._layout = layout
-        return Encoding(layout.schema, cast(Converter, step), PlainSink, self.variant, notes=notes)
+        return Encoding(layout.schema, step, PlainSink, self.variant, notes=notes)
 
     def path(self, part: int, shard: int, total: int) -> str:
         name = self._set_name(self._splits[part])

@@ -1,6 +1,7 @@
 """TFDS and plain TensorFlow read what dscli writes."""
 
 import json
+import random
 from collections import Counter
 
 import numpy as np
@@ -99,6 +100,54 @@ def test_nested_and_ragged_fields(route):
     assert isinstance(records[0]["rows"], tf.RaggedTensor)
 
 
+def random_field(rng, depth):
+    """A maker of values that share one random type."""
+    kind = rng.choice(["leaf", "fixed", "varying", "varying", "object"]) if depth else "leaf"
+    if kind == "leaf":
+        return rng.choice([lambda: rng.randrange(9), rng.random, lambda: "ab"[rng.randrange(3) :]])
+    item, other = random_field(rng, depth - 1), random_field(rng, depth - 1)
+    if kind == "object":
+        return lambda: {"a": item(), "b": other()}
+    return lambda: [item() for _ in range(2 if kind == "fixed" else rng.randrange(3))]
+
+
+def leaf_values(value, path=""):
+    """By path."""
+    if isinstance(value, dict):
+        return {
+            key: each
+            for name, field in value.items()
+            for key, each in leaf_values(field, f"{path}/{name}").items()
+        }
+    return {path: value}
+
+
+def pick(value, names):
+    if isinstance(value, list) and names:
+        return [pick(item, names) for item in value]
+    return pick(value[names[0]], names[1:]) if names else plain(value)
+
+
+@every_route
+def test_random_nestings(route):
+    rng = random.Random(0)
+    fields = {f"f{number}": random_field(rng, 4) for number in range(40)}
+    records = [{name: make() for name, make in fields.items()} for _ in range(12)]
+    write_jsonl("in.jsonl", records)
+    for record, found in zip(records, route("in.jsonl"), strict=True):
+        assert found.keys() == record.keys()
+        for path, values in leaf_values(plain(found)).items():
+            assert (path, values) == (path, pick(record, path.split("/")[1:]))
+
+
+@every_route
+def test_arrays_with_no_elements(route):
+    np.savez("in.npz", none=np.zeros((2, 0), "int32"), wide=np.zeros((2, 2, 0)), n=np.arange(2))
+    assert list(map(plain, route("in.npz"))) == [
+        {"none": [], "wide": [[], []], "n": n} for n in range(2)
+    ]
+
+
 @every_route
 def test_a_bare_value_is_called_value(route):
     np.save("in.npy", np.arange(6, dtype="uint8").reshape(3, 2))
@@ -169,6 +218,15 @@ def test_adopted_shards_load():
     dscli("convert in.jsonl --shards 2 -o out/part.tfrecord")
     dscli("adopt out --tfds toy")
     assert list(map(plain, load("out"))) == list(map(plain, NESTED * 2))
+
+
+def test_adopted_shards_without_a_sidecar_load():
+    write_jsonl("in.jsonl", [{"n": 1, "a": {"tags": ["x"]}}, {"n": 2}])
+    for name in ("val.tfrecord", "train_00000.tfrecord", "train_00001.tfrecord"):
+        dscli(f"convert in.jsonl --no-sidecar -o out/{name}")
+    dscli("adopt out --tfds toy --cast n=int32[]")
+    records = [{"n": 1, "a/tags": [b"x"]}, {"n": 2, "a/tags": []}]
+    assert list(map(plain, load("out", "train+val"))) == records * 3
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,7 @@ class Folder:
 
     @property
     def info_path(self) -> str:
-        return os.path.join(self.path, INFO_FILE)
+        return self.entries[INFO_FILE].path
 
     @property
     def ordered(self) -> bool:

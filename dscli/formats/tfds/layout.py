@@ -23,6 +23,8 @@ class Layout:
     dtypes: Mapping[str, str] = field(default_factory=dict)
     """The fields that are strings to TFDS, but json or bytes to dscli."""
     bare: bool = False
+    padding: str | None = None
+    """The record's hint that tells `unbatch` what to take off."""
 
     @staticmethod
     def of(schema: Type) -> "Layout":
@@ -36,11 +38,11 @@ class Layout:
             for path, leaf in leaves(schema)
             if stored.get(path) == "string" and leaf.element.kind != "string"
         }
-        return Layout(plain.features, dtypes, schema.is_bare)
+        return Layout(plain.features, dtypes, schema.is_bare, schema.hint("padding"))
 
     @cached_property
     def schema(self) -> Type:
-        schema = record_type(self.features)
+        schema = record_type(self.features).with_hints(padding=self.padding)
         strings = {path for path, leaf in leaves(schema) if leaf.element.kind == "string"}
         for path in strings & self.dtypes.keys():
             schema = self._with_dtype(schema, path)
@@ -64,7 +66,8 @@ class Layout:
                 raise DataError(cause, file=path)
             if not set(plain["dtypes"].values()) <= {"json", "bytes"}:
                 raise ValueError("unknown dtype")
-            return Layout(self.features, plain["dtypes"], bool(plain["bare"]))
+            padding = plain["padding"] and str(plain["padding"])
+            return Layout(self.features, plain["dtypes"], bool(plain["bare"]), padding)
         except (KeyError, TypeError, ValueError, AttributeError, RecursionError) as error:
             cause = f"the sidecar is damaged ({error!r}); --no-sidecar reads the data without it"
             raise DataError(cause, file=path) from None
@@ -75,8 +78,13 @@ class Layout:
         for name, feature in labelled(features):
             if labels := feature.pop(LABEL_NAMES, None):
                 files[name] = "".join(f"{label}\n" for label in labels).encode()
-        if sidecar and (self.dtypes or self.bare):
-            plain = {"format_version": _SIDECAR_VERSION, "bare": self.bare, "dtypes": self.dtypes}
+        if sidecar and (self.dtypes or self.bare or self.padding):
+            plain = {
+                "format_version": _SIDECAR_VERSION,
+                "bare": self.bare,
+                "dtypes": self.dtypes,
+                "padding": self.padding,
+            }
             files[SIDECAR_FILE] = json_file(plain)
         return {**files, FEATURES_FILE: json_file(features)}
 

@@ -1,0 +1,169 @@
+"""Races dscli against its peers, checks that each side did the whole job, and prints the tables."""
+
+import argparse
+import gzip
+import json
+import os
+import platform
+import shutil
+import struct
+import subprocess
+import sys
+import tempfile
+import time
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from jobs import CLIFFS, RACES, STREAMING
+
+HERE = Path(__file__).parent.resolve()
+
+
+class Run(NamedTuple):
+    seconds: float
+    mebibytes: float
+    printed: str
+
+
+def records_in(path):
+    with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
+        if path.suffix == ".jsonl":
+            return sum(block.count(b"\n") for block in iter(lambda: file.read(1 << 20), b""))
+        count = 0
+        while header := file.read(12):
+            size = struct.unpack("<QI", header)[0] + 4
+            assert len(file.read(size)) == size, f"{path} is cut short"
+            count += 1
+        return count
+
+
+class Bench:
+    def __init__(self, options, out):
+        self.options = options
+        self.out = out
+        self.peer = cache(self._peer)
+
+    def once(self, command):
+        for path in self.out.iterdir():
+            path.unlink()
+        command = command.replace("OUT", str(self.out)).replace("dscli ", f"{self.options.dscli} ")
+        start = time.perf_counter()
+        process = subprocess.Popen(
+            ["bash", "-c", command], cwd=self.options.data, stdout=subprocess.PIPE, text=True
+        )
+        printed = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        assert status == 0, f"failed: {command}"
+        return Run(seconds, usage.ru_maxrss / 1024, printed)
+
+    def best(self, command, runs=None):
+        return min(self.once(command) for _ in range(runs or self.options.runs))
+
+    def result(self, printed):
+        """The number of records that the last run wrote, or else printed."""
+        for path in self.out.glob("out.*"):
+            return records_in(path)
+        found = json.loads(printed)
+        return found["records"] if isinstance(found, dict) else found
+
+    def files(self, data):
+        return f"{data}/*" if (self.options.data / data).is_dir() else data
+
+    def _peer(self, job, data, suffix):
+        python = (
+            os.path.abspath(self.options.tf_python) if job.startswith("tf_") else sys.executable
+        )
+        command = f"{python} {HERE}/peers.py {job} OUT/out.{suffix} {self.files(data)} 2>/dev/null"
+        runs = [self.once(command).printed.split() for _ in range(self.options.peer_runs)]
+        return min(float(words[0]) for words in runs), job, self.result(runs[-1][-1])
+
+    def races(self):
+        row("Job", "Best peer", "dscli", "Ratio", "Floor", "`cat`", "Memory", header=True)
+        for race in RACES:
+            if self.options.only not in race.name:
+                continue
+            command = race.command if "DATA" in race.command else f"{race.command} DATA"
+            command = command.replace("DATA", race.data) + f" -o OUT/out.{race.suffix}" * bool(
+                race.suffix
+            )
+            ours = self.best(f"dscli {command}")
+            counts = {self.result(ours.printed)}
+            peers = [self.peer(job, race.data, race.suffix) for job in race.peers]
+            counts |= {count for _, _, count in peers} | {race.records} - {None}
+            assert len(counts) == 1, f"{race.name}: the sides disagree: {counts}"
+            cat = self.best(
+                f"cat {self.files(race.data)} > {'OUT/cat' if race.suffix else '/dev/null'}"
+            )
+            seconds, job, _ = min(peers)
+            ratio = seconds / ours.seconds
+            row(
+                race.name,
+                f"{seconds:.2f} s ({job})",
+                f"{ours.seconds:.2f} s",
+                f"{ratio:.1f}x" + " (short)" * (ratio < race.floor),
+                f"{race.floor}x",
+                f"{cat.seconds:.2f} s",
+                f"{ours.mebibytes:.0f} MiB",
+            )
+
+    def cliffs(self):
+        row("Job", "dscli", "Records a second", "Memory", header=True)
+        for name, command, read, expected in CLIFFS:
+            run = self.best(command, 2)
+            assert self.result(run.printed) == expected, name
+            row(
+                name,
+                f"{run.seconds:.2f} s",
+                f"{read / run.seconds:,.0f}",
+                f"{run.mebibytes:.0f} MiB",
+            )
+
+    def memory(self):
+        row("Command", "4M records", "40M records", header=True)
+        for command in STREAMING:
+            lines = [command.replace("DATA", "tabular " * times) for times in (1, 10)]
+            runs = [self.once(f"dscli {line} >/dev/null") for line in lines]
+            row(f"`{command.replace(' DATA', '')}`", *(f"{run.mebibytes:.0f} MiB" for run in runs))
+
+    def startup(self):
+        ours = self.best("dscli count tiny/d.tfrecord-00000-of-10000", 30).seconds
+        bare = self.best(f"{Path(self.options.dscli).with_name('python')} -c pass", 30).seconds
+        row("`count` of a tiny file", "`python -c pass`", "Ratio", header=True)
+        row(f"{ours * 1000:.0f} ms", f"{bare * 1000:.1f} ms", f"{ours / bare:.1f}x")
+
+
+def row(*cells, header=False):
+    print(
+        "\n" * header + f"| {' | '.join(cells)} |" + ("\n" + "|---" * len(cells) + "|") * header,
+        flush=True,
+    )
+
+
+def main():
+    tables = ["races", "cliffs", "memory", "startup"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--dscli", type=os.path.abspath, required=True)
+    parser.add_argument("--tf-python", required=True, help="a Python that has TensorFlow")
+    parser.add_argument("--data", type=Path, default=Path(tempfile.gettempdir()) / "dscli-bench")
+    parser.add_argument("--tmpfs", default="/dev/shm", help="where outputs go")
+    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--peer-runs", type=int, default=3)
+    parser.add_argument("--tables", nargs="+", choices=tables, default=tables)
+    parser.add_argument("--only", default="", help="only the races whose name holds this")
+    options = parser.parse_args()
+    if not (options.data / "done").exists():
+        subprocess.run([sys.executable, HERE / "workloads.py", options.data], check=True)
+    print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
+    out = Path(tempfile.mkdtemp(dir=options.tmpfs))
+    try:
+        bench = Bench(options, out)
+        for table in options.tables:
+            getattr(bench, table)()
+    finally:
+        shutil.rmtree(out)
+
+
+if __name__ == "__main__":
+    main()

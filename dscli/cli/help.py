@@ -24,9 +24,13 @@ def help_lines(command: TyperCommand, width: int, shared: bool = True) -> Iterat
     for panel, rows in option_panels(command).items():
         if shared or panel == "Options":
             yield "", ""
-            yield f"{panel}:", ""
-            for names, text in rows:
-                yield from _row(names, text, width)
+            yield from panel_lines(panel, rows, width)
+
+
+def panel_lines(panel: str, rows: list[tuple[str, str]], width: int) -> Iterator[tuple[str, str]]:
+    yield f"{panel}:", ""
+    for names, text in rows:
+        yield from _row(names, text, width)
 
 
 def option_panels(command: TyperCommand) -> dict[str, list[tuple[str, str]]]:

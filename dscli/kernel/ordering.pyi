@@ -50,6 +50,17 @@ class PartJoiner:
     def add(self, parts: Rows) -> Rows: ...
     def finish(self) -> Rows: ...
 
+def count_whole(bundles: Rows) -> int:
+    """How many leading bundles are whole groups, and not segments of a large one."""
+
+def is_large_record(rows: Rows) -> bool:
+    """Whether `LargeGroup` made these rows."""
+
+class LargeGroup:
+    def __init__(self, single: Iterable[str]) -> None: ...
+    def add(self, segment: Rows) -> Rows:
+        """After a group's last segment, its record of lists; before that, nothing."""
+
 class ShuffleBuffer:
     def __init__(self, capacity: int, first: int, second: int) -> None: ...
     def add(self, rows: Rows) -> Rows: ...

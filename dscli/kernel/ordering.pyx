@@ -39,6 +39,13 @@ cdef extern from "cpp/grouping.hpp" namespace "dscli" nogil:
         void add(const Batch&, Batch&) except +
         void finish_group(Batch&) except +
 
+    size_t c_count_whole "dscli::count_whole"(const Batch&)
+    int C_LARGE_RECORD "dscli::LARGE_RECORD"
+
+    cdef cppclass NativeLargeGroup "dscli::LargeGroup":
+        NativeLargeGroup(vector[string])
+        void add(const Batch&, Batch&) except +
+
 cdef extern from "cpp/gather.hpp" namespace "dscli" nogil:
     void c_add_shuffle_keys "dscli::add_shuffle_keys"(const Batch&, u64, u64, u64, Batch&) except +
 
@@ -196,6 +203,27 @@ cdef class PartJoiner:
         cdef Rows out = Rows()
         with nogil:
             self.joiner.get().finish_group(out.batch)
+        return out.finished()
+
+
+def count_whole(Rows bundles not None):
+    return c_count_whole(bundles.batch)
+
+
+def is_large_record(Rows rows not None):
+    return rows.batch.rows.size() == 1 and rows.batch.rows[0].origin.part == <u64>C_LARGE_RECORD
+
+
+cdef class LargeGroup:
+    cdef unique_ptr[NativeLargeGroup] group
+
+    def __init__(self, single):
+        self.group = make_unique[NativeLargeGroup](encoded_all(single))
+
+    def add(self, Rows segment not None):
+        cdef Rows out = Rows()
+        with nogil:
+            self.group.get().add(segment.batch, out.batch)
         return out.finished()
 
 

@@ -11,6 +11,7 @@ from dscli.core.stream import PAUSE, Batches, Epoch, Stream, coalesced, sound_ro
 from dscli.core.types import UNSETTLED
 from dscli.kernel import ordering
 from dscli.kernel.rows import Rows, release_freed_memory
+from dscli.transforms.large_groups import transposed_groups
 from dscli.transforms.listing import transposed
 
 
@@ -35,9 +36,9 @@ def group(
         stream.require_finite("group without --window")
     windows = Windows(window, drop_remainder, ascending=len(by) == 1, unless_not_integer=by[0])
     bundles = collect(keyed(requiring_fields(stream, by).values(), by), windows)
-    return transposed(
-        bundles, window if window and drop_remainder and window < 2**32 - 1 else UNSETTLED, by
-    )
+    if window is None:
+        return transposed_groups(bundles, by)
+    return transposed(bundles, window if drop_remainder and window < 2**32 - 1 else UNSETTLED, by)
 
 
 def collect(keyed_values: Stream, windows: Windows) -> Stream:

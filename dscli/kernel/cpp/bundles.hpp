@@ -64,7 +64,7 @@ class Transposer {
         write_value(out, Items(bundle).next());
     }
 
-  private:
+  protected:
     struct Column {
         Text key;
         Buffer values;
@@ -100,11 +100,19 @@ class Transposer {
     }
 
     void transpose(const Value& records, const Paths& single, size_t depth, Buffer& out) {
+        add_records(fresh_level(depth), records, 0, depth);
+        write_level(records.count, single, depth, out);
+    }
+
+    Level& fresh_level(size_t depth) {
         if (levels_.size() == depth) levels_.push_back(std::make_shared<Level>());
         Level& level = *levels_[depth];
         level.used = 0;
         if (!level.positions.empty()) level.positions.clear();
-        u32 number = 0;
+        return level;
+    }
+
+    static void add_records(Level& level, const Value& records, u32 number, size_t depth) {
         for (Items items(records); items.more(); ++number) {
             const Value record = items.next();
             if (depth && record.tag == NUL) continue;
@@ -118,6 +126,10 @@ class Transposer {
                 ++guess;
             });
         }
+    }
+
+    void write_level(u32 records, const Paths& single, size_t depth, Buffer& out) {
+        Level& level = *levels_[depth];
         const size_t start = open_container(out, STRUCT);
         size_t count = level.used;
         for (const std::string& path : single) {
@@ -128,7 +140,7 @@ class Transposer {
             ++count;
         }
         for (size_t i = 0; i < level.used; ++i) {
-            fill_to(level.columns[i], records.count);
+            fill_to(level.columns[i], records);
             write_column(level.columns[i], single, depth, out);
         }
         close_container(out, start, count);
@@ -138,11 +150,13 @@ class Transposer {
         const Value list{LIST, NUL, 0, false, column.count, nullptr, column.values.data(), checked_size(column.values.size())};
         write_key(out, column.key);
         Paths below;
+        bool is_single = false;
         for (const std::string& path : single) {
-            if (path == column.key) return write_value(out, Items(list).next());
+            is_single |= path == column.key;
             if (lies_under(path, column.key)) below.push_back(path.substr(column.key.size() + 1));
         }
-        if (column.only_structs || (!below.empty() && !is_list(Items(list).next().tag))) transpose(list, below, depth + 1, out);
+        if (is_single) write_value(out, Items(list).next());
+        else if (column.only_structs || (!below.empty() && !is_list(Items(list).next().tag))) transpose(list, below, depth + 1, out);
         else write_value(out, list);
         // A huge group should not stay in memory twice.
         if (column.values.capacity() > 1 << 22) column.values = Buffer();

@@ -13,6 +13,7 @@ from dscli.core.settling import needs_profile, settle
 from dscli.core.stream import Batches, Epoch, Stream
 from dscli.core.types import Type
 from dscli.formats.base import Encoding
+from dscli.kernel.rows import Rows
 from dscli.storage.local import DescriptorOutput
 from dscli.storage.store import Output, store_for
 from dscli.writing.destination import Destination, WrittenFile, destination_for
@@ -123,13 +124,16 @@ def _write_optimistically(
 ) -> list[WrittenFile]:
     """One pass, with the types of the first batch."""
     with stream.open(Epoch(replay=True)) as batches:
-        first = next(filter(None, batches), None)
-        profile = profile_rows([first], stream.codec) if first else UNSEEN
+        first: list[Rows] = []
+        # In a single record, every length looks fixed.
+        while sum(map(len, first)) < 2 and (rows := next(filter(None, batches), None)):
+            first.append(rows)
+        profile = profile_rows(first, stream.codec) if first else UNSEEN
         encoding = settled_encoding(stream, profile, destination, options)
 
         def resumed(epoch: Epoch) -> Batches:
-            if first:
-                yield first
+            while first:
+                yield first.pop(0)
             yield from batches
 
         encoded = stream.derive(resumed).map(encoding.convert).batches(Epoch())

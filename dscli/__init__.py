@@ -1,5 +1,6 @@
 """dscli: fast, exact reading and writing of TFRecord, NPY and JSONL datasets."""
 
+from dscli.api.auditing import check, repair
 from dscli.api.dataset import Dataset, read
 from dscli.core.errors import (
     DataError,
@@ -25,5 +26,7 @@ __all__ = [
     "StorageError",
     "TypeConflictError",
     "UsageError",
+    "check",
     "read",
+    "repair",
 ]

@@ -37,7 +37,7 @@ COMMANDS = {
     "check": CommandEntry("check", _LOOK, writes=False),
     "diff": CommandEntry("diff", _LOOK, writes=False),
     "overlap": CommandEntry("overlap", _LOOK, writes=False),
-    "repair": CommandEntry("repair", _LOOK, writes=False),
+    "repair": CommandEntry("repair", _LOOK),
     "index": CommandEntry("index", _LOOK, writes=False),
     "adopt": CommandEntry("adopt", _LOOK, writes=False),
 }

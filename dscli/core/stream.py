@@ -239,16 +239,20 @@ def strided(batches: Iterable[Rows], start: int, step: int) -> Batches:
 
 
 def coalesced(batches: Batches, size: int = BATCH_BYTES // 2) -> Batches:
-    """Joins small batches, so that Python's work per batch stays negligible."""
+    """Joins small batches, so that Python's work per batch stays negligible.
+
+    The size doubles up to `size`, since a reader such as `head` may want only the first few.
+    """
     held: list[Rows] = []
-    footprint = 0
+    footprint = wanted = 0
     with closing(batches):
         try:
             for rows in batches:
                 if rows:
                     held.append(rows)
                     footprint += rows.footprint
-                if held and (footprint >= size or not rows):
+                if held and (footprint >= wanted or not rows):
+                    wanted = min(size, 2 * max(wanted, footprint))
                     ready, held, footprint = join(held), [], 0
                     yield ready
                 if not rows:

@@ -9,6 +9,7 @@ from dscli.core.nodes import ROUNDED
 from dscli.core.origins import explained
 from dscli.core.paths import leaves
 from dscli.core.profile import UNSEEN, Profile, profile_rows, profile_stream
+from dscli.core.settings import BATCH_BYTES
 from dscli.core.settling import needs_profile, settle
 from dscli.core.stream import Batches, Epoch, Stream
 from dscli.core.types import Type
@@ -122,12 +123,9 @@ def _write_settled(
 def _write_optimistically(
     stream: Stream, destination: Destination, options: WriteOptions
 ) -> list[WrittenFile]:
-    """One pass, with the types of the first batch."""
+    """One pass, with the types of the first records."""
     with stream.open(Epoch(replay=True)) as batches:
-        first: list[Rows] = []
-        # In a single record, every length looks fixed.
-        while sum(map(len, first)) < 2 and (rows := next(filter(None, batches), None)):
-            first.append(rows)
+        first = _sample(batches)
         profile = profile_rows(first, stream.codec) if first else UNSEEN
         encoding = settled_encoding(stream, profile, destination, options)
 
@@ -138,6 +136,18 @@ def _write_optimistically(
 
         encoded = stream.derive(resumed).map(encoding.convert).batches(Epoch())
         return _commit(encoded, stream, encoding, destination, options)
+
+
+def _sample(batches: Batches) -> list[Rows]:
+    """About a batch's worth, but never a single record, in which every length looks fixed."""
+    sample: list[Rows] = []
+    count = size = 0
+    for rows in filter(None, batches):
+        sample.append(rows)
+        count, size = count + len(rows), size + rows.footprint
+        if count > 1 and size >= BATCH_BYTES // 2:
+            break
+    return sample
 
 
 def _commit(

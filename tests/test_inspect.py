@@ -97,6 +97,12 @@ def test_huge_records_end_the_reading_early(cli):
     assert "first 64 records (64 MB is the limit)" in cli("inspect d.npy").text
 
 
+def test_very_wide_records_end_the_reading_early(cli, monkeypatch):
+    monkeypatch.setattr(survey, "FIRST_FIELD_VALUES", 100)
+    found = dscli.read(cli.jsonl("d.jsonl", [dict.fromkeys("abcd", 1)] * 50)).inspect()
+    assert found.read == 25 and "first 25 records (they have very many fields)" in found.to_html()
+
+
 def test_the_sample_is_bounded_in_bytes(cli, monkeypatch):
     monkeypatch.setattr(survey, "SAMPLE_BYTES", 10_000)
     found = dscli.read(cli.npy("d.npy", np.zeros((500, 1000), np.uint8))).inspect(all=True)
@@ -294,3 +300,41 @@ def test_options_that_do_not_go_together(cli, flags):
     cli.jsonl("d.jsonl", [{"a": 1}])
     assert not cli(f"inspect d.jsonl {flags}", code=2).stdout
     assert cli.names() == ["d.jsonl"]
+
+
+def test_tfds_splits_features_and_class_names(cli):
+    cli.jsonl("d.jsonl", [{"label": i % 2} for i in range(10)])
+    cli("cat d.jsonl --tfds pets -o pets")
+    cli("take d.jsonl -n 4 --tfds pets -o pets --as-split test")
+    features = json.loads((cli / "pets/features.json").read_text())
+    features["featuresDict"]["features"]["label"] = {
+        "pythonClassName": "tensorflow_datasets.core.features.class_label_feature.ClassLabel",
+        "classLabel": {"numClasses": "2"},
+    }
+    (cli / "pets/features.json").write_text(json.dumps(features))
+    (cli / "pets/label.labels.txt").write_text("cat\ndog\n")
+    found = inspected(cli, "pets")
+    assert (found["records"], found["tfds"]["splits"]) == (14, {"train": 10, "test": 4})
+    assert found["fields"]["label"]["tfds"] == "ClassLabel"
+    text = cli("inspect pets --split test").text
+    assert '1="dog" (50%)' in text and "train (not read)  10" in text
+
+
+def test_tf_spec_follows_the_layout_that_is_stored_or_would_be(cli):
+    cli.jsonl("d.jsonl", [{"x": 0.5, "m": [[1, 2], [3, 4]]}])
+    cli("cat d.jsonl -o d.tfrecord.gz")
+    would_be, stored, loose = (
+        cli(f"inspect {input} --tf-spec").text
+        for input in ("d.jsonl", "d.tfrecord.gz", "d.tfrecord.gz --no-sidecar")
+    )
+    assert "'m': tf.io.FixedLenFeature([2, 2], tf.int64)" in stored
+    assert "'x': tf.io.FixedLenFeature([], tf.float32)" in stored
+    assert stored.replace(", compression_type='GZIP'", "") == would_be != stored
+    assert "'m': tf.io.FixedLenFeature([4], tf.int64)" in loose
+
+
+def test_tf_spec_says_when_it_rests_on_a_sample(cli):
+    cli.tfrecord("d.tfrecord", [{"a": 1}] * 1000 + [{"a": [1, 2]}])
+    first, whole = cli("inspect d.tfrecord --tf-spec"), cli("inspect d.tfrecord --tf-spec --all")
+    assert "FixedLenFeature([1]" in first.text and "first 1,000 records" in first.stderr
+    assert "FixedLenFeature([1]" not in whole.text and not whole.stderr

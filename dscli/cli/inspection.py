@@ -5,12 +5,11 @@ The lines are laid out here, because rich's Table takes seconds over thousands o
 
 import os
 import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 from rich.cells import cell_len, set_cell_size
 from rich.console import Console
-from rich.segment import Segment, Segments
 from rich.style import Style
 
 from dscli.auditing.inspection import wording
@@ -22,7 +21,6 @@ Line: TypeAlias = list[tuple[str, str]]
 """Runs of text, each with its tone."""
 
 _STYLES = {
-    "plain": None,
     "data": Style(color="green"),
     "quiet": Style(dim=True),
     "alarm": Style(color="yellow", bold=True),
@@ -45,7 +43,7 @@ _RECORD_LINES = 3
 
 def drawn(inspection: Inspection) -> str:
     """The text for stdout, at its width and in the colours that it allows."""
-    console = Console(color_system=None if os.environ.get("NO_COLOR") else "auto")
+    console = Console()
     width = max(_NARROWEST, min(console.width, _WIDEST))
     sections = [
         _heading(inspection, width),
@@ -55,16 +53,15 @@ def drawn(inspection: Inspection) -> str:
         _records(inspection, width),
     ]
     lines = [line for section in map(list, sections) if section for line in ([], *section)][1:]
-    segments = []
-    for line in lines:
-        while line and not line[-1][0].strip():
-            line.pop()
-        for text, tone in [*line[:-1], *((text.rstrip(), tone) for text, tone in line[-1:])]:
-            segments.append(Segment(text, _STYLES[tone]))
-        segments.append(Segment.line())
-    with console.capture() as capture:
-        console.print(Segments(segments[:-1]), crop=False)
-    return capture.get()
+    styles = _STYLES if console.color_system and not os.environ.get("NO_COLOR") else {}
+    return "\n".join(_styled(line, styles) for line in lines)
+
+
+def _styled(line: Line, styles: Mapping[str, Style]) -> str:
+    while line and not line[-1][0].strip():
+        line.pop()
+    runs = [*line[:-1], *((text.rstrip(), tone) for text, tone in line[-1:])]
+    return "".join(styles[tone].render(text) if tone in styles else text for text, tone in runs)
 
 
 def _cropped(text: str, width: int) -> str:

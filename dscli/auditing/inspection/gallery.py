@@ -23,6 +23,7 @@ _MOST_FIELDS = 6
 _MOST_EXHIBITS = 48
 _MOST_TRIED = 500
 _MOST_LABELS = 3
+_LONGEST_LABEL = 30
 _MEDIA_BYTES = 12_000_000
 _SMALLEST_SIDE = 4
 _LARGEST_SIDE = 320
@@ -75,14 +76,16 @@ def _holds_media(summary: FieldSummary) -> bool:
 
 
 def _can_label(summary: FieldSummary) -> bool:
-    is_single = all(size == 1 for size in summary.shape)
-    is_named = bool(_LABEL_NAMES.search(summary.field.path))
-    return bool(summary.sampled) and not _holds_media(summary) and (is_single or is_named)
+    if not summary.sampled or _holds_media(summary):
+        return False
+    is_short = bool(summary.sizes) or all(size == 1 for size in summary.shape)
+    return bool(_LABEL_NAMES.search(summary.field.path)) or (is_short and summary.distinct > 1)
 
 
 def _label_rank(summary: FieldSummary) -> tuple[bool, bool, bool]:
-    is_named = _LABEL_NAMES.search(summary.field.path)
-    return not is_named, summary.distinct == 1, not (summary.sizes or is_categorical(summary))
+    """By name first. Then what reads like a caption, before paths and hashes."""
+    is_long = bool(summary.sizes and summary.sizes.least > _LONGEST_LABEL)
+    return not _LABEL_NAMES.search(summary.field.path), is_long, not is_categorical(summary)
 
 
 def _value(inspection: Inspection, row: Rows, summary: FieldSummary, whole: bool = False) -> Any:

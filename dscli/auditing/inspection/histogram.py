@@ -25,12 +25,12 @@ def histogram(of: Measure, numbers: Sequence[float], least: float, most: float) 
         and isinstance(most, int)
         and all(type(one) is int for one in numbers)
     ):
-        # Whole steps, or some bins would hold more integers than their neighbours.
+        # Whole steps, or bins would hold unequal numbers of integers. Only the last may be short.
         step = -((least - most - 1) // BINS)
         counts = [0] * ((most - least) // step + 1)
         for number in numbers:
             counts[int(number - least) // step] += 1
-        return Histogram(of, [least + step * at for at in range(len(counts) + 1)], counts)
+        return Histogram(of, [*range(least, most + 1, step), most + 1], counts)
     width = most / BINS - least / BINS  # the difference itself can overflow
     if not width:
         return None

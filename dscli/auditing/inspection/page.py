@@ -50,7 +50,7 @@ def page(inspection: Inspection) -> str:
         tag("ul", (tag("li", item) for item in wording.overview(inspection)), class_="overview"),
         tag("p", wording.coverage(inspection), class_="quiet"),
     )
-    main = tag("main", map(_gallery, galleries(inspection)), _sections(inspection))
+    main = tag("main", _sections(inspection))
     return f"<!doctype html>\n{tag('html', head, tag('body', header, main), lang='en')}\n"
 
 
@@ -63,6 +63,7 @@ def _sections(inspection: Inspection) -> Iterator[Markup]:
     if fields:
         cards = (_card(summary, read) for summary in fields[:_MOST_CARDS])
         yield _section("Fields", tag("div", cards, class_="cards"))
+    yield from map(_gallery, galleries(inspection))
     if rest := fields[_MOST_CARDS:]:
         yield _section(
             plural(len(rest), "more field"), tag("table", (_row(summary, read) for summary in rest))
@@ -182,14 +183,13 @@ def _exhibit(exhibit: Exhibit, name: str) -> Markup:
         media = tag("img", src=source, alt=alt, class_="small" if is_small else "")
     else:
         media = tag("audio", src=source, controls="")
-    labels = (
-        tag(
-            "div",
-            tag("span", printable(label.field.path), class_="quiet"),
-            " ",
-            wording.labelled(label, value, _TEXT_WIDTH),
-        )
-        for label, value in exhibit.labels
-    )
+    labels = (_label(summary, value) for summary, value in exhibit.labels)
     place = tag("div", f"record {exhibit.position:,}", class_="quiet")
     return tag("figure", media, tag("figcaption", labels, place))
+
+
+def _label(summary: FieldSummary, value: object) -> Markup:
+    path = printable(summary.field.path)
+    name = tag("span", path.rpartition("/")[2], class_="quiet")
+    whole = f"{path}: {wording.labelled(summary, value, 10 * _TEXT_WIDTH)}"
+    return tag("div", name, " ", wording.labelled(summary, value, _TEXT_WIDTH), title=whole)

@@ -51,6 +51,8 @@ article figcaption { display: flex; justify-content: space-between; color: var(-
 .gallery .small { image-rendering: pixelated; }
 .gallery audio { width: 100%; padding: 8px 8px 0; }
 .gallery figcaption { padding: 6px 8px; font-size: 12px; }
+.gallery figcaption div { display: -webkit-box; -webkit-box-orient: vertical;
+  -webkit-line-clamp: 3; overflow: hidden; }
 .records { margin: 0; padding: 8px 14px 8px 42px; }
 .records li { margin: 4px 0; }
 table { width: 100%; border-spacing: 0; }

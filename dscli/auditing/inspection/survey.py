@@ -9,18 +9,19 @@ from typing import Literal, NamedTuple
 
 from dscli.core.errors import DscliError
 from dscli.core.origins import explained
-from dscli.core.profile import Profile
+from dscli.core.profile import Profile, profile_rows
 from dscli.core.stream import Batches, Epoch, Stream
 from dscli.kernel.profile import Observer
 from dscli.kernel.rows import Rows
 
 FIRST_RECORDS = 1000
 FIRST_BYTES = 64_000_000
+FIRST_FIELD_VALUES = 1_000_000
 SAMPLE_RECORDS = 5000
 SAMPLE_BYTES = 32_000_000
 SHOWN_RECORDS = 3
 
-Limit = Literal["records", "bytes"]
+Limit = Literal["records", "bytes", "fields"]
 
 
 class Sampled(NamedTuple):
@@ -77,15 +78,20 @@ class _Start:
 
     def __call__(self, epoch: Epoch) -> Batches:
         count = size = 0
+        most = FIRST_RECORDS
         with self._stream.open(epoch) as batches:
             for rows in batches:
+                if rows and not count:
+                    width = sum(1 for _ in profile_rows([rows[:1]], self._stream.codec).paths())
+                    most = min(most, FIRST_FIELD_VALUES // max(1, width))
                 fitting = max(rows.count_within(max(0, FIRST_BYTES - size)), 0 if count else 1)
-                taken = rows[: min(fitting, FIRST_RECORDS - count)]
+                taken = rows[: min(fitting, most - count)]
                 count, size = count + len(taken), size + taken.nbytes
                 yield taken
-                is_full = count == FIRST_RECORDS or size >= FIRST_BYTES
+                is_full = count == most or size >= FIRST_BYTES
                 if len(taken) < len(rows) or (is_full and self._goes_on(batches, count)):
-                    self.limit = "records" if count == FIRST_RECORDS else "bytes"
+                    reasons: dict[int, Limit] = {most: "fields", FIRST_RECORDS: "records"}
+                    self.limit = reasons.get(count, "bytes")
                     return
 
     def _goes_on(self, batches: Batches, count: int) -> bool:

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from dscli.core.field_table import Field
+from dscli.formats.tfds.feature_json import LABEL_NAMES
 
 if TYPE_CHECKING:
     from dscli.formats.tfds.folder import Folder
@@ -55,7 +56,7 @@ def feature_of(field: Field) -> str | None:
 
 
 def class_name(field: Field, label: object) -> str | None:
-    names = _feature(field.leaf.hint("tfds")).get("labelNames")
+    names = _feature(field.leaf.hint("tfds")).get(LABEL_NAMES)
     if isinstance(names, list) and type(label) is int and 0 <= label < len(names):
         return str(names[label])
     return None

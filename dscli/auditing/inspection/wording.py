@@ -110,7 +110,7 @@ def is_categorical(summary: FieldSummary) -> bool:
     top = summary.commonest[0][1]
     if summary.distinct == 1 or (top > 2 and top * 10 >= summary.sampled):
         return True
-    return _repeats(summary) and (not summary.numbers or top * 20 >= summary.sampled)
+    return _repeats(summary) and top * (20 if summary.numbers else 100) >= summary.sampled
 
 
 def _repeats(summary: FieldSummary) -> bool:
@@ -120,11 +120,13 @@ def _repeats(summary: FieldSummary) -> bool:
 def facts(summary: FieldSummary) -> Iterator[Fact]:
     """The first of them is what the field's first histogram spans."""
     lengths, numbers, sizes = summary.lengths, summary.numbers, summary.sizes
-    if lengths:
+    is_ragged = bool(lengths and lengths.least < lengths.most)
+    if lengths and is_ragged:
         yield Fact(f"length {span(lengths.least, lengths.most)}")
         yield from _mean(lengths)
-    if numbers and (numbers.least < numbers.most or not is_categorical(summary)):
-        yield Fact(f"{'items ' if lengths else ''}{span(numbers.least, numbers.most)}")
+    is_told_below = is_categorical(summary) or summary.dtype == "json"
+    if numbers and (numbers.least < numbers.most or not is_told_below):
+        yield Fact(f"{'items ' if is_ragged else ''}{span(numbers.least, numbers.most)}")
         yield from _mean(numbers)
     for blobs in summary.blobs:
         part = f" ({_share_of(blobs.times, summary)})" if blobs.times < summary.sampled else ""
@@ -134,11 +136,13 @@ def facts(summary: FieldSummary) -> Iterator[Fact]:
             yield Fact(blobs.details[0] + (f" and {plural(others, 'other')}" if others else ""))
     if sizes and sizes.least < sizes.most and not is_categorical(summary):
         yield Fact(f"{format_size(sizes.least)} … {format_size(sizes.most)}")
+    if lengths and not is_ragged:
+        yield Fact(f"length {lengths.least}")
     counts = {"NaN": summary.nans, "infinite": summary.infinities, "null": summary.nulls_in_lists}
     yield from (Fact(f"{count:,} {what}", "alarm") for what, count in counts.items() if count)
     if len(summary.kinds) > 1 and (summary.dtype == "json" or "number" not in summary.kinds):
         for kind, count in summary.kinds.items():
-            yield Fact(f"{count:,} {'float' if kind == 'number' else kind}", "alarm")
+            yield Fact(f"{'float' if kind == 'number' else kind}: {count:,}", "alarm")
     if (feature := feature_of(summary.field)) not in (None, "Tensor", "Scalar", "Text"):
         yield Fact(printable(str(feature)), "quiet")
 
@@ -149,7 +153,9 @@ def sample_facts(summary: FieldSummary, width: int, most: int) -> Iterator[Fact]
         yield Fact("no values", "quiet")
     elif is_categorical(summary):
         for value, times in summary.commonest[:most]:
-            yield Fact(f"{labelled(summary, value, width)} ({_share_of(times, summary)})", "data")
+            if times * 100 >= summary.sampled or summary.distinct <= most:
+                shown = labelled(summary, value, width)
+                yield Fact(f"{shown} ({_share_of(times, summary)})", "data")
     elif summary.sampled and not summary.blobs:
         example = summary.example
         shown = number(example) if isinstance(example, float) else labelled(summary, example, width)
@@ -216,7 +222,11 @@ def coverage(inspection: Inspection) -> str:
     """Which records the figures are of."""
     limit, sampled = inspection.survey.limit, len(inspection.survey.sample)
     if limit:
-        why = f" ({format_size(FIRST_BYTES)} is the limit)" if limit == "bytes" else ""
+        why = {
+            "records": "",
+            "bytes": f" ({format_size(FIRST_BYTES)} is the limit)",
+            "fields": " (they have very many fields)",
+        }[limit]
         more = "" if inspection.endless else "; --all reads every one"
         read = f"Read the first {plural(inspection.read, 'record')}{why}{more}."
     else:

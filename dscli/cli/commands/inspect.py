@@ -1,5 +1,5 @@
 import json
-from typing import Annotated
+from typing import Annotated, Any
 
 from dscli.cli.parsing import option
 from dscli.cli.stage import Stage
@@ -48,8 +48,22 @@ def run(
     inspection = dataset.inspect(all=whole, html=html, force=force)
     stage.reporter.stop_drawing()
     if as_json:
-        print_line(json.dumps(inspection.to_json(), indent=2))
+        print_line(_json_text(inspection.to_json()))
     elif html not in ("-", "/dev/stdout"):
         from dscli.cli.inspection import drawn
 
         print_line(drawn(inspection))
+
+
+def _json_text(findings: dict[str, Any]) -> str:
+    """Each file and each field gets one line."""
+    texts = {name: json.dumps(value) for name, value in findings.items() if name != "fields"}
+    fields = [f"{json.dumps(name)}: {json.dumps(one)}" for name, one in findings["fields"].items()]
+    texts["files"] = _block("[", list(map(json.dumps, findings["files"])), "]")
+    texts["fields"] = _block("{", fields, "}")
+    return _block("{", [f'"{name}": {text}' for name, text in texts.items()], "}")
+
+
+def _block(opening: str, items: list[str], closing: str) -> str:
+    inside = ",\n".join(items).replace("\n", "\n  ")
+    return f"{opening}\n  {inside}\n{closing}" if items else opening + closing

@@ -8,7 +8,7 @@ import random
 import numpy as np
 import pytest
 import soundfile
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from PIL import Image
 
@@ -216,6 +216,7 @@ def without_nulls(value):
     st.lists(st.dictionaries(KEYS, VALUES), min_size=1, max_size=4)
     | st.lists(VALUES, min_size=1, max_size=3)
 )
+@example([[None, {"a": False}]])
 def test_any_records_fit_the_schema_of_their_own_inspection(tmp_path_factory, records):
     folder = tmp_path_factory.mktemp("fit")
     (folder / "d.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
@@ -237,6 +238,11 @@ def test_a_histogram_holds_every_number(numbers):
         assert sum(chart.counts) == len(numbers) and len(chart.counts) == len(chart.edges) - 1 <= 24
         assert chart.edges[0] == min(numbers) and max(numbers) <= chart.edges[-1]
         assert all(map(math.isfinite, chart.edges))
+
+
+@pytest.mark.parametrize("span", [2, 24, 100, 256, 1000])
+def test_evenly_spread_integers_make_a_flat_histogram(span):
+    assert len(set(histogram("values", range(span), 0, span - 1).counts)) == 1
 
 
 def test_a_histogram_agrees_with_numpy():

@@ -112,6 +112,13 @@ def test_uneven_shards_stand_out(cli):
     assert re.search(r"s7\.jsonl +40 ", text)
 
 
+def test_zipped_inputs_are_not_taken_for_shards(cli):
+    cli.npy("x.npy", np.zeros((4, 900)))
+    cli.npy("y.npy", np.zeros(4))
+    text = cli("zip x.npy y.npy then inspect").text
+    assert "2 files" in text and "uneven" not in text
+
+
 def test_an_empty_input(cli):
     assert "0 records" in cli("inspect").text
 

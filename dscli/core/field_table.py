@@ -72,7 +72,7 @@ def table_entry(field: Field, is_bare: bool, key: str | None = None) -> dict[str
         entry["nesting"] = [
             {"name": name, "rank": len(node.shape)} for name, node in field.levels[:-1]
         ]
-    if any(node.optional for node in [*nodes, *lists, field.leaf]):
+    if any(node.optional for node in [*nodes, *lists, *(node.element for node in nodes)]):
         entry["optional"] = True
     if any(each.even for each in lists):
         entry["rectangular"] = True

@@ -25,8 +25,7 @@ def histogram(of: Measure, numbers: Sequence[float], least: float, most: float) 
         and isinstance(most, int)
         and all(type(one) is int for one in numbers)
     ):
-        # Whole steps, or bins would hold unequal numbers of integers. Only the last may be short.
-        step = -((least - most - 1) // BINS)
+        step = _whole_step(most - least + 1)
         counts = [0] * ((most - least) // step + 1)
         for number in numbers:
             counts[int(number - least) // step] += 1
@@ -40,3 +39,9 @@ def histogram(of: Measure, numbers: Sequence[float], least: float, most: float) 
             counts[max(0, min(BINS - 1, int(number / width - offset)))] += 1
     edges = [least * (1 - at / BINS) + most * (at / BINS) for at in range(BINS + 1)]
     return Histogram(of, edges, counts)
+
+
+def _whole_step(span: int) -> int:
+    """Bins must hold equally many integers. This leaves the last one as little short as it can."""
+    least = -(-span // BINS)
+    return min(range(least, least + min(least, BINS)), key=lambda step: -span % step / step)

@@ -5,7 +5,7 @@ import html
 from collections.abc import Iterable, Iterator
 
 from dscli.auditing.inspection import wording
-from dscli.auditing.inspection.fields import FieldSummary
+from dscli.auditing.inspection.fields import COMMONEST, FieldSummary
 from dscli.auditing.inspection.gallery import Exhibit, Gallery, galleries
 from dscli.auditing.inspection.histogram import Histogram
 from dscli.auditing.inspection.page_style import STYLE
@@ -95,14 +95,9 @@ def _card(summary: FieldSummary, read: int) -> Markup:
     facts = [*wording.facts(summary), *_missing(summary, read)]
     charts = [_histogram(chart) for chart in summary.histograms]
     if wording.is_categorical(summary):
-        about = "~" if summary.is_estimate else ""
         commonest = [
-            (
-                wording.labelled(summary, value, _TEXT_WIDTH),
-                times,
-                about + wording.share(times, summary.sampled),
-            )
-            for value, times in summary.commonest
+            (wording.labelled(summary, value, _TEXT_WIDTH), times, wording.share_of(times, summary))
+            for value, times in wording.notable_values(summary, COMMONEST)
         ]
         # The bars take the place of a histogram that would say no more.
         kept = ("lengths",) if summary.distinct == len(commonest) else ("lengths", "values")

@@ -43,7 +43,7 @@ article figcaption { display: flex; justify-content: space-between; color: var(-
 .bars span { overflow: hidden; white-space: nowrap; text-overflow: ellipsis; }
 .bars i { height: 10px; }
 .bars b { font-weight: 400; font-size: 12.5px; text-align: right; white-space: nowrap; }
-.gallery { grid-template-columns: repeat(auto-fill, minmax(138px, 1fr)); }
+.gallery { grid-template-columns: repeat(auto-fill, minmax(156px, 1fr)); }
 .gallery:has(audio) { grid-template-columns: repeat(auto-fill, minmax(min(290px, 100%), 1fr)); }
 .gallery figure { overflow: hidden; }
 .gallery img { display: block; width: 100%; aspect-ratio: 1; object-fit: contain;

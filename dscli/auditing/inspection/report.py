@@ -40,6 +40,8 @@ class Inspection:
     endless: bool
     ordered: bool
     files: list[FileSummary]
+    is_plain_read: bool
+    """The records are just those of the files, which are therefore shards."""
     tfds: TfdsSummary | None
     schema: Type
     fields: list[FieldSummary]
@@ -95,6 +97,7 @@ def inspect(stream: Stream, whole: bool) -> Inspection:
         endless=stream.endless and bool(found.limit),
         ordered=stream.ordered,
         files=_files(stream, found),
+        is_plain_read=stream.runs is not None,
         tfds=summarise_tfds(stream.provenance, {file.path for file in stream.files}),
         schema=schema,
         fields=list(summarise_fields(schema, found, stream.codec)),

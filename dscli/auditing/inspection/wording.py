@@ -129,7 +129,7 @@ def facts(summary: FieldSummary) -> Iterator[Fact]:
         yield Fact(f"{'items ' if is_ragged else ''}{span(numbers.least, numbers.most)}")
         yield from _mean(numbers)
     for blobs in summary.blobs:
-        part = f" ({_share_of(blobs.times, summary)})" if blobs.times < summary.sampled else ""
+        part = f" ({share_of(blobs.times, summary)})" if blobs.times < summary.sampled else ""
         yield Fact(f"{blobs.kind}, {format_size(blobs.mean_size)}{part}")
         if blobs.details:
             others = len(blobs.details) - 1
@@ -152,20 +152,24 @@ def sample_facts(summary: FieldSummary, width: int, most: int) -> Iterator[Fact]
     if not summary.kinds:
         yield Fact("no values", "quiet")
     elif is_categorical(summary):
-        for value, times in summary.commonest[:most]:
-            if times * 100 >= summary.sampled or summary.distinct <= most:
-                shown = labelled(summary, value, width)
-                yield Fact(f"{shown} ({_share_of(times, summary)})", "data")
+        for value, times in notable_values(summary, most):
+            yield Fact(f"{labelled(summary, value, width)} ({share_of(times, summary)})", "data")
     elif summary.sampled and not summary.blobs:
         example = summary.example
         shown = number(example) if isinstance(example, float) else labelled(summary, example, width)
         yield Fact(f"e.g. {shown}", "data")
-    is_listed = is_categorical(summary) and summary.distinct <= most
+    is_listed = is_categorical(summary) and summary.distinct <= max(1, most)
     if _repeats(summary) and not is_listed and not summary.blobs:
         yield Fact(f"{summary.distinct:,}{'+' if summary.is_estimate else ''} distinct", "quiet")
 
 
-def _share_of(times: int, summary: FieldSummary) -> str:
+def notable_values(summary: FieldSummary, most: int) -> list[tuple[Any, int]]:
+    """The commonest. Those under 1% are left out, unless they complete the list."""
+    least = 0 if summary.distinct <= most else summary.sampled / 100
+    return [(value, times) for value, times in summary.commonest[:most] if times >= least]
+
+
+def share_of(times: int, summary: FieldSummary) -> str:
     return ("~" if summary.is_estimate else "") + share(times, summary.sampled)
 
 
@@ -269,10 +273,10 @@ def balance_facts(inspection: Inspection, balance: Balance) -> Iterator[Fact]:
     least, most = min(balance.amounts), max(balance.amounts)
     ends = " … ".join(dict.fromkeys(map(balance.amount, (least, most))))
     yield Fact(f"{ends}{' records' if balance.in_records else ''} each")
-    is_one_split = not inspection.tfds or len(inspection.tfds.read) == 1
+    are_alike = inspection.is_plain_read and not (inspection.tfds and inspection.tfds.read[1:])
     if not least and most:
         yield Fact(f"{balance.amounts.count(0):,} empty", "alarm")
-    elif is_one_split and most > _UNEVEN * least and most > least + 1:
+    elif are_alike and most > _UNEVEN * least and most > least + 1:
         yield Fact(f"uneven: the largest is {most / least:.1f} times the smallest", "alarm")
 
 

@@ -259,3 +259,16 @@ def test_records_that_grow_come_in_small_batches(cli, loose):
             sizes = [(len(rows), rows.nbytes) for rows in batches]
         assert sum(rows for rows, _ in sizes) == count
         assert max(size for _, size in sizes) < 2 << 20
+
+
+def test_a_key_with_a_slash_does_not_lie_in_its_namesake(cli, printed):
+    path = cli.tfrecord("a.tfrecord", [{"image": "a", "image/label": 1}] * 2)
+    grouped = dscli.read(path, scalars=True).group("image/label")
+    assert printed(grouped) == [{"image": ["a", "a"], "image/label": 1}]
+
+
+def test_records_stored_whole_as_json_keep_their_fields(cli, loose, printed):
+    loose({"a": 1}, [2]).write(cli / "a.tfrecord")
+    dscli.read(cli / "a.tfrecord").select(set={"b": "3"}).batch(2).write(cli / "b.arrow")
+    wanted = {"a": [1, None], "b": [3, 3], "value": [None, [2]]}
+    assert printed(dscli.read(cli / "b.arrow")) == [wanted]

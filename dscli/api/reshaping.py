@@ -1,12 +1,14 @@
 """The methods that change what a record is, or choose records by what they hold."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from dscli.api.base import DatasetBase, Names, Self
 from dscli.core.errors import UsageError
 from dscli.core.fields import split_names
 from dscli.core.stream import Stream
+from dscli.core.types import LOOSE
 
 
 class Reshaping(DatasetBase):
@@ -42,7 +44,9 @@ class Reshaping(DatasetBase):
 
             return bucket(stream, bucket_by, boundaries, sizes, drop_remainder=drop_remainder)
 
-        return self._derive(_padded(self._stream, batched, (), pad, pad_value, pad_to, truncate))
+        return self._derive(
+            _padded(_with_fields(self._stream), batched, (), pad, pad_value, pad_to, truncate)
+        )
 
     def group(
         self: Self,
@@ -63,13 +67,15 @@ class Reshaping(DatasetBase):
         def grouped(stream: Stream) -> Stream:
             return group(stream, keys, window=window, drop_remainder=drop_remainder)
 
-        return self._derive(_padded(self._stream, grouped, keys, pad, pad_value, pad_to, truncate))
+        return self._derive(
+            _padded(_with_fields(self._stream), grouped, keys, pad, pad_value, pad_to, truncate)
+        )
 
     def unbatch(self: Self, *, keep: Names | None = None, unpad: bool = False) -> Self:
         """Splits every list but those to `keep` on its first axis, and repeats single values."""
         from dscli.transforms.unbatch import unbatch
 
-        return self._derive(unbatch(self._stream, _names(keep), unpad=unpad))
+        return self._derive(unbatch(_with_fields(self._stream), _names(keep), unpad=unpad))
 
     def filter(self: Self, where: str, *more: str) -> Self:
         """The records for which every expression is true."""
@@ -89,8 +95,13 @@ class Reshaping(DatasetBase):
         from dscli.transforms.select import select
 
         return self._derive(
-            select(self._stream, _names(keep), _names(drop), rename or {}, set or {})
+            select(_with_fields(self._stream), _names(keep), _names(drop), rename or {}, set or {})
         )
+
+
+def _with_fields(stream: Stream) -> Stream:
+    """Records that were stored whole, as json, may have fields all the same."""
+    return replace(stream, schema=LOOSE) if stream.schema.kind == "json" else stream
 
 
 def _names(names: Names | None) -> list[str]:

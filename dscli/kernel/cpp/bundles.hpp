@@ -146,6 +146,11 @@ class Transposer {
         close_container(out, start, count);
     }
 
+    // An Example may have the key a/b beside the key a, inside which it does not lie.
+    static bool is_key(Text path, const Level& level) {
+        return std::any_of(level.columns.begin(), level.columns.begin() + level.used, [&](const Column& column) { return column.key == path; });
+    }
+
     void write_column(Column& column, const Paths& single, size_t depth, Buffer& out) {
         const Value list{LIST, NUL, 0, false, column.count, nullptr, column.values.data(), checked_size(column.values.size())};
         write_key(out, column.key);
@@ -153,7 +158,7 @@ class Transposer {
         bool is_single = false;
         for (const std::string& path : single) {
             is_single |= path == column.key;
-            if (lies_under(path, column.key)) below.push_back(path.substr(column.key.size() + 1));
+            if (lies_under(path, column.key) && !is_key(path, *levels_[depth])) below.push_back(path.substr(column.key.size() + 1));
         }
         if (is_single) write_value(out, Items(list).next());
         else if (column.only_structs || (!below.empty() && !is_list(Items(list).next().tag))) transpose(list, below, depth + 1, out);

@@ -18,7 +18,7 @@ class Wire {
     bool more() const { return at_ < end_; }
 
     DSCLI_INLINE u64 varint() {
-        if (at_ < end_ && *at_ < 0x80) return *at_++;
+        if (__builtin_expect(at_ < end_ && *at_ < 0x80, 1)) return *at_++;
         u64 number = 0;
         for (int shift = 0; shift < 70 && at_ < end_; shift += 7) {
             const u8 byte = *at_++;
@@ -34,7 +34,18 @@ class Wire {
     }
     DSCLI_INLINE Text delimited() { return take(varint()); }
 
-    void skip(u64 tag, int depth = 0) {
+    // Skipping works on a copy, so that the compiler can keep a busy reader in registers.
+    DSCLI_INLINE void skip(u64 tag) { *this = skipped(*this, tag); }
+
+  private:
+    const u8 *at_, *end_;
+
+    DSCLI_COLD static Wire skipped(Wire wire, u64 tag) {
+        wire.skip_field(tag, 0);
+        return wire;
+    }
+
+    void skip_field(u64 tag, int depth) {
         if (tag < 8 || tag > UINT32_MAX) malformed("a bad field number");
         switch (tag & 7) {
             case 0: varint(); break;
@@ -43,14 +54,11 @@ class Wire {
             case 5: take(4); break;
             case 3:
                 if (depth >= 100) malformed("groups nest too deeply");
-                for (u64 inner; (inner = varint()) != tag + 1;) skip(inner, depth + 1);
+                for (u64 inner; (inner = varint()) != tag + 1;) skip_field(inner, depth + 1);
                 break;
             default: malformed("a bad wire type");
         }
     }
-
-  private:
-    const u8 *at_, *end_;
 };
 
 constexpr u64 FIELD_1 = 0x0A, FIELD_2 = 0x12, FIELD_3 = 0x1A;
@@ -152,7 +160,7 @@ class ExampleParser {
 
     Entry new_entry() const { return {{}, NO_KIND, u32(pieces_.size()), u32(pieces_.size())}; }
 
-    void skip_unknown(Wire& wire, u64 tag) {
+    DSCLI_INLINE void skip_unknown(Wire& wire, u64 tag) {
         has_unknown = true;
         wire.skip(tag);
     }
@@ -164,7 +172,16 @@ class ExampleParser {
 
     static DSCLI_INLINE void append_varints(Text packed, Buffer& out) {
         u8* to = out.room(packed.size() * 8);
-        for (Wire wire(packed); wire.more(); to += 8) store(to, wire.varint());
+        const u8 *at = bytes_of(packed), *end = at + packed.size();
+        // Lengths of one to four bytes are unpredictable, so they are found without branches.
+        for (; end - at >= 4; to += 8) {
+            const u32 word = load<u32>(at), last_bytes = ~word & 0x80808080;
+            if (!last_bytes) break;
+            const u32 own = word & (last_bytes ^ (last_bytes - 1));
+            store<u64>(to, (own & 0x7F) | (own >> 1 & 0x3F80) | (own >> 2 & 0x1FC000) | (own >> 3 & 0xFE00000));
+            at += (__builtin_ctz(last_bytes) + 1) / 8;
+        }
+        for (Wire wire(text_of(at, end - at)); wire.more(); to += 8) store(to, wire.varint());
         out.advance_to(to);
     }
 
@@ -176,8 +193,11 @@ class ExampleParser {
                 skip_unknown(entries, entry_tag);
                 continue;
             }
-            Entry& entry = (LISTS ? feature_lists : features).emplace_back(new_entry());
-            for (Wire wire(entries.delimited()); wire.more();) {
+            Entry& entry = (LISTS ? feature_lists : features).emplace_back();
+            entry.first = entry.last = u32(pieces_.size());
+            const Text body = entries.delimited();
+            if (!LISTS && parse_usual_entry(body, entry)) continue;
+            for (Wire wire(body); wire.more();) {
                 const u64 tag = wire.varint();
                 if (tag == FIELD_1) {
                     entry.key = wire.delimited();
@@ -192,6 +212,22 @@ class ExampleParser {
                 }
             }
         }
+    }
+
+    // What every writer makes of a small feature: the key, then one list, with one-byte lengths.
+    DSCLI_INLINE bool parse_usual_entry(Text body, Entry& entry) {
+        const u8* at = bytes_of(body);
+        if (body.size() < 6 || body.size() > 127 || at[0] != FIELD_1 || at[1] > body.size() - 6) return false;
+        const Text key = text_of(at + 2, at[1]);
+        const size_t size = body.size() - 6 - key.size();
+        at += 2 + key.size();
+        const bool is_list = at[2] == FIELD_1 || at[2] == FIELD_2 || at[2] == FIELD_3;
+        if (at[0] != FIELD_2 || at[1] != size + 2 || !is_list || at[3] != size || !is_utf8(key)) return false;
+        entry.key = key;
+        entry.kind = Kind(at[2] >> 3);
+        pieces_.emplace_back(reinterpret_cast<const char*>(at + 4), size);
+        ++entry.last;
+        return true;
     }
 
     DSCLI_INLINE void parse_feature(Text feature, Entry& entry) {
@@ -213,7 +249,9 @@ class ExampleParser {
     }
 };
 
-DSCLI_INLINE size_t varint_size(u64 number) { return (70 - __builtin_clzll(number | 1)) / 7; }
+DSCLI_INLINE size_t varint_size(u64 number) {
+    return __builtin_expect(number < 0x80, 1) ? 1 : (70 - __builtin_clzll(number)) / 7;
+}
 
 DSCLI_INLINE u8* write_varint(u8* to, u64 number) {
     for (; number >= 0x80; number >>= 7) *to++ = u8(number) | 0x80;
@@ -243,11 +281,11 @@ struct FeatureBody {
     size_t list_size() const { return is_packed() ? delimited_size(values.size()) : values.size(); }
     size_t size() const { return kind == NO_KIND ? 0 : delimited_size(list_size()); }
     DSCLI_INLINE void write(Buffer& out, u8 tag) const {
-        u8* to = write_delimiter(out.room(33), tag, size());
+        u8* to = write_delimiter(out.room(33 + values.size()), tag, size());
         if (kind != NO_KIND) to = write_delimiter(to, kind << 3 | 2, list_size());
         if (is_packed()) to = write_delimiter(to, FIELD_1, values.size());
-        out.advance_to(to);
-        out.append(values);
+        copy_bytes(to, bytes_of(values), values.size());
+        out.advance_to(to + values.size());
     }
 };
 

@@ -46,9 +46,17 @@ inline void print_special_text(Buffer& out, Text text) {
     out.push('"');
 }
 
+// Short text is tested as overlapping words, since a loop's end is hard to predict.
+DSCLI_INLINE bool is_plain_text(const u8* at, size_t size) {
+    if (size > 16 || !size) return skip_plain_text(at, at + size) == at + size;
+    if (size >= 8) return !(special_bytes(load<u64>(at)) | special_bytes(load<u64>(at + size - 8)));
+    if (size >= 4) return !special_bytes(u64(load<u32>(at)) << 32 | load<u32>(at + size - 4));
+    return !special_bytes(0x6161616161000000ULL | at[0] << 16 | at[size / 2] << 8 | at[size - 1]);
+}
+
 DSCLI_INLINE void print_text(Buffer& out, Text text) {
-    const u8 *from = bytes_of(text), *end = from + text.size();
-    if (skip_plain_text(from, end) != end) return print_special_text(out, text);
+    const u8* from = bytes_of(text);
+    if (!is_plain_text(from, text.size())) return print_special_text(out, text);
     u8* to = out.extend(text.size() + 2);
     to[0] = to[text.size() + 1] = '"';
     copy_bytes(to + 1, from, text.size());
@@ -87,15 +95,27 @@ DSCLI_INLINE void end_items(Buffer& out, bool any, char bracket) {
     out.push(bracket);
 }
 
+DSCLI_INLINE void print_elements(Buffer& out, const Value& tensor, Tag dtype) {
+    const size_t width = WIDTH[dtype];
+    out.push('[');
+    for (const u8 *at = tensor.data, *end = at + tensor.size; at < end;) {
+        const u8* stop = at + std::min<size_t>(end - at, 16 * width);
+        u8* to = out.room(16 * FIXED_ROOM);
+        for (; at < stop; at += width) {
+            to = print_fixed(to, dtype, at);
+            *to++ = ',';
+        }
+        out.advance_to(to);
+    }
+    end_items(out, tensor.count, ']');
+}
+
 inline void print_value(Buffer& out, const Value& value) {
     if (value.tag == TENSOR && value.rank == 1) {
-        out.push('[');
-        for (const u8 *at = value.data, *end = at + value.size; at < end; at += WIDTH[value.dtype]) {
-            u8* to = print_fixed(out.room(FIXED_ROOM), value.dtype, at);
-            *to = ',';
-            out.advance_to(to + 1);
-        }
-        end_items(out, value.count, ']');
+        // The common dtypes each get a loop without a switch.
+        if (value.dtype == F32) print_elements(out, value, F32);
+        else if (value.dtype == I64) print_elements(out, value, I64);
+        else print_elements(out, value, value.dtype);
     } else if (is_fixed(value.tag)) {
         out.advance_to(print_fixed(out.room(FIXED_ROOM), value.tag, value.data));
     } else if (is_text(value.tag)) {

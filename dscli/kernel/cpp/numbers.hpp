@@ -231,6 +231,12 @@ DSCLI_INLINE u8* print_digits(u8* to, u64 number, int count) {
 DSCLI_INLINE u8* print_integer(u8* to, Wide number) {
     if (number < 0) *to++ = '-';
     const u64 size = u64(number < 0 ? -number : number);
+    if (size < 100000000) {
+        const u64 digits = eight_digits(u32(size));
+        const int zeros = __builtin_ctzll((digits ^ 0x3030303030303030ULL) | 1ULL << 56) / 8;
+        store(to, digits >> 8 * zeros);
+        return to + 8 - zeros;
+    }
     return print_digits(to, size, count_digits(size));
 }
 

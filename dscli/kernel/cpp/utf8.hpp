@@ -22,8 +22,16 @@ inline int utf8_length(const u8* at, const u8* end) {
     return length;
 }
 
+// Up to 16 bytes folded into one word by OR, without a loop.
+DSCLI_INLINE u64 any_bits(const u8* at, size_t size) {
+    if (size >= 8) return load<u64>(at) | load<u64>(at + size - 8);
+    if (size >= 4) return load<u32>(at) | load<u32>(at + size - 4);
+    return size ? at[0] | at[size / 2] | at[size - 1] : 0;
+}
+
 DSCLI_INLINE bool is_utf8(Text text) {
     const u8 *at = bytes_of(text), *end = at + text.size();
+    if (text.size() <= 16 && !(any_bits(at, text.size()) & 0x8080808080808080ULL)) return true;
     while (at < end) {
         if (end - at >= 8 && !(load<u64>(at) & 0x8080808080808080ULL)) {
             at += 8;

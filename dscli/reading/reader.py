@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from dscli.core.errors import TypeConflictError
+from dscli.core.errors import TypeConflictError, UsageError
 from dscli.core.pool import ordered_map
 from dscli.core.settings import Settings
 from dscli.core.stream import Batches, Epoch, Stream, merged, repeated

@@ -46,6 +46,7 @@ class JsonScanner {
         out.data.swap(pending_);
         u8 *at = out.data.data(), *end = at + out.data.size();
         while ((at = skip_between(at, end)) < end) {
+            if (*at == 0xEF && end - at < 3 && !last) break;  // it may be the start of a byte order mark
             if (state_ != VALUES && take_array_punctuation(*at)) {
                 ++at;
                 continue;
@@ -104,7 +105,6 @@ class JsonScanner {
 
     // Returns where the record ends, or null if more input is needed.
     u8* record(u8* start, u8* end, bool last, Batch& out) {
-        if (*start == 0xEF && end - start < 3 && !last) return nullptr;
         // Joining files that lack a final newline gives "}{". Anything else is not JSON Lines.
         if (last_on_line_ && !(last_on_line_ == '}' && *start == '{'))
             fail(DAMAGED, "not valid JSON: more text follows the value on this line");

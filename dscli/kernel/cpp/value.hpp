@@ -210,6 +210,19 @@ DSCLI_INLINE void write_value(Buffer& out, const Value& value) {
     out.append(value.data, value.size);
 }
 
+// One bit of 64 for a key: an object whose keys all get different bits repeats none.
+DSCLI_INLINE u64 key_bit(Text key) {
+    return key.empty() ? 1 : 1ULL << ((u8(key.front()) * 7 + u8(key.back()) + key.size() * 11) & 63);
+}
+
+inline bool repeats_a_key(const Value& object) {
+    static thread_local std::vector<Text> keys;
+    keys.clear();
+    for (Members members(object); members.more();) keys.push_back(members.next().key);
+    std::sort(keys.begin(), keys.end());
+    return std::adjacent_find(keys.begin(), keys.end()) != keys.end();
+}
+
 // Checks untrusted bytes, and returns where the value ends.
 inline const u8* validate_value(const u8* at, const u8* end, int depth = 0) {
     auto need = [&](bool holds) {
@@ -239,17 +252,20 @@ inline const u8* validate_value(const u8* at, const u8* end, int depth = 0) {
     if (tag == NUMBER)
         need(value.size > 13 && value.number_text().find_first_not_of("0123456789+-.eEINaInfity") == Text::npos);
     if (tag == LIST || is_object(tag)) {
+        u64 key_bits = 0;
         for (u32 i = 0; i < value.count; ++i) {
             if (tag != LIST) {
                 have(4);
                 const size_t size = load<u32>(at);
                 have(4 + size);
                 need(is_utf8(text_of(at + 4, size)));
+                key_bits |= key_bit(text_of(at + 4, size));
                 at += 4 + size;
             }
             at = validate_value(at, end, depth + 1);
         }
         need(at == end);
+        need(tag == LIST || u32(__builtin_popcountll(key_bits)) == value.count || !repeats_a_key(value));
     }
     return end;
 }

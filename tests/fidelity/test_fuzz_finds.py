@@ -1,0 +1,20 @@
+"""Inputs that the fuzzer (tests/fuzz) found."""
+
+import pytest
+
+from dscli.kernel import jsontext, records
+from dscli.kernel.rows import Fault, from_list
+
+
+def test_a_packed_object_may_not_repeat_a_key():
+    """It passed for an object with all its fields, and the encoders read past it."""
+    (sound,) = jsontext.parse()(from_list([b'{"a":{"a":59,"b":true}}'])).to_list()
+    assert records.validate()(from_list([sound])).to_list() == [sound]
+    with pytest.raises(Fault, match="not a valid dscli value"):
+        records.validate()(from_list([sound.replace(b"b", b"a")]))
+
+
+def test_a_byte_order_mark_before_an_array_may_be_cut_by_a_buffer():
+    scanner = jsontext.JsonScanner(0, 1000, in_array=True)
+    found = [row for byte in b"\xef\xbb\xbf[1,2]" for row in scanner.feed(bytes([byte])).to_list()]
+    assert found == [b"1", b"2"]

@@ -13,6 +13,10 @@ if TYPE_CHECKING:
 
 SUFFIXES = {".gz": "gzip", ".zz": "zlib", ".zst": "zstd"}
 
+_FIRST_BYTES = {"gzip": b"\x1f", "zlib": b"\x78", "zstd": b"\x28"}
+_FIRST_STEP = 1 << 10
+_GZIP_HEADER_CRC, _GZIP_EXTRA, _GZIP_NAME, _GZIP_COMMENT = 2, 4, 8, 16
+
 
 class CompressionError(DataError):
     """The format's reader adds the place, which only it knows."""
@@ -55,31 +59,102 @@ def _decompressor(codec: str) -> tuple[Callable[[], Any], type[Exception]]:
 
 
 def decompress(chunks: Iterable[bytes], codec: str, size: int, name: str) -> Iterator[bytes]:
-    """Reads every member in pieces of at most `size`, and demands each one's trailer."""
-    new_member, library_error = _decompressor(codec)
-    member = None
-    members = 0
-    try:
-        for chunk in chunks:
-            while chunk or (member and not member.needs_input):
-                member = member or new_member()
-                if piece := member.decompress(chunk, size):
-                    yield piece
-                chunk = b""
-                if member.eof:
-                    chunk, member = member.unused_data, None
-                    members += 1
-    except library_error as error:
-        detail = str(error).lower()
-        if "checksum" in detail:
-            cause = f"{codec} checksum mismatch"
-        elif members and ("wrapper" in detail or "frame descriptor" in detail):
-            cause = f"stray data after the end of the {codec} stream"
-        else:
-            cause = f"damaged {codec} data ({error})"
-        raise CompressionError(cause, file=name) from None
-    if member:
-        raise CompressionError(f"{codec} stream truncated", file=name)
+    """Reads every member in pieces of about `size`, and demands each one's trailer."""
+    members = _Members(codec, name)
+    for chunk in chunks:
+        # Appending to a compressed file line by line makes many tiny members, so pieces are joined.
+        held: list[bytes] = []
+        held_size = 0
+        try:
+            for piece in members.feed(chunk, size):
+                held.append(piece)
+                held_size += len(piece)
+                if held_size >= size // 2:
+                    yield b"".join(held)
+                    held, held_size = [], 0
+        except CompressionError:
+            if held:
+                yield b"".join(held)
+            raise
+        if held:
+            yield b"".join(held)
+    members.finish()
+
+
+class _Members:
+    """Compressed streams, end to end."""
+
+    def __init__(self, codec: str, name: str) -> None:
+        self._codec = codec
+        self._name = name
+        self._new_member, self._library_error = _decompressor(codec)
+        self._member: Any = None
+        self._header = b""
+        self._step = _FIRST_STEP
+
+    def feed(self, chunk: bytes, size: int) -> Iterator[bytes]:
+        data, self._header, at = self._header + chunk, b"", 0
+        view = memoryview(data)
+        while at < len(data) or (self._member and not self._member.needs_input):
+            start = at
+            if not self._member:
+                header_end = self._header_end(data, at)
+                if header_end > len(data):
+                    self._header = data[at:]
+                    return
+                self._member, self._step, at = self._new_member(), _FIRST_STEP, header_end
+            # What follows a member's end is copied, so a young member gets its input in small steps.
+            if self._member.needs_input:
+                at = min(at + self._step, len(data))
+                self._step = min(4 * self._step, 64 * BATCH_BYTES)
+            if piece := self._decompress(view[start:at], size):
+                yield piece
+            if self._member.eof:
+                unused, self._member = self._member.unused_data, None
+                if len(unused) <= at:
+                    at -= len(unused)
+                else:
+                    data, at = unused + data[at:], 0
+                    view = memoryview(data)
+
+    def _header_end(self, data: bytes, at: int) -> int:
+        """Past the end of `data` if more is needed: isal misreads a header that comes in pieces."""
+        start = data[at : at + 4]
+        if len(start) < 4:
+            return at + 4
+        if detect(start) != self._codec:
+            raise self._stray()
+        if self._codec != "gzip":
+            return at
+        flags, end = start[3], at + 10
+        if flags & _GZIP_EXTRA:
+            end += 2 + int.from_bytes(data[end : end + 2], "little")
+        for text_flag in (_GZIP_NAME, _GZIP_COMMENT):
+            if flags & text_flag:
+                end = data.find(b"\0", end) + 1 or len(data) + 1
+        if end - at > BATCH_BYTES:
+            raise CompressionError("damaged gzip data (its header never ends)", file=self._name)
+        return end + 2 * bool(flags & _GZIP_HEADER_CRC)
+
+    def _decompress(self, data: memoryview, size: int) -> bytes:
+        try:
+            piece: bytes = self._member.decompress(data, size)
+        except self._library_error as error:
+            cause = f"damaged {self._codec} data ({error})"
+            if "checksum" in str(error).lower():
+                cause = f"{self._codec} checksum mismatch"
+            raise CompressionError(cause, file=self._name) from None
+        return piece
+
+    def _stray(self) -> CompressionError:
+        cause = f"stray data after the end of the {self._codec} stream"
+        return CompressionError(cause, file=self._name)
+
+    def finish(self) -> None:
+        if self._header and self._header[0] not in _FIRST_BYTES[self._codec]:
+            raise self._stray()
+        if self._member or self._header:
+            raise CompressionError(f"{self._codec} stream truncated", file=self._name)
 
 
 class CompressedOutput:

@@ -105,11 +105,15 @@ class DescriptorOutput:
             os.close(descriptor)
 
 
+def _temporary_path(folder: str) -> str:
+    return os.path.join(folder, f".dscli-{os.urandom(6).hex()}.tmp")
+
+
 class _TemporaryFile(DescriptorOutput):
     can_patch = True
 
     def __init__(self, folder: str, name: str) -> None:
-        self.path = os.path.join(folder, f".dscli-{os.urandom(6).hex()}.tmp")
+        self.path = _temporary_path(folder)
         super().__init__(os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666), name)
 
     def close(self) -> None:
@@ -118,6 +122,51 @@ class _TemporaryFile(DescriptorOutput):
         except OSError as error:
             raise storage_error(error, self.name) from error
         super().close()
+
+
+class _Renames:
+    """Changes to final names, which are undone if a later one fails."""
+
+    def __init__(self) -> None:
+        self.folders: set[str] = set()
+        self._added: list[str] = []
+        self._older: dict[str, str] = {}
+
+    def name(self, file: Output, path: str) -> None:
+        assert isinstance(file, _TemporaryFile)
+        target = os.path.realpath(path) if file.name == path else os.path.abspath(path)
+        is_new = not os.path.lexists(target)
+        if not is_new:
+            with suppress(OSError):
+                os.chmod(file.path, stat.S_IMODE(os.stat(target).st_mode))
+            with suppress(OSError):  # not every file system has hard links
+                older = _temporary_path(os.path.dirname(target))
+                os.link(target, older, follow_symlinks=False)
+                self._older.setdefault(target, older)
+        try:
+            os.replace(file.path, target)
+        except OSError as error:
+            raise storage_error(error, path) from error
+        self._added += [target] * is_new
+        self.folders.add(os.path.dirname(target))
+
+    def remove(self, path: str) -> None:
+        older = _temporary_path(os.path.dirname(path))
+        os.rename(path, older)
+        self._older[path] = older
+
+    def __enter__(self) -> "_Renames":
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *details: object) -> None:
+        for path in self._added if failure else ():
+            with suppress(OSError):
+                os.unlink(path)
+        for path, older in self._older.items():
+            with suppress(OSError):
+                if failure:
+                    os.replace(older, path)
+                os.unlink(older)
 
 
 class LocalTransaction:
@@ -150,28 +199,21 @@ class LocalTransaction:
         for path, file in last.items():
             file.write(metadata[path])
             file.close()
-        with uninterrupted():
-            folders = {self._rename(file, path) for path, file in files.items()}
+        with uninterrupted(), _Renames() as renames:
+            for path, output in files.items():
+                renames.name(output, path)
             for path in stale:
-                os.unlink(path)
-            folders |= {self._rename(file, path) for path, file in last.items()}
+                renames.remove(path)
+            for path, file in last.items():
+                renames.name(file, path)
             self._files, self._new_folders = [], []
-        for folder in folders:
+        for folder in renames.folders:
             with suppress(OSError):  # not every file system can sync a folder
                 descriptor = os.open(folder, os.O_RDONLY)
                 try:
                     os.fsync(descriptor)
                 finally:
                     os.close(descriptor)
-
-    @staticmethod
-    def _rename(file: Output, path: str) -> str:
-        assert isinstance(file, _TemporaryFile)
-        target = os.path.realpath(path) if file.name == path else os.path.abspath(path)
-        with suppress(OSError):
-            os.chmod(file.path, stat.S_IMODE(os.stat(target).st_mode))
-        os.replace(file.path, target)
-        return os.path.dirname(target)
 
     def abort(self) -> None:
         with uninterrupted():

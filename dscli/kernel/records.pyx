@@ -7,6 +7,7 @@ from dscli.kernel.rows cimport *
 cdef extern from "cpp/conform.hpp" namespace "dscli" nogil:
     Convert c_validate "dscli::validate_values"() except +
     Convert c_conform "dscli::conform"(NodePtr, string) except +
+    Convert c_either "dscli::either"(Convert, Convert) except +
     Convert c_round "dscli::round_to_float32"() except +
 
 cdef extern from "cpp/fields.hpp" namespace "dscli" nogil:
@@ -32,6 +33,10 @@ def validate():
 
 def conform(Node type not None, str advice=""):
     return converter(c_conform(type.node, encoded(advice)))
+
+
+def either(Converter first not None, Converter second not None):
+    return converter(c_either(first.convert, second.convert))
 
 
 def round_to_float32():

@@ -10,7 +10,7 @@ from dscli.core.fields import requiring_fields
 from dscli.core.literals import packed_literal
 from dscli.core.nodes import conformer, plain_node
 from dscli.core.paths import choose, join_path, type_at, with_type_at
-from dscli.core.profile import Profile, profile_rows
+from dscli.core.profile import UNSEEN, Profile, profile_rows
 from dscli.core.stream import Stream
 from dscli.core.types import (
     LOOSE,
@@ -25,6 +25,7 @@ from dscli.core.types import (
     struct,
     tensor,
 )
+from dscli.formats.tfrecord import LOOSE_EXAMPLE, example_codec
 from dscli.kernel import records
 from dscli.kernel.rows import Converter
 from dscli.reading.config import ReadOptions
@@ -58,16 +59,37 @@ def shape_input(codec: Codec, schema: Type, name: str | None, options: ReadOptio
     for path, text in options.cast.items():
         shaped = _cast(shaped, path, text)
     if options.schema:
-        from dscli.reading.schema_file import load_schema
-
-        declared = load_schema(options.schema)
-        declared = allow_missing(
-            choose(declared, options.fields) if options.fields else declared, list(options.fill)
-        )
-        shaped = shaped.then(
-            conformer(declared, "adopt", advice=f" (by --schema {options.schema})"), declared
-        )
+        is_plain_example = codec == LOOSE_EXAMPLE and not (name or options.decode or options.cast)
+        shaped = _declare(shaped, options.schema, options, is_plain_example)
     return shaped
+
+
+def _declare(shaped: Shaped, file: str, options: ReadOptions, is_plain_example: bool) -> Shaped:
+    from dscli.reading.schema_file import load_schema
+
+    whole = allow_missing(load_schema(file), list(options.fill))
+    declared = choose(whole, options.fields) if options.fields else whole
+    adopt = conformer(declared, "adopt", advice=f" (by --schema {file})")
+    shaped = shaped.then(adopt, declared)
+    if not is_plain_example or _is_one_list_per_field(whole):
+        return shaped
+    # A shard that lost its sidecar has the schema's layout; another writer's may still fit.
+    laid_out = example_codec(whole).decoder(options.fields).then(adopt)
+    return Shaped(records.either(laid_out, shaped.convert), declared)
+
+
+def _is_one_list_per_field(schema: Type) -> bool:
+    """Whether an Example holds each field's own values, under its own name."""
+    from dscli.formats.example_layout import dimension_of, leaf_layout
+
+    for field in schema.as_record().fields.values():
+        if field.element.kind in ("struct", "json", "bool", "uint64"):
+            return False
+        lists = [dimension_of(node) for node in field.walk() if node.kind == "list"]
+        layout = leaf_layout(field.element, lists)
+        if layout.encoding != "none" or layout.ragged_rank:
+            return False
+    return True
 
 
 def allow_missing(schema: Type, paths: Sequence[str]) -> Type:
@@ -147,21 +169,20 @@ def finish_shaping(
     stream = requiring_fields(
         stream, [*options.fields, *options.decode, *options.cast, *options.fill], stored_names
     )
-    features = {}
+    seen: dict[str, Profile] = {}
     if options.scalars or (options.fill and not stream.schema.is_declared):
-        features = dict(_features(profile_rows(stream.head(_SAMPLE), stream.codec), ""))
+        seen = dict(_by_path(profile_rows(stream.head(_SAMPLE), stream.codec), ""))
     if options.scalars:
-        stream = _scalars(stream, features)
+        stream = _scalars(stream, {path: one for path, one in seen.items() if one.times("feature")})
     for path, value in options.fill.items():
-        stream = _fill(stream, path, value, features.get(path))
+        stream = _fill(_with_parents(stream, path, seen), path, value, seen.get(path, UNSEEN))
     return stream
 
 
-def _features(profile: Profile, parent: str) -> Iterator[tuple[str, Profile]]:
+def _by_path(profile: Profile, parent: str) -> Iterator[tuple[str, Profile]]:
     for name, field in profile.fields.items():
-        if field.times("feature"):
-            yield join_path(parent, name), field
-        yield from _features(field, join_path(parent, name))
+        yield join_path(parent, name), field
+        yield from _by_path(field, join_path(parent, name))
 
 
 def _dtype_of(feature: Profile) -> str:
@@ -182,7 +203,44 @@ def _scalars(stream: Stream, features: dict[str, Profile]) -> Stream:
     return stream.values().map(conformer(_only(schema, paths), "adopt"), schema=schema)
 
 
-def _fill(stream: Stream, path: str, value: Any, feature: Profile | None) -> Stream:
+def _with_parents(stream: Stream, path: str, seen: dict[str, Profile]) -> Stream:
+    """Where `a` is missing, filling a/b makes the object `a`, not a field named a/b."""
+
+    def present(parent: Type) -> Type:
+        if parent.kind != "struct" or not parent.optional:
+            return parent
+        fields = {name: replace(field, optional=True) for name, field in parent.children}
+        return replace(parent, optional=False).with_fields(fields)
+
+    null = packed_literal(None, LOOSE, "--fill")
+    for parent in (path[:at] for at, letter in enumerate(path) if letter == "/"):
+        declared = type_at(stream.schema, parent) or LOOSE
+        is_declared_object = declared.kind == "struct" and not declared.open
+        if is_declared_object or seen.get(parent, UNSEEN).times("object"):
+            empty = packed_literal({}, struct({}) if is_declared_object else LOOSE, "--fill")
+            schema = with_type_at(stream.schema, parent, present)
+            stream = stream.values().map(
+                records.fill_field(parent, empty, null, False), schema=schema
+            )
+    return stream
+
+
+def _like_the_others(seen: Profile, value: Any) -> Type:
+    """The type of a loose field's filler, as far as the field's first values tell."""
+    lengths = seen.lengths
+    is_fixed = lengths and lengths.least == lengths.most and not isinstance(value, list)
+    length = lengths.most if lengths and is_fixed and lengths.most else VARIES
+    if seen.times("feature"):
+        return list_of(Type(_dtype_of(seen)), length)
+    values = seen.count - seen.times("null")
+    if values and seen.times("string") == values and isinstance(value, int | float):
+        return Type("string")
+    if seen.item and seen.times("list") == values and length != VARIES:
+        return list_of(_like_the_others(seen.item, value), length)
+    return LOOSE
+
+
+def _fill(stream: Stream, path: str, value: Any, seen: Profile) -> Stream:
     found = [LOOSE]
 
     def filled(field: Type) -> Type:
@@ -191,13 +249,9 @@ def _fill(stream: Stream, path: str, value: Any, feature: Profile | None) -> Str
 
     schema = with_type_at(stream.schema, path, filled)
     field = found[-1]
-    as_feature = feature is not None and field.kind == "loose"
-    if feature and as_feature:
-        lengths = feature.lengths
-        is_fixed = lengths and lengths.least == lengths.most and not isinstance(value, list)
-        field = list_of(
-            Type(_dtype_of(feature)), lengths.most or VARIES if lengths and is_fixed else VARIES
-        )
+    as_feature = bool(seen.times("feature")) and field.kind == "loose"
+    if as_feature or (field == LOOSE and not isinstance(value, list)):
+        field = _like_the_others(seen, value)
     what = f"--fill {path}"
     inside = packed_literal(
         None if isinstance(value, list) and field.shape else value,

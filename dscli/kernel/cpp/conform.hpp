@@ -332,6 +332,23 @@ class Conformer {
 
 inline Convert conform(NodePtr type, std::string advice) { return Conformer(type, advice); }
 
+// Tries `second` on a row that `first` refuses. If both refuse it, the first says why.
+inline Convert either(Convert first, Convert second) {
+    return [=](const Row& row, Buffer& out) {
+        const size_t start = out.size();
+        try {
+            first(row, out);
+        } catch (Fault& fault) {
+            out.truncate(start);
+            try {
+                second(row, out);
+            } catch (const Fault&) {
+                fail(fault.code == MISFIT ? CONFLICT : Code(fault.code), fault.message, fault.field);
+            }
+        }
+    };
+}
+
 inline void write_rounded(const Value& value, Buffer& out) {
     const Tag dtype = value.tag == TENSOR ? value.dtype : value.tag;
     if (dtype == F64 || dtype == C128 || (dtype == NUMBER && !(value.number_flags() & INTEGER_TEXT))) {

@@ -21,6 +21,8 @@ def split_names(names: str | Iterable[str]) -> list[str]:
 
 
 def _unknown(path: str, known: Iterable[str]) -> UsageError:
+    if python := {"true": "True", "false": "False", "null": "None"}.get(path):
+        return UsageError(f"no record has the field '{path}'; in an expression, write {python}")
     return UsageError(f"no record has the field '{path}'{suggestion(path, known)}")
 
 

@@ -178,8 +178,8 @@ class _Settler:
         if length < 0 and self.target.rectangular:
             if lengths and lengths.least != lengths.most:
                 cause = (
-                    f"{self.target.name} needs one shape, but this list has {lengths.least} items and "
-                    f"the one at {describe_origin(lengths.most_at)} has {lengths.most}; "
+                    f"{self.target.name} needs one shape, but this list has {lengths.least} items "
+                    f"and the one at {describe_origin(lengths.most_at)} has {lengths.most}; "
                     "batch's --pad-to or --drop-remainder would help"
                 )
                 raise error_at(TypeConflictError, lengths.least_at, cause, path or BARE_NAME)

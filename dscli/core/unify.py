@@ -47,6 +47,12 @@ def widen(dtypes: list[str]) -> str | None:
     return None
 
 
+def _time_unit(leaf: Type) -> str | None:
+    """NumPy's datetimes and timedeltas travel as int64, with their dtype as a hint."""
+    hint = leaf.hint("numpy") or ""
+    return hint[1:] if leaf.kind == "int64" and hint[1:3] in ("M8", "m8") else None
+
+
 def unify(
     first: Type,
     second: Type,
@@ -65,6 +71,12 @@ def unify(
             return a
         if "loose" in (a.kind, b.kind):
             return b if a.kind == "loose" else a
+        if (unit := _time_unit(a)) and _time_unit(b) not in (None, unit):
+            cause = (
+                f"it is {unit} in {names[0]} but {_time_unit(b)} in {names[1]}, so the same number "
+                f"means different times; --cast {path or BARE_NAME}=int64 joins them anyway"
+            )
+            raise conflict(path, cause)
         shared = tuple(hint for hint in a.hints if hint in b.hints)
         joined = replace(a, optional=a.optional or b.optional, hints=shared)
         if a.kind == b.kind == "struct":

@@ -3,16 +3,19 @@
 import codecs
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 
 from dscli.core.codec import Codec
 from dscli.core.errors import DataError, UsageError
+from dscli.core.settings import Settings
 from dscli.core.stream import Batches, Stream, sound_rows
 from dscli.core.types import Type
 from dscli.formats.base import Content, Encoding, Hints, PlainSink, Reading
 from dscli.kernel import jsontext
-from dscli.kernel.rows import Fault
+from dscli.kernel.rows import Fault, Rows
 from dscli.storage.compression import split_suffix
 from dscli.storage.source import Source
+from dscli.storage.store import Output
 
 JSON = Codec("json", lambda wanted: jsontext.parse())
 
@@ -29,7 +32,7 @@ def text_encoding(head: bytes) -> str | None:
     marked = next((name for mark, name in _MARKS.items() if head.startswith(mark)), None)
     zeros = tuple(not byte for byte in head[:4])
     unmarked = {(False, True, False, True): "utf-16-le", (True, False, True, False): "utf-16-be"}
-    return marked or (unmarked.get(zeros) if len(zeros) == 4 else None)  # type: ignore[arg-type]
+    return marked or (unmarked.get(zeros) if len(zeros) == 4 else None)
 
 
 def _as_utf8(chunks: Iterable[bytes], encoding: str | None) -> Iterator[bytes]:
@@ -55,9 +58,13 @@ def describe(source: Source, hints: Hints) -> Content:
     return Content(JSON, Type("loose"), is_empty=not head, detail=(encoding, in_array))
 
 
+def _is_named_json(name: str) -> bool:
+    return split_suffix(name)[0].lower().endswith(".json")
+
+
 def _is_one_array(source: Source, encoding: str | None) -> bool:
     """Whether the records are the items of one array: it spans lines, or fills a .json file."""
-    named_json = split_suffix(source.name)[0].lower().endswith(".json")
+    named_json = _is_named_json(source.name)
     scanner = jsontext.JsonScanner(0, source.settings.max_record_size, in_array=True)
     opening_line = 0
     with suppress(Fault, DataError):
@@ -95,6 +102,31 @@ def read(reading: Reading) -> Batches:
 def unsettled_encoding(stream: Stream, variant: str, piped: bool) -> Encoding:
     if variant:
         raise UsageError(f"jsonl:{variant} is only for reading")
+    sink = partial(_JsonSink, stream.settings)
     if stream.codec == JSON:
-        return Encoding(stream.schema, jsontext.end_line(), PlainSink)
-    return Encoding(stream.schema, stream.codec.decoder().then(jsontext.print_line()), PlainSink)
+        return Encoding(stream.schema, jsontext.end_line(), sink)
+    return Encoding(stream.schema, stream.codec.decoder().then(jsontext.print_line()), sink)
+
+
+class _JsonSink(PlainSink):
+    """Warns of the one file that reads back as other records: a lone list in a .json file."""
+
+    def __init__(self, settings: Settings, output: Output, count: int | None) -> None:
+        super().__init__(output, count)
+        self._settings = settings
+        self._name: str = getattr(output, "name", "")
+        self._count = 0
+        self._starts_with_list = False
+
+    def write(self, rows: Rows) -> None:
+        if rows and not self._count:
+            self._starts_with_list = rows[:1].joined()[0] == ord("[")
+        self._count += len(rows)
+        super().write(rows)
+
+    def finish(self) -> None:
+        if self._count == 1 and self._starts_with_list and _is_named_json(self._name):
+            self._settings.warn(
+                f"{self._name} holds one list, so its items will read back as the records; "
+                "name it .jsonl, or read it with --from jsonl:values"
+            )

@@ -106,7 +106,7 @@ def read_rows(
 
 
 def _transposed(file: ChunkFile, header: Header, settings: Settings) -> Iterator[bytes]:
-    """Fortran-ordered data in C order. Each row is spread over the whole, so that is copied first."""
+    """Fortran-ordered data in C order. Rows are spread over the whole, so it is copied first."""
     size = header.shape[0] * header.row_size
     with closing(ByteSpool(settings)) as spool:
         while spool.size < size and (chunk := file.read_view(min(BATCH_BYTES, size - spool.size))):
@@ -173,13 +173,16 @@ class _NpySink:
         output: Output,
         count: int | None,
     ) -> None:
-        self._header = lambda count: header_bytes(dtype, (count, *shape))
+        self._dtype, self._shape = dtype, shape
         self._output = output
         self._promised = count
         self._count = 0
         self._spool = ByteSpool(settings) if count is None and not output.can_patch else None
         if not self._spool:
             output.write(self._header(count or 0))
+
+    def _header(self, count: int) -> bytes:
+        return header_bytes(self._dtype, (count, *self._shape))
 
     def write(self, rows: Rows) -> None:
         (self._spool.append if self._spool else self._output.write)(rows.joined())

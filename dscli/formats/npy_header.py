@@ -70,8 +70,7 @@ def read_header(file: ChunkFile) -> Header:
         OverflowError,
     ) as error:
         raise DataError(f"the NPY header is damaged ({error})", place="byte 0") from None
-    if dtype.subdtype:
-        dtype, shape = dtype.subdtype[0], shape + dtype.subdtype[1]
+    dtype, shape = dtype.base, shape + dtype.shape
     return Header(dtype, shape, fortran_order and len(shape) > 1, file.offset)
 
 

@@ -17,7 +17,7 @@ from dscli.core.stream import Batches, Stream
 from dscli.core.types import Type, struct
 from dscli.formats import npy
 from dscli.formats.base import Content, Encoding, Hints, Reading
-from dscli.formats.npy_header import Header, header_bytes
+from dscli.formats.npy_header import MAGIC, Header, header_bytes
 from dscli.formats.numpy_types import DType, array_codec, packed_dtype, type_of
 from dscli.kernel.rows import Rows, join_across
 from dscli.storage.source import PEEK_BYTES, ChunkFile, Source
@@ -67,6 +67,10 @@ def _member_chunks(archive: zipfile.ZipFile, member: str, size: int) -> Iterator
         raise DataError(f"damaged zip member ({error or 'truncated'})") from None
 
 
+def _is_array(archive: zipfile.ZipFile, member: str) -> bool:
+    return ChunkFile(_member_chunks(archive, member, len(MAGIC))).read(len(MAGIC)) == MAGIC
+
+
 @contextmanager
 def _naming(member: str) -> Iterator[None]:
     try:
@@ -93,6 +97,8 @@ def describe(source: Source, hints: Hints) -> Content:
         for member in members:
             with _naming(member):
                 file = ChunkFile(_member_chunks(archive, member, PEEK_BYTES))
+                if not member.endswith(".npy") and not _is_array(archive, member):
+                    raise DataError("a zip archive, but no NPZ: this member is no array; unpack it")
                 header = headers[member] = npy.checked_header(file, source.settings)
                 types[_field_name(member)] = type_of(header.dtype, header.shape[1:])
         if hints.member is None:
@@ -191,7 +197,7 @@ class _ForwardFile:
 
 
 class _NpzSink:
-    """Members lie one after another, so blocks of rows wait on disk, each split into its columns."""
+    """Members lie one after another, so blocks of rows wait on disk, split into columns."""
 
     def __init__(self, dtype: DType, settings: Settings, output: Output, count: int | None) -> None:
         self._dtype = dtype

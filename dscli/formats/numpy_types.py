@@ -65,6 +65,8 @@ def packed_dtype(fields: dict[str, tuple[DType, tuple[int, ...]]]) -> DType:
 
 
 def _struct_dtype(element: Type) -> DType:
+    if "" in element.fields:
+        raise ValueError("a field with an empty name would be taken for padding")
     packed = packed_dtype({name: dtype_of(field) for name, field in element.children})
     try:
         signature, offsets, itemsize = json.loads(element.hint(_HINT) or "")

@@ -1,6 +1,7 @@
 """The list of formats, and how a file's content or name picks one."""
 
 import os
+import re
 from importlib import import_module
 from typing import NamedTuple, cast
 
@@ -99,6 +100,10 @@ def identify(source: Source, told: FormatEntry | None) -> FormatEntry:
         except compression.CompressionError as error:
             error.place = _first_place(told or format_of_name(source.name))
             raise
+    elif not head and (suffix := compression.split_suffix(source.name)[1]):
+        # Even no records compress to some bytes, so whatever wrote this died first.
+        cause = f"{compression.SUFFIXES[suffix.lower()]} stream truncated: the file is empty"
+        raise DataError(cause, file=source.name, place=_first_place(format_of_name(source.name)))
     if starts_with_frame(head):
         return told or FORMATS["tfrecord"]
     found = next((entry for entry in FORMATS.values() if head.startswith(entry.magics)), None)
@@ -131,14 +136,21 @@ def _first_place(entry: FormatEntry | None) -> str:
 
 
 def _refuse_impostor(source: Source, named: FormatEntry | None) -> None:
-    start = source.head(1)[:256].removeprefix(b"\xef\xbb\xbf").lstrip().lower()
-    for magic, what in _IMPOSTORS.items():
-        if start.startswith(magic):
-            expected = (
-                "TFRecord" if named and named.name == "tfrecord" else named and named.name.upper()
-            )
-            cause = f"not a {expected or 'data'} file: it is {what}"
-            raise DataError(cause, file=source.name, place=_first_place(named))
+    head = source.head(1)
+    start = head[:256].removeprefix(b"\xef\xbb\xbf").lstrip().lower()
+    found = [what for magic, what in _IMPOSTORS.items() if start.startswith(magic)]
+    if re.match(rb"0 \d+\r?\n", start):
+        found.append("a TFRecord's index; name the TFRecord itself")
+    if head[257:263] in (b"ustar\0", b"ustar ") and head[99] == 0:
+        found.append("a tar archive; unpack it first")
+    if source.compression and (inner := compression.detect(head)):
+        found.append(f"{inner} data inside {source.compression} data; decompress it once first")
+    if found:
+        expected = (
+            "data" if not named else "TFRecord" if named.name == "tfrecord" else named.name.upper()
+        )
+        cause = f"not {'an' if expected[0] in 'AN' else 'a'} {expected} file: it is {found[0]}"
+        raise DataError(cause, file=source.name, place=_first_place(named))
 
 
 def _looks_like_json(head: bytes) -> bool:

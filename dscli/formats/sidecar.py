@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from dscli.core.errors import DataError
 from dscli.core.types import Type
@@ -51,6 +51,13 @@ def sidecar_path(data_path: str) -> str:
     return os.path.join(folder, f"_{name.replace('.', '~')}{_SUFFIX}")
 
 
+def _file_record(plain: Any) -> FileRecord:
+    records = plain["records"]
+    if type(records) is not int or not 0 <= records < 2**63:
+        raise ValueError(f"bad count {records!r}")
+    return FileRecord(records, plain["first_checksum"])
+
+
 def load_sidecar(path: str) -> Sidecar | None:
     entry = store_for(path).stat(path) if len(os.fsencode(os.path.basename(path))) < 256 else None
     if entry is None:
@@ -59,16 +66,13 @@ def load_sidecar(path: str) -> Sidecar | None:
         plain = json.loads(read_whole(entry))
         if plain["format_version"] > FORMAT_VERSION:
             cause = (
-                f"the sidecar has format version {plain['format_version']}, which is newer than this "
-                f"dscli reads ({FORMAT_VERSION}); upgrade dscli, or use --no-sidecar"
+                f"the sidecar has format version {plain['format_version']}, which is newer than "
+                f"this dscli reads ({FORMAT_VERSION}); upgrade dscli, or use --no-sidecar"
             )
             raise DataError(cause, file=path)
         if plain["message"] not in (None, "example", "sequence", "raw"):
             raise ValueError(f"unknown message {plain['message']!r}")
-        files = {
-            str(file["name"]): FileRecord(int(file["records"]), file["first_checksum"])
-            for file in plain["files"]
-        }
+        files = {str(file["name"]): _file_record(file) for file in plain["files"]}
         schema = plain["schema"] and Type.from_json(plain["schema"])
         return Sidecar(files, bool(plain["ordered"]), plain["message"] or "", schema)
     except (KeyError, TypeError, ValueError, RecursionError) as error:

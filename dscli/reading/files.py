@@ -76,7 +76,7 @@ def open_file(file: DataFile, told: str | None, settings: Settings) -> OpenFile:
         variant = variant or declared.message
     format_module = entry.load()
     content = format_module.describe(
-        source, Hints(variant, file.member, declared and declared.schema)
+        source, Hints(variant, file.member, declared.schema if declared else None)
     )
     sidecar = declared.by if declared and declared.is_sidecar else None
     number = source_number(SourceName(source.name, entry.unit, sidecar))

@@ -49,7 +49,8 @@ def _zstd() -> Any:
     return zstd
 
 
-def _decompressor(codec: str) -> tuple[Callable[[], Any], type[Exception]]:
+def _decompressor(codec: str) -> tuple[Callable[[], Any], Any]:
+    """What makes a decompressor, and the exception that it raises."""
     if codec == "zstd":
         return _zstd().ZstdDecompressor, _zstd().ZstdError
     from isal import igzip_lib
@@ -103,7 +104,7 @@ class _Members:
                     self._header = data[at:]
                     return
                 self._member, self._step, at = self._new_member(), _FIRST_STEP, header_end
-            # What follows a member's end is copied, so a young member gets its input in small steps.
+            # What follows a member's end is copied, so a young member is fed in small steps.
             if self._member.needs_input:
                 at = min(at + self._step, len(data))
                 self._step = min(4 * self._step, 64 * BATCH_BYTES)
@@ -163,6 +164,7 @@ class CompressedOutput:
     can_patch = False
 
     def __init__(self, output: Output, codec: str) -> None:
+        self.name: str = getattr(output, "name", "")
         self._output = output
         self._pending = bytearray()
         if codec == "zstd":

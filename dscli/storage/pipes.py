@@ -11,6 +11,7 @@ from dscli.core.spool import ByteSpool
 
 STDIN = "-"
 STDIN_NAME = "<stdin>"
+STDIN_DESCRIPTOR = 0
 _KEPT_IN_MEMORY = 4 << 20
 
 
@@ -61,7 +62,10 @@ class Pipe:
             return b""
         try:
             if self._descriptor is None:
-                self._descriptor = 0 if self._path == STDIN else os.open(self._path, os.O_RDONLY)
+                is_stdin = self._path == STDIN
+                self._descriptor = (
+                    STDIN_DESCRIPTOR if is_stdin else os.open(self._path, os.O_RDONLY)
+                )
                 widen_pipe(self._descriptor)
             chunk = self._wait_and_read(self._descriptor, size)
         except OSError as error:

@@ -1,0 +1,82 @@
+"""Compressed input is whole or refused."""
+
+import gzip
+import sys
+import tarfile
+import zipfile
+import zlib
+from pathlib import Path
+
+import pytest
+
+from dscli.storage.compression import decompress
+from fidelity.make_cases import FRAMES, GOOD
+from fidelity.running import ok, run
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+CODECS = {".gz": gzip, ".zz": zlib, ".zst": zstd}
+
+
+@pytest.mark.parametrize("suffix", CODECS)
+def test_other_libraries_read_what_is_written_and_the_reverse(suffix):
+    ok("cat", "-o", f"t.tfrecord{suffix}", stdin=GOOD)
+    assert CODECS[suffix].decompress(Path(f"t.tfrecord{suffix}").read_bytes()) == GOOD
+    members = b"".join(map(CODECS[suffix].compress, [b"", *FRAMES, b""]))
+    assert ok("cat", "--to", "tfrecord", stdin=members).out == GOOD
+
+
+@pytest.mark.parametrize("suffix", CODECS)
+@pytest.mark.parametrize("kind", ["tfrecord", "jsonl"])
+def test_every_cut_is_noticed(suffix, kind):
+    name = f"t.{kind}{suffix}"
+    whole = CODECS[suffix].compress(ok("cat", "--to", kind, stdin=GOOD).out)
+    for size in range(len(whole)):
+        Path(name).write_bytes(whole[:size])
+        result = run("count", name)
+        assert result.code == 3 and name in result.err and not result.out, (size, result)
+
+
+@pytest.mark.parametrize("suffix", CODECS)
+def test_no_changed_byte_changes_the_records(suffix):
+    written = ok("cat", "--to", "jsonl", "-o", f"t{suffix}", stdin=GOOD)
+    whole, expected = Path(f"t{suffix}").read_bytes(), ok("cat", stdin=GOOD).out
+    assert not written.out
+    for at in range(len(whole)):
+        result = run("cat", stdin=whole[:at] + bytes([whole[at] ^ 16]) + whole[at + 1 :])
+        assert result.code == 3 or (result.code, result.out) == (0, expected), (at, result)
+
+
+@pytest.mark.parametrize("suffix", CODECS)
+@pytest.mark.parametrize("stray", [b"\n", bytes(512), b"Done: 5 records\n"])
+def test_stray_data_after_the_stream(suffix, stray):
+    result = run("count", stdin=CODECS[suffix].compress(GOOD) + stray)
+    assert result.code == 3 and "stray data" in result.err and "record 5" in result.err
+
+
+def test_archives_are_named():
+    with tarfile.open("t.tar.gz", "w:gz") as archive:
+        archive.addfile(tarfile.TarInfo("000001.json"))
+    with zipfile.ZipFile("t.zip", "w") as archive:
+        archive.writestr("a.jsonl", "{}")
+    Path("t.gz").write_bytes(gzip.compress(gzip.compress(GOOD)))
+    for name, cause in [
+        ("t.tar.gz", "tar archive"),
+        ("t.zip", "no NPZ"),
+        ("t.gz", "gzip data inside"),
+    ]:
+        result = run("count", name)
+        assert result.code == 3 and cause in result.err
+
+
+def test_a_gzip_header_may_be_cut_by_a_buffer():
+    header = b"\x1f\x8b\x08\x1e\0\0\0\0\0\xff\x06\0BC\x02\0\0\0name\0comment\0"
+    header += zlib.crc32(header).to_bytes(4, "little")[:2]
+    data = (header + gzip.compress(GOOD)[10:]) * 2
+    assert gzip.decompress(data) == GOOD * 2
+    for step in range(1, len(data)):
+        chunks = [data[at : at + step] for at in range(0, len(data), step)]
+        assert b"".join(decompress(chunks, "gzip", 64, "t.gz")) == GOOD * 2

@@ -80,6 +80,10 @@ def test_the_outcome_never_changes_and_a_pipe_gives_the_same(cli, options, first
         assert [record["id"] for record in parts(cli, "a")[0]] == first
 
 
+def test_a_seed_that_has_no_effect_warns(run):
+    assert "no effect" in run(f"split ten.jsonl --into a=1 --consecutive --seed 1 {OUT}").stderr
+
+
 def test_a_consecutive_stratified_split_takes_the_start_of_each_class(cli, run):
     cli.jsonl("in.jsonl", ({"id": n, "k": n >= 8} for n in range(12)))
     run(f"split in.jsonl --into a=1,b=3 --stratify k --consecutive {OUT}")

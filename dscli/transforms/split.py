@@ -36,6 +36,8 @@ def split(
         raise UsageError(f"--by lets a key alone choose the part, so it cannot go with {other}")
     stream.require_finite("split")
     shares = parse_shares(into)
+    if seed and consecutive and not stratify:
+        stream.settings.warn("--seed has no effect with --consecutive")
     splitter = _Splitter(
         requiring_fields(stream, by or stratify), shares, seed % 2**64, consecutive
     )

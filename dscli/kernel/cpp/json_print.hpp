@@ -111,7 +111,7 @@ DSCLI_INLINE void print_elements(Buffer& out, const Value& tensor, Tag dtype) {
 }
 
 inline void print_value(Buffer& out, const Value& value) {
-    if (value.tag == TENSOR && value.rank == 1) {
+    if (value.rank == 1) {
         // The common dtypes each get a loop without a switch.
         if (value.dtype == F32) print_elements(out, value, F32);
         else if (value.dtype == I64) print_elements(out, value, I64);

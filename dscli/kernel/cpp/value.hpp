@@ -81,33 +81,35 @@ DSCLI_INLINE Value scalar_view(Tag tag, const void* data, size_t size) {
 
 // Reads the value at `at` and moves past it.
 DSCLI_INLINE Value read_value(const u8*& at) {
-    Value value;
-    const u8 first = *at++;
-    value.tag = Tag(first & ~FEATURE_BIT);
-    value.feature = first & FEATURE_BIT;
-    if (is_fixed(value.tag)) {
-        value.size = WIDTH[value.tag];
-    } else if (value.tag == TENSOR) {
-        value.dtype = Tag(at[0]);
-        value.rank = at[1];
-        value.dims = at + 2;
-        at += 2 + 4 * value.rank;
-        value.count = value.dim(0);
-        value.size = size_t(WIDTH[value.dtype]) * value.count;
-        for (int axis = 1; axis < value.rank; ++axis) value.size *= value.dim(axis);
-    } else if (value.tag == NUMBER) {
-        value.size = 13 + size_t(load<u32>(at + 9));
-    } else if (is_text(value.tag)) {
-        value.size = load<u32>(at);
-        at += 4;
-    } else if (value.tag != NUL) {
-        value.size = load<u32>(at);
-        value.count = load<u32>(at + 4);
-        at += 8;
+    const Tag tag = Tag(*at & ~FEATURE_BIT);
+    const bool feature = *at & FEATURE_BIT;
+    const u8 *header = at + 1, *data = header, *dims = nullptr;
+    Tag dtype = NUL;
+    u8 rank = 0;
+    u32 count = 0;
+    size_t size = 0;
+    if (is_fixed(tag)) {
+        size = WIDTH[tag];
+    } else if (tag == TENSOR) {
+        dtype = Tag(header[0]);
+        rank = header[1];
+        dims = header + 2;
+        data = dims + 4 * rank;
+        count = load<u32>(dims);
+        size = size_t(WIDTH[dtype]) * count;
+        for (int axis = 1; axis < rank; ++axis) size *= load<u32>(dims + 4 * axis);
+    } else if (tag == NUMBER) {
+        size = 13 + size_t(load<u32>(header + 9));
+    } else if (is_text(tag)) {
+        size = load<u32>(header);
+        data += 4;
+    } else if (tag != NUL) {
+        size = load<u32>(header);
+        count = load<u32>(header + 4);
+        data += 8;
     }
-    value.data = at;
-    at += value.size;
-    return value;
+    at = data + size;
+    return {tag, dtype, rank, feature, count, dims, data, size};
 }
 
 DSCLI_INLINE Value value_at(const u8* at) { return read_value(at); }
@@ -115,23 +117,25 @@ DSCLI_INLINE Value value_at(const u8* at) { return read_value(at); }
 // Walks the items of a list or tensor: `for (Items items(list); items.more();) items.next()`.
 class Items {
   public:
-    DSCLI_INLINE explicit Items(const Value& list) : list_(list), at_(list.data), left_(list.count) {
-        if (list.tag == TENSOR && left_) stride_ = list.rank == 1 ? WIDTH[list.dtype] : list.size / left_;
+    // Copying the list whole would stall on the stores that have just made it.
+    DSCLI_INLINE explicit Items(const Value& list)
+        : at_(list.data), dims_(list.dims), left_(list.count), rank_(list.rank), dtype_(list.dtype) {
+        if (rank_ && left_) stride_ = rank_ == 1 ? WIDTH[dtype_] : list.size / left_;
     }
     bool more() const { return left_; }
     DSCLI_INLINE Value next() {
         --left_;
-        if (list_.tag != TENSOR) return read_value(at_);
+        if (!rank_) return read_value(at_);
         const u8* data = at_;
         at_ += stride_;
-        if (list_.rank == 1) return scalar_view(list_.dtype, data, stride_);
-        return {TENSOR, list_.dtype, u8(list_.rank - 1), false, list_.dim(1), list_.dims + 4, data, stride_};
+        if (rank_ == 1) return scalar_view(dtype_, data, stride_);
+        return {TENSOR, dtype_, u8(rank_ - 1), false, load<u32>(dims_ + 4), dims_ + 4, data, stride_};
     }
 
   private:
-    Value list_;
-    const u8* at_;
-    u32 left_;
+    const u8 *at_, *dims_;
+    u32 left_, rank_;  // only a tensor has a rank
+    Tag dtype_;
     size_t stride_ = 0;
 };
 

@@ -36,9 +36,7 @@ _RESERVED = "%/:=&?~+!$,;'@()*[]"
 
 
 class _Refused(StorageError):
-    def __init__(self, status: int, reason: str, url: str) -> None:
-        super().__init__(f"the server answered {status} {reason}", file=shown(url))
-        self.status = status
+    status: int
 
 
 class WebStore(RemoteStore):
@@ -182,7 +180,9 @@ def _get(url: str, wanted: str | None) -> Iterator[HTTPResponse]:
             yield cast(HTTPResponse, response)
     except HTTPError as error:
         error.close()
-        refusal = _Refused(error.code, hide_credentials(str(error.reason)), url)
+        cause = f"the server answered {error.code} {hide_credentials(str(error.reason))}"
+        refusal = _Refused(cause, file=shown(url))
+        refusal.status = error.code
         raise Dropped(refusal.cause) if error.code in _TRANSIENT else refusal from None
     except (InvalidURL, UnicodeError):
         raise UsageError("not a valid URL", file=shown(url)) from None

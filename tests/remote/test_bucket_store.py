@@ -9,6 +9,7 @@ import pytest
 from dscli.core.errors import StorageError
 from dscli.core.urls import hide_credentials, shown
 from dscli.storage import buckets, remote
+from dscli.storage.bucket_clients import client_for
 from dscli.storage.store import read_whole, store_for
 
 from support.servers import Fault
@@ -124,3 +125,18 @@ def test_a_read_survives_any_number_of_drops_that_make_progress(s3):
 def test_urls_are_shown_without_credentials(url, expected):
     assert shown(url) == expected
     assert hide_credentials(f"at '{url}': gone") == f"at '{expected}': gone"
+
+
+def test_other_stores_take_their_settings_from_the_environment(monkeypatch, tmp_path):
+    """Setting a client up sends no request."""
+    monkeypatch.setenv("HOME", str(tmp_path))
+    with pytest.raises(StorageError, match="Account"):
+        client_for("az://box/a")
+    monkeypatch.setenv("AZURE_STORAGE_ACCOUNT_NAME", "dummy")
+    monkeypatch.setenv("AZURE_STORAGE_ACCOUNT_KEY", "ZHVtbXk=")
+    monkeypatch.setenv("GOOGLE_SKIP_SIGNATURE", "true")
+    clients = [client_for(url) for url in ("az://box/a/b", "gs://bucket/a/b")]
+    assert [(type(client).__name__, key) for client, key in clients] == [
+        ("AzureStore", "a/b"),
+        ("GCSStore", "a/b"),
+    ]

@@ -144,3 +144,16 @@ def test_a_missing_extra_gives_the_install_command(module, words, extra):
     )
     assert done.returncode == 2
     assert f'pip install ".[{extra}]"' in done.stderr
+
+
+def test_a_tfds_folder_is_written_joined_and_read(cli, s3):
+    cli.jsonl("a.jsonl", [{"id": number} for number in range(10)])
+    for split in ("train", "test"):
+        for folder in ("ds", f"{s3.url}/ds"):
+            cli(f"concat a.jsonl --tfds demo --as-split {split} --shards 2 -o {folder}")
+    assert s3.contents() == {
+        f"ds/{name}": (cli / "ds" / name).read_bytes() for name in cli.names("ds")
+    }
+    assert cli(f"concat {s3.url}/ds --split test[4:6]").records == [{"id": 4}, {"id": 5}]
+    cli(f"check {s3.url}/ds --write-lock {s3.url}/ds.lock")
+    cli(f"check {s3.url}/ds --lock {s3.url}/ds.lock")

@@ -1,0 +1,31 @@
+"""Runs a command on a Dask cluster, with the same output as on one machine."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+from dscli.core.errors import UsageError
+from dscli.core.origins import explained
+
+if TYPE_CHECKING:
+    from dscli.cluster.recipe import Chain
+    from dscli.cluster.session import Session
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Job(Generic[Result]):
+    chain: "Chain"
+    goal: Callable[["Session"], Result]
+    """What the client does with the stream: write, count or check it."""
+
+
+def run_on_cluster(address: str, job: Job[Result]) -> Result:
+    from dscli.cluster.session import Session
+
+    if job.chain.last.live:
+        raise UsageError("with --cluster, an input cannot be a pipe")
+    with explained(), ExitStack() as stack:
+        return job.goal(Session(address, job.chain, stack))

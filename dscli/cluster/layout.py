@@ -1,0 +1,59 @@
+"""How much work goes into one task."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, groupby, pairwise
+from typing import NamedTuple
+
+MOST_TASKS = 1024
+"""In one pass. A shuffle makes about the square of this many requests."""
+_TASK_BYTES = 256 << 20
+_RANGE_BYTES = 1 << 20
+_FEW_PARTITIONS = 16
+
+
+class Files(NamedTuple):
+    """Consecutive inputs, by position."""
+
+    start: int
+    stop: int | None
+    size: int
+
+
+def task_count(size: int, slots: int) -> int:
+    return min(MOST_TASKS, max(2 * slots, size // _TASK_BYTES))
+
+
+def divide_files(sizes: Sequence[int], slots: int) -> list[Files]:
+    """Runs of about equal size. The last is open, since a file may be read more than once."""
+    offsets = [0, *accumulate(size + 1 for size in sizes)]
+    tasks = task_count(offsets[-1], slots)
+    cuts = sorted({bisect_left(offsets, offsets[-1] * task // tasks) for task in range(tasks + 1)})
+    runs = pairwise(cuts if sizes else [0, 0])
+    return [
+        Files(start, stop if stop < len(sizes) else None, sum(sizes[start:stop]))
+        for start, stop in runs
+    ]
+
+
+def partition_count(size: int, shares: int, slots: int) -> int:
+    """As many as there are tasks, unless each request would then fetch too little."""
+    return min(task_count(size, slots), max(_FEW_PARTITIONS, size // (shares * _RANGE_BYTES)))
+
+
+class ShardRun(NamedTuple):
+    """Consecutive shards that start in one share, and the shares that hold their records."""
+
+    shares: range
+    skip: int
+    lengths: list[int]
+
+
+def divide_shards(lengths: Sequence[int], counts: Sequence[int]) -> Iterator[ShardRun]:
+    """However many shards there are, no share is read by more than two tasks."""
+    share_starts = [0, *accumulate(counts)][:-1]
+    shards = zip([0, *accumulate(lengths)], lengths, strict=False)
+    for first, group in groupby(shards, lambda shard: bisect_right(share_starts, shard[0]) - 1):
+        starts, own = zip(*group, strict=True)
+        stop = bisect_left(share_starts, starts[-1] + own[-1])
+        yield ShardRun(range(first, stop), starts[0] - share_starts[first], list(own))

@@ -40,6 +40,11 @@ class Auditing(DatasetBase):
         """The records that each of so many workers would get, as they share out the files."""
         require_positive("--workers", workers)
         self._stream.require_finite("count --workers")
+        if self._stream.runs is None:
+            raise UsageError(
+                "count_workers takes files as they are stored; for a longer pipeline, "
+                "count each worker's own, read with ReadConfig(input_context=(index, workers))"
+            )
         return self.count_files(fast=fast).by_worker(workers)
 
     def count_by(self, by: Names) -> Iterator[tuple[Any, int]]:

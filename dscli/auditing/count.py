@@ -10,6 +10,7 @@ from dscli.core.stream import Epoch, FileRun, Stream
 from dscli.kernel.rows import Rows
 
 _MOST_WORKERS = 1 << 20
+_MOST_EMPTY_BATCHES = 1000
 
 
 class Count(NamedTuple):
@@ -20,15 +21,19 @@ class Count(NamedTuple):
     """The records of each piece that a worker could be given, in order."""
 
     def by_worker(self, workers: int) -> list[int]:
-        if workers > _MOST_WORKERS:
-            raise UsageError(f"--workers must be at most {_MOST_WORKERS}")
+        require_workers(workers)
         return [sum(self.pieces[worker::workers]) for worker in range(workers)]
+
+
+def require_workers(workers: int) -> None:
+    if not 1 <= workers <= _MOST_WORKERS:
+        raise UsageError(f"--workers must be from 1 to {_MOST_WORKERS}, not {workers}")
 
 
 def count_records(stream: Stream, *, fast: bool = False) -> Count:
     """Reads everything and verifies every checksum, but for what `fast` finds declared."""
     if stream.endless:
-        return Count(None, [], [])
+        return Count(0 if _ends_empty(stream) else None, [], [])
     by_source: Counter[int] = Counter()
     files = list(dict.fromkeys(stream.files))
     if stream.runs is None or (stream.live and not (fast and stream.count is not None)):
@@ -44,6 +49,12 @@ def count_records(stream: Stream, *, fast: bool = False) -> Count:
         for run, total in zip(stream.runs, pieces, strict=True):
             by_source[run.file.source] += total
     return Count(by_source.total(), [(file.path, by_source[file.source]) for file in files], pieces)
+
+
+def _ends_empty(stream: Stream) -> bool:
+    """Repeating nothing for ever gives nothing, which only reading can show."""
+    with stream.open() as batches:
+        return not any(rows or number == _MOST_EMPTY_BATCHES for number, rows in enumerate(batches))
 
 
 def _count_run(run: FileRun, fast: bool) -> int:

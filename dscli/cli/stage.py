@@ -21,6 +21,8 @@ class Stage:
     reporter: TerminalReporter
     before: Dataset | None = None
     """The stream so far."""
+    earlier: tuple["Stage", ...] = ()
+    """The stages that made it."""
 
     def with_stdin(self) -> "Stage":
         """A first stage with no inputs reads stdin."""

@@ -69,8 +69,8 @@ def run(
 ) -> None:
     """Print the number of records, verifying every checksum.
 
-    Workers share out the files as --worker I/W does. After then, a record counts
-    for the file that it came from.
+    Each worker's count is what this command line gives with --worker I/W on the stage
+    that reads the inputs. After then, a record counts for the file that it came from.
 
     Example:
         dscli count shards/ --batch 32 --drop-remainder --expect 31
@@ -134,26 +134,26 @@ def _print_total(
 def _print_workers(
     stage: Stage, dataset: Dataset, steps: _Steps, workers: int, fast: bool, as_json: bool
 ) -> int:
-    dataset._stream.require_finite("count --workers")
-    counted = dataset.count_files(fast=fast)
-    shares = counted.by_worker(workers)
+    from dscli.cli.workers import count_shares
+
+    shares, files, pieces = count_shares(stage.with_every_split(), dataset, workers, fast)
     own = steps._replace(batch=steps.batch and steps.batch // workers)
     counts = list(map(own.of, shares))
     stage.reporter.stop_drawing()
     if as_json:
         each = [{"worker": worker, **own.to_json(share)} for worker, share in enumerate(shares)]
         print_line(
-            json.dumps(
-                {**steps.to_json(sum(shares)), "files": _files(counted.files), "workers": each}
-            )
+            json.dumps({**steps.to_json(sum(shares)), "files": _files(files), "workers": each})
         )
     else:
         print_line("\n".join(f"{count}\tworker {worker}" for worker, count in enumerate(counts)))
     advice = f"write the data with a multiple of {workers} as --shards"
+    if pieces is None:
+        advice = "even out what they read with take, or drop a last step with --drop-remainder"
     if not all(counts):
         idle = counts.index(0)
-        if idle >= len(counted.pieces):
-            why = f"there are fewer files ({len(counted.pieces)}) than workers; {advice}"
+        if pieces is not None and idle >= pieces:
+            why = f"there are fewer files ({pieces}) than workers; {advice}"
         else:
             why = f"it has {shares[idle]} records"
         raise ExpectationError(

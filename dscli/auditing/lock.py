@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from dscli.core.errors import DataError, ExpectationError, StorageError, UsageError
-from dscli.core.field_table import fields_of, schema_of_table, table_entry
+from dscli.core.field_table import fields_of, schema_of_table, table_entry, unique_paths
 from dscli.core.profile import Profile
 from dscli.core.settling import Target, settle
 from dscli.core.types import Type
@@ -41,9 +41,10 @@ class Lock:
 
 def field_table(declared: Type, profile: Profile) -> dict[str, dict[str, Any]]:
     schema = settle(declared, profile, Target("a lock", lenient=True))
+    fields = list(fields_of(schema, profile))
     return {
-        field.path: {**table_entry(field, schema.is_bare), "present": field.present}
-        for field in fields_of(schema, profile)
+        key: {**table_entry(field, schema.is_bare, key), "present": field.present}
+        for key, field in zip(unique_paths(fields), fields, strict=True)
     }
 
 

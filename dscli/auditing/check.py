@@ -13,7 +13,6 @@ from dscli.auditing.kinds import odd_kinds
 from dscli.auditing.salvage import sift
 from dscli.auditing.survey import FileSurvey, find_files, noting, survey
 from dscli.core.errors import DscliError, ExpectationError, UsageError
-from dscli.core.fields import requiring_fields
 from dscli.core.origins import error_at, explain, file_of
 from dscli.core.profile import Profile
 from dscli.core.settings import Settings
@@ -138,7 +137,10 @@ def _examine(
     by_source: Counter[int] | None = None,
 ) -> tuple[int, Profile | None]:
     """Tests kinds and requirements. The profile is None if it could not be completed."""
-    stream = requiring_fields(stream, [path for each in expressions for path in each.paths])
+    if expressions:
+        from dscli.core.expressions import requiring_names
+
+        stream = requiring_names(stream, [path for each in expressions for path in each.paths])
     decoder = stream.codec.decoder()
 
     def examine(rows: Rows) -> tuple[Rows, Observer | Fault, list[DscliError], list[Rows]]:

@@ -4,17 +4,21 @@ import ast
 import base64
 import json
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from dscli.core.errors import UsageError, suggestion
+from dscli.core.fields import requiring_fields
+from dscli.core.stream import Batches, Epoch, Stream
 from dscli.kernel import jsontext
 from dscli.kernel.expressions import Term, evaluator, rows_where
 from dscli.kernel.rows import Converter, Rows, from_list
 
 FUNCTIONS = ("len", "min", "max", "sum", "abs", "any", "all", "isnan", "field")
 _DEEPEST = 150
+_FROM_JSON = {"true": "True", "false": "False", "null": "None", "NaN": "isnan(x)"}
 _OPERATIONS: dict[type[ast.AST], str] = {
     ast.And: "and",
     ast.Or: "or",
@@ -82,6 +86,31 @@ def compile_expression(text: str, resolve: Callable[[str], str] = str) -> Expres
     except ValueError as error:
         raise UsageError(f"{text!a} is not an expression: {error}") from None
     return Expression(text, tuple(compiler.paths), term, compiler.path_of(tree) is not None)
+
+
+def requiring_names(stream: Stream, paths: Sequence[str]) -> Stream:
+    """As `requiring_fields`, for expressions, where `true` is a field's name unless none has it."""
+    words = [path for path in paths if path in _FROM_JSON]
+    with _advising(words):
+        checked = requiring_fields(stream, paths)
+
+    def source(epoch: Epoch) -> Batches:
+        with _advising(words):
+            yield from checked.batches(epoch)
+
+    return checked.derive(source, count=checked.count) if words else checked
+
+
+@contextmanager
+def _advising(words: Sequence[str]) -> Iterator[None]:
+    try:
+        yield
+    except UsageError as error:
+        for word in words:
+            if error.cause.startswith(problem := f"no record has the field '{word}'"):
+                advice = f"in an expression, write {_FROM_JSON[word]}"
+                raise UsageError(f"{problem}; {advice}") from None
+        raise
 
 
 def passing(rows: Rows, decoder: Converter, expression: Expression) -> Rows:

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from functools import partial
 
-from dscli.core.expressions import compile_expression, passing
-from dscli.core.fields import requiring_fields
+from dscli.core.expressions import compile_expression, passing, requiring_names
 from dscli.core.stream import Stream
 
 
 def filter_records(stream: Stream, tests: Sequence[str]) -> Stream:
     expressions = [compile_expression(text) for text in tests]
-    stream = requiring_fields(stream, [path for each in expressions for path in each.paths])
+    stream = requiring_names(stream, [path for each in expressions for path in each.paths])
     for expression in expressions:
         decoder = stream.codec.decoder(expression.paths)
         stream = stream.map(partial(passing, decoder=decoder, expression=expression), count=None)

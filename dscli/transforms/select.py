@@ -4,8 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import permutations
 
 from dscli.core.errors import UsageError
-from dscli.core.expressions import Expression, compile_expression
-from dscli.core.fields import requiring_fields
+from dscli.core.expressions import Expression, compile_expression, requiring_names
 from dscli.core.paths import choose, join_path, lies_under
 from dscli.core.stream import Stream
 from dscli.core.types import LOOSE, Type
@@ -67,7 +66,7 @@ def select(
 
     required = [path for path in used if not any(lies_under(new, path) for new in names.made)]
     wanted = list(dict.fromkeys([*used, *keep])) if keep else []
-    stream = requiring_fields(stream, list(dict.fromkeys([*rename, *required]))).values(wanted)
+    stream = requiring_names(stream, list(dict.fromkeys([*rename, *required]))).values(wanted)
     stream = _without(_only(stream, wanted), replaced)
     if names.rename:
         schema = with_renamed_marks(renamed_type(stream.schema, names.rename), names.rename)

@@ -72,7 +72,8 @@ def test_unbatch_undoes_batch(cli, either, printed, store, shape):
         "named value": lambda: {"value": some(False, True)},
     }[shape]
     records = [make() for _ in range(23)]
-    for number, options in enumerate([{}, {"pad": True}, {"pad_value": 9}]):
+    filler = True if shape == "named value" else 9
+    for number, options in enumerate([{}, {"pad": True}, {"pad_value": filler}]):
         batches = either(*records).batch(rng.randrange(1, 6), **options)
         if store:
             batches.write(cli / f"{number}.{store}")

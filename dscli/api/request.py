@@ -50,10 +50,29 @@ class ReadRequest:
 
         self._require_one_stdin()
         config = replace(self.config, input_context=None, add_tfds_id=False)
+        # Stacked values need one dtype, and the same fields, before they meet.
+        is_stacked = stack is not None
+        early = ReadOptions(
+            scalars=self.options.scalars,
+            fields=self.options.fields if is_stacked else (),
+            cast={
+                path: text.partition("[")[0]
+                for path, text in self.options.cast.items()
+                if is_stacked and text != "json" and not self.options.decode
+            },
+        )
         options = replace(
-            self.options, repeat=1, fields=(), cast={}, decode={}, fill={}, schema=None
+            self.options,
+            repeat=1,
+            fields=early.fields,
+            cast=early.cast,
+            decode={},
+            fill={},
+            schema=None,
         )
         streams = [before._stream] if before else []
+        if before and early != ReadOptions():
+            streams = [ReadRequest([], ReadConfig(), early, self.settings)._read(before._stream)]
         streams += [
             replace(self, config=config, options=options)._only(text)._read(None, paired=True)
             for text in self.inputs

@@ -5,10 +5,12 @@ from itertools import pairwise
 
 from dscli.core.errors import UsageError, require_positive
 from dscli.core.fields import requiring_fields
+from dscli.core.profile import UNSEEN, Profile
 from dscli.core.stream import Stream
 from dscli.core.types import UNSETTLED
 from dscli.kernel import ordering, reshaping
 from dscli.kernel.objects import from_python
+from dscli.transforms.first_look import with_first_look
 from dscli.transforms.group import Windows, collect
 from dscli.transforms.listing import transposed
 
@@ -34,6 +36,17 @@ def bucket(
     keys = ordering.record_key()(from_python(list(range(len(sizes))))).to_list()
     windows = Windows(sizes[0], drop_remainder, dict(zip(keys, sizes, strict=True)))
     key = reshaping.bucket_number(by, boundaries).then(ordering.record_key())
-    bundles = collect(requiring_fields(stream, [by]).values().map(ordering.with_key(key)), windows)
+
+    def look(seen: Profile) -> None:
+        field = seen.fields.get(by, UNSEEN)
+        is_single = field.lengths and field.lengths.least == field.lengths.most == 1
+        if is_single and field.count > 1 and field.item and field.item.times("int64"):
+            stream.settings.warn(
+                f"'{by}' is a list of one integer in the first records, so they share a bucket; "
+                f"if that is itself the length, add --cast '{by}=int64[]'"
+            )
+
+    checked = with_first_look(requiring_fields(stream, [by]), look)
+    bundles = collect(checked.values().map(ordering.with_key(key)), windows)
     is_fixed = drop_remainder and len(set(sizes)) == 1 and sizes[0] < 2**32 - 1
     return transposed(bundles, sizes[0] if is_fixed else UNSETTLED)

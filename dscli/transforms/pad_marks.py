@@ -6,10 +6,12 @@ because those may be loose.
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from itertools import zip_longest
 from typing import NamedTuple
 
 from dscli.core.errors import DataError
+from dscli.core.paths import join_path
 from dscli.core.types import Type
 from dscli.transforms.select_types import moved_path
 
@@ -29,6 +31,41 @@ class PadMark(NamedTuple):
 
 
 def marks_of(schema: Type) -> list[PadMark | None]:
+    """NAME=INPUT moves a record, and its marks with it, into a field."""
+    nested = [
+        [mark and _nested(mark, name) for mark in marks]
+        for name, child in schema.fields.items()
+        if child.kind == "struct" and (marks := marks_of(child))
+    ]
+    return joined_marks([_own_marks(schema), *nested]) if nested else _own_marks(schema)
+
+
+def joined_marks(sides: Iterable[list[PadMark | None]]) -> list[PadMark | None]:
+    """The marks of records that stand side by side, whose outermost axes are split together."""
+    joined: list[PadMark | None] = []
+    for axis in zip_longest(*map(reversed, sides)):
+        exceptions = {path: at for mark in axis if mark for path, at in mark.exceptions.items()}
+        joined.insert(0, PadMark(exceptions, bare=False) if any(axis) else None)
+    return joined
+
+
+def _nested(mark: PadMark, name: str) -> PadMark:
+    exceptions = {
+        join_path(name, path): lengths and join_path(name, lengths)
+        for path, lengths in mark.exceptions.items()
+    }
+    return PadMark(exceptions, bare=False)
+
+
+def _unmarked(node: Type) -> Type:
+    if node.kind == "struct":
+        node = node.with_fields({name: _unmarked(child) for name, child in node.children})
+    return node.with_hints(padding=None) if node.hints else node
+
+
+def _own_marks(schema: Type) -> list[PadMark | None]:
+    if not schema.hints:
+        return []
     try:
         return [
             None if mark is None else _parsed(**mark)
@@ -44,8 +81,9 @@ def _parsed(exceptions: Mapping[str, object], bare: object) -> PadMark:
 
 
 def with_marks(schema: Type, marks: list[PadMark | None]) -> Type:
+    schema = _unmarked(schema)
     if schema.is_bare or not any(marks):
-        return schema.with_hints(padding=None)
+        return schema
     plain = [mark and mark._asdict() for mark in marks]
     return schema.as_record().with_hints(padding=json.dumps(plain, separators=(",", ":")))
 

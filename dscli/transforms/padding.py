@@ -1,6 +1,6 @@
 """The --pad options of `batch` and `group`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -15,9 +15,8 @@ from dscli.core.stream import PAUSE, Batches, Epoch, Stream, sound_rows
 from dscli.core.types import BARE_NAME, LOOSE, NUMERIC, TEXT, VARIES, Type, list_of
 from dscli.kernel import reshaping
 from dscli.kernel.rows import Converter
+from dscli.transforms.first_look import with_first_look
 from dscli.transforms.pad_marks import LENGTH_SUFFIX, PadMark, marks_of, with_marks
-
-_SAMPLE = 1000
 
 
 @dataclass(frozen=True)
@@ -57,10 +56,10 @@ class Padder:
     """Pads what `batch` or `group` makes of `stream`, which they should read as `records`."""
 
     def __init__(self, stream: Stream, padding: Padding, single: Sequence[str] = ()) -> None:
-        self.records = requiring_fields(stream, padding.paths)
+        self.records = with_first_look(requiring_fields(stream, padding.paths), self._learn)
         self._padding = padding
         self._rules = {path: _Rule(path, skip=True) for path in single}
-        self._seen = _first_records(stream, padding)
+        self._seen = _first_record(stream)
         if keys := [path for path in padding.paths if path in single]:
             raise UsageError(f"'{keys[0]}' is a key, which stays single and is not padded")
         for path, declared in _declared_fields(stream.schema.as_record(), ""):
@@ -92,34 +91,48 @@ class Padder:
         declared = type_at(self.records.schema, path) or LOOSE
         if declared.element.kind != "loose":
             raise UsageError(f"'{path}' is no list of its own, so it cannot be padded")
-        seen = self._seen.fields.get(path, self._seen if path == BARE_NAME else UNSEEN)
-        while seen.item:
-            seen = seen.item
-        samples = (_blank(Type(kind)) for kind in seen.sights if kind in (*TEXT, "bool"))
         self._rules[path] = _Rule(
             path,
             named=True,
             length=self._padding.lengths.get(path, VARIES),
             filler=_loose_literal(self._padding.values.get(path)),
-            sample=_loose_literal(next(samples, None)),
         )
+
+    def _learn(self, seen: Profile) -> None:
+        """Loose lists show what an empty one is filled with, and whether they nest unevenly."""
+        settings = self.records.settings
+        if problem := _unused_value(self._padding.common_value, seen):
+            settings.warn(problem)
+        for path, leaf in (seen.fields if seen.times("object") else {BARE_NAME: seen}).items():
+            rule = self._rules.get(path)
+            if rule and (rule.skip or rule.shape):
+                continue
+            is_uneven = False
+            while leaf.item:
+                leaf = leaf.item
+                is_uneven |= bool(leaf.lengths and leaf.lengths.least != leaf.lengths.most)
+            if is_uneven:
+                settings.note(_inner_padding(path))
+            if rule:
+                samples = (_blank(Type(kind)) for kind in leaf.sights if kind in (*TEXT, "bool"))
+                rule.sample = _loose_literal(next(samples, None))
 
     def pad(self, listed: Stream) -> Stream:
         padding, schema = self._padding, self._padded_type(listed.schema)
         for rule in self._rules.values():
             if VARIES in rule.shape[1:]:
-                listed.settings.note(
-                    f"field '{rule.path}' is padded on every axis, but {rule.path}{LENGTH_SUFFIX} "
-                    "measures only the first, so unbatch leaves the inner padding on"
-                )
+                listed.settings.note(_inner_padding(rule.path))
         before = self.records.schema
         mark = PadMark(
             {rule.path: "" for rule in self._rules.values() if rule.skip},
             bare=before.is_bare or (before.kind == "loose" and not self._seen.times("object")),
         )
         common = _loose_literal(padding.common_value)
-        step = reshaping.pad_lists(self._rules.values(), common, padding.truncate)
-        padded = _in_portions(listed, step) if padding.lengths else listed.map(step)
+
+        def step() -> Converter:
+            return reshaping.pad_lists(self._rules.values(), common, padding.truncate)
+
+        padded = _in_portions(listed, step) if padding.lengths else listed.map(step())
         return replace(padded, schema=with_marks(schema, [*marks_of(before), mark]))
 
     def _padded_type(self, listed: Type) -> Type:
@@ -151,16 +164,28 @@ class Padder:
         return replace(node, open=is_open).with_fields(fields)
 
 
-def _in_portions(stream: Stream, step: Converter) -> Stream:
-    """As `stream.map`, for a step whose results may be many times as large as its input."""
+def _inner_padding(path: str) -> str:
+    return (
+        f"field '{path}' is padded on every axis, but {path}{LENGTH_SUFFIX} "
+        "measures only the first, so unbatch leaves the inner padding on"
+    )
+
+
+def _in_portions(stream: Stream, make_step: Callable[[], Converter]) -> Stream:
+    """As `stream.map`, for a step whose results may be many times as large as its input.
+
+    The step is made once records have come, and so after the first look at them.
+    """
 
     def source(epoch: Epoch) -> Batches:
+        step = None
         with stream.open(epoch) as batches:
             for rows in batches:
                 if not rows:
                     yield PAUSE
                 done = 0
                 while done < len(rows):
+                    step = make_step() if step is None else step
                     for made in sound_rows(
                         reshaping.convert_portion, step, rows, done, BATCH_BYTES
                     ):
@@ -170,14 +195,31 @@ def _in_portions(stream: Stream, step: Converter) -> Stream:
     return stream.derive(source, count=stream.count)
 
 
-def _first_records(stream: Stream, padding: Padding) -> Profile:
-    """They tell whether loose records are bare, and what an empty list should be filled with."""
+def _first_record(stream: Stream) -> Profile:
+    """It tells whether loose records are bare."""
     if stream.runs is not None and not stream.schema.is_declared:
-        # Damage is for the real pass to report, and a pipe must not be waited for.
-        with suppress(DscliError):
-            count = _SAMPLE if padding.lengths and not stream.live else 1
-            return profile_rows(stream.head(count), stream.codec)
+        with suppress(DscliError):  # damage is for the real pass to report
+            return profile_rows(stream.head(1), stream.codec)
     return UNSEEN
+
+
+def _unused_value(value: Any, seen: Profile) -> str | None:
+    kinds = set(_kinds_in_lists(seen, False)) & {*NUMERIC, *TEXT, "bool", "number"}
+    dtypes = _dtypes_for(value)
+    if not (kinds and dtypes) or kinds & {*dtypes} or ("number" in kinds and "float64" in dtypes):
+        return None
+    kind = "text" if "string" in dtypes else "bools" if "bool" in dtypes else "numbers"
+    advice = "; write NaN, Infinity, -Infinity, true and false just so" if kind == "text" else ""
+    return f"--pad-value {value!r} pads lists of {kind}, but the first records have none{advice}"
+
+
+def _kinds_in_lists(seen: Profile, is_inside: bool) -> Iterator[str]:
+    if is_inside:
+        yield from seen.sights
+    if seen.item:
+        yield from _kinds_in_lists(seen.item, True)
+    for child in seen.fields.values():
+        yield from _kinds_in_lists(child, is_inside)
 
 
 def _declared_fields(node: Type, parent: str) -> Iterator[tuple[str, Type]]:

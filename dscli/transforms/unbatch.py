@@ -2,20 +2,26 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from dscli.core.fields import requiring_fields
 from dscli.core.paths import choose, join_path, lies_under
-from dscli.core.settings import BATCH_BYTES
+from dscli.core.profile import Profile
+from dscli.core.settings import BATCH_BYTES, Settings
 from dscli.core.stream import PAUSE, Batches, Epoch, Stream, sound_rows
 from dscli.core.types import BARE_NAME, LOOSE, VARIES, Type
 from dscli.kernel import reshaping
-from dscli.transforms.pad_marks import PadMark, marks_of, with_marks
+from dscli.transforms.first_look import with_first_look
+from dscli.transforms.pad_marks import LENGTH_SUFFIX, PadMark, marks_of, with_marks
 
 
 def unbatch(stream: Stream, keep: Sequence[str] = (), *, unpad: bool = False) -> Stream:
     *inner_marks, mark = marks_of(stream.schema) or [None]
     if unpad and not mark:
         mark = PadMark({}, bare=False)
+        stream = with_first_look(stream, partial(_require_lengths, stream.settings))
+    elif mark:
+        stream = with_first_look(stream, partial(_note_lost_lengths, stream.settings, mark))
     schema = with_marks(_split_type(stream.schema, keep, mark), inner_marks)
     values = requiring_fields(stream, keep).values()
 
@@ -29,6 +35,20 @@ def unbatch(stream: Stream, keep: Sequence[str] = (), *, unpad: bool = False) ->
                 yield from _portions(unbatcher)
 
     return values.derive(source, schema=schema)
+
+
+def _require_lengths(settings: Settings, seen: Profile) -> None:
+    paths = set(seen.paths())
+    if not any(path + LENGTH_SUFFIX in paths for path in paths):
+        settings.warn(f"--unpad has no effect: in the first records, no F has an F{LENGTH_SUFFIX}")
+
+
+def _note_lost_lengths(settings: Settings, mark: PadMark, seen: Profile) -> None:
+    paths = set(seen.paths())
+    for path, column in seen.fields.items():
+        lengths = mark.length_path(path)
+        if column.item and column.item.item and lengths and lengths not in paths:
+            settings.note(f"field '{path}' keeps any padding, since there is no {lengths}")
 
 
 def _portions(unbatcher: reshaping.Unbatcher) -> Batches:

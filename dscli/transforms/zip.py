@@ -11,6 +11,7 @@ from dscli.core.stream import PAUSE, Batches, Epoch, Stream, coalesced, merged, 
 from dscli.core.types import LOOSE, Type, list_of, struct
 from dscli.core.unify import unify
 from dscli.kernel import records
+from dscli.transforms.pad_marks import joined_marks, marks_of, with_marks
 
 
 def zip_streams(
@@ -107,15 +108,22 @@ def _merged_type(streams: Sequence[Stream], names: list[str]) -> Type:
                     f"both {owners[key]} and {name} have it; name them with NAME=INPUT", field=key
                 )
             fields[key], owners[key] = field, name
-    return struct(
-        fields, open=any(stream.schema.kind == "loose" or stream.schema.open for stream in streams)
-    )
+    is_open = any(stream.schema.kind == "loose" or stream.schema.open for stream in streams)
+    marks = joined_marks(marks_of(stream.schema) for stream in streams)
+    return with_marks(struct(fields, open=is_open), marks)
 
 
 def _common_type(streams: Sequence[Stream], names: list[str]) -> Type:
     common = streams[0].schema
     for stream, name in zip(streams[1:], names[1:], strict=True):
-        common = unify(common, stream.schema, (names[0], name))
+        try:
+            common = unify(common, stream.schema, (names[0], name))
+        except TypeConflictError as error:
+            problem, union, _ = error.cause.partition("; --union")
+            if not union:
+                raise
+            advice = "--stack needs the same fields in every input, and so the same NAME or none"
+            raise TypeConflictError(f"{problem}; {advice}", field=error.field) from None
     return common
 
 

@@ -1,0 +1,55 @@
+"""A look at a stream's first records on their way through, for what its type does not tell."""
+
+from collections.abc import Callable
+
+from dscli.core.errors import DscliError
+from dscli.core.profile import Profile, profile_rows
+from dscli.core.stream import Batches, Epoch, Stream, limited
+from dscli.kernel.rows import Rows
+
+_SAMPLE = 1000
+_HOLD_BYTES = 16 << 20
+
+
+def with_first_look(stream: Stream, look: Callable[[Profile], None]) -> Stream:
+    """The same stream. `look` is called once, before a record goes on; a pipe is not waited for."""
+    has_looked = False
+
+    def source(epoch: Epoch) -> Batches:
+        nonlocal has_looked
+        with stream.open(epoch) as batches:
+            if not has_looked:
+                held, error = _hold(batches, stream.live or stream.endless)
+                has_looked = True
+                if seen := _profile(held, stream):
+                    look(seen)
+                while held:
+                    yield held.pop(0)
+                if error:
+                    raise error
+            yield from batches
+
+    return stream.derive(source, count=stream.count)
+
+
+def _hold(batches: Batches, may_pause: bool) -> tuple[list[Rows], DscliError | None]:
+    """An error waits for the sound records before it."""
+    held: list[Rows] = []
+    count = size = 0
+    try:
+        for rows in batches:
+            if rows or (count and may_pause):
+                held.append(rows)
+            count, size = count + len(rows), size + rows.footprint * bool(rows)
+            if count >= _SAMPLE or size >= _HOLD_BYTES or (held and not held[-1]):
+                break
+    except DscliError as error:
+        return held, error
+    return held, None
+
+
+def _profile(held: list[Rows], stream: Stream) -> Profile | None:
+    try:
+        return profile_rows(limited(held, _SAMPLE), stream.codec) if held else None
+    except DscliError:
+        return None  # the stage that decodes the record will report it

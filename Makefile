@@ -35,8 +35,8 @@ docs: $(VENV)/built
 sample-data: $(VENV)/built
 	$(BIN)/python sample_data/make.py
 
-fuzz:
-	bash tests/fuzz/run.sh
+fuzz: $(VENV)/built
+	PYTHON=$(BIN)/python bash tests/fuzz/run.sh
 
 bench: $(VENV)/built .venv-peers-tf/built .venv-peers/built
 	.venv-peers/bin/python tests/benchmarks/run.py --dscli $(BIN)/dscli \

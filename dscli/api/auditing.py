@@ -14,6 +14,7 @@ from dscli.reading.config import ReadConfig, ReadOptions
 
 if TYPE_CHECKING:
     from dscli.api.dataset import Dataset
+    from dscli.auditing.check import Scanner
     from dscli.auditing.count import Count
     from dscli.auditing.diff import DiffReport
     from dscli.auditing.findings import CheckReport
@@ -125,7 +126,12 @@ def check(
 
 
 def check_request(
-    request: ReadRequest, require: list[str], lock: str | None, write_lock: str | None, force: bool
+    request: ReadRequest,
+    require: list[str],
+    lock: str | None,
+    write_lock: str | None,
+    force: bool,
+    scanner: "Scanner | None" = None,
 ) -> "CheckReport":
     from dscli.auditing.check import check_files
 
@@ -149,6 +155,7 @@ def check_request(
             lock=lock,
             write_lock=write_lock,
             force=force,
+            scanner=scanner,
         )
 
 

@@ -2,10 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from dscli.auditing import lock as locks
 from dscli.auditing.findings import CheckedFile, CheckReport, Findings
@@ -16,7 +16,7 @@ from dscli.core.errors import DscliError, ExpectationError, UsageError
 from dscli.core.origins import error_at, explain, file_of
 from dscli.core.profile import Profile
 from dscli.core.settings import Settings
-from dscli.core.stream import Stream
+from dscli.core.stream import Epoch, Stream
 from dscli.kernel import jsontext, records
 from dscli.kernel.profile import Observer
 from dscli.kernel.rows import IDENTITY, Fault, Rows
@@ -30,6 +30,19 @@ if TYPE_CHECKING:
 _PREVIEW = 120
 
 
+class Scan(NamedTuple):
+    """What one pass over the records found, besides faults."""
+
+    by_source: Counter[int]
+    profile: Profile | None
+    """None if there are too many fields to follow."""
+    is_whole: bool
+
+
+Scanner = Callable[[Stream, list[FileSurvey], Findings], Scan]
+"""Stands in for `scan`, on other machines. It also fills in the surveys."""
+
+
 def check_files(
     inputs: Sequence[str],
     config: ReadConfig,
@@ -40,19 +53,19 @@ def check_files(
     lock: str | None = None,
     write_lock: str | None = None,
     force: bool = False,
+    scanner: Scanner | None = None,
 ) -> CheckReport:
     """Reads each file whole, and once unless it must look for a field first."""
-    expressions = _compiled(require)
+    _compiled(require)  # a mistyped one is told before any file is opened
     held = locks.load_lock(lock) if lock else None
     if write_lock and not force:
         locks.require_replaceable(write_lock)
     findings = Findings()
-    files = find_files(inputs, replace(options, every_split=True), settings, findings)
     lock_paths = [path for path in (lock, write_lock) if path]
-    files = _without_locks(files, lock_paths)
-    stream, surveys = survey(files, config, options, settings, findings, hashed=bool(lock_paths))
+    stream, surveys = open_inputs(inputs, config, options, lock_paths, settings, findings)
     is_complete = not any(fault.exit_code == 5 for fault in findings.listed)
-    count, profile = _examine(stream, expressions, findings)
+    scanned = scanner(stream, surveys, findings) if scanner else scan(stream, require, findings)
+    count, profile = _conclude(stream, scanned, findings)
     if held and lock:
         found = {each.path: _locked(each) for each in surveys}
         told = {fault.file for fault in findings.listed if fault.exit_code == 5}
@@ -79,12 +92,27 @@ def check_files(
     return replace(report, lock_written=write_lock)
 
 
-def check_stream(stream: Stream, require: Sequence[str] = ()) -> CheckReport:
+def open_inputs(
+    inputs: Sequence[str],
+    config: ReadConfig,
+    options: ReadOptions,
+    lock_paths: list[str],
+    settings: Settings,
+    findings: Findings,
+) -> tuple[Stream, list[FileSurvey]]:
+    files = find_files(inputs, replace(options, every_split=True), settings, findings)
+    files = _without_locks(files, lock_paths)
+    return survey(files, config, options, settings, findings, hashed=bool(lock_paths))
+
+
+def check_stream(
+    stream: Stream, require: Sequence[str] = (), scanner: Scanner | None = None
+) -> CheckReport:
     """For records that other stages have made. Those stages stop at the first damage."""
     stream.require_finite("check")
     findings = Findings()
-    by_source: Counter[int] = Counter()
-    count, _ = _examine(stream, _compiled(require), findings, by_source)
+    scanned = scanner(stream, [], findings) if scanner else scan(stream, require, findings)
+    by_source, (count, _) = scanned.by_source, _conclude(stream, scanned, findings)
     files = [CheckedFile(file.path, by_source[file.source]) for file in dict.fromkeys(stream.files)]
     return _report(count, files, [findings])
 
@@ -130,13 +158,11 @@ def _locked(file: FileSurvey) -> locks.LockedFile | None:
     return locks.LockedFile(file.records, file.sha256) if file.sha256 else None
 
 
-def _examine(
-    stream: Stream,
-    expressions: list["Expression"],
-    findings: Findings,
-    by_source: Counter[int] | None = None,
-) -> tuple[int, Profile | None]:
-    """Tests kinds and requirements. The profile is None if it could not be completed."""
+def scan(
+    stream: Stream, require: Sequence[str], findings: Findings, epoch: Epoch | None = None
+) -> Scan:
+    """Decodes and profiles every record, and tests the requirements."""
+    expressions = _compiled(require)
     if expressions:
         from dscli.core.expressions import requiring_names
 
@@ -155,25 +181,29 @@ def _examine(
         return values, observer, errors, failures
 
     total: Observer | None = Observer()
-    count, is_whole = 0, False
-    with noting(findings), closing(stream.reduce_batches(examine)) as results:
+    by_source: Counter[int] = Counter()
+    is_whole = False
+    with noting(findings), closing(stream.reduce_batches(examine, epoch or Epoch())) as results:
         for values, observer, errors, failures in results:
-            count += len(values)
-            if by_source is not None:
-                by_source.update(values.count_by_source())
+            by_source.update(values.count_by_source())
             findings.extend(errors)
             for expression, rows in zip(expressions, failures, strict=True):
                 _note_failures(rows, expression, findings)
             total = total and _merged(total, observer, findings)
         is_whole = True
-    if total is None:
+    return Scan(by_source, Profile.from_report(total.report()) if total else None, is_whole)
+
+
+def _conclude(stream: Stream, scanned: Scan, findings: Findings) -> tuple[int, Profile | None]:
+    """Tests the kinds. The profile is None if it could not be completed."""
+    count, profile = scanned.by_source.total(), scanned.profile
+    if profile is None:
         return count, None
-    profile = Profile.from_report(total.report())
     told = {fault.field for fault in findings.listed if fault.exit_code == 4 and not fault.place}
     findings.extend(
         fault for fault in odd_kinds(profile, stream.schema) if fault.field not in told - {None}
     )
-    return count, profile if is_whole else None
+    return count, profile if scanned.is_whole else None
 
 
 def _merged(total: Observer, later: Observer | Fault, findings: Findings) -> Observer | None:

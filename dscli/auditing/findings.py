@@ -29,6 +29,10 @@ class Findings:
         for error in errors:
             self.add(error)
 
+    def absorb(self, later: "Findings") -> None:
+        self.extend(later.listed)
+        self._counts += later._counts - Counter((each.file, type(each)) for each in later.listed)
+
     def add_unlisted(self, file: str, kind: type[DscliError], count: int) -> None:
         self._counts[file, kind] += count
 

@@ -244,7 +244,8 @@ def survey(
         settings.reporter.expect(file.info.size)
 
     def source(epoch: Epoch) -> Batches:
-        for each in surveys:
+        start, stop, _ = epoch.share or (0, None, None)
+        for each in [each for each in surveys if each.opened][start:stop]:
             yield from each.values(epoch, config, hashed)
 
     schema = _common_schema(surveys, options, findings)

@@ -1,5 +1,6 @@
 """--cluster: turns the parsed stages into a job, or says why they cannot be one."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -20,15 +21,22 @@ from dscli.core.stream import Stream
 from dscli.writing.options import WriteOptions
 
 if TYPE_CHECKING:
+    from dscli.auditing.check import Scan
     from dscli.auditing.count import Count
+    from dscli.auditing.findings import CheckReport, Findings
+    from dscli.auditing.survey import FileSurvey
 
-_SUPPORTED = ("concat", "filter", "select", "shuffle", "count")
+_SUPPORTED = ("concat", "filter", "select", "shuffle", "count", "check")
 
 
 def run(address: str, stages: list[Stage]) -> None:
     _refuse_unsupported(stages)
     require_extra("cluster", "--cluster", "distributed")
     last = stages[-1]
+    if last.command == "check" and len(stages) == 1:
+        staged = replace(last, scanner=partial(_scan_files, address, last))
+        command_function("check")(staged, **last.arguments)
+        return
     chain = Chain(_legs(stages), last.request.settings)
     cycle = stages[0].request.config.cycle_length(chain.first.ordered)
     if cycle != 1 and (COMMANDS[last.command].writes or len(chain.legs) > 1):
@@ -121,3 +129,39 @@ class _ClusterDataset(Dataset):
         from dscli.cluster.audits import count
 
         return run_on_cluster(self._address, Job(self._chain, count))
+
+    def check(self, *, require: str | Iterable[str] = ()) -> "CheckReport":
+        from dscli.auditing.check import check_stream
+
+        texts = [require] if isinstance(require, str) else list(require)
+        return check_stream(
+            self._stream,
+            texts,
+            lambda stream, surveys, findings: _scan(
+                self._address, self._chain, texts, surveys, findings
+            ),
+        )
+
+
+def _scan(
+    address: str,
+    chain: Chain,
+    require: list[str],
+    surveys: "list[FileSurvey]",
+    findings: "Findings",
+) -> "Scan":
+    from dscli.cluster.audits import check
+
+    return run_on_cluster(address, Job(chain, partial(check, require, surveys, findings)))
+
+
+def _scan_files(
+    address: str, stage: Stage, stream: Stream, surveys: "list[FileSurvey]", findings: "Findings"
+) -> "Scan":
+    from dscli.cluster.audits import SurveyStep
+
+    request, arguments = stage.request, stage.arguments
+    locks = [path for path in (arguments["lock"], arguments["write_lock"]) if path]
+    step = SurveyStep(request.inputs, request.config, request.options, locks)
+    chain = Chain([Leg([step])], request.settings, first=stream)
+    return _scan(address, chain, arguments["require"] or [], surveys, findings)

@@ -35,6 +35,8 @@ def run(words: list[str]) -> int:
     reporter = TerminalReporter()
     try:
         try:
+            if sys.stdout is None:  # any file that we opened would take its place
+                raise StorageError("stdout is closed")
             _dispatch(words, reporter)
             sys.stdout.flush()
         finally:
@@ -87,7 +89,7 @@ def main() -> NoReturn:
     keep_freed_memory()
     gc.freeze()
     code = run(sys.argv[1:])
-    with suppress(OSError, ValueError):
+    with suppress(OSError, ValueError, AttributeError):
         sys.stdout.flush()
     # Python's own shutdown would wait on, or crash in, threads that are blocked on a pipe.
     os._exit(code)

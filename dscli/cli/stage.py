@@ -2,13 +2,16 @@
 
 import os
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from dscli.api.dataset import Dataset
 from dscli.api.request import ReadRequest
 from dscli.cli.terminal import TerminalReporter
 from dscli.core.errors import UsageError
 from dscli.writing.options import WriteOptions
+
+if TYPE_CHECKING:
+    from dscli.auditing.check import Scanner
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,8 @@ class Stage:
     """The stream so far."""
     earlier: tuple["Stage", ...] = ()
     """The stages that made it."""
+    scanner: "Scanner | None" = None
+    """With --cluster, what reads the files for `check`."""
 
     def with_stdin(self) -> "Stage":
         """A first stage with no inputs reads stdin."""

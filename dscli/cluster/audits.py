@@ -1,9 +1,24 @@
-"""`count`: workers read, and the client adds up what they found."""
+"""`count` and `check`: workers read, and the client adds up what they found."""
 
 from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
 
+from dscli.auditing.check import Scan, open_inputs, scan
 from dscli.auditing.count import Count
+from dscli.auditing.findings import Findings
+from dscli.auditing.survey import FileSurvey
+from dscli.cluster.exchange import Partition
+from dscli.cluster.layout import Files
+from dscli.cluster.profiles import joined_profile
 from dscli.cluster.session import Session, count_by_file
+from dscli.cluster.worker import Task
+from dscli.core.profile import UNSEEN, Profile
+from dscli.core.settings import Settings
+from dscli.core.stream import Epoch, Share, Stream
+from dscli.reading.config import ReadConfig, ReadOptions
 
 
 def count(session: Session) -> Count:
@@ -16,3 +31,65 @@ def count(session: Session) -> Count:
         (file.path, by_position[position]) for position, file in enumerate(session.chain.files, 1)
     ]
     return Count(by_position.total(), files, [records for _, records in files])
+
+
+@dataclass
+class SurveyStep:
+    """Opens the inputs as `check` does, to be read past their faults."""
+
+    inputs: Sequence[str]
+    config: ReadConfig
+    options: ReadOptions
+    lock_paths: list[str]
+    surveys: list[FileSurvey] = field(default_factory=list)
+
+    def __call__(self, before: Stream | None, settings: Settings) -> Stream:
+        stream, surveys = open_inputs(
+            self.inputs, self.config, self.options, self.lock_paths, settings, Findings()
+        )
+        self.surveys = [each for each in surveys if each.opened]
+        return stream
+
+
+class _Scanned(NamedTuple):
+    scan: Scan
+    findings: Findings
+    files: list[tuple[Findings, int, str | None]]
+    """Each surveyed file's faults, records and digest."""
+
+
+def check(
+    require: Sequence[str], surveys: list[FileSurvey], findings: Findings, session: Session
+) -> Scan:
+    by_source: Counter[int] = Counter()
+    profile: Profile | None = UNSEEN
+    unread = (each for each in surveys if each.opened)
+    for found in session.over_shares(
+        "check", partial(_scan, require), session.last_leg, session.last_shares()
+    ):
+        by_source.update(found.scan.by_source)
+        findings.absorb(found.findings)
+        profile = profile and found.scan.profile and joined_profile(profile, found.scan.profile)
+        for result, survey in zip(found.files, unread, strict=False):
+            survey.findings, survey.records, survey.sha256 = result
+        if not found.scan.is_whole:  # one machine would have stopped here
+            break
+    inward = session.chain.inward
+    return Scan(inward.counts(by_source), profile and inward.profile(profile), found.scan.is_whole)
+
+
+def _scan(require: Sequence[str], leg: int, share: Files | Partition, task: Task) -> _Scanned:
+    findings, outward = Findings(), task.chain.outward
+    epoch = Epoch(share=Share(0, None, task.searches))
+    by_source, profile, is_whole = scan(task.stream(leg, share), require, findings, epoch)
+    step = task.chain.legs[0].steps[0]
+    surveys = (
+        step.surveys[share.start : share.stop]
+        if isinstance(step, SurveyStep) and isinstance(share, Files)
+        else []
+    )
+    return _Scanned(
+        Scan(outward.counts(by_source), profile and outward.profile(profile), is_whole),
+        findings,
+        [(each.findings, each.records, each.sha256) for each in surveys],
+    )

@@ -43,7 +43,7 @@ def requiring_fields(
     if not unsure or stream.count == 0:
         return stream
     if stream.count and (absent := [path for path in unsure if types[path] is None]):
-        raise _unknown(absent[0], chain(dict(leaves(stream.schema)), left_out()))
+        raise _unknown(absent[0], dict.fromkeys(chain(dict(leaves(stream.schema)), left_out())))
 
     def source(epoch: Epoch) -> Batches:
         search = FieldSearch(stream, unsure, left_out)

@@ -112,7 +112,8 @@ def _file_batches(source: Source) -> Iterator[pa.RecordBatch]:
         reader = pa.ipc.open_file(file)
         for number in range(reader.num_record_batches):
             batch = reader.get_batch(number)
-            source.settings.reporter.advance(batch.nbytes)
+            # `nbytes` would follow offsets that are not yet validated.
+            source.settings.reporter.advance(batch.get_total_buffer_size())
             yield batch
 
 
@@ -154,9 +155,14 @@ def unsettled_encoding(stream: Stream, variant: str, piped: bool) -> Encoding | 
     if not piped:
         return None
     schema = stream.schema
-    # Columns cannot tell null from absent, nor hold every string of TensorFlow's.
-    if schema.is_declared and not any(
-        node.optional or (node.kind == "string" and node.hint("tfds")) for node in schema.walk()
+    # Columns cannot tell null from absent, nor hold every string of TensorFlow's,
+    # and a column of raw payloads would be written as Examples.
+    if (
+        stream.codec != RAW
+        and schema.is_declared
+        and not any(
+            node.optional or (node.kind == "string" and node.hint("tfds")) for node in schema.walk()
+        )
     ):
         return _column_encoding(stream, schema, piped=True)
     codec: Codec = stream.codec if stream.codec in _ROW_CODECS.values() else VALUES

@@ -33,7 +33,7 @@ class Kind:
             stream.schema,
             None,
             False,
-            "the stream so far",
+            stream.files[0].path if stream.files else "the stream so far",
             lambda: stream.head(_SAMPLE),
         )
 

@@ -10,6 +10,7 @@ import subprocess
 import sys
 from functools import reduce
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -117,6 +118,10 @@ def test_the_output_has_the_same_bytes(compare, data, line):
         ("count IN --json --batch 7", 0),
         ("count IN --workers 2", 1),
         ("filter IN --where id%2 then shuffle then count --per-file --expect 3", 1),
+        ("check IN --json --fields id,v", 0),
+        ("check IN --require id<2400 --require late!=1", 4),
+        ("filter IN --where id>5 then check --require id>7", 4),
+        ("check IN --require idd", 2),
         ("filter IN --where txet then select --keep nope -o OUT/a.jsonl", 2),
         ("concat IN --fields id,late -o OUT/a.npy", 4),
         ("shuffle IN --ordered -o OUT/a.jsonl", 2),
@@ -130,6 +135,22 @@ def test_reports_and_errors_are_the_same(compare, data, line, code):
 def test_a_conflict_after_a_shuffle_names_both_places(compare, cli, data):
     cli.jsonl("in/7.jsonl", [{"id": "seven"}])
     assert "7.jsonl" in compare(f"shuffle {data} -o OUT/a.parquet", 4)[2]
+
+
+def test_damage_is_told_in_order_and_check_goes_past_it(compare, cli):
+    cli.npy("a.npy", np.arange(600))
+    cli("concat a.npy --shards 6 -o in/t.tfrecord")
+    compare(f"check {cli / 'in'} --write-lock OUT/data.lock")
+    for number in (1, 4):
+        path = cli / f"in/t.tfrecord-0000{number}-of-00006"
+        path.write_bytes(path.read_bytes()[:500] + b"x" + path.read_bytes()[501:])
+    assert "00001-of" in compare(f"shuffle {cli / 'in'} -o OUT/a.tfrecord", 3)[2]
+    assert "00001-of" in compare(f"concat {cli / 'in'} then check", 3)[2]
+    (cli / "in/t.tfrecord-00005-of-00006").unlink()
+    report = json.loads(
+        compare(f"check {cli / 'in'} --json --lock OUT/data.lock", 3)[1].replace("spread", "local")
+    )
+    assert {fault["exit_code"] for fault in report["faults"]} >= {3, 5}
 
 
 def test_force_replaces_a_set_and_its_stale_shards(compare, data):

@@ -47,7 +47,7 @@ def run(
     Memory: streams.
     """
     if stage.before is None:
-        report = check_request(stage.request, require or [], lock, write_lock, force)
+        report = check_request(stage.request, require or [], lock, write_lock, force, stage.scanner)
     elif lock is not None or write_lock is not None or force:
         raise UsageError(
             "a lock describes files as they are stored, so check must be the only stage"

@@ -8,7 +8,10 @@ namespace dscli {
 inline Convert chain(Convert first, Convert second) {
     if (!first) return second;
     if (!second) return first;
-    return [first = Converted(first), second](const Row& row, Buffer& out) mutable { second(first(row), out); };
+    return [first = Converted(first), second](const Row& row, Buffer& out) mutable {
+        second(first(row), out);
+        if (first.scratch.capacity() > 1 << 24) first.scratch = Buffer();  // a huge record's copies add up
+    };
 }
 
 inline void convert_rows(Convert convert, const Batch& in, Batch& out) {

@@ -48,6 +48,7 @@ class ExampleEncoder {
             const FeatureBody body{kind, bodies_[slot].text()};
             begin_entry(out, layout_->slots[slot].key, body.size());
             body.write(out, FIELD_2);
+            if (bodies_[slot].capacity() > 1 << 24) bodies_[slot] = Buffer();  // a huge record's copies add up
         }
     }
 

@@ -1,9 +1,10 @@
 """Hands types to the kernel."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from dscli.core.paths import join_path
-from dscli.core.types import BARE_NAME, LOOSE_DTYPE, Type
+from dscli.core.types import BARE_NAME, COMPLEX, LOOSE_DTYPE, Type
 from dscli.kernel.rows import Converter, Node
 
 if TYPE_CHECKING:
@@ -48,4 +49,15 @@ def conformer(
     """Makes values fit `schema`. `advice` follows a complaint about a missing or extra field."""
     from dscli.kernel import records
 
-    return records.conform(plain_node(schema, fit, json_as_text=json_as_text), advice)
+    convert = records.conform(plain_node(schema, fit, json_as_text=json_as_text), advice)
+    if not any(node.hint(ROUNDED) for node in schema.walk()):
+        return convert
+    # Rounding is a cast, which would also take `true` for 1.0: values must fit the wide type first.
+    return records.conform(plain_node(schema.map(_unrounded), fit), advice).then(convert)
+
+
+def _unrounded(node: Type) -> Type:
+    if not node.hint(ROUNDED):
+        return node
+    wide = "complex128" if node.kind in COMPLEX else "float64"
+    return replace(node, kind=wide).with_hints(**{ROUNDED: None})

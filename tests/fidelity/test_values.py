@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from fidelity.generate import random_maker
+from fidelity.make_cases import example, floats, frame, ints, strings
 from fidelity.official import Example, SequenceExample, printed_features, printed_sequence
 from fidelity.running import by_value, lines, ok, payloads_of, run
 
@@ -187,20 +188,60 @@ def test_random_json_is_kept_or_refused(name, seeds):
     assert kept > 10
 
 
+def random_examples(seed):
+    rng = random.Random(seed)
+    pool = [
+        ints(),
+        ints(1),
+        ints(2**24 + 1),
+        ints(1, 2),
+        floats(),
+        floats(0.5),
+        strings(b"\xff"),
+        strings(),
+        {},
+    ]
+    choices = {key: rng.sample(pool, rng.randint(1, 2)) for key in rng.sample(["a", "b", "a/b"], 2)}
+    records = [
+        {key: rng.choice(some) for key, some in choices.items() if rng.random() < 0.95}
+        for _ in range(5)
+    ]
+    return frame(*map(example, records))
+
+
+@pytest.fixture
+def unjoined_batches(monkeypatch):
+    """With a tiny buffer, each record is then a batch of its own."""
+    monkeypatch.setattr("dscli.reading.fetch.coalesced", lambda batches, *size: batches)
+
+
+def outcome_of(data, *options):
+    Path("in").write_bytes(data)
+    result = run("cat", "in", "-o", "out", "--force", *options)
+    return result.code or [path.read_bytes() for path in sorted(Path().glob("*out*"))]
+
+
 @pytest.mark.parametrize("to", ["tfrecord", "npy", "npz", "parquet", "tfrecord:sequence"])
-def test_settling_does_not_depend_on_the_first_batch(to, seeds):
-    for seed in seeds(25):
+def test_settling_does_not_depend_on_the_first_batch(to, seeds, unjoined_batches):
+    for seed in seeds(30):
         records = random_records(seed)
         if to == "tfrecord:sequence":
             records = [{"context": record} for record in records]
-        Path("in.jsonl").write_bytes(lines(records))
-        outcomes = []
-        for options in (["--threads", "1"], ["--override-buffer-size", "5", "--threads", "3"]):
-            result = run("cat", "in.jsonl", "--to", to, "-o", "out", "--force", *options)
-            outcomes.append(
-                result.code or [path.read_bytes() for path in sorted(Path().glob("*out*"))]
-            )
-        assert outcomes[0] == outcomes[1], seed
+        data = lines(records) if seed % 3 else random_examples(seed)
+        options = ["--to", to, *["--float32"] * (seed % 2)]
+        whole = outcome_of(data, *options, "--threads", 1)
+        assert outcome_of(data, *options, "--override-buffer-size", 5, "--threads", 3) == whole, (
+            seed
+        )
+
+
+@pytest.mark.parametrize("late", [b"true", b"[1.5]", b"1700000001"])
+def test_float32_takes_a_late_value_as_it_takes_an_early_one(late, unjoined_batches):
+    data = b'{"a":0.123456789012}\n{"a":%s}\n' % late
+    options = ["--to", "tfrecord", "--float32"]
+    whole = outcome_of(data, *options)
+    assert (whole == 4) == (late == b"true")
+    assert outcome_of(data, *options, "--override-buffer-size", 5) == whole
 
 
 @pytest.mark.parametrize(

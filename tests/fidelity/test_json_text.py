@@ -61,6 +61,10 @@ def test_joined_files_keep_their_marks():
     ("text", "place", "cause"),
     [
         (b'{"a":1}\n{"a":"caf\xe9"}\n', "line 2", "UTF-8"),
+        (b'{"a":1}\n{"a":[2, ]}\n', "line 2", "a comma before the closing bracket"),
+        (b'[\n{"a":1},\n]\n', "line 3", "a comma before the closing bracket"),
+        (b'// export\n{"a":1}\n', "line 1", "a comment"),
+        (b'```json\n{"a":1}\n```\n', "line 1", "Markdown"),
         (b'{"a":1},\n{"a":2}\n', "line 1", "more text follows"),
         (b'{"a":1}\n{"a":\n{"a":3}\n{"a":4}\n', "line 2", "not valid JSON"),
         (b"{\"a\":1}\n{'a':2}\n", "line 2", "double quotes"),

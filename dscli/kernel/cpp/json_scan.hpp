@@ -129,9 +129,28 @@ class JsonScanner {
 
     std::string explain(const u8* start, const JsonError& error) const {
         const u64 inner_lines = std::count(start, error.at, '\n');
-        std::string message = std::string("not valid JSON: ") + error.problem;
+        const char* habit = foreign_habit(start, error);
+        std::string message = std::string("not valid JSON: ") + (habit ? habit : error.problem);
         if (inner_lines) return message + " on line " + std::to_string(line + inner_lines) + ", in the value that starts here";
-        return message + " at character " + std::to_string(count_code_points(text_of(start, error.at - start)) + 1);
+        return message + " at character " + std::to_string(count_code_points(text_of(start, error.at - start)) + 1) +
+               (state_ == VALUES ? "" : " of item " + std::to_string(index_));
+    }
+
+    // What people and other languages write that JSON does not allow.
+    const char* foreign_habit(const u8* start, const JsonError& error) const {
+        if (Text(error.problem).substr(0, 8) != "expected") return nullptr;
+        const u8* before = error.at;
+        while (before > start && is_json_space(before[-1])) --before;
+        const bool after_comma = before > start ? before[-1] == ',' : state_ == ITEM;
+        switch (*error.at) {
+            case '/':
+            case '#': return "a comment";
+            case '`': return "a Markdown fence";
+            case 0: return "a zero byte";
+            case ']':
+            case '}': return after_comma ? "a comma before the closing bracket" : nullptr;
+            default: return nullptr;
+        }
     }
 
     static u8* remove_space(u8* at, u8* end) {

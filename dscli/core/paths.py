@@ -14,6 +14,11 @@ def lies_under(path: str, parent: str) -> bool:
     return path.startswith(parent + "/")
 
 
+def require_utf8_names(schema: Type) -> None:
+    """Raises ValueError for a lone surrogate, which JSON and Python literals can spell."""
+    "".join(name for node in schema.walk() for name, _ in node.children).encode()
+
+
 def leaves(schema: Type) -> Iterator[tuple[str, Type]]:
     """Each leaf's path and type, inside all the lists that lead to it."""
 

@@ -1,6 +1,7 @@
 """The header of an NPY file. numpy's own reader has no public form for version 3 or for streams."""
 
 import ast
+import json
 import math
 import re
 import warnings
@@ -60,6 +61,7 @@ def read_header(file: ChunkFile) -> Header:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             dtype = descr_to_dtype(fields["descr"])
+        json.dumps(fields["descr"], ensure_ascii=False, default=str).encode()  # no lone surrogates
     except (
         SyntaxError,
         ValueError,

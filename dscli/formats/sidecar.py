@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from dscli.core.errors import DataError
+from dscli.core.paths import require_utf8_names
 from dscli.core.types import Type
 from dscli.formats.shards import parse_shard
 from dscli.storage.store import read_whole, store_for
@@ -73,7 +74,9 @@ def load_sidecar(path: str) -> Sidecar | None:
         if plain["message"] not in (None, "example", "sequence", "raw"):
             raise ValueError(f"unknown message {plain['message']!r}")
         files = {str(file["name"]): _file_record(file) for file in plain["files"]}
-        schema = plain["schema"] and Type.from_json(plain["schema"])
+        schema = Type.from_json(plain["schema"]) if plain["schema"] else None
+        if schema:
+            require_utf8_names(schema)
         return Sidecar(files, bool(plain["ordered"]), plain["message"] or "", schema)
     except (KeyError, TypeError, ValueError, RecursionError) as error:
         cause = f"the sidecar is damaged ({error!r}); --no-sidecar reads the data without it"

@@ -4,6 +4,7 @@ import json
 
 from dscli.core.errors import StorageError, UsageError
 from dscli.core.field_table import schema_of_table
+from dscli.core.paths import require_utf8_names
 from dscli.core.types import Type
 from dscli.storage.store import read_whole, store_for
 
@@ -15,8 +16,12 @@ def load_schema(path: str) -> Type:
     try:
         if entry.kind == "pipe":
             with open(path, "rb") as pipe:
-                return schema_of_table(json.load(pipe)["fields"])
-        return schema_of_table(json.loads(read_whole(entry))["fields"])
+                text = pipe.read()
+        else:
+            text = read_whole(entry)
+        schema = schema_of_table(json.loads(text)["fields"])
+        require_utf8_names(schema)
+        return schema
     except (KeyError, TypeError, ValueError, AttributeError, RecursionError) as error:
         cause = f"--schema needs the output of inspect --json, or a lock ({error!r})"
         raise UsageError(cause, file=path) from None

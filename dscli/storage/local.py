@@ -51,7 +51,7 @@ class LocalStore:
             # Opening it for each chunk lets any number of files be interleaved.
             descriptor = os.open(entry.path, os.O_RDONLY)
             try:
-                chunk = os.pread(descriptor, min(size, (entry.size or 0) - offset), offset)
+                chunk = os.pread(descriptor, min(size, (entry.size or 1) - offset), offset)
                 unchanged = _entry(entry.path, os.fstat(descriptor)) == entry
             except OSError as error:
                 raise storage_error(error, entry.path) from error
@@ -59,6 +59,9 @@ class LocalStore:
                 os.close(descriptor)
             if not unchanged:
                 raise StorageError("the file changed while it was being read", file=entry.path)
+            if chunk and not entry.size:
+                cause = "its file system says that it is empty, but it is not; pipe it in with cat"
+                raise StorageError(cause, file=entry.path)
             offset += len(chunk)
             if chunk:
                 yield chunk

@@ -168,6 +168,11 @@ def test_a_sidecar_whose_name_is_too_long_leaves_no_data_behind():
     assert not Path("out").exists()
 
 
+@pytest.mark.skipif(not os.path.exists("/proc/self/oom_score"), reason="needs /proc")
+def test_a_file_whose_size_is_not_reported_does_not_pass_for_empty():
+    assert run("count", "/proc/self/oom_score").code == 5
+
+
 CHANGES = {
     "cut between records": lambda data: data[: len(data) // 2],
     "emptied": lambda data: b"",
@@ -236,7 +241,7 @@ PAST_A_LIMIT = {
     "line": (lambda: endless(b'"'), ["--max-record-size", "8MB"], "--max-record-size"),
     "line beyond memory": (lambda: endless(b'["'), [], "memory"),
     "nesting": (lambda: b"[" * 10**7, [], "256"),
-    "fields": (lambda: lines({f"k{n}": 1} for n in range(100_001)), [], "100,000"),
+    "fields": (lambda: lines({f"{n:064}": 1} for n in range(100_001)), [], "100,000"),
     "rows": (lambda: npy_header((2**50, 3)) + bytes(24), [], "truncated"),
     "row": (lambda: npy_header((1, 2**40)), [], "--max-record-size"),
     "declared row": (lambda: npy_header((1, 2**28)) + bytes(24), [], "truncated"),

@@ -141,7 +141,7 @@ void check_edits(const Bytes& value) {
     static const Bytes zero = convert(parse_json(), "0");
     static const NodePtr pairs = node_of({LIST, "", "", -1, false, NATIVE, 0, 0, {{I16, "", "", -1, false, NATIVE, 0, 0, {}}}}, CAST, false);
     static const Convert edits[] = {round_to_float32(), choose_fields({"a", "b/c"}, true), choose_fields({"a/b"}, false),
-                                    nest_under("a"),    fill_field("a/b", zero, zero),     decode_field("a", pairs)};
+                                    nest_under("a"),    fill_field("a/b", zero, zero, false),     decode_field("a", pairs)};
     for (const Convert& edit : edits)
         if (const auto edited = attempt(edit, value)) demand(validate_values(), *edited, "an edited value is valid");
     Profile profile;

@@ -20,6 +20,7 @@ class ExampleDecoder {
     void operator()(const Row& row, Buffer& out) {
         parser_.parse_example(row.text());
         assign_slots();
+        spare_items_ = u64(row.size) * MAX_DEPTH + (1 << 22);
         const Place& root = layout_->root;
         if (root.node->tag != STRUCT) {
             if (!is_present(root) && root.node->tag != LIST) misfit(*root.node, "the feature is missing");
@@ -57,6 +58,7 @@ class ExampleDecoder {
     std::vector<Text> texts_;
     Buffer numbers_, inflated_;
     u64 record_ = 0;
+    u64 spare_items_ = 0;  // empty lists cost no bytes, so a declared shape alone could fill memory
 
     [[noreturn]] static void misfit(const Node& node, Text problem) { fail(MISFIT, problem, node.path); }
     bool has(int slot) const { return found_[slot].record == record_; }
@@ -187,6 +189,8 @@ class ExampleDecoder {
             if (leaf > place.first_leaf && own != length) misfit(node, "the features of this sequence differ in length");
             length = own;
         }
+        if (length > spare_items_) misfit(node, "the record is too small for the declared " + type_name(node));
+        spare_items_ -= length;
         for (u64 i = 0; i < length; ++i) write(place.children[0], out);
         close_container(out, start, length);
     }

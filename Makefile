@@ -5,16 +5,20 @@ BIN := $(abspath $(VENV))/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check --quiet
 KERNEL := $(wildcard dscli/kernel/*.pyx dscli/kernel/*.pxd dscli/kernel/cpp/*.hpp)
 
-.PHONY: demo test test-reference test-packaging lint format docs sample-data fuzz bench clean
+.PHONY: demo build test test-reference test-packaging lint format docs sample-data fuzz bench clean
 
-demo: $(VENV)/built
+demo: build
 	@PATH="$(BIN):$$PATH" bash sample_data/demo.sh
 
-test: $(VENV)/dev
+# pip compiles bytecode when it installs, but not for an editable checkout.
+build: $(VENV)/built
+	@$(BIN)/python -m compileall -q dscli
+
+test: build $(VENV)/dev
 	$(BIN)/pytest -n auto $(ARGS)
 
 # TensorFlow, TFDS and tensorflow-io judge what dscli writes. They need Python 3.12 or older.
-test-reference: $(VENV)/built .venv-reference/built
+test-reference: build .venv-reference/built
 	DSCLI=$(BIN)/dscli .venv-reference/bin/pytest --confcutdir tests/reference tests/reference $(ARGS)
 
 test-packaging: $(VENV)/dev
@@ -38,7 +42,7 @@ sample-data: $(VENV)/built
 fuzz: $(VENV)/built
 	PYTHON=$(BIN)/python bash tests/fuzz/run.sh
 
-bench: $(VENV)/built .venv-peers-tf/built .venv-peers/built
+bench: build .venv-peers-tf/built .venv-peers/built
 	.venv-peers/bin/python tests/benchmarks/run.py --dscli $(BIN)/dscli \
 		--tf-python .venv-peers-tf/bin/python $(ARGS)
 

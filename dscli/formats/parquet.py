@@ -61,7 +61,7 @@ def target(variant: str) -> Target:
 def encoding(stream: Stream, schema: Type, variant: str) -> Encoding:
     for node in islice(schema.walk(), 1, None):
         if node.kind == "struct" and not node.children:
-            raise TypeConflictError("Parquet cannot hold an object with no fields; use --cast F=json")
+            raise TypeConflictError("Parquet cannot hold an empty object; use --cast F=json")
     builder = BatchBuilder(schema)
     tagged = Metadata(schema, stream.ordered).attach(builder.schema)
     convert = stream.codec.decoder().then(conformer(schema, json_as_text=True))

@@ -96,7 +96,7 @@ class Fetcher:
     def _open_in_order(
         self, epoch: Epoch, changed: threading.Condition
     ) -> Generator[Reader, None, None]:
-        """Starts on some pieces before they are asked for, if more may be read than are interleaved."""
+        """Starts on pieces early, if more may be read at once than are interleaved."""
         config = self._config
         repeats = epoch.repeats or config.repeat_filenames
         empty: set[int] = set()

@@ -104,7 +104,7 @@ def pieces_of_worker(pieces: list[Piece], context: tuple[int, int] | None) -> li
     if context and len(pieces) < workers:
         raise UsageError(
             f"{workers} workers need at least as many files, but there are {len(pieces)}; "
-            f"write more with --shards {workers}, or take records with take --skip I --step {workers}"
+            f"write more with --shards {workers}, or use take --skip I --step {workers}"
         )
     return pieces[worker::workers]
 

@@ -68,7 +68,7 @@ def _collect(batches: Batches, windows: Windows, stream: Stream) -> Batches:
 def _collect_on_disk(
     grouper: ordering.Grouper, rest: Iterable[Rows], windows: Windows, settings: Settings
 ) -> Batches:
-    """Sorts once by key to form the groups, and again to put them in the order of a run in memory."""
+    """Sorts by key to form the groups, and again to put them in the order of a run in memory."""
 
     def parts() -> Batches:
         yield from until_empty(grouper.take_parts)

@@ -46,6 +46,7 @@ def test_workers_are_refused_where_their_shares_are_unknown(cli, shards):
     assert "several stages" in cli("take d then count d --workers 2", code=2).stderr
     assert "leave out --worker" in cli("count d --worker 0/2 --workers 2", code=2).stderr
     assert "pipe" in cli("batch --size 2 then count --workers 2", stdin="1\n", code=2).stderr
+    assert "--seed" in cli("shuffle d --seed random then count --workers 2", code=2).stderr
     with pytest.raises(dscli.UsageError, match="input_context"):
         dscli.read(cli / "d").batch(2).count_workers(2)
 
@@ -54,6 +55,7 @@ def test_repeating_nothing_counts_as_nothing(cli, shards):
     assert cli("filter d --where 'k > 9' then repeat then count --expect 1..", code=1).text == "0\n"
     assert cli("repeat then count").text == "0\n"
     assert cli("filter d --where 'k > 1' then repeat then count").text == "infinite\n"
+    assert cli("repeat d then filter --where 'k > 9' then count").text == "infinite\n"
 
 
 def test_a_lock_keeps_a_slashed_name_apart_from_a_nested_one(cli):
@@ -146,3 +148,20 @@ def test_scalars_on_zip_reach_the_stream_so_far(cli):
     cli.tfrecord("n.tfrecord", [{"n": 1}])
     cli.npy("y.npy", np.array([7]))
     assert cli("cat n.tfrecord then zip y.npy --scalars").records == [{"n": 1, "y": 7}]
+
+
+def test_fill_comes_before_stacking(cli):
+    cli.jsonl("a.jsonl", [{"a": 1}, {}])
+    assert cli("zip a.jsonl a.jsonl --stack 0 --fill a=0").records == [{"a": [1, 1]}, {"a": [0, 0]}]
+
+
+def test_padding_does_not_wait_on_an_endless_stream(cli):
+    cli.jsonl("a.jsonl", [{"x": [1]}, {"x": [2]}])
+    chain = "repeat a.jsonl then dedup then batch --size 2 --pad then head -n 1"
+    assert cli(chain).records == [{"x": [[1], [2]], "x_length": [1, 1]}]
+
+
+def test_overlap_names_the_input_that_lacks_the_key(cli):
+    cli.jsonl("a.jsonl", [{"x": 1}])
+    cli.jsonl("b.jsonl", [{"y": 1}])
+    assert "b.jsonl: no record has" in cli("overlap a.jsonl b.jsonl --by x", code=2).stderr

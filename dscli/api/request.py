@@ -54,6 +54,7 @@ class ReadRequest:
         is_stacked = stack is not None
         early = ReadOptions(
             scalars=self.options.scalars,
+            fill=self.options.fill if is_stacked else {},
             fields=self.options.fields if is_stacked else (),
             cast={
                 path: text.partition("[")[0]
@@ -67,7 +68,7 @@ class ReadRequest:
             fields=early.fields,
             cast=early.cast,
             decode={},
-            fill={},
+            fill=early.fill,
             schema=None,
         )
         streams = [before._stream] if before else []

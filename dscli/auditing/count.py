@@ -10,7 +10,6 @@ from dscli.core.stream import Epoch, FileRun, Stream
 from dscli.kernel.rows import Rows
 
 _MOST_WORKERS = 1 << 20
-_MOST_EMPTY_BATCHES = 1000
 
 
 class Count(NamedTuple):
@@ -33,7 +32,7 @@ def require_workers(workers: int) -> None:
 def count_records(stream: Stream, *, fast: bool = False) -> Count:
     """Reads everything and verifies every checksum, but for what `fast` finds declared."""
     if stream.endless:
-        return Count(0 if _ends_empty(stream) else None, [], [])
+        return Count(None, [], [])
     by_source: Counter[int] = Counter()
     files = list(dict.fromkeys(stream.files))
     if stream.runs is None or (stream.live and not (fast and stream.count is not None)):
@@ -49,12 +48,6 @@ def count_records(stream: Stream, *, fast: bool = False) -> Count:
         for run, total in zip(stream.runs, pieces, strict=True):
             by_source[run.file.source] += total
     return Count(by_source.total(), [(file.path, by_source[file.source]) for file in files], pieces)
-
-
-def _ends_empty(stream: Stream) -> bool:
-    """Repeating nothing for ever gives nothing, which only reading can show."""
-    with stream.open() as batches:
-        return not any(rows or number == _MOST_EMPTY_BATCHES for number, rows in enumerate(batches))
 
 
 def _count_run(run: FileRun, fast: bool) -> int:

@@ -1,13 +1,15 @@
 """Finds the records that two streams share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from dscli.auditing.comparing import Comparer, counted, match_streams, name_of
+from dscli.core.errors import UsageError
 from dscli.core.fields import requiring_fields
 from dscli.core.origins import describe_origin
-from dscli.core.stream import Stream
+from dscli.core.stream import Batches, Epoch, Stream
 
 
 class SharedRecord(NamedTuple):
@@ -58,7 +60,7 @@ class OverlapReport:
 def overlap(left: Stream, right: Stream, by: Sequence[str], limit: int) -> OverlapReport:
     left.require_finite("overlap")
     right.require_finite("overlap")
-    comparer = Comparer(requiring_fields(left, by), requiring_fields(right, by), by)
+    comparer = Comparer(_with_keys(left, by), _with_keys(right, by), by)
     found = match_streams(comparer, limit)
     examples = [
         SharedRecord(match.preview, *(describe_origin(origin) for origin in match.first if origin))
@@ -66,3 +68,23 @@ def overlap(left: Stream, right: Stream, by: Sequence[str], limit: int) -> Overl
     ]
     names = (name_of(left), name_of(right))
     return OverlapReport(names, tuple(by), found.shared, found.records, found.in_shared, examples)
+
+
+def _with_keys(stream: Stream, by: Sequence[str]) -> Stream:
+    """As `requiring_fields`, but it says which input lacks one."""
+
+    @contextmanager
+    def naming() -> Iterator[None]:
+        try:
+            yield
+        except UsageError as error:
+            error.file = error.file or (stream.files[0].path if stream.files else None)
+            raise
+
+    def source(epoch: Epoch) -> Batches:
+        with naming():
+            yield from checked.batches(epoch)
+
+    with naming():
+        checked = requiring_fields(stream, by)
+    return stream if checked is stream else checked.derive(source, count=checked.count)

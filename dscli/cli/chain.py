@@ -44,8 +44,10 @@ def run_chain(words: list[str], reporter: TerminalReporter) -> None:
 def build(stages: list[Stage]) -> Dataset | None:
     """Calls each stage's command. Datasets are lazy, so only a reporting one does work."""
     dataset = None
-    for position, stage in enumerate(stages):
-        stage = replace(stage, before=dataset, earlier=tuple(stages[:position]))
+    earlier: tuple[Stage, ...] = ()
+    for stage in stages:
+        stage = replace(stage, before=dataset, earlier=earlier)
+        earlier += (stage,)
         dataset = command_function(stage.command)(stage, **stage.arguments)
     return dataset
 

@@ -50,7 +50,8 @@ def run(address: str, stages: list[Stage]) -> None:
         raise UsageError("with --cluster, count --workers cannot read a file twice")
     dataset = _ClusterDataset(address, chain)
     command_function(last.command)(
-        _ClusterStage(**{**vars(last), "before": dataset}), **last.arguments
+        _ClusterStage(**{**vars(last), "before": dataset, "earlier": tuple(stages[:-1])}),
+        **last.arguments,
     )
 
 
@@ -113,6 +114,8 @@ def _build_stage(
 
 class _ClusterStage(Stage):
     """A last stage whose read options are already part of the chain."""
+
+    counts_by_file = True
 
     def dataset(self) -> Dataset:
         assert self.before

@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from dscli.api.dataset import Dataset
 from dscli.api.request import ReadRequest
@@ -28,6 +28,8 @@ class Stage:
     """The stages that made it."""
     scanner: "Scanner | None" = None
     """With --cluster, what reads the files for `check`."""
+    counts_by_file: ClassVar[bool] = False
+    """They treat each record on its own, so a worker's count is the sum of its files'."""
 
     def with_stdin(self) -> "Stage":
         """A first stage with no inputs reads stdin."""

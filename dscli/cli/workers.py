@@ -25,7 +25,7 @@ def count_shares(stage: Stage, dataset: Dataset, workers: int, fast: bool) -> Sh
     dataset._stream.require_finite("count --workers")
     stages = [*stage.earlier, stage]
     divided = _divided_stage(stages)
-    if dataset._stream.runs is not None:
+    if dataset._stream.runs is not None or stage.counts_by_file:
         counted = dataset.count_files(fast=fast)
         return Shares(counted.by_worker(workers), counted.files, len(counted.pieces))
     repeats = divided.request.options.repeat != 1 or stage.request.options.repeat != 1
@@ -34,6 +34,9 @@ def count_shares(stage: Stage, dataset: Dataset, workers: int, fast: bool) -> Sh
         return Shares([len(range(i, pairs or 0, workers)) for i in range(workers)], files, None)
     if dataset._stream.live and workers > 1:
         raise UsageError("--workers runs this chain for each worker, so it cannot read a pipe")
+
+    if workers > 1 and any(each.arguments.get("seed") == "random" for each in stages):
+        raise UsageError("--workers runs this chain for each worker, so give --seed a number")
 
     pieces = None if divided.command in ("zip", "mix") else len(list(divided.request.plan()))
     busy = min(workers, pieces or workers)

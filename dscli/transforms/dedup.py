@@ -20,7 +20,8 @@ def dedup(stream: Stream, by: Sequence[str] = ()) -> Stream:
         first = FirstRows()
         with with_keys.open(epoch) as batches:
             for rows in batches:
-                if (new := first.keep_new(rows)) or not rows:
+                # An endless stream may have nothing new to give, and must not be waited for.
+                if (new := first.keep_new(rows)) or not rows or stream.endless:
                     yield new
                 if first.held > stream.settings.memory:
                     stream.require_finite("dedup, once its keys outgrow --memory,")

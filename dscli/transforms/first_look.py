@@ -19,7 +19,7 @@ def with_first_look(stream: Stream, look: Callable[[Profile], None]) -> Stream:
         nonlocal has_looked
         with stream.open(epoch) as batches:
             if not has_looked:
-                held, error = _hold(batches, stream.live or stream.endless)
+                held, error = _hold(batches, 1 if stream.endless else _SAMPLE, stream.live)
                 has_looked = True
                 if seen := _profile(held, stream):
                     look(seen)
@@ -32,7 +32,7 @@ def with_first_look(stream: Stream, look: Callable[[Profile], None]) -> Stream:
     return stream.derive(source, count=stream.count)
 
 
-def _hold(batches: Batches, may_pause: bool) -> tuple[list[Rows], DscliError | None]:
+def _hold(batches: Batches, wanted: int, may_pause: bool) -> tuple[list[Rows], DscliError | None]:
     """An error waits for the sound records before it."""
     held: list[Rows] = []
     count = size = 0
@@ -41,7 +41,7 @@ def _hold(batches: Batches, may_pause: bool) -> tuple[list[Rows], DscliError | N
             if rows or (count and may_pause):
                 held.append(rows)
             count, size = count + len(rows), size + rows.footprint * bool(rows)
-            if count >= _SAMPLE or size >= _HOLD_BYTES or (held and not held[-1]):
+            if count >= wanted or size >= _HOLD_BYTES or (held and not held[-1]):
                 break
     except DscliError as error:
         return held, error

@@ -117,6 +117,7 @@ def test_the_output_has_the_same_bytes(compare, data, line):
     [
         ("count IN --json --batch 7", 0),
         ("count IN --workers 2", 1),
+        ("shuffle IN then count --workers 2", 1),
         ("filter IN --where id%2 then shuffle then count --per-file --expect 3", 1),
         ("check IN --json --fields id,v", 0),
         ("check IN --require id<2400 --require late!=1", 4),

@@ -113,6 +113,8 @@ def _print_total(
         files: list[tuple[str, int]] = []
     else:
         records, files, _ = dataset.count_files(fast=fast)
+    if records is None and _repeats_nothing(stage):
+        records = 0
     stage.reporter.stop_drawing()
     if records is None:
         endless: dict[str, object] = {
@@ -129,6 +131,17 @@ def _print_total(
     else:
         print_line(str(steps.of(records)))
     return steps.of(records)
+
+
+def _repeats_nothing(stage: Stage) -> bool:
+    """An empty stream ends even when it is repeated for ever, which only reading can show."""
+    stages = [*stage.earlier, stage]
+    for position, later in enumerate(stages):
+        if later.before and later.before._stream.endless:
+            adds_records = any(each.request.inputs for each in stages[position:])
+            follows_repeat = stages[position - 1].command == "repeat"
+            return follows_repeat and not adds_records and not any(later.before._stream.head(1))
+    return False
 
 
 def _print_workers(

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 import dscli
-from dscli.cli.app import load_command
 from dscli.cli.registry import COMMANDS
+from dscli.cli.typer_app import load_command
 
 from support.workdir import DSCLI
 
@@ -69,6 +69,7 @@ def test_shell_completion(cli, typed, offered):
     ("line", "message"),
     [
         ("cuont a.jsonl", "did you mean 'count'"),
+        ("concat a.jsonl --forse", "--force"),
         ("concat a.jsonl then", "then needs a command"),
         ("count a.jsonl then concat", "must be the last stage"),
         ("concat a.jsonl -o x.jsonl then count", "belong on the last stage"),
@@ -120,5 +121,5 @@ def test_count_imports_nothing_heavy(cli):
     command = [sys.executable, "-X", "importtime", "-m", "dscli", "count", "t.tfrecord"]
     done = subprocess.run(command, cwd=cli.path, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "typer" in imported
-    assert not imported & {"numpy", "pyarrow", "rich", "tensorflow", "pydantic"}
+    assert "dscli.kernel.tfrecord" in imported
+    assert not imported & {"numpy", "pyarrow", "rich", "tensorflow", "typer"}

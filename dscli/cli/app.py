@@ -1,27 +1,23 @@
-"""Builds typer commands from the registry, and splits a command line at `then`."""
+"""Splits a command line at `then`, and parses each stage.
+
+Importing typer and building some fifty options takes longer than counting a small file. So typer
+is given only the options that a stage names, and is not loaded for one that names none.
+"""
 
 import inspect
 from collections.abc import Callable, Iterator
 from functools import cache
 from importlib import import_module
-from typing import Annotated, Any, NamedTuple
+from typing import Any, NamedTuple
 
-import typer
-from typer.core import TyperCommand, TyperOption
-from typer.main import get_command
-
-from dscli import __version__
+from dscli.cli.parsing import Option
 from dscli.cli.read_options import read_config, read_options
 from dscli.cli.registry import COMMANDS
 from dscli.cli.run_options import run_options, write_options
 from dscli.core.errors import UsageError, suggestion
 
 THEN = "then"
-_HELP = {"help_option_names": ["--help", "-h"]}
-_INPUTS_HELP = (
-    "Files, quoted globs, folders, shard sets (t.tfrecord@4), URLs, or - for stdin "
-    "(the default). NAME=INPUT names one."
-)
+INPUTS = "inputs"
 
 
 class Parsed(NamedTuple):
@@ -30,100 +26,58 @@ class Parsed(NamedTuple):
 
     def arguments_of(self, function: Callable[..., Any]) -> dict[str, Any]:
         """The values of the options that `function` declares."""
-        return {name: self.values[_qualified(function, name)] for name in _options_of(function)}
+        return {
+            parameter.name: self.values.get(key, parameter.default)
+            for key, parameter in _parameters_of(function).items()
+        }
 
 
 def command_function(name: str) -> Callable[..., Any]:
+    if name not in COMMANDS:
+        raise UsageError(f"there is no command '{name}'{suggestion(name, COMMANDS)}")
     entry = COMMANDS[name]
-    function: Callable[..., Any] = getattr(
-        import_module(f"dscli.cli.commands.{entry.module}"), entry.function
-    )
+    module = import_module(f"dscli.cli.commands.{entry.module}")
+    function: Callable[..., Any] = getattr(module, entry.function)
     return function
 
 
-def _inputs(
-    inputs: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="[INPUT]...", help=_INPUTS_HELP, show_default=False),
-    ] = None,
-) -> list[str]:
-    return inputs or []
-
-
 def inputs_of(parsed: Parsed) -> list[str]:
-    return _inputs(**parsed.arguments_of(_inputs))
+    return list(parsed.values[INPUTS] or ())
 
 
 @cache
-def _options_of(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
-    parameters = inspect.signature(function).parameters
+def _parameters_of(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
+    """The keys name the function too, since two may use one Python name for different flags."""
     return {
-        name: each for name, each in parameters.items() if hasattr(each.annotation, "__metadata__")
+        f"{function.__name__}_{name}": parameter
+        for name, parameter in inspect.signature(function).parameters.items()
+        if hasattr(parameter.annotation, "__metadata__")
     }
 
 
-def _qualified(function: Callable[..., Any], name: str) -> str:
-    """Groups may use the same Python name for different flags."""
-    return f"{function.__name__}_{name}"
+def option_of(parameter: inspect.Parameter) -> Option:
+    option: Option = parameter.annotation.__metadata__[0]
+    return option
 
 
-def _register(app: typer.Typer, name: str) -> None:
-    """Flattens the command's options and the shared groups into one signature."""
-    entry, function = COMMANDS[name], command_function(name)
-    groups: list[Callable[..., Any]] = [
-        _inputs,
-        function,
-        read_options,
-        *[write_options] * entry.writes,
-        read_config,
-        run_options,
-    ]
-    parameters = [
-        parameter.replace(name=_qualified(group, key), kind=inspect.Parameter.KEYWORD_ONLY)
-        for group in groups
-        for key, parameter in _options_of(group).items()
-    ]
-
-    def collect(**values: Any) -> Parsed:
-        return Parsed(name, values)
-
-    collect.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    collect.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    app.command(
-        name,
-        cls=_Command,
-        help=inspect.getdoc(function),
-        hidden=entry.hidden,
-        rich_help_panel=entry.panel,
-        context_settings=_HELP,
-    )(collect)
-
-
-class _Command(TyperCommand):
-    def format_help(self, ctx: Any, formatter: Any) -> None:
-        from dscli.cli.help import print_command_help
-
-        print_command_help(self)
-
-
-@cache
-def load_command(name: str) -> TyperCommand:
-    """Only the named command is loaded, which halves the start-up time."""
-    if name not in COMMANDS:
-        raise UsageError(f"there is no command '{name}'{suggestion(name, COMMANDS)}")
-    app = typer.Typer(add_completion=False)
-    _register(app, name)
-    command = get_command(app)
-    assert isinstance(command, TyperCommand)
-    return command
+def all_parameters(name: str) -> dict[str, inspect.Parameter]:
+    """The command's own options, and then the shared groups'."""
+    groups: list[Callable[..., Any]] = [command_function(name), read_options]
+    groups += [write_options] * COMMANDS[name].writes
+    groups += [read_config, run_options]
+    return {key: each for group in groups for key, each in _parameters_of(group).items()}
 
 
 def split_stages(words: list[str]) -> Iterator[tuple[str, list[str]]]:
     """Each stage's command and words. As a value, or after `--`, `then` is only a word."""
     remaining = iter(words)
     for name in remaining:
-        options = [each for each in load_command(name).params if isinstance(each, TyperOption)]
-        takes_value = {flag for each in options if not each.is_flag for flag in each.opts}
+        takes_value = {
+            flag
+            for parameter in all_parameters(name).values()
+            if parameter.annotation.__origin__ not in (bool, bool | None)
+            for flag in option_of(parameter).flags
+        }
         stage: list[str] = []
         for word in remaining:
             if word == THEN:
@@ -141,45 +95,17 @@ def split_stages(words: list[str]) -> Iterator[tuple[str, list[str]]]:
 
 
 def parse_stage(name: str, words: list[str]) -> Parsed:
-    command = load_command(name)
-    try:
-        with command.make_context(f"dscli {name}", list(words)) as context:
-            parsed: Parsed = command.invoke(context)
-            return parsed
-    except typer.TyperException as error:
-        message = error.format_message() if hasattr(error, "format_message") else str(error)
-        raise UsageError(f"{name}: {message.rstrip('.')}; see dscli {name} --help") from None
+    parameters = all_parameters(name)
+    named = {word.partition("=")[0] for word in words if word.startswith("-") and word != "-"}
+    needed = {
+        key: parameter
+        for key, parameter in parameters.items()
+        if parameter.default is parameter.empty or named.intersection(option_of(parameter).flags)
+    }
+    if not named and not needed:
+        return Parsed(name, {INPUTS: words})
+    from dscli.cli.typer_app import parse
 
-
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        typer.echo(f"dscli {__version__}")
-        raise typer.Exit
-
-
-def whole_app() -> typer.Typer:
-    """Every command, for the main help and shell completion."""
-    app = typer.Typer(no_args_is_help=True, context_settings=_HELP, pretty_exceptions_enable=False)
-
-    @app.callback(subcommand_metavar="COMMAND [INPUT]... [OPTIONS] [then COMMAND ...]")
-    def dscli(
-        version: Annotated[
-            bool,
-            typer.Option(
-                "--version",
-                callback=_show_version,
-                is_eager=True,
-                help="Show the version and exit.",
-            ),
-        ] = False,
-    ) -> None:
-        """A fast, exact command line over TFRecord, NPY and JSONL.
-
-        Data goes to stdout or -o. Chain commands with then:
-
-        dscli zip image=x.npy label=y.npy then shuffle --shards 4 -o train.tfrecord
-        """
-
-    for name in COMMANDS:
-        _register(app, name)
-    return app
+    known = {flag for parameter in needed.values() for flag in option_of(parameter).flags}
+    # Help, and the suggestion for a misspelt option, need them all.
+    return Parsed(name, parse(name, needed if named <= known else parameters, words))

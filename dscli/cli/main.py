@@ -8,8 +8,6 @@ from contextlib import suppress
 from types import FrameType
 from typing import NoReturn
 
-import typer
-
 from dscli.cli.terminal import TerminalReporter
 from dscli.core.errors import DataError, DscliError, StorageError
 from dscli.core.origins import explained
@@ -19,15 +17,10 @@ from dscli.kernel.rows import keep_freed_memory
 _INTERNAL_ERROR = 70
 
 
-class _Interrupted(BaseException):
-    def __init__(self, number: int) -> None:
-        self.exit_code = 128 + number
-
-
 def _interrupt(number: int, frame: FrameType | None) -> None:
     for other in INTERRUPTS:  # a second signal must not cut the clean-up short
         signal.signal(other, signal.SIG_IGN)
-    raise _Interrupted(number)
+    raise SystemExit(128 + number)
 
 
 def run(words: list[str]) -> int:
@@ -41,8 +34,8 @@ def run(words: list[str]) -> int:
             sys.stdout.flush()
         finally:
             reporter.stop_drawing()
-    except (typer.Exit, _Interrupted) as end:
-        return end.exit_code
+    except SystemExit as end:
+        return int(end.code or 0)
     except BrokenPipeError:
         return 0
     except Exception as error:
@@ -57,12 +50,9 @@ def run(words: list[str]) -> int:
 
 def _dispatch(words: list[str], reporter: TerminalReporter) -> None:
     if not words or words[0].startswith("-") or "_DSCLI_COMPLETE" in os.environ:
-        from dscli.cli.app import whole_app
+        from dscli.cli.typer_app import whole_app
 
-        try:
-            whole_app()(words, prog_name="dscli")
-        except SystemExit as end:
-            raise typer.Exit(int(end.code or 0)) from None
+        whole_app()(words, prog_name="dscli")  # it always exits
     from dscli.cli.chain import run_chain
 
     with explained():

@@ -1,23 +1,33 @@
-"""The small syntaxes inside option values."""
+"""Declaring options, and the small syntaxes inside their values."""
 
 import os
 import re
 from collections.abc import Callable, Iterable
-from typing import Any
-
-import typer
+from typing import NamedTuple
 
 from dscli.cli.terminal import TerminalReporter
 from dscli.core.errors import UsageError
 
 
-def options_in(panel: str) -> Callable[..., Any]:
+class Option(NamedTuple):
+    """Declares a parameter of a command, in its `Annotated` type."""
+
+    names: tuple[str, ...]
+    """A switch with an opposite is written --on/--off."""
+    help: str
+    metavar: str | None
+    panel: str
+
+    @property
+    def flags(self) -> list[str]:
+        return [flag for name in self.names for flag in name.split("/")]
+
+
+def options_in(panel: str) -> Callable[..., Option]:
     """A maker of options that stand together in the help."""
 
-    def option(*names: str, help: str, metavar: str | None = None, **more: Any) -> Any:
-        return typer.Option(
-            *names, help=help, metavar=metavar, rich_help_panel=panel, show_default=False, **more
-        )
+    def option(*names: str, help: str, metavar: str | None = None) -> Option:
+        return Option(names, help, metavar, panel)
 
     return option
 

@@ -70,12 +70,10 @@ def storage_type(leaf: Type) -> pa.DataType:
 
 def _stored_kind(arrow_type: pa.DataType) -> str | None:
     types = pa.types
-    if (
-        types.is_boolean(arrow_type)
-        or types.is_integer(arrow_type)
-        or types.is_floating(arrow_type)
-    ):
-        return str(arrow_type.to_pandas_dtype().__name__).rstrip("_")
+    if types.is_boolean(arrow_type) or types.is_integer(arrow_type):
+        return str(arrow_type)
+    if types.is_floating(arrow_type):
+        return f"float{arrow_type.bit_width}"
     if types.is_null(arrow_type):
         return "int64"
     if types.is_temporal(arrow_type) and not types.is_interval(arrow_type):

@@ -94,6 +94,8 @@ class _Settler:
                 cause = f"its values fit no one type; store them as text with --cast {name}=json"
                 raise self.error(next(iter(seen.sights.values())), path, cause) from None
             settled = Type("json").with_hints(fallback="json")
+        # JSON text holds a null too, so a later one would fit and yet change the type.
+        missing |= settled.kind == "json" and bool(seen.count) and not self.target.lenient
         return replace(settled, optional=missing and self.target.missing != "nowhere")
 
     def inner(
@@ -103,7 +105,8 @@ class _Settler:
         settled = self.value(declared, seen, path, depth, in_list=True)
         missing = absent or "null" in seen.sights
         if self.target.missing == "anywhere":
-            return replace(settled, optional=missing or (declared.optional and not seen.count))
+            is_unseen = declared.kind != "loose" and not seen.count
+            return replace(settled, optional=missing or (declared.optional and is_unseen))
         is_number = settled.kind in NUMERIC and not absent and path == self.list_path
         if missing and declared.kind == "loose" and not is_number and not self.target.rectangular:
             raise _NoOneType
@@ -153,10 +156,15 @@ class _Settler:
                 raise _NoOneType
         if declared.open and seen.count > seen.times("object") + seen.times("null"):
             raise _NoOneType
+        of_features = any(field.times("feature") for field in seen.fields.values())
         fields = {}
         for name in names:
             child = declared.fields.get(name) or _declared_below(declared, name)
             child_seen = seen.fields.get(name, UNSEEN)
+            only_null = child == LOOSE and list(child_seen.sights) == ["null"]
+            if of_features and only_null and not self.target.lenient:
+                # A later feature of one value would pass for a scalar, and so lose its list.
+                child = list_of(Type("int64"), 1)
             absent = child_seen.count < seen.times("object")
             settle_child = self.inner if in_list else self.field
             fields[name] = settle_child(
@@ -207,7 +215,8 @@ class _Settler:
             return "uint64" if "past_int64" in sights else "int64"
         if "past_float64" in sights:
             raise self.conflict(*_in_order(sights, fractional[0], "past_float64"), path)
-        narrow = self.target.narrow_floats and "past_float32" not in sights
+        may_narrow = self.target.narrow_floats or fractional == ["float32"]
+        narrow = may_narrow and "past_float32" not in sights
         declared = [kind for kind in fractional if kind != "number"]
         return widen([*declared, "float32" if narrow else "float64"]) or "float128"
 

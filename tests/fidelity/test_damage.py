@@ -15,7 +15,7 @@ from fidelity.test_version_1 import RECORDS
 TABLE = np.zeros((3, 2), [("id", ">u2"), ("box", "f4", (2,)), ("name", "U2")])
 
 
-@pytest.mark.parametrize("name", ["t.tfrecord", "t.npz", "t.npy"])
+@pytest.mark.parametrize("name", ["t.tfrecord", "t.npz", "t.npy", "t.arrow"])
 def test_damaged_bytes(name, seeds):
     np.save("table.npy", TABLE)
     ok("cat", "table.npy", "-o", name, "--no-sidecar")
@@ -26,7 +26,7 @@ def test_damaged_bytes(name, seeds):
         if result.code:
             assert result.code == 3 and name in result.err, (seed, result.err)
         else:
-            assert result.out == expected or name == "t.npy", seed  # NPY has no checksum
+            assert result.out == expected or name in ("t.npy", "t.arrow"), seed  # no checksums
 
 
 def test_a_field_name_with_no_utf8_form():

@@ -18,3 +18,11 @@ def test_a_byte_order_mark_before_an_array_may_be_cut_by_a_buffer():
     scanner = jsontext.JsonScanner(0, 1000, in_array=True)
     found = [row for byte in b"\xef\xbb\xbf[1,2]" for row in scanner.feed(bytes([byte])).to_list()]
     assert found == [b"1", b"2"]
+
+
+@pytest.mark.parametrize("step", [1, 100])
+def test_lines_count_alike_when_a_buffer_cuts_a_mark_between_cr_and_lf(step):
+    scanner, text = jsontext.JsonScanner(0, 1000, in_array=False), b"{}\r\xef\xbb\xbf\n{}"
+    for at in range(0, len(text), step):
+        scanner.feed(text[at : at + step])
+    assert scanner.line == 3

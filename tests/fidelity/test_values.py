@@ -211,7 +211,8 @@ def random_examples(seed):
 
 @pytest.fixture
 def unjoined_batches(monkeypatch):
-    """With a tiny buffer, each record is then a batch of its own."""
+    """With a tiny buffer, a writer's first guess at the types then rests on two records."""
+    monkeypatch.setattr("dscli.writing.writer.BATCH_BYTES", 0)
     monkeypatch.setattr("dscli.reading.fetch.coalesced", lambda batches, *size: batches)
 
 
@@ -235,9 +236,29 @@ def test_settling_does_not_depend_on_the_first_batch(to, seeds, unjoined_batches
         )
 
 
+@pytest.mark.parametrize("late", [floats(), strings()])
+def test_a_late_empty_feature_counts_as_an_early_one_does(late, unjoined_batches):
+    data = frame(*map(example, [{"a": ints(1)}, {"a": ints()}, {"a": late}]))
+    whole = outcome_of(data, "--to", "parquet")
+    assert outcome_of(data, "--to", "parquet", "--override-buffer-size", 5) == whole
+
+
+def test_a_feature_that_starts_without_a_kind_stays_a_list(unjoined_batches):
+    records = [{"a": {}, "b": ints(1)}] * 2 + [{"a": ints(7), "b": ints(1)}]
+    outcome_of(frame(*map(example, records)), "--to", "parquet", "--override-buffer-size", 5)
+    assert [record["a"] for record in ok("cat", "out").records] == [None, None, [7]]
+
+
+def test_integers_among_float_features_are_never_rounded(unjoined_batches):
+    data = frame(*map(example, [{"a": floats(0.5)}] * 2 + [{"a": ints(123456790)}]))
+    assert outcome_of(data, "--to", "npy", "--override-buffer-size", 5) == 4
+    exact = ok("cat", "in", "--cast", "a=float64", "--to", "npy").out
+    assert np.load(io.BytesIO(exact))[2] == 123456790
+
+
 @pytest.mark.parametrize("late", [b"true", b"[1.5]", b"1700000001"])
 def test_float32_takes_a_late_value_as_it_takes_an_early_one(late, unjoined_batches):
-    data = b'{"a":0.123456789012}\n{"a":%s}\n' % late
+    data = b'{"a":0.123456789012}\n' * 2 + b'{"a":%s}\n' % late
     options = ["--to", "tfrecord", "--float32"]
     whole = outcome_of(data, *options)
     assert (whole == 4) == (late == b"true")

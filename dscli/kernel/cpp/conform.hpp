@@ -187,6 +187,9 @@ class Conformer {
         }
         if (node.length >= 0 && value.count != node.length)
             fail(CONFLICT, "a list of " + std::to_string(value.count) + " does not fit " + type_name(node), node.path);
+        if (value.feature && !value.count && node.fit == EXACT && !holds_kind(item, value))
+            fail(CONFLICT, "an empty list of another kind does not fit " + type_name(node), node.path);
+        if (value.feature && is_integer(value.dtype) && is_float(item.tag) && item.fit == EXACT) require_exact_floats(item, value);
         if (is_fixed(item.tag) && pack_numbers(item, value, out)) return;
         const size_t start = open_container(out, LIST);
         for (Items items(value); items.more();) conform(item, items.next(), out);
@@ -198,6 +201,21 @@ class Conformer {
         for (int axis = 0; axis < tensor.rank; ++axis, at = &at->item())
             if (at->tag != LIST || (at->length >= 0 && at->length != tensor.dim(axis))) return false;
         return at->tag == tensor.dtype;
+    }
+
+    // An empty feature has a kind too, which settling counts.
+    static bool holds_kind(const Node& item, const Value& feature) {
+        if (!is_fixed(item.tag)) return !is_text(item.tag) || feature.tag == LIST;
+        u8 zero[16] = {}, converted[16];
+        const bool numeric = feature.tag == TENSOR;
+        return numeric && convert_fixed(scalar_view(feature.dtype, zero, WIDTH[feature.dtype]), item.tag, item.fit, converted);
+    }
+
+    // That an integer prints back from a float is enough only for a number that was text.
+    static void require_exact_floats(const Node& item, const Value& integers) {
+        u8 converted[16];
+        for (Items items(integers); items.more();)
+            if (const Value number = items.next(); !convert_to_float(number, item.tag, ADOPT, converted)) mismatch(item, number);
     }
 
     static bool is_flat(const Value& value) {

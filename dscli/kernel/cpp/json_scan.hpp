@@ -68,6 +68,7 @@ class JsonScanner {
             // Joined files keep their byte order marks.
             if (*at == 0xEF && end - at >= 3 && at[1] == 0xBB && at[2] == 0xBF) {
                 at += 2;
+                after_return_ = false;
                 continue;
             }
             const bool continues_return = std::exchange(after_return_, *at == '\r') && *at == '\n';

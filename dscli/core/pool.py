@@ -3,7 +3,7 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from functools import cache, partial
 from queue import SimpleQueue
 from typing import Generic, TypeVar
@@ -21,27 +21,32 @@ class Pool:
     def __init__(self, size: int) -> None:
         self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
         self._size = size
-        self._started = 0
+        self._threads: list[threading.Thread] = []
         self._lock = threading.Lock()
 
     def submit(self, job: Callable[[], None]) -> None:
         with self._lock:
-            if self._started < self._size:
+            if len(self._threads) < self._size:
                 self._start_thread()
         self._jobs.put(job)
 
     def close(self) -> None:
-        for _ in range(self._started):
+        for _ in self._threads:
             self._jobs.put(None)
+
+    def join(self) -> None:
+        for thread in self._threads:
+            thread.join()
 
     def _start_thread(self) -> None:
         try:
-            threading.Thread(target=self._work, daemon=True).start()
-            self._started += 1
+            thread = threading.Thread(target=self._work, daemon=True)
+            thread.start()
+            self._threads.append(thread)
         except RuntimeError:  # the system allows no more threads
-            if not self._started:
+            if not self._threads:
                 raise MemoryError from None
-            self._size = self._started
+            self._size = len(self._threads)
 
     def _work(self) -> None:
         while job := self._jobs.get():
@@ -116,3 +121,29 @@ def ordered_map(
     finally:
         for task in tasks:
             task.work = None
+
+
+def made_ahead(items: Iterator[Item], threads: int) -> Generator[Item, None, None]:
+    """The same items, which a thread makes while the last ones are being used.
+
+    Making one must never block for long, since closing this waits for it.
+    """
+    if threads == 1:
+        yield from items
+        return
+    pool = Pool(1)
+    tasks: deque[_Task[Item]] = deque()
+    try:
+        while True:
+            while len(tasks) < 3:
+                tasks.append(_Task(items.__next__))
+                pool.submit(tasks[-1].run)
+            try:
+                yield tasks.popleft().result()
+            except StopIteration:
+                return
+    finally:
+        for task in tasks:
+            task.work = None
+        pool.close()
+        pool.join()

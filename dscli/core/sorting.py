@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 
-from dscli.core.pool import ordered_map
+from dscli.core.pool import made_ahead, ordered_map
 from dscli.core.settings import BATCH_BYTES, Settings
 from dscli.core.spool import RowSpool
 from dscli.core.stream import Batches, Stream, coalesced, until_empty
@@ -13,6 +13,7 @@ from dscli.kernel.rows import Rows, release_freed_memory
 _INDEX_BYTES = 32  # per row, while a run is sorted
 _FAN_IN = 256
 _SMALLEST_BLOCK = 1 << 14
+_SHARED_BLOCK = 1 << 17
 
 
 def keyed(stream: Stream, paths: Sequence[str] = (), *, reverse: bool = False) -> Stream:
@@ -51,18 +52,23 @@ def sorted_by_key(
     runs: list[range] = []
     held: list[Rows] = []
     size = 0
+
+    def ahead(batches: Batches) -> Batches:
+        # Small blocks mean little memory, and are not worth a thread's hand-over.
+        return made_ahead(batches, settings.threads if block >= _SHARED_BLOCK else 1)
+
     try:
         for rows in batches:
             held.append(rows)
             size += rows.footprint + _INDEX_BYTES * len(rows)
             if size >= memory:
                 spool = spool or RowSpool(settings)
-                runs.append(spool.append_run(_sort(held, block)))
+                runs.append(spool.append_run(ahead(_sort(held, block))))
                 size = 0
         if spool is None:
-            yield from _sort(held, BATCH_BYTES)
+            yield from ahead(_sort(held, BATCH_BYTES))
             return
-        runs.append(spool.append_run(_sort(held, block)))
+        runs.append(spool.append_run(ahead(_sort(held, block))))
         release_freed_memory()
         fan_in = min(_FAN_IN, max(16, memory // block))
         while len(runs) > fan_in:
@@ -70,7 +76,7 @@ def sorted_by_key(
                 spool = RowSpool(settings)
                 groups = [runs[at : at + fan_in] for at in range(0, len(runs), fan_in)]
                 runs = [spool.append_run(_merge(previous, group, block)) for group in groups]
-        yield from coalesced(_merge(spool, runs, BATCH_BYTES))
+        yield from ahead(coalesced(_merge(spool, runs, BATCH_BYTES)))
     finally:
         if spool:
             spool.close()

@@ -19,7 +19,8 @@ test: build $(VENV)/dev
 
 # TensorFlow, TFDS and tensorflow-io judge what dscli writes. They need Python 3.12 or older.
 test-reference: build .venv-reference/built
-	DSCLI=$(BIN)/dscli .venv-reference/bin/pytest --confcutdir tests/reference tests/reference $(ARGS)
+	DSCLI=$(BIN)/dscli PYTHONPATH=$(CURDIR) .venv-reference/bin/pytest \
+		--confcutdir tests/reference tests/reference $(ARGS)
 
 test-packaging: $(VENV)/dev
 	PYTHON=$(BIN)/python bash tests/packaging.sh
@@ -49,19 +50,20 @@ bench: build .venv-peers-tf/built .venv-peers/built
 clean:
 	rm -rf $(VENV) .venv-* build dist *.egg-info dscli/kernel/*.cpp dscli/kernel/*.so
 
+# The compat mode is a plain path entry; the default's import hook slows every start.
 $(VENV)/built: pyproject.toml $(KERNEL)
 	@test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
-	@echo "Compiling the kernel, which takes a minute or two."
-	$(PIP) install --editable .
+	@echo "Compiling the kernel, which takes a few minutes."
+	$(PIP) install --editable . --config-settings editable_mode=compat
 	@touch $@
 
 $(VENV)/dev: $(VENV)/built tests/requirements.txt
 	$(PIP) install --requirement tests/requirements.txt
 	@touch $@
 
-.venv-reference/built: tests/reference/requirements.txt pyproject.toml $(KERNEL)
+.venv-reference/built: tests/reference/requirements.txt
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install --quiet --requirement $< --editable .
+	$(@D)/bin/pip install --quiet --requirement $<
 	@touch $@
 
 .venv-peers-tf/built:

@@ -9,8 +9,8 @@ from dscli.core.errors import UsageError
 from dscli.core.origins import explained
 
 if TYPE_CHECKING:
+    from dscli.cluster.dispatcher import Dispatcher
     from dscli.cluster.recipe import Chain
-    from dscli.cluster.session import Session
 
 Result = TypeVar("Result")
 
@@ -18,14 +18,14 @@ Result = TypeVar("Result")
 @dataclass(frozen=True)
 class Job(Generic[Result]):
     chain: "Chain"
-    goal: Callable[["Session"], Result]
+    goal: Callable[["Dispatcher"], Result]
     """What the client does with the stream: write, count or check it."""
 
 
 def run_on_cluster(address: str, job: Job[Result]) -> Result:
-    from dscli.cluster.session import Session
+    from dscli.cluster.dispatcher import Dispatcher
 
     if job.chain.last.live:
         raise UsageError("with --cluster, an input cannot be a pipe")
     with explained(), ExitStack() as stack:
-        return job.goal(Session(address, job.chain, stack))
+        return job.goal(Dispatcher(address, job.chain, stack))

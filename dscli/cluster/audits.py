@@ -10,10 +10,10 @@ from dscli.auditing.check import Scan, open_inputs, scan
 from dscli.auditing.count import Count
 from dscli.auditing.findings import Findings
 from dscli.auditing.survey import FileSurvey
+from dscli.cluster.dispatcher import Dispatcher, count_by_file
 from dscli.cluster.exchange import Partition
 from dscli.cluster.layout import Files
 from dscli.cluster.profiles import joined_profile
-from dscli.cluster.session import Session, count_by_file
 from dscli.cluster.worker import Task
 from dscli.core.profile import UNSEEN, Profile
 from dscli.core.settings import Settings
@@ -21,14 +21,15 @@ from dscli.core.stream import Epoch, Share, Stream
 from dscli.reading.config import ReadConfig, ReadOptions
 
 
-def count(session: Session) -> Count:
+def count(dispatcher: Dispatcher) -> Count:
     by_position: Counter[int] = Counter()
-    for counts in session.over_shares(
-        "count", count_by_file, session.last_leg, session.last_shares()
+    for counts in dispatcher.over_shares(
+        "count", count_by_file, dispatcher.last_leg, dispatcher.last_shares()
     ):
         by_position.update(counts)
     files = [
-        (file.path, by_position[position]) for position, file in enumerate(session.chain.files, 1)
+        (file.path, by_position[position])
+        for position, file in enumerate(dispatcher.chain.files, 1)
     ]
     return Count(by_position.total(), files, [records for _, records in files])
 
@@ -59,13 +60,13 @@ class _Scanned(NamedTuple):
 
 
 def check(
-    require: Sequence[str], surveys: list[FileSurvey], findings: Findings, session: Session
+    require: Sequence[str], surveys: list[FileSurvey], findings: Findings, dispatcher: Dispatcher
 ) -> Scan:
     by_source: Counter[int] = Counter()
     profile: Profile | None = UNSEEN
     unread = (each for each in surveys if each.opened)
-    for found in session.over_shares(
-        "check", partial(_scan, require), session.last_leg, session.last_shares()
+    for found in dispatcher.over_shares(
+        "check", partial(_scan, require), dispatcher.last_leg, dispatcher.last_shares()
     ):
         by_source.update(found.scan.by_source)
         findings.absorb(found.findings)
@@ -74,7 +75,7 @@ def check(
             survey.findings, survey.records, survey.sha256 = result
         if not found.scan.is_whole:  # one machine would have stopped here
             break
-    inward = session.chain.inward
+    inward = dispatcher.chain.inward
     return Scan(inward.counts(by_source), profile and inward.profile(profile), found.scan.is_whole)
 
 

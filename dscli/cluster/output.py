@@ -7,10 +7,10 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from dscli.cluster.dispatcher import Dispatcher
 from dscli.cluster.exchange import Partition
 from dscli.cluster.layout import MOST_TASKS, Files, ShardRun, divide_shards
 from dscli.cluster.scratch import new_file, writable_store
-from dscli.cluster.session import Session
 from dscli.cluster.worker import Task
 from dscli.core.errors import DscliError, StorageError, UsageError
 from dscli.core.profile import Profile
@@ -27,33 +27,33 @@ from dscli.writing.sharding import ShardFile, shard_lengths
 from dscli.writing.writer import checked_destination, settled_encoding, without_settling
 
 
-def write(options: WriteOptions, session: Session) -> list[WrittenFile]:
+def write(options: WriteOptions, dispatcher: Dispatcher) -> list[WrittenFile]:
     if options.to_stdout:
         raise UsageError("with --cluster, records never reach this machine; name an output with -o")
     if options.shard_size:
         raise UsageError("--shard-size cannot run on a cluster; use --shards or --shard-records")
-    destination = checked_destination(session.chain.last, options)
+    destination = checked_destination(dispatcher.chain.last, options)
     if destination.in_place:
         raise UsageError(
             "with --cluster, the output cannot be a device or pipe", file=options.output
         )
-    stream, encoding = without_settling(session.chain.last, destination, options)
+    stream, encoding = without_settling(dispatcher.chain.last, destination, options)
     parent = os.path.dirname(destination.path(0, 0, 1))
-    folder = session.scratch(parent)
+    folder = dispatcher.scratch(parent)
 
-    shares = session.last_shares(beside=parent)
+    shares = dispatcher.last_shares(beside=parent)
     profiled = not encoding and needs_profile(stream.schema, destination.target())
-    counts, profile = session.survey(session.last_leg, shares, profiled=profiled)
+    counts, profile = dispatcher.survey(dispatcher.last_leg, shares, profiled=profiled)
     encoding = encoding or settled_encoding(stream, profile, destination, options)
 
     output = str(options.output)
     for_workers = replace(options, output=output if is_url(output) else os.path.abspath(output))
-    work = partial(_write_shards, for_workers, session.chain.outward.profile(profile), folder)
+    work = partial(_write_shards, for_workers, dispatcher.chain.outward.profile(profile), folder)
     runs = list(divide_shards(_lengths(sum(counts), options), counts))
     works = (partial(work, [shares[number] for number in run.shares], run) for run in runs)
     size, total = sum(share.size for share in shares), sum(counts) or 1
     sizes = [size * sum(run.lengths) // total for run in runs]
-    staged = [file for files in session.perform("write", works, sizes) for file in files]
+    staged = [file for files in dispatcher.perform("write", works, sizes) for file in files]
 
     written = [
         file._replace(path=destination.path(0, number, len(staged)))
@@ -65,7 +65,7 @@ def write(options: WriteOptions, session: Session) -> list[WrittenFile]:
     kept = {*metadata, *(file.path for file in written)}
     stale = [path for path in replaced if path not in kept]
     if is_url(folder):
-        _commit_remote(moves, set(replaced), stale, metadata, session)
+        _commit_remote(moves, set(replaced), stale, metadata, dispatcher)
     else:
         _commit_local(moves, stale, metadata)
     for note in encoding.notes:
@@ -99,7 +99,7 @@ def _commit_remote(
     existing: set[str],
     stale: list[str],
     metadata: dict[str, bytes],
-    session: Session,
+    dispatcher: Dispatcher,
 ) -> None:
     """Workers rename, since a store may have to copy a large object through the caller."""
     store = writable_store(moves[0][1])
@@ -107,12 +107,12 @@ def _commit_remote(
     groups = [moves[first::MOST_TASKS] for first in range(min(len(moves), MOST_TASKS))]
     with uninterrupted():
         try:
-            session.perform(
+            dispatcher.perform(
                 "rename", (partial(_publish, group) for group in groups), [0] * len(groups)
             )
             transaction.commit({}, stale, metadata)
         except DscliError:
-            session.end()
+            dispatcher.end()
             transaction.abort()
             with suppress(DscliError):
                 store.remove([path for _, path in moves if path not in existing])

@@ -27,5 +27,6 @@ def in_empty_folder(tmp_path, monkeypatch):
 def robot_dataset():
     folder = os.path.join(CORPUS, "tfds/octo/bridge_dataset/1.0.0")
     if not os.path.isdir(folder):
-        pytest.skip("the corpus is not beside this checkout")
+        absent = pytest.fail if os.environ.get("CI") else pytest.skip
+        absent("the corpus is not beside this checkout")
     return folder

@@ -34,7 +34,7 @@ class Survey(NamedTuple):
     profile: Profile
 
 
-class Session:
+class Dispatcher:
     """It connects only once there is work, so that wrong usage is told at once."""
 
     def __init__(self, address: str, chain: Chain, stack: ExitStack) -> None:

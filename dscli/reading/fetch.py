@@ -12,7 +12,6 @@ from dscli.core.origins import explained
 from dscli.core.pool import shared_pool
 from dscli.core.settings import BATCH_BYTES, Settings
 from dscli.core.stream import Batches, Epoch, FileRun, coalesced, sound_rows
-from dscli.core.urls import is_url
 from dscli.kernel.rows import IDENTITY, Converter
 from dscli.reading.cache import Autocache
 from dscli.reading.config import ReadConfig
@@ -112,13 +111,9 @@ class Fetcher:
                 empty.add(position)
 
         def start(position: int) -> Reader:
-            source = self._readers[position].file.source
-            if source.live:
+            if self._readers[position].file.source.live:
                 return ReadAhead(batches(position), None, self._depth, changed)
-            # Handing a tiny local file to a thread takes longer than reading it.
-            is_tiny = (source.entry.size or 0) < _SMALLEST_CHUNK and not is_url(source.name)
-            is_tiny = is_tiny and not config.num_parallel_calls_for_interleave_files
-            if config.deterministic and (is_tiny or not self._depth or self._parallel == 1):
+            if config.deterministic and (not self._depth or self._parallel == 1):
                 return batches(position)
             return ReadAhead(
                 batches(position), shared_pool("read", self._parallel), self._depth, changed

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from dscli.cli.help import help_lines, option_panels, panel_lines
 from dscli.cli.registry import COMMANDS
+from dscli.cli.render.help import help_lines, option_panels, panel_lines
 from dscli.cli.typer_app import load_command
 
 PAGE = Path(__file__).with_name("cli-reference.md")

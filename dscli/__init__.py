@@ -2,7 +2,8 @@
 
 from dscli.api.auditing import check, repair
 from dscli.api.dataset import Dataset, read
-from dscli.core.errors import (
+from dscli.reading.config import ReadConfig
+from dscli.runtime.errors import (
     DataError,
     DscliError,
     DscliWarning,
@@ -11,8 +12,7 @@ from dscli.core.errors import (
     TypeConflictError,
     UsageError,
 )
-from dscli.core.settings import Settings
-from dscli.reading.config import ReadConfig
+from dscli.runtime.settings import Settings
 
 __version__ = "0.1.0"
 __all__ = [

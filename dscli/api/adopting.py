@@ -3,15 +3,16 @@
 from dataclasses import replace
 
 from dscli.api.request import ReadRequest
-from dscli.core.errors import UsageError
-from dscli.reading.config import ReadConfig, ReadOptions
+from dscli.reading.config import ReadConfig
+from dscli.runtime.errors import UsageError
+from dscli.runtime.read_options import ReadOptions
 
 
 def adopt(
     request: ReadRequest, name: str, *, as_split: str | None = None, force: bool = False
 ) -> dict[str, int]:
     """Writes the metadata beside the shards, and returns the number of records in each split."""
-    from dscli.writing import adoption
+    from dscli.layouts.tfds import adoption
 
     options = replace(request.options, every_split=True)
     plain = ReadOptions(format=options.format, ordered=options.ordered, every_split=True)

@@ -7,20 +7,21 @@ from typing import TYPE_CHECKING, Any
 
 from dscli.api.base import DatasetBase, Names, Path
 from dscli.api.request import ReadRequest, without_file_fields
-from dscli.core.errors import UsageError, require_count, require_positive
-from dscli.core.origins import explained
-from dscli.core.settings import Settings
-from dscli.reading.config import ReadConfig, ReadOptions
+from dscli.reading.config import ReadConfig
+from dscli.runtime.errors import UsageError, require_count, require_positive
+from dscli.runtime.origins import translate_errors
+from dscli.runtime.read_options import ReadOptions
+from dscli.runtime.settings import Settings
 
 if TYPE_CHECKING:
     from dscli.api.dataset import Dataset
-    from dscli.auditing.check import Scanner
-    from dscli.auditing.count import Count
-    from dscli.auditing.diff import DiffReport
-    from dscli.auditing.findings import CheckReport
-    from dscli.auditing.overlap import OverlapReport
-    from dscli.auditing.salvage import Damage
-    from dscli.auditing.tally import Tallies
+    from dscli.reading.salvage import Damage
+    from dscli.reports.check.check import Scanner
+    from dscli.reports.check.findings import CheckReport
+    from dscli.reports.count import Count
+    from dscli.reports.diff import DiffReport
+    from dscli.reports.overlap import OverlapReport
+    from dscli.reports.tally import Tallies
 
 
 class Auditing(DatasetBase):
@@ -33,7 +34,7 @@ class Auditing(DatasetBase):
 
     def count_files(self, *, fast: bool = False) -> "Count":
         """The number of records in all, and from each file."""
-        from dscli.auditing.count import count_records
+        from dscli.reports.count import count_records
 
         return count_records(self._stream, fast=fast)
 
@@ -50,42 +51,42 @@ class Auditing(DatasetBase):
 
     def count_by(self, by: Names) -> Iterator[tuple[Any, int]]:
         """Each value of a field, in order, with its count. Several fields give a tuple."""
-        from dscli.kernel.objects import to_python
+        from dscli.kernel import to_python
 
         for rows in self._tallies(by).batches():
             for count, *key in to_python(rows):
                 yield key[0] if len(key) == 1 else tuple(key), count
 
     def _tallies(self, by: Names) -> "Tallies":
-        from dscli.auditing.tally import Tallies
-        from dscli.core.fields import split_names
+        from dscli.reports.tally import Tallies
+        from dscli.stream.fields import split_names
 
         return Tallies(self._stream, split_names(by))
 
     def check(self, *, require: str | Iterable[str] = ()) -> "CheckReport":
         """Tests kinds and expressions. To read past damage, or use a lock, call `dscli.check`."""
-        from dscli.auditing.check import check_stream
+        from dscli.reports.check.check import check_stream
 
         return check_stream(self._stream, _listed(require))
 
     def diff(self, other: "Dataset", *, unordered: bool = False, limit: int = 10) -> "DiffReport":
         """Compares all records by value, and describes the first `limit` differences."""
-        from dscli.auditing.diff import diff
+        from dscli.reports.diff import diff
 
         require_count("--limit", limit)
         return diff(self._stream, other._stream, unordered=unordered, limit=limit)
 
     def overlap(self, other: "Dataset", *, by: Names = (), limit: int = 10) -> "OverlapReport":
         """Counts the records, or values of the fields `by`, that both have. It shows `limit`."""
-        from dscli.auditing.overlap import overlap
-        from dscli.core.fields import split_names
+        from dscli.reports.overlap import overlap
+        from dscli.stream.fields import split_names
 
         require_count("--limit", limit)
         return overlap(self._stream, other._stream, split_names(by) if by != () else (), limit)
 
     def index(self, output: Path | None = None, *, force: bool = False) -> None:
         """Writes `offset length` lines for one uncompressed TFRecord. No `output` means stdout."""
-        from dscli.auditing.index import index_lines
+        from dscli.reports.index import index_lines
         from dscli.writing.text import write_text
 
         write_text(index_lines(self._stream), None if output is None else os.fspath(output), force)
@@ -133,7 +134,7 @@ def check_request(
     force: bool,
     scanner: "Scanner | None" = None,
 ) -> "CheckReport":
-    from dscli.auditing.check import check_files
+    from dscli.reports.check.check import check_files
 
     if force and write_lock is None:
         raise UsageError("--force needs --write-lock")
@@ -145,7 +146,7 @@ def check_request(
         raise UsageError(
             "check reads files as stored; put --repeat or --add-tfds-id on a stage before it"
         )
-    with explained():
+    with translate_errors():
         return check_files(
             request.inputs,
             config,
@@ -177,11 +178,11 @@ def repair_request(
     request: ReadRequest, on_damage: Callable[["Damage"], None] | None = None
 ) -> "Dataset":
     from dscli.api.dataset import Dataset
-    from dscli.auditing.repair import repaired
     from dscli.reading.locate import locate
+    from dscli.reading.repair import repaired
 
     _require_plain_read("repair", request.config, request.options)
-    with explained():
+    with translate_errors():
         files = [piece.file for piece in locate(request.inputs, request.options, request.settings)]
         if len(files) != 1:
             raise UsageError(

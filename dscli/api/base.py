@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterable
 from typing import TypeAlias, TypeVar
 
-from dscli.core.errors import UsageError
-from dscli.core.stream import Stream
+from dscli.runtime.errors import UsageError
+from dscli.stream.stream import Stream
 
 Path: TypeAlias = str | os.PathLike[str]
 Names: TypeAlias = str | Iterable[str]

@@ -10,14 +10,15 @@ from dscli.api.inspecting import Inspecting
 from dscli.api.ordering import Ordering
 from dscli.api.request import ReadRequest
 from dscli.api.reshaping import Reshaping
-from dscli.core.errors import UsageError
-from dscli.core.settings import Settings, parse_size
-from dscli.reading.config import ReadConfig, ReadOptions
+from dscli.reading.config import ReadConfig
+from dscli.runtime.errors import UsageError
+from dscli.runtime.read_options import ReadOptions
+from dscli.runtime.settings import Settings, parse_size
 
 if TYPE_CHECKING:
     import pyarrow
 
-    from dscli.writing.options import WriteOptions
+    from dscli.runtime.write_options import WriteOptions
 
 
 class Dataset(Ordering, Reshaping, Auditing, Inspecting):
@@ -38,7 +39,7 @@ class Dataset(Ordering, Reshaping, Auditing, Inspecting):
         self, *others: "Dataset", shortest: bool = False, stack: int | None = None
     ) -> "Dataset":
         """Record i of each dataset becomes one: fields merge, or values `stack` on axis 0 or -1."""
-        from dscli.transforms.zip import zip_streams
+        from dscli.operations.zip import zip_streams
 
         return Dataset(
             zip_streams([each._stream for each in (self, *others)], shortest=shortest, stack=stack)
@@ -90,7 +91,7 @@ class Dataset(Ordering, Reshaping, Auditing, Inspecting):
         force: bool = False,
     ) -> list[str]:
         """Writes every file or none, and returns their paths. No `output` means stdout."""
-        from dscli.writing.options import WriteOptions
+        from dscli.runtime.write_options import WriteOptions
 
         options = WriteOptions(
             output=None if output is None else os.fspath(output),
@@ -136,7 +137,7 @@ def read(
 
     A mapping names its inputs, as NAME=INPUT does. Only the start of each file is read now.
     """
-    from dscli.core.fields import split_names
+    from dscli.stream.fields import split_names
 
     if isinstance(inputs, Mapping):
         texts = [f"{name}={os.fspath(path)}" for name, path in inputs.items()]

@@ -6,19 +6,20 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from dscli.core.extras import require_extra
-from dscli.core.nodes import conformer, plain_node
-from dscli.core.profile import UNSEEN, profile_stream
-from dscli.core.settling import Target, needs_profile, settle
-from dscli.core.stream import Epoch, Stream
-from dscli.core.types import NUMERIC, Type
-from dscli.formats.arrow_columns import BatchBuilder
-from dscli.kernel.arrays import to_columns
+from dscli.formats.arrow.columns import BatchBuilder
+from dscli.kernel import to_columns
+from dscli.runtime.extras import require_extra
+from dscli.schema.nodes import conformer, plain_node
+from dscli.schema.profile import EMPTY_PROFILE
+from dscli.schema.settling import FormatLimits, needs_profile, settle
+from dscli.schema.types import NUMERIC, Type
+from dscli.stream.profiling import profile_stream
+from dscli.stream.stream import Epoch, Stream
 
 
-def _settled(stream: Stream, target: Target) -> Stream:
+def _settled(stream: Stream, target: FormatLimits) -> Stream:
     """Conformed values. The consumer needs their type first, so loose fields cost a pass."""
-    profile = UNSEEN
+    profile = EMPTY_PROFILE
     if needs_profile(stream.schema, target):
         stream.require_finite("settling the types")
         profile = profile_stream(stream, Epoch(replay=True))
@@ -27,7 +28,7 @@ def _settled(stream: Stream, target: Target) -> Stream:
 
 
 def arrow_reader(stream: Stream) -> pa.RecordBatchReader:
-    settled = _settled(stream, Target("Arrow"))
+    settled = _settled(stream, FormatLimits("Arrow"))
     build = BatchBuilder(settled.schema)
     batches = (build(values) for values in settled.batches(Epoch()) if values)
     return pa.RecordBatchReader.from_batches(build.schema, batches)
@@ -38,7 +39,7 @@ def tf_dataset(stream: Stream) -> Any:
     require_extra("tensorflow", "as_tf_dataset", "tensorflow")
     import tensorflow as tf
 
-    settled = _settled(stream, Target("TensorFlow", missing="nowhere", narrow_floats=True))
+    settled = _settled(stream, FormatLimits("TensorFlow", missing="nowhere", narrow_floats=True))
     node = plain_node(settled.schema)
     epochs = iter(range(2**63))
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from dscli.api.base import DatasetBase, Path
 
 if TYPE_CHECKING:
-    from dscli.auditing.inspection.report import Inspection
+    from dscli.reports.inspect.report import Inspection
 
 
 class Inspecting(DatasetBase):
@@ -17,7 +17,7 @@ class Inspecting(DatasetBase):
 
         With `html`, it also writes a page of charts there; `force` replaces an existing one.
         """
-        from dscli.auditing.inspection.report import inspect
+        from dscli.reports.inspect.report import inspect
 
         if html is None:
             return inspect(self._stream, all)
@@ -33,6 +33,6 @@ class Inspecting(DatasetBase):
 
         Loose fields get the layout of the first 1,000 records, or of `all` of them.
         """
-        from dscli.auditing.inspection.parsing import parser_code
+        from dscli.reports.inspect.parser_code import parser_code
 
         return parser_code(self._stream, all)

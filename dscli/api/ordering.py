@@ -3,20 +3,20 @@
 from collections.abc import Mapping, Sequence
 
 from dscli.api.base import DatasetBase, Names, Self
-from dscli.core.errors import require_count
-from dscli.core.stream import repeated
+from dscli.runtime.errors import require_count
+from dscli.stream.stream import repeated
 
 
 class Ordering(DatasetBase):
     def take(self: Self, count: int | None = None, *, skip: int = 0, step: int = 1) -> Self:
         """Skips `skip` records, keeps every `step`th, and stops reading after `count` of those."""
-        from dscli.transforms.take import take
+        from dscli.operations.take import take
 
         return self._derive(take(self._stream, count, skip=skip, step=step))
 
     def head(self: Self, count: int = 10) -> Self:
         """The first records."""
-        from dscli.transforms.take import take
+        from dscli.operations.take import take
 
         return self._derive(take(self._stream, count))
 
@@ -27,19 +27,19 @@ class Ordering(DatasetBase):
 
     def shuffle(self: Self, *, seed: int = 0, buffer: int | None = None) -> Self:
         """A uniform permutation; with a `buffer` of records, TensorFlow's shuffle exactly."""
-        from dscli.transforms.shuffle import shuffle
+        from dscli.operations.shuffle import shuffle
 
         return self._derive(shuffle(self._stream, seed, buffer))
 
     def sort(self: Self, by: Names | None = None, *, reverse: bool = False) -> Self:
         """A stable sort by these fields, or by the whole record. Missing values come last."""
-        from dscli.transforms.sort import sort
+        from dscli.operations.sort import sort
 
         return self._derive(sort(self._stream, _paths(by), reverse=reverse))
 
     def dedup(self: Self, by: Names | None = None) -> Self:
         """The first of the records that are equal in these fields, or in all."""
-        from dscli.transforms.dedup import dedup
+        from dscli.operations.dedup import dedup
 
         return self._derive(dedup(self._stream, _paths(by)))
 
@@ -53,13 +53,13 @@ class Ordering(DatasetBase):
         union: bool = False,
     ) -> Self:
         """Draws from the datasets at random, in TensorFlow's order. A `count` repeats them."""
-        from dscli.reading.config import ReadOptions
-        from dscli.reading.kinds import Kind, reconcile
-        from dscli.transforms.mix import mix
+        from dscli.operations.mix import mix
+        from dscli.reading.input_types import InputType, unify_inputs
+        from dscli.runtime.read_options import ReadOptions
 
         streams = [self._stream, *(other._stream for other in others)]
-        reconciled = reconcile(list(map(Kind.of_stream, streams)), ReadOptions(union=union))
-        alike = list(map(reconciled.adapt, streams))
+        unified = unify_inputs(list(map(InputType.of_stream, streams)), ReadOptions(union=union))
+        alike = list(map(unified.adapt, streams))
         return self._derive(
             mix(alike, weights, seed=seed, stop_on_empty=stop_on_empty, count=count)
         )
@@ -77,7 +77,7 @@ class Ordering(DatasetBase):
 
         All that can follow is `write`, to a path that holds `{split}` or to a TFDS folder.
         """
-        from dscli.transforms.split import split
+        from dscli.operations.split import split
 
         return self._derive(
             split(
@@ -92,6 +92,6 @@ class Ordering(DatasetBase):
 
 
 def _paths(names: Names | None) -> list[str]:
-    from dscli.core.fields import split_names
+    from dscli.stream.fields import split_names
 
     return [] if names is None else split_names(names)

@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from dscli.core.errors import TypeConflictError
-from dscli.core.origins import error_at
-from dscli.core.stream import Batches, Epoch, Stream
-from dscli.core.types import NUMERIC, Type
-from dscli.kernel.objects import from_python, to_python
-from dscli.kernel.rows import Rows
+from dscli.kernel import Rows, from_python, to_python
+from dscli.runtime.errors import TypeConflictError
+from dscli.runtime.origins import error_at
+from dscli.schema.types import NUMERIC, Type
+from dscli.stream.stream import Batches, Epoch, Stream
 
 _NUMBERS = (np.ndarray, np.generic)
 

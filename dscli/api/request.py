@@ -4,16 +4,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from dscli.core.errors import UsageError
-from dscli.core.origins import explained
-from dscli.core.paths import choose
-from dscli.core.settings import Settings
-from dscli.core.stream import Stream, strided
-from dscli.core.types import BARE_NAME
-from dscli.reading.config import ReadConfig, ReadOptions
+from dscli.reading.config import ReadConfig
 from dscli.reading.locate import options_for
-from dscli.reading.pieces import Piece
-from dscli.reading.reader import first_epoch, plan_read, read_stream
+from dscli.reading.reader import first_epoch, read_stream, select_slices
+from dscli.reading.slices import FileSlice
+from dscli.runtime.errors import UsageError
+from dscli.runtime.origins import translate_errors
+from dscli.runtime.read_options import ReadOptions
+from dscli.runtime.settings import Settings
+from dscli.schema.paths import choose
+from dscli.schema.types import BARE_NAME
+from dscli.stream.stream import Stream, strided
 
 if TYPE_CHECKING:
     from dscli.api.dataset import Dataset
@@ -26,11 +27,11 @@ class ReadRequest:
     options: ReadOptions
     settings: Settings
 
-    def plan(self) -> Iterator[Piece]:
+    def plan(self) -> Iterator[FileSlice]:
         """The pieces in the order in which they are opened. No record is read."""
-        with explained():
+        with translate_errors():
             return first_epoch(
-                plan_read(self.inputs, self.config, self.options, self.settings), self.config
+                select_slices(self.inputs, self.config, self.options, self.settings), self.config
             )
 
     def together(self, before: "Dataset | None" = None) -> "Dataset":
@@ -45,8 +46,8 @@ class ReadRequest:
 
     def zipped(self, before: "Dataset | None", *, shortest: bool, stack: int | None) -> "Dataset":
         """The inputs are paired first; --worker, --repeat and the options on fields come after."""
-        from dscli.kernel.records import keep_fields
-        from dscli.transforms.zip import zip_streams
+        from dscli.kernel import keep_fields
+        from dscli.operations.zip import zip_streams
 
         self._require_one_stdin()
         config = replace(self.config, input_context=None, add_tfds_id=False)
@@ -107,7 +108,7 @@ class ReadRequest:
             raise UsageError(
                 "options for reading files need inputs in their own stage; put them before then"
             )
-        with explained():
+        with translate_errors():
             return read_stream(
                 self.inputs, self.config, self.options, self.settings, before=before, paired=paired
             )

@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 from dscli.api.base import DatasetBase, Names, Self
-from dscli.core.errors import UsageError
-from dscli.core.fields import split_names
-from dscli.core.stream import Stream
-from dscli.core.types import LOOSE
+from dscli.runtime.errors import UsageError
+from dscli.schema.types import LOOSE
+from dscli.stream.fields import split_names
+from dscli.stream.stream import Stream
 
 
 class Reshaping(DatasetBase):
@@ -37,10 +37,10 @@ class Reshaping(DatasetBase):
 
         def batched(stream: Stream) -> Stream:
             if bucket_by is None:
-                from dscli.transforms.batch import batch
+                from dscli.operations.batch import batch
 
                 return batch(stream, sizes[0], drop_remainder=drop_remainder)
-            from dscli.transforms.bucket import bucket
+            from dscli.operations.lists.bucket import bucket
 
             return bucket(stream, bucket_by, boundaries, sizes, drop_remainder=drop_remainder)
 
@@ -60,7 +60,7 @@ class Reshaping(DatasetBase):
         truncate: bool = False,
     ) -> Self:
         """Records with equal keys become one: keys stay single, and other fields become lists."""
-        from dscli.transforms.group import group
+        from dscli.operations.group import group
 
         keys = split_names(by)
 
@@ -73,13 +73,13 @@ class Reshaping(DatasetBase):
 
     def unbatch(self: Self, *, keep: Names | None = None, unpad: bool = False) -> Self:
         """Splits every list but those to `keep` on its first axis, and repeats single values."""
-        from dscli.transforms.unbatch import unbatch
+        from dscli.operations.unbatch import unbatch
 
         return self._derive(unbatch(_with_fields(self._stream), _names(keep), unpad=unpad))
 
     def filter(self: Self, where: str, *more: str) -> Self:
         """The records for which every expression is true."""
-        from dscli.transforms.filter import filter_records
+        from dscli.operations.filter import filter_records
 
         return self._derive(filter_records(self._stream, [where, *more]))
 
@@ -92,7 +92,7 @@ class Reshaping(DatasetBase):
         set: Mapping[str, str] | None = None,
     ) -> Self:
         """Renames fields, then sets them to expressions in turn, then keeps or drops them."""
-        from dscli.transforms.select import select
+        from dscli.operations.select import select
 
         return self._derive(
             select(_with_fields(self._stream), _names(keep), _names(drop), rename or {}, set or {})
@@ -119,7 +119,7 @@ def _padded(
 ) -> Stream:
     if not (pad or value is not None or lengths or truncate):
         return listing(stream)
-    from dscli.transforms.padding import Padder, Padding
+    from dscli.operations.lists.padding import Padder, Padding
 
     given = value if isinstance(value, Mapping) else {} if value is None else {None: value}
     values: dict[Any, Any] = dict(given)

@@ -14,7 +14,7 @@ from dscli.cli.parsing import Option
 from dscli.cli.read_options import read_config, read_options
 from dscli.cli.registry import COMMANDS
 from dscli.cli.run_options import run_options, write_options
-from dscli.core.errors import UsageError, suggestion
+from dscli.runtime.errors import UsageError, suggestion
 
 THEN = "then"
 INPUTS = "inputs"

@@ -14,10 +14,10 @@ from dscli.cli.registry import COMMANDS
 from dscli.cli.run_options import run_options, write_options
 from dscli.cli.stage import Stage
 from dscli.cli.terminal import TerminalReporter, print_line
-from dscli.core.errors import StorageError, UsageError
-from dscli.core.settings import Settings
+from dscli.runtime.errors import StorageError, UsageError
+from dscli.runtime.settings import Settings
+from dscli.runtime.write_options import WriteOptions
 from dscli.storage.store import is_url
-from dscli.writing.options import WriteOptions
 
 
 def run_chain(words: list[str], reporter: TerminalReporter) -> None:

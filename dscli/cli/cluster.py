@@ -12,19 +12,19 @@ from dscli.cli.parsing import parse_seed
 from dscli.cli.registry import COMMANDS
 from dscli.cli.stage import Stage
 from dscli.cli.terminal import TerminalReporter
-from dscli.cluster import Job, run_on_cluster
-from dscli.cluster.recipe import Chain, Leg, Step
-from dscli.core.errors import UsageError
-from dscli.core.extras import require_extra
-from dscli.core.settings import Reporter, Settings
-from dscli.core.stream import Stream
-from dscli.writing.options import WriteOptions
+from dscli.executors.cluster import Job, run_on_cluster
+from dscli.executors.cluster.recipe import Chain, Phase, Step
+from dscli.runtime.errors import UsageError
+from dscli.runtime.extras import require_extra
+from dscli.runtime.settings import Reporter, Settings
+from dscli.runtime.write_options import WriteOptions
+from dscli.stream.stream import Stream
 
 if TYPE_CHECKING:
-    from dscli.auditing.check import Scan
-    from dscli.auditing.count import Count
-    from dscli.auditing.findings import CheckReport, Findings
-    from dscli.auditing.survey import FileSurvey
+    from dscli.reports.check.check import Scan
+    from dscli.reports.check.findings import CheckReport, Findings
+    from dscli.reports.check.survey import FileSurvey
+    from dscli.reports.count import Count
 
 _SUPPORTED = ("concat", "filter", "select", "shuffle", "count", "check")
 
@@ -39,10 +39,10 @@ def run(address: str, stages: list[Stage]) -> None:
         return
     chain = Chain(_legs(stages), last.request.settings)
     cycle = stages[0].request.config.cycle_length(chain.first.ordered)
-    if cycle != 1 and (COMMANDS[last.command].writes or len(chain.legs) > 1):
+    if cycle != 1 and (COMMANDS[last.command].writes or len(chain.phases) > 1):
         raise UsageError("--cluster cannot interleave files (--cycle-length, --order tfds)")
     if COMMANDS[last.command].writes:
-        from dscli.cluster.output import write
+        from dscli.executors.cluster.output import write
 
         run_on_cluster(address, Job(chain, partial(write, last.write)))
         return
@@ -76,8 +76,8 @@ def _refuse_unsupported(stages: list[Stage]) -> None:
             raise UsageError(f"--cluster cannot be used with {what}")
 
 
-def _legs(stages: list[Stage]) -> list[Leg]:
-    legs: list[Leg] = []
+def _legs(stages: list[Stage]) -> list[Phase]:
+    phases: list[Phase] = []
     steps: list[Step] = []
     for stage in stages:
         is_transform = stage.command in ("filter", "select")
@@ -86,9 +86,11 @@ def _legs(stages: list[Stage]) -> list[Leg]:
         command, arguments = (stage.command, stage.arguments) if is_transform else ("concat", {})
         steps.append(partial(_build_stage, command, arguments, request))
         if stage.command == "shuffle":
-            legs.append(Leg(steps, parse_seed("--seed", stage.arguments["seed"], stage.reporter)))
+            phases.append(
+                Phase(steps, parse_seed("--seed", stage.arguments["seed"], stage.reporter))
+            )
             steps = []
-    return [*legs, Leg(steps)]
+    return [*phases, Phase(steps)]
 
 
 def _build_stage(
@@ -129,12 +131,12 @@ class _ClusterDataset(Dataset):
         self._chain = chain
 
     def count_files(self, *, fast: bool = False) -> "Count":
-        from dscli.cluster.audits import count
+        from dscli.executors.cluster.audits import count
 
         return run_on_cluster(self._address, Job(self._chain, count))
 
     def check(self, *, require: str | Iterable[str] = ()) -> "CheckReport":
-        from dscli.auditing.check import check_stream
+        from dscli.reports.check.check import check_stream
 
         texts = [require] if isinstance(require, str) else list(require)
         return check_stream(
@@ -153,7 +155,7 @@ def _scan(
     surveys: "list[FileSurvey]",
     findings: "Findings",
 ) -> "Scan":
-    from dscli.cluster.audits import check
+    from dscli.executors.cluster.audits import check
 
     return run_on_cluster(address, Job(chain, partial(check, require, surveys, findings)))
 
@@ -161,10 +163,10 @@ def _scan(
 def _scan_files(
     address: str, stage: Stage, stream: Stream, surveys: "list[FileSurvey]", findings: "Findings"
 ) -> "Scan":
-    from dscli.cluster.audits import SurveyStep
+    from dscli.executors.cluster.audits import SurveyStep
 
     request, arguments = stage.request, stage.arguments
     locks = [path for path in (arguments["lock"], arguments["write_lock"]) if path]
     step = SurveyStep(request.inputs, request.config, request.options, locks)
-    chain = Chain([Leg([step])], request.settings, first=stream)
+    chain = Chain([Phase([step])], request.settings, first=stream)
     return _scan(address, chain, arguments["require"] or [], surveys, findings)

@@ -9,10 +9,10 @@ from types import FrameType
 from typing import NoReturn
 
 from dscli.cli.terminal import TerminalReporter
-from dscli.core.errors import DataError, DscliError, StorageError
-from dscli.core.origins import explained
-from dscli.core.signals import INTERRUPTS
-from dscli.kernel.rows import keep_freed_memory
+from dscli.kernel import keep_freed_memory
+from dscli.runtime.errors import DataError, DscliError, StorageError
+from dscli.runtime.origins import translate_errors
+from dscli.runtime.signals import INTERRUPTS
 
 _INTERNAL_ERROR = 70
 
@@ -55,7 +55,7 @@ def _dispatch(words: list[str], reporter: TerminalReporter) -> None:
         whole_app()(words, prog_name="dscli")  # it always exits
     from dscli.cli.chain import run_chain
 
-    with explained():
+    with translate_errors():
         run_chain(words, reporter)
 
 

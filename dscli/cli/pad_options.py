@@ -3,7 +3,7 @@
 from typing import Annotated, Any, TypeAlias
 
 from dscli.cli.parsing import options_in, parse_pairs
-from dscli.core.errors import UsageError
+from dscli.runtime.errors import UsageError
 
 _option = options_in("Padding")
 
@@ -35,7 +35,7 @@ def pad_arguments(
 
 
 def _parse_values(texts: list[str]) -> dict[str | None, Any]:
-    from dscli.core.literals import parse_literal
+    from dscli.schema.literals import parse_literal
 
     common = [text for text in texts if "=" not in text or parse_literal(text) != text]
     if len(common) > 1:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from dscli.cli.terminal import TerminalReporter
-from dscli.core.errors import UsageError
+from dscli.runtime.errors import UsageError
 
 
 class Option(NamedTuple):

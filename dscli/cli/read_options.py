@@ -5,9 +5,10 @@ from typing import Annotated, Any
 
 from dscli.cli.parsing import options_in, parse_pairs, parse_seed, parse_share
 from dscli.cli.terminal import TerminalReporter
-from dscli.core.errors import UsageError
-from dscli.core.settings import parse_size
-from dscli.reading.config import ReadConfig, ReadOptions
+from dscli.reading.config import ReadConfig
+from dscli.runtime.errors import UsageError
+from dscli.runtime.read_options import ReadOptions
+from dscli.runtime.settings import parse_size
 
 _input = options_in("Inputs")
 _field = options_in("Fields")
@@ -81,11 +82,11 @@ def read_options(
 ) -> ReadOptions:
     filled = parse_pairs("--fill", fill)
     if filled:
-        from dscli.core.literals import parse_literal
+        from dscli.schema.literals import parse_literal
 
         filled = {path: parse_literal(text) for path, text in filled.items()}
     if fields:
-        from dscli.core.fields import split_names
+        from dscli.stream.fields import split_names
 
         fields = split_names(",".join(fields))
     return ReadOptions(

@@ -3,8 +3,8 @@
 from typing import Annotated, Any
 
 from dscli.cli.parsing import options_in
-from dscli.core.settings import parse_size
-from dscli.writing.options import WriteOptions
+from dscli.runtime.settings import parse_size
+from dscli.runtime.write_options import WriteOptions
 
 _output = options_in("Output (on the last stage)")
 _run = options_in("Whole run (on any stage)")

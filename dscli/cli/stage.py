@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from dscli.api.dataset import Dataset
 from dscli.api.request import ReadRequest
 from dscli.cli.terminal import TerminalReporter
-from dscli.core.errors import UsageError
-from dscli.writing.options import WriteOptions
+from dscli.runtime.errors import UsageError
+from dscli.runtime.write_options import WriteOptions
 
 if TYPE_CHECKING:
-    from dscli.auditing.check import Scanner
+    from dscli.reports.check.check import Scanner
 
 
 @dataclass(frozen=True)

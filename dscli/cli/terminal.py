@@ -7,8 +7,8 @@ import time
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from dscli.core.settings import Reporter
-from dscli.core.urls import hide_credentials
+from dscli.runtime.settings import Reporter
+from dscli.runtime.urls import hide_credentials
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID

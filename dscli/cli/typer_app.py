@@ -10,7 +10,7 @@ from typer.main import get_command
 from dscli import __version__
 from dscli.cli.app import INPUTS, all_parameters, command_function, option_of
 from dscli.cli.registry import COMMANDS
-from dscli.core.errors import UsageError
+from dscli.runtime.errors import UsageError
 
 _HELP = {"help_option_names": ["--help", "-h"]}
 _INPUTS = typer.Argument(
@@ -63,7 +63,7 @@ def _register(app: typer.Typer, name: str, parameters: dict[str, inspect.Paramet
 
 class _Command(TyperCommand):
     def format_help(self, ctx: Any, formatter: Any) -> None:
-        from dscli.cli.help import print_command_help
+        from dscli.cli.render.help import print_command_help
 
         print_command_help(self)
 

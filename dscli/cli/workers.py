@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from dscli.api.dataset import Dataset
-from dscli.auditing.count import require_workers
 from dscli.cli.chain import build
 from dscli.cli.stage import Stage
-from dscli.core.errors import UsageError
+from dscli.reports.count import require_workers
+from dscli.runtime.errors import UsageError
 
 
 class Shares(NamedTuple):

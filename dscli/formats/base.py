@@ -4,16 +4,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
-from dscli.core.codec import Codec
-from dscli.core.settling import Target
-from dscli.core.stream import Batches, Step, Stream
-from dscli.core.types import Type
-from dscli.kernel.rows import Rows
+from dscli.kernel import Rows
+from dscli.schema.settling import FormatLimits
+from dscli.schema.types import Type
 from dscli.storage.source import Source
 from dscli.storage.store import Output
+from dscli.stream.codec import Codec
+from dscli.stream.stream import Batches, Step, Stream
 
 
-class Hints(NamedTuple):
+class OpenOptions(NamedTuple):
     """What the command line and metadata say about a file before it is opened."""
 
     variant: str = ""
@@ -22,7 +22,7 @@ class Hints(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Content:
+class FileHeader:
     """What the start of a file tells."""
 
     codec: Codec
@@ -37,9 +37,9 @@ class Content:
     """Whatever the format's own `read` needs."""
 
 
-class Reading(NamedTuple):
+class ReadContext(NamedTuple):
     source: Source
-    content: Content
+    content: FileHeader
     number: int
     """The source number for the rows' origins."""
     chunk_size: int
@@ -71,15 +71,15 @@ class Encoding:
 
 
 class Format(Protocol):
-    def describe(self, source: Source, hints: Hints) -> Content: ...
+    def describe(self, source: Source, hints: OpenOptions) -> FileHeader: ...
 
-    def read(self, reading: Reading) -> Batches:
+    def read(self, reading: ReadContext) -> Batches:
         """Yields every sound record before raising an error about a later one."""
 
     def unsettled_encoding(self, stream: Stream, variant: str, piped: bool) -> Encoding | None:
         """For rows that can be written as they are, or a format that needs no types."""
 
-    def target(self, variant: str) -> Target: ...
+    def target(self, variant: str) -> FormatLimits: ...
 
     def encoding(self, stream: Stream, schema: Type, variant: str) -> Encoding:
         """For a settled `schema`."""

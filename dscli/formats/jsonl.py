@@ -5,19 +5,19 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 
-from dscli.core.codec import Codec
-from dscli.core.errors import DataError, UsageError
-from dscli.core.settings import Settings
-from dscli.core.stream import Batches, Stream, sound_rows
-from dscli.core.types import Type
-from dscli.formats.base import Content, Encoding, Hints, PlainSink, Reading
-from dscli.kernel import jsontext
-from dscli.kernel.rows import Fault, Rows
+from dscli import kernel
+from dscli.formats.base import Encoding, FileHeader, OpenOptions, PlainSink, ReadContext
+from dscli.kernel import Fault, Rows
+from dscli.runtime.errors import DataError, UsageError
+from dscli.runtime.settings import Settings
+from dscli.schema.types import Type
 from dscli.storage.compression import split_suffix
 from dscli.storage.source import Source
 from dscli.storage.store import Output
+from dscli.stream.codec import Codec
+from dscli.stream.stream import Batches, Stream, rows_before_error
 
-JSON = Codec("json", lambda wanted: jsontext.parse())
+JSON = Codec("json", lambda wanted: kernel.parse_json())
 
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
@@ -51,11 +51,11 @@ def _as_utf8(chunks: Iterable[bytes], encoding: str | None) -> Iterator[bytes]:
         ) from None
 
 
-def describe(source: Source, hints: Hints) -> Content:
+def describe(source: Source, hints: OpenOptions) -> FileHeader:
     head = source.head(1)
     encoding = text_encoding(head if head.endswith(b"\n") else source.head(4))
     in_array = hints.variant == "array" or (not hints.variant and _is_one_array(source, encoding))
-    return Content(JSON, Type("loose"), is_empty=not head, detail=(encoding, in_array))
+    return FileHeader(JSON, Type("loose"), is_empty=not head, detail=(encoding, in_array))
 
 
 def _is_named_json(name: str) -> bool:
@@ -65,7 +65,7 @@ def _is_named_json(name: str) -> bool:
 def _is_one_array(source: Source, encoding: str | None) -> bool:
     """Whether the records are the items of one array: it spans lines, or fills a .json file."""
     named_json = _is_named_json(source.name)
-    scanner = jsontext.JsonScanner(0, source.settings.max_record_size, in_array=True)
+    scanner = kernel.JsonScanner(0, source.settings.max_record_size, in_array=True)
     opening_line = 0
     with suppress(Fault, DataError):
         for chunk in _as_utf8(source.peek(), encoding):
@@ -86,17 +86,17 @@ def _is_one_array(source: Source, encoding: str | None) -> bool:
     return bool(opening_line) and (named_json or scanner.line > opening_line)
 
 
-def read(reading: Reading) -> Batches:
+def read(reading: ReadContext) -> Batches:
     source = reading.source
     encoding, in_array = reading.content.detail
-    scanner = jsontext.JsonScanner(reading.number, source.settings.max_record_size, in_array)
+    scanner = kernel.JsonScanner(reading.number, source.settings.max_record_size, in_array)
     try:
         for chunk in _as_utf8(source.chunks(reading.chunk_size, keep=reading.keep), encoding):
-            yield from sound_rows(scanner.feed, chunk)
+            yield from rows_before_error(scanner.feed, chunk)
     except DataError as error:
         error.file, error.place = source.name, f"line {scanner.line}"
         raise
-    yield from sound_rows(scanner.feed, b"", True)
+    yield from rows_before_error(scanner.feed, b"", True)
 
 
 def unsettled_encoding(stream: Stream, variant: str, piped: bool) -> Encoding:
@@ -104,8 +104,8 @@ def unsettled_encoding(stream: Stream, variant: str, piped: bool) -> Encoding:
         raise UsageError(f"jsonl:{variant} is only for reading")
     sink = partial(_JsonSink, stream.settings)
     if stream.codec == JSON:
-        return Encoding(stream.schema, jsontext.end_line(), sink)
-    return Encoding(stream.schema, stream.codec.decoder().then(jsontext.print_line()), sink)
+        return Encoding(stream.schema, kernel.end_line(), sink)
+    return Encoding(stream.schema, stream.codec.decoder().then(kernel.print_json_line()), sink)
 
 
 class _JsonSink(PlainSink):

@@ -5,12 +5,12 @@ import re
 from importlib import import_module
 from typing import NamedTuple, cast
 
-from dscli.core.errors import DataError, UsageError, suggestion
-from dscli.core.origins import Unit
 from dscli.formats.base import Format
-from dscli.formats.shards import parse_shard
-from dscli.kernel.tfrecord import starts_with_frame
+from dscli.kernel import starts_with_frame
+from dscli.runtime.errors import DataError, UsageError, suggestion
+from dscli.runtime.origins import Unit
 from dscli.storage import compression
+from dscli.storage.shard_names import parse_shard
 from dscli.storage.source import Source
 
 
@@ -23,9 +23,17 @@ class FormatEntry(NamedTuple):
     variants: tuple[str, ...] = ()
 
     def load(self) -> Format:
-        return cast(Format, import_module(f"dscli.formats.{self.name}"))
+        return cast(Format, import_module(f"dscli.formats.{_MODULES[self.name]}"))
 
 
+_MODULES = {
+    "tfrecord": "tfrecord.records",
+    "jsonl": "jsonl",
+    "npy": "numpy.npy",
+    "npz": "numpy.npz",
+    "arrow": "arrow.ipc",
+    "parquet": "arrow.parquet",
+}
 _TFRECORD_SUFFIXES = (".tfrecord", ".tfrecords", ".tfrec", ".tfr", ".record")
 FORMATS = {
     entry.name: entry

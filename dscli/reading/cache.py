@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from dscli.core.stream import Batches
-from dscli.kernel.rows import Rows
+from dscli.kernel import Rows
+from dscli.stream.stream import Batches
 
 LIMIT = 250 << 20
 

@@ -1,15 +1,15 @@
 """TFDS's ReadConfig, for every format, and the other options of a read."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
 
-from dscli.core.errors import UsageError, require_count, require_positive
+from dscli.runtime.errors import UsageError, require_positive, require_share
 
 if TYPE_CHECKING:
-    from dscli.reading.pieces import Piece
+    from dscli.reading.slices import FileSlice
 
-SortFunction = Callable[[list["Piece"]], Sequence["Piece"]]
+SortFunction = Callable[[list["FileSlice"]], Sequence["FileSlice"]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,34 +53,3 @@ class ReadConfig:
 
     def cycle_length(self, ordered: bool) -> int:
         return self.interleave_cycle_length or (16 if self.order == "tfds" and not ordered else 1)
-
-
-@dataclass(frozen=True, kw_only=True)
-class ReadOptions:
-    """Which records are read, and what their fields are."""
-
-    format: str | None = None
-    ordered: bool = False
-    allow_missing: bool = False
-    split: str | None = None
-    every_split: bool = False
-    """Without a `split`, a TFDS folder gives all of them instead of asking for one."""
-    even_split: tuple[int, int] | None = None
-    even_split_drop_remainder: bool = False
-    repeat: int = 1
-    union: bool = False
-    fields: Sequence[str] = ()
-    cast: Mapping[str, str] = field(default_factory=dict)
-    decode: Mapping[str, str] = field(default_factory=dict)
-    fill: Mapping[str, Any] = field(default_factory=dict)
-    scalars: bool = False
-    schema: str | None = None
-
-    def __post_init__(self) -> None:
-        require_count("--repeat", self.repeat)
-        require_share("--even-split", self.even_split)
-
-
-def require_share(option: str, share: tuple[int, int] | None) -> None:
-    if share and not 0 <= share[0] < share[1] < 2**63:
-        raise UsageError(f"{option} I/N needs I from 0 to N-1, not {share[0]}/{share[1]}")

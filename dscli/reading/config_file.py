@@ -5,8 +5,8 @@ import sys
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from dscli.core.errors import StorageError, UsageError, storage_error, suggestion
 from dscli.reading.config import ReadConfig
+from dscli.runtime.errors import StorageError, UsageError, storage_error, suggestion
 from dscli.storage.store import read_whole, store_for
 
 _AUTOTUNE = -1

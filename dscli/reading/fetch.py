@@ -8,17 +8,17 @@ from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
-from dscli.core.origins import explained
-from dscli.core.pool import shared_pool
-from dscli.core.settings import BATCH_BYTES, Settings
-from dscli.core.stream import Batches, Epoch, FileRun, coalesced, sound_rows
-from dscli.kernel.rows import IDENTITY, Converter
+from dscli.kernel import IDENTITY, Converter
 from dscli.reading.cache import Autocache
 from dscli.reading.config import ReadConfig
 from dscli.reading.files import OpenFile
 from dscli.reading.interleave import Reader, interleave
-from dscli.reading.pieces import Piece, reading_order
 from dscli.reading.prefetch import ReadAhead, as_they_come
+from dscli.reading.slices import FileSlice, reading_order
+from dscli.runtime.origins import translate_errors
+from dscli.runtime.settings import BATCH_BYTES, Settings
+from dscli.runtime.threads import shared_pool
+from dscli.stream.stream import Batches, Epoch, FileRun, coalesced, rows_before_error
 
 _READ_AHEAD_BYTES = 24 << 20
 _SMALLEST_CHUNK = 1 << 14
@@ -26,7 +26,7 @@ _DEEPEST = 4
 
 
 class PieceReader(NamedTuple):
-    piece: Piece
+    piece: FileSlice
     file: OpenFile
     convert: Converter = IDENTITY
     """From the file's rows to the stream's."""
@@ -62,7 +62,7 @@ class Fetcher:
 
     def runs(self) -> tuple[FileRun, ...]:
         def batches(position: int) -> Batches:
-            with explained():
+            with translate_errors():
                 yield from self._read(position, keep=False)
 
         return tuple(
@@ -91,7 +91,7 @@ class Fetcher:
         piece, file, convert = self._readers[position]
         check = self._config.assert_cardinality
         for rows in file.read(piece, self._chunk_size, keep=keep, check=check, capped=self._capped):
-            yield from sound_rows(convert, rows)
+            yield from rows_before_error(convert, rows)
 
     def _open_in_order(
         self, epoch: Epoch, changed: threading.Condition

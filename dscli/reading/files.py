@@ -4,33 +4,33 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import NoReturn
 
-from dscli.core.errors import ExpectationError, UsageError
-from dscli.core.origins import SourceName, sidecar_advice, source_number
-from dscli.core.settings import Settings
-from dscli.core.stream import Batches, InputFile, limited, skipping
-from dscli.formats.base import Content, Format, Hints, Reading
+from dscli.formats.base import FileHeader, Format, OpenOptions, ReadContext
 from dscli.formats.registry import FORMATS, identify, parse_format
-from dscli.reading.pieces import DataFile, Declared, Piece
+from dscli.reading.slices import DataFile, FileMetadata, FileSlice
+from dscli.runtime.errors import ExpectationError, UsageError
+from dscli.runtime.origins import SourceName, sidecar_advice, source_number
+from dscli.runtime.settings import Settings
 from dscli.storage.source import Source
+from dscli.stream.stream import Batches, InputFile, limited, skipping
 
 
 @dataclass(frozen=True)
 class OpenFile:
     source: Source
     format: Format
-    content: Content
+    content: FileHeader
     info: InputFile
-    declared: Declared | None
+    declared: FileMetadata | None
 
-    def count_of(self, piece: Piece, check: bool) -> int | None:
+    def count_of(self, piece: FileSlice, check: bool) -> int | None:
         """The number of records in a piece, if any other number would be an error."""
         return piece.take if self.declared and check else self.content.count
 
     def read(
-        self, piece: Piece, chunk_size: int, *, keep: bool, check: bool, capped: bool
+        self, piece: FileSlice, chunk_size: int, *, keep: bool, check: bool, capped: bool
     ) -> Batches:
         """Without the `check`, a piece runs to its file's real end unless it is `capped`."""
-        reading = Reading(self.source, self.content, self.info.source, chunk_size, keep)
+        reading = ReadContext(self.source, self.content, self.info.source, chunk_size, keep)
         with closing(self.format.read(reading)) as whole:
             batches = self._checked(whole, self.declared) if self.declared and check else whole
             if piece.skip:
@@ -39,7 +39,7 @@ class OpenFile:
                 batches = limited(batches, piece.take)
             yield from batches
 
-    def _checked(self, batches: Batches, declared: Declared) -> Batches:
+    def _checked(self, batches: Batches, declared: FileMetadata) -> Batches:
         found = 0
         for rows in batches:
             if found < declared.count:
@@ -48,7 +48,7 @@ class OpenFile:
         if found != declared.count:
             self._misfit(declared, f"it holds {found} records, but {declared.count} are declared")
 
-    def _misfit(self, declared: Declared, problem: str) -> NoReturn:
+    def _misfit(self, declared: FileMetadata, problem: str) -> NoReturn:
         if declared.is_sidecar:
             raise ExpectationError(
                 f"{problem}: {sidecar_advice(declared.by)}", file=self.source.name
@@ -76,7 +76,7 @@ def open_file(file: DataFile, told: str | None, settings: Settings) -> OpenFile:
         variant = variant or declared.message
     format_module = entry.load()
     content = format_module.describe(
-        source, Hints(variant, file.member, declared.schema if declared else None)
+        source, OpenOptions(variant, file.member, declared.schema if declared else None)
     )
     sidecar = declared.by if declared and declared.is_sidecar else None
     number = source_number(SourceName(source.name, entry.unit, sidecar))

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from contextlib import closing
 
-from dscli.core.settings import BATCH_BYTES
-from dscli.core.stream import PAUSE, Batches
 from dscli.reading.prefetch import ReadAhead
+from dscli.runtime.settings import BATCH_BYTES
+from dscli.stream.stream import PAUSE, Batches
 
 Reader = Batches | ReadAhead
 
@@ -16,7 +16,7 @@ def interleave(readers: Iterator[Reader], cycle: int, block: int) -> Batches:
             with closing(reader):
                 yield from reader
         return
-    from dscli.kernel.ordering import Gatherer
+    from dscli.kernel import Gatherer
 
     gatherer = Gatherer(cycle, block)
     slots: dict[int, Reader] = {}

@@ -6,15 +6,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from dscli.core.errors import ExpectationError, StorageError, UsageError, suggestion
-from dscli.core.origins import sidecar_advice
-from dscli.core.settings import Settings
-from dscli.core.urls import is_url, shown
-from dscli.formats.shards import parse_shard
-from dscli.formats.sidecar import Sidecar, is_sidecar, load_sidecar, sidecar_path
-from dscli.reading.config import ReadOptions
-from dscli.reading.pieces import DataFile, Declared, Piece, natural_key
+from dscli.layouts.files.sidecar import Sidecar, is_sidecar, load_sidecar, sidecar_path
+from dscli.reading.slices import DataFile, FileMetadata, FileSlice, natural_key
+from dscli.runtime.errors import ExpectationError, StorageError, UsageError, suggestion
+from dscli.runtime.origins import sidecar_advice
+from dscli.runtime.read_options import ReadOptions
+from dscli.runtime.settings import Settings
+from dscli.runtime.urls import is_url, shown
 from dscli.storage.pipes import STDIN
+from dscli.storage.shard_names import parse_shard
 from dscli.storage.store import Entry, store_for
 
 _NOT_DATA = re.compile(
@@ -24,7 +24,7 @@ _TFDS_INFO = "dataset_info.json"
 _TFDS_DEPTH = 3  # name/config/version
 
 
-def locate(inputs: Sequence[str], options: ReadOptions, settings: Settings) -> list[Piece]:
+def locate(inputs: Sequence[str], options: ReadOptions, settings: Settings) -> list[FileSlice]:
     locator = _Locator(options, settings)
     pieces = [piece for text in inputs for piece in locator.resolve(text)]
     if not pieces and inputs and all(map(is_sidecar, inputs)):
@@ -72,7 +72,9 @@ def _tfds_folders_below(folder: str) -> list[str]:
     ]
 
 
-def _require_tfds_for_split(pieces: list[Piece], options: ReadOptions, found_tfds: bool) -> None:
+def _require_tfds_for_split(
+    pieces: list[FileSlice], options: ReadOptions, found_tfds: bool
+) -> None:
     if options.even_split_drop_remainder and not options.even_split:
         raise UsageError("--even-split-drop-remainder needs --even-split")
     other = next(
@@ -115,7 +117,7 @@ class _Locator:
         self.found_tfds = False
         self._sidecars: dict[str, Sidecar | None] = {}
 
-    def resolve(self, text: str) -> list[Piece]:
+    def resolve(self, text: str) -> list[FileSlice]:
         if (pieces := self._find(text)) is not None:
             return pieces
         name, equals, rest = text.partition("=")
@@ -124,9 +126,9 @@ class _Locator:
             return [piece._replace(file=piece.file._replace(name=name)) for piece in pieces]
         raise self._not_found(rest if is_named else text)
 
-    def _find(self, text: str) -> list[Piece] | None:
+    def _find(self, text: str) -> list[FileSlice] | None:
         if text == STDIN:
-            return [Piece(DataFile(Entry(STDIN, "pipe")))]
+            return [FileSlice(DataFile(Entry(STDIN, "pipe")))]
         store = store_for(text)
         if entry := store.stat(text):
             return self._folder(text) if entry.kind == "folder" else self._picked([entry])
@@ -147,12 +149,12 @@ class _Locator:
             return [piece._replace(file=piece.file._replace(member=member)) for piece in pieces]
         return None
 
-    def _picked(self, entries: list[Entry]) -> list[Piece]:
+    def _picked(self, entries: list[Entry]) -> list[FileSlice]:
         entries = [entry for entry in entries if not is_sidecar(entry.path)]
         self.picked += [entry.path for entry in entries]
         return list(map(self._whole, entries))
 
-    def _folder(self, folder: str) -> list[Piece]:
+    def _folder(self, folder: str) -> list[FileSlice]:
         listed = store_for(folder).list(folder)
         if any(os.path.basename(entry.path) == _TFDS_INFO for entry in listed) and (
             (pieces := self._tfds(folder)) is not None
@@ -173,9 +175,9 @@ class _Locator:
             raise StorageError(f"the folder holds no data files{advice}", file=folder)
         return self._complete(files)
 
-    def _tfds(self, path: str) -> list[Piece] | None:
-        from dscli.formats.tfds.folder import load_folder
-        from dscli.reading.tfds import tfds_pieces
+    def _tfds(self, path: str) -> list[FileSlice] | None:
+        from dscli.layouts.tfds.folder import load_folder
+        from dscli.layouts.tfds.selection import tfds_pieces
 
         folder = load_folder(path, sidecar=self.settings.sidecar)
         if folder is None:
@@ -183,7 +185,7 @@ class _Locator:
         self.found_tfds = True
         return tfds_pieces(folder, self.options, self.settings, self.report_gap)
 
-    def _tfds_below(self, folder: str) -> list[Piece] | None:
+    def _tfds_below(self, folder: str) -> list[FileSlice] | None:
         found = _tfds_folders_below(folder)
         if len(found) > 1:
             listed = ", ".join(found[:5]) + ", ..." * (len(found) > 5)
@@ -202,14 +204,14 @@ class _Locator:
             else found[0]
         )
 
-    def _shard_set(self, name: str, total: int) -> list[Piece]:
+    def _shard_set(self, name: str, total: int) -> list[FileSlice]:
         def is_member(entry: Entry) -> bool:
             shard = parse_shard(os.path.basename(entry.path))
             return bool(shard and (shard.set_name, shard.total) == (os.path.basename(name), total))
 
         return self._complete(list(filter(is_member, store_for(name).list(os.path.dirname(name)))))
 
-    def _complete(self, files: list[Entry]) -> list[Piece]:
+    def _complete(self, files: list[Entry]) -> list[FileSlice]:
         for name, (present, total) in _shard_sets(entry.path for entry in files).items():
             # An ArrayRecord is refused when it is opened, which says more than a gap would.
             if len(present) < total and ".array_record@" not in name:
@@ -230,13 +232,15 @@ class _Locator:
             raise StorageError(f"{cause}; --allow-missing reads the rest", file=name)
         self.settings.note(f"{name}: {cause}")
 
-    def _whole(self, entry: Entry) -> Piece:
+    def _whole(self, entry: Entry) -> FileSlice:
         declared = (
             self._declared(entry.path) if self.settings.sidecar and entry.kind == "file" else None
         )
-        return Piece(DataFile(entry, declared=declared), take=declared.count if declared else None)
+        return FileSlice(
+            DataFile(entry, declared=declared), take=declared.count if declared else None
+        )
 
-    def _declared(self, path: str) -> Declared | None:
+    def _declared(self, path: str) -> FileMetadata | None:
         beside = sidecar_path(path)
         if beside not in self._sidecars:
             self._sidecars[beside] = load_sidecar(beside)
@@ -244,7 +248,7 @@ class _Locator:
             return None
         if not (listed := sidecar.files.get(os.path.basename(path))):
             raise ExpectationError(f"it is not listed: {sidecar_advice(beside)}", file=path)
-        return Declared(
+        return FileMetadata(
             beside,
             True,
             listed.records,

@@ -5,47 +5,48 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from dscli.core.errors import TypeConflictError, UsageError
-from dscli.core.pool import ordered_map
-from dscli.core.settings import Settings
-from dscli.core.stream import Batches, Epoch, Stream, merged, repeated
-from dscli.core.types import BARE_NAME, Type
-from dscli.formats.shards import parse_shard
-from dscli.reading.config import ReadConfig, ReadOptions
+from dscli.reading.config import ReadConfig
 from dscli.reading.fetch import Fetcher, PieceReader
 from dscli.reading.files import OpenFile, open_file
-from dscli.reading.kinds import Kind, Reconciled, reconcile, reshapes, stored_names
+from dscli.reading.input_types import InputType, UnifiedInputs, reshapes, stored_names, unify_inputs
 from dscli.reading.locate import locate
-from dscli.reading.pieces import (
+from dscli.reading.slices import (
     DataFile,
-    Piece,
+    FileSlice,
     check_order,
     id_prefixes,
     pieces_of_worker,
     reading_order,
     sort_pieces,
 )
+from dscli.runtime.errors import TypeConflictError, UsageError
+from dscli.runtime.read_options import ReadOptions
+from dscli.runtime.settings import Settings
+from dscli.runtime.threads import ordered_map
+from dscli.schema.types import BARE_NAME, Type
 from dscli.storage.compression import split_suffix
+from dscli.storage.shard_names import parse_shard
 from dscli.storage.store import is_url
+from dscli.stream.stream import Batches, Epoch, Stream, merged, repeated
 
 _REMOTE_REQUESTS = 16
 
 
-class Plan(NamedTuple):
+class Selection(NamedTuple):
     """Steps that need no record: which pieces this worker reads."""
 
-    every: list[Piece]
-    own: list[Piece]
+    every: list[FileSlice]
+    own: list[FileSlice]
     ordered: bool
 
 
-def plan_read(
+def select_slices(
     inputs: Sequence[str],
     config: ReadConfig,
     options: ReadOptions,
     settings: Settings,
     paired: bool = False,
-) -> Plan:
+) -> Selection:
     if config.shuffle_seed is not None and not config.shuffle_files:
         settings.warn("--shuffle-seed has no effect without --shuffle-files")
     if options.ordered:  # before stdin is even looked at
@@ -55,10 +56,10 @@ def plan_read(
         piece.file.declared and piece.file.declared.ordered for piece in pieces
     )
     check_order(config, ordered, paired, settings)
-    return Plan(pieces, pieces_of_worker(pieces, config.input_context), ordered)
+    return Selection(pieces, pieces_of_worker(pieces, config.input_context), ordered)
 
 
-def first_epoch(plan: Plan, config: ReadConfig) -> Iterator[Piece]:
+def first_epoch(plan: Selection, config: ReadConfig) -> Iterator[FileSlice]:
     order = reading_order(len(plan.own), replace(config, repeat_filenames=False), 0)
     return (plan.own[position] for position in order)
 
@@ -73,27 +74,27 @@ def read_stream(
     paired: bool = False,
 ) -> Stream:
     """The records of `before`, then those of the inputs. `paired` guards an input of `zip`."""
-    plan = plan_read(inputs, config, options, settings, paired)
+    plan = select_slices(inputs, config, options, settings, paired)
     if inputs and not plan.every:
         raise UsageError("--split selects no records")
     # Every worker looks at every file, so that all agree on the types.
     files = _open_all(plan.every, options, settings)
     kinds = {file: _kind(file, opened) for file, opened in files.items()}
-    earlier = [Kind.of_stream(before)] if before else []
-    reconciled = reconcile([*earlier, *kinds.values()], options)
+    earlier = [InputType.of_stream(before)] if before else []
+    unified = unify_inputs([*earlier, *kinds.values()], options)
     ordered = plan.ordered or any(opened.content.ordered for opened in files.values())
     keeps_order = check_order(config, ordered, paired, settings)
 
-    streams = [reconciled.adapt(before)] if before else []
+    streams = [unified.adapt(before)] if before else []
     if inputs:
         readers = [
-            PieceReader(piece, files[piece.file], reconciled.converter(kinds[piece.file]))
+            PieceReader(piece, files[piece.file], unified.converter(kinds[piece.file]))
             for piece in plan.own
         ]
-        streams.append(_file_stream(readers, plan, reconciled, config, ordered, settings))
+        streams.append(_file_stream(readers, plan, unified, config, ordered, settings))
     stream = streams[0] if len(streams) == 1 else _joined(streams)
     stream = replace(
-        reconciled.finish(stream),
+        unified.finish(stream),
         ordered=(ordered or stream.ordered) and keeps_order,
         guarded=stream.guarded and config.enable_ordering_guard,
         reshuffles=stream.reshuffles and config.shuffle_reshuffle_each_iteration,
@@ -109,7 +110,7 @@ def read_stream(
 
 
 def _open_all(
-    pieces: list[Piece], options: ReadOptions, settings: Settings
+    pieces: list[FileSlice], options: ReadOptions, settings: Settings
 ) -> dict[DataFile, OpenFile]:
     files = list(dict.fromkeys(piece.file for piece in pieces))
     threads = _REMOTE_REQUESTS if any(is_url(file.entry.path) for file in files) else 1
@@ -119,20 +120,20 @@ def _open_all(
     return dict(zip(files, opened, strict=True))
 
 
-def _kind(file: DataFile, opened: OpenFile) -> Kind:
+def _kind(file: DataFile, opened: OpenFile) -> InputType:
     def sample() -> Batches:
-        return opened.read(Piece(file), 1 << 16, keep=True, check=False, capped=False)
+        return opened.read(FileSlice(file), 1 << 16, keep=True, check=False, capped=False)
 
     content = opened.content
-    return Kind(
+    return InputType(
         content.codec, content.schema, file.name, content.is_empty, opened.source.name, sample
     )
 
 
 def _file_stream(
     readers: list[PieceReader],
-    plan: Plan,
-    types: Reconciled,
+    plan: Selection,
+    types: UnifiedInputs,
     config: ReadConfig,
     ordered: bool,
     settings: Settings,
@@ -182,7 +183,7 @@ def _joined(streams: list[Stream]) -> Stream:
 
 
 def _with_ids(stream: Stream) -> Stream:
-    from dscli.kernel.records import add_tfds_id
+    from dscli.kernel import add_tfds_id
 
     prefixes = id_prefixes([file.path for file in stream.files])
     record = stream.schema.as_record()
@@ -197,5 +198,5 @@ def _with_ids(stream: Stream) -> Stream:
 
 
 def concat_streams(streams: Sequence[Stream], *, union: bool = False) -> Stream:
-    reconciled = reconcile(list(map(Kind.of_stream, streams)), ReadOptions(union=union))
-    return _joined(list(map(reconciled.adapt, streams)))
+    unified = unify_inputs(list(map(InputType.of_stream, streams)), ReadOptions(union=union))
+    return _joined(list(map(unified.adapt, streams)))

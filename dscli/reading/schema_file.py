@@ -2,10 +2,10 @@
 
 import json
 
-from dscli.core.errors import StorageError, UsageError
-from dscli.core.field_table import schema_of_table
-from dscli.core.paths import require_utf8_names
-from dscli.core.types import Type
+from dscli.runtime.errors import StorageError, UsageError
+from dscli.schema.field_table import schema_of_table
+from dscli.schema.paths import require_utf8_names
+from dscli.schema.types import Type
 from dscli.storage.store import read_whole, store_for
 
 

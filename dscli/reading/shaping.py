@@ -4,15 +4,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from dscli.core.codec import Codec
-from dscli.core.errors import UsageError
-from dscli.core.fields import requiring_fields
-from dscli.core.literals import packed_literal
-from dscli.core.nodes import conformer, plain_node
-from dscli.core.paths import choose, join_path, type_at, with_type_at
-from dscli.core.profile import UNSEEN, Profile, profile_rows
-from dscli.core.stream import Stream
-from dscli.core.types import (
+from dscli import kernel
+from dscli.formats.tfrecord.records import LOOSE_EXAMPLE, example_codec
+from dscli.kernel import Converter
+from dscli.runtime.errors import UsageError
+from dscli.runtime.read_options import ReadOptions
+from dscli.schema.literals import packed_literal
+from dscli.schema.nodes import conformer, plain_node
+from dscli.schema.paths import choose, join_path, type_at, with_type_at
+from dscli.schema.profile import EMPTY_PROFILE, Profile
+from dscli.schema.types import (
     LOOSE,
     LOOSE_DTYPE,
     NUMERIC,
@@ -25,10 +26,10 @@ from dscli.core.types import (
     struct,
     tensor,
 )
-from dscli.formats.tfrecord import LOOSE_EXAMPLE, example_codec
-from dscli.kernel import records
-from dscli.kernel.rows import Converter
-from dscli.reading.config import ReadOptions
+from dscli.stream.codec import Codec
+from dscli.stream.fields import requiring_fields
+from dscli.stream.profiling import profile_rows
+from dscli.stream.stream import Stream
 
 _SAMPLE = 1000
 
@@ -48,11 +49,11 @@ def shape_input(codec: Codec, schema: Type, name: str | None, options: ReadOptio
     shaped = Shaped(codec.decoder(() if name else options.fields), schema)
     if name:
         shaped = shaped.then(
-            records.nest_under(name), struct({name: LOOSE if schema.kind == "loose" else schema})
+            kernel.nest_under(name), struct({name: LOOSE if schema.kind == "loose" else schema})
         )
     if options.fields:
         shaped = shaped.then(
-            records.keep_fields(options.fields), choose(shaped.schema, options.fields)
+            kernel.keep_fields(options.fields), choose(shaped.schema, options.fields)
         )
     for path, text in options.decode.items():
         shaped = _decode(shaped, path, text)
@@ -75,12 +76,12 @@ def _declare(shaped: Shaped, file: str, options: ReadOptions, is_plain_example: 
         return shaped
     # A shard that lost its sidecar has the schema's layout; another writer's may still fit.
     laid_out = example_codec(whole).decoder(options.fields).then(adopt)
-    return Shaped(records.either(laid_out, shaped.convert), declared)
+    return Shaped(kernel.either(laid_out, shaped.convert), declared)
 
 
 def _is_one_list_per_field(schema: Type) -> bool:
     """Whether an Example holds each field's own values, under its own name."""
-    from dscli.formats.example_layout import dimension_of, leaf_layout
+    from dscli.formats.tfrecord.example_layout import dimension_of, leaf_layout
 
     for field in schema.as_record().fields.values():
         if field.element.kind in ("struct", "json", "bool", "uint64"):
@@ -122,7 +123,7 @@ def _decode(shaped: Shaped, path: str, text: str) -> Shaped:
         return LOOSE if field.kind == "loose" else replace(array, optional=field.optional)
 
     node = plain_node(array, path=path)
-    return shaped.then(records.decode_field(path, node), with_type_at(shaped.schema, path, decoded))
+    return shaped.then(kernel.decode_field(path, node), with_type_at(shaped.schema, path, decoded))
 
 
 def _cast(shaped: Shaped, path: str, text: str) -> Shaped:
@@ -175,7 +176,9 @@ def finish_shaping(
     if options.scalars:
         stream = _scalars(stream, {path: one for path, one in seen.items() if one.times("feature")})
     for path, value in options.fill.items():
-        stream = _fill(_with_parents(stream, path, seen), path, value, seen.get(path, UNSEEN))
+        stream = _fill(
+            _with_parents(stream, path, seen), path, value, seen.get(path, EMPTY_PROFILE)
+        )
     return stream
 
 
@@ -186,7 +189,7 @@ def _by_path(profile: Profile, parent: str) -> Iterator[tuple[str, Profile]]:
 
 
 def _dtype_of(feature: Profile) -> str:
-    kinds = feature.item.sights if feature.item else ()
+    kinds = feature.item.observations if feature.item else ()
     dtypes = [kind for kind in kinds if kind in (*NUMERIC, *TEXT)]
     return "float32" if "float32" in dtypes else dtypes[0]
 
@@ -216,11 +219,11 @@ def _with_parents(stream: Stream, path: str, seen: dict[str, Profile]) -> Stream
     for parent in (path[:at] for at, letter in enumerate(path) if letter == "/"):
         declared = type_at(stream.schema, parent) or LOOSE
         is_declared_object = declared.kind == "struct" and not declared.open
-        if is_declared_object or seen.get(parent, UNSEEN).times("object"):
+        if is_declared_object or seen.get(parent, EMPTY_PROFILE).times("object"):
             empty = packed_literal({}, struct({}) if is_declared_object else LOOSE, "--fill")
             schema = with_type_at(stream.schema, parent, present)
             stream = stream.values().map(
-                records.fill_field(parent, empty, null, False), schema=schema
+                kernel.fill_field(parent, empty, null, False), schema=schema
             )
     return stream
 
@@ -262,4 +265,4 @@ def _fill(stream: Stream, path: str, value: Any, seen: Profile) -> Stream:
         for size in reversed(field.shape):
             value = [value] * (1 if size == VARIES else size)
     whole = packed_literal(value, field, what)
-    return stream.values().map(records.fill_field(path, whole, inside, as_feature), schema=schema)
+    return stream.values().map(kernel.fill_field(path, whole, inside, as_feature), schema=schema)

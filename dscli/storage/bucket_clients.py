@@ -11,9 +11,9 @@ from typing import Any
 from obstore import exceptions
 from obstore.store import AzureStore, GCSStore, S3Store
 
-from dscli.core.errors import StorageError, UsageError
-from dscli.core.extras import require_extra
-from dscli.core.urls import hide_credentials, shown
+from dscli.runtime.errors import StorageError, UsageError
+from dscli.runtime.extras import require_extra
+from dscli.runtime.urls import hide_credentials, shown
 from dscli.storage.remote import RETRIES
 
 _ENVIRONMENT = ("AWS_", "GOOGLE_", "AZURE_")

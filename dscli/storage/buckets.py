@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import obstore
 
-from dscli.core.errors import StorageError, UsageError
+from dscli.runtime.errors import StorageError, UsageError
 from dscli.storage.bucket_clients import Missing, Superseded, client_for, translated
 from dscli.storage.remote import Dropped, WritableStore, changed, is_sidecar_url
 from dscli.storage.store import Entry

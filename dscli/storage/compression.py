@@ -4,8 +4,8 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from dscli.core.errors import DataError
-from dscli.core.settings import BATCH_BYTES
+from dscli.runtime.errors import DataError
+from dscli.runtime.settings import BATCH_BYTES
 from dscli.storage.store import Output
 
 if TYPE_CHECKING:

@@ -6,10 +6,10 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import IO, TYPE_CHECKING
 
-from dscli.core.errors import StorageError, storage_error
-from dscli.core.signals import uninterrupted
-from dscli.core.spool import write_fully
+from dscli.runtime.errors import StorageError, storage_error
+from dscli.runtime.signals import uninterrupted
 from dscli.storage.store import Entry, Output
+from dscli.stream.spool import write_fully
 
 if TYPE_CHECKING:
     from typing_extensions import Buffer

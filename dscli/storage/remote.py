@@ -13,10 +13,10 @@ from functools import lru_cache
 from threading import Lock
 from typing import IO, Protocol
 
-from dscli.core.errors import DscliError, StorageError
-from dscli.core.pool import ordered_map
-from dscli.core.signals import uninterrupted
-from dscli.core.urls import shown
+from dscli.runtime.errors import DscliError, StorageError
+from dscli.runtime.signals import uninterrupted
+from dscli.runtime.threads import ordered_map
+from dscli.runtime.urls import shown
 from dscli.storage.seekable import SeekableFile
 from dscli.storage.store import Entry, Output, Transaction
 

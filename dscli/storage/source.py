@@ -4,12 +4,12 @@ import io
 from collections.abc import Iterable, Iterator
 from typing import IO
 
-from dscli.core.settings import BATCH_BYTES, Settings
-from dscli.core.spool import ByteSpool
+from dscli.runtime.settings import BATCH_BYTES, Settings
 from dscli.storage.compression import CompressionError, decompress
 from dscli.storage.pipes import STDIN, STDIN_NAME, Pipe
 from dscli.storage.seekable import SeekableFile
 from dscli.storage.store import Entry, store_for
+from dscli.stream.spool import ByteSpool
 
 PEEK_BYTES = 1 << 14
 

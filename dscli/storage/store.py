@@ -4,10 +4,10 @@ import os
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import IO, TYPE_CHECKING, Literal, NamedTuple, Protocol
 
-from dscli.core.errors import UsageError
-from dscli.core.extras import require_extra
-from dscli.core.urls import is_url as is_url
-from dscli.core.urls import scheme_of, shown
+from dscli.runtime.errors import UsageError
+from dscli.runtime.extras import require_extra
+from dscli.runtime.urls import is_url as is_url
+from dscli.runtime.urls import scheme_of, shown
 
 if TYPE_CHECKING:
     from typing_extensions import Buffer

@@ -7,8 +7,8 @@ from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from dscli.core.errors import StorageError, UsageError
-from dscli.core.urls import hide_credentials, scheme_of, shown
+from dscli.runtime.errors import StorageError, UsageError
+from dscli.runtime.urls import hide_credentials, scheme_of, shown
 from dscli.storage.remote import Dropped, WritableStore, changed, is_sidecar_url
 from dscli.storage.store import Entry
 

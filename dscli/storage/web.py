@@ -17,8 +17,8 @@ from urllib.parse import quote, unquote, urlsplit, urlunsplit
 from urllib.request import Request, urlopen
 
 from dscli import __version__
-from dscli.core.errors import StorageError, UsageError
-from dscli.core.urls import hide_credentials, shown
+from dscli.runtime.errors import StorageError, UsageError
+from dscli.runtime.urls import hide_credentials, shown
 from dscli.storage.remote import (
     HEAD_BYTES,
     RETRIES,

@@ -5,19 +5,19 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple, Protocol
 
-from dscli.core.errors import TypeConflictError, UsageError
-from dscli.core.settling import Target
-from dscli.core.stream import Stream
-from dscli.core.types import Type
-from dscli.core.urls import is_url
 from dscli.formats.base import Encoding
 from dscli.formats.registry import FORMATS, FormatEntry, format_of_name, parse_format
-from dscli.formats.shards import parse_shard, shard_path
-from dscli.formats.sidecar import FileRecord, Sidecar, load_sidecar, sidecar_path
+from dscli.layouts.files.sidecar import FileRecord, Sidecar, load_sidecar, sidecar_path
+from dscli.runtime.errors import TypeConflictError, UsageError
+from dscli.runtime.urls import is_url
+from dscli.runtime.write_options import WriteOptions
+from dscli.schema.settling import FormatLimits
+from dscli.schema.types import Type
 from dscli.storage.compression import SUFFIXES, split_suffix
 from dscli.storage.pipes import STDIN_NAME
+from dscli.storage.shard_names import parse_shard, shard_path
 from dscli.storage.store import store_for
-from dscli.writing.options import WriteOptions
+from dscli.stream.stream import Stream
 
 SPLIT_MARK = "{split}"
 
@@ -41,7 +41,7 @@ class Destination(Protocol):
 
     def unsettled_encoding(self, stream: Stream) -> Encoding | None: ...
 
-    def target(self) -> Target: ...
+    def target(self) -> FormatLimits: ...
 
     def encoding(self, stream: Stream, schema: Type) -> Encoding: ...
 
@@ -59,7 +59,7 @@ class Destination(Protocol):
 def destination_for(stream: Stream, options: WriteOptions) -> Destination:
     if options.tfds is None:
         return FileDestination(stream, options)
-    from dscli.writing.tfds import TfdsDestination
+    from dscli.layouts.tfds.destination import TfdsDestination
 
     return TfdsDestination(stream, options)
 
@@ -130,7 +130,7 @@ class FileDestination:
     def unsettled_encoding(self, stream: Stream) -> Encoding | None:
         return self.format.load().unsettled_encoding(stream, self.variant, self.in_place)
 
-    def target(self) -> Target:
+    def target(self) -> FormatLimits:
         return self.format.load().target(self.variant)
 
     def encoding(self, stream: Stream, schema: Type) -> Encoding:

@@ -2,11 +2,11 @@
 
 import os
 
-from dscli.core.errors import UsageError
-from dscli.core.origins import explained
-from dscli.core.stream import Stream
+from dscli.runtime.errors import UsageError
+from dscli.runtime.origins import translate_errors
 from dscli.storage.local import DescriptorOutput
 from dscli.storage.store import store_for
+from dscli.stream.stream import Stream
 from dscli.writing.destination import refuse_inputs
 from dscli.writing.stdout import StandardOutput
 
@@ -16,7 +16,7 @@ class Document:
 
     def __init__(self, path: str, stream: Stream, force: bool) -> None:
         self._path = path
-        with explained():
+        with translate_errors():
             entry = None if path == "-" else store_for(path).stat(path)
             self._is_pipe = bool(entry and entry.kind == "pipe")
             if not os.path.basename(path) or (entry and entry.kind == "folder"):
@@ -27,7 +27,7 @@ class Document:
                     raise UsageError("the output exists; --force replaces it", file=path)
 
     def write(self, content: bytes) -> None:
-        with explained():
+        with translate_errors():
             if self._path == "-":
                 StandardOutput().write(content)
             elif self._is_pipe:

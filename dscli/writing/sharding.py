@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 
-from dscli.core.settings import Settings
-from dscli.core.spool import RowSpool
 from dscli.formats.base import Encoding, Sink
-from dscli.kernel.rows import Rows
+from dscli.kernel import Rows
+from dscli.runtime.settings import Settings
+from dscli.runtime.write_options import WriteOptions
 from dscli.storage.compression import CompressedOutput
 from dscli.storage.store import Output
+from dscli.stream.spool import RowSpool
 from dscli.writing.destination import Destination, WrittenFile
-from dscli.writing.options import WriteOptions
 
 _UNLIMITED = 2**63
 

@@ -3,11 +3,11 @@
 import os
 from contextlib import closing
 
-from dscli.core.errors import UsageError
-from dscli.core.origins import explained
-from dscli.core.stream import Stream
+from dscli.runtime.errors import UsageError
+from dscli.runtime.origins import translate_errors
 from dscli.storage.local import DescriptorOutput
 from dscli.storage.store import Output, store_for
+from dscli.stream.stream import Stream
 from dscli.writing.destination import refuse_inputs
 from dscli.writing.stdout import StandardOutput
 
@@ -20,7 +20,7 @@ def write_text(lines: Stream, path: str | None, force: bool) -> None:
             for rows in batches:
                 output.write(rows.joined())
 
-    with explained():
+    with translate_errors():
         if path is None or path == "-":
             if force:
                 raise UsageError("--force needs -o")

@@ -4,21 +4,22 @@ import os
 from contextlib import closing
 from dataclasses import replace
 
-from dscli.core.errors import TypeConflictError, UsageError
-from dscli.core.nodes import ROUNDED
-from dscli.core.origins import explained
-from dscli.core.paths import leaves
-from dscli.core.profile import UNSEEN, Profile, profile_rows, profile_stream
-from dscli.core.settings import BATCH_BYTES
-from dscli.core.settling import needs_profile, settle
-from dscli.core.stream import Batches, Epoch, Stream
-from dscli.core.types import Type
 from dscli.formats.base import Encoding
-from dscli.kernel.rows import Rows
+from dscli.kernel import Rows
+from dscli.runtime.errors import TypeConflictError, UsageError
+from dscli.runtime.origins import translate_errors
+from dscli.runtime.settings import BATCH_BYTES
+from dscli.runtime.write_options import WriteOptions
+from dscli.schema.nodes import ROUNDED
+from dscli.schema.paths import leaves
+from dscli.schema.profile import EMPTY_PROFILE, Profile
+from dscli.schema.settling import needs_profile, settle
+from dscli.schema.types import Type
 from dscli.storage.local import DescriptorOutput
 from dscli.storage.store import Output, store_for
+from dscli.stream.profiling import profile_rows, profile_stream
+from dscli.stream.stream import Batches, Epoch, Stream
 from dscli.writing.destination import Destination, WrittenFile, destination_for
-from dscli.writing.options import WriteOptions
 from dscli.writing.sharding import PartWriter
 from dscli.writing.stdout import StandardOutput
 
@@ -26,7 +27,7 @@ _NARROWER = {"float64": "float32", "complex128": "complex64"}
 
 
 def write(stream: Stream, options: WriteOptions) -> list[WrittenFile]:
-    with explained():
+    with translate_errors():
         destination = checked_destination(stream, options)
         stream, encoding = without_settling(stream, destination, options)
         if encoding:
@@ -61,7 +62,7 @@ def without_settling(
         node.kind in (*_NARROWER, "json") for node in stream.schema.walk()
     )
     if encoding and options.float32 and not is_narrow:
-        from dscli.kernel.records import round_to_float32
+        from dscli.kernel import round_to_float32
 
         if destination.format.name in ("jsonl", "arrow"):
             stream = stream.values().map(
@@ -110,7 +111,7 @@ def _write_settled(
         )
 
     if not needs_profile(stream.schema, destination.target()):
-        return attempt(UNSEEN, Epoch())
+        return attempt(EMPTY_PROFILE, Epoch())
     stream.require_finite("settling the types")
     if not destination.in_place:
         try:
@@ -126,7 +127,7 @@ def _write_optimistically(
     """One pass, with the types of the first records."""
     with stream.open(Epoch(replay=True)) as batches:
         first = _sample(batches)
-        profile = profile_rows(first, stream.codec) if first else UNSEEN
+        profile = profile_rows(first, stream.codec) if first else EMPTY_PROFILE
         encoding = settled_encoding(stream, profile, destination, options)
 
         def resumed(epoch: Epoch) -> Batches:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from dscli.core.types import DTYPES
+from dscli.schema.types import DTYPES
 from fidelity.generate import mutated
 from fidelity.running import lines, ok, run
 from fidelity.test_version_1 import RECORDS

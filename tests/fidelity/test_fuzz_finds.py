@@ -2,27 +2,27 @@
 
 import pytest
 
-from dscli.kernel import jsontext, records
-from dscli.kernel.rows import Fault, from_list
+from dscli import kernel
+from dscli.kernel import Fault, rows_from_list
 
 
 def test_a_packed_object_may_not_repeat_a_key():
     """It passed for an object with all its fields, and the encoders read past it."""
-    (sound,) = jsontext.parse()(from_list([b'{"a":{"a":59,"b":true}}'])).to_list()
-    assert records.validate()(from_list([sound])).to_list() == [sound]
+    (sound,) = kernel.parse_json()(rows_from_list([b'{"a":{"a":59,"b":true}}'])).to_list()
+    assert kernel.validate_values()(rows_from_list([sound])).to_list() == [sound]
     with pytest.raises(Fault, match="not a valid dscli value"):
-        records.validate()(from_list([sound.replace(b"b", b"a")]))
+        kernel.validate_values()(rows_from_list([sound.replace(b"b", b"a")]))
 
 
 def test_a_byte_order_mark_before_an_array_may_be_cut_by_a_buffer():
-    scanner = jsontext.JsonScanner(0, 1000, in_array=True)
+    scanner = kernel.JsonScanner(0, 1000, in_array=True)
     found = [row for byte in b"\xef\xbb\xbf[1,2]" for row in scanner.feed(bytes([byte])).to_list()]
     assert found == [b"1", b"2"]
 
 
 @pytest.mark.parametrize("step", [1, 100])
 def test_lines_count_alike_when_a_buffer_cuts_a_mark_between_cr_and_lf(step):
-    scanner, text = jsontext.JsonScanner(0, 1000, in_array=False), b"{}\r\xef\xbb\xbf\n{}"
+    scanner, text = kernel.JsonScanner(0, 1000, in_array=False), b"{}\r\xef\xbb\xbf\n{}"
     for at in range(0, len(text), step):
         scanner.feed(text[at : at + step])
     assert scanner.line == 3

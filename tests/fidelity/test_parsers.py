@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 from google.protobuf.message import DecodeError
 
-from dscli.formats.numpy_types import array_codec
-from dscli.kernel import jsontext, tfrecord
-from dscli.kernel.rows import Fault, from_fixed, from_list
+from dscli import kernel
+from dscli.formats.numpy.dtypes import array_codec
+from dscli.kernel import Fault, rows_from_fixed, rows_from_list
 from fidelity import make_cases as wire
 from fidelity.generate import mutated, random_json
 from fidelity.official import SequenceExample, canonical, printed_sequence
@@ -19,7 +19,7 @@ from fidelity.official import SequenceExample, canonical, printed_sequence
 
 def printed(decoder, row):
     try:
-        return decoder.then(jsontext.print_value())(from_list([row])).to_list()[0].decode()
+        return decoder.then(kernel.print_json())(rows_from_list([row])).to_list()[0].decode()
     except Fault:
         return None
 
@@ -88,10 +88,10 @@ def test_examples_parse_as_protobuf_parses_them():
     for _ in range(3000):
         payload = random_payload(rng)
         expected = printed_sequence(parse_officially(payload))
-        assert canonical(json.loads(printed(tfrecord.decode_sequence(), payload))) == canonical(
+        assert canonical(json.loads(printed(kernel.decode_sequence(), payload))) == canonical(
             expected
         )
-        as_example = printed(tfrecord.decode_loose(), payload)
+        as_example = printed(kernel.decode_loose_example(), payload)
         if expected["feature_lists"]:
             assert as_example is None
         else:
@@ -103,7 +103,7 @@ def test_mutated_examples_are_judged_as_protobuf_judges_them():
     rejected = compared = 0
     for _ in range(10_000):
         payload = mutated(rng, random_payload(rng))
-        ours, theirs = printed(tfrecord.decode_sequence(), payload), parse_officially(payload)
+        ours, theirs = printed(kernel.decode_sequence(), payload), parse_officially(payload)
         if theirs is None:
             assert ours is None, payload.hex()
             rejected += 1
@@ -138,14 +138,14 @@ def test_json_parses_as_python_parses_it():
         text = json.dumps(random_json(rng, binary=False), **layout).encode()
         if rng.random() < 0.7:
             text = mutated(rng, text, b'{}[]",:\\.-+eEu0129d \n')
-        ours = printed(jsontext.parse(), text)
+        ours = printed(kernel.parse_json(), text)
         assert (ours and canonical(json.loads(ours))) == python_json(text), text
         accepted += ours is not None
     assert 3000 < accepted < 9000
 
 
 def test_json_numbers_have_the_value_that_python_gives_them():
-    from dscli.kernel.objects import to_python
+    from dscli.kernel import to_python
 
     rng = random.Random(4)
     texts = [
@@ -154,13 +154,13 @@ def test_json_numbers_have_the_value_that_python_gives_them():
         f"e{rng.randint(-1, 1) * rng.randrange(rng.choice([9, 290]))}"
         for _ in range(20_000)
     ]
-    values = to_python(jsontext.parse()(from_list([text.encode() for text in texts])))
+    values = to_python(kernel.parse_json()(rows_from_list([text.encode() for text in texts])))
     assert values == list(map(float, texts))
 
 
 def print_all(array):
-    rows = from_fixed(array.tobytes(), array.itemsize, len(array), 0, 0, 0)
-    printer = array_codec(array.dtype, ()).decoder().then(jsontext.print_value())
+    rows = rows_from_fixed(array.tobytes(), array.itemsize, len(array), 0, 0, 0)
+    printer = array_codec(array.dtype, ()).decoder().then(kernel.print_json())
     return [text.decode() for text in printer(rows).to_list()]
 
 
@@ -189,11 +189,11 @@ def test_integers_print_at_every_length():
 
 
 def test_a_decimal_fits_float32_only_if_it_prints_back():
-    from dscli.core.nodes import conformer
-    from dscli.core.types import Type
+    from dscli.schema.nodes import conformer
+    from dscli.schema.types import Type
 
     rng = random.Random(6)
-    as_float32 = jsontext.parse().then(conformer(Type("float32")))
+    as_float32 = kernel.parse_json().then(conformer(Type("float32")))
     for _ in range(20_000):
         text = f"{rng.randrange(10 ** rng.randint(5, 10))}e{rng.randint(-20, 12)}"
         if rng.random() < 0.5:

@@ -6,10 +6,10 @@ import sys
 from pathlib import Path
 from unittest.mock import patch
 
-from dscli.core.nodes import conformer
-from dscli.formats import example_layout
-from dscli.kernel import jsontext, tfrecord
-from dscli.kernel.rows import from_list
+from dscli import kernel
+from dscli.formats.tfrecord import example_layout
+from dscli.kernel import rows_from_list
+from dscli.schema.nodes import conformer
 from tests.fuzz.typed_values import random_type, random_value
 
 FRAMES, LOOSE_EXAMPLE, TYPED_EXAMPLE, JSON_SCAN, JSON_CONFORM, PACKED_VALUE = range(6)
@@ -30,8 +30,8 @@ def cpp_spec(kind, *, name, path, children, length, optional, encoding, **layout
 def seeds_of(rng, schema):
     value = random_value(rng, schema)
     text = json.dumps(value).encode()
-    packed = jsontext.parse().then(conformer(schema, "cast"))(from_list([text]))
-    encode = tfrecord.encode_example(example_layout.example_node(schema))
+    packed = kernel.parse_json().then(conformer(schema, "cast"))(rows_from_list([text]))
+    encode = kernel.encode_example(example_layout.example_node(schema))
     (payload,) = conformer(schema, json_as_text=True).then(encode)(packed).to_list()
     yield from ((JSON_CONFORM, text), (PACKED_VALUE, packed.to_list()[0]), (TYPED_EXAMPLE, payload))
     if rng.random() < 0.2:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from dscli.core.types import INTEGERS, VARIES, Type, list_of, struct
+from dscli.schema.types import INTEGERS, VARIES, Type, list_of, struct
 
 DTYPES = (
     "bool",

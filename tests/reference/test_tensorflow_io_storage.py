@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import dscli
-from dscli.core.errors import DataError, StorageError
+from dscli.runtime.errors import DataError, StorageError
 
 from support.servers import Fault, FileServer
 

@@ -6,8 +6,8 @@ import random
 
 import pytest
 
-from dscli.core.errors import StorageError
-from dscli.core.urls import hide_credentials, shown
+from dscli.runtime.errors import StorageError
+from dscli.runtime.urls import hide_credentials, shown
 from dscli.storage import buckets, remote
 from dscli.storage.bucket_clients import client_for
 from dscli.storage.store import read_whole, store_for

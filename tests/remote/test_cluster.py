@@ -16,11 +16,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dscli.cli.main import run
-from dscli.cluster.layout import divide_files, divide_shards, partition_count
-from dscli.cluster.profiles import joined_profile
-from dscli.core.profile import profile_rows
+from dscli.executors.cluster.profiles import joined_profile
+from dscli.executors.cluster.sizing import divide_files, divide_shards, partition_count
 from dscli.formats.jsonl import JSON
-from dscli.kernel.rows import from_list
+from dscli.kernel import rows_from_list
+from dscli.stream.profiling import profile_rows
 from dscli.writing.sharding import shard_lengths
 
 from support.servers import Fault
@@ -313,7 +313,7 @@ VALUES = st.recursive(
 
 @given(st.lists(VALUES, max_size=8))
 def test_joined_profiles_equal_one_pass(values):
-    rows = from_list(json.dumps(value).encode() for value in values)
+    rows = rows_from_list(json.dumps(value).encode() for value in values)
     parts = [profile_rows([rows[at : at + 2]], JSON) for at in range(0, len(rows) + 1, 2)]
     assert repr(reduce(joined_profile, parts)) == repr(profile_rows([rows], JSON))
 

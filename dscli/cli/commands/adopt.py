@@ -3,7 +3,7 @@ from typing import Annotated
 from dscli.api.adopting import adopt
 from dscli.cli.parsing import option
 from dscli.cli.stage import Stage
-from dscli.core.errors import UsageError
+from dscli.runtime.errors import UsageError
 
 
 def run(

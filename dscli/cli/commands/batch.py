@@ -4,7 +4,7 @@ from dscli.api.dataset import Dataset
 from dscli.cli.pad_options import Pad, PadTo, PadValue, Truncate, pad_arguments
 from dscli.cli.parsing import option
 from dscli.cli.stage import Stage
-from dscli.core.errors import UsageError
+from dscli.runtime.errors import UsageError
 
 
 def run(

@@ -5,7 +5,7 @@ from dscli.api.auditing import check_request
 from dscli.cli.parsing import option
 from dscli.cli.stage import Stage
 from dscli.cli.terminal import print_line
-from dscli.core.errors import UsageError
+from dscli.runtime.errors import UsageError
 
 
 def run(

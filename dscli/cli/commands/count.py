@@ -7,7 +7,7 @@ from dscli.api.dataset import Dataset
 from dscli.cli.parsing import option
 from dscli.cli.stage import Stage
 from dscli.cli.terminal import escaped, print_line
-from dscli.core.errors import ExpectationError, UsageError, require_positive
+from dscli.runtime.errors import ExpectationError, UsageError, require_positive
 
 
 class _Steps(NamedTuple):

@@ -3,7 +3,7 @@ from typing import Annotated
 from dscli.cli.parsing import option
 from dscli.cli.stage import Stage
 from dscli.cli.terminal import escaped, print_line
-from dscli.core.errors import ExpectationError, UsageError
+from dscli.runtime.errors import ExpectationError, UsageError
 
 
 def run(

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 from dscli.cli.parsing import option
 from dscli.cli.stage import Stage
 from dscli.cli.terminal import print_line
-from dscli.core.errors import UsageError
+from dscli.runtime.errors import UsageError
 
 
 def run(
@@ -50,7 +50,7 @@ def run(
     if as_json:
         print_line(_json_text(inspection.to_json()))
     elif html not in ("-", "/dev/stdout"):
-        from dscli.cli.inspection import drawn
+        from dscli.cli.render.inspection import drawn
 
         print_line(drawn(inspection))
 

@@ -1,7 +1,7 @@
 from dscli.api.auditing import repair_request
 from dscli.api.dataset import Dataset
 from dscli.cli.stage import Stage
-from dscli.core.errors import UsageError
+from dscli.runtime.errors import UsageError
 
 
 def run(stage: Stage) -> Dataset:

@@ -1,1 +1,0 @@
-"""Operations that answer a question about a dataset instead of making a new one."""

@@ -1,0 +1,1 @@
+"""Help and reports as text for a terminal."""

@@ -1,1 +1,0 @@
-"""Streams, types, errors and the machinery that every stage shares."""

@@ -1,0 +1,75 @@
+"""Reaches a Dask scheduler, or starts one on loopback."""
+
+import logging
+import signal
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from multiprocessing import resource_tracker
+from typing import Any
+
+import dask
+from distributed import Client, LocalCluster
+
+from dscli.runtime.errors import StorageError, UsageError
+from dscli.runtime.settings import Settings
+from dscli.runtime.urls import is_url, shown
+
+LOCAL = "local"
+
+
+@contextmanager
+def connect(address: str, settings: Settings) -> Iterator[Any]:
+    with ExitStack() as stack:
+        log = logging.getLogger("distributed")
+        stack.callback(log.setLevel, log.level)
+        log.setLevel(logging.CRITICAL)
+        target = stack.enter_context(_local_cluster(settings)) if address == LOCAL else address
+        try:
+            client = stack.enter_context(Client(target, set_as_default=False))
+        except ValueError:
+            raise UsageError(
+                f"--cluster is local or tcp://HOST:PORT, not '{shown(address)}'"
+            ) from None
+        except OSError:
+            raise StorageError("no Dask scheduler answers here", file=shown(address)) from None
+        if not client.nthreads():
+            settings.note("the cluster has no worker yet; waiting for one")
+            client.wait_for_workers(1)
+        yield client
+
+
+@contextmanager
+def _local_cluster(settings: Settings) -> Iterator[Any]:
+    parent = None if is_url(settings.tmp or "") else settings.tmp
+    with (
+        tempfile.TemporaryDirectory(
+            prefix=".dscli-", dir=parent, ignore_cleanup_errors=True
+        ) as folder,
+        dask.config.set({"temporary-directory": folder}),
+        ExitStack() as stack,
+    ):
+        with _hidden_from_ctrl_c():
+            cluster = LocalCluster(
+                host="127.0.0.1",
+                processes=True,
+                n_workers=settings.threads,
+                threads_per_worker=1,
+                memory_limit=0,
+                dashboard_address=None,
+                scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+                silence_logs=logging.CRITICAL,
+            )
+            stack.enter_context(cluster)
+        yield cluster
+
+
+@contextmanager
+def _hidden_from_ctrl_c() -> Iterator[None]:
+    """Processes started here inherit a blocked SIGINT, so that the client can end them quietly."""
+    resource_tracker.ensure_running()  # starting it later would lift the block
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)

@@ -1,0 +1,112 @@
+"""A full shuffle between workers, through one temporary file for each share of the input.
+
+The shuffle is a stable sort by random keys. Each share is sorted and stored, and the top bits of
+the keys cut every such file into the same partitions. A partition is then one byte range of each
+file, and the partitions in order are the shuffled stream.
+"""
+
+import os
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from functools import partial
+from itertools import accumulate
+from typing import NamedTuple
+
+from dscli import kernel
+from dscli.executors.cluster.numbering import Renumbering
+from dscli.executors.cluster.scratch import new_file, read_range
+from dscli.kernel import Rows, unpack_rows
+from dscli.runtime.errors import StorageError
+from dscli.runtime.settings import Settings
+from dscli.storage.source import ChunkFile
+from dscli.storage.store import Entry
+from dscli.stream.sorting import map_positioned, sorted_by_key, sorted_rows
+from dscli.stream.stream import Batches, coalesced
+
+
+class Scattered(NamedTuple):
+    name: str
+    offsets: list[int]
+    """Where each partition starts, and the last one ends."""
+    counts: list[int]
+
+
+class Partition(NamedTuple):
+    folder: str
+    extracts: list[tuple[str, int, int, int]]
+    """Each file's name and size, and the range of it."""
+    records: int
+    size: int
+
+
+def partition_of(number: int, folder: str, files: Sequence[Scattered]) -> Partition:
+    extracts = [
+        (name, offsets[-1], offsets[number], offsets[number + 1])
+        for name, offsets, counts in files
+        if counts[number]
+    ]
+    size = sum(stop - start for _, _, start, stop in extracts)
+    return Partition(folder, extracts, sum(file.counts[number] for file in files), size)
+
+
+def scatter(
+    batches: Batches,
+    seed: int,
+    position: int,
+    partitions: int,
+    folder: str,
+    outward: Renumbering,
+    settings: Settings,
+) -> Scattered:
+    """`position` is that of the first record in the whole stream."""
+
+    def add_keys(rows: Rows, offset: int) -> Rows:
+        return kernel.add_shuffle_keys(rows, seed % 2**64, 0, position + offset)
+
+    sizes, counts = [0] * partitions, [0] * partitions
+    keyed = map_positioned(add_keys, batches, settings)
+    with (
+        new_file(folder) as (name, output),
+        closing(batches),
+        closing(sorted_by_key(keyed, settings)) as ranked,
+    ):
+        for batch in ranked:
+            for partition, rows in _cut(batch, partitions):
+                packed = outward.packed_rows(rows.packed())
+                output.write(len(packed).to_bytes(8, "little") + packed)
+                sizes[partition] += 8 + len(packed)
+                counts[partition] += len(rows)
+        output.close()
+    return Scattered(name, [0, *accumulate(sizes)], counts)
+
+
+def _partition_at(keyed: Rows, partitions: int, position: int) -> int:
+    key = keyed[position : position + 1].joined()[4:12]
+    return int.from_bytes(key, "big") * partitions >> 64
+
+
+def _cut(keyed: Rows, partitions: int) -> Iterator[tuple[int, Rows]]:
+    partition_at = partial(_partition_at, keyed, partitions)
+    start = 0
+    while start < len(keyed):
+        partition = partition_at(start)
+        stop = bisect_left(range(len(keyed)), partition + 1, start, key=partition_at)
+        yield partition, keyed[start:stop]
+        start = stop
+
+
+def gather(partition: Partition, inward: Renumbering, settings: Settings) -> Batches:
+    def keyed() -> Batches:
+        for name, size, start, stop in partition.extracts:
+            # The file never changes, so it needs no version to be resumed.
+            entry = Entry(os.path.join(partition.folder, name), "file", size, version="")
+            file = ChunkFile(read_range(entry, start, stop))
+            while file.offset < stop - start:
+                length = int.from_bytes(file.read(8), "little")
+                packed = file.read_view(length)
+                if not 0 < length == len(packed):
+                    raise StorageError("a temporary file is cut short", file=entry.path)
+                yield unpack_rows(inward.packed_rows(packed))
+
+    return sorted_rows(coalesced(keyed()), settings)

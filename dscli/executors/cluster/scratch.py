@@ -1,0 +1,79 @@
+"""A hidden folder on shared storage, which a run fills and then removes."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from dscli.runtime.errors import DscliError, StorageError, UsageError, storage_error
+from dscli.runtime.settings import BATCH_BYTES
+from dscli.runtime.signals import uninterrupted
+from dscli.runtime.urls import is_url
+from dscli.storage.remote import WritableStore
+from dscli.storage.store import Entry, Output, store_for
+
+
+def writable_store(url: str) -> WritableStore:
+    store = store_for(url)
+    if not isinstance(store, WritableStore):
+        raise UsageError("http:// and https:// are only for reading", file=url)
+    return store
+
+
+@contextmanager
+def scratch_folder(parent: str) -> Iterator[str]:
+    name = f".dscli-{os.urandom(6).hex()}"
+    if is_url(parent):
+        store, folder = writable_store(parent), os.path.join(parent, name)
+        try:
+            yield folder
+        finally:
+            with uninterrupted(), suppress(DscliError):
+                store.remove_folder(folder)
+        return
+    folder = os.path.join(os.path.abspath(parent), name)
+    created, path = [], os.path.dirname(folder)
+    while not os.path.exists(path):
+        created.append(path)
+        path = os.path.dirname(path)
+    try:
+        try:
+            os.makedirs(folder)
+        except OSError as error:
+            raise storage_error(error, parent) from error
+        yield folder
+    finally:
+        with uninterrupted():
+            shutil.rmtree(folder, ignore_errors=True)
+            for path in created:
+                with suppress(OSError):  # it holds the output
+                    os.rmdir(path)
+
+
+@contextmanager
+def new_file(folder: str) -> Iterator[tuple[str, Output]]:
+    """A name and its output, to be closed. A task that runs twice never touches its first file."""
+    name = os.urandom(8).hex()
+    path = os.path.join(folder, name)
+    if not is_url(folder) and not os.path.isdir(folder):
+        raise StorageError(
+            "a worker cannot see this folder; it must be on shared storage", file=folder
+        )
+    transaction = store_for(path).begin()
+    try:
+        output = transaction.create(path)
+        yield name, output
+        transaction.commit({path: output}, [], {})
+    finally:
+        transaction.abort()
+
+
+def read_range(entry: Entry, start: int, stop: int) -> Iterator[bytes]:
+    if is_url(entry.path):
+        yield from writable_store(entry.path).read_range(entry, start, stop, BATCH_BYTES)
+        return
+    with open(entry.path, "rb", buffering=0) as file:
+        file.seek(start)
+        while start < stop and (chunk := file.read(min(BATCH_BYTES, stop - start))):
+            start += len(chunk)
+            yield chunk

@@ -1,0 +1,241 @@
+"""Arrow IPC files and streams, and the lossless pipe between dscli processes."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+
+from dscli import kernel
+from dscli.formats.arrow.columns import BatchBuilder, Blocks, slices_of, to_values
+from dscli.formats.arrow.types import Metadata, read_metadata, types_of
+from dscli.formats.base import Encoding, FileHeader, OpenOptions, ReadContext
+from dscli.formats.jsonl import JSON
+from dscli.formats.tfrecord.records import LOOSE_EXAMPLE, RAW, SEQUENCE
+from dscli.kernel import IDENTITY, Rows, offsets_of, rows_from_offsets
+from dscli.runtime.errors import DataError, DscliError
+from dscli.runtime.settings import BATCH_BYTES
+from dscli.schema.nodes import conformer
+from dscli.schema.settling import FormatLimits
+from dscli.schema.types import Type
+from dscli.storage.source import ChunkFile, Source
+from dscli.storage.store import Output
+from dscli.stream.codec import VALUES, Codec
+from dscli.stream.stream import PAUSE, Batches, Stream, rows_before_error
+
+if TYPE_CHECKING:
+    from typing_extensions import Buffer
+
+_ROW_CODECS = {codec.name: codec for codec in (JSON, LOOSE_EXAMPLE, SEQUENCE, RAW, VALUES)}
+_ROWS_SCHEMA = pa.schema([pa.field("record", pa.large_binary(), nullable=False)])
+_END_KEY = b"dscli.records"
+_CUT = "truncated: the Arrow stream stops before its end mark, so whatever wrote it failed"
+
+
+@contextmanager
+def naming_errors(source: Source, what: str) -> Iterator[None]:
+    try:
+        yield
+    except DscliError as error:
+        error.file = error.file or source.name
+        raise
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        if isinstance(error, OSError) and error.errno:
+            raise
+        raise DataError(f"truncated or damaged {what} ({error})", file=source.name) from None
+
+
+def content_of(schema: pa.Schema, count: int | None = None) -> FileHeader:
+    metadata = read_metadata(schema)
+    ordered = bool(metadata and metadata.ordered)
+    if metadata and metadata.rows and schema.types == _ROWS_SCHEMA.types:
+        if metadata.rows not in _ROW_CODECS:
+            raise DataError(f"its records have the unknown encoding '{metadata.rows}'")
+        return FileHeader(_ROW_CODECS[metadata.rows], metadata.schema, count=count, ordered=ordered)
+    records_type, columns_type = types_of(schema)
+    return FileHeader(VALUES, records_type, count=count, ordered=ordered, detail=columns_type)
+
+
+def rows_of(batches: Iterator[pa.RecordBatch], reading: ReadContext) -> Batches:
+    content = reading.content
+    if content.detail:
+        yield from to_values(batches, content.detail, reading.number)
+        return
+    check = kernel.validate_values() if content.codec == VALUES else IDENTITY
+    index = 0
+    for whole in batches:
+        whole.validate(full=True)
+        for batch in slices_of(whole):
+            array = batch.column(0)
+            _, offsets, data = array.buffers()
+            bounds = np.frombuffer(offsets, np.int64)[array.offset : array.offset + len(array) + 1]
+            rows = rows_from_offsets(
+                np.frombuffer(data or b"", np.uint8).data, bounds.data, reading.number, index
+            )
+            yield from rows_before_error(check, rows)
+            index += len(rows)
+
+
+def _is_file(source: Source) -> bool:
+    return source.head(6).startswith(b"ARROW1")
+
+
+def _open_stream(file: ChunkFile) -> pa.RecordBatchReader:
+    try:
+        return pa.ipc.open_stream(pa.PythonFile(file, mode="r"))
+    except (pa.ArrowException, OSError) as error:
+        if file.at_end():
+            raise DataError(_CUT, place="record 0") from error
+        raise
+
+
+def describe(source: Source, hints: OpenOptions) -> FileHeader:
+    with naming_errors(source, "Arrow data"):
+        if not _is_file(source):
+            return content_of(_open_stream(ChunkFile(source.peek())).schema)
+        with source.open() as file:
+            return content_of(pa.ipc.open_file(file).schema)
+
+
+def read(reading: ReadContext) -> Batches:
+    with naming_errors(reading.source, "Arrow data"):
+        batches = (
+            _file_batches(reading.source) if _is_file(reading.source) else _stream_batches(reading)
+        )
+        yield from rows_of(batches, reading)
+
+
+def _file_batches(source: Source) -> Iterator[pa.RecordBatch]:
+    with source.open() as file:
+        reader = pa.ipc.open_file(file)
+        for number in range(reader.num_record_batches):
+            batch = reader.get_batch(number)
+            # `nbytes` would follow offsets that are not yet validated.
+            source.settings.reporter.advance(batch.get_total_buffer_size())
+            yield batch
+
+
+def _stream_batches(reading: ReadContext) -> Iterator[pa.RecordBatch]:
+    """Reads joined streams too. A stream that merely stops looks finished, hence the end mark."""
+    source = reading.source
+    file = ChunkFile(source.chunks(reading.chunk_size, keep=reading.keep))
+    first, total = None, 0
+    while not file.at_end():
+        reader = _open_stream(file)
+        first = reader.schema if first is None else first
+        if not reader.schema.equals(first, check_metadata=True):
+            raise DataError("a stream with another schema follows", place=f"record {total}")
+        count, marked = 0, None
+        while True:
+            before = file.offset
+            try:
+                batch, extra = reader.read_next_batch_with_custom_metadata()
+            except StopIteration:
+                break
+            except (pa.ArrowException, OSError) as error:
+                if file.at_end():
+                    raise DataError(_CUT, place=f"record {total + count}") from error
+                raise
+            count += batch.num_rows
+            marked = extra.get(_END_KEY) if extra else None
+            yield batch
+        total += count
+        metadata = read_metadata(first)
+        if metadata and metadata.marks_end and marked != str(count).encode():
+            raise DataError(_CUT, place=f"record {total}")
+        if file.offset == before:
+            source.settings.warn(
+                f"{source.name}: the Arrow stream has no end mark, so it may be cut short"
+            )
+
+
+def unsettled_encoding(stream: Stream, variant: str, piped: bool) -> Encoding | None:
+    if not piped:
+        return None
+    schema = stream.schema
+    # Columns cannot tell null from absent, nor hold every string of TensorFlow's,
+    # and a column of raw payloads would be written as Examples.
+    if (
+        stream.codec != RAW
+        and schema.is_declared
+        and not any(
+            node.optional or (node.kind == "string" and node.hint("tfds")) for node in schema.walk()
+        )
+    ):
+        return _column_encoding(stream, schema, piped=True)
+    codec: Codec = stream.codec if stream.codec in _ROW_CODECS.values() else VALUES
+    convert = IDENTITY if codec == stream.codec else stream.codec.decoder()
+    tagged = Metadata(schema, stream.ordered, codec.name, marks_end=True).attach(_ROWS_SCHEMA)
+    return Encoding(schema, convert, partial(_ArrowSink, tagged, _binary_batch, True))
+
+
+def _binary_batch(rows: Rows) -> pa.RecordBatch:
+    buffers = [None, pa.py_buffer(offsets_of(rows)), pa.py_buffer(rows.joined())]
+    return pa.record_batch(
+        [pa.Array.from_buffers(pa.large_binary(), len(rows), buffers)], schema=_ROWS_SCHEMA
+    )
+
+
+def target(variant: str) -> FormatLimits:
+    return FormatLimits("Arrow")
+
+
+def encoding(stream: Stream, schema: Type, variant: str) -> Encoding:
+    return _column_encoding(stream, schema, piped=False)
+
+
+def _column_encoding(stream: Stream, schema: Type, piped: bool) -> Encoding:
+    builder = BatchBuilder(schema)
+    tagged = Metadata(schema, stream.ordered, marks_end=piped).attach(builder.schema)
+    convert = stream.codec.decoder().then(conformer(schema, json_as_text=True))
+    return Encoding(schema, convert, partial(_ArrowSink, tagged, builder, piped))
+
+
+class OutputFile:
+    """An output as pyarrow wants it. Unless `accepting`, it drops what a dying writer sends."""
+
+    closed = False
+
+    def __init__(self, output: Output) -> None:
+        self._output = output
+        self.accepting = True
+
+    def write(self, data: "Buffer") -> None:
+        if self.accepting:
+            self._output.write(data)
+
+    def close(self) -> None:
+        pass
+
+
+class _ArrowSink:
+    def __init__(
+        self,
+        schema: pa.Schema,
+        build: Callable[[Rows], pa.RecordBatch],
+        piped: bool,
+        output: Output,
+        count: int | None,
+    ) -> None:
+        file = pa.PythonFile(OutputFile(output), mode="w")
+        self._writer = (pa.ipc.new_stream if piped else pa.ipc.new_file)(file, schema)
+        self._build = build
+        self._piped = piped
+        self._blocks = Blocks(BATCH_BYTES)
+        self._count = 0
+
+    def write(self, rows: Rows) -> None:
+        self._count += len(rows)
+        for block in self._blocks.add(rows):
+            self._writer.write_batch(self._build(block))
+
+    def finish(self) -> None:
+        for block in self._blocks.flush():
+            self._writer.write_batch(self._build(block))
+        if self._piped:
+            self._writer.write_batch(
+                self._build(PAUSE), custom_metadata={_END_KEY: str(self._count)}
+            )
+        self._writer.close()

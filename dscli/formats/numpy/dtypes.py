@@ -1,0 +1,132 @@
+"""NumPy dtypes to and from dscli's types."""
+
+import json
+import re
+from typing import Any
+
+import numpy as np
+
+from dscli import kernel
+from dscli.kernel import Node
+from dscli.runtime.errors import DataError
+from dscli.schema.paths import join_path
+from dscli.schema.types import BARE_NAME, NUMERIC, TEXT, Type, struct, tensor
+from dscli.stream.codec import Codec
+
+DType = np.dtype[Any]
+
+_HINT = "numpy"
+_KINDS = {"U": "string", "S": "bytes", "V": "bytes", "M": "int64", "m": "int64"}
+
+
+def _leaf_kind(dtype: DType) -> str:
+    if dtype.hasobject:
+        raise DataError(
+            "an object array is a pickle, which dscli never loads; "
+            "save it again with a numeric or string dtype"
+        )
+    kind = _KINDS.get(dtype.kind, dtype.name)
+    if kind not in (*NUMERIC, *TEXT):
+        raise DataError(f"the dtype {dtype} is not supported")
+    return kind
+
+
+def _offsets(dtype: DType) -> list[int]:
+    return [dtype.fields[name][1] for name in dtype.names or ()]  # type: ignore[index]
+
+
+def _signature(dtype: DType) -> list[list[Any]]:
+    return [[name, dtype[name].itemsize] for name in dtype.names or ()]
+
+
+def type_of(dtype: DType, shape: tuple[int, ...] = ()) -> Type:
+    """Hints keep what the type leaves out: byte order, widths, time units and padding."""
+    if dtype.subdtype:
+        return type_of(dtype.subdtype[0], shape + dtype.subdtype[1])
+    if dtype.names is not None:
+        layout = json.dumps([_signature(dtype), _offsets(dtype), dtype.itemsize])
+        element = struct({name: type_of(dtype[name]) for name in dtype.names})
+        return tensor(element.with_hints(numpy=layout), shape)
+    kind = _leaf_kind(dtype)
+    is_plain = kind in NUMERIC and dtype == np.dtype(kind)
+    return tensor(Type(kind).with_hints(numpy=None if is_plain else dtype.str), shape)
+
+
+def dtype_of(schema: Type) -> tuple[DType, tuple[int, ...]]:
+    """The dtype and the shape of one value of a settled, rectangular type."""
+    element = schema.element
+    dtype = _struct_dtype(element) if element.kind == "struct" else _leaf_dtype(element)
+    return dtype, schema.shape
+
+
+def packed_dtype(fields: dict[str, tuple[DType, tuple[int, ...]]]) -> DType:
+    formats = [(dtype, shape) if shape else dtype for dtype, shape in fields.values()]
+    return np.dtype({"names": list(fields), "formats": formats})  # type: ignore[call-overload, no-any-return, unused-ignore]
+
+
+def _struct_dtype(element: Type) -> DType:
+    if "" in element.fields:
+        raise ValueError("a field with an empty name would be taken for padding")
+    packed = packed_dtype({name: dtype_of(field) for name, field in element.children})
+    try:
+        signature, offsets, itemsize = json.loads(element.hint(_HINT) or "")
+        if signature != _signature(packed):
+            return packed
+        layout = {"names": packed.names, "formats": [packed[name] for name in element.fields]}
+        padded: DType = np.dtype({**layout, "offsets": offsets, "itemsize": itemsize})  # type: ignore[call-overload, unused-ignore]
+        return padded if padded.descr else packed
+    except (ValueError, TypeError):
+        return packed
+
+
+def was_structured(schema: Type) -> bool:
+    """Whether these very fields were read from a structured array."""
+    try:
+        return [name for name, _ in json.loads(schema.hint(_HINT) or "")[0]] == list(schema.fields)
+    except (ValueError, TypeError):
+        return False
+
+
+def _leaf_dtype(leaf: Type) -> DType:
+    hint = leaf.hint(_HINT) or ""
+    hinted = np.dtype(hint) if re.fullmatch(r"[<>|][biufcSUVMm]\d{1,9}(\[\w+\])?", hint) else None
+    if hinted is not None and _leaf_kind(hinted) != leaf.kind:
+        hinted = None
+    if leaf.kind not in TEXT:
+        return np.dtype(leaf.kind) if hinted is None else hinted
+    letter, unit = ("U", 4) if leaf.kind == "string" else ("S", 1)
+    width = max(1, int(leaf.hint("width") or 0))
+    if hinted is not None and hinted.itemsize >= width * unit:
+        return hinted
+    return np.dtype(f"{letter}{width}")
+
+
+def numpy_node(
+    dtype: DType, shape: tuple[int, ...], name: str = "", path: str = "", offset: int = 0
+) -> Node:
+    if dtype.subdtype:
+        return numpy_node(dtype.subdtype[0], shape + dtype.subdtype[1], name, path, offset)
+    if shape:
+        item = numpy_node(dtype, shape[1:], path=path)
+        width = dtype.itemsize * int(np.prod(shape, dtype=object))
+        return Node("list", name=name, children=[item], length=shape[0], offset=offset, width=width)
+    if dtype.names is not None:
+        children = [
+            numpy_node(dtype[field], (), field, join_path(path, field), at)
+            for field, at in zip(dtype.names, _offsets(dtype), strict=True)
+        ]
+        return Node("struct", name=name, children=children, offset=offset, width=dtype.itemsize)
+    return Node(
+        _leaf_kind(dtype),
+        name=name,
+        path=path or BARE_NAME,
+        offset=offset,
+        width=dtype.itemsize,
+        swapped=dtype.byteorder == ">",
+        zero_padded=dtype.kind == "S",
+    )
+
+
+def array_codec(dtype: DType, shape: tuple[int, ...], name: str = "array") -> Codec:
+    """Rows that are the bytes of one value of this dtype and shape."""
+    return Codec(name, lambda wanted: kernel.decode_numpy(numpy_node(dtype, shape)), (dtype, shape))

@@ -1,0 +1,198 @@
+"""NPY files: a record is one row of the first axis."""
+
+import math
+from collections.abc import Iterator
+from contextlib import closing
+from functools import partial
+
+import numpy as np
+
+from dscli import kernel
+from dscli.formats.base import Encoding, FileHeader, OpenOptions, ReadContext
+from dscli.formats.numpy.dtypes import (
+    DType,
+    array_codec,
+    dtype_of,
+    numpy_node,
+    type_of,
+    was_structured,
+)
+from dscli.formats.numpy.header import MAGIC, Header, header_bytes, read_header
+from dscli.kernel import IDENTITY, Converter, Rows, rows_from_fixed
+from dscli.runtime.errors import DataError, DscliError, TypeConflictError
+from dscli.runtime.origins import error_at
+from dscli.runtime.settings import BATCH_BYTES, Settings
+from dscli.schema.nodes import conformer
+from dscli.schema.settling import FormatLimits
+from dscli.schema.types import Type
+from dscli.storage.source import ChunkFile, Source
+from dscli.storage.store import Output
+from dscli.stream.spool import ByteSpool
+from dscli.stream.stream import Batches, Stream
+
+_ROW_BOOKKEEPING = 32
+_TRANSPOSE_BYTES = 16 << 20
+
+
+def describe(source: Source, hints: OpenOptions) -> FileHeader:
+    try:
+        header = checked_header(ChunkFile(source.peek()), source.settings)
+        schema = type_of(header.dtype, header.shape[1:])
+    except DscliError as error:
+        error.file = source.name
+        raise
+    codec = array_codec(header.dtype, header.shape[1:])
+    return FileHeader(codec, schema, count=math.prod(header.shape[:1]), detail=header)
+
+
+def checked_header(file: ChunkFile, settings: Settings) -> Header:
+    header = read_header(file)
+    if header.row_size > settings.max_record_size:
+        raise DataError(
+            f"a row of {header.row_size} bytes passes the limit of "
+            f"{settings.max_record_size} bytes (--max-record-size)",
+            place=f"record 0, byte {header.size}",
+        )
+    # Empty rows cost no bytes, so the file's size puts no bound on them.
+    if not header.row_size and math.prod(filter(None, header.shape)) >= 2**31:
+        raise DataError(f"the shape {header.shape} passes the limit for an array with no data")
+    return header
+
+
+def rows_per_batch(row_size: int, chunk_size: int) -> int:
+    return max(1, chunk_size // (row_size + _ROW_BOOKKEEPING))
+
+
+def read(reading: ReadContext) -> Batches:
+    source, header = reading.source, reading.content.detail
+    file = ChunkFile(source.chunks(reading.chunk_size, keep=reading.keep))
+    file.read_view(header.size)
+    step = rows_per_batch(header.row_size, reading.chunk_size)
+    return read_rows(file, header, reading.number, step, source.settings)
+
+
+def read_rows(
+    file: ChunkFile, header: Header, source: int, step: int, settings: Settings
+) -> Batches:
+    """The rows that follow a header, `step` at a time. The file must end with them."""
+    count, width = math.prod(header.shape[:1]), header.row_size
+    done = 0
+    data = (
+        ChunkFile(_transposed(file, header, settings))
+        if header.fortran_order and count * width
+        else file
+    )
+    try:
+        while done < count:
+            wanted = min(step, count - done)
+            block = data.read_view(wanted * width)
+            found = len(block) // width if width else wanted
+            if found:
+                yield rows_from_fixed(block, width, found, source, done, header.size + done * width)
+            done += found
+            if found < wanted:
+                raise DataError(
+                    f"truncated: the header promises {count} rows, but the data ends here"
+                )
+        if rest := file.read(len(MAGIC)):
+            what = (
+                "a second array follows"
+                if rest == MAGIC
+                else "there is data after the end of the array"
+            )
+            raise DataError(f"{what}, which the header's shape {header.shape} leaves out")
+    except DataError as error:
+        raise error_at(DataError, (source, done, header.size + done * width), error.cause) from None
+
+
+def _transposed(file: ChunkFile, header: Header, settings: Settings) -> Iterator[bytes]:
+    """Fortran-ordered data in C order. Rows are spread over the whole, so it is copied first."""
+    size = header.shape[0] * header.row_size
+    with closing(ByteSpool(settings)) as spool:
+        while spool.size < size and (chunk := file.read_view(min(BATCH_BYTES, size - spool.size))):
+            spool.append(chunk)
+        if spool.size < size:
+            raise DataError(
+                f"truncated: a Fortran-ordered array has {spool.size} of its {size} bytes"
+            )
+        step = rows_per_batch(header.row_size, _TRANSPOSE_BYTES)
+        item = np.dtype((np.void, header.dtype.itemsize))
+        for start in range(0, header.shape[0], step):
+            # Mapped anew each time, so that pages already used leave memory.
+            yield np.memmap(spool.file, item, "r", shape=header.shape, order="F")[
+                start : start + step
+            ].tobytes()
+
+
+def unsettled_encoding(stream: Stream, variant: str, piped: bool) -> Encoding | None:
+    if stream.codec.name != "array":
+        return None
+    dtype, shape = stream.codec.layout  # type: ignore[misc]
+    return _encoding(stream, stream.schema, IDENTITY, dtype, shape)  # type: ignore[has-type]
+
+
+def target(variant: str) -> FormatLimits:
+    return FormatLimits("NPY", missing="nowhere", rectangular=True)
+
+
+def row_encoder(stream: Stream, schema: Type, dtype: DType, shape: tuple[int, ...]) -> Converter:
+    conformed = stream.codec.decoder().then(conformer(schema))
+    return conformed.then(kernel.encode_numpy(numpy_node(dtype, shape)))
+
+
+def checked_dtype(schema: Type) -> tuple[DType, tuple[int, ...]]:
+    try:
+        return dtype_of(schema)
+    except (ValueError, TypeError) as error:
+        raise TypeConflictError(f"NumPy has no dtype for these records: {error}") from None
+
+
+def encoding(stream: Stream, schema: Type, variant: str) -> Encoding:
+    dtype, shape = checked_dtype(schema)
+    convert = row_encoder(stream, schema, dtype, shape)
+    if len(schema.fields) == 1 and not was_structured(schema):
+        dtype, shape = dtype_of(schema.children[0][1])
+    return _encoding(stream, schema, convert, dtype, shape)
+
+
+def _encoding(
+    stream: Stream, schema: Type, convert: Converter, dtype: DType, shape: tuple[int, ...]
+) -> Encoding:
+    sink = partial(_NpySink, dtype, shape, stream.settings)
+    return Encoding(schema, convert, sink, header_size=len(header_bytes(dtype, (0, *shape))))
+
+
+class _NpySink:
+    """The header holds the count: if that is not known, it is patched, or the rows wait on disk."""
+
+    def __init__(
+        self,
+        dtype: DType,
+        shape: tuple[int, ...],
+        settings: Settings,
+        output: Output,
+        count: int | None,
+    ) -> None:
+        self._dtype, self._shape = dtype, shape
+        self._output = output
+        self._promised = count
+        self._count = 0
+        self._spool = ByteSpool(settings) if count is None and not output.can_patch else None
+        if not self._spool:
+            output.write(self._header(count or 0))
+
+    def _header(self, count: int) -> bytes:
+        return header_bytes(self._dtype, (count, *self._shape))
+
+    def write(self, rows: Rows) -> None:
+        (self._spool.append if self._spool else self._output.write)(rows.joined())
+        self._count += len(rows)
+
+    def finish(self) -> None:
+        if self._spool:
+            self._output.write(self._header(self._count))
+            with closing(self._spool):
+                for offset in range(0, self._spool.size, BATCH_BYTES):
+                    self._output.write(self._spool.read(offset, BATCH_BYTES))
+        elif self._promised is None:
+            self._output.patch_start(self._header(self._count))

@@ -1,0 +1,242 @@
+"""NPZ archives: a record is one row of every member."""
+
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import partial
+from typing import IO, TYPE_CHECKING, cast
+
+import numpy as np
+
+from dscli.formats.base import Encoding, FileHeader, OpenOptions, ReadContext
+from dscli.formats.numpy import npy
+from dscli.formats.numpy.dtypes import DType, array_codec, packed_dtype, type_of
+from dscli.formats.numpy.header import MAGIC, Header, header_bytes
+from dscli.kernel import Rows, join_rows_across
+from dscli.runtime.errors import DataError, DscliError, TypeConflictError, UsageError, suggestion
+from dscli.runtime.settings import BATCH_BYTES, Settings
+from dscli.schema.settling import FormatLimits
+from dscli.schema.types import Type, struct
+from dscli.storage.source import PEEK_BYTES, ChunkFile, Source
+from dscli.storage.store import Output
+from dscli.stream.spool import ByteSpool
+from dscli.stream.stream import Batches, Stream
+
+if TYPE_CHECKING:
+    from typing_extensions import Buffer
+
+_ZIP_ERRORS = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    NotImplementedError,
+    RuntimeError,
+    ValueError,
+    OverflowError,
+)
+
+
+def _field_name(member: str) -> str:
+    return member.removesuffix(".npy")
+
+
+@contextmanager
+def _archive(source: Source) -> Iterator[zipfile.ZipFile]:
+    try:
+        with source.open() as file:
+            try:
+                archive = zipfile.ZipFile(file)
+            except _ZIP_ERRORS as error:
+                raise DataError(f"truncated or damaged zip archive ({error})") from None
+            with archive:
+                yield archive
+    except DscliError as error:
+        error.file = source.name
+        raise
+
+
+def _member_chunks(archive: zipfile.ZipFile, member: str, size: int) -> Iterator[bytes]:
+    try:
+        if archive.getinfo(member).header_offset < 0:
+            raise ValueError("a bad offset")
+        with archive.open(member) as file:
+            while chunk := file.read(size):
+                yield chunk
+    except _ZIP_ERRORS as error:
+        raise DataError(f"damaged zip member ({error or 'truncated'})") from None
+
+
+def _is_array(archive: zipfile.ZipFile, member: str) -> bool:
+    return ChunkFile(_member_chunks(archive, member, len(MAGIC))).read(len(MAGIC)) == MAGIC
+
+
+@contextmanager
+def _naming(member: str) -> Iterator[None]:
+    try:
+        yield
+    except DataError as error:
+        error.field = _field_name(member)
+        raise
+
+
+def describe(source: Source, hints: OpenOptions) -> FileHeader:
+    headers: dict[str, Header] = {}
+    types = {}
+    with _archive(source) as archive:
+        members = [name for name in archive.namelist() if not name.endswith("/")]
+        if len(set(map(_field_name, members))) < len(members):
+            raise DataError("two members of the archive have the same name")
+        if hints.member is not None:
+            names = list(map(_field_name, members))
+            if _field_name(hints.member) not in names:
+                raise UsageError(
+                    f"there is no member '{hints.member}'{suggestion(hints.member, names)}"
+                )
+            members = [members[names.index(_field_name(hints.member))]]
+        for member in members:
+            with _naming(member):
+                file = ChunkFile(_member_chunks(archive, member, PEEK_BYTES))
+                if not member.endswith(".npy") and not _is_array(archive, member):
+                    raise DataError("a zip archive, but no NPZ: this member is no array; unpack it")
+                header = headers[member] = npy.checked_header(file, source.settings)
+                types[_field_name(member)] = type_of(header.dtype, header.shape[1:])
+        if hints.member is None:
+            _require_columns(headers, source)
+    count = next((int(np.prod(header.shape[:1])) for header in headers.values()), 0)
+    layouts = {
+        _field_name(name): (header.dtype, header.shape[1:]) for name, header in headers.items()
+    }
+    if hints.member is not None:
+        return FileHeader(
+            array_codec(*layouts.popitem()[1]), types.popitem()[1], count=count, detail=headers
+        )
+    codec = array_codec(packed_dtype(layouts), (), "members")
+    return FileHeader(codec, struct(types), count=count, is_empty=not headers, detail=headers)
+
+
+def _require_columns(headers: dict[str, Header], source: Source) -> None:
+    first = next(iter(headers), "")
+    for member, header in headers.items():
+        name = _field_name(member)
+        if not header.shape:
+            problem = "a 0-d member has no rows"
+        elif header.shape[0] != headers[first].shape[0]:
+            problem = (
+                f"the members differ in length: {_field_name(first)} has "
+                f"{headers[first].shape[0]} rows, {name} has {header.shape[0]}"
+            )
+        else:
+            continue
+        raise DataError(
+            f"{problem}; read one member as {source.name}:{_field_name(first)}", field=name
+        )
+    if sum(header.row_size for header in headers.values()) > min(
+        source.settings.max_record_size, 2**31 - 1
+    ):
+        raise DataError("a row of all the members passes the limit (--max-record-size)")
+
+
+def read(reading: ReadContext) -> Batches:
+    source, headers = reading.source, reading.content.detail
+    step = npy.rows_per_batch(
+        sum(header.row_size + 32 for header in headers.values()), reading.chunk_size
+    )
+
+    def member_rows(archive: zipfile.ZipFile, member: str) -> Batches:
+        header = headers[member]
+        with _naming(member):
+            chunk_size = min(BATCH_BYTES, max(PEEK_BYTES, step * header.row_size))
+            file = ChunkFile(_member_chunks(archive, member, chunk_size))
+            file.read_view(header.size)
+            for rows in npy.read_rows(file, header, reading.number, step, source.settings):
+                source.settings.reporter.advance(rows.nbytes)
+                yield rows
+
+    with _archive(source) as archive:
+        readers = [member_rows(archive, member) for member in headers]
+        # Every member is read to its end, where its checksum is verified.
+        while batches := [rows for reader in readers if (rows := next(reader, None))]:
+            shortest = min(map(len, batches))
+            yield (
+                batches[0]
+                if len(readers) == 1
+                else join_rows_across([rows[:shortest] for rows in batches])
+            )
+
+
+def unsettled_encoding(stream: Stream, variant: str, piped: bool) -> None:
+    return None
+
+
+def target(variant: str) -> FormatLimits:
+    return FormatLimits("NPZ", missing="nowhere", rectangular=True)
+
+
+def encoding(stream: Stream, schema: Type, variant: str) -> Encoding:
+    dtype, shape = npy.checked_dtype(schema)
+    convert = npy.row_encoder(stream, schema, dtype, shape)
+    members = packed_dtype({"value": (dtype, shape)}) if schema.is_bare else dtype
+    if any("\0" in name for name in members.names or ()):
+        raise TypeConflictError("the name of a member cannot hold a zero byte")
+    return Encoding(schema, convert, partial(_NpzSink, members, stream.settings))
+
+
+class _ForwardFile:
+    """Has no `tell`, so that zipfile writes the same bytes to a file as to a pipe."""
+
+    def __init__(self, output: Output) -> None:
+        self._output = output
+
+    def write(self, data: "Buffer") -> int:
+        self._output.write(data)
+        return memoryview(data).nbytes
+
+    def flush(self) -> None:
+        pass
+
+
+class _NpzSink:
+    """Members lie one after another, so blocks of rows wait on disk, split into columns."""
+
+    def __init__(self, dtype: DType, settings: Settings, output: Output, count: int | None) -> None:
+        self._dtype = dtype
+        self._output = output
+        self._spool = ByteSpool(settings)
+        self._block_rows = npy.rows_per_batch(dtype.itemsize, 8 * BATCH_BYTES)
+        self._pending = bytearray()
+        self._count = 0
+        self._columns = {name: dtype.fields[name][:2] for name in dtype.names or ()}  # type: ignore[index]
+
+    def write(self, rows: Rows) -> None:
+        if rows and not self._columns:
+            raise TypeConflictError("NPZ cannot hold records that have no fields")
+        self._pending += rows.joined()
+        self._count += len(rows)
+        while len(self._pending) >= self._block_rows * self._dtype.itemsize > 0:
+            self._spill(self._block_rows * self._dtype.itemsize)
+
+    def _spill(self, size: int) -> None:
+        table = np.frombuffer(self._pending[:size], np.uint8).reshape(-1, self._dtype.itemsize)
+        del self._pending[:size]
+        for column, offset in self._columns.values():
+            self._spool.append(table[:, offset : offset + column.itemsize].tobytes())
+
+    def finish(self) -> None:
+        if self._pending:
+            self._spill(len(self._pending))
+        row_size = sum(column.itemsize for column, _ in self._columns.values())
+        before = 0
+        file = cast(IO[bytes], _ForwardFile(self._output))
+        with closing(self._spool), zipfile.ZipFile(file, "w") as archive:
+            for name, (column, _) in self._columns.items():
+                with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
+                    member.write(header_bytes(column.base, (self._count, *column.shape)))
+                    for first in range(0, self._count, self._block_rows):
+                        rows = min(self._block_rows, self._count - first)
+                        member.write(
+                            self._spool.read(
+                                first * row_size + rows * before, rows * column.itemsize
+                            )
+                        )
+                before += column.itemsize

@@ -1,1 +1,0 @@
-"""The metadata of a TFDS folder: dataset_info.json, features.json and label files."""

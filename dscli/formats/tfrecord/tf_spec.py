@@ -1,0 +1,225 @@
+"""Python code with which plain TensorFlow parses the records of a settled type.
+
+A field's name enters the code only as a string literal.
+"""
+
+from math import prod
+from typing import TypeAlias
+
+from dscli.formats.tfrecord.example_layout import Dimension, LeafLayout, dimension_of, leaf_layout
+from dscli.schema.paths import join_path
+from dscli.schema.types import FLOATS, NUMERIC, VARIES, Type
+
+_Tree: TypeAlias = "str | dict[str, _Tree]"
+
+_HELPERS = {
+    "_numbers": '''
+def _numbers(cells, dtype):
+    """The numbers in raw little-endian arrays, end to end."""
+    signed = {tf.uint32: tf.int32, tf.uint64: tf.int64}.get(dtype)
+    numbers = tf.io.decode_raw(tf.strings.reduce_join(cells), signed or dtype)
+    return tf.bitcast(numbers, dtype) if signed else numbers
+''',
+    "_or_zeros": """
+def _or_zeros(values, size):
+    return tf.concat([values, tf.zeros([size - tf.size(values)], values.dtype)], 0)
+""",
+    "_arrays": '''
+def _arrays(values, shapes):
+    """One array for each row of shapes."""
+    lengths, rows = [], tf.ones_like(shapes[:, 0])
+    for sizes in tf.unstack(shapes, axis=1):
+        lengths.append(tf.repeat(sizes, rows))
+        rows *= sizes
+    return tf.RaggedTensor.from_nested_row_lengths(values, lengths)
+''',
+    "_shapes": '''
+def _shapes(cells, shape, step):
+    """The shape of each raw array, whose size of -1 grows by one every `step` bytes."""
+    varying = tf.cast(tf.strings.length(cells), tf.int64)[:, None] // step
+    shape = tf.constant([shape], tf.int64)
+    return tf.where(shape < 0, varying, shape)
+''',
+}
+
+
+def tf_spec(schema: Type, message: str, compression: str | None) -> str:
+    """Defines `parse(serialized)` and `load(paths)`. `message` is example, sequence or raw."""
+    if message == "raw":
+        body = "def parse(serialized):\n    return serialized\n"
+    elif message == "sequence":
+        body = _sequence_parser(schema)
+    else:
+        body = _ExampleParser(schema).code()
+    if compression == "zstd":
+        loader = "# TensorFlow cannot read zstd. Convert the files to gzip, or decompress them.\n"
+    else:
+        option = f", compression_type={compression.upper()!a}" if compression else ""
+        loader = f"def load(paths):\n    return tf.data.TFRecordDataset(paths{option}).map(parse)\n"
+    return f"import tensorflow as tf\n\n{body}\n\n{loader}"
+
+
+def _literal(tree: _Tree, indent: str = "") -> str:
+    if isinstance(tree, str):
+        return tree
+    inner = indent + "    "
+    lines = "".join(f"{inner}{key!a}: {_literal(value, inner)},\n" for key, value in tree.items())
+    return f"{{\n{lines}{indent}}}" if lines else "{}"
+
+
+def _stored_dtype(dtype: str) -> str:
+    if dtype not in NUMERIC:
+        return "tf.string"
+    return "tf.float32" if dtype in FLOATS else "tf.int64"
+
+
+def _any_length(stored: str, shape: list[int] | None = None) -> str:
+    return f"tf.io.FixedLenSequenceFeature({shape or []}, {stored}, allow_missing=True)"
+
+
+def _fixed(stored: str, shape: list[int], optional: bool) -> str:
+    default = f", default_value=tf.zeros({shape}, {stored})" if optional else ""
+    return f"tf.io.FixedLenFeature({shape}, {stored}{default})"
+
+
+def _converted(values: str, dtype: str) -> str:
+    if dtype not in NUMERIC or f"tf.{dtype}" == _stored_dtype(dtype):
+        return values
+    return f"tf.{'bitcast' if dtype == 'uint64' else 'cast'}({values}, tf.{dtype})"
+
+
+class _ExampleParser:
+    def __init__(self, schema: Type) -> None:
+        self._features: dict[str, _Tree] = {}
+        self._helpers: set[str] = set()
+        self._remarks: set[str] = set()
+        self._result = self._node(schema.as_record(), "", (), optional=False)
+
+    def code(self) -> str:
+        remarks = "".join(f"# {remark}\n" for remark in sorted(self._remarks))
+        helpers = "".join(f"\n{code}" for name, code in _HELPERS.items() if name in self._helpers)
+        read = (
+            "    example = tf.io.parse_single_example(serialized, FEATURES)\n"
+            if self._features
+            else ""
+        )
+        return (
+            f"{remarks}FEATURES = {_literal(self._features)}\n{helpers}\n\n"
+            f"def parse(serialized):\n{read}    return {_literal(self._result, '    ')}\n"
+        )
+
+    def _node(self, node: Type, path: str, above: tuple[Dimension, ...], optional: bool) -> _Tree:
+        optional = optional or (node.optional and bool(path))
+        if node.kind == "list":
+            return self._node(node.item, path, (*above, dimension_of(node)), optional)
+        if node.kind == "struct":
+            return {
+                name: self._node(child, join_path(path, name), above, optional)
+                for name, child in node.children
+                if child.element.kind != "loose"
+            }
+        if optional:
+            self._remarks.add("A missing field comes out as zeros, empty strings or an empty list.")
+        sizes = [max(each.length, VARIES) for each in above]
+        return self._leaf(path, node.kind, sizes, leaf_layout(node, above), optional)
+
+    def _read(self, key: str, feature: str) -> str:
+        self._features[key] = feature
+        return f"example[{key!a}]"
+
+    def _call(self, helper: str, *arguments: object) -> str:
+        self._helpers.add(helper)
+        return f"{helper}({', '.join(map(str, arguments))})"
+
+    def _leaf(
+        self, path: str, dtype: str, sizes: list[int], layout: LeafLayout, optional: bool
+    ) -> str:
+        rank, stored = layout.ragged_rank, _stored_dtype(dtype)
+        key = path + "/value" * layout.with_shape
+        if layout.encoding == "none" and not rank and 0 not in sizes:
+            if VARIES not in sizes:
+                return _converted(self._read(key, _fixed(stored, sizes, optional)), dtype)
+            if sizes[0] == VARIES:
+                return _converted(self._read(key, _any_length(stored, sizes[1:])), dtype)
+        values_key = key + "/ragged_flat_values" * bool(rank)
+        lengths = [
+            self._read(f"{key}/ragged_row_lengths_{axis}", _any_length("tf.int64"))
+            for axis in range(rank - 1)
+        ]
+        if layout.encoding == "none":
+            values = _converted(self._read(values_key, _any_length(stored)), dtype)
+            return self._shaped(values, sizes, lengths, optional)
+        cells = self._read(values_key, _any_length("tf.string"))
+        if layout.encoding == "zlib":
+            cells = f"tf.io.decode_compressed({cells}, 'ZLIB')"
+        outer = len(sizes) - layout.cell_rank
+        if dtype == "float128":
+            self._remarks.add("TensorFlow has no float128, so each such number stays 16 bytes.")
+            dtype, sizes = "uint8", [*sizes, 16]
+        values = self._call("_numbers", cells, f"tf.{dtype}")
+        cell = sizes[outer:]
+        if layout.with_shape:
+            shapes = self._read(f"{path}/shape", _any_length("tf.int64", [len(cell)]))
+            if not outer:
+                return f"tf.reshape({values}, tf.reduce_sum({shapes}, 0))"
+        elif outer and VARIES in cell:
+            shapes = self._call("_shapes", cells, cell, f"{-prod(cell)} * tf.{dtype}.size")
+        else:
+            return self._shaped(values, sizes, lengths, optional)
+        arrays = self._call("_arrays", values, shapes)
+        for size in reversed(sizes[max(rank, 1) : outer]):
+            width = size if size >= 0 else f"tf.size({cells}) // {-prod(sizes[:outer])}"
+            arrays = f"tf.RaggedTensor.from_uniform_row_length({arrays}, {width})"
+        return _with_rows(arrays, lengths)
+
+    def _shaped(self, values: str, sizes: list[int], lengths: list[str], optional: bool) -> str:
+        if lengths:
+            inner = ", ".join(map(str, sizes[len(lengths) + 1 :]))
+            rows = (
+                f"tf.reshape({values}, [tf.reduce_sum({lengths[-1]}), {inner}])"
+                if inner
+                else values
+            )
+            return _with_rows(rows, lengths)
+        if optional and VARIES not in sizes:
+            values = self._call("_or_zeros", values, prod(sizes))
+        return values if sizes == [VARIES] else f"tf.reshape({values}, {sizes})"
+
+
+def _with_rows(values: str, lengths: list[str]) -> str:
+    if not lengths:
+        return values
+    return f"tf.RaggedTensor.from_nested_row_lengths({values}, [{', '.join(lengths)}])"
+
+
+def _sequence_parser(schema: Type) -> str:
+    features: dict[str, dict[str, _Tree]] = {"context": {}, "feature_lists": {}}
+    for part, found in features.items():
+        holder = schema.fields.get(part)
+        for name, field in holder.fields.items() if holder else ():
+            stored, shape = _stored_dtype(field.element.kind), list(field.shape)
+            optional = field.optional or bool(holder and holder.optional)
+            ragged = f"tf.io.RaggedFeature({stored}, row_splits_dtype=tf.int64)"
+            if part == "context":
+                found[name] = ragged if VARIES in shape else _fixed(stored, shape, optional)
+            elif (
+                VARIES in shape[1:]
+                or field.element.optional
+                or any(each.optional for _, each in field.children)
+            ):
+                found[name] = ragged
+            else:
+                found[name] = _any_length(stored, shape[1:])
+    head = (
+        f"CONTEXT = {_literal(features['context'])}\nFEATURE_LISTS = "
+        f"{_literal(features['feature_lists'])}\n"
+    )
+    read = (
+        "context, lists = tf.io.parse_single_sequence_example(serialized, CONTEXT, FEATURE_LISTS)"
+    )
+    if not any(features.values()):
+        read = "context, lists = {}, {}"
+    return (
+        f"{head}\n\ndef parse(serialized):\n    {read}\n    return "
+        f"{{'context': context, 'feature_lists': lists}}\n"
+    )

@@ -1,0 +1,1 @@
+"""Plain files and shard sets, with their sidecars."""

@@ -1,0 +1,1 @@
+"""TFDS folders: dataset_info.json, features.json, label files and shards."""

@@ -1,0 +1,165 @@
+"""TFDS metadata for shards that exist already, and stay untouched."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+from typing import NamedTuple
+
+from dscli.layouts.tfds.encoding import (
+    first_misplaced,
+    fit_checker,
+    layout_for_copy,
+    require_same_meaning,
+    stored_type,
+)
+from dscli.layouts.tfds.features import Layout
+from dscli.layouts.tfds.folder import DEFAULT_TEMPLATE, shard_names
+from dscli.layouts.tfds.update import FolderUpdate, NewSplit
+from dscli.runtime.errors import TypeConflictError, UsageError
+from dscli.runtime.origins import translate_errors
+from dscli.schema.settling import FormatLimits, settle
+from dscli.schema.types import VARIES, Type
+from dscli.storage.store import store_for
+from dscli.stream.profiling import profile_stream
+from dscli.stream.stream import Epoch, FileRun, Step, Stream
+
+_REWRITE = "write them again with convert --tfds"
+_USUAL_SPLITS = ("train", "val", "valid", "validation", "dev", "eval", "test")
+
+
+class _ShardSet(NamedTuple):
+    split: str
+    template: str
+    runs: list[FileRun]
+
+
+def adopt(
+    stored: Stream, typed: Stream, dataset: str, as_split: str | None, force: bool
+) -> dict[str, int]:
+    """`stored` is the files' rows, and `typed` the same after options such as --cast.
+
+    Returns the number of records in each split.
+    """
+    folder = _common_folder(stored)
+    sets = _shard_sets(stored.runs or (), dataset, as_split)
+    update = FolderUpdate(folder, dataset, [each.split for each in sets], typed, force)
+    if taken := update.kept_shards().intersection(
+        os.path.join(folder, os.path.basename(file.path)) for file in stored.files
+    ):
+        raise UsageError("this shard already belongs to another split", file=min(taken))
+    layout = update.required_layout or layout_for_copy(typed) or Layout.of(_settled(typed))
+    whose = f"the features of {folder}"
+    require_same_meaning(typed.schema, layout, whose)
+    if (known := stored_type(typed)) and (path := first_misplaced(known, layout.schema)):
+        raise TypeConflictError(
+            f"TFDS cannot read it as these shards store it; {_REWRITE}", field=path
+        )
+    is_copy = known is not None and known.open  # TFDS's own shards may hold further keys
+    check = fit_checker(layout, whose, closed=not is_copy)
+    splits = [_measured(each, check) for each in sets]
+    metadata = update.metadata(layout, splits)
+    transaction = store_for(folder).begin()
+    try:
+        with translate_errors():
+            transaction.commit(
+                {}, [path for path in update.old_metadata() if path not in metadata], metadata
+            )
+    finally:
+        transaction.abort()
+    return {split.name: sum(split.shard_lengths) for split in splits}
+
+
+def _common_folder(stream: Stream) -> str:
+    if stream.live or not stream.runs:
+        raise UsageError("adopt describes files on disk; name a folder, a shard set or the files")
+    folder = os.path.dirname(stream.files[0].path)
+    for file in stream.files:
+        if file.format != "tfrecord" or file.compression:
+            what = " ".join(filter(None, (file.compression, file.format)))
+            cause = (
+                f"TFDS reads only uncompressed TFRecords of Examples, and this is {what}; "
+                f"{_REWRITE}"
+            )
+            raise UsageError(cause, file=file.path)
+        if os.path.normpath(os.path.dirname(file.path)) != os.path.normpath(folder):
+            raise UsageError(
+                f"the shards must be in one folder, but others are in {folder or '.'}",
+                file=file.path,
+            )
+    return folder or "."
+
+
+def _settled(stream: Stream) -> Type:
+    def sometimes_empty(node: Type) -> Type:
+        """TFDS reads a missing list of no fixed length as an empty one."""
+        return replace(node, length=VARIES) if node.kind == "list" and node.optional else node
+
+    target = FormatLimits("TFDS", missing="outside lists", narrow_floats=True)
+    return settle(stream.schema, profile_stream(stream, Epoch()), target).map(sometimes_empty)
+
+
+def _template_of(name: str) -> str:
+    template, found = re.subn(r"\d+-of-\d+", "{SHARD_X_OF_Y}", name, count=1)
+    return template if found else re.sub(r"(?<!\d)0\d{4}(?!.*\d)", "{SHARD_INDEX}", name)
+
+
+def _shard_sets(runs: Sequence[FileRun], dataset: str, as_split: str | None) -> list[_ShardSet]:
+    by_template: dict[str, dict[str, FileRun]] = defaultdict(dict)
+    for run in runs:
+        name = os.path.basename(run.file.path)
+        by_template[_template_of(name)][name] = run
+    is_numbered_freely = len({re.sub(r"\d+", "", template) for template in by_template}) < len(
+        by_template
+    )
+    sets: dict[str, _ShardSet] = {}
+    for template, members in by_template.items():
+        split = (
+            _split_name(template, dataset, len(by_template) == 1) if as_split is None else as_split
+        )
+        names = sorted(members)
+        if is_numbered_freely or not _generates(template, names):
+            cause = (
+                "TFDS needs a whole set, numbered from 00000 or as -00000-of-00004; "
+                f"rename the files, or {_REWRITE}"
+            )
+            raise UsageError(cause, file=members[names[0]].file.path)
+        if split in sets:
+            cause = (
+                f"a second set of shards would be the split '{split}'; "
+                "adopt each on its own, with --as-split"
+            )
+            raise UsageError(cause, file=members[names[0]].file.path)
+        is_default = template == f"{dataset}-{split}.tfrecord-{{SHARD_X_OF_Y}}"
+        sets[split] = _ShardSet(
+            split, DEFAULT_TEMPLATE if is_default else template, [members[name] for name in names]
+        )
+    return list(sets.values())
+
+
+def _generates(template: str, names: list[str]) -> bool:
+    try:
+        return list(shard_names(template, "", "", len(names))) == names
+    except (KeyError, ValueError):
+        return False
+
+
+def _split_name(template: str, dataset: str, is_alone: bool) -> str:
+    stem = re.split(r"[.{]", template)[0].rstrip("-_")
+    if stem.startswith(f"{dataset}-"):
+        return stem.removeprefix(f"{dataset}-")
+    usual = [word for word in re.split(r"[-_.]", template) if word in _USUAL_SPLITS]
+    return usual[0] if len(usual) == 1 else "train" if is_alone else stem
+
+
+def _measured(shards: _ShardSet, check: Step) -> NewSplit:
+    lengths, size = [], 0
+    for run in shards.runs:
+        lengths.append(0)
+        with translate_errors(), closing(run.batches()) as batches:
+            for rows in map(check, batches):
+                lengths[-1] += len(rows)
+                size += rows.nbytes
+    return NewSplit(shards.split, lengths, size, shards.template)

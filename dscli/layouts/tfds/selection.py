@@ -1,0 +1,81 @@
+"""The pieces that a split spec selects from a TFDS folder."""
+
+import os
+from collections.abc import Callable
+
+from dscli.layouts.tfds.feature_types import unknown_features
+from dscli.layouts.tfds.folder import Folder
+from dscli.layouts.tfds.split_spec import Span, parse_split
+from dscli.reading.slices import DataFile, FileMetadata, FileSlice
+from dscli.runtime.errors import StorageError, UsageError
+from dscli.runtime.read_options import ReadOptions
+from dscli.runtime.settings import Settings
+from dscli.runtime.urls import shown
+from dscli.storage.store import store_for
+
+ReportGap = Callable[[str, set[int], int], None]
+"""Given a name, the numbers of the shards that are not missing, and how many there should be."""
+
+
+def tfds_pieces(
+    folder: Folder, options: ReadOptions, settings: Settings, report_gap: ReportGap
+) -> list[FileSlice]:
+    runs = [
+        (folder.splits[span.split], *run)
+        for span in _spans(folder, options)
+        for run in span.shard_runs(folder.splits[span.split].shard_lengths)
+    ]
+    if not runs and options.split is None and not options.even_split:
+        # A dataset without records is not a selection that went wrong.
+        runs = [(split, 0, 0, 0) for split in folder.splits.values() if split.shard_names][:1]
+    schema = folder.layout.schema if folder.layout else None
+    if folder.layout and (unknown := unknown_features(folder.layout.features)):
+        settings.note(
+            f"{shown(folder.path)}: features of an unknown class or layout stay loose: "
+            f"{', '.join(unknown)}"
+        )
+    pieces = []
+    missing: dict[str, set[int]] = {}
+    for split, number, skip, take in runs:
+        name = split.shard_names[number]
+        path = os.path.join(folder.path, name)
+        entry = store_for(path).stat(path) if "/" in name else folder.entries.get(name)
+        if entry is None:
+            missing.setdefault(split.name, set()).add(number)
+            continue
+        count = split.shard_lengths[number]
+        declared = FileMetadata(
+            folder.info_path, False, count, folder.ordered, "example", schema, provenance=folder
+        )
+        pieces.append(FileSlice(DataFile(entry, declared=declared), skip, take))
+    for name, numbers in missing.items():
+        names = folder.splits[name].shard_names
+        report_gap(
+            os.path.join(shown(folder.path), names[min(numbers)]),
+            set(range(len(names))) - numbers,
+            len(names),
+        )
+    if missing and not pieces:
+        raise StorageError("every shard that was selected is missing", file=folder.path)
+    return pieces
+
+
+def _spans(folder: Folder, options: ReadOptions) -> list[Span]:
+    if not folder.splits:
+        raise StorageError(
+            "the dataset has no splits; it may never have been prepared", file=folder.info_path
+        )
+    if options.split is None and len(folder.splits) > 1 and not options.every_split:
+        cause = f"choose among its splits with --split: {', '.join(folder.splits)}, or all"
+        raise UsageError(cause, file=folder.path)
+    lengths = {name: split.shard_lengths for name, split in folder.splits.items()}
+    try:
+        spans = parse_split("all" if options.split is None else options.split, lengths)
+    except UsageError as error:
+        error.file = folder.path
+        raise
+    if not options.even_split:
+        return spans
+    return [
+        span.even_part(*options.even_split, options.even_split_drop_remainder) for span in spans
+    ]

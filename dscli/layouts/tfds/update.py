@@ -1,0 +1,132 @@
+"""Adding splits to a TFDS folder, which may or may not exist yet."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from dscli.layouts.tfds.feature_json import labelled
+from dscli.layouts.tfds.features import FEATURES_FILE, SIDECAR_FILE, Layout, json_file
+from dscli.layouts.tfds.folder import DEFAULT_TEMPLATE, INFO_FILE, Folder, load_folder
+from dscli.runtime.errors import UsageError
+from dscli.storage.store import store_for
+from dscli.stream.stream import Stream
+
+_INHERITED = ("description", "citation", "location", "redistributionInfo")
+
+
+class NewSplit(NamedTuple):
+    name: str
+    shard_lengths: Sequence[int]
+    payload_bytes: int
+    template: str = DEFAULT_TEMPLATE
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "shardLengths": [str(length) for length in self.shard_lengths],
+            "numBytes": str(self.payload_bytes),
+            "filepathTemplate": self.template,
+        }
+
+
+def require_names(dataset: str, splits: Sequence[str]) -> None:
+    if not re.fullmatch(r"[a-zA-Z]\w*", dataset, re.ASCII):
+        raise UsageError(f"--tfds '{dataset}': a name is a letter, then letters, digits or _")
+    for split in splits:
+        if split == "all" or not re.fullmatch(r"[\w-]+", split):
+            raise UsageError(
+                f"TFDS cannot name a split '{split}'; use letters, digits, _ and -, but not 'all'"
+            )
+
+
+class FolderUpdate:
+    """Making one checks that the splits may be added."""
+
+    def __init__(
+        self, path: str, dataset: str, splits: Sequence[str], stream: Stream, force: bool
+    ) -> None:
+        require_names(dataset, splits)
+        self._path, self._dataset, self._stream = path, dataset, stream
+        if (entry := store_for(path).stat(path)) and entry.kind != "folder":
+            raise UsageError("--tfds writes a folder, but this is a file", file=path)
+        self._old = load_folder(path, sidecar=stream.settings.sidecar)
+        old_splits = self._old.splits if self._old else {}
+        self._replaced = [old_splits[name] for name in splits if name in old_splits]
+        if self._replaced and not force:
+            raise UsageError(
+                f"the split '{self._replaced[0].name}' exists; --force replaces it", file=path
+            )
+        self._joined = self._old if len(old_splits) > len(self._replaced) else None
+        if self._joined:
+            _require_joinable(self._joined, dataset)
+        elif not force and (found := self.old_metadata()):
+            raise UsageError("the output exists; --force replaces it", file=found[0])
+
+    @property
+    def required_layout(self) -> Layout | None:
+        """That of the splits which stay."""
+        return self._joined.layout if self._joined else None
+
+    def kept_shards(self) -> set[str]:
+        splits = self._joined.splits.values() if self._joined else ()
+        kept = (split for split in splits if split not in self._replaced)
+        return {os.path.join(self._path, name) for split in kept for name in split.shard_names}
+
+    def old_shards(self) -> list[str]:
+        """Those of the splits that are replaced."""
+        return self._existing([name for split in self._replaced for name in split.shard_names])
+
+    def old_metadata(self) -> list[str]:
+        """The files about features that no remaining split has."""
+        if self._joined:
+            return []
+        layout = self._old.layout if self._old else None
+        labels = [name for name, _ in labelled(layout.features)] if layout else []
+        return self._existing([FEATURES_FILE, SIDECAR_FILE, *labels])
+
+    def _existing(self, names: Sequence[str]) -> list[str]:
+        paths = (os.path.join(self._path, name) for name in dict.fromkeys(names))
+        return [path for path in paths if store_for(path).stat(path)]
+
+    def metadata(self, layout: Layout, splits: Sequence[NewSplit]) -> Mapping[str, bytes]:
+        """dataset_info.json comes last: it is what makes the folder a dataset."""
+        joined = self._joined
+        info = dict(joined.info) if joined else self._new_info(layout)
+        listed = {name: split.plain for name, split in joined.splits.items()} if joined else {}
+        info["splits"] = [*{**listed, **{split.name: split.to_json() for split in splits}}.values()]
+        if self._stream.ordered:
+            info["disableShuffling"] = True
+        files = {} if joined else layout.files(self._stream.settings.sidecar)
+        files[INFO_FILE] = json_file(info)
+        return {os.path.join(self._path, name): content for name, content in files.items()}
+
+    def _new_info(self, layout: Layout) -> dict[str, Any]:
+        info = {"name": self._dataset, "version": "1.0.0", "fileFormat": "tfrecord"}
+        source = self._stream.provenance
+        if not isinstance(source, Folder):
+            return info
+        keys = [*_INHERITED]
+        if source.layout and source.layout.schema.fields.keys() <= layout.schema.fields.keys():
+            keys.append("supervisedKeys")
+        if source.info["name"] == self._dataset:
+            keys += ["version", "releaseNotes", "configName", "configDescription"]
+        return {**info, **{key: source.info[key] for key in keys if key in source.info}}
+
+
+def _require_joinable(folder: Folder, dataset: str) -> None:
+    if folder.info["name"] != dataset:
+        cause = (
+            f"the folder holds the dataset '{folder.info['name']}', not '{dataset}'; "
+            "write to another folder"
+        )
+    elif not folder.layout:
+        cause = f"its splits have no {FEATURES_FILE} to fit; give them one with adopt --force"
+    elif folder.info.get("alternativeFileFormats"):
+        cause = (
+            "its splits are stored in further formats, which dscli cannot add to; "
+            "write to another folder"
+        )
+    else:
+        return
+    raise UsageError(cause, file=folder.path)

@@ -1,0 +1,1 @@
+"""What batch, group and unbatch share: transposing, buckets and padding."""

@@ -1,0 +1,52 @@
+"""`batch --bucket-by`: batches of similar length, as tf.data's bucket_by_sequence_length."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from dscli import kernel
+from dscli.kernel import from_python
+from dscli.operations.group import Windows, collect
+from dscli.operations.lists.transpose import transposed
+from dscli.runtime.errors import UsageError, require_positive
+from dscli.schema.profile import EMPTY_PROFILE, Profile
+from dscli.schema.types import UNSETTLED
+from dscli.stream.fields import requiring_fields
+from dscli.stream.peek import with_peek
+from dscli.stream.stream import Stream
+
+
+def bucket(
+    stream: Stream,
+    by: str,
+    boundaries: Sequence[int],
+    sizes: Sequence[int],
+    *,
+    drop_remainder: bool = False,
+) -> Stream:
+    require_positive("--size", *sizes)
+    require_positive("--boundaries", *boundaries)
+    if not boundaries:
+        raise UsageError("--bucket-by needs --boundaries")
+    if any(first >= second for first, second in pairwise(boundaries)):
+        raise UsageError("--boundaries must ascend, as in 8,32")
+    buckets = len(boundaries) + 1
+    if len(sizes) not in (1, buckets):
+        raise UsageError(f"--size needs one number, or {buckets}: one for each bucket")
+
+    keys = kernel.record_key()(from_python(list(range(len(sizes))))).to_list()
+    windows = Windows(sizes[0], drop_remainder, dict(zip(keys, sizes, strict=True)))
+    key = kernel.bucket_number(by, boundaries).then(kernel.record_key())
+
+    def look(seen: Profile) -> None:
+        field = seen.fields.get(by, EMPTY_PROFILE)
+        is_single = field.lengths and field.lengths.least == field.lengths.most == 1
+        if is_single and field.count > 1 and field.item and field.item.times("int64"):
+            stream.settings.warn(
+                f"'{by}' is a list of one integer in the first records, so they share a bucket; "
+                f"if that is itself the length, add --cast '{by}=int64[]'"
+            )
+
+    checked = with_peek(requiring_fields(stream, [by]), look)
+    bundles = collect(checked.values().map(kernel.with_key(key)), windows)
+    is_fixed = drop_remainder and len(set(sizes)) == 1 and sizes[0] < 2**32 - 1
+    return transposed(bundles, sizes[0] if is_fixed else UNSETTLED)

@@ -1,0 +1,260 @@
+"""The --pad options of `batch` and `group`."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from dscli import kernel
+from dscli.kernel import Converter
+from dscli.operations.lists.pad_marks import LENGTH_SUFFIX, PadMark, marks_of, with_marks
+from dscli.runtime.errors import DscliError, TypeConflictError, UsageError
+from dscli.runtime.settings import BATCH_BYTES
+from dscli.schema.literals import packed_literal
+from dscli.schema.paths import join_path, lies_under, type_at
+from dscli.schema.profile import EMPTY_PROFILE, Profile
+from dscli.schema.types import BARE_NAME, LOOSE, NUMERIC, TEXT, VARIES, Type, list_of
+from dscli.stream.fields import requiring_fields
+from dscli.stream.peek import with_peek
+from dscli.stream.profiling import profile_rows
+from dscli.stream.stream import PAUSE, Batches, Epoch, Stream, rows_before_error
+
+
+@dataclass(frozen=True)
+class Padding:
+    lengths: Mapping[str, int] = field(default_factory=dict)
+    values: Mapping[str, Any] = field(default_factory=dict)
+    common_value: Any = None
+    """For the fields of its kind (numbers, text or bools) that have none in `values`."""
+    truncate: bool = False
+
+    def __post_init__(self) -> None:
+        if self.truncate and not self.lengths:
+            raise UsageError("--truncate needs --pad-to")
+        for path, length in self.lengths.items():
+            if not 0 < length < 2**31:
+                raise UsageError(f"--pad-to {path} must be from 1 to 2^31-1, not {length}")
+        if not isinstance(self.common_value, int | float | str | bytes | None):
+            raise UsageError("--pad-value must be a number, text, true or false")
+
+    @property
+    def paths(self) -> list[str]:
+        return list({**self.lengths, **self.values})
+
+
+@dataclass
+class _Rule:
+    path: str
+    skip: bool = False
+    named: bool = False
+    length: int = VARIES
+    shape: tuple[int, ...] = ()
+    filler: bytes = b""
+    sample: bytes = b""
+
+
+class Padder:
+    """Pads what `batch` or `group` makes of `stream`, which they should read as `records`."""
+
+    def __init__(self, stream: Stream, padding: Padding, single: Sequence[str] = ()) -> None:
+        self.records = with_peek(requiring_fields(stream, padding.paths), self._learn)
+        self._padding = padding
+        self._rules = {path: _Rule(path, skip=True) for path in single}
+        self._seen = _first_record(stream)
+        if keys := [path for path in padding.paths if path in single]:
+            raise UsageError(f"'{keys[0]}' is a key, which stays single and is not padded")
+        for path, declared in _declared_fields(stream.schema.as_record(), ""):
+            if not any(path == key or lies_under(path, key) for key in single):
+                self._add_declared(path, declared)
+        for path in padding.paths:
+            if path not in self._rules:
+                self._add_loose(path)
+
+    def _add_declared(self, path: str, declared: Type) -> None:
+        padding = self._padding
+        named, shape = path in padding.paths, declared.shape
+        if not shape and named:
+            raise UsageError(f"only lists can be padded, and '{path}' is {declared}")
+        length = padding.lengths.get(path, shape[0] if shape else VARIES)
+        if VARIES in shape or (shape and length != shape[0]):
+            filler = self._filler(path, declared.element)
+            self._rules[path] = _Rule(path, False, named, length, shape, filler)
+        elif shape or declared.kind == "json":
+            self._rules[path] = _Rule(path, skip=True)
+
+    def _filler(self, path: str, element: Type) -> bytes:
+        value, common = self._padding.values.get(path), self._padding.common_value
+        if value is None:
+            value = common if element.kind in _dtypes_for(common) else _blank(element)
+        return packed_literal(value, element, f"--pad-value for '{path}'")
+
+    def _add_loose(self, path: str) -> None:
+        declared = type_at(self.records.schema, path) or LOOSE
+        if declared.element.kind != "loose":
+            raise UsageError(f"'{path}' is no list of its own, so it cannot be padded")
+        self._rules[path] = _Rule(
+            path,
+            named=True,
+            length=self._padding.lengths.get(path, VARIES),
+            filler=_loose_literal(self._padding.values.get(path)),
+        )
+
+    def _learn(self, seen: Profile) -> None:
+        """Loose lists show what an empty one is filled with, and whether they nest unevenly."""
+        settings = self.records.settings
+        if problem := _unused_value(self._padding.common_value, seen):
+            settings.warn(problem)
+        for path, leaf in (seen.fields if seen.times("object") else {BARE_NAME: seen}).items():
+            rule = self._rules.get(path)
+            if rule and (rule.skip or rule.shape):
+                continue
+            is_uneven = False
+            while leaf.item:
+                leaf = leaf.item
+                is_uneven |= bool(leaf.lengths and leaf.lengths.least != leaf.lengths.most)
+            if is_uneven:
+                settings.note(_inner_padding(path))
+            if rule:
+                samples = (
+                    _blank(Type(kind)) for kind in leaf.observations if kind in (*TEXT, "bool")
+                )
+                rule.sample = _loose_literal(next(samples, None))
+
+    def pad(self, listed: Stream) -> Stream:
+        padding, schema = self._padding, self._padded_type(listed.schema)
+        for rule in self._rules.values():
+            if VARIES in rule.shape[1:]:
+                listed.settings.note(_inner_padding(rule.path))
+        before = self.records.schema
+        mark = PadMark(
+            {rule.path: "" for rule in self._rules.values() if rule.skip},
+            bare=before.is_bare or (before.kind == "loose" and not self._seen.times("object")),
+        )
+        common = _loose_literal(padding.common_value)
+
+        def step() -> Converter:
+            return kernel.pad_lists(self._rules.values(), common, padding.truncate)
+
+        padded = _in_portions(listed, step) if padding.lengths else listed.map(step())
+        return replace(padded, schema=with_marks(schema, [*marks_of(before), mark]))
+
+    def _padded_type(self, listed: Type) -> Type:
+        if listed.kind == "loose":
+            return listed
+        padded = self._padded_fields(listed.as_record(), "")
+        return listed if listed.is_bare and len(padded.fields) == 1 and not padded.open else padded
+
+    def _padded_fields(self, node: Type, parent: str) -> Type:
+        fields, is_open = {}, node.open
+        for name, column in node.children:
+            path = join_path(parent, name)
+            rule = self._rules.get(path)
+            fields[name] = column
+            if rule and rule.skip:
+                continue
+            if column.kind == "struct":
+                fields[name] = self._padded_fields(column, path)
+            elif column.element.kind == "loose":
+                fields[name], is_open = LOOSE, True  # only the values tell if it gains a length
+            elif rule and rule.shape:
+                if name + LENGTH_SUFFIX in node.fields:
+                    cause = "--pad would overwrite this field; first rename or drop it with select"
+                    raise TypeConflictError(cause, field=path + LENGTH_SUFFIX)
+                row = _evened(replace(column.item, length=rule.length))
+                fields[name] = column.with_item(row)
+                lengths = list_of(Type("int64"), column.length)
+                fields[name + LENGTH_SUFFIX] = replace(lengths, optional=column.optional)
+        return replace(node, open=is_open).with_fields(fields)
+
+
+def _inner_padding(path: str) -> str:
+    return (
+        f"field '{path}' is padded on every axis, but {path}{LENGTH_SUFFIX} "
+        "measures only the first, so unbatch leaves the inner padding on"
+    )
+
+
+def _in_portions(stream: Stream, make_step: Callable[[], Converter]) -> Stream:
+    """As `stream.map`, for a step whose results may be many times as large as its input.
+
+    The step is made once records have come, and so after the first look at them.
+    """
+
+    def source(epoch: Epoch) -> Batches:
+        step = None
+        with stream.open(epoch) as batches:
+            for rows in batches:
+                if not rows:
+                    yield PAUSE
+                done = 0
+                while done < len(rows):
+                    step = make_step() if step is None else step
+                    for made in rows_before_error(
+                        kernel.convert_portion, step, rows, done, BATCH_BYTES
+                    ):
+                        done += len(made)
+                        yield made
+
+    return stream.derive(source, count=stream.count)
+
+
+def _first_record(stream: Stream) -> Profile:
+    """It tells whether loose records are bare."""
+    if stream.runs is not None and not stream.schema.is_declared:
+        with suppress(DscliError):  # damage is for the real pass to report
+            return profile_rows(stream.head(1), stream.codec)
+    return EMPTY_PROFILE
+
+
+def _unused_value(value: Any, seen: Profile) -> str | None:
+    kinds = set(_kinds_in_lists(seen, False)) & {*NUMERIC, *TEXT, "bool", "number"}
+    dtypes = _dtypes_for(value)
+    if not (kinds and dtypes) or kinds & {*dtypes} or ("number" in kinds and "float64" in dtypes):
+        return None
+    kind = "text" if "string" in dtypes else "bools" if "bool" in dtypes else "numbers"
+    advice = "; write NaN, Infinity, -Infinity, true and false just so" if kind == "text" else ""
+    return f"--pad-value {value!r} pads lists of {kind}, but the first records have none{advice}"
+
+
+def _kinds_in_lists(seen: Profile, is_inside: bool) -> Iterator[str]:
+    if is_inside:
+        yield from seen.observations
+    if seen.item:
+        yield from _kinds_in_lists(seen.item, True)
+    for child in seen.fields.values():
+        yield from _kinds_in_lists(child, is_inside)
+
+
+def _declared_fields(node: Type, parent: str) -> Iterator[tuple[str, Type]]:
+    for name, child in node.children:
+        if child.kind == "struct":
+            yield from _declared_fields(child, join_path(parent, name))
+        elif child.element.kind != "loose":
+            yield join_path(parent, name), child
+
+
+def _evened(row: Type) -> Type:
+    if row.kind != "list":
+        return row
+    return replace(row, even=row.length < 0, optional=False).with_item(_evened(row.item))
+
+
+def _dtypes_for(value: Any) -> Sequence[str]:
+    if isinstance(value, bool):
+        return ("bool",)
+    if isinstance(value, int | float):
+        return [dtype for dtype in NUMERIC if dtype != "bool"]
+    return TEXT if isinstance(value, str | bytes) else ()
+
+
+def _blank(element: Type) -> Any:
+    if element.kind == "struct":
+        return {name: _blank(child) for name, child in element.children}
+    if element.kind == "list":
+        return [_blank(element.item)] * max(element.length, 0)
+    blanks = {"bool": False, "string": "", "bytes": b"", "json": None, "loose": None}
+    return blanks.get(element.kind, 0)
+
+
+def _loose_literal(value: Any) -> bytes:
+    return b"" if value is None else packed_literal(value, LOOSE, "--pad-value")

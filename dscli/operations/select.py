@@ -1,0 +1,112 @@
+"""`select`: renames fields, then sets them in turn, then keeps or drops them."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import permutations
+
+from dscli import kernel
+from dscli.operations.lists.pad_marks import with_renamed_marks
+from dscli.runtime.errors import UsageError
+from dscli.schema.editing import moved_path, renamed_type, type_of_field, with_field
+from dscli.schema.paths import choose, join_path, lies_under
+from dscli.schema.types import LOOSE, Type
+from dscli.stream.expressions import Expression, compile_expression, requiring_names
+from dscli.stream.stream import Stream
+
+
+class _Names:
+    """Relates a field's old and new names, either of which the options may use."""
+
+    def __init__(self, rename: Mapping[str, str]) -> None:
+        self.rename = {old: new for old, new in rename.items() if old != new}
+        self.assigned: list[str] = []
+        for (old, new), (other, its_new) in permutations(self.rename.items(), 2):
+            if new == its_new:
+                raise UsageError(f"--rename gives both '{old}' and '{other}' the name '{new}'")
+            if lies_under(old, other):
+                raise UsageError(f"--rename names both '{other}' and '{old}'; use two selects")
+
+    @property
+    def made(self) -> list[str]:
+        return [*self.rename.values(), *self.assigned]
+
+    def current(self, path: str) -> str:
+        return path if _is_within(path, self.made) else moved_path(path, self.rename)
+
+    def in_input(self, current: Iterable[str]) -> list[str]:
+        back = {new: old for old, new in self.rename.items()}
+        return [moved_path(path, back) for path in current if not _is_within(path, self.assigned)]
+
+
+def select(
+    stream: Stream,
+    keep: Sequence[str],
+    drop: Sequence[str],
+    rename: Mapping[str, str],
+    assignments: Mapping[str, str],
+) -> Stream:
+    if not (keep or drop or rename or assignments):
+        raise UsageError("select needs --keep, --drop, --rename or --set")
+    if "" in (*rename, *rename.values(), *assignments):
+        raise UsageError("a field's name is empty")
+    names, was_empty = _Names(rename), set(_empty_structs(stream.schema, ""))
+    for option, paths in (("--keep", keep), ("--rename", names.rename)):
+        if both := [path for path in drop if path in paths]:
+            raise UsageError(f"both {option} and --drop name '{both[0]}'")
+
+    replaced = [path for path in drop if path in names.rename.values()]
+    used = [*rename, *replaced]
+    expressions = {}
+    for path, text in assignments.items():
+        expressions[path] = compile_expression(text, names.current)
+        used += names.in_input(expressions[path].paths)
+        names.assigned.append(path)
+    kept = [names.current(path) for path in keep]
+    dropped = [names.current(path) for path in drop if path not in replaced]
+    used += names.in_input([*kept, *dropped])
+
+    required = [path for path in used if not any(lies_under(new, path) for new in names.made)]
+    wanted = list(dict.fromkeys([*used, *keep])) if keep else []
+    stream = requiring_names(stream, list(dict.fromkeys([*rename, *required]))).values(wanted)
+    stream = _without(_only(stream, wanted), replaced)
+    if names.rename:
+        schema = with_renamed_marks(renamed_type(stream.schema, names.rename), names.rename)
+        stream = stream.map(kernel.rename_fields(names.rename), schema=schema)
+    for path, expression in expressions.items():
+        stream = _with_value(stream, path, expression)
+    if keep and expressions:
+        stream = _only(stream, [*kept, *names.made])
+    stream = _without(stream, dropped)
+    # Typed formats cannot hold a struct that has lost its last field.
+    while emptied := [path for path in _empty_structs(stream.schema, "") if path not in was_empty]:
+        stream = _without(stream, emptied)
+    return stream
+
+
+def _empty_structs(node: Type, parent: str) -> Iterator[str]:
+    for name, child in node.element.children:
+        path, element = join_path(parent, name), child.element
+        if element.kind == "struct" and not element.children and not element.open:
+            yield path
+        yield from _empty_structs(element, path)
+
+
+def _is_within(path: str, parents: Iterable[str]) -> bool:
+    return any(path == parent or lies_under(path, parent) for parent in parents)
+
+
+def _only(stream: Stream, paths: list[str]) -> Stream:
+    if not paths:
+        return stream
+    return stream.map(kernel.keep_fields(paths), schema=choose(stream.schema, paths))
+
+
+def _without(stream: Stream, paths: list[str]) -> Stream:
+    if not paths:
+        return stream
+    return stream.map(kernel.drop_fields(paths), schema=choose(stream.schema, paths, keep=False))
+
+
+def _with_value(stream: Stream, path: str, expression: Expression) -> Stream:
+    field = type_of_field(stream.schema, expression.paths[0]) if expression.is_field else LOOSE
+    schema = with_field(stream.schema, path, field)
+    return stream.map(kernel.set_field(path, expression.converter), schema=schema)

@@ -1,0 +1,182 @@
+"""Deals records into named parts. Each row is only marked; the writer takes the parts apart."""
+
+import math
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing
+from fractions import Fraction
+from itertools import accumulate
+
+from dscli import kernel
+from dscli.kernel import Rows
+from dscli.operations.apportion import apportion, apportion_table
+from dscli.runtime.errors import ExpectationError, UsageError
+from dscli.stream.fields import requiring_fields
+from dscli.stream.sorting import keyed, map_positioned, sorted_by_key, sorted_rows
+from dscli.stream.spool import RowSpool
+from dscli.stream.stream import Batches, Epoch, Part, Stream, rows_before_error
+
+Shares = str | Mapping[str, float]
+
+_MOST_PARTS = 2**16
+_SHARE = re.compile(r"(\d+\.?\d*|\.\d+)(e[-+]?\d{1,2})?|\d+/0*[1-9]\d*", re.ASCII)
+
+
+def split(
+    stream: Stream,
+    into: Shares,
+    *,
+    seed: int = 0,
+    stratify: Sequence[str] = (),
+    by: Sequence[str] = (),
+    consecutive: bool = False,
+) -> Stream:
+    if by and (stratify or consecutive):
+        other = "--stratify" if stratify else "--consecutive"
+        raise UsageError(f"--by lets a key alone choose the part, so it cannot go with {other}")
+    stream.require_finite("split")
+    shares = parse_shares(into)
+    if seed and consecutive and not stratify:
+        stream.settings.warn("--seed has no effect with --consecutive")
+    splitter = _Splitter(
+        requiring_fields(stream, by or stratify), shares, seed % 2**64, consecutive
+    )
+    counts: Sequence[int | None] = [None] * len(shares)
+    if stream.count is not None and not by:
+        counts = apportion(stream.count, splitter.weights)
+
+    def source(epoch: Epoch) -> Batches:
+        if by:
+            return splitter.by_key(by, epoch)
+        return splitter.stratified(stratify, epoch) if stratify else splitter.exact(epoch)
+
+    return stream.derive(source, count=stream.count, parts=tuple(map(Part, shares, counts)))
+
+
+def parse_shares(into: Shares) -> dict[str, int]:
+    """Reads `train=90,val=10`, or a mapping, as whole numbers in the same proportions."""
+    if isinstance(into, str):
+        pairs = [item.partition("=")[::2] for item in into.split(",")]
+    else:
+        pairs = [(name, str(share)) for name, share in into.items()]
+    shares: dict[str, Fraction] = {}
+    for name, share in ((name.strip(), share.strip().removesuffix("%")) for name, share in pairs):
+        if not _SHARE.fullmatch(share) or len(share) > 100:
+            raise UsageError(
+                f"--into needs a share of 0 or more for '{name}', as in train=90,val=10"
+            )
+        if not re.fullmatch(r"\w[\w.-]*", name):
+            raise UsageError(f"a part's name is made of letters, digits, _, - and ., not '{name}'")
+        if name in shares:
+            raise UsageError(f"--into names '{name}' twice")
+        shares[name] = Fraction(share)
+    if not any(shares.values()):
+        raise UsageError("--into needs a share above 0")
+    if len(shares) > _MOST_PARTS:
+        raise UsageError(f"--into takes at most {_MOST_PARTS} parts")
+    scale = math.lcm(*(share.denominator for share in shares.values()))
+    return {name: int(share * scale) for name, share in shares.items()}
+
+
+class _Splitter:
+    def __init__(
+        self, stream: Stream, shares: dict[str, int], seed: int, consecutive: bool
+    ) -> None:
+        self.weights = list(shares.values())
+        self._stream = stream
+        self._names = list(shares)
+        self._seed = seed
+        self._consecutive = consecutive
+        self._warned = False
+
+    def by_key(self, paths: Sequence[str], epoch: Epoch) -> Batches:
+        bounds = [(end << 63) // sum(self.weights) for end in accumulate(self.weights)]
+        dealt = keyed(self._stream, paths).map(
+            lambda rows: kernel.assign_by_hash(rows, self._seed, bounds)
+        )
+        empty = set(range(len(bounds)))
+        with dealt.open(epoch) as batches:
+            for rows in batches:
+                if empty:
+                    empty -= kernel.count_parts(rows).keys()
+                yield rows
+        self._warn_of(sorted(empty))
+
+    def exact(self, epoch: Epoch) -> Batches:
+        total = self._stream.count
+        if total is None:
+            total = sum(self._stream.reduce_batches(len, epoch._replace(replay=True)))
+        dealer = self._dealer({total: 1})
+        dealer.start_one_class(total)
+        yield from _dealt(self._stream, epoch, dealer.deal, total)
+
+    def stratified(self, paths: Sequence[str], epoch: Epoch) -> Batches:
+        stream = keyed(self._stream, paths)
+        classes = self._count_classes(stream, epoch)
+        if classes is None:
+            yield from self._stratified_beyond_memory(stream, epoch)
+            return
+        histogram = classes.histogram()
+        dealer = self._dealer(histogram)
+        dealer.start_classes(classes)
+        total = sum(size * number for size, number in histogram.items())
+        yield from _dealt(stream, epoch, dealer.deal, total)
+
+    def _count_classes(self, stream: Stream, epoch: Epoch) -> kernel.Classes | None:
+        classes = kernel.Classes()
+        with stream.open(epoch._replace(replay=True)) as batches:
+            for rows in batches:
+                classes.add(rows)
+                if classes.held(len(self.weights)) > stream.settings.memory:
+                    return None
+        return classes
+
+    def _stratified_beyond_memory(self, stream: Stream, epoch: Epoch) -> Batches:
+        """Sorts the records by class, deals one class after another, and sorts them back."""
+        settings = stream.settings
+        classes = kernel.SortedClasses()
+
+        def number(rows: Rows, position: int) -> Rows:
+            return kernel.number_rows(rows, self._seed, position)
+
+        with closing(RowSpool(settings)) as members, closing(RowSpool(settings)) as sizes:
+            with stream.open(epoch) as batches:
+                for rows in sorted_by_key(map_positioned(number, batches, settings), settings):
+                    members.append(rows)
+                    sizes.append(classes.add(rows))
+            sizes.append(classes.finish())
+            dealer = self._dealer(classes.histogram())
+            upcoming = sizes.read()
+
+            def deal(rows: Rows) -> Rows:
+                while dealer.sizes_ahead < len(rows) and (more := next(upcoming, None)):
+                    dealer.expect_sizes(more)
+                return dealer.deal_sorted(rows)
+
+            yield from sorted_rows(map(deal, members.read()), settings)
+
+    def _dealer(self, histogram: Mapping[int, int]) -> kernel.PartAssigner:
+        """Classes of one size are rounded together, which keeps the table small."""
+        dealer = kernel.PartAssigner(len(self.weights), self._seed, self._consecutive)
+        sizes = sorted(histogram)
+        totals = [size * histogram[size] for size in sizes]
+        for size, row in zip(sizes, apportion_table(totals, self.weights), strict=True):
+            dealer.allot(size, histogram[size], row)
+        counts = apportion(sum(totals), self.weights)
+        self._warn_of(part for part, count in enumerate(counts) if not count)
+        return dealer
+
+    def _warn_of(self, empty: Iterable[int]) -> None:
+        for part in () if self._warned else empty:
+            self._stream.settings.warn(f"the part '{self._names[part]}' is empty")
+        self._warned = True
+
+
+def _dealt(stream: Stream, epoch: Epoch, deal: Callable[[Rows], Rows], total: int) -> Batches:
+    found = 0
+    with stream.open(epoch) as batches:
+        for rows in batches:
+            found += len(rows)
+            yield from rows_before_error(deal, rows)
+    if found != total:
+        raise ExpectationError(f"split counted {total} records, and then its input gave {found}")

@@ -1,0 +1,115 @@
+"""`unbatch`: a record of lists becomes one record for each of their items."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+from dscli import kernel
+from dscli.operations.lists.pad_marks import LENGTH_SUFFIX, PadMark, marks_of, with_marks
+from dscli.runtime.settings import BATCH_BYTES, Settings
+from dscli.schema.paths import choose, join_path, lies_under
+from dscli.schema.profile import Profile
+from dscli.schema.types import BARE_NAME, LOOSE, VARIES, Type
+from dscli.stream.fields import requiring_fields
+from dscli.stream.peek import with_peek
+from dscli.stream.stream import PAUSE, Batches, Epoch, Stream, rows_before_error
+
+
+def unbatch(stream: Stream, keep: Sequence[str] = (), *, unpad: bool = False) -> Stream:
+    *inner_marks, mark = marks_of(stream.schema) or [None]
+    if unpad and not mark:
+        mark = PadMark({}, bare=False)
+        stream = with_peek(stream, partial(_require_lengths, stream.settings))
+    elif mark:
+        stream = with_peek(stream, partial(_note_lost_lengths, stream.settings, mark))
+    schema = with_marks(_split_type(stream.schema, keep, mark), inner_marks)
+    values = requiring_fields(stream, keep).values()
+
+    def source(epoch: Epoch) -> Batches:
+        unbatcher = kernel.Unbatcher(keep, mark and mark.exceptions, bool(mark and mark.bare))
+        with values.open(epoch) as batches:
+            for rows in batches:
+                if not rows:
+                    yield PAUSE
+                unbatcher.supply(rows)
+                yield from _portions(unbatcher)
+
+    return values.derive(source, schema=schema)
+
+
+def _require_lengths(settings: Settings, seen: Profile) -> None:
+    paths = set(seen.paths())
+    if not any(path + LENGTH_SUFFIX in paths for path in paths):
+        settings.warn(f"--unpad has no effect: in the first records, no F has an F{LENGTH_SUFFIX}")
+
+
+def _note_lost_lengths(settings: Settings, mark: PadMark, seen: Profile) -> None:
+    paths = set(seen.paths())
+    for path, column in seen.fields.items():
+        lengths = mark.length_path(path)
+        if column.item and column.item.item and lengths and lengths not in paths:
+            settings.note(f"field '{path}' keeps any padding, since there is no {lengths}")
+
+
+def _portions(unbatcher: kernel.Unbatcher) -> Batches:
+    is_spent = False
+    while not is_spent:
+        is_spent = True
+        for rows in rows_before_error(unbatcher.take, BATCH_BYTES):
+            is_spent = False
+            yield rows
+
+
+def _columns(node: Type, parent: str, keep: Sequence[str]) -> Iterator[tuple[str, Type]]:
+    for name, child in node.children:
+        path = join_path(parent, name)
+        if any(path == kept or lies_under(path, kept) for kept in keep):
+            continue
+        if child.kind == "struct":
+            yield from _columns(child, path, keep)
+        else:
+            yield path, child
+
+
+def _item(column: Type) -> Type:
+    if column.kind != "list":
+        return column
+    return replace(column.item, optional=column.optional or column.item.optional, even=False)
+
+
+def _split_type(schema: Type, keep: Sequence[str], mark: PadMark | None) -> Type:
+    if schema.kind != "struct":
+        item = _item(schema)
+        return replace(item, optional=False) if item.kind == "struct" else item
+    columns = dict(_columns(schema, "", keep))
+    items = {path: _item(column) for path, column in columns.items()}
+    spent, unsure = [], []
+    for path, column in columns.items():
+        lengths = mark.length_path(path) if mark else ""
+        is_list = lengths in columns and columns[lengths].kind in ("list", "loose")
+        if (
+            not lengths
+            or not (is_list or schema.open)
+            or column.kind not in ("list", "loose", "json")
+        ):
+            continue
+        if column.kind == "list" and column.item.kind == "list":
+            items[path] = replace(items[path], length=VARIES)
+            spent.append(lengths)
+        elif items[path].kind in ("loose", "json"):
+            unsure.append(lengths)
+
+    def rebuilt(node: Type, parent: str) -> Type:
+        fields = {}
+        for name, child in node.children:
+            path = join_path(parent, name)
+            fields[name] = (
+                rebuilt(child, path) if child.kind == "struct" else items.get(path, child)
+            )
+        is_open = node.open or any(join_path(parent, name) in unsure for name in fields)
+        return replace(node, open=is_open).with_fields(fields)
+
+    record = choose(rebuilt(schema, ""), [*spent, *unsure], keep=False)
+    if mark and mark.bare and (spent or unsure) and list(record.fields) == [BARE_NAME]:
+        return LOOSE if record.open else record.fields[BARE_NAME]
+    return record

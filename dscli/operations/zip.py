@@ -1,0 +1,141 @@
+"""`zip`: record i of each input becomes one record."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+
+from dscli import kernel
+from dscli.operations.lists.pad_marks import joined_marks, marks_of, with_marks
+from dscli.runtime.errors import ExpectationError, TypeConflictError, UsageError
+from dscli.schema.nodes import conformer
+from dscli.schema.types import LOOSE, Type, list_of, struct
+from dscli.schema.unify import unify
+from dscli.stream.codec import VALUES
+from dscli.stream.stream import PAUSE, Batches, Epoch, Stream, coalesced, merged, rows_before_error
+
+
+def zip_streams(
+    streams: Sequence[Stream], *, shortest: bool = False, stack: int | None = None
+) -> Stream:
+    if len(streams) < 2:
+        raise UsageError("zip needs at least two inputs")
+    if stack not in (None, 0, -1):
+        raise UsageError(f"--stack is 0 or -1, not {stack}")
+    names = [_name(stream, position) for position, stream in enumerate(streams)]
+    inputs = [stream.values() for stream in streams]
+    if stack is None:
+        combine, schema = (
+            kernel.merge_records(stream.label for stream in streams),
+            _merged_type(streams, names),
+        )
+    else:
+        common = _common_type(streams, names)
+        inputs = [
+            each if each.schema == common else each.map(conformer(common, "adopt"))
+            for each in inputs
+        ]
+        combine, schema = (
+            kernel.stack_values(stack == -1),
+            _stacked_type(common, len(streams), stack),
+        )
+
+    finite = {
+        name: stream.count
+        for name, stream in zip(names, streams, strict=True)
+        if not stream.endless
+    }
+    counts = {name: count for name, count in finite.items() if count is not None}
+    if not shortest and len(set(counts.values())) > 1:
+        short, long = min(counts, key=counts.__getitem__), max(counts, key=counts.__getitem__)
+        raise _unequal(short, counts[short], f"{long} has {counts[long]}")
+    is_certain = counts and (len(counts) == len(finite) or not shortest)
+
+    def source(epoch: Epoch) -> Batches:
+        return coalesced(_bundles(inputs, names, epoch, shortest))
+
+    count = min(counts.values()) if is_certain else None
+    return merged(
+        inputs, source, codec=VALUES, count=count, endless=not finite, provenance=None
+    ).map(combine, schema=schema)
+
+
+def _name(stream: Stream, position: int) -> str:
+    files = stream.files
+    name = files[0].path + " and the rest" * (len(files) > 1) if files else "the stream"
+    return f"input {position + 1} ({name})"
+
+
+def _unequal(short: str, count: int, other: str) -> ExpectationError:
+    return ExpectationError(
+        f"the inputs differ in length: {short} ran out after {count} records, "
+        f"but {other}; --shortest stops there"
+    )
+
+
+def _bundles(inputs: list[Stream], names: list[str], epoch: Epoch, shortest: bool) -> Batches:
+    with ExitStack() as stack:
+        sources = [stack.enter_context(stream.open(epoch)) for stream in inputs]
+        held = [PAUSE] * len(inputs)
+        paired = 0
+        while True:
+            for position, source in enumerate(sources):
+                while not held[position] and (rows := next(source, None)) is not None:
+                    held[position] = rows
+                    if not rows:
+                        yield PAUSE
+                if shortest and not held[position]:
+                    return
+            lengths = list(map(len, held))
+            if not any(lengths):
+                return
+            if not (count := min(lengths)):
+                raise _unequal(
+                    names[lengths.index(0)],
+                    paired,
+                    f"{names[lengths.index(max(lengths))]} has more",
+                )
+            yield from rows_before_error(kernel.bundle_across, [rows[:count] for rows in held])
+            held = [rows[count:] for rows in held]
+            paired += count
+
+
+def _merged_type(streams: Sequence[Stream], names: list[str]) -> Type:
+    fields: dict[str, Type] = {}
+    owners: dict[str, str] = {}
+    for stream, name in zip(streams, names, strict=True):
+        for key, field in (
+            {stream.label: stream.schema} if stream.schema.is_bare else stream.schema.fields
+        ).items():
+            if key in fields:
+                raise TypeConflictError(
+                    f"both {owners[key]} and {name} have it; name them with NAME=INPUT", field=key
+                )
+            fields[key], owners[key] = field, name
+    is_open = any(stream.schema.kind == "loose" or stream.schema.open for stream in streams)
+    marks = joined_marks(marks_of(stream.schema) for stream in streams)
+    return with_marks(struct(fields, open=is_open), marks)
+
+
+def _common_type(streams: Sequence[Stream], names: list[str]) -> Type:
+    common = streams[0].schema
+    for stream, name in zip(streams[1:], names[1:], strict=True):
+        try:
+            common = unify(common, stream.schema, (names[0], name))
+        except TypeConflictError as error:
+            problem, union, _ = error.cause.partition("; --union")
+            if not union:
+                raise
+            advice = "--stack needs the same fields in every input, and so the same NAME or none"
+            raise TypeConflictError(f"{problem}; {advice}", field=error.field) from None
+    return common
+
+
+def _stacked_type(node: Type, count: int, axis: int) -> Type:
+    if node.kind == "loose" or node.element.kind == "json" or node.optional:
+        return LOOSE
+    if node.kind == "struct":
+        fields = {name: _stacked_type(child, count, axis) for name, child in node.children}
+        return replace(node, hints=()).with_fields(fields)
+    if axis == -1 and node.kind == "list":
+        return node.with_item(_stacked_type(node.item, count, axis))
+    return list_of(node, count)

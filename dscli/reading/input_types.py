@@ -1,0 +1,134 @@
+"""Gives inputs of different formats and types one codec and one type."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from itertools import islice
+
+from dscli.kernel import IDENTITY, Converter
+from dscli.runtime.errors import DscliError, TypeConflictError
+from dscli.runtime.read_options import ReadOptions
+from dscli.schema.types import BARE_NAME, LOOSE_RECORD, Type
+from dscli.stream.codec import VALUES, Codec
+from dscli.stream.stream import Batches, Stream, limited
+
+_SAMPLE = 1000
+
+
+@dataclass(frozen=True)
+class InputType:
+    """Inputs of one kind need no comparing."""
+
+    codec: Codec
+    schema: Type
+    name: str | None
+    is_empty: bool
+    example: str = field(compare=False)
+    sample: Callable[[], Batches] = field(compare=False)
+
+    @staticmethod
+    def of_stream(stream: Stream) -> "InputType":
+        return InputType(
+            stream.codec,
+            stream.schema,
+            None,
+            False,
+            stream.files[0].path if stream.files else "the stream so far",
+            lambda: stream.head(_SAMPLE),
+        )
+
+
+@dataclass(frozen=True)
+class UnifiedInputs:
+    codec: Codec
+    schema: Type
+    converters: dict[InputType, Converter] = field(default_factory=dict)
+    """For each input on its own, if they differ."""
+    shared: tuple[Converter, Type] | None = None
+    """For all of them together, if they do not."""
+
+    def converter(self, kind: InputType) -> Converter:
+        return self.converters.get(kind, IDENTITY)
+
+    def adapt(self, stream: Stream) -> Stream:
+        return stream.map(
+            self.converter(InputType.of_stream(stream)), codec=self.codec, schema=self.schema
+        )
+
+    def finish(self, stream: Stream) -> Stream:
+        return (
+            stream.map(self.shared[0], codec=VALUES, schema=self.shared[1])
+            if self.shared
+            else stream
+        )
+
+
+def reshapes(options: ReadOptions) -> bool:
+    return bool(options.fields or options.decode or options.cast or options.schema)
+
+
+def unify_inputs(every: Sequence[InputType], options: ReadOptions) -> UnifiedInputs:
+    kinds = list(dict.fromkeys(kind for kind in every if not kind.is_empty)) or list(every[:1])
+    if not kinds:
+        return UnifiedInputs(VALUES, LOOSE_RECORD)
+    first = kinds[0]
+    if len(kinds) == 1 and not first.name and not reshapes(options):
+        return UnifiedInputs(first.codec, first.schema)
+
+    from dscli.reading.shaping import allow_missing, shape_input
+    from dscli.schema.nodes import conformer
+    from dscli.schema.unify import unify
+
+    shaped = {kind: shape_input(kind.codec, kind.schema, kind.name, options) for kind in kinds}
+    if len(kinds) == 1:
+        return UnifiedInputs(first.codec, first.schema, shared=shaped[first])
+    schema, declarer = shaped[first].schema, first
+    for kind in kinds[1:]:
+        was_loose = schema.is_loose
+        schema = unify(
+            schema,
+            shaped[kind].schema,
+            (declarer.example, kind.example),
+            union=options.union,
+            filled=list(options.fill),
+        )
+        declarer = kind if was_loose else declarer
+    if (schema.kind == "loose" or schema.open) and not options.union:
+        _require_same_names(
+            {kind: _names(kind, shaped[kind].convert) - set(options.fill) for kind in kinds}
+        )
+    schema = allow_missing(schema, list(options.fill))
+    fit = conformer(schema, "adopt", advice=" (--union lets the inputs' fields differ)")
+    converters = {
+        kind: convert if own == schema else convert.then(fit)
+        for kind, (convert, own) in shaped.items()
+    }
+    return UnifiedInputs(VALUES, schema, converters)
+
+
+def stored_names(kinds: Sequence[InputType]) -> Iterator[str]:
+    """The fields before any are left out, to suggest in place of a misspelt one."""
+    from dscli.stream.profiling import profile_rows
+
+    for kind in dict.fromkeys(kinds):
+        with suppress(DscliError), closing(kind.sample()) as batches:
+            yield from profile_rows(islice(batches, 1), kind.codec).paths()
+
+
+def _names(kind: InputType, convert: Converter) -> set[str]:
+    from dscli.stream.profiling import profile_rows
+
+    with closing(kind.sample()) as batches:
+        seen = profile_rows(limited(batches, _SAMPLE), Codec("shaped", lambda wanted: convert))
+    return {*seen.fields, *([BARE_NAME] if seen.count > seen.times("object") else [])}
+
+
+def _require_same_names(names: dict[InputType, set[str]]) -> None:
+    known = [(kind, found) for kind, found in names.items() if found]
+    for has, found in known:
+        for lacks, others in known:
+            if extra := sorted(found - others):
+                cause = (
+                    f"{has.example} has it but {lacks.example} does not; --union keeps all fields"
+                )
+                raise TypeConflictError(cause, field=extra[0])

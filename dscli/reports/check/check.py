@@ -1,0 +1,272 @@
+"""Verifies a dataset, going on after each fault."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
+
+from dscli import kernel
+from dscli.kernel import IDENTITY, Fault, Observer, Rows
+from dscli.reading.config import ReadConfig
+from dscli.reading.salvage import sift
+from dscli.reading.slices import DataFile, natural_key
+from dscli.reports.check import lock as locks
+from dscli.reports.check.findings import CheckedFile, CheckReport, Findings
+from dscli.reports.check.odd_kinds import odd_kinds
+from dscli.reports.check.survey import FileSurvey, collect_errors, find_files, survey
+from dscli.runtime.errors import DscliError, ExpectationError, UsageError
+from dscli.runtime.origins import error_at, explain, file_of
+from dscli.runtime.read_options import ReadOptions
+from dscli.runtime.settings import Settings
+from dscli.schema.profile import Profile
+from dscli.storage.store import store_for
+from dscli.stream.stream import Epoch, Stream
+
+if TYPE_CHECKING:
+    from dscli.stream.expressions import Expression
+
+_PREVIEW = 120
+
+
+class Scan(NamedTuple):
+    """What one pass over the records found, besides faults."""
+
+    by_source: Counter[int]
+    profile: Profile | None
+    """None if there are too many fields to follow."""
+    is_whole: bool
+
+
+Scanner = Callable[[Stream, list[FileSurvey], Findings], Scan]
+"""Stands in for `scan`, on other machines. It also fills in the surveys."""
+
+
+def check_files(
+    inputs: Sequence[str],
+    config: ReadConfig,
+    options: ReadOptions,
+    settings: Settings,
+    *,
+    require: Sequence[str] = (),
+    lock: str | None = None,
+    write_lock: str | None = None,
+    force: bool = False,
+    scanner: Scanner | None = None,
+) -> CheckReport:
+    """Reads each file whole, and once unless it must look for a field first."""
+    _compiled(require)  # a mistyped one is told before any file is opened
+    held = locks.load_lock(lock) if lock else None
+    if write_lock and not force:
+        locks.require_replaceable(write_lock)
+    findings = Findings()
+    lock_paths = [path for path in (lock, write_lock) if path]
+    stream, surveys = open_inputs(inputs, config, options, lock_paths, settings, findings)
+    is_complete = not any(fault.exit_code == 5 for fault in findings.listed)
+    scanned = scanner(stream, surveys, findings) if scanner else scan(stream, require, findings)
+    count, profile = _conclude(stream, scanned, findings)
+    if held and lock:
+        found = {each.path: _locked(each) for each in surveys}
+        told = {fault.file for fault in findings.listed if fault.exit_code == 5}
+        findings.extend(
+            each for each in locks.file_differences(held, lock, found) if each.file not in told
+        )
+        # Records that could not be read would pass for changes of their fields.
+        if profile and count and is_complete and all(found.values()):
+            findings.extend(
+                locks.field_differences(
+                    held, lock, locks.field_table(stream.schema, profile), count
+                )
+            )
+    checked = [CheckedFile(each.path, each.records) for each in surveys]
+    report = _report(count, checked, [*(each.findings for each in surveys), findings])
+    if not (write_lock and profile and report.ok):
+        return report
+    locked = {
+        locks.relative_path(each.path, write_lock): file
+        for each in surveys
+        if (file := _locked(each))
+    }
+    locks.write_lock(locks.Lock(locks.field_table(stream.schema, profile), locked), write_lock)
+    return replace(report, lock_written=write_lock)
+
+
+def open_inputs(
+    inputs: Sequence[str],
+    config: ReadConfig,
+    options: ReadOptions,
+    lock_paths: list[str],
+    settings: Settings,
+    findings: Findings,
+) -> tuple[Stream, list[FileSurvey]]:
+    files = find_files(inputs, replace(options, every_split=True), settings, findings)
+    files = _without_locks(files, lock_paths)
+    return survey(files, config, options, settings, findings, hashed=bool(lock_paths))
+
+
+def check_stream(
+    stream: Stream, require: Sequence[str] = (), scanner: Scanner | None = None
+) -> CheckReport:
+    """For records that other stages have made. Those stages stop at the first damage."""
+    stream.require_finite("check")
+    findings = Findings()
+    scanned = scanner(stream, [], findings) if scanner else scan(stream, require, findings)
+    by_source, (count, _) = scanned.by_source, _conclude(stream, scanned, findings)
+    files = [CheckedFile(file.path, by_source[file.source]) for file in dict.fromkeys(stream.files)]
+    return _report(count, files, [findings])
+
+
+def _compiled(texts: Sequence[str]) -> list["Expression"]:
+    if not texts:
+        return []
+    from dscli.stream.expressions import compile_expression
+
+    return [compile_expression(text) for text in texts]
+
+
+def _without_locks(files: list[DataFile], lock_paths: list[str]) -> list[DataFile]:
+    """A lock may stand in the folder that it describes."""
+    if not lock_paths:
+        return files
+    if pipe := next((file for file in files if file.entry.kind == "pipe"), None):
+        raise UsageError("a lock names files, so it cannot describe a pipe", file=pipe.entry.path)
+    own = {
+        store_for(path).identity(path): path for path in lock_paths if store_for(path).stat(path)
+    }
+    sizes = {entry.size for path in own.values() if (entry := store_for(path).stat(path))}
+    data = []
+    for file in files:
+        path = file.entry.path
+        if (
+            file.entry.size in sizes
+            and store_for(path).stat(path)
+            and store_for(path).identity(path) in own
+        ):
+            try:
+                locks.load_lock(path)
+            except DscliError:
+                raise UsageError(
+                    "it is an input, so it cannot become the lock", file=path
+                ) from None
+        else:
+            data.append(file)
+    return data
+
+
+def _locked(file: FileSurvey) -> locks.LockedFile | None:
+    return locks.LockedFile(file.records, file.sha256) if file.sha256 else None
+
+
+def scan(
+    stream: Stream, require: Sequence[str], findings: Findings, epoch: Epoch | None = None
+) -> Scan:
+    """Decodes and profiles every record, and tests the requirements."""
+    expressions = _compiled(require)
+    if expressions:
+        from dscli.stream.expressions import requiring_names
+
+        stream = requiring_names(stream, [path for each in expressions for path in each.paths])
+    decoder = stream.codec.decoder()
+
+    def examine(rows: Rows) -> tuple[Rows, Observer | Fault, list[DscliError], list[Rows]]:
+        values, rejects = sift(rows, decoder)
+        errors = [reject.error() for reject in rejects]
+        failures = [_failing(values, expression, errors) for expression in expressions]
+        try:
+            observer = Observer()
+            observer.observe(values, IDENTITY)
+        except Fault as fault:
+            return values, fault, errors, failures
+        return values, observer, errors, failures
+
+    total: Observer | None = Observer()
+    by_source: Counter[int] = Counter()
+    is_whole = False
+    with (
+        collect_errors(findings),
+        closing(stream.reduce_batches(examine, epoch or Epoch())) as results,
+    ):
+        for values, observer, errors, failures in results:
+            by_source.update(values.count_by_source())
+            findings.extend(errors)
+            for expression, rows in zip(expressions, failures, strict=True):
+                _note_failures(rows, expression, findings)
+            total = total and _merged(total, observer, findings)
+        is_whole = True
+    return Scan(by_source, Profile.from_report(total.report()) if total else None, is_whole)
+
+
+def _conclude(stream: Stream, scanned: Scan, findings: Findings) -> tuple[int, Profile | None]:
+    """Tests the kinds. The profile is None if it could not be completed."""
+    count, profile = scanned.by_source.total(), scanned.profile
+    if profile is None:
+        return count, None
+    told = {fault.field for fault in findings.listed if fault.exit_code == 4 and not fault.place}
+    findings.extend(
+        fault for fault in odd_kinds(profile, stream.schema) if fault.field not in told - {None}
+    )
+    return count, profile if scanned.is_whole else None
+
+
+def _merged(total: Observer, later: Observer | Fault, findings: Findings) -> Observer | None:
+    """None once there are too many fields to follow."""
+    try:
+        if isinstance(later, Fault):
+            raise later
+        total.merge(later)
+    except Fault as fault:
+        findings.add(explain(fault))
+        return None
+    return total
+
+
+def _failing(values: Rows, expression: "Expression", errors: list[DscliError]) -> Rows:
+    from dscli.stream.expressions import failing
+
+    try:
+        return failing(values, IDENTITY, expression)
+    except Fault:
+        values, rejects = sift(values, expression.converter, keep_rows=True)
+    for error in (reject.error() for reject in rejects):
+        if isinstance(error, UsageError):
+            raise error
+        errors.append(error)
+    return failing(values, IDENTITY, expression)
+
+
+def _note_failures(rows: Rows, expression: "Expression", findings: Findings) -> None:
+    printer = kernel.keep_fields(expression.paths).then(kernel.print_json())
+    unlisted = Counter(rows.count_by_source())
+    wanted = sum(
+        min(count, findings.room(file_of(source), ExpectationError))
+        for source, count in unlisted.items()
+    )
+    for at in range(len(rows)):
+        if not wanted:
+            break
+        origin = rows.origin(at)
+        if findings.room(file_of(origin[0]), ExpectationError):
+            text = printer(rows[at : at + 1]).to_list()[0].decode()
+            text = text if len(text) <= _PREVIEW else text[: _PREVIEW - 3] + "..."
+            findings.add(
+                error_at(ExpectationError, origin, f"`{expression.text}` does not hold for {text}")
+            )
+            unlisted[origin[0]] -= 1
+            wanted -= 1
+    for source, count in unlisted.items():
+        findings.add_unlisted(file_of(source), ExpectationError, count)
+
+
+def _report(count: int, files: list[CheckedFile], found: list[Findings]) -> CheckReport:
+    def position(fault: DscliError) -> tuple[object, ...]:
+        number = re.search(r"\d+", fault.place or "")
+        return (
+            not fault.file,
+            natural_key(fault.file or ""),
+            not number,
+            int(number[0]) if number else 0,
+        )
+
+    faults = sorted((fault for findings in found for fault in findings.errors()), key=position)
+    return CheckReport(count, files, faults, sum(map(len, found)))

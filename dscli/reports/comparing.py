@@ -1,0 +1,127 @@
+"""What `diff` and `overlap` share: keys under which two streams' equal records are equal."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing, suppress
+from typing import Any, NamedTuple
+
+from dscli import kernel
+from dscli.kernel import IDENTITY, Converter, record_key, rows_from_list
+from dscli.runtime.errors import DataError
+from dscli.runtime.origins import Origin, translate_errors
+from dscli.schema.paths import join_path, leaves
+from dscli.schema.profile import EMPTY_PROFILE, Profile
+from dscli.schema.types import BARE_NAME
+from dscli.stream.profiling import profile_rows
+from dscli.stream.sorting import sorted_by_key
+from dscli.stream.stream import Batches, Epoch, Stream
+
+_SAMPLE = 1000
+_PREVIEW = 200
+
+
+class Comparer:
+    """Where one stream has float32, both are compared at that width."""
+
+    def __init__(self, left: Stream, right: Stream, paths: Sequence[str] = ()) -> None:
+        self.streams = (left, right)
+        self.paths = paths
+        self.unwrap_lists = False
+        narrow: set[str] = set()
+        for stream in self.streams:
+            seen = _sample(stream)
+            is_loose_example = (
+                stream.codec.name in ("example", "sequence") and stream.schema.is_loose
+            )
+            self.unwrap_lists |= is_loose_example or any(p.times("feature") for _, p in _walk(seen))
+            narrow.update(path or BARE_NAME for path, p in _walk(seen) if p.times("float32"))
+            narrow.update(
+                path for path, leaf in leaves(stream.schema) if leaf.element.kind == "float32"
+            )
+        self._narrow = narrow
+
+    def values(self, side: int, *, for_key: bool = False) -> Converter:
+        narrow = kernel.narrow_to_float32(self._narrow, for_key) if self._narrow else IDENTITY
+        return self.streams[side].codec.decoder(self.paths).then(narrow)
+
+    def key(self, side: int) -> Converter:
+        key = record_key(self.paths, unwrap_lists=self.unwrap_lists)
+        return self.values(side, for_key=True).then(key)
+
+    def preview(self, side: int, row: bytes) -> str:
+        """The start of a record's JSON, or of the fields that are compared."""
+        chosen = kernel.keep_fields(self.paths) if self.paths else IDENTITY
+        printer = self.streams[side].codec.decoder().then(chosen).then(kernel.print_json())
+        with translate_errors():
+            text = printer(rows_from_list([row])).to_list()[0].decode()
+        return text if len(text) <= _PREVIEW else text[: _PREVIEW - 3] + "..."
+
+
+def _sample(stream: Stream) -> Profile:
+    """What only the records can tell. Damage is left for the comparison to report."""
+    if not stream.schema.is_declared and stream.codec.name != "json":
+        with suppress(DataError), closing(stream.head(_SAMPLE)) as batches:
+            return profile_rows(batches, stream.codec)
+    return EMPTY_PROFILE
+
+
+def _walk(seen: Profile, path: str = "") -> Iterator[tuple[str, Profile]]:
+    yield path, seen
+    if seen.item:
+        yield from _walk(seen.item, path or BARE_NAME)
+    for name, field in seen.fields.items():
+        yield from _walk(field, join_path(path, name))
+
+
+class Match(NamedTuple):
+    """The records of two streams that have one value."""
+
+    times: tuple[int, int]
+    first: tuple[Origin | None, Origin | None]
+    preview: str
+
+
+class Matches(NamedTuple):
+    """Each pair is for the left stream and the right."""
+
+    records: tuple[int, int]
+    surplus: tuple[int, int]
+    """The records that have no partner on the other side."""
+    in_shared: tuple[int, int]
+    shared: int
+    """The distinct values that both sides have."""
+    surplus_examples: list[Match]
+    shared_examples: list[Match]
+
+
+def match_streams(comparer: Comparer, examples: int) -> Matches:
+    """Sorts both streams together, so that equal records meet."""
+
+    def sided() -> Batches:
+        for side, stream in enumerate(comparer.streams):
+            yield from stream.map(kernel.sided(comparer.key(side), side)).batches(Epoch())
+
+    def match(times: tuple[int, int], first: Any, row: bytes) -> Match:
+        return Match(times, first, comparer.preview(0 if times[0] else 1, row))
+
+    matcher = kernel.Matcher(examples)
+    with closing(sided()) as batches:
+        for rows in sorted_by_key(batches, comparer.streams[0].settings):
+            matcher.add(rows)
+    found = matcher.finish()
+    for name in ("surplus_examples", "shared_examples"):
+        found[name] = [match(*example) for example in found[name]]
+    return Matches(**found)
+
+
+def name_of(stream: Stream) -> str:
+    """For messages."""
+    paths = list(dict.fromkeys(file.path for file in stream.files))
+    return (
+        f"{paths[0]} (and {len(paths) - 1} more)"
+        if len(paths) > 1
+        else "".join(paths) or "the records"
+    )
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"

@@ -1,0 +1,147 @@
+"""Compares two streams by value."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from dscli import kernel
+from dscli.kernel import Rows
+from dscli.reports.comparing import Comparer, Match, counted, match_streams, name_of
+from dscli.runtime.origins import describe_origin, translate_errors
+from dscli.runtime.threads import ordered_map
+from dscli.stream.stream import PAUSE, Batches, Stream
+
+_CHANGES_SHOWN = 10
+
+
+class Change(NamedTuple):
+    """A side is None if it lacks the field."""
+
+    field: str
+    left: str | None
+    right: str | None
+
+
+class Difference(NamedTuple):
+    """Two records that differ, or one that has no partner."""
+
+    what: str
+    left: str | None
+    """The file and place of the record on that side."""
+    right: str | None
+    changes: tuple[Change, ...]
+
+    def lines(self) -> Iterator[str]:
+        yield f"{self.what}: {' and '.join(filter(None, (self.left, self.right)))}"
+        for field, left, right in self.changes[:_CHANGES_SHOWN]:
+            if field:
+                yield f"  {field}: {left or 'absent'} != {right or 'absent'}"
+            else:
+                yield f"  {' != '.join(filter(None, (left, right)))}"
+        if len(self.changes) > _CHANGES_SHOWN:
+            yield f"  and {counted(len(self.changes) - _CHANGES_SHOWN, 'more field')}"
+
+
+@dataclass(frozen=True)
+class DiffReport:
+    """Each pair is for the left stream and the right."""
+
+    names: tuple[str, str]
+    records: tuple[int, int]
+    changed: int
+    """The positions at which the records differ; 0 if order was ignored."""
+    unmatched: tuple[int, int]
+    differences: list[Difference]
+    """The first ones."""
+
+    @property
+    def equal(self) -> bool:
+        return not self.changed and not any(self.unmatched)
+
+    def summary(self) -> str:
+        if self.equal:
+            return f"no difference in {counted(self.records[0], 'record')}"
+        parts = [f"{self.changed} of {counted(min(self.records), 'record')} changed"] * bool(
+            self.changed
+        )
+        if self.records[0] != self.records[1]:
+            parts.append(f"they hold {self.records[0]} and {self.records[1]} records")
+        for side, count in zip(("first", "second"), self.unmatched, strict=True):
+            parts += [f"{counted(count, 'record')} only in the {side}"] * bool(count)
+        return f"{self.names[0]} and {self.names[1]} differ: {'; '.join(parts)}"
+
+
+def diff(left: Stream, right: Stream, *, unordered: bool, limit: int) -> DiffReport:
+    left.require_finite("diff")
+    right.require_finite("diff")
+    comparer, names = Comparer(left, right), (name_of(left), name_of(right))
+    if not unordered:
+        return _in_order(comparer, names, limit)
+    found = match_streams(comparer, limit)
+    differences = list(map(_surplus, found.surplus_examples))
+    return DiffReport(names, found.records, 0, found.surplus, differences)
+
+
+def _surplus(match: Match) -> Difference:
+    left, right = (origin and describe_origin(origin) for origin in match.first)
+    if left and right:
+        what = f"{counted(match.times[0], 'time')} in the first, {match.times[1]} in the second"
+    else:
+        times = f" ({max(match.times)} times)" * (max(match.times) > 1)
+        what = f"only in the {'first' if left else 'second'}{times}"
+    shown = (match.preview, None) if left else (None, match.preview)
+    return Difference(what, left, right, (Change("", *shown),))
+
+
+def _in_order(comparer: Comparer, names: tuple[str, str], limit: int) -> DiffReport:
+    left, right = comparer.streams
+    keys, same_codec = (comparer.key(0), comparer.key(1)), left.codec == right.codec
+
+    def compare(pair: tuple[Rows, Rows]) -> tuple[tuple[Rows, Rows], list[int]]:
+        return pair, kernel.find_unequal(*pair, *keys, same_codec) if all(pair) else []
+
+    differences: list[Difference] = []
+    paired = changed = 0
+    unmatched = [0, 0]
+    with translate_errors(), left.open() as lefts, right.open() as rights:
+        for pair, unequal in ordered_map(compare, _aligned(lefts, rights), left.settings.threads):
+            if all(pair):
+                for at in unequal[: max(0, limit - changed)]:
+                    rows = (pair[0][at : at + 1], pair[1][at : at + 1])
+                    differences.append(_changed(comparer, paired + at, rows))
+                paired, changed = paired + len(pair[0]), changed + len(unequal)
+                continue
+            side = 0 if pair[0] else 1
+            if limit and not unmatched[side]:
+                differences.append(_first_extra(comparer, paired, side, pair[side]))
+            unmatched[side] += len(pair[side])
+    records = (paired + unmatched[0], paired + unmatched[1])
+    return DiffReport(names, records, changed, (unmatched[0], unmatched[1]), differences)
+
+
+def _aligned(lefts: Batches, rights: Batches) -> Iterator[tuple[Rows, Rows]]:
+    """Equally long batches, and then the longer stream's rest beside empty ones."""
+    left = right = PAUSE
+    while True:
+        left = left or next(filter(None, lefts), PAUSE)
+        right = right or next(filter(None, rights), PAUSE)
+        if not left and not right:
+            return
+        count = min(len(left), len(right)) or len(left) + len(right)
+        yield left[:count], right[:count]
+        left, right = left[count:], right[count:]
+
+
+def _changed(comparer: Comparer, position: int, pair: tuple[Rows, Rows]) -> Difference:
+    left, right = (comparer.values(side)(rows) for side, rows in enumerate(pair))
+    changes = tuple(map(Change._make, kernel.find_changes(left, right, comparer.unwrap_lists)))
+    places = (describe_origin(rows.origin(0)) for rows in pair)
+    return Difference(f"record {position} differs", next(places), next(places), changes)
+
+
+def _first_extra(comparer: Comparer, position: int, side: int, rows: Rows) -> Difference:
+    place, preview = describe_origin(rows.origin(0)), comparer.preview(side, rows[:1].to_list()[0])
+    what = f"from record {position} on, only in the {('first', 'second')[side]}"
+    if side:
+        return Difference(what, None, place, (Change("", None, preview),))
+    return Difference(what, place, None, (Change("", preview, None),))

@@ -1,0 +1,157 @@
+"""The sampled records' images and sounds, with the values that label them."""
+
+import re
+import struct
+import zlib
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from dscli.kernel import Rows, abridge, keep_fields, to_python
+from dscli.reports.inspect.blobs import MEDIA_TYPES, recognise
+from dscli.reports.inspect.report import Inspection
+from dscli.reports.inspect.summaries import FieldSummary
+from dscli.reports.inspect.text import is_categorical
+from dscli.runtime.origins import translate_errors
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+_MOST_FIELDS = 6
+_MOST_EXHIBITS = 48
+_MOST_TRIED = 500
+_MOST_LABELS = 3
+_LONGEST_LABEL = 30
+_MEDIA_BYTES = 12_000_000
+_SMALLEST_SIDE = 4
+_LARGEST_SIDE = 320
+_LABEL_NAMES = re.compile("label|class|categor|caption|target|^y$", re.IGNORECASE)
+
+
+class Media(NamedTuple):
+    type: str
+    data: bytes
+
+
+class MediaSample(NamedTuple):
+    position: int
+    media: Media
+    labels: list[tuple[FieldSummary, Any]]
+
+
+class Gallery(NamedTuple):
+    path: str
+    exhibits: list[MediaSample]
+    too_large: int
+    """How many were left out to keep the page small."""
+
+
+def galleries(inspection: Inspection) -> Iterator[Gallery]:
+    shown = [summary for summary in inspection.fields if _holds_media(summary)][:_MOST_FIELDS]
+    candidates = [summary for summary in inspection.fields if _can_label(summary)]
+    labels = sorted(candidates, key=_label_rank)[:_MOST_LABELS]
+    for summary in shown:
+        room, too_large = _MEDIA_BYTES // len(shown), 0
+        exhibits: list[MediaSample] = []
+        for position, row in inspection.survey.sample[:_MOST_TRIED]:
+            if len(exhibits) + too_large == _MOST_EXHIBITS // min(len(shown), 2):
+                break
+            media = _media(_value(inspection, row, summary, whole=True))
+            if media and len(media.data) > room:
+                too_large += 1
+            elif media:
+                room -= len(media.data)
+                values = [(label, _value(inspection, row, label)) for label in labels]
+                exhibits.append(
+                    MediaSample(position, media, [pair for pair in values if pair[1] is not None])
+                )
+        if exhibits or too_large:
+            yield Gallery(summary.field.path, sorted(exhibits), too_large)
+
+
+def _holds_media(summary: FieldSummary) -> bool:
+    return bool(summary.blobs) or (summary.dtype == "uint8" and len(summary.shape) >= 2)
+
+
+def _can_label(summary: FieldSummary) -> bool:
+    if not summary.sampled or _holds_media(summary):
+        return False
+    is_short = bool(summary.sizes) or all(size == 1 for size in summary.shape)
+    return bool(_LABEL_NAMES.search(summary.field.path)) or (is_short and summary.distinct > 1)
+
+
+def _label_rank(summary: FieldSummary) -> tuple[bool, bool, bool]:
+    """By name first. Then what reads like a caption, before paths and hashes."""
+    is_long = bool(summary.sizes and summary.sizes.least > _LONGEST_LABEL)
+    return not _LABEL_NAMES.search(summary.field.path), is_long, not is_categorical(summary)
+
+
+def _value(inspection: Inspection, row: Rows, summary: FieldSummary, whole: bool = False) -> Any:
+    """A `whole` value has its numbers as arrays. Of a list of objects, the first stands for all."""
+    convert = inspection.codec.decoder()
+    names = [name for name, _ in summary.field.levels]
+    if inspection.schema.is_bare:
+        del names[0]
+    else:
+        convert = convert.then(keep_fields([summary.field.path]))
+    with translate_errors():
+        values = convert(row) if whole else convert.then(abridge(7, 100))(row)
+        value = to_python(values, _array if whole else None)[0]
+    for name in names:
+        while isinstance(value, list):
+            value = value[0] if value else None
+        value = value.get(name) if isinstance(value, dict) else None
+    return value[0] if not whole and isinstance(value, list) and len(value) == 1 else value
+
+
+def _array(dtype: str, shape: tuple[int, ...], data: bytes) -> "NDArray[Any] | None":
+    import numpy
+
+    return numpy.frombuffer(data, dtype).reshape(shape) if dtype == "uint8" else None
+
+
+def _media(value: Any) -> Media | None:
+    first = value
+    while isinstance(first, list):
+        first = first[0] if first else None
+    if first is None:
+        return None
+    if not isinstance(first, str | bytes):
+        return _picture(value) if hasattr(first, "shape") else None
+    blob = recognise(first)
+    return blob and Media(
+        MEDIA_TYPES[blob.kind], first.encode() if isinstance(first, str) else first
+    )
+
+
+def _picture(value: Any) -> Media | None:
+    """Grey, RGB or RGBA, with its channels last or first. Of several, the first is taken."""
+    import numpy
+
+    try:
+        pixels = numpy.asarray(value, numpy.uint8)
+    except (ValueError, TypeError):  # ragged, or with nulls
+        return _media(value[0])
+    if not pixels.size or pixels.ndim < 2:
+        return None
+    while pixels.ndim > 3:
+        pixels = pixels[0]
+    if pixels.ndim == 3 and pixels.shape[2] not in (1, 3, 4):
+        pixels = pixels.transpose(1, 2, 0) if len(pixels) == 3 else pixels[0]
+    if min(pixels.shape[:2]) < _SMALLEST_SIDE:
+        return None
+    step = -(-max(pixels.shape[:2]) // _LARGEST_SIDE)
+    return Media("image/png", _png(numpy.atleast_3d(pixels[::step, ::step])))
+
+
+def _png(pixels: "NDArray[Any]") -> bytes:
+    def chunk(name: bytes, data: bytes) -> bytes:
+        return (
+            struct.pack(">I", len(data)) + name + data + struct.pack(">I", zlib.crc32(name + data))
+        )
+
+    height, width, channels = pixels.shape
+    header = struct.pack(">IIBBBBB", width, height, 8, {1: 0, 3: 2, 4: 6}[channels], 0, 0, 0)
+    lines = zlib.compress(b"".join(b"\0" + line.tobytes() for line in pixels))
+    return (
+        b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", header) + chunk(b"IDAT", lines) + chunk(b"IEND", b"")
+    )

@@ -1,0 +1,32 @@
+"""Chooses the layout for which `inspect --tf-spec` prints a parser."""
+
+from dscli.formats.tfrecord import records as tfrecord
+from dscli.reports.inspect.sampling import survey
+from dscli.schema.settling import needs_profile, settle
+from dscli.schema.types import Type
+from dscli.stream.stream import Stream
+
+
+def parser_code(stream: Stream, whole: bool) -> str:
+    """For a TFRecord as it is stored, and for anything else as it would be written."""
+    from dscli.formats.tfrecord.tf_spec import tf_spec
+
+    stored = [file for file in stream.files if file.format.startswith("tfrecord")]
+    is_stored = stream.codec.name in ("example", "sequence", "raw")
+    message = stream.codec.name if is_stored else "example"
+    schema = stream.codec.layout if isinstance(stream.codec.layout, Type) else stream.schema
+    target = tfrecord.target(message)
+    if needs_profile(schema, target):
+        found = survey(stream, whole)
+        if found.limit and not schema.children:
+            read = found.profile.count
+            stream.settings.note(
+                f"the layout is that of the first {read:,} records; --all reads every one"
+            )
+        schema = settle(schema, found.profile, target)
+    if not is_stored:
+        tfrecord.encoding(stream, schema, message)  # refuses what a TFRecord cannot hold
+    compressions = {file.compression for file in stored}
+    if len(compressions) > 1:
+        stream.settings.warn("the files differ in compression, so load() reads only some of them")
+    return tf_spec(schema, message, stored[0].compression if stored else None)

@@ -1,0 +1,136 @@
+"""The one pass over a stream: an exact profile of what is read, and a random sample of it."""
+
+import heapq
+import math
+import random
+from collections import Counter
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from dscli.kernel import Observer, Rows
+from dscli.runtime.errors import DscliError
+from dscli.runtime.origins import translate_errors
+from dscli.schema.profile import Profile
+from dscli.stream.profiling import profile_rows
+from dscli.stream.stream import Batches, Epoch, Stream
+
+FIRST_RECORDS = 1000
+FIRST_BYTES = 64_000_000
+FIRST_FIELD_VALUES = 1_000_000
+SAMPLE_RECORDS = 5000
+SAMPLE_BYTES = 32_000_000
+SHOWN_RECORDS = 3
+
+Limit = Literal["records", "bytes", "fields"]
+
+
+class Sampled(NamedTuple):
+    position: int
+    row: Rows
+
+
+@dataclass(frozen=True)
+class Survey:
+    profile: Profile
+    limit: Limit | None
+    """What ended the reading before the stream ended."""
+    row_bytes: int
+    by_source: Counter[int]
+    first: list[Rows]
+    sample: list[Sampled]
+    """In random order, so that any start of it is a random sample too."""
+
+
+def survey(stream: Stream, whole: bool) -> Survey:
+    if whole:
+        stream.require_finite("inspect --all")
+    start = _Start(stream)
+    decoder = stream.codec.decoder()
+
+    def observe(rows: Rows) -> tuple[Rows, Observer, dict[int, int]]:
+        observer = Observer()
+        observer.observe(rows, decoder)
+        return rows, observer, rows.count_by_source()
+
+    total, reservoir, row_bytes = Observer(), _Reservoir(), 0
+    by_source: Counter[int] = Counter()
+    first: list[Rows] = []
+    with translate_errors():
+        for rows, observer, counts in (stream if whole else stream.derive(start)).reduce_batches(
+            observe
+        ):
+            total.merge(observer)
+            reservoir.offer(rows)
+            by_source.update(counts)
+            for position in range(min(len(rows), SHOWN_RECORDS - len(first))):
+                first.append(rows[position : position + 1])
+            row_bytes += rows.nbytes
+    profile = Profile.from_report(total.report())
+    return Survey(profile, start.limit, row_bytes, by_source, first, reservoir.sample())
+
+
+class _Start:
+    """The source of a stream's first records, which notes whether there are more."""
+
+    def __init__(self, stream: Stream) -> None:
+        self._stream = stream
+        self.limit: Limit | None = None
+
+    def __call__(self, epoch: Epoch) -> Batches:
+        count = size = 0
+        most = FIRST_RECORDS
+        with self._stream.open(epoch) as batches:
+            for rows in batches:
+                if rows and not count:
+                    width = sum(1 for _ in profile_rows([rows[:1]], self._stream.codec).paths())
+                    most = min(most, FIRST_FIELD_VALUES // max(1, width))
+                fitting = max(rows.count_within(max(0, FIRST_BYTES - size)), 0 if count else 1)
+                taken = rows[: min(fitting, most - count)]
+                count, size = count + len(taken), size + taken.nbytes
+                yield taken
+                is_full = count == most or size >= FIRST_BYTES
+                if len(taken) < len(rows) or (is_full and self._goes_on(batches, count)):
+                    reasons: dict[int, Limit] = {most: "fields", FIRST_RECORDS: "records"}
+                    self.limit = reasons.get(count, "bytes")
+                    return
+
+    def _goes_on(self, batches: Batches, count: int) -> bool:
+        """A quiet pipe is not waited for, and damage past the first records is not judged."""
+        if self._stream.count is not None and count < self._stream.count:
+            return True
+        try:
+            return next(batches, None) is not None
+        except DscliError:
+            if count == self._stream.count:
+                raise
+            return True
+
+
+class _Reservoir:
+    """Gives each record a random rank and keeps the lowest, skipping the others unseen."""
+
+    def __init__(self) -> None:
+        self._random = random.Random(0)
+        self._kept: list[tuple[float, int, Rows]] = []
+        self._threshold = 1.0
+        self._bytes = self._seen = self._next = 0
+
+    def offer(self, rows: Rows) -> None:
+        start, self._seen = self._seen, self._seen + len(rows)
+        while self._next < self._seen:
+            row = rows[self._next - start : self._next - start + 1].copy()
+            rank = self._threshold * (1 - self._random.random())
+            heapq.heappush(self._kept, (-rank, self._next, row))
+            self._bytes += row.nbytes
+            while len(self._kept) > (SAMPLE_RECORDS if self._bytes <= SAMPLE_BYTES else 1):
+                negated, _, dropped = heapq.heappop(self._kept)
+                self._threshold, self._bytes = -negated, self._bytes - dropped.nbytes
+            self._next += 1 + self._gap()
+
+    def _gap(self) -> int:
+        if self._threshold == 1:
+            return 0
+        return int(math.log(1 - self._random.random()) / math.log1p(-self._threshold))
+
+    def sample(self) -> list[Sampled]:
+        return [Sampled(position, row) for _, position, row in sorted(self._kept, reverse=True)]

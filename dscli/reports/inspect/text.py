@@ -1,0 +1,295 @@
+"""The findings in words, for the terminal and the page alike. Users' text comes out printable."""
+
+import math
+import os
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from dscli.reports.inspect.blobs import recognise
+from dscli.reports.inspect.report import SHOWN_ITEMS, FileSummary, Inspection
+from dscli.reports.inspect.sampling import FIRST_BYTES
+from dscli.reports.inspect.summaries import FieldSummary, Spread
+from dscli.reports.inspect.tfds import TfdsSummary, class_name, feature_of
+from dscli.runtime.settings import format_size
+
+_UNEVEN = 1.5
+_KEY_WIDTH = 100
+_MOSTLY_DISTINCT = 0.7
+
+
+class Fact(NamedTuple):
+    text: str
+    tone: Literal["plain", "data", "quiet", "alarm"] = "plain"
+
+
+def printable(text: str) -> str:
+    """Control characters, and those that hide or reorder text, become escapes."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def share(part: int, whole: int) -> str:
+    """Only none is 0%, and only all is 100%."""
+    percent = 100 * part / whole if whole else 0
+    if 0 < percent < 0.95:
+        return f"{percent:.1f}%" if percent >= 0.05 else "<0.1%"
+    if 99.05 < percent < 100:
+        return f"{percent:.1f}%" if percent < 99.95 else ">99.9%"
+    return f"{percent:.0f}%"
+
+
+def number(value: float, digits: int = 4) -> str:
+    if isinstance(value, int):
+        return str(value)
+    if not math.isfinite(value):
+        return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
+    return f"{value:.0f}" if 10**digits - 1 <= abs(value) < 1e13 else f"{value:.{digits}g}"
+
+
+def span(least: float, most: float) -> str:
+    """With as many digits as it takes to tell the ends apart."""
+    if least == most:
+        return repr(least)
+    digits = next((n for n in range(4, 17) if number(least, n) != number(most, n)), 17)
+    return f"{number(least, digits)} … {number(most, digits)}"
+
+
+def scalar(value: Any, width: int) -> str:
+    """Text is cut after about `width` characters."""
+    if isinstance(value, str | bytes):
+        if blob := recognise(value):
+            return f"<{blob.kind}, {format_size(blob.size)}>"
+        try:
+            text = value.decode() if isinstance(value, bytes) else value
+        except UnicodeDecodeError:
+            return f"<binary, {format_size(len(value))}>"
+        quoted = printable(text[:width].replace("\\", "\\\\").replace('"', '\\"'))
+        return f'"{quoted}{"…" if len(text) > width else ""}"'
+    if value is None or isinstance(value, bool):
+        return {None: "null", True: "true", False: "false"}[value]
+    if isinstance(value, complex):
+        return repr(value).strip("()")
+    return repr(value) if isinstance(value, int) or math.isfinite(value) else number(value)
+
+
+def preview(value: Any, width: int, items: int = SHOWN_ITEMS) -> str:
+    """An abridged value, much as JSON. Lists inside lists are cut shorter."""
+    if isinstance(value, list):
+        is_nested = any(isinstance(item, list | dict) for item in value)
+        most = min(items, 2) if is_nested else items
+        shown = [preview(item, width, 3) for item in value[:most]]
+        return f"[{', '.join(shown + ['…'] * (len(value) > most))}]"
+    if isinstance(value, dict):
+        members = (
+            f"{printable(key[:_KEY_WIDTH])}: {preview(item, width, items)}"
+            for key, item in value.items()
+        )
+        return f"{{{', '.join(members)}}}"
+    return scalar(value, width)
+
+
+def labelled(summary: FieldSummary, value: Any, width: int) -> str:
+    """A class label comes with its name."""
+    name = class_name(summary.field, value)
+    return preview(value, width) if name is None else f"{value}={scalar(name, width)}"
+
+
+def type_name(summary: FieldSummary) -> str:
+    return summary.dtype + (f"[{','.join(map(str, summary.shape))}]" if summary.shape else "")
+
+
+def is_categorical(summary: FieldSummary) -> bool:
+    """Its commonest values say more than an example would."""
+    if not summary.commonest or summary.blobs:
+        return False
+    top = summary.commonest[0][1]
+    if summary.distinct == 1 or (top > 2 and top * 10 >= summary.sampled):
+        return True
+    return _repeats(summary) and top * (20 if summary.numbers else 100) >= summary.sampled
+
+
+def _repeats(summary: FieldSummary) -> bool:
+    return summary.distinct < _MOSTLY_DISTINCT * summary.sampled
+
+
+def facts(summary: FieldSummary) -> Iterator[Fact]:
+    """The first of them is what the field's first histogram spans."""
+    lengths, numbers, sizes = summary.lengths, summary.numbers, summary.sizes
+    is_ragged = bool(lengths and lengths.least < lengths.most)
+    if lengths and is_ragged:
+        yield Fact(f"length {span(lengths.least, lengths.most)}")
+        yield from _mean(lengths)
+    is_told_below = is_categorical(summary) or summary.dtype == "json"
+    if numbers and (numbers.least < numbers.most or not is_told_below):
+        yield Fact(f"{'items ' if is_ragged else ''}{span(numbers.least, numbers.most)}")
+        yield from _mean(numbers)
+    for blobs in summary.blobs:
+        part = f" ({share_of(blobs.times, summary)})" if blobs.times < summary.sampled else ""
+        yield Fact(f"{blobs.kind}, {format_size(blobs.mean_size)}{part}")
+        if blobs.details:
+            others = len(blobs.details) - 1
+            yield Fact(blobs.details[0] + (f" and {plural(others, 'other')}" if others else ""))
+    if sizes and sizes.least < sizes.most and not is_categorical(summary):
+        yield Fact(f"{format_size(sizes.least)} … {format_size(sizes.most)}")
+    if lengths and not is_ragged:
+        yield Fact(f"length {lengths.least}")
+    counts = {"NaN": summary.nans, "infinite": summary.infinities, "null": summary.nulls_in_lists}
+    yield from (Fact(f"{count:,} {what}", "alarm") for what, count in counts.items() if count)
+    if len(summary.kinds) > 1 and (summary.dtype == "json" or "number" not in summary.kinds):
+        for kind, count in summary.kinds.items():
+            yield Fact(f"{'float' if kind == 'number' else kind}: {count:,}", "alarm")
+    if (feature := feature_of(summary.field)) not in (None, "Tensor", "Scalar", "Text"):
+        yield Fact(printable(str(feature)), "quiet")
+
+
+def sample_facts(summary: FieldSummary, width: int, most: int) -> Iterator[Fact]:
+    """The commonest values, or else an example."""
+    if not summary.kinds:
+        yield Fact("no values", "quiet")
+    elif is_categorical(summary):
+        for value, times in notable_values(summary, most):
+            yield Fact(f"{labelled(summary, value, width)} ({share_of(times, summary)})", "data")
+    elif summary.sampled and not summary.blobs:
+        example = summary.example
+        shown = number(example) if isinstance(example, float) else labelled(summary, example, width)
+        yield Fact(f"e.g. {shown}", "data")
+    is_listed = is_categorical(summary) and summary.distinct <= max(1, most)
+    if _repeats(summary) and not is_listed and not summary.blobs:
+        yield Fact(f"{summary.distinct:,}{'+' if summary.is_estimate else ''} distinct", "quiet")
+
+
+def notable_values(summary: FieldSummary, most: int) -> list[tuple[Any, int]]:
+    """The commonest. Those under 1% are left out, unless they complete the list."""
+    least = 0 if summary.distinct <= most else summary.sampled / 100
+    return [(value, times) for value, times in summary.commonest[:most] if times >= least]
+
+
+def share_of(times: int, summary: FieldSummary) -> str:
+    return ("~" if summary.is_estimate else "") + share(times, summary.sampled)
+
+
+def _mean(spread: Spread) -> Iterator[Fact]:
+    if spread.mean is not None and spread.least < spread.most:
+        yield Fact(f"mean {number(spread.mean)}")
+
+
+def _shared_start(paths: list[str]) -> str:
+    return os.path.commonprefix(paths)  # noqa: RUF071 (shards share part of a name)
+
+
+def title(inspection: Inspection) -> str:
+    paths = list(dict.fromkeys(summary.file.path for summary in inspection.files))
+    if inspection.tfds and inspection.tfds.name:
+        return printable(" ".join(filter(None, (inspection.tfds.name, inspection.tfds.version))))
+    if len(paths) <= 1:
+        return printable("".join(paths)) or "records"
+    start = _shared_start(paths).rstrip("0")
+    return printable(f"{start}*") if start else plural(len(paths), "input")
+
+
+def _distinct(names: Iterable[str | None]) -> list[str]:
+    return [name for name in dict.fromkeys(names) if name]
+
+
+def storage_of(files: list[FileSummary]) -> list[str]:
+    """Formats, compression and size."""
+    sizes = [summary.file.size for summary in files]
+    return [
+        *_distinct(summary.file.format for summary in files),
+        *_distinct(summary.file.compression for summary in files),
+        *([format_size(sum(filter(None, sizes)))] if sizes and None not in sizes else []),
+    ]
+
+
+def overview(inspection: Inspection) -> list[str]:
+    if inspection.records is not None:
+        count = plural(inspection.records, "record")
+    elif inspection.estimated_records:
+        count = f"about {inspection.estimated_records:,} records"
+    else:
+        count = "endless" if inspection.endless else f"at least {plural(inspection.read, 'record')}"
+    return [
+        count,
+        "a bare value" if inspection.schema.is_bare else plural(len(inspection.fields), "field"),
+        *([plural(len(inspection.files), "file")] if len(inspection.files) > 1 else []),
+        *storage_of(inspection.files),
+        *(["ordered"] if inspection.ordered else []),
+    ]
+
+
+def coverage(inspection: Inspection) -> str:
+    """Which records the figures are of."""
+    limit, sampled = inspection.survey.limit, len(inspection.survey.sample)
+    if limit:
+        why = {
+            "records": "",
+            "bytes": f" ({format_size(FIRST_BYTES)} is the limit)",
+            "fields": " (they have very many fields)",
+        }[limit]
+        more = "" if inspection.endless else "; --all reads every one"
+        read = f"Read the first {plural(inspection.read, 'record')}{why}{more}."
+    else:
+        read = "Read every record."
+    if not any(summary.is_estimate and summary.sampled for summary in inspection.fields):
+        return read
+    source = plural(sampled, "record") if sampled < inspection.read else "values"
+    exact = "" if limit else " Counts, ranges and means are exact."
+    return f"{read}{exact} Charts, blobs and ~shares come from a random sample of {source}."
+
+
+Bar: TypeAlias = tuple[str, int, str]
+"""A name, an amount, and that amount in words."""
+
+
+def split_bars(tfds: TfdsSummary) -> list[Bar]:
+    return [
+        (printable(name) + ("" if name in tfds.read else " (not read)"), count, f"{count:,}")
+        for name, count in tfds.splits.items()
+    ]
+
+
+class Balance(NamedTuple):
+    """How the data is divided among the files."""
+
+    amounts: list[int]
+    in_records: bool
+
+    def amount(self, value: int) -> str:
+        return f"{value:,}" if self.in_records else format_size(value)
+
+    def bars(self, files: list[FileSummary]) -> list[Bar]:
+        return [
+            (name, n, self.amount(n))
+            for name, n in zip(file_names(files), self.amounts, strict=True)
+        ]
+
+
+def balance_facts(inspection: Inspection, balance: Balance) -> Iterator[Fact]:
+    least, most = min(balance.amounts), max(balance.amounts)
+    ends = " … ".join(dict.fromkeys(map(balance.amount, (least, most))))
+    yield Fact(f"{ends}{' records' if balance.in_records else ''} each")
+    are_alike = inspection.is_plain_read and not (inspection.tfds and inspection.tfds.read[1:])
+    if not least and most:
+        yield Fact(f"{balance.amounts.count(0):,} empty", "alarm")
+    elif are_alike and most > _UNEVEN * least and most > least + 1:
+        yield Fact(f"uneven: the largest is {most / least:.1f} times the smallest", "alarm")
+
+
+def balance(files: list[FileSummary]) -> Balance | None:
+    records = [summary.records for summary in files if summary.records is not None]
+    sizes = [summary.file.size for summary in files if summary.file.size is not None]
+    if len(files) < 2 or len(files) not in (len(records), len(sizes)):
+        return None
+    return Balance(records, True) if len(records) == len(files) else Balance(sizes, False)
+
+
+def file_names(files: list[FileSummary]) -> list[str]:
+    """Without the folder that all of them share."""
+    paths = [summary.file.path for summary in files]
+    shared = _shared_start(paths).rfind("/") + 1
+    return [printable(path[shared:]) for path in paths]

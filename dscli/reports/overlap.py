@@ -1,0 +1,90 @@
+"""Finds the records that two streams share."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from dscli.reports.comparing import Comparer, counted, match_streams, name_of
+from dscli.runtime.errors import UsageError
+from dscli.runtime.origins import describe_origin
+from dscli.stream.fields import requiring_fields
+from dscli.stream.stream import Batches, Epoch, Stream
+
+
+class SharedRecord(NamedTuple):
+    preview: str
+    """The start of its JSON."""
+    left: str
+    """The file and place at which that side first has it."""
+    right: str
+
+
+@dataclass(frozen=True)
+class OverlapReport:
+    """Each pair is for the left stream and the right."""
+
+    names: tuple[str, str]
+    by: tuple[str, ...]
+    shared: int
+    """The distinct records, or keys, that both have."""
+    records: tuple[int, int]
+    overlapping: tuple[int, int]
+    """The records that the other side has too, with their repeats."""
+    examples: list[SharedRecord]
+
+    def summary(self) -> str:
+        noun = "value" if self.by else "record"
+        what = counted(self.shared, f"distinct {noun}") if self.shared else f"no {noun}"
+        of = f" of {','.join(self.by)}" if self.by else ""
+        summary = f"{self.names[0]} and {self.names[1]} share {what}{of}"
+        if not self.shared:
+            return summary
+        first, second = (
+            f"{part} of {whole}" for part, whole in zip(self.overlapping, self.records, strict=True)
+        )
+        return f"{summary}: {first} records in the first, {second} in the second"
+
+    def to_json(self) -> dict[str, Any]:
+        sides = zip(self.names, self.records, self.overlapping, strict=True)
+        return {
+            "shared": self.shared,
+            "by": list(self.by) or None,
+            "inputs": [
+                dict(zip(("name", "records", "overlapping"), side, strict=True)) for side in sides
+            ],
+            "examples": [example._asdict() for example in self.examples],
+        }
+
+
+def overlap(left: Stream, right: Stream, by: Sequence[str], limit: int) -> OverlapReport:
+    left.require_finite("overlap")
+    right.require_finite("overlap")
+    comparer = Comparer(_with_keys(left, by), _with_keys(right, by), by)
+    found = match_streams(comparer, limit)
+    examples = [
+        SharedRecord(match.preview, *(describe_origin(origin) for origin in match.first if origin))
+        for match in found.shared_examples
+    ]
+    names = (name_of(left), name_of(right))
+    return OverlapReport(names, tuple(by), found.shared, found.records, found.in_shared, examples)
+
+
+def _with_keys(stream: Stream, by: Sequence[str]) -> Stream:
+    """As `requiring_fields`, but it says which input lacks one."""
+
+    @contextmanager
+    def naming() -> Iterator[None]:
+        try:
+            yield
+        except UsageError as error:
+            error.file = error.file or (stream.files[0].path if stream.files else None)
+            raise
+
+    def source(epoch: Epoch) -> Batches:
+        with naming():
+            yield from checked.batches(epoch)
+
+    with naming():
+        checked = requiring_fields(stream, by)
+    return stream if checked is stream else checked.derive(source, count=checked.count)

@@ -1,0 +1,1 @@
+"""What every run needs: errors, settings, options, threads and signals."""

@@ -1,0 +1,78 @@
+"""Declaring an option once, in the `Annotated` type of the field or parameter that takes it."""
+
+import os
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from dscli.runtime.errors import UsageError
+
+
+class Option(NamedTuple):
+    names: tuple[str, ...]
+    """A switch with an opposite is written --on/--off."""
+    help: str
+    metavar: str | None = None
+    """None makes it a switch."""
+    parse: Callable[[str, Any], Any] | None = None
+    """From its flag and its text to its value. An `int` needs none."""
+    repeats: bool = False
+    """It may be given several times, and `parse` gets the list of texts."""
+    panel: str = "Options"
+    rank: int = 0
+    """Moves it down its panel in the help."""
+
+
+def option(*names: str, **details: Any) -> Option:
+    return Option(names, **details)
+
+
+class RandomSeed(int):
+    """A seed that was drawn, and that a run cannot be repeated without."""
+
+
+def parse_seed(flag: str, text: str) -> int:
+    if text == "random":
+        return RandomSeed(int.from_bytes(os.urandom(4), "little") % (2**31 - 1))
+    try:
+        return int(text or 0)
+    except ValueError:
+        raise UsageError(f"{flag} is an integer or random, not '{text}'") from None
+
+
+def parse_size(flag: str, text: str) -> int:
+    """Reads 64MB as 64 * 10^6, and 64MiB as 64 * 2^20."""
+    match = re.fullmatch(r"(\d+)(?:\.(\d+))?\s*(?:([kmgt])(i?))?b?", text.strip().lower())
+    if not match:
+        raise UsageError(f"'{text}' is not a size; write it as 64MB or 64MiB")
+    whole, fraction, prefix, binary = match.groups("")
+    power = "kmgt".index(prefix) + 1 if prefix else 0
+    return int(int(whole + fraction) * (1024 if binary else 1000) ** power // 10 ** len(fraction))
+
+
+def parse_pairs(flag: str, texts: list[str]) -> dict[str, str]:
+    """Reads repeated F=V."""
+    pairs = {}
+    for text in texts:
+        name, equals, value = text.partition("=")
+        if not equals or not name:
+            raise UsageError(f"{flag} needs FIELD=..., not '{text}'")
+        if name in pairs:
+            raise UsageError(f"{flag} names '{name}' twice")
+        pairs[name] = value
+    return pairs
+
+
+def parse_names(flag: str, texts: str | list[str]) -> tuple[str, ...]:
+    """Reads `a,b`, given once or several times."""
+    return field_names(texts if isinstance(texts, str) else ",".join(texts))
+
+
+def field_names(names: Any) -> tuple[str, ...]:
+    """Reads `a,b`, or takes a list of names as it is. None is no names."""
+    if names is None:
+        return ()
+    found = names.split(",") if isinstance(names, str) else list(names)
+    if not found or "" in found:
+        raise UsageError("a field's name is empty")
+    return tuple(dict.fromkeys(found))

@@ -1,0 +1,89 @@
+"""Turns the origin that every row carries back into a file and a place."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Literal, NamedTuple, TypeAlias, TypeVar
+
+from dscli.kernel import Fault
+from dscli.runtime.errors import (
+    DataError,
+    DscliError,
+    ExpectationError,
+    TypeConflictError,
+    UsageError,
+    storage_error,
+)
+
+Origin: TypeAlias = tuple[int, int, int]
+Unit: TypeAlias = Literal["byte", "line", "record"]
+Error = TypeVar("Error", bound=DscliError)
+
+_MISFIT = 6
+_ERRORS = (ExpectationError, UsageError, DataError, TypeConflictError)
+
+
+class SourceName(NamedTuple):
+    file: str
+    unit: Unit
+    sidecar: str | None = None
+
+
+_names = [SourceName("", "record")]
+_numbers: dict[SourceName, int] = {}
+_lock = threading.Lock()
+
+
+def source_number(name: SourceName) -> int:
+    with _lock:
+        if name not in _numbers:
+            _numbers[name] = len(_names)
+            _names.append(name)
+        return _numbers[name]
+
+
+def file_of(source: int) -> str:
+    return _names[source].file
+
+
+def place_of(origin: Origin) -> str:
+    source, index, position = origin
+    unit = _names[source].unit
+    if unit == "line":
+        return f"line {position}"
+    return f"record {index}, byte {position}" if unit == "byte" else f"record {index}"
+
+
+def describe_origin(origin: Origin) -> str:
+    return " ".join(filter(None, (file_of(origin[0]), place_of(origin))))
+
+
+def error_at(kind: type[Error], origin: Origin, cause: str, field: str | None = None) -> Error:
+    return kind(cause, file=file_of(origin[0]), place=place_of(origin), field=field)
+
+
+def sidecar_advice(sidecar: str) -> str:
+    return f"the file does not fit its sidecar {sidecar}; --no-sidecar reads it without"
+
+
+def explain(fault: Fault) -> DscliError:
+    if fault.code != _MISFIT:
+        return error_at(_ERRORS[fault.code - 1], fault.origin, fault.message, fault.field)
+    if sidecar := _names[fault.origin[0]].sidecar:
+        cause = f"{fault.message}: {sidecar_advice(sidecar)}"
+        return error_at(ExpectationError, fault.origin, cause, fault.field)
+    cause = f"{fault.message}: the record does not fit its declared features"
+    return error_at(TypeConflictError, fault.origin, cause, fault.field)
+
+
+@contextmanager
+def translate_errors() -> Iterator[None]:
+    """Turns the kernel's faults and the system's errors into dscli's own."""
+    try:
+        yield
+    except Fault as fault:
+        raise explain(fault) from None
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise storage_error(error) from error

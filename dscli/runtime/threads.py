@@ -1,0 +1,149 @@
+"""Threads whose results and errors come out in stream order."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from functools import cache, partial
+from queue import SimpleQueue
+from typing import Generic, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Pool:
+    """Runs jobs on daemon threads, so that one blocked on a pipe never holds up an exit.
+
+    Jobs must not raise, nor wait for other jobs of the same pool.
+    """
+
+    def __init__(self, size: int) -> None:
+        self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        self._size = size
+        self._threads: list[threading.Thread] = []
+        self._lock = threading.Lock()
+
+    def submit(self, job: Callable[[], None]) -> None:
+        with self._lock:
+            if len(self._threads) < self._size:
+                self._start_thread()
+        self._jobs.put(job)
+
+    def close(self) -> None:
+        for _ in self._threads:
+            self._jobs.put(None)
+
+    def join(self) -> None:
+        for thread in self._threads:
+            thread.join()
+
+    def _start_thread(self) -> None:
+        try:
+            thread = threading.Thread(target=self._work, daemon=True)
+            thread.start()
+            self._threads.append(thread)
+        except RuntimeError:  # the system allows no more threads
+            if not self._threads:
+                raise MemoryError from None
+            self._size = len(self._threads)
+
+    def _work(self) -> None:
+        while job := self._jobs.get():
+            job()
+            del job  # it holds a batch
+
+
+@cache
+def shared_pool(purpose: str, size: int) -> Pool:
+    return Pool(size)
+
+
+os.register_at_fork(after_in_child=shared_pool.cache_clear)
+
+
+class _Task(Generic[Result]):
+    def __init__(self, work: Callable[[], Result]) -> None:
+        self.work: Callable[[], Result] | None = work
+        self._error: BaseException | None = None
+        self._pending = threading.Lock()
+        self._pending.acquire()
+
+    def run(self) -> None:
+        try:
+            if work := self.work:
+                self.work = None
+                self._result = work()
+        except BaseException as error:
+            self._error = error
+        finally:
+            self._pending.release()
+
+    def result(self) -> Result:
+        with self._pending:
+            if self._error:
+                raise self._error
+            return self._result
+
+
+def ordered_map(
+    work: Callable[[Item], Result],
+    items: Iterable[Item],
+    threads: int,
+    *,
+    purpose: str = "compute",
+    is_pause: Callable[[Item], bool] = lambda item: False,
+) -> Generator[Result, None, None]:
+    """Like `map`, on threads. After a pause, it hands over every result before it reads on."""
+    if threads == 1:
+        yield from map(work, items)
+        return
+    pool = shared_pool(purpose, threads)
+    tasks: deque[_Task[Result]] = deque()
+    upcoming = iter(items)
+    try:
+        while True:
+            try:
+                item = next(upcoming)
+            except Exception as end:
+                # What came before an error is still good, and may be all that is wanted.
+                while tasks:
+                    yield tasks.popleft().result()
+                if isinstance(end, StopIteration):
+                    return
+                raise
+            tasks.append(_Task(partial(work, item)))
+            pool.submit(tasks[-1].run)
+            allowed = 0 if is_pause(item) else 2 * threads
+            del item
+            while len(tasks) > allowed:
+                yield tasks.popleft().result()
+    finally:
+        for task in tasks:
+            task.work = None
+
+
+def prefetch(items: Iterator[Item], threads: int) -> Generator[Item, None, None]:
+    """The same items, which a thread makes while the last ones are being used.
+
+    Making one must never block for long, since closing this waits for it.
+    """
+    if threads == 1:
+        yield from items
+        return
+    pool = Pool(1)
+    tasks: deque[_Task[Item]] = deque()
+    try:
+        while True:
+            while len(tasks) < 3:
+                tasks.append(_Task(items.__next__))
+                pool.submit(tasks[-1].run)
+            try:
+                yield tasks.popleft().result()
+            except StopIteration:
+                return
+    finally:
+        for task in tasks:
+            task.work = None
+        pool.close()
+        pool.join()

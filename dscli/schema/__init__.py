@@ -1,0 +1,1 @@
+"""Types, field paths, and how types are inferred and unified."""

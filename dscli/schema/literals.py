@@ -1,0 +1,33 @@
+"""Values that users write themselves, as in --fill and --pad-value."""
+
+import json
+from typing import Any
+
+from dscli import kernel
+from dscli.kernel import Fault, from_python, rows_from_list
+from dscli.runtime.errors import TypeConflictError
+from dscli.schema.nodes import conformer
+from dscli.schema.types import TEXT, Type
+
+
+def parse_literal(text: str) -> Any:
+    """JSON if it is JSON, else the text itself."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+
+
+def packed_literal(value: Any, wanted: Type, what: str) -> bytes:
+    """A Python value as a packed value of the `wanted` type, which may be loose."""
+    if wanted.kind in TEXT and isinstance(value, int | float):
+        value = json.dumps(value)
+    try:
+        try:
+            # Through JSON, so that {"$b64": ...} means bytes, as it does in a file.
+            rows = kernel.parse_json()(rows_from_list([json.dumps(value).encode()]))
+        except TypeError:
+            rows = from_python([value])
+        return conformer(wanted, "adopt")(rows).to_list()[0]
+    except Fault as fault:
+        raise TypeConflictError(f"{what}: {fault.message}") from None

@@ -1,0 +1,63 @@
+"""Hands types to the kernel."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from dscli.kernel import Converter, Node
+from dscli.schema.paths import join_path
+from dscli.schema.types import BARE_NAME, COMPLEX, LOOSE_DTYPE, Type
+
+if TYPE_CHECKING:
+    from dscli.kernel import Fit
+
+ROUNDED = "rounded"
+"""A hint on a float leaf: wider floats may be rounded to it, whatever the fit."""
+
+
+def plain_node(
+    schema: Type, fit: "Fit" = "exact", *, json_as_text: bool = False, path: str = BARE_NAME
+) -> Node:
+    """`path` names a bare value in messages."""
+
+    def build(node: Type, name: str, path: str) -> Node:
+        children = [
+            build(child, key, join_path(path, key) if node.kind == "struct" else path)
+            for key, child in node.children
+        ]
+        dtype = node.hint(LOOSE_DTYPE) if node.kind == "loose" else None
+        return Node(
+            dtype or node.kind,
+            any_shape=dtype is not None,
+            name=name,
+            path=path,
+            children=children,
+            length=node.length,
+            optional=node.optional,
+            open=node.open,
+            fit="cast" if node.hint(ROUNDED) else fit,
+            json_as_text=json_as_text,
+            # TensorFlow's strings are any bytes.
+            any_bytes=node.hint("tfds") is not None,
+        )
+
+    return build(schema, "", "" if schema.kind == "struct" else path)
+
+
+def conformer(
+    schema: Type, fit: "Fit" = "exact", *, advice: str = "", json_as_text: bool = False
+) -> Converter:
+    """Makes values fit `schema`. `advice` follows a complaint about a missing or extra field."""
+    from dscli import kernel
+
+    convert = kernel.conform(plain_node(schema, fit, json_as_text=json_as_text), advice)
+    if not any(node.hint(ROUNDED) for node in schema.walk()):
+        return convert
+    # Rounding is a cast, which would also take `true` for 1.0: values must fit the wide type first.
+    return kernel.conform(plain_node(schema.map(_unrounded), fit), advice).then(convert)
+
+
+def _unrounded(node: Type) -> Type:
+    if not node.hint(ROUNDED):
+        return node
+    wide = "complex128" if node.kind in COMPLEX else "float64"
+    return replace(node, kind=wide).with_hints(**{ROUNDED: None})

@@ -1,0 +1,121 @@
+"""The one type that holds two others without changing any value."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from dscli.runtime.errors import TypeConflictError
+from dscli.schema.paths import join_path
+from dscli.schema.types import (
+    BARE_NAME,
+    COMPLEX,
+    FLOATS,
+    SIGNED,
+    TEXT,
+    UNSETTLED,
+    UNSIGNED,
+    VARIES,
+    Type,
+)
+
+_MANTISSA_BITS = {"float16": 11, "float32": 24, "float64": 53, "complex64": 24, "complex128": 53}
+
+
+def _bits(dtype: str) -> int:
+    return int(dtype.lstrip("abcdefghijklmnopqrstuvwxyz"))
+
+
+def _holds(wide: str, narrow: str) -> bool:
+    for family in (SIGNED, UNSIGNED, FLOATS, COMPLEX):
+        if wide in family and narrow in family:
+            return _bits(wide) >= _bits(narrow)
+    if narrow in UNSIGNED and wide in SIGNED:
+        return _bits(wide) > _bits(narrow)
+    if narrow in SIGNED + UNSIGNED:
+        return _MANTISSA_BITS.get(wide, 0) >= _bits(narrow)
+    return wide in COMPLEX and _MANTISSA_BITS[wide] >= _MANTISSA_BITS.get(narrow, 64)
+
+
+def widen(dtypes: list[str]) -> str | None:
+    """The narrowest dtype that holds every value of all these, if there is one."""
+    if len(set(dtypes)) == 1:
+        return dtypes[0]
+    if all(dtype in TEXT for dtype in dtypes):
+        return "bytes"
+    for wide in UNSIGNED + SIGNED + FLOATS + COMPLEX:
+        if all(_holds(wide, dtype) for dtype in dtypes):
+            return wide
+    return None
+
+
+def _time_unit(leaf: Type) -> str | None:
+    """NumPy's datetimes and timedeltas travel as int64, with their dtype as a hint."""
+    hint = leaf.hint("numpy") or ""
+    return hint[1:] if leaf.kind == "int64" and hint[1:3] in ("M8", "m8") else None
+
+
+def unify(
+    first: Type,
+    second: Type,
+    names: tuple[str, str],
+    *,
+    union: bool = False,
+    filled: Sequence[str] = (),
+) -> Type:
+    """The type of two inputs' records together. A loose part takes what the other declares."""
+
+    def conflict(path: str, cause: str) -> TypeConflictError:
+        return TypeConflictError(cause, field=path or BARE_NAME)
+
+    def join(a: Type, b: Type, path: str) -> Type:
+        if a == b:
+            return a
+        if "loose" in (a.kind, b.kind):
+            return b if a.kind == "loose" else a
+        if (unit := _time_unit(a)) and _time_unit(b) not in (None, unit):
+            cause = (
+                f"it is {unit} in {names[0]} but {_time_unit(b)} in {names[1]}, so the same number "
+                f"means different times; --cast {path or BARE_NAME}=int64 joins them anyway"
+            )
+            raise conflict(path, cause)
+        shared = tuple(hint for hint in a.hints if hint in b.hints)
+        joined = replace(a, optional=a.optional or b.optional, hints=shared)
+        if a.kind == b.kind == "struct":
+            return join_fields(a, b, joined, path)
+        if a.kind == b.kind == "list":
+            varying = UNSETTLED if UNSETTLED in (a.length, b.length) else VARIES
+            length = a.length if a.length == b.length else varying
+            joined = replace(joined, length=length, even=a.even and b.even)
+            return joined.with_item(join(a.item, b.item, path or BARE_NAME))
+        if "json" in (a.kind, b.kind):
+            return Type("json", optional=joined.optional)
+        if dtype := widen([a.kind, b.kind]):
+            return replace(joined, kind=dtype)
+        raise conflict(
+            path,
+            f"it is {a} in {names[0]} but {b} in {names[1]}, and no type holds both exactly; "
+            f"choose one with --cast {path or BARE_NAME}=TYPE",
+        )
+
+    def join_fields(a: Type, b: Type, joined: Type, path: str) -> Type:
+        fields = {}
+        for name in {**a.fields, **b.fields}:
+            here = join_path(path, name)
+            if name in a.fields and name in b.fields:
+                fields[name] = join(a.fields[name], b.fields[name], here)
+                continue
+            has, lacks = (0, 1) if name in a.fields else (1, 0)
+            if not union and here not in filled and not (a, b)[lacks].open:
+                cause = f"{names[has]} has it but {names[lacks]} does not; --union keeps all fields"
+                raise conflict(here, cause)
+            field = (a, b)[has].fields[name]
+            fields[name] = replace(field, optional=True) if union else field
+        is_open = (a.open or b.open) if union else (a.open and b.open)
+        return replace(joined, open=is_open).with_fields(fields)
+
+    if union and "loose" in (first.kind, second.kind) and "struct" in (first.kind, second.kind):
+        first, second = first.as_record(), second.as_record()
+    if first.is_bare != second.is_bare and "struct" in (first.kind, second.kind):
+        joined = join(first.as_record(), second.as_record(), "")
+        only_value = list(joined.fields) == [BARE_NAME] and not joined.open
+        return joined.fields[BARE_NAME] if only_value else joined
+    return join(first, second, "")

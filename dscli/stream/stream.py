@@ -1,0 +1,286 @@
+"""The stream: batches of rows, and what is known about them ahead."""
+
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from itertools import count as counting
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+from dscli.kernel import IDENTITY, Converter, Fault, Rows, join_rows, rows_from_list
+from dscli.runtime.errors import UsageError
+from dscli.runtime.origins import translate_errors
+from dscli.runtime.settings import BATCH_BYTES, Settings
+from dscli.runtime.threads import ordered_map
+from dscli.schema.types import BARE_NAME, Type
+from dscli.stream.codec import VALUES, Codec
+
+Batches: TypeAlias = Generator[Rows, None, None]
+Step: TypeAlias = Callable[[Rows], Rows]
+Result = TypeVar("Result")
+
+PAUSE = rows_from_list([])
+"""An empty batch says that a pipe has gone quiet: stages pass on what they can, and the pause."""
+
+
+class Share(NamedTuple):
+    """The part of a stream that one task of a cluster reads."""
+
+    start: int
+    stop: int | None
+    """Positions in the order in which the pieces are read."""
+    searches: list[Any]
+    """Receives each search for fields, which only all shares together can conclude."""
+
+
+class Epoch(NamedTuple):
+    """One pass over a stream."""
+
+    number: int = 0
+    replay: bool = False
+    """The stream may be opened again, so pipes must keep what they read."""
+    repeats: bool = False
+    """More epochs will follow, so caching pays."""
+    share: Share | None = None
+
+
+class InputFile(NamedTuple):
+    path: str
+    format: str
+    compression: str | None
+    size: int | None
+    source: int
+    """The number that its rows carry in their origins."""
+
+
+class FileRun(NamedTuple):
+    """Consecutive records of one file, which can be read on their own."""
+
+    file: InputFile
+    declared: int | None
+    batches: Callable[[], Batches]
+
+
+@dataclass(frozen=True)
+class Part:
+    """One of the outputs into which `split` has dealt a stream."""
+
+    name: str
+    count: int | None
+
+
+@dataclass(frozen=True)
+class Stream:
+    """Lazy and immutable: each stage derives a new one, and opening it runs them all."""
+
+    source: Callable[[Epoch], Batches]
+    codec: Codec
+    schema: Type
+    settings: Settings
+    steps: tuple[Step, ...] = ()
+    """Applied to each batch of the source, on the pool."""
+    count: int | None = None
+    """Only if it is certain: a stream that turns out otherwise raises an error."""
+    endless: bool = False
+    live: bool = False
+    """It reads a pipe, so a second pass costs a copy."""
+    ordered: bool = False
+    guarded: bool = True
+    reshuffles: bool = True
+    decode_threads: int | None = None
+    files: tuple[InputFile, ...] = ()
+    runs: tuple[FileRun, ...] | None = None
+    """While the stream is just its files' records, those runs."""
+    parts: tuple[Part, ...] = ()
+    label: str = BARE_NAME
+    """What `zip` calls its value, if that is bare."""
+    provenance: Any = None
+    """What the inputs' TFDS metadata said about the dataset as a whole."""
+
+    def open(self, epoch: Epoch = Epoch()) -> closing[Batches]:  # noqa: B008
+        """Use it as `with stream.open() as batches`. Leaving early stops all reading."""
+        return closing(self.batches(epoch))
+
+    def batches(self, epoch: Epoch) -> Batches:
+        with translate_errors(), closing(self.source(epoch)) as batches:
+            if not self.steps:
+                yield from batches
+                return
+            for rows, fault in self._map(lambda rows: apply_steps(self.steps, rows), batches):
+                if rows or not fault:
+                    yield rows
+                if fault:
+                    raise fault
+
+    def reduce_batches(
+        self,
+        work: Callable[[Rows], Result],
+        epoch: Epoch = Epoch(),  # noqa: B008
+    ) -> Generator[Result, None, None]:
+        """What `work` makes of each batch, computed on the pool and given in order."""
+
+        def finish(rows: Rows) -> Result:
+            rows, fault = apply_steps(self.steps, rows)
+            result = work(rows)
+            if fault:
+                raise fault
+            return result
+
+        with translate_errors(), closing(self.source(epoch)) as batches:
+            yield from self._map(finish, batches)
+
+    def _map(self, work: Callable[[Rows], Result], batches: Batches) -> Iterable[Result]:
+        threads = self.decode_threads or self.settings.threads
+        return ordered_map(work, batches, threads, is_pause=lambda rows: not rows)
+
+    def map(self, step: Step, **changes: Any) -> "Stream":
+        """Adds a step that treats each batch on its own. Give the `count` if that changes it."""
+        steps = self.steps
+        if isinstance(step, Converter) and steps and isinstance(last := steps[-1], Converter):
+            steps, step = steps[:-1], last.then(step)
+        if step is IDENTITY:
+            return replace(self, **changes)
+        return replace(self, steps=(*steps, step), runs=None, **changes)
+
+    def derive(self, source: Callable[[Epoch], Batches], **changes: Any) -> "Stream":
+        """A stream with another source, which usually reads this one. Its count starts unknown."""
+        return replace(
+            self, **{"source": source, "steps": (), "runs": None, "count": None, **changes}
+        )
+
+    def values(self, wanted: Sequence[str] = ()) -> "Stream":
+        """The same records, decoded. Given `wanted` paths, other fields may be left out."""
+        return self.map(self.codec.decoder(wanted), codec=VALUES)
+
+    def head(self, count: int) -> Batches:
+        """The first records, leaving the stream as it was."""
+        with self.open(Epoch(replay=True)) as batches:
+            yield from limited(batches, count)
+
+    def require_finite(self, what: str) -> None:
+        if self.endless:
+            raise UsageError(f"{what} needs the whole stream, which is endless; limit it with take")
+
+    def reordered(self, what: str) -> "Stream":
+        """The ordering guard, for a stage that changes the order."""
+        if self.ordered:
+            guard_order(what, "the data is ordered", self.guarded, self.settings)
+        return replace(self, ordered=False)
+
+
+def guard_order(what: str, reason: str, guarded: bool, settings: Settings) -> None:
+    problem = f"{reason}, and {what} would change its order"
+    if guarded:
+        raise UsageError(f"{problem}; if that is meant, add --no-ordering-guard")
+    settings.warn(f"{problem}; going on because of --no-ordering-guard")
+
+
+def merged(streams: Sequence[Stream], source: Callable[[Epoch], Batches], **changes: Any) -> Stream:
+    """A stream drawn from several others, which is ordered or endless if any of them is."""
+    inherited = {
+        "files": tuple(file for stream in streams for file in stream.files),
+        "endless": any(stream.endless for stream in streams),
+        "live": any(stream.live for stream in streams),
+        "ordered": any(stream.ordered for stream in streams),
+        "guarded": all(stream.guarded for stream in streams),
+    }
+    return streams[0].derive(source, **{**inherited, **changes})
+
+
+def apply_steps(steps: Iterable[Step], rows: Rows) -> tuple[Rows, Fault | None]:
+    """The rows that came through every step, and the fault that stopped the next one."""
+    earliest = None
+    for step in steps:
+        try:
+            rows = step(rows)
+        except Fault as fault:
+            rows, earliest = fault.sound, fault
+    return rows, earliest
+
+
+def rows_before_error(make: Callable[..., Rows], *arguments: Any) -> Batches:
+    """Yields what a kernel call made, if anything, and only then raises its fault."""
+    try:
+        rows = make(*arguments)
+    except Fault as fault:
+        if fault.sound:
+            yield fault.sound
+        raise
+    if rows:
+        yield rows
+
+
+def until_empty(take: Callable[[int], Rows], size: int = BATCH_BYTES) -> Batches:
+    while rows := take(size):
+        yield rows
+
+
+def limited(batches: Iterable[Rows], count: int) -> Batches:
+    """The first `count` rows. Nothing past them is asked for."""
+    for rows in batches if count else ():
+        yield rows[:count]
+        count -= len(rows)
+        if count <= 0:
+            return
+
+
+def skipping(batches: Iterable[Rows], count: int) -> Batches:
+    for rows in batches:
+        if len(rows) > count or not rows:
+            yield rows[count:]
+        count = max(0, count - len(rows))
+
+
+def strided(batches: Iterable[Rows], start: int, step: int) -> Batches:
+    """Rows start, start + step, and so on."""
+    for rows in batches:
+        if len(rows) > start or not rows:
+            yield rows[start::step]
+        start = start - len(rows) if start >= len(rows) else (start - len(rows)) % step
+
+
+def coalesced(batches: Batches, size: int = BATCH_BYTES // 2) -> Batches:
+    """Joins small batches, so that Python's work per batch stays negligible.
+
+    The size doubles up to `size`, since a reader such as `head` may want only the first few.
+    """
+    held: list[Rows] = []
+    footprint = wanted = 0
+    with closing(batches):
+        try:
+            for rows in batches:
+                if rows:
+                    held.append(rows)
+                    footprint += rows.footprint
+                if held and (footprint >= wanted or not rows):
+                    wanted = min(size, 2 * max(wanted, footprint))
+                    ready, held, footprint = join_rows(held), [], 0
+                    yield ready
+                if not rows:
+                    yield PAUSE
+        except Exception:
+            if held:
+                yield join_rows(held)
+            raise
+    if held:
+        yield join_rows(held)
+
+
+def repeated(stream: Stream, times: int | None) -> Stream:
+    """The stream again and again, as further epochs; None is for ever."""
+
+    def source(epoch: Epoch) -> Batches:
+        first = epoch.number * (times or 1)
+        for number in counting(first) if times is None else range(first, first + times):
+            is_empty = True
+            for rows in stream.batches(Epoch(number, replay=True, repeats=True)):
+                is_empty = is_empty and not rows
+                yield rows
+            if is_empty:
+                return
+
+    if times == 1 or (stream.endless and times != 0):
+        return stream
+    if times == 0 or stream.count == 0:
+        return stream.derive(source, count=0, endless=False)
+    total = None if times is None or stream.count is None else stream.count * times
+    return stream.derive(lambda epoch: coalesced(source(epoch)), count=total, endless=times is None)

@@ -1,1 +1,0 @@
-"""One file per operation: a stream in, a stream out."""

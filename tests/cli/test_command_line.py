@@ -1,0 +1,125 @@
+import os
+import pty
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import dscli
+from dscli.cli.registry import COMMANDS
+from dscli.cli.typer_app import load_command
+
+from support.workdir import DSCLI
+
+ROOT = Path(__file__).parents[2]
+
+
+def on_terminal(cli, script, stream):
+    """What a shell script shows when `stream` is a terminal."""
+    ours, theirs = pty.openpty()
+    env = {**os.environ, "TERM": "xterm"}
+    words = ["bash", "-c", script.replace("dscli", DSCLI)]
+    process = subprocess.Popen(words, cwd=cli.path, env=env, **{stream: theirs})
+    os.close(theirs)
+    shown = b""
+    try:
+        while chunk := os.read(ours, 4096):
+            shown += chunk
+    except OSError:  # the other end has closed
+        pass
+    os.close(ours)
+    return process.wait(), shown.decode()
+
+
+def test_version_and_main_help(cli):
+    assert cli("--version").text == f"dscli {dscli.__version__}\n"
+    text = cli("--help").text
+    assert all(name in text for name, entry in COMMANDS.items() if not entry.hidden)
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_help_has_an_example_and_the_memory_use(name):
+    assert "Example:" in load_command(name).help and "Memory:" in load_command(name).help
+
+
+def test_help_groups_options_and_fits_80_columns(cli):
+    text = cli("group --help", env={**os.environ, "COLUMNS": "80"}).text
+    assert "ReadConfig: order:" in text and "--num-parallel-calls-for-interleave-files" in text
+    assert max(map(len, text.splitlines())) <= 80
+
+
+def test_the_reference_is_not_stale():
+    script = runpy.run_path(str(ROOT / "docs/make_reference.py"))
+    assert script["PAGE"].read_text() == script["render"](), "run make docs"
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"), [("dscli gro", "group"), ("dscli group --win", "--window")]
+)
+def test_shell_completion(cli, typed, offered):
+    asked = {"COMP_WORDS": typed, "COMP_CWORD": str(typed.count(" "))}
+    assert cli(
+        "", env={**os.environ, **asked, "_DSCLI_COMPLETE": "complete_bash"}
+    ).text.split() == [offered]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("cuont a.jsonl", "did you mean 'count'"),
+        ("concat a.jsonl --forse", "--force"),
+        ("concat a.jsonl then", "then needs a command"),
+        ("count a.jsonl then concat", "must be the last stage"),
+        ("concat a.jsonl -o x.jsonl then count", "belong on the last stage"),
+        ("concat a.jsonl then batch --size 0 -o x.jsonl", "--size"),
+        ("concat a.jsonl then batch -o x.jsonl", "--size"),
+        ("concat a.jsonl then concat --shuffle-files", "their own stage"),
+        ("concat a.jsonl -o x.dat", "--to"),
+        ("concat a.jsonl --memory lots", "64MB"),
+        ("concat a.jsonl --repeat-filenames -o x.jsonl", "endless"),
+    ],
+)
+def test_wrong_usage_is_exit_2_before_anything_runs(cli, line, message):
+    cli.jsonl("a.jsonl", [1])
+    result = cli(line, code=2)
+    assert message in result.stderr and not result.stdout
+    assert cli.names() == ["a.jsonl"]
+
+
+def test_then_can_be_a_value(cli):
+    cli.jsonl("a.jsonl", [{"then": 1}, {"then": 1}])
+    assert cli("group a.jsonl --by then then count").text == "1\n"
+
+
+def test_records_come_out_while_a_pipe_stays_open():
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([DSCLI, "batch", "--size", "2"], bufsize=0, **pipes) as process:
+        for pair in (b"1\n2\n", b"3\n4\n"):
+            process.stdin.write(pair)
+            assert process.stdout.readline() == b"[%c,%c]\n" % (pair[0], pair[2])
+
+
+def test_a_terminal_gets_no_binary_and_no_control_characters(cli):
+    cli.jsonl("a.jsonl", ["x"])
+    assert on_terminal(cli, "dscli concat a.jsonl --to npy", "stdout") == (2, "")
+    (cli / "a.jsonl").write_text('"\x9b31m"\n')
+    assert on_terminal(cli, "dscli concat a.jsonl", "stdout") == (0, '"\\u009b31m"\r\n')
+    assert "\\x1b" in cli("concat", "\x1b[2J.npy", code=5).stderr
+
+
+def test_long_work_draws_progress_only_on_a_terminal(cli):
+    slow = "(for i in 1 2 3 4 5 6 7 8; do echo 1; sleep 0.4; done) | dscli count >out"
+    assert "reading" in on_terminal(cli, slow, "stderr")[1]
+    assert (cli / "out").read_text() == "8\n"
+    assert cli.shell(slow).stderr == ""
+
+
+def test_count_imports_nothing_heavy(cli):
+    cli.tfrecord("t.tfrecord", [{"a": 1}])
+    command = [sys.executable, "-X", "importtime", "-m", "dscli", "count", "t.tfrecord"]
+    done = subprocess.run(command, cwd=cli.path, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "dscli.kernel" in imported
+    assert not imported & {"numpy", "pyarrow", "rich", "tensorflow", "typer"}

@@ -1,0 +1,17 @@
+"""Runs the commands of docs/recipes.md, and compares what they print with the page."""
+
+import re
+import shutil
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_the_recipes_print_what_the_page_shows(cli):
+    shutil.copytree(ROOT / "sample_data", cli / "sample_data")
+    page = (ROOT / "docs" / "recipes.md").read_text()
+    steps = re.findall(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ |```).*\n)*)", page, re.MULTILINE)
+    assert len(steps) == page.count("$ dscli") > 0
+    for command, shown in steps:
+        result = cli.shell(command)
+        assert (result.text.expandtabs(), result.stderr) == (shown, ""), command

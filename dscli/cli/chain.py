@@ -60,14 +60,10 @@ def _announce_arrow_pipe(words: list[str], last: list[str]) -> None:
     values = dict(pairwise(flat))
     names_file = any(word.startswith("-o") or word == "--output" for word in flat)
     to_stdout = not names_file or "-" in (values.get("-o"), values.get("--output"))
-    if (
-        values.get("--to", "").lower() == "arrow"
-        and to_stdout
-        and not {"--help", "-h", "--plan"} & set(words)
-    ):
-        from dscli.writing.stdout import StandardOutput
+    if "--to" in values and to_stdout and not {"--help", "-h", "--plan"} & set(words):
+        from dscli.writing.stdout import announce
 
-        StandardOutput.start_arrow_pipe(values.get("--compress"))
+        announce(values["--to"], values.get("--compress"))
 
 
 def _shared_options(parsed: list[Parsed]) -> dict[str, Any]:

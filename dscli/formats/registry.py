@@ -21,6 +21,9 @@ class FormatEntry(NamedTuple):
     magics: tuple[bytes, ...] = ()
     unit: Unit = "record"
     variants: tuple[str, ...] = ()
+    pipe_start: bytes = b""
+    read_options: type | None = None
+    write_options: type | None = None
 
     def load(self) -> Format:
         return cast(Format, import_module(f"dscli.formats.{_MODULES[self.name]}"))
@@ -42,10 +45,11 @@ FORMATS = {
         FormatEntry("jsonl", (".jsonl", ".ndjson", ".json"), (), "line", ("array", "values")),
         FormatEntry("npy", (".npy",), (b"\x93NUMPY",), "byte"),
         FormatEntry("npz", (".npz",), (b"PK\x03\x04", b"PK\x05\x06")),
-        FormatEntry("arrow", (".arrow",), (b"ARROW1", b"\xff\xff\xff\xff")),
+        FormatEntry("arrow", (".arrow",), (b"ARROW1", b"\xff" * 4), pipe_start=b"\xff" * 4),
         FormatEntry("parquet", (".parquet",), (b"PAR1",)),
     )
 }
+_BUILT_IN = tuple(FORMATS.values())
 
 _IMPOSTORS = {
     b"version https://git-lfs": "a Git LFS pointer; fetch the file with git lfs pull",
@@ -77,6 +81,22 @@ _IMPOSTORS = {
         )
     },
 }
+
+
+def register(format: FormatEntry) -> None:
+    """Adds a format to this process, or replaces the one of its name."""
+    FORMATS[format.name] = format
+
+
+def registered() -> tuple[FormatEntry, ...]:
+    """What another process must `register` to have the same formats."""
+    return tuple(format for format in FORMATS.values() if format not in _BUILT_IN)
+
+
+def option_groups(writing: bool) -> list[type]:
+    """The dataclasses that declare the formats' own options."""
+    groups = (each.write_options if writing else each.read_options for each in FORMATS.values())
+    return list(dict.fromkeys(filter(None, groups)))
 
 
 def parse_format(text: str, option: str) -> tuple[FormatEntry, str]:

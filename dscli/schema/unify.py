@@ -20,6 +20,20 @@ from dscli.schema.types import (
 _MANTISSA_BITS = {"float16": 11, "float32": 24, "float64": 53, "complex64": 24, "complex128": 53}
 
 
+class MissingFieldError(TypeConflictError):
+    """One input has a field that the other lacks."""
+
+    problem = ""
+    """The cause, without the advice."""
+
+
+def missing_field(path: str, has: str, lacks: str) -> MissingFieldError:
+    problem = f"{has} has it but {lacks} does not"
+    error = MissingFieldError(f"{problem}; --union keeps all fields", field=path)
+    error.problem = problem
+    return error
+
+
 def _bits(dtype: str) -> int:
     return int(dtype.lstrip("abcdefghijklmnopqrstuvwxyz"))
 
@@ -105,8 +119,7 @@ def unify(
                 continue
             has, lacks = (0, 1) if name in a.fields else (1, 0)
             if not union and here not in filled and not (a, b)[lacks].open:
-                cause = f"{names[has]} has it but {names[lacks]} does not; --union keeps all fields"
-                raise conflict(here, cause)
+                raise missing_field(here or BARE_NAME, names[has], names[lacks])
             field = (a, b)[has].fields[name]
             fields[name] = replace(field, optional=True) if union else field
         is_open = (a.open or b.open) if union else (a.open and b.open)

@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from typing_extensions import Buffer
 
 SUFFIXES = {".gz": "gzip", ".zz": "zlib", ".zst": "zstd"}
+MAGICS = {"gzip": b"\x1f\x8b", "zlib": b"\x78", "zstd": b"\x28\xb5\x2f\xfd"}
 
-_FIRST_BYTES = {"gzip": b"\x1f", "zlib": b"\x78", "zstd": b"\x28"}
 _FIRST_STEP = 1 << 10
 _GZIP_HEADER_CRC, _GZIP_EXTRA, _GZIP_NAME, _GZIP_COMMENT = 2, 4, 8, 16
 
@@ -23,12 +23,16 @@ class CompressionError(DataError):
 
 
 def detect(head: bytes) -> str | None:
-    if head.startswith(b"\x1f\x8b"):
+    if head.startswith(MAGICS["gzip"]):
         return "gzip"
     is_skippable_frame = head[1:4] == b"\x2a\x4d\x18" and head[0] >> 4 == 5
-    if head.startswith(b"\x28\xb5\x2f\xfd") or is_skippable_frame:
+    if head.startswith(MAGICS["zstd"]) or is_skippable_frame:
         return "zstd"
-    if head.startswith(b"\x78") and len(head) > 1 and int.from_bytes(head[:2], "big") % 31 == 0:
+    if (
+        head.startswith(MAGICS["zlib"])
+        and len(head) > 1
+        and int.from_bytes(head[:2], "big") % 31 == 0
+    ):
         return "zlib"
     return None
 
@@ -152,7 +156,7 @@ class _Members:
         return CompressionError(cause, file=self._name)
 
     def finish(self) -> None:
-        if self._header and self._header[0] not in _FIRST_BYTES[self._codec]:
+        if self._header and self._header[0] != MAGICS[self._codec][0]:
             raise self._stray()
         if self._member or self._header:
             raise CompressionError(f"{self._codec} stream truncated", file=self._name)

@@ -2,23 +2,21 @@
 
 import os
 import re
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from dscli.formats.registry import parse_format
+from dscli.runtime.errors import DscliError
+from dscli.storage.compression import MAGICS
 from dscli.storage.local import DescriptorOutput
 from dscli.storage.pipes import widen_pipe
 
 if TYPE_CHECKING:
-    from typing_extensions import Buffer
+    from contextlib import suppress
+from typing_extensions import Buffer
 
 # JSON lets these stand raw in a string, but a terminal would obey them.
 _TERMINAL_CONTROLS = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xaa-\xae]|\xe2\x81[\xa6-\xa9]")
-_FIRST_BYTES = {
-    None: b"\xff\xff\xff\xff",
-    "none": b"\xff\xff\xff\xff",
-    "gzip": b"\x1f\x8b",
-    "zlib": b"\x78",
-    "zstd": b"\x28\xb5\x2f\xfd",
-}
 
 
 class StandardOutput(DescriptorOutput):
@@ -28,14 +26,6 @@ class StandardOutput(DescriptorOutput):
         super().__init__(1, "<stdout>")
         self.is_terminal = os.isatty(1)
         widen_pipe(1)
-
-    @classmethod
-    def start_arrow_pipe(cls, compression: str | None) -> None:
-        """Sends the stream's first bytes now: a producer that dies early must not look empty."""
-        output = cls()
-        if not output.is_terminal and compression in _FIRST_BYTES:
-            output.write(_FIRST_BYTES[compression])
-            cls._sent_ahead = len(_FIRST_BYTES[compression])
 
     def write(self, data: "Buffer") -> None:
         if skip := min(StandardOutput._sent_ahead, len(memoryview(data))):
@@ -47,3 +37,14 @@ class StandardOutput(DescriptorOutput):
 
     def close(self) -> None:
         pass
+
+
+def announce(to: str | None, compress: str | None) -> None:
+    """Sends a pipe's first bytes now, if they are known: an early death must not look empty."""
+    with suppress(DscliError, OSError):  # the write itself will meet these again
+        start = parse_format(to, "--to")[0].pipe_start if to else b""
+        if start and compress not in (None, "none"):
+            start = MAGICS.get(str(compress), b"")
+        if start and not (output := StandardOutput()).is_terminal:
+            output.write(start)
+            StandardOutput._sent_ahead = len(start)

@@ -277,6 +277,5 @@ def _common_schema(surveys: list[FileSurvey], options: ReadOptions, findings: Fi
                 filled=list(options.fill),
             )
         except TypeConflictError as conflict:
-            conflict.file = each.path
-            findings.add(conflict)
+            findings.add(TypeConflictError(conflict.cause, file=each.path, field=conflict.field))
     return schema

@@ -47,7 +47,9 @@ else:
     import pyarrow as pa
     from crc32c import crc32c
     from tfx_bsl.coders import example_coder
-    from wire import frame
+
+    sys.path.append(os.path.dirname(os.path.dirname(__file__)))
+    from support.wire import frame
 
     def chunks(path):
         with open(path, "rb", buffering=1 << 20) as f:

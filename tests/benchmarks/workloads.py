@@ -1,4 +1,4 @@
-"""Write the benchmark inputs into a folder. Needs numpy, crc32c and orjson."""
+"""Write the benchmark inputs into a folder. Needs numpy, crc32c, protobuf and orjson."""
 
 import gzip
 import sys
@@ -6,7 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import orjson
-from wire import example, frame
+
+sys.path.append(str(Path(__file__).parents[1]))
+from support.wire import example, frame
 
 rng = np.random.default_rng(0)
 

@@ -13,13 +13,12 @@ from hypothesis import strategies as st
 import dscli
 
 from support import wire
-from support.in_process import inline  # noqa: F401
 
 reusing_folder = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 
 
 @pytest.fixture
-def run(cli, inline):  # noqa: F811
+def run(cli, inline):
     cli.jsonl("ten.jsonl", range(10))
     cli.jsonl("empty.jsonl", [])
     return inline

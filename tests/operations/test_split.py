@@ -10,13 +10,12 @@ from hypothesis import strategies as st
 import dscli
 
 from support import wire
-from support.in_process import inline  # noqa: F401
 
 OUT = "-o {split}.jsonl --force"
 
 
 @pytest.fixture
-def run(cli, inline):  # noqa: F811
+def run(cli, inline):
     cli.jsonl("ten.jsonl", range(10))
     return inline
 

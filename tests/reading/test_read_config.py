@@ -11,14 +11,12 @@ import dscli
 from dscli import ReadConfig, Settings
 from dscli.storage.store import store_for
 
-from support.in_process import inline  # noqa: F401
-
 ABC = "a.jsonl b.jsonl c.jsonl"
 PATIENCE = 60
 
 
 @pytest.fixture
-def run(cli, inline):  # noqa: F811
+def run(cli, inline):
     """Files of 1, 5 and 3 records, numbered through."""
     for name, numbers in {"a": [0], "b": range(1, 6), "c": range(6, 9)}.items():
         cli.jsonl(f"{name}.jsonl", numbers)

@@ -9,8 +9,6 @@ from pathlib import Path
 
 import pytest
 
-from support.in_process import inline  # noqa: F401
-
 LINES = (Path(__file__).parents[1] / "data" / "orders.jsonl").read_text().splitlines()
 CASES = {case["id"]: case for case in map(json.loads, LINES)}
 
@@ -146,7 +144,7 @@ def found_in(result, case):
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_recorded_order(cli, inline, name):  # noqa: F811
+def test_recorded_order(cli, inline, name):
     case = CASES[name]
     line = command_line(cli, case)
     if name in EACH_FILE_IS_COUNTED:
@@ -173,7 +171,7 @@ def test_recorded_order(cli, inline, name):  # noqa: F811
 @pytest.mark.parametrize(
     "options", ["--skip=-1", "--count=-1", "--cycle-length=-1", "--read-config null.json"]
 )
-def test_values_that_tensorflow_gives_a_surprising_meaning_are_refused(cli, inline, options):  # noqa: F811
+def test_values_that_tensorflow_gives_a_surprising_meaning_are_refused(cli, inline, options):
     cli.jsonl("in.jsonl", range(3))
     (cli / "null.json").write_text('{"interleave_cycle_length": null}')
     assert not inline(f"take in.jsonl {options}", code=2).stdout

@@ -2,23 +2,17 @@
 
 import base64
 import json
-import os
-import shlex
-import shutil
-import subprocess
 from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
 import tensorflow_datasets as tfds
 
-DSCLI = os.path.abspath(shutil.which(os.environ.get("DSCLI", "dscli")) or "dscli")
+from support.workdir import Workdir
 
 
 def dscli(command, *more):
-    done = subprocess.run([DSCLI, *shlex.split(command), *map(str, more)], capture_output=True)
-    assert done.returncode == 0, done.stderr.decode()
-    return done.stdout.decode()
+    return Workdir(Path.cwd())(command, *more).text
 
 
 def printed(command, *more):

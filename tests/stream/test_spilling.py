@@ -12,7 +12,6 @@ import pytest
 import dscli
 from dscli.stream.spool import ByteSpool
 
-from support.in_process import inline  # noqa: F401
 from support.workdir import DSCLI
 
 STAGES = [
@@ -58,7 +57,7 @@ def spools(monkeypatch):
 
 
 @pytest.mark.parametrize("stage", STAGES)
-def test_memory_has_no_say_in_the_output(cli, inline, data, spools, stage):  # noqa: F811
+def test_memory_has_no_say_in_the_output(cli, inline, data, spools, stage):
     (cli / "tmp").mkdir()
     output = "{split}.jsonl" if "split" in stage else "out.jsonl"
     line = f"{stage} {data} --tmp tmp -o {output} --force"
@@ -113,7 +112,7 @@ def test_an_interrupt_after_a_spill_leaves_nothing(cli, data, number):
     assert (cli.names(), cli.names("tmp")) == (["tmp"], [])
 
 
-def test_dedup_of_an_endless_stream_stops_at_the_limit(inline, data):  # noqa: F811
+def test_dedup_of_an_endless_stream_stops_at_the_limit(inline, data):
     line = f"repeat {data} then dedup --memory 100kB"
     assert len(inline(f"{line} then head").records) == 10
     assert "--memory" in inline(line, code=2).stderr

@@ -1,4 +1,8 @@
-"""An independent TFRecord reader and writer, on the crc32c and protobuf packages."""
+"""An independent TFRecord encoder and reader, on the crc32c and protobuf packages.
+
+Examples are encoded field by field, so that a test can write what protobuf never would.
+The benchmark imports this too, in an environment without dscli or pytest.
+"""
 
 import gzip
 import struct
@@ -59,26 +63,94 @@ def masked_crc(data):
     return struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)
 
 
-def frame(payload):
-    length = struct.pack("<Q", len(payload))
-    return length + masked_crc(length) + payload + masked_crc(payload)
+def header(length):
+    packed = struct.pack("<Q", length)
+    return packed + masked_crc(packed)
+
+
+def frame(*payloads):
+    return b"".join(header(len(p)) + p + masked_crc(p) for p in payloads)
+
+
+def varint(number):
+    number &= 2**64 - 1
+    out = bytearray()
+    while number > 0x7F:
+        out.append(number & 0x7F | 0x80)
+        number >>= 7
+    return bytes(out) + bytes([number])
+
+
+def tag(field, wire_type):
+    return varint(field << 3 | wire_type)
+
+
+def delimited(field, *parts):
+    body = b"".join(parts)
+    return tag(field, 2) + varint(len(body)) + body
+
+
+def packed_ints(*values):
+    return delimited(1, *map(varint, values)) if values else b""
+
+
+def packed_floats(*values):
+    return delimited(1, struct.pack(f"<{len(values)}f", *values)) if values else b""
+
+
+def unpacked_ints(*values):
+    return b"".join(tag(1, 0) + varint(v) for v in values)
+
+
+def unpacked_floats(*values):
+    return b"".join(tag(1, 5) + struct.pack("<f", v) for v in values)
+
+
+def ints(*values):
+    return {"int64": list(values)}
+
+
+def floats(*values):
+    return {"float": list(values)}
+
+
+def strings(*values):
+    return {"bytes": list(values)}
+
+
+def feature(value):
+    """Of ints(...), floats(...) or strings(...), or of plain values. None and {} have no kind."""
+    if not isinstance(value, dict):
+        value = {} if value is None else _with_kind(value if isinstance(value, list) else [value])
+    if "bytes" in value:
+        return delimited(1, *(delimited(1, v) for v in value["bytes"]))
+    if "float" in value:
+        return delimited(2, packed_floats(*value["float"]))
+    if "int64" in value:
+        return delimited(3, packed_ints(*value["int64"]))
+    return b""
+
+
+def _with_kind(values):
+    if values and isinstance(values[0], bytes | str):
+        return strings(*(one.encode() if isinstance(one, str) else one for one in values))
+    return floats(*values) if values and isinstance(values[0], float) else ints(*values)
+
+
+def entry(key, *value_parts):
+    return delimited(1, delimited(1, key.encode()), delimited(2, *value_parts))
 
 
 def example(record):
-    """Values are lists or single values of int, float, bytes or str; None has no kind."""
-    message = Example()
-    for key, values in record.items():
-        feature = message.features.feature[key]
-        values = values if isinstance(values, list) or values is None else [values]
-        if values is None:
-            continue
-        if values and isinstance(values[0], bytes | str):
-            feature.bytes_list.value.extend(v.encode() if isinstance(v, str) else v for v in values)
-        elif values and isinstance(values[0], float):
-            feature.float_list.value.extend(values)
-        else:
-            feature.int64_list.value.extend(values)
-    return message.SerializeToString(deterministic=True)
+    return delimited(1, *(entry(key, feature(value)) for key, value in record.items()))
+
+
+def sequence_example(record):
+    lists = (
+        entry(key, *(delimited(1, feature(step)) for step in steps))
+        for key, steps in record["feature_lists"].items()
+    )
+    return (example(record["context"]) if record["context"] else b"") + delimited(2, *lists)
 
 
 def write_examples(path, records):
@@ -86,17 +158,21 @@ def write_examples(path, records):
     return path
 
 
-def read_payloads(path):
-    data = Path(path).read_bytes()
-    if data and data[8:12] != masked_crc(data[:8]):
-        data = gzip.decompress(data) if data.startswith(b"\x1f\x8b") else zlib.decompress(data)
+def payloads_of(data):
     at, payloads = 0, []
     while at < len(data):
         (size,) = struct.unpack_from("<Q", data, at)
         payloads.append(data[at + 12 : at + 12 + size])
-        assert data[at : at + 16 + size] == frame(payloads[-1]), f"bad frame at byte {at} of {path}"
+        assert data[at : at + 16 + size] == frame(payloads[-1]), f"bad frame at byte {at}"
         at += 16 + size
     return payloads
+
+
+def read_payloads(path):
+    data = Path(path).read_bytes()
+    if data and data[8:12] != masked_crc(data[:8]):
+        data = gzip.decompress(data) if data.startswith(b"\x1f\x8b") else zlib.decompress(data)
+    return payloads_of(data)
 
 
 def feature_values(feature):

@@ -7,7 +7,6 @@ import pyarrow.parquet
 import pytest
 
 from support import wire
-from support.in_process import inline  # noqa: F401
 
 RECORDS = [{"x": number} for number in range(10)]
 
@@ -29,7 +28,7 @@ READERS["tfrecord.gz"] = READERS["tfrecord"]
 
 
 @pytest.fixture
-def run(cli, inline):  # noqa: F811
+def run(cli, inline):
     cli.jsonl("in.jsonl", RECORDS)
     return inline
 

@@ -1,7 +1,6 @@
 """Every test compares a run on two worker processes with the same command on one machine."""
 
 import json
-import logging
 import os
 import random
 import shlex
@@ -15,7 +14,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dscli.cli.main import run
 from dscli.executors.cluster.profiles import joined_profile
 from dscli.executors.cluster.sizing import divide_files, divide_shards, partition_count
 from dscli.formats.jsonl import JSON
@@ -24,26 +22,7 @@ from dscli.stream.profiling import profile_rows
 from dscli.writing.sharding import shard_lengths
 
 from support.servers import Fault
-
-
-@pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    from distributed import Client, LocalCluster
-
-    with (
-        LocalCluster(
-            host="127.0.0.1",
-            processes=True,
-            n_workers=2,
-            threads_per_worker=2,
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-            local_directory=str(tmp_path_factory.mktemp("workers")),
-            silence_logs=logging.CRITICAL,
-        ) as started,
-        Client(started, set_as_default=False) as client,
-    ):
-        yield client
+from support.workdir import run
 
 
 @pytest.fixture
@@ -70,13 +49,13 @@ def contents(folder):
 
 
 @pytest.fixture
-def compare(cli, cluster, capfd):
+def compare(cli, cluster):
     """Runs a line both ways, with OUT as a new folder, and gives its common result."""
 
     def once(line, name, *more):
-        code = run([*line.replace("OUT", str(cli / name)).split(), *more])
-        out, err = capfd.readouterr()
-        return code, out, err.replace(str(cli / name), "OUT"), contents(cli / name)
+        result = run(*line.replace("OUT", str(cli / name)).split(), *more)
+        told = result.stderr.replace(str(cli / name), "OUT")
+        return result.code, result.text, told, contents(cli / name)
 
     def both(line, code=0):
         (cli / "tmp").mkdir(exist_ok=True)
@@ -274,11 +253,10 @@ def test_relative_inputs_that_workers_cannot_see_are_explained(cli, cluster, dat
         ("shuffle IN then concat --fill late=1 -o IN/a.npy", "before shuffle"),
     ],
 )
-def test_the_rest_is_refused(cluster, data, capfd, line, told):
-    assert (
-        run([*line.replace("IN", str(data)).split(), "--cluster", cluster.scheduler.address]) == 2
-    )
-    assert told in capfd.readouterr().err
+def test_the_rest_is_refused(cluster, data, line, told):
+    result = run(*line.replace("IN", str(data)).split(), "--cluster", cluster.scheduler.address)
+    assert result.code == 2
+    assert told in result.stderr
 
 
 def test_a_missing_extra_gives_the_install_command(data):

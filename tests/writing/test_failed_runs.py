@@ -12,8 +12,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fidelity.make_cases import FRAMES, GOOD, frame, header, npy_header
-from fidelity.running import lines, ok, run, start
+from support.cases import FRAMES, GOOD, npy_header
+from support.values import lines
+from support.wire import frame, header
+from support.workdir import ok, run, start
 
 ROWS = b'{"id":1,"text":"some words to fill a batch"}\n' * 100_000
 OLD = b'{"old":1}\n'
@@ -58,7 +60,7 @@ def test_a_signal_while_writing(number, output):
     if number == signal.SIGKILL:
         after = {name: data for name, data in after.items() if not name.startswith(".")}
     assert after == before
-    assert ok("cat", "out").out == OLD
+    assert ok("cat", "out").stdout == OLD
 
 
 @pytest.mark.parametrize(
@@ -114,11 +116,11 @@ def test_a_producer_that_fails_on_the_arrow_pipe(data):
         Path("in.tfrecord").write_bytes(data)
     produced = run("cat", "in.tfrecord", "--to", "arrow")
     assert produced.code in (3, 5)
-    assert run("count", stdin=produced.out).code == 3
+    assert run("count", stdin=produced.stdout).code == 3
 
 
 def test_every_cut_of_the_arrow_pipe():
-    whole = ok("cat", "--to", "arrow", stdin=GOOD).out
+    whole = ok("cat", "--to", "arrow", stdin=GOOD).stdout
     # The last eight bytes are Arrow's own optional end, which follows our mark.
     for size in range(1, len(whole) - 8, 4):
         assert run("count", stdin=whole[:size]).code == 3, size
@@ -130,7 +132,7 @@ def test_an_output_that_is_an_input_through_a_link(link, pair):
     Path("data.jsonl").write_bytes(OLD)
     link("data.jsonl", "link.jsonl")
     result = run("take", "-n", 0, pair[0], "-o", pair[1], "--force")
-    assert result.code == 2 and "input" in result.err
+    assert result.code == 2 and "input" in result.stderr
     assert files_in(".") == {"data.jsonl": OLD, "link.jsonl": OLD}
 
 
@@ -189,7 +191,9 @@ def test_a_file_that_no_longer_fits_its_sidecar(change):
     Path("t.tfrecord").write_bytes(CHANGES[change](Path("t.tfrecord").read_bytes()))
     result = run("cat", "t.tfrecord")
     assert (
-        result.code == 1 and "_t~tfrecord.dscli.json" in result.err and "--no-sidecar" in result.err
+        result.code == 1
+        and "_t~tfrecord.dscli.json" in result.stderr
+        and "--no-sidecar" in result.stderr
     )
     assert run("cat", "t.tfrecord", "--no-sidecar").code == 0
 
@@ -216,7 +220,7 @@ def test_a_sidecar_that_cannot_be_read(edit, cause):
     sidecar = Path("_t~tfrecord.dscli.json")
     sidecar.write_text(edit(sidecar.read_text()))
     result = run("cat", "t.tfrecord")
-    assert result.code == 3 and cause in result.err and "--no-sidecar" in result.err
+    assert result.code == 3 and cause in result.stderr and "--no-sidecar" in result.stderr
 
 
 def endless(start_bytes):

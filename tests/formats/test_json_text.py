@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from fidelity.running import lines, ok, run
+from support.values import lines
+from support.workdir import ok, run
 
 RECORDS = [{"id": 1, "text": "é \U0001f600", "l": [1, {"x": None}]}, {"id": 2, "text": "a\u2028b"}]
 CLEAN = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in RECORDS)
@@ -49,7 +50,7 @@ def test_a_json_file_that_dscli_wrote_reads_back(records):
 
 @pytest.mark.parametrize("name", ["out.json", "out.json.gz"])
 def test_a_lone_list_in_a_json_file_warns(name):
-    assert "jsonl:values" in ok("cat", "-o", name, stdin=b"[1,2]\n").err
+    assert "jsonl:values" in ok("cat", "-o", name, stdin=b"[1,2]\n").stderr
     assert ok("cat", name, "--from", "jsonl:values").records == [[1, 2]]
 
 
@@ -77,4 +78,4 @@ def test_joined_files_keep_their_marks():
 def test_broken_text_is_refused_with_its_line(text, place, cause):
     Path("in.jsonl").write_bytes(text)
     result = run("count", "in.jsonl")
-    assert result.code == 3 and f"in.jsonl: {place}:" in result.err and cause in result.err
+    assert result.code == 3 and f"in.jsonl: {place}:" in result.stderr and cause in result.stderr

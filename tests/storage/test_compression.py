@@ -10,8 +10,9 @@ from pathlib import Path
 import pytest
 
 from dscli.storage.compression import decompress
-from fidelity.make_cases import FRAMES, GOOD
-from fidelity.running import ok, run
+
+from support.cases import FRAMES, GOOD
+from support.workdir import ok, run
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -26,35 +27,35 @@ def test_other_libraries_read_what_is_written_and_the_reverse(suffix):
     ok("cat", "-o", f"t.tfrecord{suffix}", stdin=GOOD)
     assert CODECS[suffix].decompress(Path(f"t.tfrecord{suffix}").read_bytes()) == GOOD
     members = b"".join(map(CODECS[suffix].compress, [b"", *FRAMES, b""]))
-    assert ok("cat", "--to", "tfrecord", stdin=members).out == GOOD
+    assert ok("cat", "--to", "tfrecord", stdin=members).stdout == GOOD
 
 
 @pytest.mark.parametrize("suffix", CODECS)
 @pytest.mark.parametrize("kind", ["tfrecord", "jsonl"])
 def test_every_cut_is_noticed(suffix, kind):
     name = f"t.{kind}{suffix}"
-    whole = CODECS[suffix].compress(ok("cat", "--to", kind, stdin=GOOD).out)
+    whole = CODECS[suffix].compress(ok("cat", "--to", kind, stdin=GOOD).stdout)
     for size in range(len(whole)):
         Path(name).write_bytes(whole[:size])
         result = run("count", name)
-        assert result.code == 3 and name in result.err and not result.out, (size, result)
+        assert result.code == 3 and name in result.stderr and not result.stdout, (size, result)
 
 
 @pytest.mark.parametrize("suffix", CODECS)
 def test_no_changed_byte_changes_the_records(suffix):
     written = ok("cat", "--to", "jsonl", "-o", f"t{suffix}", stdin=GOOD)
-    whole, expected = Path(f"t{suffix}").read_bytes(), ok("cat", stdin=GOOD).out
-    assert not written.out
+    whole, expected = Path(f"t{suffix}").read_bytes(), ok("cat", stdin=GOOD).stdout
+    assert not written.stdout
     for at in range(len(whole)):
         result = run("cat", stdin=whole[:at] + bytes([whole[at] ^ 16]) + whole[at + 1 :])
-        assert result.code == 3 or (result.code, result.out) == (0, expected), (at, result)
+        assert result.code == 3 or (result.code, result.stdout) == (0, expected), (at, result)
 
 
 @pytest.mark.parametrize("suffix", CODECS)
 @pytest.mark.parametrize("stray", [b"\n", bytes(512), b"Done: 5 records\n"])
 def test_stray_data_after_the_stream(suffix, stray):
     result = run("count", stdin=CODECS[suffix].compress(GOOD) + stray)
-    assert result.code == 3 and "stray data" in result.err and "record 5" in result.err
+    assert result.code == 3 and "stray data" in result.stderr and "record 5" in result.stderr
 
 
 def test_archives_are_named():
@@ -69,7 +70,7 @@ def test_archives_are_named():
         ("t.gz", "gzip data inside"),
     ]:
         result = run("count", name)
-        assert result.code == 3 and cause in result.err
+        assert result.code == 3 and cause in result.stderr
 
 
 def test_a_gzip_header_may_be_cut_by_a_buffer():

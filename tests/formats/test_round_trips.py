@@ -8,10 +8,19 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fidelity.generate import random_maker
-from fidelity.make_cases import example, floats, frame, ints, strings
-from fidelity.official import Example, SequenceExample, printed_features, printed_sequence
-from fidelity.running import by_value, lines, ok, payloads_of, run
+from support.generate import random_maker
+from support.values import by_value, lines, printed_features, printed_sequence
+from support.wire import (
+    Example,
+    SequenceExample,
+    example,
+    floats,
+    frame,
+    ints,
+    payloads_of,
+    strings,
+)
+from support.workdir import ok, run
 
 pytestmark = pytest.mark.filterwarnings("ignore:Stored array in format 3.0")
 
@@ -51,7 +60,7 @@ def test_an_array_keeps_its_dtype_shape_and_bits(dtype, through):
         array = random_array(rng, np.dtype(dtype), shape)
         np.save("in.npy", array)
         if through == "pipe":
-            ok("cat", "-o", "out.npy", "--force", stdin=ok("cat", "in.npy", "--to", "arrow").out)
+            ok("cat", "-o", "out.npy", "--force", stdin=ok("cat", "in.npy", "--to", "arrow").stdout)
         else:
             ok("cat", "in.npy", "-o", through, "--force")
             ok("cat", through, "-o", "out.npy", "--force")
@@ -70,9 +79,9 @@ def test_an_array_survives_json_given_its_dtype(dtype):
         f"value={array.dtype.name}[3]",
         "--to",
         "npy",
-        stdin=ok("cat", "in.npy").out,
+        stdin=ok("cat", "in.npy").stdout,
     )
-    np.testing.assert_array_equal(np.load(io.BytesIO(back.out)), array, strict=True)
+    np.testing.assert_array_equal(np.load(io.BytesIO(back.stdout)), array, strict=True)
 
 
 def test_an_archive_keeps_its_members():
@@ -132,14 +141,14 @@ def test_json_survives_tfrecord(name):
 )
 def test_what_a_format_would_lose_is_refused(name, record, cause):
     result = run("cat", "-o", name, stdin=lines([record]))
-    assert result.code == 4 and cause in result.err and not Path(name).exists()
+    assert result.code == 4 and cause in result.stderr and not Path(name).exists()
 
 
 def test_plain_protobuf_reads_the_layout():
     record = {"n": True, "x": 0.5, "t": 1700000000.123456, "o": {"s": "é"}, "r": [[1], [2, 3]]}
-    out = ok("cat", "--to", "tfrecord", stdin=lines([record, {**record, "r": []}])).out
+    out = ok("cat", "--to", "tfrecord", stdin=lines([record, {**record, "r": []}])).stdout
     features = Example.FromString(payloads_of(out)[0]).features
-    assert features.item.pop("t").bytes_list.value == [np.float64(record["t"]).tobytes()]
+    assert features.feature.pop("t").bytes_list.value == [np.float64(record["t"]).tobytes()]
     assert printed_features(features) == {
         "n": [1],
         "x": [0.5],
@@ -154,7 +163,7 @@ def test_sequence_examples_are_written():
         {"context": {"id": [7]}, "feature_lists": {"w": [["a", "b"], []], "x": [[0.5], None]}},
         {"context": {}, "feature_lists": {"w": []}},
     ]
-    out = ok("cat", "--to", "tfrecord:sequence", stdin=lines(records)).out
+    out = ok("cat", "--to", "tfrecord:sequence", stdin=lines(records)).stdout
     assert [
         printed_sequence(SequenceExample.FromString(one)) for one in payloads_of(out)
     ] == records
@@ -252,7 +261,7 @@ def test_a_feature_that_starts_without_a_kind_stays_a_list(unjoined_batches):
 def test_integers_among_float_features_are_never_rounded(unjoined_batches):
     data = frame(*map(example, [{"a": floats(0.5)}] * 2 + [{"a": ints(123456790)}]))
     assert outcome_of(data, "--to", "npy", "--override-buffer-size", 5) == 4
-    exact = ok("cat", "in", "--cast", "a=float64", "--to", "npy").out
+    exact = ok("cat", "in", "--cast", "a=float64", "--to", "npy").stdout
     assert np.load(io.BytesIO(exact))[2] == 123456790
 
 
@@ -314,7 +323,7 @@ def test_a_late_change_settles_as_if_it_came_first(source):
     assert len(written) == 300_000 * (len(first) + 16) + len(last) + 16
     assert payloads_of(written[-len(first) - len(last) - 32 :]) == [first, last]
     to_stdout = ok("cat", source, "--to", "tfrecord", stdin=EARLY + late if source == "-" else b"")
-    assert to_stdout.out == written
+    assert to_stdout.stdout == written
 
 
 @pytest.mark.parametrize("source", ["in.jsonl", "-"])
@@ -323,4 +332,4 @@ def test_a_late_conflict_names_both_places(source):
     Path("in.jsonl").write_bytes(data)
     result = run("cat", source, "-o", "out/t.tfrecord", stdin=data if source == "-" else b"")
     assert result.code == 4 and not Path("out").exists()
-    assert all(part in result.err for part in ("line 300001", "line 1;", "--cast a=json"))
+    assert all(part in result.stderr for part in ("line 300001", "line 1;", "--cast a=json"))

@@ -6,14 +6,9 @@ import json
 import numpy as np
 import pytest
 
-from fidelity.official import (
-    Example,
-    SequenceExample,
-    canonical,
-    printed_features,
-    printed_sequence,
-)
-from fidelity.running import ok, payloads_of, run
+from support.values import canonical, printed_features, printed_sequence
+from support.wire import Example, SequenceExample, payloads_of
+from support.workdir import ok, run
 
 
 @pytest.fixture
@@ -42,7 +37,7 @@ def digest_of(array):
 def test_tfrecords(corpus, tmp_path):
     for path, entry in corpus("tfrecord"):
         assert ok("count", path).records == [entry["records"]], path
-        payloads = payloads_of(ok("cat", path, "--to", "tfrecord").out)
+        payloads = payloads_of(ok("cat", path, "--to", "tfrecord").stdout)
         assert sha256(b"".join(payloads)) == entry["payload_sha256"], path
         records = ok("cat", path).records
         if entry["payload"] == "example":
@@ -51,7 +46,7 @@ def test_tfrecords(corpus, tmp_path):
             expected = [printed_sequence(SequenceExample.FromString(one)) for one in payloads]
         else:
             assert all(isinstance(one, str) or list(one) == ["$b64"] for one in records), path
-            again = ok("cat", "--to", "tfrecord:raw", stdin=ok("cat", path).out).out
+            again = ok("cat", "--to", "tfrecord:raw", stdin=ok("cat", path).stdout).stdout
             assert payloads_of(again) == payloads, path
             continue
         assert canonical(records) == canonical(expected), path
@@ -64,7 +59,7 @@ def test_examples_survive_every_other_format(corpus):
         )
         if message:
             as_json = ok("cat", path)
-            again = ok("cat", stdin=ok("cat", "--to", message, stdin=as_json.out).out)
+            again = ok("cat", stdin=ok("cat", "--to", message, stdin=as_json.stdout).stdout)
             assert canonical(again.records) == canonical(as_json.records), path
             for name in ("t.parquet", "t.arrow"):
                 ok("cat", path, "-o", name, "--force")
@@ -75,14 +70,14 @@ def test_arrays(corpus):
     for path, entry in corpus("npy"):
         if entry["records"] is None:
             refusal = run("cat", path)
-            assert refusal.code == 3 and "pickle" in refusal.err
+            assert refusal.code == 3 and "pickle" in refusal.stderr
             continue
         assert ok("count", path).records == [entry["records"]], path
         ok("cat", path, "-o", "copy.npy", "--force")
         assert digest_of(np.load("copy.npy")) == entry["payload_sha256"], path
         written = run("cat", path, "-o", "t.tfrecord", "--force")
         if "surrogate" in path.name:
-            assert written.code == 3 and "lone surrogate" in written.err
+            assert written.code == 3 and "lone surrogate" in written.stderr
             continue
         ok("cat", "t.tfrecord", "-o", "back.npy", "--force")
         assert digest_of(np.load("back.npy")) == entry["payload_sha256"], path
@@ -92,7 +87,7 @@ def test_archives(corpus):
     for path, entry in corpus("npz"):
         whole = run("count", path)
         if entry["records"] is None:
-            assert whole.code == 3 and "read one member" in whole.err
+            assert whole.code == 3 and "read one member" in whole.stderr
         else:
             assert whole.records == [entry["records"]]
         for member, facts in entry["features"].items():
@@ -113,7 +108,9 @@ def test_json(corpus):
             )
         written = run("cat", path, "-o", "t.tfrecord", "--force")
         if written.code:
-            assert written.code == 4 and ("--cast" in written.err or "--fill" in written.err), path
+            assert written.code == 4 and (
+                "--cast" in written.stderr or "--fill" in written.stderr
+            ), path
         else:
             assert ok("cat", "t.tfrecord").records == records, path
 
@@ -122,4 +119,4 @@ def test_files_that_are_no_data_are_named(corpus):
     for format_name, cause in [("array_record", "ArrayRecord"), ("tfrecord_index", "index")]:
         for path, _ in corpus(format_name):
             result = run("count", path)
-            assert result.code == 3 and cause in result.err.replace(str(path), ""), result
+            assert result.code == 3 and cause in result.stderr.replace(str(path), ""), result

@@ -12,9 +12,11 @@ from google.protobuf.message import DecodeError
 from dscli import kernel
 from dscli.formats.numpy.dtypes import array_codec
 from dscli.kernel import Fault, rows_from_fixed, rows_from_list
-from fidelity import make_cases as wire
-from fidelity.generate import mutated, random_json
-from fidelity.official import SequenceExample, canonical, printed_sequence
+
+from support import wire
+from support.generate import mutated, random_json
+from support.values import canonical, printed_sequence
+from support.wire import SequenceExample
 
 
 def printed(decoder, row):

@@ -1,11 +1,8 @@
-#!/usr/bin/env python3
-"""Write small damaged and unusual TFRecord, NPY/NPZ and JSONL files, and cases.json.
+"""Small damaged and unusual TFRecord, NPY, NPZ and JSONL files, each with its right outcome.
 
-Usage: make_cases.py OUTPUT_FOLDER        (needs only numpy; same bytes on every run)
+A case is a file's bytes and a dict with these keys:
 
-cases.json is a list of objects with these keys:
-
-  file, format, what  The name, "tfrecord" | "npy" | "npz" | "jsonl", and a description.
+  file, what          The name and a description.
   compression         "gzip" or "zlib", when the content (whatever the name) is compressed.
   message             "SequenceExample", when a TFRecord does not hold Examples.
   expect              {"ok": record count, "values": [one per record]} or {"error": {...}}.
@@ -16,21 +13,36 @@ An error gives what the message must name: "cause" (its meaning, not its wording
 of "record" (from 0), "offset" (the first byte of that record or of the stray data, counted
 after decompression), "line" (from 1) and "field".
 
-In values, a Feature is {"int64" | "float" | "bytes": [...]}, or {} if it has no kind. Bytes
-are {"$hex": "..."}; non-finite floats are {"$float": "nan" | "inf" | "-inf"}. Read cases.json
-with the json module: it holds integers above 2**64.
+In values, a Feature is {"int64" | "float" | "bytes": [...]}, or {} if it has no kind.
 """
 
 import io
 import json
 import math
 import struct
-import sys
 import zipfile
 import zlib
-from pathlib import Path
 
 import numpy as np
+
+from support.wire import (
+    delimited,
+    entry,
+    example,
+    feature,
+    floats,
+    frame,
+    header,
+    ints,
+    packed_floats,
+    packed_ints,
+    sequence_example,
+    strings,
+    tag,
+    unpacked_floats,
+    unpacked_ints,
+    varint,
+)
 
 NAN, INF = math.nan, math.inf
 
@@ -49,43 +61,7 @@ def error(cause, **where):
     return {"error": {"cause": cause, **where}}
 
 
-def tagged(value):
-    """Replace what strict JSON cannot hold by the tags described above."""
-    if isinstance(value, dict):
-        return {key: tagged(item) for key, item in value.items()}
-    if isinstance(value, (list, tuple)):
-        return [tagged(item) for item in value]
-    if isinstance(value, bytes):
-        return {"$hex": value.hex()}
-    if isinstance(value, float) and not math.isfinite(value):
-        return {"$float": repr(value)}
-    return value
-
-
-# --- TFRecord framing and compression
-
-
-def crc32c(data):
-    crc = 0xFFFFFFFF
-    for byte in data:
-        crc ^= byte
-        for _ in range(8):
-            crc = (crc >> 1) ^ (0x82F63B78 if crc & 1 else 0)
-    return crc ^ 0xFFFFFFFF
-
-
-def masked_crc(data):
-    crc = crc32c(data)
-    return struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)
-
-
-def header(length):
-    packed = struct.pack("<Q", length)
-    return packed + masked_crc(packed)
-
-
-def frame(*payloads):
-    return b"".join(header(len(p)) + p + masked_crc(p) for p in payloads)
+# --- Compression and damage
 
 
 def deflate(*chunks):
@@ -108,82 +84,6 @@ def flip(data, index):
     changed = bytearray(data)
     changed[index] ^= 1
     return bytes(changed)
-
-
-# --- Protobuf writer
-
-
-def varint(number):
-    number &= 2**64 - 1
-    out = bytearray()
-    while number > 0x7F:
-        out.append(number & 0x7F | 0x80)
-        number >>= 7
-    return bytes(out) + bytes([number])
-
-
-def tag(field, wire_type):
-    return varint(field << 3 | wire_type)
-
-
-def delimited(field, *parts):
-    body = b"".join(parts)
-    return tag(field, 2) + varint(len(body)) + body
-
-
-def packed_ints(*values):
-    return delimited(1, *map(varint, values)) if values else b""
-
-
-def packed_floats(*values):
-    return delimited(1, struct.pack(f"<{len(values)}f", *values)) if values else b""
-
-
-def unpacked_ints(*values):
-    return b"".join(tag(1, 0) + varint(v) for v in values)
-
-
-def unpacked_floats(*values):
-    return b"".join(tag(1, 5) + struct.pack("<f", v) for v in values)
-
-
-def ints(*values):
-    return {"int64": list(values)}
-
-
-def floats(*values):
-    return {"float": list(values)}
-
-
-def strings(*values):
-    return {"bytes": list(values)}
-
-
-def feature(value):
-    """The usual encoding of ints(...), floats(...), strings(...) or {}."""
-    if "bytes" in value:
-        return delimited(1, *(delimited(1, v) for v in value["bytes"]))
-    if "float" in value:
-        return delimited(2, packed_floats(*value["float"]))
-    if "int64" in value:
-        return delimited(3, packed_ints(*value["int64"]))
-    return b""
-
-
-def entry(key, *value_parts):
-    return delimited(1, delimited(1, key.encode()), delimited(2, *value_parts))
-
-
-def example(record):
-    return delimited(1, *(entry(key, feature(value)) for key, value in record.items()))
-
-
-def sequence_example(record):
-    lists = (
-        entry(key, *(delimited(1, feature(step)) for step in steps))
-        for key, steps in record["feature_lists"].items()
-    )
-    return (example(record["context"]) if record["context"] else b"") + delimited(2, *lists)
 
 
 # --- TFRecord cases
@@ -706,23 +606,3 @@ def json_lines():
     ]:
         data = b'{"a": ' + b"[" * depth + b"1" + b"]" * depth + b"}\n"
         yield case(f"js_nested_{depth}.jsonl", data, f"lists {depth} deep", expect, **extra)
-
-
-def main(folder):
-    assert crc32c(b"123456789") == 0xE3069283
-    folder.mkdir(parents=True, exist_ok=True)
-    listing = []
-    for group in damaged_tfrecords, unusual_framing, unusual_examples, arrays, json_lines:
-        for data, info in group():
-            (folder / info["file"]).write_bytes(data)
-            prefix = info["file"].split("_")[0]
-            info["format"] = {"npy": "npy", "npz": "npz", "js": "jsonl"}.get(prefix, "tfrecord")
-            listing.append(json.dumps(tagged(info), allow_nan=False))
-    (folder / "cases.json").write_bytes(("[\n" + ",\n".join(listing) + "\n]\n").encode())
-    print(f"wrote {len(listing)} cases to {folder}")
-
-
-if __name__ == "__main__":
-    if len(sys.argv) != 2:
-        sys.exit("usage: make_cases.py OUTPUT_FOLDER")
-    main(Path(sys.argv[1]))

@@ -1,4 +1,4 @@
-"""Every odd or damaged file of make_cases.py gives its expected outcome, or the alternative."""
+"""Every odd or damaged file of support/cases.py gives its expected outcome, or the alternative."""
 
 import json
 import re
@@ -6,14 +6,12 @@ import struct
 
 import pytest
 
-from fidelity import make_cases
-from fidelity.official import canonical, printed_bytes
-from fidelity.running import run
+from support import cases
+from support.values import canonical, printed_bytes
+from support.workdir import run
 
 GROUPS = ("damaged_tfrecords", "unusual_framing", "unusual_examples", "arrays", "json_lines")
-CASES = {
-    info["file"]: (data, info) for name in GROUPS for data, info in getattr(make_cases, name)()
-}
+CASES = {info["file"]: (data, info) for name in GROUPS for data, info in getattr(cases, name)()}
 # The cases give a cause's meaning; these are our words for it, where they differ.
 WORDING = {
     "length exceeds the rest of the file": "bytes) exceeds the",
@@ -54,7 +52,7 @@ def meets(result, outcome, name, shown_name):
         places = {"record": "record {}", "offset": "byte {}", "line": "line {}", "field": "'{}'"}
         words = [shown_name, WORDING.get(error["cause"], error["cause"])]
         words += [text.format(error[key]) for key, text in places.items() if key in error]
-        named = (re.search(re.escape(word) + r"(?!\d)", result.err) for word in words)
+        named = (re.search(re.escape(word) + r"(?!\d)", result.stderr) for word in words)
         return result.code == 3 and all(named)
     if result.code or len(result.records) != outcome["ok"]:
         return False
@@ -88,7 +86,7 @@ def test_a_case_written_as_tfrecord_is_kept_or_refused(name, tmp_path):
     (tmp_path / name).write_bytes(CASES[name][0])
     before, written = run("cat", name), run("cat", name, "-o", "out/t.tfrecord")
     if written.code:
-        assert written.code in (3, 4) and name in written.err
+        assert written.code in (3, 4) and name in written.stderr
         assert not (tmp_path / "out").exists()
     else:
         after = run("cat", "out/t.tfrecord").records

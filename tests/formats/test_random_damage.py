@@ -8,9 +8,11 @@ import numpy as np
 import pytest
 
 from dscli.schema.types import DTYPES
-from fidelity.generate import mutated
-from fidelity.running import lines, ok, run
-from fidelity.test_version_1 import RECORDS
+from formats.test_stored_files import RECORDS
+
+from support.generate import mutated
+from support.values import lines
+from support.workdir import ok, run
 
 TABLE = np.zeros((3, 2), [("id", ">u2"), ("box", "f4", (2,)), ("name", "U2")])
 
@@ -19,14 +21,14 @@ TABLE = np.zeros((3, 2), [("id", ">u2"), ("box", "f4", (2,)), ("name", "U2")])
 def test_damaged_bytes(name, seeds):
     np.save("table.npy", TABLE)
     ok("cat", "table.npy", "-o", name, "--no-sidecar")
-    whole, expected = Path(name).read_bytes(), ok("cat", name).out
+    whole, expected = Path(name).read_bytes(), ok("cat", name).stdout
     for seed in seeds(120):
         Path(name).write_bytes(mutated(random.Random(seed), whole, b"\0\x01\xff()[],'09-<|OUV"))
         result = run("cat", name)
         if result.code:
-            assert result.code == 3 and name in result.err, (seed, result.err)
+            assert result.code == 3 and name in result.stderr, (seed, result.stderr)
         else:
-            assert result.out == expected or name in ("t.npy", "t.arrow"), seed  # no checksums
+            assert result.stdout == expected or name in ("t.npy", "t.arrow"), seed  # no checksums
 
 
 def test_a_field_name_with_no_utf8_form():
@@ -67,4 +69,4 @@ def test_an_edited_sidecar(seeds):
             )
         path.write_text(json.dumps(plain))
         result = run("cat", "t.tfrecord", "--to", rng.choice(["jsonl", "arrow", "parquet", "npy"]))
-        assert result.code in (0, 1, 3, 4), (seed, result.err)
+        assert result.code in (0, 1, 3, 4), (seed, result.stderr)

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import dscli
-from dscli.reports.inspect import sampling as survey
+from dscli.reports.inspect import sampling
 from dscli.reports.inspect.blobs import recognise
 from dscli.reports.inspect.histogram import histogram
 from dscli.schema.field_table import schema_of_table
@@ -98,13 +98,13 @@ def test_huge_records_end_the_reading_early(cli):
 
 
 def test_very_wide_records_end_the_reading_early(cli, monkeypatch):
-    monkeypatch.setattr(survey, "FIRST_FIELD_VALUES", 100)
+    monkeypatch.setattr(sampling, "FIRST_FIELD_VALUES", 100)
     found = dscli.read(cli.jsonl("d.jsonl", [dict.fromkeys("abcd", 1)] * 50)).inspect()
     assert found.read == 25 and "first 25 records (they have very many fields)" in found.to_html()
 
 
 def test_the_sample_is_bounded_in_bytes(cli, monkeypatch):
-    monkeypatch.setattr(survey, "SAMPLE_BYTES", 10_000)
+    monkeypatch.setattr(sampling, "SAMPLE_BYTES", 10_000)
     found = dscli.read(cli.npy("d.npy", np.zeros((500, 1000), np.uint8))).inspect(all=True)
     assert (found.read, len(found.survey.sample)) == (500, 10)
 

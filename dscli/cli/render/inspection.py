@@ -12,9 +12,8 @@ from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.style import Style
 
-from dscli.reports.inspect import text as wording
-from dscli.reports.inspect.report import Inspection
-from dscli.reports.inspect.summaries import FieldSummary
+from dscli.reports.inspect import text
+from dscli.reports.inspect.summaries import DatasetSummary, FieldSummary
 from dscli.reports.inspect.text import Bar, Fact, plural, printable
 
 Line: TypeAlias = list[tuple[str, str]]
@@ -41,16 +40,16 @@ _LISTED_FILES = 8
 _RECORD_LINES = 3
 
 
-def drawn(inspection: Inspection) -> str:
+def drawn(dataset: DatasetSummary) -> str:
     """The text for stdout, at its width and in the colours that it allows."""
     console = Console()
     width = max(_NARROWEST, min(console.width, _WIDEST))
     sections = [
-        _heading(inspection, width),
-        _fields(inspection, width, _SCREEN_FIELDS if console.is_terminal else None),
-        _splits(inspection, width),
-        _files(inspection, width),
-        _records(inspection, width),
+        _heading(dataset, width),
+        _fields(dataset, width, _SCREEN_FIELDS if console.is_terminal else None),
+        _splits(dataset, width),
+        _files(dataset, width),
+        _records(dataset, width),
     ]
     lines = [line for section in map(list, sections) if section for line in ([], *section)][1:]
     styles = _STYLES if console.color_system and not os.environ.get("NO_COLOR") else {}
@@ -60,47 +59,51 @@ def drawn(inspection: Inspection) -> str:
 def _styled(line: Line, styles: Mapping[str, Style]) -> str:
     while line and not line[-1][0].strip():
         line.pop()
-    runs = [*line[:-1], *((text.rstrip(), tone) for text, tone in line[-1:])]
-    return "".join(styles[tone].render(text) if tone in styles else text for text, tone in runs)
+    runs = [*line[:-1], *((run.rstrip(), tone) for run, tone in line[-1:])]
+    return "".join(styles[tone].render(run) if tone in styles else run for run, tone in runs)
 
 
-def _cropped(text: str, width: int) -> str:
-    return text if cell_len(text) <= width else set_cell_size(text, width - 1) + "…"
+def _cropped(run: str, width: int) -> str:
+    return run if cell_len(run) <= width else set_cell_size(run, width - 1) + "…"
 
 
-def _cropped_start(text: str, width: int) -> str:
+def _cropped_start(run: str, width: int) -> str:
     """For paths, whose ends tell them apart."""
-    return _cropped(text[::-1], width)[::-1]
+    return _cropped(run[::-1], width)[::-1]
 
 
-def _padded(text: str, width: int) -> str:
-    return text + " " * (width - cell_len(text))
+def _padded(run: str, width: int) -> str:
+    return run + " " * (width - cell_len(run))
 
 
 def _length(line: Line) -> int:
-    return sum(cell_len(text) for text, _ in line)
+    return sum(cell_len(run) for run, _ in line)
 
 
 def _flowed(facts: Iterable[Fact], width: int, later_width: int | None = None) -> list[Line]:
     """As many whole facts to a line as fit."""
     lines: list[Line] = []
     used = 0
-    for text, tone in facts:
-        size = cell_len(text)
+    for run, tone in facts:
+        size = cell_len(run)
         if lines and used + len(_SEPARATOR) + size <= width:
-            lines[-1] += [(_SEPARATOR, "quiet"), (text, tone)]
+            lines[-1] += [(_SEPARATOR, "quiet"), (run, tone)]
             used += len(_SEPARATOR) + size
         else:
             width = later_width if lines and later_width else width
-            lines.append([(_cropped(text, width), tone)])
+            lines.append([(_cropped(run, width), tone)])
             used = size
     return lines
 
 
-def _heading(inspection: Inspection, width: int) -> Iterator[Line]:
-    yield [(_cropped_start(wording.title(inspection), width), "name")]
-    yield from _flowed(map(Fact, wording.overview(inspection)), width)
-    yield from ([(text, "quiet")] for text in textwrap.wrap(wording.coverage(inspection), width))
+def _note(sentences: str, width: int) -> list[Line]:
+    return [[(run, "quiet")] for run in textwrap.wrap(sentences, width)]
+
+
+def _heading(dataset: DatasetSummary, width: int) -> Iterator[Line]:
+    yield [(_cropped_start(text.title(dataset), width), "name")]
+    yield from _flowed(map(Fact, text.overview(dataset)), width)
+    yield from _note(text.coverage(dataset), width)
 
 
 def _sparkline(amounts: Sequence[float], width: int) -> str:
@@ -130,7 +133,7 @@ def _columns(fields: Sequence[FieldSummary], width: int) -> _Columns:
         return max([least, *(size for size in map(cell_len, texts) if size <= most)])
 
     name = fitting((printable(summary.field.path) for summary in fields), 5, width // 4)
-    kind = fitting(map(wording.type_name, fields), 6, width // 5)
+    kind = fitting(map(text.type_name, fields), 6, width // 5)
     present = len("present")
     rest = width - name - kind - present - 3 * len(_GAP)
     has_charts = rest >= 2.5 * _CHART_WIDTH and any(summary.histograms for summary in fields)
@@ -138,8 +141,8 @@ def _columns(fields: Sequence[FieldSummary], width: int) -> _Columns:
     return _Columns(name, kind, present, rest - chart - (len(_GAP) if chart else 0), chart)
 
 
-def _fields(inspection: Inspection, width: int, most: int | None) -> Iterator[Line]:
-    fields = inspection.fields[:most]
+def _fields(dataset: DatasetSummary, width: int, most: int | None) -> Iterator[Line]:
+    fields = dataset.fields[:most]
     if not fields:
         return
     columns = _columns(fields, width)
@@ -147,21 +150,19 @@ def _fields(inspection: Inspection, width: int, most: int | None) -> Iterator[Li
     yield [(_GAP.join(title.ljust(size) for title, size in titles if size), "name")]
     yield [("─" * width, "quiet")]
     for summary in fields:
-        yield from _field(summary, inspection.read, columns, width, len(fields) <= _ROOMY_FIELDS)
-    if hidden := len(inspection.fields) - len(fields):
-        hint = (
-            f"… and {plural(hidden, 'more field')}: choose with --fields, or pipe this to a pager"
-        )
-        yield from ([(text, "quiet")] for text in textwrap.wrap(hint, width))
+        yield from _field(summary, dataset.read, columns, width, len(fields) <= _ROOMY_FIELDS)
+    if hidden := len(dataset.fields) - len(fields):
+        more = plural(hidden, "more field")
+        yield from _note(f"… and {more}: choose with --fields, or pipe this to a pager", width)
 
 
 def _field(
     summary: FieldSummary, read: int, columns: _Columns, width: int, roomy: bool
 ) -> Iterator[Line]:
-    name, kind = printable(summary.field.path), wording.type_name(summary)
+    name, kind = printable(summary.field.path), text.type_name(summary)
     room = width - columns.indent
-    figures = list(wording.facts(summary))
-    samples = list(wording.sample_facts(summary, max(8, room - 12), most=3))
+    figures = list(text.facts(summary))
+    samples = list(text.sample_facts(summary, max(8, room - 12), most=3))
     facts = figures + samples
     chart = ""
     if columns.chart and summary.histograms and not _is_few_texts(summary):
@@ -184,11 +185,7 @@ def _field(
         if _length(start) > both:
             yield [start[0], (_cropped(kind, width - _length(start[:1])), "type")]
             start = [(" " * both, "plain")]
-    present = (
-        wording.share(summary.field.present, read).rjust(columns.present)
-        if read
-        else " " * columns.present
-    )
+    present = (text.percentage(summary.field.present, read) if read else "").rjust(columns.present)
     yield [
         *start,
         (_GAP + present + _GAP, "quiet" if summary.field.present == read else "alarm"),
@@ -201,17 +198,17 @@ def _field(
 
 def _is_few_texts(summary: FieldSummary) -> bool:
     """The lengths of a few labels are not worth a chart."""
-    return summary.histograms[0].of == "bytes" and wording.is_categorical(summary)
+    return summary.histograms[0].of == "bytes" and text.is_categorical(summary)
 
 
 def _bars(bars: Sequence[Bar], width: int) -> Iterator[Line]:
-    digits = max(len(text) for _, _, text in bars)
+    digits = max(len(run) for _, _, run in bars)
     name_width = min(max(cell_len(name) for name, _, _ in bars), width - digits - 16)
     room = min(24, width - name_width - digits - 3 * len(_GAP))
     longest = max(amount for _, amount, _ in bars) or 1
-    for name, amount, text in bars:
+    for name, amount, run in bars:
         label = (
-            _GAP + _padded(_cropped_start(name, name_width), name_width) + _GAP + text.rjust(digits)
+            _GAP + _padded(_cropped_start(name, name_width), name_width) + _GAP + run.rjust(digits)
         )
         yield [
             (label + _GAP, "plain"),
@@ -225,21 +222,21 @@ def _titled(title: str, facts: Iterable[Fact], width: int) -> Iterator[Line]:
         title = " " * len(title)
 
 
-def _splits(inspection: Inspection, width: int) -> Iterator[Line]:
-    if inspection.tfds and inspection.tfds.splits:
+def _splits(dataset: DatasetSummary, width: int) -> Iterator[Line]:
+    if dataset.tfds and dataset.tfds.splits:
         yield [("splits", "name")]
-        yield from _bars(wording.split_bars(inspection.tfds), width)
+        yield from _bars(text.split_bars(dataset.tfds), width)
 
 
-def _files(inspection: Inspection, width: int) -> Iterator[Line]:
-    names = wording.file_names(inspection.files)
-    balance = wording.balance(inspection.files)
+def _files(dataset: DatasetSummary, width: int) -> Iterator[Line]:
+    names = text.file_names(dataset.files)
+    balance = text.balance(dataset.files)
     if not balance:
         if len(names) > 1:
             yield from _titled("files", map(Fact, names[:_LISTED_FILES]), width)
         return
-    yield from _titled("files", wording.balance_facts(inspection, balance), width)
-    bars = balance.bars(inspection.files)
+    yield from _titled("files", text.balance_facts(dataset, balance), width)
+    bars = balance.bars(dataset.files)
     if len(bars) > _LISTED_FILES:
         yield [(_GAP + _sparkline(balance.amounts, width - len(_GAP)), "chart")]
         ends = (min(bars, key=lambda bar: bar[1]), max(reversed(bars), key=lambda bar: bar[1]))
@@ -247,11 +244,11 @@ def _files(inspection: Inspection, width: int) -> Iterator[Line]:
     yield from _bars(bars, width)
 
 
-def _records(inspection: Inspection, width: int) -> Iterator[Line]:
-    if inspection.survey.first:
+def _records(dataset: DatasetSummary, width: int) -> Iterator[Line]:
+    if dataset.sample.first:
         yield [("first records", "name")]
-    for position, row in enumerate(inspection.survey.first):
-        words = wording.preview(inspection.abridged(row), 32).replace(", ", ",\n").split("\n")
+    for position, row in enumerate(dataset.sample.first):
+        words = text.preview(dataset.abridged(row), 32).replace(", ", ",\n").split("\n")
         room = width - 5
         lines = [words[0]]
         for word in words[1:]:
@@ -261,5 +258,5 @@ def _records(inspection: Inspection, width: int) -> Iterator[Line]:
                 lines.append(" " + word)
             if len(lines) == _RECORD_LINES and cell_len(lines[-1]) > room:
                 break
-        for at, text in enumerate(lines):
-            yield [("     " if at else f"  {position}  ", "quiet"), (_cropped(text, room), "plain")]
+        for at, run in enumerate(lines):
+            yield [("     " if at else f"  {position}  ", "quiet"), (_cropped(run, room), "plain")]

@@ -5,24 +5,19 @@ import struct
 from collections.abc import Callable
 from typing import NamedTuple
 
-MEDIA_TYPES = {
-    "JPEG": "image/jpeg",
-    "PNG": "image/png",
-    "GIF": "image/gif",
-    "WebP": "image/webp",
-    "WAV": "audio/wav",
-    "FLAC": "audio/flac",
-    "Ogg": "audio/ogg",
-    "MP3": "audio/mpeg",
-}
 _MOST_SEGMENTS = 256
 
 
 class Blob(NamedTuple):
     kind: str
+    media_type: str
     size: int
     detail: str | None
     """An image's width and height, or a sound's rate and channels."""
+
+
+def as_bytes(value: str | bytes) -> bytes:
+    return value.encode() if isinstance(value, str) else value
 
 
 def recognise(value: object) -> Blob | None:
@@ -31,14 +26,14 @@ def recognise(value: object) -> Blob | None:
         value = value.encode()
     if not isinstance(value, bytes) or not _NOT_TEXT.search(value, 0, 64):
         return None
-    for kind, signature, read_header in _KINDS:
+    for kind, media_type, signature, read_header in _KINDS:
         if signature.match(value):
             try:
                 detail = read_header(value)
             except (struct.error, IndexError):
                 detail = None
             # Random bytes start like an MP3 too often to take the signature's word for it.
-            return Blob(kind, len(value), detail) if detail or kind != "MP3" else None
+            return Blob(kind, media_type, len(value), detail) if detail or kind != "MP3" else None
     return None
 
 
@@ -129,13 +124,13 @@ def _mp3(data: bytes) -> str | None:
 
 
 _NOT_TEXT = re.compile(rb"[\x00-\x08\xf5-\xff]|^\x89")
-_KINDS: list[tuple[str, re.Pattern[bytes], Callable[[bytes], str | None]]] = [
-    ("JPEG", re.compile(rb"\xff\xd8\xff"), _jpeg),
-    ("PNG", re.compile(rb"\x89PNG\r\n\x1a\n"), _png),
-    ("GIF", re.compile(rb"GIF8[79]a"), _gif),
-    ("WebP", re.compile(rb"RIFF....WEBP", re.DOTALL), _webp),
-    ("WAV", re.compile(rb"RIFF....WAVE", re.DOTALL), _wav),
-    ("FLAC", re.compile(rb"fLaC"), _flac),
-    ("Ogg", re.compile(rb"OggS"), _ogg),
-    ("MP3", re.compile(rb"ID3|" + _MP3_FRAME.pattern), _mp3),
+_KINDS: list[tuple[str, str, re.Pattern[bytes], Callable[[bytes], str | None]]] = [
+    ("JPEG", "image/jpeg", re.compile(rb"\xff\xd8\xff"), _jpeg),
+    ("PNG", "image/png", re.compile(rb"\x89PNG\r\n\x1a\n"), _png),
+    ("GIF", "image/gif", re.compile(rb"GIF8[79]a"), _gif),
+    ("WebP", "image/webp", re.compile(rb"RIFF....WEBP", re.DOTALL), _webp),
+    ("WAV", "audio/wav", re.compile(rb"RIFF....WAVE", re.DOTALL), _wav),
+    ("FLAC", "audio/flac", re.compile(rb"fLaC"), _flac),
+    ("Ogg", "audio/ogg", re.compile(rb"OggS"), _ogg),
+    ("MP3", "audio/mpeg", re.compile(rb"ID3|" + _MP3_FRAME.pattern), _mp3),
 ]

@@ -7,9 +7,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from dscli.kernel import Rows, abridge, keep_fields, to_python
-from dscli.reports.inspect.blobs import MEDIA_TYPES, recognise
-from dscli.reports.inspect.report import Inspection
-from dscli.reports.inspect.summaries import FieldSummary
+from dscli.reports.inspect.blobs import as_bytes, recognise
+from dscli.reports.inspect.summaries import DatasetSummary, FieldSummary
 from dscli.reports.inspect.text import is_categorical
 from dscli.runtime.origins import translate_errors
 
@@ -17,7 +16,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 _MOST_FIELDS = 6
-_MOST_EXHIBITS = 48
+_MOST_MEDIA_SAMPLES = 48
 _MOST_TRIED = 500
 _MOST_LABELS = 3
 _LONGEST_LABEL = 30
@@ -40,32 +39,31 @@ class MediaSample(NamedTuple):
 
 class Gallery(NamedTuple):
     path: str
-    exhibits: list[MediaSample]
+    media_samples: list[MediaSample]
     too_large: int
     """How many were left out to keep the page small."""
 
 
-def galleries(inspection: Inspection) -> Iterator[Gallery]:
-    shown = [summary for summary in inspection.fields if _holds_media(summary)][:_MOST_FIELDS]
-    candidates = [summary for summary in inspection.fields if _can_label(summary)]
+def galleries(dataset: DatasetSummary) -> Iterator[Gallery]:
+    shown = [summary for summary in dataset.fields if _holds_media(summary)][:_MOST_FIELDS]
+    candidates = [summary for summary in dataset.fields if _can_label(summary)]
     labels = sorted(candidates, key=_label_rank)[:_MOST_LABELS]
     for summary in shown:
         room, too_large = _MEDIA_BYTES // len(shown), 0
-        exhibits: list[MediaSample] = []
-        for position, row in inspection.survey.sample[:_MOST_TRIED]:
-            if len(exhibits) + too_large == _MOST_EXHIBITS // min(len(shown), 2):
+        media_samples: list[MediaSample] = []
+        for position, row in dataset.sample.drawn[:_MOST_TRIED]:
+            if len(media_samples) + too_large == _MOST_MEDIA_SAMPLES // min(len(shown), 2):
                 break
-            media = _media(_value(inspection, row, summary, whole=True))
+            media = _media(_value(dataset, row, summary, whole=True))
             if media and len(media.data) > room:
                 too_large += 1
             elif media:
                 room -= len(media.data)
-                values = [(label, _value(inspection, row, label)) for label in labels]
-                exhibits.append(
-                    MediaSample(position, media, [pair for pair in values if pair[1] is not None])
-                )
-        if exhibits or too_large:
-            yield Gallery(summary.field.path, sorted(exhibits), too_large)
+                values = [(label, _value(dataset, row, label)) for label in labels]
+                present = [(label, value) for label, value in values if value is not None]
+                media_samples.append(MediaSample(position, media, present))
+        if media_samples or too_large:
+            yield Gallery(summary.field.path, sorted(media_samples), too_large)
 
 
 def _holds_media(summary: FieldSummary) -> bool:
@@ -85,11 +83,11 @@ def _label_rank(summary: FieldSummary) -> tuple[bool, bool, bool]:
     return not _LABEL_NAMES.search(summary.field.path), is_long, not is_categorical(summary)
 
 
-def _value(inspection: Inspection, row: Rows, summary: FieldSummary, whole: bool = False) -> Any:
+def _value(dataset: DatasetSummary, row: Rows, summary: FieldSummary, whole: bool = False) -> Any:
     """A `whole` value has its numbers as arrays. Of a list of objects, the first stands for all."""
-    convert = inspection.codec.decoder()
+    convert = dataset.codec.decoder()
     names = [name for name, _ in summary.field.levels]
-    if inspection.schema.is_bare:
+    if dataset.schema.is_bare:
         del names[0]
     else:
         convert = convert.then(keep_fields([summary.field.path]))
@@ -97,10 +95,15 @@ def _value(inspection: Inspection, row: Rows, summary: FieldSummary, whole: bool
         values = convert(row) if whole else convert.then(abridge(7, 100))(row)
         value = to_python(values, _array if whole else None)[0]
     for name in names:
-        while isinstance(value, list):
-            value = value[0] if value else None
+        value = _first(value)
         value = value.get(name) if isinstance(value, dict) else None
     return value[0] if not whole and isinstance(value, list) and len(value) == 1 else value
+
+
+def _first(value: Any) -> Any:
+    while isinstance(value, list):
+        value = value[0] if value else None
+    return value
 
 
 def _array(dtype: str, shape: tuple[int, ...], data: bytes) -> "NDArray[Any] | None":
@@ -110,17 +113,11 @@ def _array(dtype: str, shape: tuple[int, ...], data: bytes) -> "NDArray[Any] | N
 
 
 def _media(value: Any) -> Media | None:
-    first = value
-    while isinstance(first, list):
-        first = first[0] if first else None
-    if first is None:
-        return None
+    first = _first(value)
     if not isinstance(first, str | bytes):
         return _picture(value) if hasattr(first, "shape") else None
     blob = recognise(first)
-    return blob and Media(
-        MEDIA_TYPES[blob.kind], first.encode() if isinstance(first, str) else first
-    )
+    return blob and Media(blob.media_type, as_bytes(first))
 
 
 def _picture(value: Any) -> Media | None:
@@ -145,9 +142,7 @@ def _picture(value: Any) -> Media | None:
 
 def _png(pixels: "NDArray[Any]") -> bytes:
     def chunk(name: bytes, data: bytes) -> bytes:
-        return (
-            struct.pack(">I", len(data)) + name + data + struct.pack(">I", zlib.crc32(name + data))
-        )
+        return struct.pack(f">I4s{len(data)}sI", len(data), name, data, zlib.crc32(name + data))
 
     height, width, channels = pixels.shape
     header = struct.pack(">IIBBBBB", width, height, 8, {1: 0, 3: 2, 4: 6}[channels], 0, 0, 0)

@@ -3,13 +3,12 @@
 import base64
 import html
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
-from dscli.reports.inspect import text as wording
+from dscli.reports.inspect import text
 from dscli.reports.inspect.gallery import Gallery, MediaSample, galleries
 from dscli.reports.inspect.histogram import Histogram
-from dscli.reports.inspect.page_style import STYLE
-from dscli.reports.inspect.report import Inspection
-from dscli.reports.inspect.summaries import COMMONEST, FieldSummary
+from dscli.reports.inspect.summaries import COMMONEST, DatasetSummary, FieldSummary
 from dscli.reports.inspect.text import Bar, Fact, plural, printable
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; media-src data:"
@@ -33,8 +32,9 @@ def tag(name: str, /, *content: str | Iterable[str], **attributes: str) -> Marku
     return Markup(f"<{name}{listed}>{inside}{end}")
 
 
-def page(inspection: Inspection) -> str:
-    title = wording.title(inspection)
+def page(dataset: DatasetSummary) -> str:
+    title = text.title(dataset)
+    style = Path(__file__).with_suffix(".css").read_text("utf-8")
     head = tag(
         "head",
         tag("meta", charset="utf-8"),
@@ -42,15 +42,15 @@ def page(inspection: Inspection) -> str:
         tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
         tag("link", rel="icon", href="data:,"),
         tag("title", f"{title} · dscli inspect"),
-        tag("style", Markup(STYLE)),
+        tag("style", Markup(f"\n{style}")),
     )
     header = tag(
         "header",
         tag("h1", title),
-        tag("ul", (tag("li", item) for item in wording.overview(inspection)), class_="overview"),
-        tag("p", wording.coverage(inspection), class_="quiet"),
+        tag("ul", (tag("li", item) for item in text.overview(dataset)), class_="overview"),
+        tag("p", text.coverage(dataset), class_="quiet"),
     )
-    main = tag("main", _sections(inspection))
+    main = tag("main", _sections(dataset))
     return f"<!doctype html>\n{tag('html', head, tag('body', header, main), lang='en')}\n"
 
 
@@ -58,25 +58,25 @@ def _section(heading: str, *content: str | Iterable[str]) -> Markup:
     return tag("section", tag("h2", heading), *content)
 
 
-def _sections(inspection: Inspection) -> Iterator[Markup]:
-    fields, read = inspection.fields, inspection.read
+def _sections(dataset: DatasetSummary) -> Iterator[Markup]:
+    fields, read = dataset.fields, dataset.read
     if fields:
         cards = (_card(summary, read) for summary in fields[:_MOST_CARDS])
         yield _section("Fields", tag("div", cards, class_="cards"))
-    yield from map(_gallery, galleries(inspection))
+    yield from map(_gallery, galleries(dataset))
     if rest := fields[_MOST_CARDS:]:
         yield _section(
             plural(len(rest), "more field"), tag("table", (_row(summary, read) for summary in rest))
         )
-    if inspection.tfds:
-        yield _section("Splits", _bars(wording.split_bars(inspection.tfds)))
-    if balance := wording.balance(inspection.files):
-        bars = _bars(balance.bars(inspection.files))
-        if len(inspection.files) > _OPEN_FILES:
-            bars = tag("details", tag("summary", plural(len(inspection.files), "file")), bars)
-        yield _section("Files", _facts(wording.balance_facts(inspection, balance)), bars)
-    if first := inspection.survey.first:
-        shown = (tag("li", wording.preview(inspection.abridged(row), 300)) for row in first)
+    if dataset.tfds:
+        yield _section("Splits", _bars(text.split_bars(dataset.tfds)))
+    if balance := text.balance(dataset.files):
+        bars = _bars(balance.bars(dataset.files))
+        if len(dataset.files) > _OPEN_FILES:
+            bars = tag("details", tag("summary", plural(len(dataset.files), "file")), bars)
+        yield _section("Files", _facts(text.balance_facts(dataset, balance)), bars)
+    if first := dataset.sample.first:
+        shown = (tag("li", text.preview(dataset.abridged(row), 300)) for row in first)
         yield _section("First records", tag("ol", shown, start="0", class_="records"))
 
 
@@ -84,43 +84,37 @@ def _facts(facts: Iterable[Fact]) -> Markup:
     return tag("ul", (tag("li", fact.text, class_=fact.tone) for fact in facts), class_="facts")
 
 
-def _missing(summary: FieldSummary, read: int) -> list[Fact]:
-    missing = read - summary.field.present
-    return (
-        [Fact(f"{missing:,} missing ({wording.share(missing, read)})", "alarm")] if missing else []
-    )
+def _figures(summary: FieldSummary, read: int) -> list[Fact]:
+    facts = list(text.facts(summary))
+    if missing := read - summary.field.present:
+        facts.append(Fact(f"{missing:,} missing ({text.percentage(missing, read)})", "alarm"))
+    return facts
 
 
 def _card(summary: FieldSummary, read: int) -> Markup:
-    facts = [*wording.facts(summary), *_missing(summary, read)]
-    charts = [_histogram(chart) for chart in summary.histograms]
-    if wording.is_categorical(summary):
+    facts = _figures(summary, read)
+    if text.is_categorical(summary):
         commonest = [
-            (wording.labelled(summary, value, _TEXT_WIDTH), times, wording.share_of(times, summary))
-            for value, times in wording.notable_values(summary, COMMONEST)
+            (text.labelled(summary, value, _TEXT_WIDTH), times, text.percentage_of(times, summary))
+            for value, times in text.notable_values(summary, COMMONEST)
         ]
         # The bars take the place of a histogram that would say no more.
         kept = ("lengths",) if summary.distinct == len(commonest) else ("lengths", "values")
-        charts = [
-            *(_histogram(chart) for chart in summary.histograms if chart.of in kept),
-            _bars(commonest),
-        ]
-        facts += wording.sample_facts(summary, _TEXT_WIDTH, most=0)
+        charts = [_histogram(chart) for chart in summary.histograms if chart.of in kept]
+        charts.append(_bars(commonest))
+        facts += text.sample_facts(summary, _TEXT_WIDTH, most=0)
     else:
-        facts += wording.sample_facts(summary, 2 * _TEXT_WIDTH, most=0)
+        charts = list(map(_histogram, summary.histograms))
+        facts += text.sample_facts(summary, 2 * _TEXT_WIDTH, most=0)
     name = tag(
-        "h3", tag("span", printable(summary.field.path)), tag("code", wording.type_name(summary))
+        "h3", tag("span", printable(summary.field.path)), tag("code", text.type_name(summary))
     )
     return tag("article", name, _facts(facts), charts)
 
 
 def _row(summary: FieldSummary, read: int) -> Markup:
-    facts = [
-        *wording.facts(summary),
-        *_missing(summary, read),
-        *wording.sample_facts(summary, 30, most=3),
-    ]
-    cells = (printable(summary.field.path), tag("code", wording.type_name(summary)), _facts(facts))
+    facts = [*_figures(summary, read), *text.sample_facts(summary, 30, most=3)]
+    cells = (printable(summary.field.path), tag("code", text.type_name(summary)), _facts(facts))
     return tag("tr", (tag("td", cell) for cell in cells))
 
 
@@ -132,15 +126,15 @@ def _histogram(chart: Histogram) -> Markup:
         tag(
             "div",
             tag("i", style=f"height:{max(2, 100 * count / tallest) if count else 0:.0f}%"),
-            title=f"{wording.span(*ends)}: {count:,}",
+            title=f"{text.span(*ends)}: {count:,}",
         )
         for ends, count in zip(bins, chart.counts, strict=True)
     )
-    axis = (wording.number(bins[0][0]), chart.of, wording.number(bins[-1][1]))
+    axis = (text.number(bins[0][0]), chart.of, text.number(bins[-1][1]))
     return tag(
         "figure",
         tag("div", columns, class_="histogram", role="img", aria_label=f"Histogram of {chart.of}"),
-        tag("figcaption", (tag("span", text) for text in axis)),
+        tag("figcaption", (tag("span", label) for label in axis)),
     )
 
 
@@ -148,21 +142,21 @@ def _bars(bars: list[Bar]) -> Markup:
     longest = max((amount for _, amount, _ in bars), default=0) or 1
     cells = (
         cell
-        for name, amount, text in bars
+        for name, amount, label in bars
         for cell in (
             tag("span", name, title=name),
             tag("div", tag("i", style=f"width:{100 * amount / longest:.1f}%")),
-            tag("b", text),
+            tag("b", label),
         )
     )
     return tag("div", cells, class_="bars")
 
 
 def _gallery(gallery: Gallery) -> Markup:
-    note = f"{plural(len(gallery.exhibits), 'record')}, drawn at random from those read."
+    note = f"{plural(len(gallery.media_samples), 'record')}, drawn at random from those read."
     if gallery.too_large:
         note += f" {gallery.too_large:,} more would have made this page too large."
-    figures = (_exhibit(exhibit, printable(gallery.path)) for exhibit in gallery.exhibits)
+    figures = (_captioned(each, printable(gallery.path)) for each in gallery.media_samples)
     return _section(
         f"Gallery: {printable(gallery.path)}",
         tag("p", note, class_="quiet"),
@@ -170,21 +164,22 @@ def _gallery(gallery: Gallery) -> Markup:
     )
 
 
-def _exhibit(exhibit: MediaSample, name: str) -> Markup:
-    source = f"data:{exhibit.media.type};base64,{base64.b64encode(exhibit.media.data).decode()}"
-    if exhibit.media.type.startswith("image/"):
-        is_small = exhibit.media.type == "image/png" and len(exhibit.media.data) < 16_000
-        alt = f"{name} of record {exhibit.position}"
-        media = tag("img", src=source, alt=alt, class_="small" if is_small else "")
+def _captioned(media_sample: MediaSample, name: str) -> Markup:
+    position, media, labels = media_sample
+    source = f"data:{media.type};base64,{base64.b64encode(media.data).decode()}"
+    if media.type.startswith("image/"):
+        is_small = media.type == "image/png" and len(media.data) < 16_000
+        alt = f"{name} of record {position}"
+        element = tag("img", src=source, alt=alt, class_="small" if is_small else "")
     else:
-        media = tag("audio", src=source, controls="")
-    labels = (_label(summary, value) for summary, value in exhibit.labels)
-    place = tag("div", f"record {exhibit.position:,}", class_="quiet")
-    return tag("figure", media, tag("figcaption", labels, place))
+        element = tag("audio", src=source, controls="")
+    captions = (_label(summary, value) for summary, value in labels)
+    place = tag("div", f"record {position:,}", class_="quiet")
+    return tag("figure", element, tag("figcaption", captions, place))
 
 
 def _label(summary: FieldSummary, value: object) -> Markup:
     path = printable(summary.field.path)
     name = tag("span", path.rpartition("/")[2], class_="quiet")
-    whole = f"{path}: {wording.labelled(summary, value, 10 * _TEXT_WIDTH)}"
-    return tag("div", name, " ", wording.labelled(summary, value, _TEXT_WIDTH), title=whole)
+    whole = f"{path}: {text.labelled(summary, value, 10 * _TEXT_WIDTH)}"
+    return tag("div", name, " ", text.labelled(summary, value, _TEXT_WIDTH), title=whole)

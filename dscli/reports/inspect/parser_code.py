@@ -1,7 +1,7 @@
 """Chooses the layout for which `inspect --tf-spec` prints a parser."""
 
 from dscli.formats.tfrecord import records as tfrecord
-from dscli.reports.inspect.sampling import survey
+from dscli.reports.inspect.sampling import take_sample
 from dscli.schema.settling import needs_profile, settle
 from dscli.schema.types import Type
 from dscli.stream.stream import Stream
@@ -17,13 +17,13 @@ def parser_code(stream: Stream, whole: bool) -> str:
     schema = stream.codec.layout if isinstance(stream.codec.layout, Type) else stream.schema
     target = tfrecord.target(message)
     if needs_profile(schema, target):
-        found = survey(stream, whole)
-        if found.limit and not schema.children:
-            read = found.profile.count
+        sample = take_sample(stream, whole)
+        if sample.limit and not schema.children:
+            read = sample.profile.count
             stream.settings.note(
                 f"the layout is that of the first {read:,} records; --all reads every one"
             )
-        schema = settle(schema, found.profile, target)
+        schema = settle(schema, sample.profile, target)
     if not is_stored:
         tfrecord.encoding(stream, schema, message)  # refuses what a TFRecord cannot hold
     compressions = {file.compression for file in stored}

@@ -1,69 +1,41 @@
-"""Everything that one look at a stream found."""
+"""Inspects a stream, and gives the findings as JSON or as a page."""
 
 import base64
+import json
 import math
 from collections import Counter
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
-from dscli.kernel import Rows, abridge, to_python
-from dscli.reports.inspect.sampling import Survey, survey
-from dscli.reports.inspect.summaries import FieldSummary, Spread, summarise_fields
-from dscli.reports.inspect.tfds import TfdsSummary, feature_of, summarise_tfds
-from dscli.runtime.origins import translate_errors
+from dscli.reports.inspect.blobs import as_bytes
+from dscli.reports.inspect.page import page
+from dscli.reports.inspect.sampling import Sample, take_sample
+from dscli.reports.inspect.summaries import (
+    DatasetSummary,
+    FieldSummary,
+    FileSummary,
+    Spread,
+    summarise_fields,
+)
+from dscli.reports.inspect.tfds import feature_of, summarise_tfds
 from dscli.schema.field_table import table_entry, unique_paths
 from dscli.schema.settling import FormatLimits, settle
-from dscli.schema.types import Type
-from dscli.stream.codec import Codec
-from dscli.stream.stream import InputFile, Stream
+from dscli.stream.stream import Stream
 
-SHOWN_ITEMS = 6
-_SHOWN_VALUES = 400
 _LONGEST_JSON_VALUE = 200
 _FRAMING_BYTES = {"tfrecord": 16, "jsonl": 1}
 
 
-class FileSummary(NamedTuple):
-    file: InputFile
-    records: int | None
-
-
-@dataclass(frozen=True)
-class Inspection:
+class Inspection(DatasetSummary):
     """What `Dataset.inspect` found. `to_json` gives it as `dscli inspect --json` prints it."""
 
-    records: int | None
-    """None unless it was declared, or the stream was read to its end."""
-    estimated_records: int | None
-    endless: bool
-    ordered: bool
-    files: list[FileSummary]
-    is_plain_read: bool
-    """The records are just those of the files, which are therefore shards."""
-    tfds: TfdsSummary | None
-    schema: Type
-    fields: list[FieldSummary]
-    survey: Survey
-    codec: Codec
-
-    @property
-    def read(self) -> int:
-        """The number of records behind the counts and ranges."""
-        return self.survey.profile.count
-
-    def abridged(self, row: Rows) -> Any:
-        """A record as Python values. A list longer than `SHOWN_ITEMS` keeps just one item more."""
-        with translate_errors():
-            return to_python(
-                self.codec.decoder().then(abridge(SHOWN_ITEMS + 1, _SHOWN_VALUES))(row)
-            )[0]
+    survey = property(lambda self: self.sample, doc="The name that version 0.1 gave `sample`.")
 
     def to_json(self) -> dict[str, Any]:
         names = unique_paths(summary.field for summary in self.fields)
         plain = {
             "records": self.records,
             "sampled": self.read,
-            "complete": not self.survey.limit,
+            "complete": not self.sample.limit,
             "ordered": self.ordered,
             "files": [_file_json(file) for file in self.files],
             "fields": {
@@ -80,44 +52,42 @@ class Inspection:
 
     def to_html(self) -> str:
         """One page that needs no other file."""
-        from dscli.reports.inspect.page import page
-
         return page(self)
 
 
 def inspect(stream: Stream, whole: bool) -> Inspection:
-    found = survey(stream, whole)
-    schema = settle(stream.schema, found.profile, FormatLimits("a table of fields", lenient=True))
-    records = stream.count if found.limit else found.profile.count
+    sample = take_sample(stream, whole)
+    schema = settle(stream.schema, sample.profile, FormatLimits("a table of fields", lenient=True))
+    records = stream.count if sample.limit else sample.profile.count
     return Inspection(
         records=records,
-        estimated_records=_estimate(stream, found) if records is None else None,
-        endless=stream.endless and bool(found.limit),
+        estimated_records=_estimate(stream, sample) if records is None else None,
+        endless=stream.endless and bool(sample.limit),
         ordered=stream.ordered,
-        files=_files(stream, found),
+        files=_files(stream, sample),
         is_plain_read=stream.runs is not None,
         tfds=summarise_tfds(stream.provenance, {file.path for file in stream.files}),
         schema=schema,
-        fields=list(summarise_fields(schema, found, stream.codec)),
-        survey=found,
+        fields=list(summarise_fields(schema, sample, stream.codec)),
+        sample=sample,
         codec=stream.codec,
     )
 
 
-def _files(stream: Stream, found: Survey) -> list[FileSummary]:
+def _files(stream: Stream, sample: Sample) -> list[FileSummary]:
     """A file has a count only while the stream is just its files' records."""
     if stream.runs is None:
         return [FileSummary(file, None) for file in stream.files]
     listed = Counter(run.file.source for run in stream.runs)
     return [
         FileSummary(run.file, run.declared)
-        if found.limit or listed[run.file.source] > 1
-        else FileSummary(run.file, found.by_source[run.file.source])
+        if sample.limit or listed[run.file.source] > 1
+        else FileSummary(run.file, sample.by_source[run.file.source])
         for run in stream.runs
     ]
 
 
-def _estimate(stream: Stream, found: Survey) -> int | None:
+def _estimate(stream: Stream, sample: Sample) -> int | None:
     """To two digits, from the files' sizes, where the rows are the stored bytes."""
     if not stream.runs or stream.endless or stream.codec.name == "values":
         return None
@@ -125,8 +95,8 @@ def _estimate(stream: Stream, found: Survey) -> int | None:
     framing = _FRAMING_BYTES.get(files[0].format.partition(":")[0])
     if not framing or any(file.compression or file.size is None for file in files):
         return None
-    read = found.profile.count
-    estimate = sum(file.size or 0 for file in files) / (found.row_bytes / read + framing)
+    read = sample.profile.count
+    estimate = sum(file.size or 0 for file in files) / (sample.row_bytes / read + framing)
     rounded = int(float(f"{estimate:.2g}"))
     return rounded if rounded > read else None
 
@@ -185,7 +155,7 @@ def _figures(summary: FieldSummary) -> dict[str, Any]:
 def _json_value(value: Any) -> Any:
     """Strict JSON, and short: a long value is its start and its size."""
     if isinstance(value, str | bytes):
-        data = value.encode() if isinstance(value, str) else value
+        data = as_bytes(value)
         try:
             text = data.decode()
         except UnicodeDecodeError:
@@ -196,5 +166,5 @@ def _json_value(value: Any) -> Any:
     if isinstance(value, complex):
         return [_json_value(value.real), _json_value(value.imag)]
     if isinstance(value, float) and not math.isfinite(value):
-        return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
+        return json.dumps(value)
     return value

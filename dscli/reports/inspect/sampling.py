@@ -1,4 +1,4 @@
-"""The one pass over a stream: an exact profile of what is read, and a random sample of it."""
+"""The one pass over a stream: an exact profile of what is read, and a random draw from it."""
 
 import heapq
 import math
@@ -24,24 +24,26 @@ SHOWN_RECORDS = 3
 Limit = Literal["records", "bytes", "fields"]
 
 
-class Sampled(NamedTuple):
+class DrawnRecord(NamedTuple):
     position: int
     row: Rows
 
 
 @dataclass(frozen=True)
-class Survey:
+class Sample:
     profile: Profile
     limit: Limit | None
     """What ended the reading before the stream ended."""
     row_bytes: int
     by_source: Counter[int]
     first: list[Rows]
-    sample: list[Sampled]
-    """In random order, so that any start of it is a random sample too."""
+    drawn: list[DrawnRecord]
+    """In random order, so that any start of it is a random draw too."""
+
+    sample = property(lambda self: self.drawn, doc="The name that version 0.1 gave `drawn`.")
 
 
-def survey(stream: Stream, whole: bool) -> Survey:
+def take_sample(stream: Stream, whole: bool) -> Sample:
     if whole:
         stream.require_finite("inspect --all")
     start = _Start(stream)
@@ -55,10 +57,9 @@ def survey(stream: Stream, whole: bool) -> Survey:
     total, reservoir, row_bytes = Observer(), _Reservoir(), 0
     by_source: Counter[int] = Counter()
     first: list[Rows] = []
+    read = stream if whole else stream.derive(start)
     with translate_errors():
-        for rows, observer, counts in (stream if whole else stream.derive(start)).reduce_batches(
-            observe
-        ):
+        for rows, observer, counts in read.reduce_batches(observe):
             total.merge(observer)
             reservoir.offer(rows)
             by_source.update(counts)
@@ -66,7 +67,7 @@ def survey(stream: Stream, whole: bool) -> Survey:
                 first.append(rows[position : position + 1])
             row_bytes += rows.nbytes
     profile = Profile.from_report(total.report())
-    return Survey(profile, start.limit, row_bytes, by_source, first, reservoir.sample())
+    return Sample(profile, start.limit, row_bytes, by_source, first, reservoir.drawn())
 
 
 class _Start:
@@ -132,5 +133,5 @@ class _Reservoir:
             return 0
         return int(math.log(1 - self._random.random()) / math.log1p(-self._threshold))
 
-    def sample(self) -> list[Sampled]:
-        return [Sampled(position, row) for _, position, row in sorted(self._kept, reverse=True)]
+    def drawn(self) -> list[DrawnRecord]:
+        return [DrawnRecord(position, row) for _, position, row in sorted(self._kept, reverse=True)]

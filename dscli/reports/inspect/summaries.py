@@ -1,4 +1,4 @@
-"""What each field holds: exact figures from the profile, and the rest from a sample."""
+"""What a dataset and each field hold: exact figures from the profile, the rest from a draw."""
 
 import math
 import struct
@@ -8,17 +8,21 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from dscli.kernel import join_rows, rows_from_list, sample_values, to_python
-from dscli.reports.inspect.blobs import Blob, recognise
+from dscli.kernel import Rows, abridge, join_rows, rows_from_list, sample_values, to_python
+from dscli.reports.inspect.blobs import Blob, as_bytes, recognise
 from dscli.reports.inspect.histogram import Histogram, Measure, histogram
-from dscli.reports.inspect.sampling import Survey
+from dscli.reports.inspect.sampling import Sample
+from dscli.reports.inspect.tfds import TfdsSummary
 from dscli.runtime.origins import translate_errors
 from dscli.schema.field_table import Field, fields_of
 from dscli.schema.profile import EMPTY_PROFILE, Extent, Profile
 from dscli.schema.types import COMPLEX, FLOATS, INTEGERS, TEXT, Type
 from dscli.stream.codec import Codec
+from dscli.stream.stream import InputFile
 
 COMMONEST = 10
+SHOWN_ITEMS = 6
+_SHOWN_VALUES = 400
 _VALUES_IN_ALL = 100_000
 _VALUES_PER_FIELD = range(20, 5001)
 _REALS = (*INTEGERS, *FLOATS, "number")
@@ -73,43 +77,76 @@ class FieldSummary:
         return self.sampled < sum(self.kinds.values())
 
 
-def summarise_fields(schema: Type, found: Survey, codec: Codec) -> Iterator[FieldSummary]:
-    fields = list(fields_of(schema, found.profile))
+class FileSummary(NamedTuple):
+    file: InputFile
+    records: int | None
+
+
+@dataclass(frozen=True)
+class DatasetSummary:
+    """What the terminal, the page and the JSON are all made from."""
+
+    records: int | None
+    """None unless it was declared, or the stream was read to its end."""
+    estimated_records: int | None
+    endless: bool
+    ordered: bool
+    files: list[FileSummary]
+    is_plain_read: bool
+    """The records are just those of the files, which are therefore shards."""
+    tfds: TfdsSummary | None
+    schema: Type
+    fields: list[FieldSummary]
+    sample: Sample
+    codec: Codec
+
+    @property
+    def read(self) -> int:
+        """The number of records behind the counts and ranges."""
+        return self.sample.profile.count
+
+    def abridged(self, row: Rows) -> Any:
+        """A record as Python values. A list longer than `SHOWN_ITEMS` keeps just one item more."""
+        with translate_errors():
+            shortened = self.codec.decoder().then(abridge(SHOWN_ITEMS + 1, _SHOWN_VALUES))
+            return to_python(shortened(row))[0]
+
+
+def summarise_fields(schema: Type, sample: Sample, codec: Codec) -> Iterator[FieldSummary]:
+    fields = list(fields_of(schema, sample.profile))
     capacity = _VALUES_IN_ALL // max(1, len(fields))
     capacity = max(_VALUES_PER_FIELD[0], min(_VALUES_PER_FIELD[-1], capacity))
     with translate_errors():
-        rows = join_rows([row for _, row in sorted(found.sample)])
-        sample = sample_values(rows, codec.decoder(), capacity)
+        rows = join_rows([row for _, row in sorted(sample.drawn)])
+        drawn = sample_values(rows, codec.decoder(), capacity)
     for field in fields:
-        yield _summarise(field, found.profile, sample, schema.is_bare)
+        yield _summarise(field, sample.profile, drawn, schema.is_bare)
 
 
-def _summarise(field: Field, seen: Profile, sample: dict[str, Any], is_bare: bool) -> FieldSummary:
+def _summarise(field: Field, seen: Profile, drawn: dict[str, Any], is_bare: bool) -> FieldSummary:
     shape: list[int] = []
     lengths, charts = None, []
     for depth, (name, node) in enumerate(field.levels):
         if depth or not is_bare:
-            seen, sample = (
-                seen.fields.get(name, EMPTY_PROFILE),
-                sample["fields"].get(name, _UNSAMPLED),
-            )
+            seen = seen.fields.get(name, EMPTY_PROFILE)
+            drawn = drawn["fields"].get(name, _UNSAMPLED)
         for size in node.shape:
             if size < 0 and seen.lengths and (not lengths or lengths.least == lengths.most):
                 lengths = _spread(seen.lengths, seen.times("list"))
-                charts = _chart("lengths", sample["lengths"], lengths)
+                charts = _chart("lengths", drawn["lengths"], lengths)
             shape.append(size)
-            seen, sample = seen.item or EMPTY_PROFILE, sample["item"] or _UNSAMPLED
+            seen, drawn = seen.item or EMPTY_PROFILE, drawn["item"] or _UNSAMPLED
 
-    values = to_python(rows_from_list(sample["scalars"]))
+    values = to_python(rows_from_list(drawn["scalars"]))
     numbers = _numbers(seen, field.leaf.kind)
     sizes = seen.text_bytes and _spread(seen.text_bytes, sum(map(seen.times, TEXT)))
     texts = [value for value in values if isinstance(value, str | bytes)] if sizes else []
     reals = [value for value in values if type(value) in (int, float)] if numbers else []
     charts += _chart("values", reals, numbers)
-    charts += _chart("bytes", [_size_of(text) for text in texts], sizes)
+    charts += _chart("bytes", [len(as_bytes(text)) for text in texts], sizes)
     # The packed form keeps true apart from 1, and makes NaN equal to itself.
-    by_packed = dict(zip(sample["scalars"], values, strict=True))
-    tally = Counter(sample["scalars"]).most_common(COMMONEST)
+    by_packed = dict(zip(drawn["scalars"], values, strict=True))
+    tally = Counter(drawn["scalars"]).most_common(COMMONEST)
     repeats = tally and tally[0][1] > 1
     return FieldSummary(
         field=field,
@@ -132,10 +169,6 @@ def _summarise(field: Field, seen: Profile, sample: dict[str, Any], is_bare: boo
         blobs=_group_blobs([blob for text in texts if (blob := recognise(text))]),
         histograms=charts,
     )
-
-
-def _size_of(text: str | bytes) -> int:
-    return len(text.encode() if isinstance(text, str) else text)
 
 
 def _chart(of: Measure, numbers: list[Any], spread: Spread | None) -> list[Histogram]:

@@ -1,14 +1,20 @@
 """The findings in words, for the terminal and the page alike. Users' text comes out printable."""
 
+import json
 import math
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from dscli.reports.inspect.blobs import recognise
-from dscli.reports.inspect.report import SHOWN_ITEMS, FileSummary, Inspection
 from dscli.reports.inspect.sampling import FIRST_BYTES
-from dscli.reports.inspect.summaries import FieldSummary, Spread
+from dscli.reports.inspect.summaries import (
+    SHOWN_ITEMS,
+    DatasetSummary,
+    FieldSummary,
+    FileSummary,
+    Spread,
+)
 from dscli.reports.inspect.tfds import TfdsSummary, class_name, feature_of
 from dscli.runtime.settings import format_size
 
@@ -33,7 +39,7 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def share(part: int, whole: int) -> str:
+def percentage(part: int, whole: int) -> str:
     """Only none is 0%, and only all is 100%."""
     percent = 100 * part / whole if whole else 0
     if 0 < percent < 0.95:
@@ -47,7 +53,7 @@ def number(value: float, digits: int = 4) -> str:
     if isinstance(value, int):
         return str(value)
     if not math.isfinite(value):
-        return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
+        return json.dumps(value)
     return f"{value:.0f}" if 10**digits - 1 <= abs(value) < 1e13 else f"{value:.{digits}g}"
 
 
@@ -71,7 +77,7 @@ def scalar(value: Any, width: int) -> str:
         quoted = printable(text[:width].replace("\\", "\\\\").replace('"', '\\"'))
         return f'"{quoted}{"…" if len(text) > width else ""}"'
     if value is None or isinstance(value, bool):
-        return {None: "null", True: "true", False: "false"}[value]
+        return json.dumps(value)
     if isinstance(value, complex):
         return repr(value).strip("()")
     return repr(value) if isinstance(value, int) or math.isfinite(value) else number(value)
@@ -129,7 +135,7 @@ def facts(summary: FieldSummary) -> Iterator[Fact]:
         yield Fact(f"{'items ' if is_ragged else ''}{span(numbers.least, numbers.most)}")
         yield from _mean(numbers)
     for blobs in summary.blobs:
-        part = f" ({share_of(blobs.times, summary)})" if blobs.times < summary.sampled else ""
+        part = f" ({percentage_of(blobs.times, summary)})" if blobs.times < summary.sampled else ""
         yield Fact(f"{blobs.kind}, {format_size(blobs.mean_size)}{part}")
         if blobs.details:
             others = len(blobs.details) - 1
@@ -153,7 +159,8 @@ def sample_facts(summary: FieldSummary, width: int, most: int) -> Iterator[Fact]
         yield Fact("no values", "quiet")
     elif is_categorical(summary):
         for value, times in notable_values(summary, most):
-            yield Fact(f"{labelled(summary, value, width)} ({share_of(times, summary)})", "data")
+            shown = labelled(summary, value, width)
+            yield Fact(f"{shown} ({percentage_of(times, summary)})", "data")
     elif summary.sampled and not summary.blobs:
         example = summary.example
         shown = number(example) if isinstance(example, float) else labelled(summary, example, width)
@@ -169,8 +176,8 @@ def notable_values(summary: FieldSummary, most: int) -> list[tuple[Any, int]]:
     return [(value, times) for value, times in summary.commonest[:most] if times >= least]
 
 
-def share_of(times: int, summary: FieldSummary) -> str:
-    return ("~" if summary.is_estimate else "") + share(times, summary.sampled)
+def percentage_of(times: int, summary: FieldSummary) -> str:
+    return ("~" if summary.is_estimate else "") + percentage(times, summary.sampled)
 
 
 def _mean(spread: Spread) -> Iterator[Fact]:
@@ -178,66 +185,56 @@ def _mean(spread: Spread) -> Iterator[Fact]:
         yield Fact(f"mean {number(spread.mean)}")
 
 
-def _shared_start(paths: list[str]) -> str:
-    return os.path.commonprefix(paths)  # noqa: RUF071 (shards share part of a name)
+def _common_start(paths: list[str]) -> str:
+    return os.path.commonprefix(paths)  # noqa: RUF071 (shards' names start alike)
 
 
-def title(inspection: Inspection) -> str:
-    paths = list(dict.fromkeys(summary.file.path for summary in inspection.files))
-    if inspection.tfds and inspection.tfds.name:
-        return printable(" ".join(filter(None, (inspection.tfds.name, inspection.tfds.version))))
+def title(dataset: DatasetSummary) -> str:
+    paths = list(dict.fromkeys(summary.file.path for summary in dataset.files))
+    if dataset.tfds and dataset.tfds.name:
+        return printable(" ".join(filter(None, (dataset.tfds.name, dataset.tfds.version))))
     if len(paths) <= 1:
         return printable("".join(paths)) or "records"
-    start = _shared_start(paths).rstrip("0")
+    start = _common_start(paths).rstrip("0")
     return printable(f"{start}*") if start else plural(len(paths), "input")
 
 
-def _distinct(names: Iterable[str | None]) -> list[str]:
-    return [name for name in dict.fromkeys(names) if name]
-
-
-def storage_of(files: list[FileSummary]) -> list[str]:
-    """Formats, compression and size."""
-    sizes = [summary.file.size for summary in files]
-    return [
-        *_distinct(summary.file.format for summary in files),
-        *_distinct(summary.file.compression for summary in files),
-        *([format_size(sum(filter(None, sizes)))] if sizes and None not in sizes else []),
-    ]
-
-
-def overview(inspection: Inspection) -> list[str]:
-    if inspection.records is not None:
-        count = plural(inspection.records, "record")
-    elif inspection.estimated_records:
-        count = f"about {inspection.estimated_records:,} records"
+def overview(dataset: DatasetSummary) -> list[str]:
+    if dataset.records is not None:
+        count = plural(dataset.records, "record")
+    elif dataset.estimated_records:
+        count = f"about {dataset.estimated_records:,} records"
     else:
-        count = "endless" if inspection.endless else f"at least {plural(inspection.read, 'record')}"
+        count = "endless" if dataset.endless else f"at least {plural(dataset.read, 'record')}"
+    files = [summary.file for summary in dataset.files]
+    sizes = [file.size for file in files]
     return [
         count,
-        "a bare value" if inspection.schema.is_bare else plural(len(inspection.fields), "field"),
-        *([plural(len(inspection.files), "file")] if len(inspection.files) > 1 else []),
-        *storage_of(inspection.files),
-        *(["ordered"] if inspection.ordered else []),
+        "a bare value" if dataset.schema.is_bare else plural(len(dataset.fields), "field"),
+        *([plural(len(files), "file")] if len(files) > 1 else []),
+        *dict.fromkeys(file.format for file in files if file.format),
+        *dict.fromkeys(file.compression for file in files if file.compression),
+        *([format_size(sum(filter(None, sizes)))] if sizes and None not in sizes else []),
+        *(["ordered"] if dataset.ordered else []),
     ]
 
 
-def coverage(inspection: Inspection) -> str:
+def coverage(dataset: DatasetSummary) -> str:
     """Which records the figures are of."""
-    limit, sampled = inspection.survey.limit, len(inspection.survey.sample)
+    limit, sampled = dataset.sample.limit, len(dataset.sample.drawn)
     if limit:
         why = {
             "records": "",
             "bytes": f" ({format_size(FIRST_BYTES)} is the limit)",
             "fields": " (they have very many fields)",
         }[limit]
-        more = "" if inspection.endless else "; --all reads every one"
-        read = f"Read the first {plural(inspection.read, 'record')}{why}{more}."
+        more = "" if dataset.endless else "; --all reads every one"
+        read = f"Read the first {plural(dataset.read, 'record')}{why}{more}."
     else:
         read = "Read every record."
-    if not any(summary.is_estimate and summary.sampled for summary in inspection.fields):
+    if not any(summary.is_estimate and summary.sampled for summary in dataset.fields):
         return read
-    source = plural(sampled, "record") if sampled < inspection.read else "values"
+    source = plural(sampled, "record") if sampled < dataset.read else "values"
     exact = "" if limit else " Counts, ranges and means are exact."
     return f"{read}{exact} Charts, blobs and ~shares come from a random sample of {source}."
 
@@ -263,17 +260,15 @@ class Balance(NamedTuple):
         return f"{value:,}" if self.in_records else format_size(value)
 
     def bars(self, files: list[FileSummary]) -> list[Bar]:
-        return [
-            (name, n, self.amount(n))
-            for name, n in zip(file_names(files), self.amounts, strict=True)
-        ]
+        named = zip(file_names(files), self.amounts, strict=True)
+        return [(name, n, self.amount(n)) for name, n in named]
 
 
-def balance_facts(inspection: Inspection, balance: Balance) -> Iterator[Fact]:
+def balance_facts(dataset: DatasetSummary, balance: Balance) -> Iterator[Fact]:
     least, most = min(balance.amounts), max(balance.amounts)
     ends = " … ".join(dict.fromkeys(map(balance.amount, (least, most))))
     yield Fact(f"{ends}{' records' if balance.in_records else ''} each")
-    are_alike = inspection.is_plain_read and not (inspection.tfds and inspection.tfds.read[1:])
+    are_alike = dataset.is_plain_read and not (dataset.tfds and dataset.tfds.read[1:])
     if not least and most:
         yield Fact(f"{balance.amounts.count(0):,} empty", "alarm")
     elif are_alike and most > _UNEVEN * least and most > least + 1:
@@ -289,7 +284,7 @@ def balance(files: list[FileSummary]) -> Balance | None:
 
 
 def file_names(files: list[FileSummary]) -> list[str]:
-    """Without the folder that all of them share."""
+    """Without their common folder."""
     paths = [summary.file.path for summary in files]
-    shared = _shared_start(paths).rfind("/") + 1
-    return [printable(path[shared:]) for path in paths]
+    folder = _common_start(paths).rfind("/") + 1
+    return [printable(path[folder:]) for path in paths]

@@ -3,7 +3,17 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check --quiet
-KERNEL := $(wildcard dscli/kernel/*.pyx dscli/kernel/*.pxd dscli/kernel/cpp/*.hpp)
+CPP := $(wildcard dscli/kernel/*/*.[ch]pp)
+CLANG_FORMAT := $(BIN)/clang-format --style=file:dscli/kernel/.clang-format $(CPP) $(wildcard tests/fuzz/*.[ch]pp)
+STUB := dscli/kernel/_native.pyi
+WRITE_STUB := $(BIN)/python tests/kernel/write_stub.py \
+	| $(BIN)/ruff check --quiet --fix-only --stdin-filename $(STUB) | $(BIN)/ruff format --stdin-filename $(STUB)
+
+# $(call compile,BUILD_TYPE,FOLDER) compiles what has changed, and puts the module under FOLDER.
+compile = $(BIN)/cmake -S dscli/kernel -B $(VENV)/kernel-$1 --log-level=WARNING -G Ninja \
+		-DCMAKE_BUILD_TYPE=$1 -DCMAKE_MAKE_PROGRAM=$(BIN)/ninja -DPython_EXECUTABLE=$(BIN)/python >/dev/null \
+	&& $(BIN)/ninja -C $(VENV)/kernel-$1 --quiet $(if $(JOBS),-j$(JOBS)) \
+	&& $(BIN)/cmake --install $(VENV)/kernel-$1 --prefix $2 >/dev/null
 
 .PHONY: demo build test test-reference test-packaging lint format docs sample-data fuzz bench clean
 
@@ -25,14 +35,18 @@ test-reference: build .venv-reference/built
 test-packaging: $(VENV)/dev
 	PYTHON=$(BIN)/python bash tests/packaging.sh
 
-lint: $(VENV)/dev
+lint: $(VENV)/built $(VENV)/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(CLANG_FORMAT) --dry-run --Werror
+	$(WRITE_STUB) | diff $(STUB) - || { echo "$(STUB) is stale: run make format."; exit 1; }
 
-format: $(VENV)/dev
+format: $(VENV)/built $(VENV)/dev
 	$(BIN)/ruff check --fix-only --quiet .
 	$(BIN)/ruff format .
+	$(CLANG_FORMAT) -i
+	$(WRITE_STUB) >$(VENV)/stub && mv $(VENV)/stub $(STUB)
 
 docs: $(VENV)/built
 	$(BIN)/python docs/make_reference.py
@@ -48,16 +62,22 @@ bench: build .venv-peers-tf/built .venv-peers/built
 		--tf-python .venv-peers-tf/bin/python $(ARGS)
 
 clean:
-	rm -rf $(VENV) .venv-* build dist *.egg-info dscli/kernel/*.cpp dscli/kernel/*.so
+	rm -rf $(VENV) .venv-* build dist dscli/kernel/*.so
 
-# The compat mode is a plain path entry; the default's import hook slows every start.
-$(VENV)/built: pyproject.toml $(KERNEL)
+# The backend's editable install adds an import hook, which slows every start. A path replaces it.
+$(VENV)/installed: pyproject.toml
 	@test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
-	@echo "Compiling the kernel, which takes a few minutes."
-	$(PIP) install --editable . --config-settings editable_mode=compat
+	$(PIP) install cmake ninja $(shell sed -n 's/^requires = \[\(.*\)\]/\1/p' $< | sed 's/", /" /g')
+	$(PIP) install --editable . --no-build-isolation --config-settings wheel.cmake=false
+	@cd $(VENV)/lib/python*/site-packages && rm -f _editable_skbc_dscli.* && echo '$(CURDIR)' >dscli.pth
 	@touch $@
 
-$(VENV)/dev: $(VENV)/built tests/requirements.txt
+$(VENV)/built: $(VENV)/installed dscli/kernel/CMakeLists.txt $(CPP)
+	@echo "Compiling the kernel."
+	@$(call compile,Release,.)
+	@touch $@
+
+$(VENV)/dev: $(VENV)/installed tests/requirements.txt
 	$(PIP) install --requirement tests/requirements.txt
 	@touch $@
 

@@ -30,6 +30,10 @@ assert next(iter(dscli.read("sample_data/labels.npy").batch(4))).shape == (4,)
 dscli.read("sample_data/captions.jsonl").write(sys.argv[1] + ".parquet")
 assert dscli.read(sys.argv[1] + ".parquet").count() == 100
 print("The demo runs on Python", sys.version.split()[0], "with numpy", numpy.__version__)' "$1"
+  # How an exiting Python treats its daemon threads differs between versions.
+  for place in $("$1/bin/python" "$checkout/tests/kernel/exiting.py"); do
+    timeout 120 "$1/bin/python" "$checkout/tests/kernel/exiting.py" "$place"
+  done
 }
 
 cp -r "$checkout/sample_data" .

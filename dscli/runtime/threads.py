@@ -1,6 +1,7 @@
 """Threads whose results and errors come out in stream order."""
 
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -35,7 +36,8 @@ class Pool:
             self._jobs.put(None)
 
     def join(self) -> None:
-        for thread in self._threads:
+        # Once Python is exiting, other threads never run again, so they would never end.
+        for thread in () if sys.is_finalizing() else self._threads:
             thread.join()
 
     def _start_thread(self) -> None:

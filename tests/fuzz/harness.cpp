@@ -4,13 +4,13 @@
 #include <cstdio>
 #include <tuple>
 
-#include "conform.hpp"
-#include "example_decode.hpp"
-#include "example_encode.hpp"
-#include "fields.hpp"
-#include "framing.hpp"
-#include "json_scan.hpp"
-#include "profile.hpp"
+#include "value/conform.hpp"
+#include "example/decode.hpp"
+#include "example/encode.hpp"
+#include "records/fields.hpp"
+#include "tfrecord/framing.hpp"
+#include "json/scan.hpp"
+#include "reports/profile.hpp"
 
 using namespace dscli;
 
@@ -87,10 +87,10 @@ struct Typed {
     Convert decode, encode, to_stored, to_fit[3];
 
     explicit Typed(const Spec& spec) {
-        decode = decode_example(node_of(spec, EXACT, false), false, copy_as_zlib);
-        encode = encode_example(node_of(spec, EXACT, false), copy_as_zlib);
-        to_stored = conform(node_of(spec, EXACT, true), "");
-        for (Fit fit : {EXACT, ADOPT, CAST}) to_fit[fit] = conform(node_of(spec, fit, false), "");
+        decode = ExampleDecoder(node_of(spec, EXACT, false), false, copy_as_zlib);
+        encode = ExampleEncoder(node_of(spec, EXACT, false), copy_as_zlib);
+        to_stored = Conformer(node_of(spec, EXACT, true), "");
+        for (Fit fit : {EXACT, ADOPT, CAST}) to_fit[fit] = Conformer(node_of(spec, fit, false), "");
     }
 };
 
@@ -187,7 +187,7 @@ void fuzz_frames(u8 setting, Text data) {
     size_t count = 0;
     for (Text rest = data.substr(11); !rest.empty(); ++count) {
         const Text payload = rest.substr(1, u8(rest[0]));
-        file += convert(frame_payload(), payload);
+        file += convert(frame_record(), payload);
         rest.remove_prefix(1 + payload.size());
     }
     const Scanned sound = scan_two_ways(scanner_for(file), file, step);

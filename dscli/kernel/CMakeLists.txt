@@ -1,0 +1,24 @@
+cmake_minimum_required(VERSION 3.18...4.1)
+project(dscli LANGUAGES CXX)
+
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
+                OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -fwrapv -DNDEBUG")
+set(CMAKE_CXX_FLAGS_SANITIZE "-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all")
+
+# The hot loops are inlined into the bindings, so those must not be optimised for size.
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
+nanobind_add_module(_native NOMINSIZE PROTECT_STACK NB_SUPPRESS_WARNINGS ${sources})
+target_include_directories(_native PRIVATE .)
+target_precompile_headers(_native PRIVATE bindings/python.hpp)
+
+# nanobind's runtime runs once per batch, so it is compiled as cheaply as possible.
+get_target_property(runtime _native LINK_LIBRARIES)
+set_target_properties(${runtime} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+target_compile_options(${runtime} PRIVATE -O1)
+
+install(TARGETS _native LIBRARY DESTINATION dscli/kernel)

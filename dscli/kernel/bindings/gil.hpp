@@ -1,0 +1,54 @@
+// Letting go of the GIL and taking it again, safely while the interpreter exits.
+#pragma once
+
+#include <Python.h>
+#include <cxxabi.h>
+#include <unistd.h>
+
+#include <utility>
+
+namespace dscli {
+
+[[noreturn]] inline void park_thread() {
+  for (;;) pause();
+}
+
+// Before 3.14, an exiting Python ends any other thread that asks for the GIL by unwinding its
+// stack, which would abort the process or run destructors without the GIL. So whatever may take the
+// GIL or run Python code goes through here, and such a thread sleeps instead, as it does in 3.14.
+template <class Enter> auto enter_python(Enter enter) {
+#ifdef __GLIBCXX__
+  try {
+    return enter();
+  } catch (abi::__forced_unwind&) {
+    park_thread();
+  }
+#else
+  return enter();
+#endif
+}
+
+// Holds the GIL or not for a scope, whichever was the case before.
+class GilScope {
+ public:
+  explicit GilScope(bool held) : was_held_(!released_) { set(held); }
+  GilScope(const GilScope&) = delete;
+  ~GilScope() { set(was_held_); }
+
+ private:
+  // PyGILState_Ensure would look for this in an interpreter that may be gone.
+  static inline thread_local PyThreadState* released_ = nullptr;
+  bool was_held_;
+
+  __attribute__((noinline)) static void set(bool held) {
+    if (!held && !released_) released_ = PyEval_SaveThread();
+    if (held && released_) enter_python([] { PyEval_RestoreThread(std::exchange(released_, nullptr)); });
+  }
+};
+
+template <class Work> auto without_gil(Work work) {
+  const GilScope released(false);
+  return work();
+}
+
+}  // namespace dscli

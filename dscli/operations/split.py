@@ -108,7 +108,7 @@ class _Splitter:
             total = sum(self._stream.reduce_batches(len, epoch._replace(replay=True)))
         dealer = self._dealer({total: 1})
         dealer.start_one_class(total)
-        yield from _dealt(self._stream, epoch, dealer.deal, total)
+        yield from _dealt(self._stream, epoch, dealer.assign, total)
 
     def stratified(self, paths: Sequence[str], epoch: Epoch) -> Batches:
         stream = keyed(self._stream, paths)
@@ -120,7 +120,7 @@ class _Splitter:
         dealer = self._dealer(histogram)
         dealer.start_classes(classes)
         total = sum(size * number for size, number in histogram.items())
-        yield from _dealt(stream, epoch, dealer.deal, total)
+        yield from _dealt(stream, epoch, dealer.assign, total)
 
     def _count_classes(self, stream: Stream, epoch: Epoch) -> kernel.Classes | None:
         classes = kernel.Classes()
@@ -151,7 +151,7 @@ class _Splitter:
             def deal(rows: Rows) -> Rows:
                 while dealer.sizes_ahead < len(rows) and (more := next(upcoming, None)):
                     dealer.expect_sizes(more)
-                return dealer.deal_sorted(rows)
+                return dealer.assign_sorted(rows)
 
             yield from sorted_rows(map(deal, members.read()), settings)
 

@@ -50,7 +50,9 @@ class Comparer:
     def preview(self, side: int, row: bytes) -> str:
         """The start of a record's JSON, or of the fields that are compared."""
         chosen = kernel.keep_fields(self.paths) if self.paths else IDENTITY
-        printer = self.streams[side].codec.decoder().then(chosen).then(kernel.print_json())
+        decoder = self.streams[side].codec.decoder()
+        decoder = kernel.validate_values() if decoder is IDENTITY else decoder
+        printer = decoder.then(chosen).then(kernel.print_json())
         with translate_errors():
             text = printer(rows_from_list([row])).to_list()[0].decode()
         return text if len(text) <= _PREVIEW else text[: _PREVIEW - 3] + "..."

@@ -1,4 +1,4 @@
-"""What setting and renaming do to a type. `kernel/cpp/selecting.hpp` does it to values."""
+"""What setting and renaming do to a type. `kernel/records/select.hpp` does it to values."""
 
 from collections.abc import Mapping
 from dataclasses import replace

@@ -35,7 +35,7 @@ class Profile:
     count: int
     observations: dict[str, Observation]
     """In order of first appearance, by kind: a dtype, "number" (a JSON float or huge integer),
-    "null", "list" or "object". The traits of `kernel/cpp/profile.hpp` stand among them."""
+    "null", "list" or "object". The traits of `kernel/reports/profile.hpp` stand among them."""
     lengths: Extent | None
     text_bytes: Extent | None
     most_characters: int
@@ -51,14 +51,14 @@ class Profile:
     def from_report(report: dict[str, Any]) -> "Profile":
         nested = {
             "observations": {
-                kind: Observation(*observation) for kind, observation in report["sights"].items()
+                kind: Observation(*observation)
+                for kind, observation in report["observations"].items()
             },
             "lengths": report["lengths"] and Extent(*report["lengths"]),
             "text_bytes": report["text_bytes"] and Extent(*report["text_bytes"]),
             "item": report["item"] and Profile.from_report(report["item"]),
             "fields": {name: Profile.from_report(one) for name, one in report["fields"].items()},
         }
-        report = {name: value for name, value in report.items() if name != "sights"}
         return Profile(**{**report, **nested})
 
     def times(self, kind: str) -> int:

@@ -1,7 +1,7 @@
 """Fixes the dtype and shape of loose fields, from the values that were seen.
 
 A typed writer first tries the type settled from its first batch. That is safe because a value
-fits a settled type exactly (`kernel/cpp/conform.hpp`) only if it would not have changed it.
+fits a settled type exactly (`kernel/value/conform.hpp`) only if it would not have changed it.
 """
 
 from dataclasses import dataclass, replace

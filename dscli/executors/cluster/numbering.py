@@ -10,7 +10,7 @@ from dscli.runtime.origins import Origin
 from dscli.schema.profile import Extent, Profile
 from dscli.stream.stream import InputFile
 
-# Packed rows start with their count, and then a `Row` of kernel/cpp/base.hpp for each.
+# Packed rows start with their count, and then a `Row` of kernel/rows/base.hpp for each.
 _ROW = np.dtype({"names": ["source"], "formats": [np.uint32], "offsets": [12], "itemsize": 32})
 
 

@@ -8,7 +8,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from dscli.kernel import Rows, abridge, join_rows, rows_from_list, sample_values, to_python
+from dscli.kernel import (
+    Rows,
+    abridge,
+    join_rows,
+    rows_from_list,
+    sample_values,
+    to_python,
+    validate_values,
+)
 from dscli.reports.inspect.blobs import Blob, as_bytes, recognise
 from dscli.reports.inspect.histogram import Histogram, Measure, histogram
 from dscli.reports.inspect.sampling import Sample
@@ -137,7 +145,7 @@ def _summarise(field: Field, seen: Profile, drawn: dict[str, Any], is_bare: bool
             shape.append(size)
             seen, drawn = seen.item or EMPTY_PROFILE, drawn["item"] or _UNSAMPLED
 
-    values = to_python(rows_from_list(drawn["scalars"]))
+    values = to_python(validate_values()(rows_from_list(drawn["scalars"])))
     numbers = _numbers(seen, field.leaf.kind)
     sizes = seen.text_bytes and _spread(seen.text_bytes, sum(map(seen.times, TEXT)))
     texts = [value for value in values if isinstance(value, str | bytes)] if sizes else []

@@ -42,7 +42,8 @@ class GilScope {
 
   __attribute__((noinline)) static void set(bool held) {
     if (!held && !released_) released_ = PyEval_SaveThread();
-    if (held && released_) enter_python([] { PyEval_RestoreThread(std::exchange(released_, nullptr)); });
+    if (held && released_)
+      enter_python([] { PyEval_RestoreThread(std::exchange(released_, nullptr)); });
   }
 };
 

@@ -49,7 +49,8 @@ std::vector<const Batch*> equally_long(const std::vector<Object<Rows>>& inputs, 
   require(!inputs.empty(), "there must be a batch");
   for (nb::handle input : inputs) {
     batches.push_back(&rows_in(input).as(form));
-    require(batches.back()->rows.size() == batches[0]->rows.size(), "the batches must be equally long");
+    require(batches.back()->rows.size() == batches[0]->rows.size(),
+            "the batches must be equally long");
   }
   return batches;
 }
@@ -93,7 +94,8 @@ NB_MODULE(_native, module) {
                      bind_expressions, bind_records, bind_padding, bind_ordering, bind_split,
                      bind_profile, bind_reports})
     bind(module);
-  module.def("keep_freed_memory", keep_freed_memory,
+  module.def(
+      "keep_freed_memory", keep_freed_memory,
       "Has the allocator reuse batch-sized blocks, for the whole process: page faults are slow.");
   module.def("release_freed_memory", release_freed_memory);
 }

@@ -5,7 +5,8 @@
 namespace dscli {
 namespace {
 
-using MakeArray = nb::typed<nb::callable, nb::any(nb::str, nb::typed<nb::tuple, int, nb::ellipsis>, Text)>;
+using MakeArray =
+    nb::typed<nb::callable, nb::any(nb::str, nb::typed<nb::tuple, int, nb::ellipsis>, Text)>;
 using Unpack = nb::typed<nb::callable, nb::any(nb::any)>;
 
 PyObject* DTYPE_NAMES[C128 + 1];
@@ -16,19 +17,22 @@ nb::object to_object(const Value& value, nb::handle make_array) {
     const nb::object shape = python(PyTuple_New, value.rank);
     for (int axis = 0; axis < value.rank; ++axis)
       PyTuple_SET_ITEM(shape.ptr(), axis, nb::cast(value.dim(axis)).release().ptr());
-    return call(make_array, nb::handle(DTYPE_NAMES[tag == TENSOR ? value.dtype : tag]), shape, value.text());
+    return call(make_array, nb::handle(DTYPE_NAMES[tag == TENSOR ? value.dtype : tag]), shape,
+                value.text());
   }
   if (is_list(tag)) {
     nb::object list = python(PyList_New, 0);
     for (Items items(value); items.more();)
-      if (PyList_Append(list.ptr(), to_object(items.next(), make_array).ptr())) nb::raise_python_error();
+      if (PyList_Append(list.ptr(), to_object(items.next(), make_array).ptr()))
+        nb::raise_python_error();
     return list;
   }
   if (is_object(tag)) {
     nb::object dict = python(PyDict_New);
     for (Members members(value); members.more();) {
       const Member member = members.next();
-      if (PyDict_SetItem(dict.ptr(), strict_str(member.key).ptr(), to_object(member.value, make_array).ptr()))
+      if (PyDict_SetItem(dict.ptr(), strict_str(member.key).ptr(),
+                         to_object(member.value, make_array).ptr()))
         nb::raise_python_error();
     }
     return dict;
@@ -37,8 +41,11 @@ nb::object to_object(const Value& value, nb::handle make_array) {
   if (tag == STRING) return strict_str(value.text());
   if (tag == BYTES) return nb::cast(value.text());
   if (tag == BOOL) return nb::bool_(*value.data != 0);
-  if (is_integer(tag)) return tag == U64 ? nb::cast(u64(as_integer(value))) : nb::cast(i64(as_integer(value)));
-  if (is_complex(tag)) return owned(PyComplex_FromDoubles(as_printed(complex_part(value, 0)), as_printed(complex_part(value, 1))));
+  if (is_integer(tag))
+    return tag == U64 ? nb::cast(u64(as_integer(value))) : nb::cast(i64(as_integer(value)));
+  if (is_complex(tag))
+    return owned(PyComplex_FromDoubles(as_printed(complex_part(value, 0)),
+                                       as_printed(complex_part(value, 1))));
   if (is_long_integer(value)) return owned(PyNumber_Long(nb::cast(value.number_text()).ptr()));
   return nb::cast(as_printed(value));
 }
@@ -74,7 +81,8 @@ void write_array(Buffer& out, nb::handle array) {
   const Text data = nb::cast<Text>(nb::object(array[2]));
   double size = WIDTH[dtype];
   for (u32 length : shape) size = length ? size * length : 0;
-  require(shape.size() <= MAX_RANK && size == double(data.size()), "the bytes do not fill the array");
+  require(shape.size() <= MAX_RANK && size == double(data.size()),
+          "the bytes do not fill the array");
   if (shape.empty()) out.push(dtype);
   else write_tensor_header(out, dtype, int(shape.size()), shape.data());
   out.append(data);
@@ -87,8 +95,10 @@ void write_object(Buffer& out, PyObject* value, nb::handle unpack, int depth) {
   if (PyLong_CheckExact(value)) return write_integer(out, value);
   if (PyFloat_CheckExact(value)) return write_loose_float(out, PyFloat_AS_DOUBLE(value));
   if (PyUnicode_Check(value)) return write_text(out, STRING, utf8_of(value));
-  if (PyBytes_Check(value)) return write_text(out, BYTES, sized(PyBytes_AS_STRING(value), Py_SIZE(value)));
-  if (PyByteArray_Check(value)) return write_text(out, BYTES, sized(PyByteArray_AS_STRING(value), Py_SIZE(value)));
+  if (PyBytes_Check(value))
+    return write_text(out, BYTES, sized(PyBytes_AS_STRING(value), Py_SIZE(value)));
+  if (PyByteArray_Check(value))
+    return write_text(out, BYTES, sized(PyByteArray_AS_STRING(value), Py_SIZE(value)));
   // Containers are copied first, since `unpack` may change them.
   if (PyList_Check(value) || PyTuple_Check(value)) {
     const auto items = nb::borrow<nb::tuple>(python(PySequence_Tuple, value));
@@ -102,13 +112,17 @@ void write_object(Buffer& out, PyObject* value, nb::handle unpack, int depth) {
     for (nb::handle item : items) {
       const nb::object key = item[0], member = item[1];
       if (!PyUnicode_Check(key.ptr()))
-        owned(enter_python([&] { return PyErr_Format(PyExc_TypeError, "field names must be strings, not %R", key.ptr()); }));
+        owned(enter_python([&] {
+          return PyErr_Format(PyExc_TypeError, "field names must be strings, not %R", key.ptr());
+        }));
       write_key(out, utf8_of(key));
       write_object(out, member.ptr(), unpack, depth + 1);
     }
     return close_container(out, start, items.size());
   }
-  if (!unpack) owned(PyErr_Format(PyExc_TypeError, "a record cannot hold a %U", attribute(nb::handle(value).type(), "__name__").ptr()));
+  if (!unpack)
+    owned(PyErr_Format(PyExc_TypeError, "a record cannot hold a %U",
+                       attribute(nb::handle(value).type(), "__name__").ptr()));
   const nb::object plain = call(unpack, nb::handle(value));
   if (PyTuple_CheckExact(plain.ptr())) write_array(out, plain);
   else write_object(out, plain.ptr(), unpack, depth + 1);
@@ -117,25 +131,32 @@ void write_object(Buffer& out, PyObject* value, nb::handle unpack, int depth) {
 }  // namespace
 
 DSCLI_COLD void bind_objects(nb::module_& m) {
-  for (int tag = 0; tag <= C128; ++tag) DTYPE_NAMES[tag] = PyUnicode_InternFromString(TAG_NAME[tag]);
-  m.def("to_python", [](const Rows& values, std::optional<MakeArray> make_array) {
-    List<nb::any> records;
-    for (const Row& row : values.as(Form::VALUES).rows)
-      records.append(to_object(value_at(row.data), make_array ? *make_array : nb::handle()));
-    return records;
-  }, "values"_a, "make_array"_a = nb::none(),
-     "Numbers and tensors go through `make_array(dtype, shape, data)`, or become plain Python.\n\n"
-     "As plain Python, a narrow float is the float that it prints as.");
-  m.def("from_python", [](List<nb::any> records, const Rows* origins, std::optional<Unpack> unpack) {
-    Rows out(Form::VALUES, {});
-    for (size_t at = 0; at < records.size(); ++at) {
-      write_object(out.data, nb::object(records[at]).ptr(), unpack ? *unpack : nb::handle(), 0);
-      out.commit(origins ? origins->rows.at(at) : make_row(nullptr, 0, 0, at, 0));
-    }
-    out.finish();
-    return out;
-  }, "records"_a, "origins"_a = nb::none(), "unpack"_a = nb::none(),
-     "`unpack` turns any other object into plain Python, or a tuple of dtype, shape and data.");
+  for (int tag = 0; tag <= C128; ++tag)
+    DTYPE_NAMES[tag] = PyUnicode_InternFromString(TAG_NAME[tag]);
+  m.def(
+      "to_python",
+      [](const Rows& values, std::optional<MakeArray> make_array) {
+        List<nb::any> records;
+        for (const Row& row : values.as(Form::VALUES).rows)
+          records.append(to_object(value_at(row.data), make_array ? *make_array : nb::handle()));
+        return records;
+      },
+      "values"_a, "make_array"_a = nb::none(),
+      "Numbers and tensors go through `make_array(dtype, shape, data)`, or become plain Python.\n\n"
+      "As plain Python, a narrow float is the float that it prints as.");
+  m.def(
+      "from_python",
+      [](List<nb::any> records, const Rows* origins, std::optional<Unpack> unpack) {
+        Rows out(Form::VALUES, {});
+        for (size_t at = 0; at < records.size(); ++at) {
+          write_object(out.data, nb::object(records[at]).ptr(), unpack ? *unpack : nb::handle(), 0);
+          out.commit(origins ? origins->rows.at(at) : make_row(nullptr, 0, 0, at, 0));
+        }
+        out.finish();
+        return out;
+      },
+      "records"_a, "origins"_a = nb::none(), "unpack"_a = nb::none(),
+      "`unpack` turns any other object into plain Python, or a tuple of dtype, shape and data.");
 }
 
 }  // namespace dscli

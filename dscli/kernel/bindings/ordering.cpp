@@ -8,7 +8,9 @@ namespace {
 
 using Turn = std::pair<Rows, std::optional<size_t>>;
 
-Turn turn(Rows rows, i64 asking) { return {std::move(rows), asking < 0 ? std::nullopt : std::optional<size_t>(asking)}; }
+Turn turn(Rows rows, i64 asking) {
+  return {std::move(rows), asking < 0 ? std::nullopt : std::optional<size_t>(asking)};
+}
 
 // Each of these remembers the form of its rows, and keeps alive the batches that it points into.
 struct SortedRun : RunSorter {
@@ -36,7 +38,8 @@ struct BoundMerger : RunMerger {
   nb::dict batches;
 
   void supply_rows(size_t run, const Rows& keyed) {
-    require(!keyed.rows.empty() && !batches.contains(run), "a run needs rows, and only when it asks for them");
+    require(!keyed.rows.empty() && !batches.contains(run),
+            "a run needs rows, and only when it asks for them");
     keyed.inside_keys();
     form.join(keyed.form);
     batches[nb::cast(run)] = nb::find(keyed);
@@ -81,16 +84,21 @@ struct BoundGatherer : Gatherer {
 
 Windows windows_of(u64 size, const Dict<Text, int>& by_key) {
   Windows windows{size};
-  for (const auto [key, own] : by_key) windows.by_key[std::string(nb::cast<Text>(key))] = nb::cast<u64>(own);
+  for (const auto [key, own] : by_key)
+    windows.by_key[std::string(nb::cast<Text>(key))] = nb::cast<u64>(own);
   return windows;
 }
 
 DSCLI_COLD void bind_groups(nb::module_& m) {
-  constexpr Form KEYED_VALUES = Form::keyed(Form::VALUES), PARTS = Form::keyed(Form::PARTS), GROUPS = Form::keyed(Form::BUNDLES);
+  constexpr Form KEYED_VALUES = Form::keyed(Form::VALUES), PARTS = Form::keyed(Form::PARTS),
+                 GROUPS = Form::keyed(Form::BUNDLES);
   nb::class_<Grouper>(m, "Grouper", "`ordering/group.hpp` explains this and `PartJoiner`.")
-      .def("__init__", [](Grouper* self, u64 window, Dict<Text, int> by_key, std::string path, Flag ascending) {
-        new (self) Grouper(windows_of(window, by_key), path, ascending);
-      }, "window"_a, "window_by_key"_a, "path"_a, "ascending"_a)
+      .def(
+          "__init__",
+          [](Grouper* self, u64 window, Dict<Text, int> by_key, std::string path, Flag ascending) {
+            new (self) Grouper(windows_of(window, by_key), path, ascending);
+          },
+          "window"_a, "window_by_key"_a, "path"_a, "ascending"_a)
       .def_ro("held", &Grouper::held)
       .def_ro("ascending", &Grouper::keys_are_integers)
       .def("add", step(&Grouper::add, KEYED_VALUES, Form::BUNDLES), "keyed"_a)
@@ -98,40 +106,65 @@ DSCLI_COLD void bind_groups(nb::module_& m) {
       .def("take_parts", step(&Grouper::take_parts, PARTS), "limit"_a)
       .def("make_parts", step(&Grouper::make_parts, KEYED_VALUES, PARTS), "keyed"_a);
   nb::class_<PartJoiner>(m, "PartJoiner")
-      .def("__init__", [](PartJoiner* self, u64 window, Dict<Text, int> by_key, Flag ascending, Flag drop_remainder) {
-        new (self) PartJoiner(windows_of(window, by_key), ascending, drop_remainder);
-      }, "window"_a, "window_by_key"_a, "ascending"_a, "drop_remainder"_a)
+      .def(
+          "__init__",
+          [](PartJoiner* self, u64 window, Dict<Text, int> by_key, Flag ascending,
+             Flag drop_remainder) {
+            new (self) PartJoiner(windows_of(window, by_key), ascending, drop_remainder);
+          },
+          "window"_a, "window_by_key"_a, "ascending"_a, "drop_remainder"_a)
       .def("add", step(&PartJoiner::add, PARTS, GROUPS), "parts"_a)
       .def("finish", step(&PartJoiner::finish_group, GROUPS));
   nb::class_<LargeGroup>(m, "LargeGroup")
       .def(nb::init<Paths>(), "single"_a)
       .def("add", step(&LargeGroup::add, Form::BUNDLES, Form::VALUES), "segment"_a,
            "After a group's last segment, its record of lists; before that, nothing.");
-  m.def("count_whole", [](const Rows& bundles) { return count_whole(bundles.as(Form::BUNDLES)); }, "bundles"_a,
-        "How many leading bundles are whole groups, and not segments of a large one.");
-  m.def("is_large_record", [](const Rows& rows) { return rows.rows.size() == 1 && rows.rows[0].origin.part == LARGE_RECORD; },
-        "rows"_a, "Whether `LargeGroup` made these rows.");
+  m.def(
+      "count_whole", [](const Rows& bundles) { return count_whole(bundles.as(Form::BUNDLES)); },
+      "bundles"_a, "How many leading bundles are whole groups, and not segments of a large one.");
+  m.def(
+      "is_large_record",
+      [](const Rows& rows) {
+        return rows.rows.size() == 1 && rows.rows[0].origin.part == LARGE_RECORD;
+      },
+      "rows"_a, "Whether `LargeGroup` made these rows.");
 }
 
 }  // namespace
 
 DSCLI_COLD void bind_ordering(nb::module_& m) {
-  m.def("record_key", converter(record_key, Form::VALUES, Form::KEYS), "paths"_a = nb::tuple(), "reverse"_a = false, "unwrap_lists"_a = false,
+  m.def("record_key", converter(record_key, Form::VALUES, Form::KEYS), "paths"_a = nb::tuple(),
+        "reverse"_a = false, "unwrap_lists"_a = false,
         "A value becomes the key bytes of its fields at `paths`, or of the whole record.");
-  m.def("with_key", [](const Converter& key) { return Converter{key.takes, Form::keyed(key.takes), with_key(key.giving(Form::KEYS))}; },
-        "key"_a, "A row becomes a keyed row: what `key` makes of it, and then the row untouched.");
-  m.def("strip_keys", [](const Rows& keyed) {
-    return make_rows(keyed.inside_keys(), nb::find(keyed), [&](Batch& out) { strip_keys(keyed, out); });
-  }, "keyed"_a);
-  m.def("add_shuffle_keys", [](const Rows& rows, u64 seed, u64 epoch, u64 position) {
-    return make_rows(Form::keyed(rows.form), [&](Batch& out) { add_shuffle_keys(rows, seed, epoch, position, out); });
-  }, "rows"_a, "seed"_a, "epoch"_a, "position"_a,
-     "Keys rows, the first of which is at `position`, by their 8-byte rank in a full shuffle.");
-  m.def("philox_words", [](u32 first, u32 second, size_t count, u64 skip) {
-    List<int> words;
-    for (PhiloxStream stream(first, second, skip); count--;) words.append(stream.next());
-    return words;
-  }, "first"_a, "second"_a, "count"_a, "skip"_a = 0);
+  m.def(
+      "with_key",
+      [](const Converter& key) {
+        return Converter{key.takes, Form::keyed(key.takes), with_key(key.giving(Form::KEYS))};
+      },
+      "key"_a, "A row becomes a keyed row: what `key` makes of it, and then the row untouched.");
+  m.def(
+      "strip_keys",
+      [](const Rows& keyed) {
+        return make_rows(keyed.inside_keys(), nb::find(keyed),
+                         [&](Batch& out) { strip_keys(keyed, out); });
+      },
+      "keyed"_a);
+  m.def(
+      "add_shuffle_keys",
+      [](const Rows& rows, u64 seed, u64 epoch, u64 position) {
+        return make_rows(Form::keyed(rows.form),
+                         [&](Batch& out) { add_shuffle_keys(rows, seed, epoch, position, out); });
+      },
+      "rows"_a, "seed"_a, "epoch"_a, "position"_a,
+      "Keys rows, the first of which is at `position`, by their 8-byte rank in a full shuffle.");
+  m.def(
+      "philox_words",
+      [](u32 first, u32 second, size_t count, u64 skip) {
+        List<int> words;
+        for (PhiloxStream stream(first, second, skip); count--;) words.append(stream.next());
+        return words;
+      },
+      "first"_a, "second"_a, "count"_a, "skip"_a = 0);
 
   nb::class_<SortedRun>(m, "SortedRun", "Keyed rows, sorted stably in memory.")
       .def(nb::init<std::vector<Object<Rows>>>(), "batches"_a)
@@ -140,21 +173,32 @@ DSCLI_COLD void bind_ordering(nb::module_& m) {
       .def(nb::init<>())
       .def("__bool__", [](const BoundMerger& self) { return !self.empty(); })
       .def("supply", &BoundMerger::supply_rows, "run"_a, "keyed"_a)
-      .def("merge", &BoundMerger::merge_rows, "limit"_a, "Merged rows, and the run that needs its next batch, if one does.");
+      .def("merge", &BoundMerger::merge_rows, "limit"_a,
+           "Merged rows, and the run that needs its next batch, if one does.");
   nb::class_<BoundShuffle>(m, "ShuffleBuffer")
       .def(nb::init<u64, u32, u32>(), "capacity"_a, "first"_a, "second"_a)
-      .def("add", [](BoundShuffle& self, const Rows& rows) {
-        return make_rows(self.form.join(rows.form), [&](Batch& out) { self.add(rows, out); });
-      }, "rows"_a)
-      .def("drain", [](BoundShuffle& self, size_t limit) {
-        return make_rows(self.form, [&](Batch& out) { self.drain(limit, out); });
-      }, "limit"_a);
-  nb::class_<BoundGatherer>(m, "Gatherer", "Takes a block of rows from each slot in turn, or from slots drawn at random.")
+      .def(
+          "add",
+          [](BoundShuffle& self, const Rows& rows) {
+            return make_rows(self.form.join(rows.form), [&](Batch& out) { self.add(rows, out); });
+          },
+          "rows"_a)
+      .def(
+          "drain",
+          [](BoundShuffle& self, size_t limit) {
+            return make_rows(self.form, [&](Batch& out) { self.drain(limit, out); });
+          },
+          "limit"_a);
+  nb::class_<BoundGatherer>(
+      m, "Gatherer", "Takes a block of rows from each slot in turn, or from slots drawn at random.")
       .def(nb::init<size_t, u64>(), "slots"_a, "block"_a)
-      .def("draw_by", [](BoundGatherer& self, std::vector<double> weights, u32 first, u32 second) {
-        require(weights.size() == self.batches.size(), "each slot needs a weight");
-        self.asking = -1, self.draw_by(weights, first, second);
-      }, "weights"_a, "first"_a, "second"_a)
+      .def(
+          "draw_by",
+          [](BoundGatherer& self, std::vector<double> weights, u32 first, u32 second) {
+            require(weights.size() == self.batches.size(), "each slot needs a weight");
+            self.asking = -1, self.draw_by(weights, first, second);
+          },
+          "weights"_a, "first"_a, "second"_a)
       .def("gather", &BoundGatherer::gather_rows, "limit"_a,
            "Rows, and the slot that ran out. Answer that with one of the three methods below.")
       .def("supply", &BoundGatherer::supply_rows, "rows"_a)

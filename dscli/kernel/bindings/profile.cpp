@@ -22,7 +22,8 @@ void describe_node(const Profile& profile, nb::dict& node) {
   widen(profile.least_float, profile.most_float);
   nb::dict observations;
   for (const Observation& first : profile.observations)
-    observations[kind_name(first.kind)] = nb::make_tuple(profile.occurrences[first.kind], first.row, first.example);
+    observations[kind_name(first.kind)] =
+        nb::make_tuple(profile.occurrences[first.kind], first.row, first.example);
   node["count"] = profile.count;
   node["observations"] = observations;
   node["lengths"] = report(profile.lengths);
@@ -51,23 +52,42 @@ template <class Tree> Report report(const Tree& tree) {
 }  // namespace
 
 DSCLI_COLD void bind_profile(nb::module_& m) {
-  nb::class_<Observer>(m, "Observer", "Accumulates a profile of values. One thread at a time may use it.")
+  nb::class_<Observer>(m, "Observer",
+                       "Accumulates a profile of values. One thread at a time may use it.")
       .def(nb::init<>())
-      .def("observe", [](Observer& self, const Rows& rows, const Converter& decode) {
-        run([&](Batch& status) { self.observe(rows, decode.giving(Form::VALUES, rows), status); });
-      }, "rows"_a, "decode"_a)
-      .def("merge", [](Observer& self, const Observer& later) { run([&](Batch& status) { self.merge(later, status); }); }, "later"_a)
-      .def("report", [](const Observer& self) { return report(self.root); }, "The tree that a `Profile` wraps.");
-  m.def("sample_values", [](const Rows& rows, const Converter& decode, size_t capacity) {
-    Sampler sampler;
-    sampler.capacity = std::max<size_t>(capacity, 1);
-    run([&](Batch& status) { sampler.observe(rows, decode.giving(Form::VALUES, rows), status); });
-    return report(sampler.root);
-  }, "rows"_a, "decode"_a, "capacity"_a,
-     "A tree of `item` and `fields`, like a profile's.\n\n"
-     "Each node has a random sample, of at most `capacity`, of its packed `scalars` and of the\n"
-     "`lengths` of its lists.");
-  m.def("abridge", converter(abridge_values), "items"_a, "values"_a, "Cuts each list to `items`, and each record to about `values` values.");
+      .def(
+          "observe",
+          [](Observer& self, const Rows& rows, const Converter& decode) {
+            run([&](Batch& status) {
+              self.observe(rows, decode.giving(Form::VALUES, rows), status);
+            });
+          },
+          "rows"_a, "decode"_a)
+      .def(
+          "merge",
+          [](Observer& self, const Observer& later) {
+            run([&](Batch& status) { self.merge(later, status); });
+          },
+          "later"_a)
+      .def(
+          "report", [](const Observer& self) { return report(self.root); },
+          "The tree that a `Profile` wraps.");
+  m.def(
+      "sample_values",
+      [](const Rows& rows, const Converter& decode, size_t capacity) {
+        Sampler sampler;
+        sampler.capacity = std::max<size_t>(capacity, 1);
+        run([&](Batch& status) {
+          sampler.observe(rows, decode.giving(Form::VALUES, rows), status);
+        });
+        return report(sampler.root);
+      },
+      "rows"_a, "decode"_a, "capacity"_a,
+      "A tree of `item` and `fields`, like a profile's.\n\n"
+      "Each node has a random sample, of at most `capacity`, of its packed `scalars` and of the\n"
+      "`lengths` of its lists.");
+  m.def("abridge", converter(abridge_values), "items"_a, "values"_a,
+        "Cuts each list to `items`, and each record to about `values` values.");
 }
 
 }  // namespace dscli

@@ -122,7 +122,8 @@ struct Converter {
 };
 
 // Binds a method that turns rows of one form into rows of another.
-template <class Class> auto step(void (Class::*method)(const Batch&, Batch&), Form takes, Form gives) {
+template <class Class>
+auto step(void (Class::*method)(const Batch&, Batch&), Form takes, Form gives) {
   return [=](Class& self, const Rows& rows) {
     return make_rows(gives, [&](Batch& out) { (self.*method)(rows.as(takes), out); });
   };
@@ -130,7 +131,9 @@ template <class Class> auto step(void (Class::*method)(const Batch&, Batch&), Fo
 
 // Or one that hands over rows which it held, up to a limit or all.
 template <class Class> auto step(void (Class::*method)(size_t, Batch&), Form gives) {
-  return [=](Class& self, size_t limit) { return make_rows(gives, [&](Batch& out) { (self.*method)(limit, out); }); };
+  return [=](Class& self, size_t limit) {
+    return make_rows(gives, [&](Batch& out) { (self.*method)(limit, out); });
+  };
 }
 
 template <class Class> auto step(void (Class::*method)(Batch&), Form gives) {
@@ -141,8 +144,11 @@ template <class T> using Argument = std::conditional_t<std::is_same_v<T, bool>, 
 
 // Binds a function that makes a converter, with the forms that the converter takes and gives.
 template <class... Parameters>
-auto converter(Convert (*make)(Parameters...), Form takes = Form::VALUES, Form gives = Form::VALUES) {
-  return [=](Argument<Parameters>... arguments) { return Converter{takes, gives, make(arguments...)}; };
+auto converter(Convert (*make)(Parameters...), Form takes = Form::VALUES,
+               Form gives = Form::VALUES) {
+  return [=](Argument<Parameters>... arguments) {
+    return Converter{takes, gives, make(arguments...)};
+  };
 }
 
 template <class Class, class... Parameters> Convert construct(Parameters... arguments) {

@@ -9,7 +9,8 @@ template <bool KEEP> Convert choose(Paths paths) { return choose_fields(paths, K
 
 Convert add_ids(Dict<int, nb::str> prefixes) {
   std::unordered_map<u32, std::string> by_source;
-  for (const auto [source, prefix] : prefixes) by_source[nb::cast<u32>(source)] = encoded(prefix, "replace");
+  for (const auto [source, prefix] : prefixes)
+    by_source[nb::cast<u32>(source)] = encoded(prefix, "replace");
   return add_tfds_id(std::move(by_source));
 }
 
@@ -38,25 +39,38 @@ DSCLI_COLD void bind_records(nb::module_& m) {
   m.def("decode_field", converter(decode_field), "path"_a, "type"_a);
   m.def("set_field", converter(set), "path"_a, "compute"_a);
   m.def("rename_fields", converter(rename), "renames"_a);
-  m.def("find_paths", [](const Rows& rows, const Converter& decode, List<nb::str> paths) {
-    const Paths wanted = nb::cast<Paths>(paths);
-    std::vector<bool> found;
-    run([&](Batch& status) { found = find_paths(rows, decode.giving(Form::VALUES, rows), wanted, status); });
-    nb::typed<nb::set, nb::str> present;
-    for (size_t at = 0; at < std::min(found.size(), paths.size()); ++at)
-      if (found[at]) present.add(paths[at]);
-    return present;
-  }, "rows"_a, "decode"_a, "paths"_a);
+  m.def(
+      "find_paths",
+      [](const Rows& rows, const Converter& decode, List<nb::str> paths) {
+        const Paths wanted = nb::cast<Paths>(paths);
+        std::vector<bool> found;
+        run([&](Batch& status) {
+          found = find_paths(rows, decode.giving(Form::VALUES, rows), wanted, status);
+        });
+        nb::typed<nb::set, nb::str> present;
+        for (size_t at = 0; at < std::min(found.size(), paths.size()); ++at)
+          if (found[at]) present.add(paths[at]);
+        return present;
+      },
+      "rows"_a, "decode"_a, "paths"_a);
 
-  m.def("bundle_runs", [](const Rows& values, size_t size) {
-    require(size, "the size must be positive");
-    return make_rows(Form::BUNDLES, [&](Batch& out) { bundle_runs(values.as(Form::VALUES), size, out); });
-  }, "values"_a, "size"_a, "Every `size` values become a bundle: one list of whole records.");
-  m.def("bundle_across", [](std::vector<Object<Rows>> inputs) {
-    const auto batches = equally_long(inputs, Form::VALUES);
-    return make_rows(Form::BUNDLES, [&](Batch& out) { bundle_across(batches, out); });
-  }, "inputs"_a);
-  m.def("transpose", converter(construct<Transposer, Paths>, Form::BUNDLES), "single"_a = nb::tuple(),
+  m.def(
+      "bundle_runs",
+      [](const Rows& values, size_t size) {
+        require(size, "the size must be positive");
+        return make_rows(Form::BUNDLES,
+                         [&](Batch& out) { bundle_runs(values.as(Form::VALUES), size, out); });
+      },
+      "values"_a, "size"_a, "Every `size` values become a bundle: one list of whole records.");
+  m.def(
+      "bundle_across",
+      [](std::vector<Object<Rows>> inputs) {
+        const auto batches = equally_long(inputs, Form::VALUES);
+        return make_rows(Form::BUNDLES, [&](Batch& out) { bundle_across(batches, out); });
+      },
+      "inputs"_a);
+  m.def("transpose", converter(construct<Transposer, Paths>, Form::BUNDLES),
+        "single"_a = nb::tuple(),
         "A bundle becomes a record of lists, but for the `single` fields.");
   m.def("merge_records", converter(merge_records, Form::BUNDLES), "names"_a,
         "A bundle becomes one record with all the fields; bare record i is named `names[i]`.");

@@ -27,7 +27,8 @@ template <class Fill> nb::memoryview make_view(Fill fill) {
 nb::memoryview joined(const Rows& rows) {
   if (!rows.bytes || !without_gil([&] { return is_contiguous(rows); }))
     return make_view([&](Buffer& out) { append_bytes(rows, out); });
-  return nb::memoryview(nb::cast(Bytes{{}, nb::find(rows), text_of(rows.rows[0].data, rows.bytes)}));
+  return nb::memoryview(
+      nb::cast(Bytes{{}, nb::find(rows), text_of(rows.rows[0].data, rows.bytes)}));
 }
 
 Object<Rows> sliced(const Rows& rows, nb::slice where) {
@@ -82,7 +83,8 @@ Rows rows_from_offsets(Borrowed bytes, Borrowed offsets, u32 source, u64 index) 
   return make_rows(Form::BYTES, bytes.view, [&](Batch& out) {
     for (size_t at = 0; at + 16 <= offsets.size; at += 8) {
       const u64 start = load<u64>(offsets.data + at), stop = load<u64>(offsets.data + at + 8);
-      require(start <= stop && stop <= bytes.size && !((stop - start) >> 32), "the offsets overrun the buffer");
+      require(start <= stop && stop <= bytes.size && !((stop - start) >> 32),
+              "the offsets overrun the buffer");
       out.borrow(make_row(bytes.data + start, stop - start, source, index++, 0));
     }
   });
@@ -100,63 +102,111 @@ DSCLI_COLD void bind_rows(nb::module_& m) {
   static const PyType_Slot slots[] = {{Py_bf_getbuffer, reinterpret_cast<void*>(lend_bytes)}, {}};
   nb::class_<Bytes>(m, "_Bytes", nb::type_slots(slots));
 
-  nb::class_<Rows>(m, "Rows", "An immutable batch of byte strings, each of which knows where it came from.")
+  nb::class_<Rows>(m, "Rows",
+                   "An immutable batch of byte strings, each of which knows where it came from.")
       .def("__len__", [](const Rows& rows) { return rows.rows.size(); })
       .def("__getitem__", sliced, "where"_a, "A view, which keeps the whole batch alive.")
-      .def_prop_ro("form", [](const Rows& rows) { return rows.form.name(); }, "What the rows hold, such as `keyed values`.")
+      .def_prop_ro(
+          "form", [](const Rows& rows) { return rows.form.name(); },
+          "What the rows hold, such as `keyed values`.")
       .def_prop_ro("nbytes", [](const Rows& rows) { return rows.bytes; })
-      .def_prop_ro("footprint", [](const Rows& rows) { return rows.bytes + rows.rows.size() * sizeof(Row); }, "The rows' bytes and their bookkeeping.")
-      .def("of_part", [](const Rows& rows, unsigned part) {
-        return make_rows(rows.form, nb::find(rows), [&](Batch& out) { borrow_part(rows, part, out); });
-      }, "part"_a)
-      .def("copy", [](const Rows& rows) { return make_rows(rows.form, [&](Batch& out) { copy_rows(rows, out); }); })
-      .def("count_within", [](const Rows& rows, u64 limit, u64 overhead) { return count_within(rows, limit, overhead); },
-           "limit"_a, "overhead"_a = 0, "How many leading rows fit in `limit` bytes, each counted `overhead` larger.")
-      .def("origin", [](const Rows& rows, size_t position) { return rows.rows.at(position); }, "position"_a)
-      .def("count_by_source", [](const Rows& rows) {
-        std::unordered_map<u32, u64> counts;
-        without_gil([&] { for (const Row& row : rows.rows) ++counts[row.source]; });
-        return dict_of(counts);
-      })
-      .def("to_list", [](const Rows& rows) {
-        List<Text> items;
-        for (const Row& row : rows.rows) items.append(row.text());
-        return items;
-      })
+      .def_prop_ro(
+          "footprint", [](const Rows& rows) { return rows.bytes + rows.rows.size() * sizeof(Row); },
+          "The rows' bytes and their bookkeeping.")
+      .def(
+          "of_part",
+          [](const Rows& rows, unsigned part) {
+            return make_rows(rows.form, nb::find(rows),
+                             [&](Batch& out) { borrow_part(rows, part, out); });
+          },
+          "part"_a)
+      .def("copy",
+           [](const Rows& rows) {
+             return make_rows(rows.form, [&](Batch& out) { copy_rows(rows, out); });
+           })
+      .def(
+          "count_within",
+          [](const Rows& rows, u64 limit, u64 overhead) {
+            return count_within(rows, limit, overhead);
+          },
+          "limit"_a, "overhead"_a = 0,
+          "How many leading rows fit in `limit` bytes, each counted `overhead` larger.")
+      .def(
+          "origin", [](const Rows& rows, size_t position) { return rows.rows.at(position); },
+          "position"_a)
+      .def("count_by_source",
+           [](const Rows& rows) {
+             std::unordered_map<u32, u64> counts;
+             without_gil([&] {
+               for (const Row& row : rows.rows) ++counts[row.source];
+             });
+             return dict_of(counts);
+           })
+      .def("to_list",
+           [](const Rows& rows) {
+             List<Text> items;
+             for (const Row& row : rows.rows) items.append(row.text());
+             return items;
+           })
       .def("joined", joined)
-      .def("packed", [](const Rows& rows) { return make_view([&](Buffer& out) { pack_rows(rows, out); }); },
-           "The rows with their origins and form, for `unpack_rows` in this same version.");
+      .def(
+          "packed",
+          [](const Rows& rows) { return make_view([&](Buffer& out) { pack_rows(rows, out); }); },
+          "The rows with their origins and form, for `unpack_rows` in this same version.");
 
-  m.def("unpack_rows", [](Borrowed packed) {
-    return make_rows(Form::ANY, packed.view, [&](Batch& out) { require(unpack_rows(packed.data, packed.size, out), "not packed rows"); });
-  }, "packed"_a);
+  m.def(
+      "unpack_rows",
+      [](Borrowed packed) {
+        return make_rows(Form::ANY, packed.view, [&](Batch& out) {
+          require(unpack_rows(packed.data, packed.size, out), "not packed rows");
+        });
+      },
+      "packed"_a);
   m.def("join_rows", join_rows, "batches"_a);
-  m.def("join_rows_across", [](std::vector<Object<Rows>> inputs) {
-    const auto batches = equally_long(inputs, Form::BYTES);
-    return make_rows(Form::BYTES, [&](Batch& out) { join_rows_across(batches, out); });
-  }, "inputs"_a, "Row i of the result is row i of every input, end to end.");
+  m.def(
+      "join_rows_across",
+      [](std::vector<Object<Rows>> inputs) {
+        const auto batches = equally_long(inputs, Form::BYTES);
+        return make_rows(Form::BYTES, [&](Batch& out) { join_rows_across(batches, out); });
+      },
+      "inputs"_a, "Row i of the result is row i of every input, end to end.");
   m.def("rows_from_list", rows_from_list, "items"_a, "source"_a = 0, "first_index"_a = 0);
-  m.def("rows_from_fixed", rows_from_fixed, "data"_a, "width"_a, "count"_a, "source"_a, "first_index"_a, "position"_a);
+  m.def("rows_from_fixed", rows_from_fixed, "data"_a, "width"_a, "count"_a, "source"_a,
+        "first_index"_a, "position"_a);
   m.def("rows_from_offsets", rows_from_offsets, "data"_a, "offsets"_a, "source"_a, "first_index"_a);
-  m.def("offsets_of", [](const Rows& rows) {
-    return make_view([&](Buffer& out) {
-      i64 offset = 0;
-      out.put(offset);
-      for (const Row& row : rows.rows) out.put(offset += row.size);
-    });
-  }, "rows"_a, "The int64 offsets of the rows within `rows.joined()`.");
+  m.def(
+      "offsets_of",
+      [](const Rows& rows) {
+        return make_view([&](Buffer& out) {
+          i64 offset = 0;
+          out.put(offset);
+          for (const Row& row : rows.rows) out.put(offset += row.size);
+        });
+      },
+      "rows"_a, "The int64 offsets of the rows within `rows.joined()`.");
 
-  nb::class_<Converter>(m, "Converter", "Turns each row into one other. It may be called from several threads at once.")
-      .def("__call__", [](const Converter& self, const Rows& rows) -> Object<Rows> {
-        if (!self.convert) return nb::find(rows);
-        return nb::cast(make_rows(self.applied_to(rows), [&](Batch& out) { convert_rows(self.convert, rows, out); }));
-      }, "rows"_a)
+  nb::class_<Converter>(
+      m, "Converter",
+      "Turns each row into one other. It may be called from several threads at once.")
+      .def(
+          "__call__",
+          [](const Converter& self, const Rows& rows) -> Object<Rows> {
+            if (!self.convert) return nb::find(rows);
+            return nb::cast(make_rows(self.applied_to(rows),
+                                      [&](Batch& out) { convert_rows(self.convert, rows, out); }));
+          },
+          "rows"_a)
       .def("then", then, "following"_a, "Both in one pass, with no batch in between.");
   m.attr("IDENTITY") = Converter();
-  m.def("convert_portion", [](const Converter& step, const Rows& rows, size_t first, size_t limit) {
-    const Convert& convert = step.giving(Form::ANY);
-    return make_rows(step.applied_to(rows), [&](Batch& out) { convert_portion(convert, rows, first, limit, out); });
-  }, "step"_a, "rows"_a, "first"_a, "limit"_a, "Converts rows from `first` on, until the results take `limit` bytes.");
+  m.def(
+      "convert_portion",
+      [](const Converter& step, const Rows& rows, size_t first, size_t limit) {
+        const Convert& convert = step.giving(Form::ANY);
+        return make_rows(step.applied_to(rows),
+                         [&](Batch& out) { convert_portion(convert, rows, first, limit, out); });
+      },
+      "step"_a, "rows"_a, "first"_a, "limit"_a,
+      "Converts rows from `first` on, until the results take `limit` bytes.");
 }
 
 }  // namespace dscli

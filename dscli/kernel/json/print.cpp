@@ -3,128 +3,128 @@
 namespace dscli {
 
 static void print_special_text(Buffer& out, Text text) {
-    if (!is_utf8(text)) {
-        out.append("{\"$b64\":\"");
-        append_base64(out, text);
-        return out.append("\"}");
+  if (!is_utf8(text)) {
+    out.append("{\"$b64\":\"");
+    append_base64(out, text);
+    return out.append("\"}");
+  }
+  out.push('"');
+  for (const u8 *at = bytes_of(text), *end = at + text.size(); at < end; ++at) {
+    const u8* plain = at;
+    at = skip_plain_text(at, end);
+    out.append(plain, at - plain);
+    if (at == end) break;
+    const size_t escape = Text("\"\\\n\r\t\b\f").find(char(*at));
+    if (*at >= 0x80) {
+      out.push(*at);
+    } else if (escape != Text::npos) {
+      out.push('\\');
+      out.push("\"\\nrtbf"[escape]);
+    } else {
+      out.append("\\u00");
+      out.push('0' + (*at >> 4));
+      out.push("0123456789abcdef"[*at & 15]);
     }
-    out.push('"');
-    for (const u8 *at = bytes_of(text), *end = at + text.size(); at < end; ++at) {
-        const u8* plain = at;
-        at = skip_plain_text(at, end);
-        out.append(plain, at - plain);
-        if (at == end) break;
-        const size_t escape = Text("\"\\\n\r\t\b\f").find(char(*at));
-        if (*at >= 0x80) {
-            out.push(*at);
-        } else if (escape != Text::npos) {
-            out.push('\\');
-            out.push("\"\\nrtbf"[escape]);
-        } else {
-            out.append("\\u00");
-            out.push('0' + (*at >> 4));
-            out.push("0123456789abcdef"[*at & 15]);
-        }
-    }
-    out.push('"');
+  }
+  out.push('"');
 }
 
 // Short text is tested as overlapping words, since a loop's end is hard to predict.
 DSCLI_INLINE bool is_plain_text(const u8* at, size_t size) {
-    if (size > 16 || !size) return skip_plain_text(at, at + size) == at + size;
-    if (size >= 8) return !(special_bytes(load<u64>(at)) | special_bytes(load<u64>(at + size - 8)));
-    if (size >= 4) return !special_bytes(u64(load<u32>(at)) << 32 | load<u32>(at + size - 4));
-    return !special_bytes(0x6161616161000000ULL | at[0] << 16 | at[size / 2] << 8 | at[size - 1]);
+  if (size > 16 || !size) return skip_plain_text(at, at + size) == at + size;
+  if (size >= 8) return !(special_bytes(load<u64>(at)) | special_bytes(load<u64>(at + size - 8)));
+  if (size >= 4) return !special_bytes(u64(load<u32>(at)) << 32 | load<u32>(at + size - 4));
+  return !special_bytes(0x6161616161000000ULL | at[0] << 16 | at[size / 2] << 8 | at[size - 1]);
 }
 
 DSCLI_INLINE void print_text(Buffer& out, Text text) {
-    const u8* from = bytes_of(text);
-    if (!is_plain_text(from, text.size())) return print_special_text(out, text);
-    u8* to = out.extend(text.size() + 2);
-    to[0] = to[text.size() + 1] = '"';
-    copy_bytes(to + 1, from, text.size());
+  const u8* from = bytes_of(text);
+  if (!is_plain_text(from, text.size())) return print_special_text(out, text);
+  u8* to = out.extend(text.size() + 2);
+  to[0] = to[text.size() + 1] = '"';
+  copy_bytes(to + 1, from, text.size());
 }
 
 constexpr size_t FIXED_ROOM = 2 * NUMBER_ROOM;
 
 static u8* print_rare_fixed(u8* to, Tag tag, const u8* at) {
-    switch (tag) {
-        case BOOL: return *at ? std::copy_n("true", 4, to) : std::copy_n("false", 5, to);
-        case F16: return print_float(to, half_to_double(load<u16>(at)), shortest_half);
-        case F64: return print_float64(to, load<double>(at));
-        case F128: return print_float128(to, load<long double>(at));
-        case C64:
-        case C128:
-            for (int half = 0; half < 2; ++half) {
-                *to++ = half ? ',' : '[';
-                to = tag == C64 ? print_float32(to, load<float>(at + 4 * half))
-                                : print_float64(to, load<double>(at + 8 * half));
-            }
-            *to++ = ']';
-            return to;
-        default: return print_integer(to, integer_at(tag, at));
-    }
+  switch (tag) {
+    case BOOL: return *at ? std::copy_n("true", 4, to) : std::copy_n("false", 5, to);
+    case F16: return print_float(to, half_to_double(load<u16>(at)), shortest_half);
+    case F64: return print_float64(to, load<double>(at));
+    case F128: return print_float128(to, load<long double>(at));
+    case C64:
+    case C128:
+      for (int half = 0; half < 2; ++half) {
+        *to++ = half ? ',' : '[';
+        to = tag == C64 ? print_float32(to, load<float>(at + 4 * half))
+                        : print_float64(to, load<double>(at + 8 * half));
+      }
+      *to++ = ']';
+      return to;
+    default: return print_integer(to, integer_at(tag, at));
+  }
 }
 
 DSCLI_INLINE u8* print_fixed(u8* to, Tag tag, const u8* at) {
-    if (tag == F32) return print_float32(to, load<float>(at));
-    if (tag == I64) return print_integer(to, load<i64>(at));
-    return print_rare_fixed(to, tag, at);
+  if (tag == F32) return print_float32(to, load<float>(at));
+  if (tag == I64) return print_integer(to, load<i64>(at));
+  return print_rare_fixed(to, tag, at);
 }
 
 DSCLI_INLINE void print_elements(Buffer& out, const Value& tensor, Tag dtype) {
-    const size_t width = WIDTH[dtype];
-    out.push('[');
-    for (const u8 *at = tensor.data, *end = at + tensor.size; at < end;) {
-        const u8* stop = at + std::min<size_t>(end - at, 16 * width);
-        u8* to = out.room(16 * FIXED_ROOM);
-        for (; at < stop; at += width) {
-            to = print_fixed(to, dtype, at);
-            *to++ = ',';
-        }
-        out.advance_to(to);
+  const size_t width = WIDTH[dtype];
+  out.push('[');
+  for (const u8 *at = tensor.data, *end = at + tensor.size; at < end;) {
+    const u8* stop = at + std::min<size_t>(end - at, 16 * width);
+    u8* to = out.room(16 * FIXED_ROOM);
+    for (; at < stop; at += width) {
+      to = print_fixed(to, dtype, at);
+      *to++ = ',';
     }
-    end_items(out, tensor.count, ']');
+    out.advance_to(to);
+  }
+  end_items(out, tensor.count, ']');
 }
 
 void print_value(Buffer& out, const Value& value) {
-    if (value.rank == 1) {
-        // The common dtypes each get a loop without a switch.
-        if (value.dtype == F32) print_elements(out, value, F32);
-        else if (value.dtype == I64) print_elements(out, value, I64);
-        else print_elements(out, value, value.dtype);
-    } else if (is_fixed(value.tag)) {
-        out.advance_to(print_fixed(out.room(FIXED_ROOM), value.tag, value.data));
-    } else if (is_text(value.tag)) {
-        print_text(out, value.text());
-    } else if (is_list(value.tag)) {
-        out.push('[');
-        for (Items items(value); items.more(); out.push(',')) print_value(out, items.next());
-        end_items(out, value.count, ']');
-    } else if (is_object(value.tag)) {
-        out.push('{');
-        for (Members members(value); members.more(); out.push(',')) {
-            const Member member = members.next();
-            print_text(out, member.key);
-            out.push(':');
-            print_value(out, member.value);
-        }
-        end_items(out, value.count, '}');
-    } else {
-        out.append(value.tag == NUMBER ? value.number_text() : "null");
+  if (value.rank == 1) {
+    // The common dtypes each get a loop without a switch.
+    if (value.dtype == F32) print_elements(out, value, F32);
+    else if (value.dtype == I64) print_elements(out, value, I64);
+    else print_elements(out, value, value.dtype);
+  } else if (is_fixed(value.tag)) {
+    out.advance_to(print_fixed(out.room(FIXED_ROOM), value.tag, value.data));
+  } else if (is_text(value.tag)) {
+    print_text(out, value.text());
+  } else if (is_list(value.tag)) {
+    out.push('[');
+    for (Items items(value); items.more(); out.push(',')) print_value(out, items.next());
+    end_items(out, value.count, ']');
+  } else if (is_object(value.tag)) {
+    out.push('{');
+    for (Members members(value); members.more(); out.push(',')) {
+      const Member member = members.next();
+      print_text(out, member.key);
+      out.push(':');
+      print_value(out, member.value);
     }
+    end_items(out, value.count, '}');
+  } else {
+    out.append(value.tag == NUMBER ? value.number_text() : "null");
+  }
 }
 
 std::string describe(const Value& value) {
-    if (is_list(value.tag) && value.size > 256) return "a list of " + std::to_string(value.count);
-    if (is_object(value.tag) && value.size > 256) return "an object";
-    if (is_text(value.tag) && value.size > 256) return std::to_string(value.size) + " bytes";
-    Buffer text;
-    print_value(text, value);
-    if (text.size() <= 60) return std::string(text.text());
-    size_t cut = 57;
-    while ((text.data()[cut] & 0xC0) == 0x80) --cut;
-    return std::string(text.text().substr(0, cut)) + "...";
+  if (is_list(value.tag) && value.size > 256) return "a list of " + std::to_string(value.count);
+  if (is_object(value.tag) && value.size > 256) return "an object";
+  if (is_text(value.tag) && value.size > 256) return std::to_string(value.size) + " bytes";
+  Buffer text;
+  print_value(text, value);
+  if (text.size() <= 60) return std::string(text.text());
+  size_t cut = 57;
+  while ((text.data()[cut] & 0xC0) == 0x80) --cut;
+  return std::string(text.text().substr(0, cut)) + "...";
 }
 
 }  // namespace dscli

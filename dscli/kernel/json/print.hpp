@@ -8,21 +8,23 @@ namespace dscli {
 // Marks the bytes of `word` that are a quote, a backslash, a control character or not ASCII.
 // Only the lowest mark is certain.
 DSCLI_INLINE u64 special_bytes(u64 word) {
-    constexpr u64 ONES = 0x0101010101010101ULL;
-    return (((word ^ ONES * '"') - ONES) | ((word ^ ONES * '\\') - ONES) | (word - ONES * 0x20) | word) & ONES * 0x80;
+  constexpr u64 ONES = 0x0101010101010101ULL;
+  return (((word ^ ONES * '"') - ONES) | ((word ^ ONES * '\\') - ONES) | (word - ONES * 0x20) |
+          word) &
+         ONES * 0x80;
 }
 
 DSCLI_INLINE const u8* skip_plain_text(const u8* at, const u8* end) {
-    for (; end - at >= 8; at += 8)
-        if (const u64 marks = special_bytes(load<u64>(at))) return at + (__builtin_ctzll(marks) >> 3);
-    while (at < end && *at >= 0x20 && *at < 0x80 && *at != '"' && *at != '\\') ++at;
-    return at;
+  for (; end - at >= 8; at += 8)
+    if (const u64 marks = special_bytes(load<u64>(at))) return at + (__builtin_ctzll(marks) >> 3);
+  while (at < end && *at >= 0x20 && *at < 0x80 && *at != '"' && *at != '\\') ++at;
+  return at;
 }
 
 // Items are each followed by a comma, and the last comma becomes the bracket.
 DSCLI_INLINE void end_items(Buffer& out, bool any, char bracket) {
-    out.truncate(out.size() - any);
-    out.push(bracket);
+  out.truncate(out.size() - any);
+  out.push(bracket);
 }
 
 void print_value(Buffer& out, const Value& value);
@@ -31,21 +33,21 @@ void print_value(Buffer& out, const Value& value);
 std::string describe(const Value& value);
 
 inline Convert print_json() {
-    return [](const Row& row, Buffer& out) { print_value(out, value_at(row.data)); };
+  return [](const Row& row, Buffer& out) { print_value(out, value_at(row.data)); };
 }
 
 inline Convert print_json_line() {
-    return [](const Row& row, Buffer& out) {
-        print_value(out, value_at(row.data));
-        out.push('\n');
-    };
+  return [](const Row& row, Buffer& out) {
+    print_value(out, value_at(row.data));
+    out.push('\n');
+  };
 }
 
 inline Convert end_line() {
-    return [](const Row& row, Buffer& out) {
-        out.append(row.text());
-        out.push('\n');
-    };
+  return [](const Row& row, Buffer& out) {
+    out.append(row.text());
+    out.push('\n');
+  };
 }
 
 }  // namespace dscli

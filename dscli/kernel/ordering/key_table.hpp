@@ -10,132 +10,140 @@ namespace dscli {
 
 // `split --by` rests on this, so it must never change.
 inline u64 hash_key(Text key, u64 seed) {
-    constexpr u64 GOLDEN = 0x9E3779B97F4A7C15ULL;
-    u64 hash = mix64(mix64(seed + GOLDEN) ^ key.size());
-    for (; key.size() >= 8; key.remove_prefix(8)) hash = mix64((hash + GOLDEN) ^ load<u64>(key.data()));
-    u64 rest = 0;
-    copy_bytes(reinterpret_cast<u8*>(&rest), bytes_of(key), key.size());
-    return mix64((hash + GOLDEN) ^ rest);
+  constexpr u64 GOLDEN = 0x9E3779B97F4A7C15ULL;
+  u64 hash = mix64(mix64(seed + GOLDEN) ^ key.size());
+  for (; key.size() >= 8; key.remove_prefix(8))
+    hash = mix64((hash + GOLDEN) ^ load<u64>(key.data()));
+  u64 rest = 0;
+  copy_bytes(reinterpret_cast<u8*>(&rest), bytes_of(key), key.size());
+  return mix64((hash + GOLDEN) ^ rest);
 }
 
 // Numbers distinct keys from 0, in the order in which they are first seen.
 class KeyTable {
-  public:
-    size_t size() const { return ends_.size() - 1; }
-    // With the room that the next growth takes.
-    size_t held() const { return keys_.size() + 16 * (ends_.size() + slots_.size()); }
-    Text key(size_t number) const { return text_of(keys_.data() + ends_[number], ends_[number + 1] - ends_[number]); }
+ public:
+  size_t size() const { return ends_.size() - 1; }
+  // With the room that the next growth takes.
+  size_t held() const { return keys_.size() + 16 * (ends_.size() + slots_.size()); }
+  Text key(size_t number) const {
+    return text_of(keys_.data() + ends_[number], ends_[number + 1] - ends_[number]);
+  }
 
-    // The key's number, or size() if it has none.
-    size_t find(Text key) const {
-        const u64 slot = slots_[place_of(key, hash_key(key, 0))];
-        return slot ? (slot & NUMBER_BITS) - 1 : size();
+  // The key's number, or size() if it has none.
+  size_t find(Text key) const {
+    const u64 slot = slots_[place_of(key, hash_key(key, 0))];
+    return slot ? (slot & NUMBER_BITS) - 1 : size();
+  }
+
+  size_t add(Text key) {
+    if (4 * size() >= 3 * slots_.size()) grow();
+    const u64 hash = hash_key(key, 0);
+    u64& slot = slots_[place_of(key, hash)];
+    if (!slot) {
+      keys_.append(key);
+      ends_.push_back(keys_.size());
+      slot = (hash & ~NUMBER_BITS) | size();
     }
+    return (slot & NUMBER_BITS) - 1;
+  }
 
-    size_t add(Text key) {
-        if (4 * size() >= 3 * slots_.size()) grow();
-        const u64 hash = hash_key(key, 0);
-        u64& slot = slots_[place_of(key, hash)];
-        if (!slot) {
-            keys_.append(key);
-            ends_.push_back(keys_.size());
-            slot = (hash & ~NUMBER_BITS) | size();
-        }
-        return (slot & NUMBER_BITS) - 1;
+ private:
+  // A slot is empty, or the top of a key's hash and its number plus one.
+  static constexpr u64 NUMBER_BITS = (u64(1) << 40) - 1;
+  std::vector<u64> slots_ = std::vector<u64>(16), ends_{0};
+  Buffer keys_;
+
+  DSCLI_INLINE size_t place_of(Text wanted, u64 hash) const {
+    for (size_t at = hash;; ++at) {
+      at &= slots_.size() - 1;
+      const u64 slot = slots_[at];
+      if (!slot || ((slot ^ hash) <= NUMBER_BITS && key((slot & NUMBER_BITS) - 1) == wanted))
+        return at;
     }
+  }
 
-  private:
-    // A slot is empty, or the top of a key's hash and its number plus one.
-    static constexpr u64 NUMBER_BITS = (u64(1) << 40) - 1;
-    std::vector<u64> slots_ = std::vector<u64>(16), ends_{0};
-    Buffer keys_;
-
-    DSCLI_INLINE size_t place_of(Text wanted, u64 hash) const {
-        for (size_t at = hash;; ++at) {
-            at &= slots_.size() - 1;
-            const u64 slot = slots_[at];
-            if (!slot || ((slot ^ hash) <= NUMBER_BITS && key((slot & NUMBER_BITS) - 1) == wanted)) return at;
-        }
+  void grow() {
+    const size_t larger = 2 * slots_.size();
+    slots_ = std::vector<u64>();
+    slots_.resize(larger);
+    for (size_t number = 0; number < size(); ++number) {
+      const u64 hash = hash_key(key(number), 0);
+      slots_[place_of(key(number), hash)] = (hash & ~NUMBER_BITS) | (number + 1);
     }
-
-    void grow() {
-        const size_t larger = 2 * slots_.size();
-        slots_ = std::vector<u64>();
-        slots_.resize(larger);
-        for (size_t number = 0; number < size(); ++number) {
-            const u64 hash = hash_key(key(number), 0);
-            slots_[place_of(key(number), hash)] = (hash & ~NUMBER_BITS) | (number + 1);
-        }
-    }
+  }
 };
 
 // Each key is led by its hash, so that the sort meets keys in a seeded order and ties end early.
 inline void write_hashed_key(Text key, u64 seed, Buffer& out) {
-    out.put(checked_size(8 + key.size()));
-    put_big_endian(out, hash_key(key, seed));
-    out.append(key);
+  out.put(checked_size(8 + key.size()));
+  put_big_endian(out, hash_key(key, seed));
+  out.append(key);
 }
 
 inline void number_rows(const Batch& in, u64 seed, u64 position, Batch& out) {
-    out.rows.reserve(in.rows.size());
-    out.data.room(in.bytes + 16 * in.rows.size());
-    for_each_row(in, out, [&](const Row& keyed) {
-        write_hashed_key(key_of(keyed), seed, out.data);
-        put_big_endian(out.data, position++);
-        out.data.append(row_of(keyed).text());
-        out.commit(keyed);
-    });
+  out.rows.reserve(in.rows.size());
+  out.data.room(in.bytes + 16 * in.rows.size());
+  for_each_row(in, out, [&](const Row& keyed) {
+    write_hashed_key(key_of(keyed), seed, out.data);
+    put_big_endian(out.data, position++);
+    out.data.append(row_of(keyed).text());
+    out.commit(keyed);
+  });
 }
 
-DSCLI_INLINE u64 position_of(const Row& numbered) { return __builtin_bswap64(load<u64>(row_of(numbered).data)); }
+DSCLI_INLINE u64 position_of(const Row& numbered) {
+  return __builtin_bswap64(load<u64>(row_of(numbered).data));
+}
 
 DSCLI_INLINE void key_by_position(const Row& numbered, Batch& out) {
-    out.data.put<u32>(8);
-    out.data.append(row_of(numbered).text());
-    out.commit(numbered);
+  out.data.put<u32>(8);
+  out.data.append(row_of(numbered).text());
+  out.commit(numbered);
 }
 
 // Notices where the key changes in sorted rows. No key is empty.
 class KeyChanges {
-  public:
-    bool operator()(const Row& keyed) {
-        if (key_of(keyed) == last_) return false;
-        last_ = key_of(keyed);
-        return true;
-    }
+ public:
+  bool operator()(const Row& keyed) {
+    if (key_of(keyed) == last_) return false;
+    last_ = key_of(keyed);
+    return true;
+  }
 
-  private:
-    std::string last_;
+ private:
+  std::string last_;
 };
 
 // Keeps the first row of each key.
 class Deduplicator {
-  public:
-    size_t held() const { return seen_.held(); }
+ public:
+  size_t held() const { return seen_.held(); }
 
-    void keep_new(const Batch& in, Batch& out) {
-        for (const Row& keyed : in.rows)
-            if (const size_t known = seen_.size(); seen_.add(key_of(keyed)) == known) out.borrow(row_of(keyed));
+  void keep_new(const Batch& in, Batch& out) {
+    for (const Row& keyed : in.rows)
+      if (const size_t known = seen_.size(); seen_.add(key_of(keyed)) == known)
+        out.borrow(row_of(keyed));
+  }
+
+  // Hands over about `limit` bytes of the keys seen, as numbered rows with nothing after the key.
+  void take_seen(size_t limit, Batch& out) {
+    for (; taken_ < seen_.size() && out.data.size() + sizeof(Row) * out.rows.size() < limit;
+         ++taken_) {
+      write_hashed_key(seen_.key(taken_), 0, out.data);
+      out.commit(Row{});
     }
+    if (taken_ == seen_.size()) seen_ = KeyTable(), taken_ = 0;
+  }
 
-    // Hands over about `limit` bytes of the keys seen, as numbered rows with nothing after the key.
-    void take_seen(size_t limit, Batch& out) {
-        for (; taken_ < seen_.size() && out.data.size() + sizeof(Row) * out.rows.size() < limit; ++taken_) {
-            write_hashed_key(seen_.key(taken_), 0, out.data);
-            out.commit(Row{});
-        }
-        if (taken_ == seen_.size()) seen_ = KeyTable(), taken_ = 0;
-    }
+  void keep_sorted(const Batch& in, Batch& out) {
+    for (const Row& numbered : in.rows)
+      if (changes_(numbered) && row_of(numbered).size) key_by_position(numbered, out);
+  }
 
-    void keep_sorted(const Batch& in, Batch& out) {
-        for (const Row& numbered : in.rows)
-            if (changes_(numbered) && row_of(numbered).size) key_by_position(numbered, out);
-    }
-
-  private:
-    KeyTable seen_;
-    size_t taken_ = 0;
-    KeyChanges changes_;
+ private:
+  KeyTable seen_;
+  size_t taken_ = 0;
+  KeyChanges changes_;
 };
 
 }  // namespace dscli

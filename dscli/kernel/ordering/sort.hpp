@@ -7,139 +7,149 @@ namespace dscli {
 
 // Eight bytes of a key as a number that sorts as they do.
 DSCLI_INLINE u64 key_word(Text key, size_t offset) {
-    if (key.size() >= offset + 8) return __builtin_bswap64(load<u64>(key.data() + offset));
-    u64 word = 0;
-    for (size_t at = offset; at < key.size(); ++at) word |= u64(u8(key[at])) << (56 - 8 * (at - offset));
-    return word;
+  if (key.size() >= offset + 8) return __builtin_bswap64(load<u64>(key.data() + offset));
+  u64 word = 0;
+  for (size_t at = offset; at < key.size(); ++at)
+    word |= u64(u8(key[at])) << (56 - 8 * (at - offset));
+  return word;
 }
 
 // A stable sort. The batches must outlive it.
 class RunSorter {
-  public:
-    void add(const Batch* batch) {
-        batches_.push_back(batch);
-        count_ += batch->rows.size();
+ public:
+  void add(const Batch* batch) {
+    batches_.push_back(batch);
+    count_ += batch->rows.size();
+  }
+
+  void sort() {
+    entries_.reserve(count_);
+    for (size_t batch = 0; batch < batches_.size(); ++batch)
+      for (size_t row = 0; row < batches_[batch]->rows.size(); ++row)
+        entries_.push_back(
+            {key_word(key_of(batches_[batch]->rows[row]), 0), u64(batch) << 32 | row});
+    // Ties are settled on the next eight bytes, so comparisons never leave this array.
+    std::vector<Span> todo{{0, entries_.size(), 0}};
+    while (!todo.empty()) {
+      const Span span = todo.back();
+      todo.pop_back();
+      sort_words(entries_.data() + span.first, entries_.data() + span.last);
+      for (size_t first = span.first, last; first < span.last; first = last) {
+        for (last = first + 1; last < span.last && entries_[last].word == entries_[first].word;)
+          ++last;
+        if (last - first > 1 && load_words({first, last, span.offset + 8}))
+          todo.push_back({first, last, span.offset + 8});
+      }
     }
+  }
 
-    void sort() {
-        entries_.reserve(count_);
-        for (size_t batch = 0; batch < batches_.size(); ++batch)
-            for (size_t row = 0; row < batches_[batch]->rows.size(); ++row)
-                entries_.push_back({key_word(key_of(batches_[batch]->rows[row]), 0), u64(batch) << 32 | row});
-        // Ties are settled on the next eight bytes, so comparisons never leave this array.
-        std::vector<Span> todo{{0, entries_.size(), 0}};
-        while (!todo.empty()) {
-            const Span span = todo.back();
-            todo.pop_back();
-            sort_words(entries_.data() + span.first, entries_.data() + span.last);
-            for (size_t first = span.first, last; first < span.last; first = last) {
-                for (last = first + 1; last < span.last && entries_[last].word == entries_[first].word;) ++last;
-                if (last - first > 1 && load_words({first, last, span.offset + 8})) todo.push_back({first, last, span.offset + 8});
-            }
-        }
+  // Copies out the next rows, about `limit` bytes of them.
+  void take(size_t limit, Batch& out) {
+    out.data.room(limit);
+    for (; next_ < entries_.size() && out.data.size() + sizeof(Row) * out.rows.size() < limit;
+         ++next_) {
+      if (next_ + 32 < entries_.size()) {
+        __builtin_prefetch(&row_at(entries_[next_ + 32]));
+        const Row& soon = row_at(entries_[next_ + 16]);
+        for (size_t at = 0; at < std::min<size_t>(soon.size + 63, 256); at += 64)
+          __builtin_prefetch(soon.data + at);
+      }
+      const Row& row = row_at(entries_[next_]);
+      if (row.size > limit) out.borrow(row);
+      else out.copy(row);
+      if (row.size > limit) limit = 0;
     }
+  }
 
-    // Copies out the next rows, about `limit` bytes of them.
-    void take(size_t limit, Batch& out) {
-        out.data.room(limit);
-        for (; next_ < entries_.size() && out.data.size() + sizeof(Row) * out.rows.size() < limit; ++next_) {
-            if (next_ + 32 < entries_.size()) {
-                __builtin_prefetch(&row_at(entries_[next_ + 32]));
-                const Row& soon = row_at(entries_[next_ + 16]);
-                for (size_t at = 0; at < std::min<size_t>(soon.size + 63, 256); at += 64) __builtin_prefetch(soon.data + at);
-            }
-            const Row& row = row_at(entries_[next_]);
-            if (row.size > limit) out.borrow(row);
-            else out.copy(row);
-            if (row.size > limit) limit = 0;
-        }
+ private:
+  struct Entry {
+    u64 word, place;
+    bool operator<(const Entry& other) const {
+      return word != other.word ? word < other.word : place < other.place;
     }
+  };
+  struct Span {
+    size_t first, last, offset;
+  };
+  std::vector<const Batch*> batches_;
+  std::vector<Entry> entries_, spare_;
+  size_t count_ = 0, next_ = 0;
 
-  private:
-    struct Entry {
-        u64 word, place;
-        bool operator<(const Entry& other) const { return word != other.word ? word < other.word : place < other.place; }
-    };
-    struct Span {
-        size_t first, last, offset;
-    };
-    std::vector<const Batch*> batches_;
-    std::vector<Entry> entries_, spare_;
-    size_t count_ = 0, next_ = 0;
+  const Row& row_at(const Entry& entry) const {
+    return batches_[entry.place >> 32]->rows[u32(entry.place)];
+  }
 
-    const Row& row_at(const Entry& entry) const { return batches_[entry.place >> 32]->rows[u32(entry.place)]; }
+  // A radix sort from the highest bit that differs. Entries come in order of place, and keep it.
+  void sort_words(Entry* first, Entry* last) {
+    const size_t count = last - first;
+    if (count < 48) return std::sort(first, last);
+    u64 differing = 0;
+    for (const Entry* entry = first; entry < last; ++entry) differing |= entry->word ^ first->word;
+    if (!differing) return;
+    const int shift = std::max(0, 56 - __builtin_clzll(differing));
+    size_t ends[257] = {};
+    for (const Entry* entry = first; entry < last; ++entry) ++ends[u8(entry->word >> shift) + 1];
+    for (int digit = 0; digit < 256; ++digit) ends[digit + 1] += ends[digit];
+    spare_.assign(first, last);
+    for (const Entry& entry : spare_) first[ends[u8(entry.word >> shift)]++] = entry;
+    for (size_t digit = 0, start = 0; digit < 256; start = ends[digit++])
+      if (ends[digit] - start > 1) sort_words(first + start, first + ends[digit]);
+  }
 
-    // A radix sort from the highest bit that differs. Entries come in order of place, and keep it.
-    void sort_words(Entry* first, Entry* last) {
-        const size_t count = last - first;
-        if (count < 48) return std::sort(first, last);
-        u64 differing = 0;
-        for (const Entry* entry = first; entry < last; ++entry) differing |= entry->word ^ first->word;
-        if (!differing) return;
-        const int shift = std::max(0, 56 - __builtin_clzll(differing));
-        size_t ends[257] = {};
-        for (const Entry* entry = first; entry < last; ++entry) ++ends[u8(entry->word >> shift) + 1];
-        for (int digit = 0; digit < 256; ++digit) ends[digit + 1] += ends[digit];
-        spare_.assign(first, last);
-        for (const Entry& entry : spare_) first[ends[u8(entry.word >> shift)]++] = entry;
-        for (size_t digit = 0, start = 0; digit < 256; start = ends[digit++])
-            if (ends[digit] - start > 1) sort_words(first + start, first + ends[digit]);
+  // False if every key has ended.
+  bool load_words(Span span) {
+    bool more = false;
+    for (size_t at = span.first; at < span.last; ++at) {
+      const Text key = key_of(row_at(entries_[at]));
+      more |= key.size() > span.offset;
+      entries_[at].word = key_word(key, span.offset);
     }
-
-    // False if every key has ended.
-    bool load_words(Span span) {
-        bool more = false;
-        for (size_t at = span.first; at < span.last; ++at) {
-            const Text key = key_of(row_at(entries_[at]));
-            more |= key.size() > span.offset;
-            entries_[at].word = key_word(key, span.offset);
-        }
-        return more;
-    }
+    return more;
+  }
 };
 
 // Merges sorted runs that arrive a batch at a time. Among equal keys, the earlier run wins.
 class RunMerger {
-  public:
-    // The batch, which must not be empty, must live until `merge` asks for its run again.
-    void supply(size_t run, const Batch* batch) {
-        const Row* first = batch->rows.data();
-        heap_.push_back({key_word(key_of(*first), 0), run, first, first + batch->rows.size()});
-        std::push_heap(heap_.begin(), heap_.end(), later);
+ public:
+  // The batch, which must not be empty, must live until `merge` asks for its run again.
+  void supply(size_t run, const Batch* batch) {
+    const Row* first = batch->rows.data();
+    heap_.push_back({key_word(key_of(*first), 0), run, first, first + batch->rows.size()});
+    std::push_heap(heap_.begin(), heap_.end(), later);
+  }
+
+  bool empty() const { return heap_.empty(); }
+
+  // Copies rows until `limit` bytes are out (-1), or a run's batch is spent (that run).
+  i64 merge(size_t limit, Batch& out) {
+    out.data.room(limit);
+    while (!heap_.empty() && out.data.size() + sizeof(Row) * out.rows.size() < limit) {
+      std::pop_heap(heap_.begin(), heap_.end(), later);
+      Cursor& cursor = heap_.back();
+      out.copy(*cursor.at);
+      if (++cursor.at == cursor.end) {
+        const size_t run = cursor.run;
+        heap_.pop_back();
+        return i64(run);
+      }
+      cursor.word = key_word(key_of(*cursor.at), 0);
+      std::push_heap(heap_.begin(), heap_.end(), later);
     }
+    return -1;
+  }
 
-    bool empty() const { return heap_.empty(); }
-
-    // Copies rows until `limit` bytes are out (-1), or a run's batch is spent (that run).
-    i64 merge(size_t limit, Batch& out) {
-        out.data.room(limit);
-        while (!heap_.empty() && out.data.size() + sizeof(Row) * out.rows.size() < limit) {
-            std::pop_heap(heap_.begin(), heap_.end(), later);
-            Cursor& cursor = heap_.back();
-            out.copy(*cursor.at);
-            if (++cursor.at == cursor.end) {
-                const size_t run = cursor.run;
-                heap_.pop_back();
-                return i64(run);
-            }
-            cursor.word = key_word(key_of(*cursor.at), 0);
-            std::push_heap(heap_.begin(), heap_.end(), later);
-        }
-        return -1;
-    }
-
-  private:
-    struct Cursor {
-        u64 word;
-        size_t run;
-        const Row *at, *end;
-    };
-    static constexpr auto later = [](const Cursor& a, const Cursor& b) {
-        if (a.word != b.word) return a.word > b.word;
-        const int order = key_of(*a.at).compare(key_of(*b.at));
-        return order ? order > 0 : a.run > b.run;
-    };
-    std::vector<Cursor> heap_;
+ private:
+  struct Cursor {
+    u64 word;
+    size_t run;
+    const Row *at, *end;
+  };
+  static constexpr auto later = [](const Cursor& a, const Cursor& b) {
+    if (a.word != b.word) return a.word > b.word;
+    const int order = key_of(*a.at).compare(key_of(*b.at));
+    return order ? order > 0 : a.run > b.run;
+  };
+  std::vector<Cursor> heap_;
 };
 
 }  // namespace dscli

@@ -12,86 +12,89 @@ constexpr size_t TALLY_COUNT_AT = 10;  // past the list's header and the count's
 
 // One keyed tally for each key of a batch.
 inline void tally_rows(const Batch& in, Convert decode, const Paths& paths, Batch& out) {
-    Converted decoded(decode), keyed(record_key(paths, false, false));
-    std::unordered_map<std::string, size_t> count_at;
-    std::string key;
-    Buffer scratch;
-    for_each_row(in, out, [&](const Row& row) {
-        const Row value = decoded(row);
-        key = keyed(value).text();
-        const auto [entry, is_new] = count_at.try_emplace(key, 0);
-        if (is_new) {
-            write_key(out.data, key);
-            entry->second = out.data.size() + TALLY_COUNT_AT;
-            const size_t start = open_container(out.data, LIST);
-            write_fixed<u64>(out.data, U64, 0);
-            for (const std::string& path : paths)
-                write_value(out.data, unwrapped(find_field(value_at(value.data), path, scratch).value_or(Value())));
-            close_container(out.data, start, 1 + paths.size());
-            out.commit(row);
-        }
-        u8* count = out.data.data() + entry->second;
-        store(count, load<u64>(count) + 1);
-    });
+  Converted decoded(decode), keyed(record_key(paths, false, false));
+  std::unordered_map<std::string, size_t> count_at;
+  std::string key;
+  Buffer scratch;
+  for_each_row(in, out, [&](const Row& row) {
+    const Row value = decoded(row);
+    key = keyed(value).text();
+    const auto [entry, is_new] = count_at.try_emplace(key, 0);
+    if (is_new) {
+      write_key(out.data, key);
+      entry->second = out.data.size() + TALLY_COUNT_AT;
+      const size_t start = open_container(out.data, LIST);
+      write_fixed<u64>(out.data, U64, 0);
+      for (const std::string& path : paths)
+        write_value(out.data,
+                    unwrapped(find_field(value_at(value.data), path, scratch).value_or(Value())));
+      close_container(out.data, start, 1 + paths.size());
+      out.commit(row);
+    }
+    u8* count = out.data.data() + entry->second;
+    store(count, load<u64>(count) + 1);
+  });
 }
 
 // Adds up keyed tallies that come sorted, and strips their keys.
 class TallyMerger {
-  public:
-    void add(const Batch& sorted, Batch& out) {
-        for (const Row& keyed : sorted.rows) {
-            const Row tally = row_of(keyed);
-            if (key_of(keyed) == key_) {
-                char* count = held_.data() + TALLY_COUNT_AT;
-                store(count, load<u64>(count) + load<u64>(tally.data + TALLY_COUNT_AT));
-                continue;
-            }
-            finish(out);
-            key_ = key_of(keyed);
-            held_ = tally.text();
-            origin_ = tally;
-        }
+ public:
+  void add(const Batch& sorted, Batch& out) {
+    for (const Row& keyed : sorted.rows) {
+      const Row tally = row_of(keyed);
+      if (key_of(keyed) == key_) {
+        char* count = held_.data() + TALLY_COUNT_AT;
+        store(count, load<u64>(count) + load<u64>(tally.data + TALLY_COUNT_AT));
+        continue;
+      }
+      finish(out);
+      key_ = key_of(keyed);
+      held_ = tally.text();
+      origin_ = tally;
     }
+  }
 
-    void finish(Batch& out) {
-        if (!held_.empty()) out.copy(origin_.holding(bytes_of(held_), held_.size()));
-        held_.clear();
-    }
+  void finish(Batch& out) {
+    if (!held_.empty()) out.copy(origin_.holding(bytes_of(held_), held_.size()));
+    held_.clear();
+  }
 
-  private:
-    std::string key_, held_;
-    Row origin_{};
+ private:
+  std::string key_, held_;
+  Row origin_{};
 };
 
 // Text stands bare unless it could pass for something else, or would break the line.
 inline bool prints_bare(Text text) {
-    if (text.empty() || text[0] == '"' || text == "null" || !is_utf8(text)) return false;
-    return std::none_of(text.begin(), text.end(), [](u8 byte) { return byte < 0x20; });
+  if (text.empty() || text[0] == '"' || text == "null" || !is_utf8(text)) return false;
+  return std::none_of(text.begin(), text.end(), [](u8 byte) { return byte < 0x20; });
 }
 
 // A line of tab-separated columns, or a JSON object and a comma. A `batch` of 0 means no steps.
 inline Convert print_tally(u64 batch, bool drop_remainder, bool as_json) {
-    return [=](const Row& row, Buffer& out) {
-        const Value tally = value_at(row.data);
-        Items items(tally);
-        const u64 count = load<u64>(items.next().data);
-        const std::string steps = std::to_string(batch ? count / batch + (!drop_remainder && count % batch) : count);
-        if (as_json) {
-            out.append(tally.count > 2 ? "{\"key\":[" : "{\"key\":");
-            for (; items.more(); out.push(',')) print_value(out, items.next());
-            if (tally.count > 2) end_items(out, true, ']'), out.push(',');
-            out.append("\"records\":" + std::to_string(count) + ",\"steps\":" + (batch ? steps : "null") + "},");
-            return;
-        }
-        out.append(steps);
-        while (items.more()) {
-            const Value value = items.next();
-            out.push('\t');
-            if (is_text(value.tag) && prints_bare(value.text())) out.append(value.text());
-            else print_value(out, value);
-        }
-        out.push('\n');
-    };
+  return [=](const Row& row, Buffer& out) {
+    const Value tally = value_at(row.data);
+    Items items(tally);
+    const u64 count = load<u64>(items.next().data);
+    const std::string steps =
+        std::to_string(batch ? count / batch + (!drop_remainder && count % batch) : count);
+    if (as_json) {
+      out.append(tally.count > 2 ? "{\"key\":[" : "{\"key\":");
+      for (; items.more(); out.push(',')) print_value(out, items.next());
+      if (tally.count > 2) end_items(out, true, ']'), out.push(',');
+      out.append("\"records\":" + std::to_string(count) + ",\"steps\":" + (batch ? steps : "null") +
+                 "},");
+      return;
+    }
+    out.append(steps);
+    while (items.more()) {
+      const Value value = items.next();
+      out.push('\t');
+      if (is_text(value.tag) && prints_bare(value.text())) out.append(value.text());
+      else print_value(out, value);
+    }
+    out.push('\n');
+  };
 }
 
 }  // namespace dscli

@@ -35,195 +35,192 @@ using Text = std::string_view;
 constexpr int MAX_DEPTH = 256;
 constexpr size_t MAX_FIELDS = 100000;
 
-template <class T>
-DSCLI_INLINE T load(const void* from) {
-    T value;
-    std::memcpy(&value, from, sizeof value);
-    return value;
+template <class T> DSCLI_INLINE T load(const void* from) {
+  T value;
+  std::memcpy(&value, from, sizeof value);
+  return value;
 }
 
-template <class T>
-DSCLI_INLINE void store(void* to, T value) {
-    std::memcpy(to, &value, sizeof value);
+template <class T> DSCLI_INLINE void store(void* to, T value) {
+  std::memcpy(to, &value, sizeof value);
 }
 
 DSCLI_INLINE Text text_of(const u8* data, size_t size) {
-    return {reinterpret_cast<const char*>(data), size};
+  return {reinterpret_cast<const char*>(data), size};
 }
 
 DSCLI_INLINE const u8* bytes_of(Text text) { return reinterpret_cast<const u8*>(text.data()); }
 
 // Most copies are keys and short values, for which a call to memcpy costs more than the copy.
 DSCLI_INLINE void copy_bytes(u8* to, const u8* from, size_t size) {
-    if (size > 16) {
-        std::memcpy(to, from, size);
-    } else if (size >= 8) {
-        store(to, load<u64>(from));
-        store(to + size - 8, load<u64>(from + size - 8));
-    } else if (size >= 4) {
-        store(to, load<u32>(from));
-        store(to + size - 4, load<u32>(from + size - 4));
-    } else if (size) {
-        to[0] = from[0];
-        to[size / 2] = from[size / 2];
-        to[size - 1] = from[size - 1];
-    }
+  if (size > 16) {
+    std::memcpy(to, from, size);
+  } else if (size >= 8) {
+    store(to, load<u64>(from));
+    store(to + size - 8, load<u64>(from + size - 8));
+  } else if (size >= 4) {
+    store(to, load<u32>(from));
+    store(to + size - 4, load<u32>(from + size - 4));
+  } else if (size) {
+    to[0] = from[0];
+    to[size / 2] = from[size / 2];
+    to[size - 1] = from[size - 1];
+  }
 }
 
 DSCLI_INLINE bool same_text(Text a, Text b) {
-    const size_t size = a.size();
-    if (size != b.size()) return false;
-    if (size > 8) return std::memcmp(a.data(), b.data(), size) == 0;
-    if (size >= 4)
-        return load<u32>(a.data()) == load<u32>(b.data()) &&
-               load<u32>(a.data() + size - 4) == load<u32>(b.data() + size - 4);
-    return !size || (a[0] == b[0] && a[size / 2] == b[size / 2] && a[size - 1] == b[size - 1]);
+  const size_t size = a.size();
+  if (size != b.size()) return false;
+  if (size > 8) return std::memcmp(a.data(), b.data(), size) == 0;
+  if (size >= 4)
+    return load<u32>(a.data()) == load<u32>(b.data()) &&
+           load<u32>(a.data() + size - 4) == load<u32>(b.data() + size - 4);
+  return !size || (a[0] == b[0] && a[size / 2] == b[size / 2] && a[size - 1] == b[size - 1]);
 }
 
 // Where a record came from. It travels with the record, so that any stage can name the place.
 struct Origin {
-    u64 position;    // a byte offset, or a line for text
-    u64 index : 48;  // the record's number in its file
-    u64 part : 16;   // the output that `split` chose for it
+  u64 position;    // a byte offset, or a line for text
+  u64 index : 48;  // the record's number in its file
+  u64 part : 16;   // the output that `split` chose for it
 };
 
 struct Row {
-    const u8* data;
-    u32 size;
-    u32 source;
-    Origin origin;
+  const u8* data;
+  u32 size;
+  u32 source;
+  Origin origin;
 
-    Text text() const { return text_of(data, size); }
-    Row holding(const u8* bytes, size_t count) const { return {bytes, u32(count), source, origin}; }
+  Text text() const { return text_of(data, size); }
+  Row holding(const u8* bytes, size_t count) const { return {bytes, u32(count), source, origin}; }
 };
 
 // The first four are the exit codes that they lead to.
 enum Code { UNEXPECTED = 1, USAGE = 2, DAMAGED = 3, CONFLICT = 4, MISFIT = 6 };
 
 struct Fault {
-    int code;
-    std::string message;
-    std::string field;
+  int code;
+  std::string message;
+  std::string field;
 };
 
 [[noreturn]] DSCLI_COLD inline void fail(Code code, Text message, Text field = {}) {
-    throw Fault{code, std::string(message), std::string(field)};
+  throw Fault{code, std::string(message), std::string(field)};
 }
 
 DSCLI_INLINE u32 checked_size(size_t size) {
-    if (size > UINT32_MAX) fail(DAMAGED, "the record passes the limit of 4 GiB once decoded");
-    return u32(size);
+  if (size > UINT32_MAX) fail(DAMAGED, "the record passes the limit of 4 GiB once decoded");
+  return u32(size);
 }
 
 class Buffer {
-  public:
-    Buffer() = default;
-    // Converters are copied once per batch and hold buffers only as scratch space.
-    Buffer(const Buffer&) {}
-    Buffer(Buffer&& other) noexcept { swap(other); }
-    Buffer& operator=(Buffer other) noexcept {
-        swap(other);
-        return *this;
-    }
-    ~Buffer() { std::free(begin_); }
+ public:
+  Buffer() = default;
+  // Converters are copied once per batch and hold buffers only as scratch space.
+  Buffer(const Buffer&) {}
+  Buffer(Buffer&& other) noexcept { swap(other); }
+  Buffer& operator=(Buffer other) noexcept {
+    swap(other);
+    return *this;
+  }
+  ~Buffer() { std::free(begin_); }
 
-    void swap(Buffer& other) noexcept {
-        std::swap(begin_, other.begin_);
-        std::swap(end_, other.end_);
-        std::swap(limit_, other.limit_);
-    }
-    u8* data() const { return begin_; }
-    size_t size() const { return end_ - begin_; }
-    size_t capacity() const { return limit_ - begin_; }
-    Text text() const { return text_of(begin_, size()); }
-    void clear() { end_ = begin_; }
-    void truncate(size_t size) { end_ = begin_ + size; }
+  void swap(Buffer& other) noexcept {
+    std::swap(begin_, other.begin_);
+    std::swap(end_, other.end_);
+    std::swap(limit_, other.limit_);
+  }
+  u8* data() const { return begin_; }
+  size_t size() const { return end_ - begin_; }
+  size_t capacity() const { return limit_ - begin_; }
+  Text text() const { return text_of(begin_, size()); }
+  void clear() { end_ = begin_; }
+  void truncate(size_t size) { end_ = begin_ + size; }
 
-    // Makes room for `count` bytes; follow it with `advance_to`.
-    DSCLI_INLINE u8* room(size_t count) {
-        if (size_t(limit_ - end_) < count) grow(count);
-        return end_;
-    }
-    DSCLI_INLINE void advance_to(u8* end) { end_ = end; }
-    DSCLI_INLINE u8* extend(size_t count) {
-        u8* start = room(count);
-        end_ = start + count;
-        return start;
-    }
-    DSCLI_INLINE void append(const void* from, size_t count) {
-        copy_bytes(extend(count), static_cast<const u8*>(from), count);
-    }
-    DSCLI_INLINE void append(Text text) { append(text.data(), text.size()); }
-    DSCLI_INLINE void push(u8 byte) { *extend(1) = byte; }
-    template <class T>
-    DSCLI_INLINE void put(T value) {
-        store(extend(sizeof value), value);
-    }
-    void zeros(size_t count) {
-        if (count) std::memset(extend(count), 0, count);
-    }
-    void shrink() {
-        if (capacity() > size() + size() / 8 + 64) reallocate(size() + 1);
-    }
+  // Makes room for `count` bytes; follow it with `advance_to`.
+  DSCLI_INLINE u8* room(size_t count) {
+    if (size_t(limit_ - end_) < count) grow(count);
+    return end_;
+  }
+  DSCLI_INLINE void advance_to(u8* end) { end_ = end; }
+  DSCLI_INLINE u8* extend(size_t count) {
+    u8* start = room(count);
+    end_ = start + count;
+    return start;
+  }
+  DSCLI_INLINE void append(const void* from, size_t count) {
+    copy_bytes(extend(count), static_cast<const u8*>(from), count);
+  }
+  DSCLI_INLINE void append(Text text) { append(text.data(), text.size()); }
+  DSCLI_INLINE void push(u8 byte) { *extend(1) = byte; }
+  template <class T> DSCLI_INLINE void put(T value) { store(extend(sizeof value), value); }
+  void zeros(size_t count) {
+    if (count) std::memset(extend(count), 0, count);
+  }
+  void shrink() {
+    if (capacity() > size() + size() / 8 + 64) reallocate(size() + 1);
+  }
 
-  private:
-    DSCLI_COLD void grow(size_t count) { reallocate(std::max({size() + count, capacity() / 2 * 3, size_t(32)})); }
-    void reallocate(size_t capacity) {
-        const size_t used = size();
-        u8* moved = static_cast<u8*>(std::realloc(begin_, capacity));
-        if (!moved) throw std::bad_alloc();
-        begin_ = moved;
-        end_ = moved + used;
-        limit_ = moved + capacity;
-    }
-    u8* begin_ = nullptr;
-    u8* end_ = nullptr;
-    u8* limit_ = nullptr;
+ private:
+  DSCLI_COLD void grow(size_t count) {
+    reallocate(std::max({size() + count, capacity() / 2 * 3, size_t(32)}));
+  }
+  void reallocate(size_t capacity) {
+    const size_t used = size();
+    u8* moved = static_cast<u8*>(std::realloc(begin_, capacity));
+    if (!moved) throw std::bad_alloc();
+    begin_ = moved;
+    end_ = moved + used;
+    limit_ = moved + capacity;
+  }
+  u8* begin_ = nullptr;
+  u8* end_ = nullptr;
+  u8* limit_ = nullptr;
 };
 
 // Rows that lie in `data` or are borrowed from elsewhere, and the fault that came after the last.
 struct Batch {
-    std::vector<Row> rows;
-    Buffer data;
-    size_t bytes = 0;
-    Form form;
-    std::optional<Fault> fault;
-    Row fault_at{};
+  std::vector<Row> rows;
+  Buffer data;
+  size_t bytes = 0;
+  Form form;
+  std::optional<Fault> fault;
+  Row fault_at{};
 
-    // Ends a row made of what was written to `data` since the last one.
-    DSCLI_INLINE void commit(const Row& from) {
-        rows.push_back(from.holding(nullptr, checked_size(data.size() - committed_)));
-        committed_ = data.size();
+  // Ends a row made of what was written to `data` since the last one.
+  DSCLI_INLINE void commit(const Row& from) {
+    rows.push_back(from.holding(nullptr, checked_size(data.size() - committed_)));
+    committed_ = data.size();
+  }
+  DSCLI_INLINE void copy(const Row& row) {
+    data.append(row.data, row.size);
+    commit(row);
+  }
+  DSCLI_INLINE void borrow(const Row& row) { rows.push_back(row); }
+  void stop(Fault found, const Row& at) {
+    fault = std::move(found);
+    fault_at = at;
+  }
+  // `data` moves while it grows, so its rows get their addresses last.
+  void finish() {
+    if (committed_) {
+      data.truncate(committed_);
+      data.shrink();
     }
-    DSCLI_INLINE void copy(const Row& row) {
-        data.append(row.data, row.size);
-        commit(row);
+    if (rows.empty()) form = Form::ANY;
+    const u8* next = data.data() ? data.data() : bytes_of("");
+    bytes = 0;
+    for (Row& row : rows) {
+      if (!row.data) {
+        row.data = next;
+        next += row.size;
+      }
+      bytes += row.size;
     }
-    DSCLI_INLINE void borrow(const Row& row) { rows.push_back(row); }
-    void stop(Fault found, const Row& at) {
-        fault = std::move(found);
-        fault_at = at;
-    }
-    // `data` moves while it grows, so its rows get their addresses last.
-    void finish() {
-        if (committed_) {
-            data.truncate(committed_);
-            data.shrink();
-        }
-        if (rows.empty()) form = Form::ANY;
-        const u8* next = data.data() ? data.data() : bytes_of("");
-        bytes = 0;
-        for (Row& row : rows) {
-            if (!row.data) {
-                row.data = next;
-                next += row.size;
-            }
-            bytes += row.size;
-        }
-    }
+  }
 
-  private:
-    size_t committed_ = 0;
+ private:
+  size_t committed_ = 0;
 };
 
 // Turns one row into another by appending to the buffer. It is copied for each batch, so it may
@@ -231,36 +228,35 @@ struct Batch {
 using Convert = std::function<void(const Row&, Buffer&)>;
 
 // Calls `visit` on each row of `in` until one fails, and records that fault in `out`.
-template <class Visit>
-void for_each_row(const Batch& in, Batch& out, Visit visit) {
-    size_t at = 0;
-    try {
-        for (; at < in.rows.size(); ++at) visit(in.rows[at]);
-    } catch (Fault& fault) {
-        out.stop(std::move(fault), in.rows[at]);
-    }
+template <class Visit> void for_each_row(const Batch& in, Batch& out, Visit visit) {
+  size_t at = 0;
+  try {
+    for (; at < in.rows.size(); ++at) visit(in.rows[at]);
+  } catch (Fault& fault) {
+    out.stop(std::move(fault), in.rows[at]);
+  }
 }
 
 // A converter's result as a row of its own. No converter means the row itself.
 struct Converted {
-    Convert convert;
-    Buffer scratch;
+  Convert convert;
+  Buffer scratch;
 
-    explicit Converted(Convert convert) : convert(std::move(convert)) {}
-    DSCLI_INLINE Row operator()(const Row& row) {
-        if (!convert) return row;
-        scratch.clear();
-        scratch.room(1);
-        convert(row, scratch);
-        return row.holding(scratch.data(), checked_size(scratch.size()));
-    }
+  explicit Converted(Convert convert) : convert(std::move(convert)) {}
+  DSCLI_INLINE Row operator()(const Row& row) {
+    if (!convert) return row;
+    scratch.clear();
+    scratch.room(1);
+    convert(row, scratch);
+    return row.holding(scratch.data(), checked_size(scratch.size()));
+  }
 };
 
 // The SplitMix64 finaliser: a bijection, so distinct inputs never tie.
 DSCLI_INLINE u64 mix64(u64 x) {
-    x = (x ^ (x >> 30)) * 0xBF58476D1CE4E5B9ULL;
-    x = (x ^ (x >> 27)) * 0x94D049BB133111EBULL;
-    return x ^ (x >> 31);
+  x = (x ^ (x >> 30)) * 0xBF58476D1CE4E5B9ULL;
+  x = (x ^ (x >> 27)) * 0x94D049BB133111EBULL;
+  return x ^ (x >> 31);
 }
 
 }  // namespace dscli

@@ -6,114 +6,116 @@
 namespace dscli {
 
 inline Convert chain(Convert first, Convert second) {
-    if (!first) return second;
-    if (!second) return first;
-    return [first = Converted(first), second](const Row& row, Buffer& out) mutable {
-        second(first(row), out);
-        if (first.scratch.capacity() > 1 << 24) first.scratch = Buffer();  // a huge record's copies add up
-    };
+  if (!first) return second;
+  if (!second) return first;
+  return [first = Converted(first), second](const Row& row, Buffer& out) mutable {
+    second(first(row), out);
+    if (first.scratch.capacity() > 1 << 24)
+      first.scratch = Buffer();  // a huge record's copies add up
+  };
 }
 
 inline void convert_rows(Convert convert, const Batch& in, Batch& out) {
-    out.rows.reserve(in.rows.size());
-    out.data.room(in.bytes + in.bytes / 2 + 16 * in.rows.size());
-    for_each_row(in, out, [&](const Row& row) {
-        convert(row, out.data);
-        out.commit(row);
-    });
+  out.rows.reserve(in.rows.size());
+  out.data.room(in.bytes + in.bytes / 2 + 16 * in.rows.size());
+  for_each_row(in, out, [&](const Row& row) {
+    convert(row, out.data);
+    out.commit(row);
+  });
 }
 
 // Converts rows from `first` on, until the results take `limit` bytes.
-inline void convert_portion(Convert convert, const Batch& in, size_t first, size_t limit, Batch& out) {
-    try {
-        for (; first < in.rows.size() && out.data.size() < limit; ++first) {
-            convert(in.rows[first], out.data);
-            out.commit(in.rows[first]);
-        }
-    } catch (Fault& fault) {
-        out.stop(std::move(fault), in.rows[first]);
+inline void convert_portion(Convert convert, const Batch& in, size_t first, size_t limit,
+                            Batch& out) {
+  try {
+    for (; first < in.rows.size() && out.data.size() < limit; ++first) {
+      convert(in.rows[first], out.data);
+      out.commit(in.rows[first]);
     }
+  } catch (Fault& fault) {
+    out.stop(std::move(fault), in.rows[first]);
+  }
 }
 
 inline void borrow_rows(const Batch& in, size_t start, size_t stop, size_t step, Batch& out) {
-    if (start >= stop) return;
-    if (step == 1) {
-        out.rows.insert(out.rows.end(), in.rows.begin() + start, in.rows.begin() + stop);
-        return;
-    }
-    for (size_t at = start; at < stop; at += step) out.borrow(in.rows[at]);
+  if (start >= stop) return;
+  if (step == 1) {
+    out.rows.insert(out.rows.end(), in.rows.begin() + start, in.rows.begin() + stop);
+    return;
+  }
+  for (size_t at = start; at < stop; at += step) out.borrow(in.rows[at]);
 }
 
 inline void borrow_part(const Batch& in, unsigned part, Batch& out) {
-    for (const Row& row : in.rows)
-        if (row.origin.part == part) out.borrow(row);
+  for (const Row& row : in.rows)
+    if (row.origin.part == part) out.borrow(row);
 }
 
 inline void append_bytes(const Batch& in, Buffer& out) {
-    constexpr size_t AHEAD = 8;  // sorted rows lie all over memory
-    out.room(in.bytes);
-    for (size_t at = 0; at < in.rows.size(); ++at) {
-        if (at + AHEAD < in.rows.size()) __builtin_prefetch(in.rows[at + AHEAD].data);
-        out.append(in.rows[at].data, in.rows[at].size);
-    }
+  constexpr size_t AHEAD = 8;  // sorted rows lie all over memory
+  out.room(in.bytes);
+  for (size_t at = 0; at < in.rows.size(); ++at) {
+    if (at + AHEAD < in.rows.size()) __builtin_prefetch(in.rows[at + AHEAD].data);
+    out.append(in.rows[at].data, in.rows[at].size);
+  }
 }
 
 inline void copy_rows(const Batch& in, Batch& out) {
-    out.rows.reserve(in.rows.size());
-    out.data.room(in.bytes);
-    for (const Row& row : in.rows) out.copy(row);
+  out.rows.reserve(in.rows.size());
+  out.data.room(in.bytes);
+  for (const Row& row : in.rows) out.copy(row);
 }
 
 inline bool is_contiguous(const Batch& in) {
-    for (size_t at = 1; at < in.rows.size(); ++at)
-        if (in.rows[at].data != in.rows[at - 1].data + in.rows[at - 1].size) return false;
-    return true;
+  for (size_t at = 1; at < in.rows.size(); ++at)
+    if (in.rows[at].data != in.rows[at - 1].data + in.rows[at - 1].size) return false;
+  return true;
 }
 
 // How many leading rows fit in `limit` bytes, each counted `overhead` bytes larger.
 inline size_t count_within(const Batch& in, u64 limit, u64 overhead) {
-    u64 total = 0;
-    for (size_t at = 0; at < in.rows.size(); ++at)
-        if ((total += in.rows[at].size + overhead) > limit) return at;
-    return in.rows.size();
+  u64 total = 0;
+  for (size_t at = 0; at < in.rows.size(); ++at)
+    if ((total += in.rows[at].size + overhead) > limit) return at;
+  return in.rows.size();
 }
 
 // How rows wait in temporary files: a count, the row headers, the bytes, and
 // their `Form`.
 inline void pack_rows(const Batch& in, Buffer& out) {
-    out.room(16 + in.rows.size() * sizeof(Row) + in.bytes);
-    out.put<u64>(in.rows.size());
-    for (const Row& row : in.rows) out.put(row.holding(nullptr, row.size));
-    append_bytes(in, out);
-    out.put(in.form);
+  out.room(16 + in.rows.size() * sizeof(Row) + in.bytes);
+  out.put<u64>(in.rows.size());
+  for (const Row& row : in.rows) out.put(row.holding(nullptr, row.size));
+  append_bytes(in, out);
+  out.put(in.form);
 }
 
 inline bool unpack_rows(const u8* data, size_t size, Batch& out) {
-    if (size < 16) return false;
-    out.form = load<Form>(data + (size -= 8));
-    const u64 count = load<u64>(data);
-    if (count > (size - 8) / sizeof(Row)) return false;
-    size_t at = 8 + count * sizeof(Row);
-    out.rows.reserve(count);
-    for (u64 i = 0; i < count; ++i) {
-        const Row row = load<Row>(data + 8 + i * sizeof(Row));
-        if (row.size > size - at) return false;
-        out.borrow(row.holding(data + at, row.size));
-        at += row.size;
-    }
-    return at == size;
+  if (size < 16) return false;
+  out.form = load<Form>(data + (size -= 8));
+  const u64 count = load<u64>(data);
+  if (count > (size - 8) / sizeof(Row)) return false;
+  size_t at = 8 + count * sizeof(Row);
+  out.rows.reserve(count);
+  for (u64 i = 0; i < count; ++i) {
+    const Row row = load<Row>(data + 8 + i * sizeof(Row));
+    if (row.size > size - at) return false;
+    out.borrow(row.holding(data + at, row.size));
+    at += row.size;
+  }
+  return at == size;
 }
 
 // Row i of the result is row i of every input, end to end.
 inline void join_rows_across(const std::vector<const Batch*>& inputs, Batch& out) {
-    for (size_t at = 0; at < inputs[0]->rows.size(); ++at) {
-        for (const Batch* input : inputs) out.data.append(input->rows[at].text());
-        out.commit(inputs[0]->rows[at]);
-    }
+  for (size_t at = 0; at < inputs[0]->rows.size(); ++at) {
+    for (const Batch* input : inputs) out.data.append(input->rows[at].text());
+    out.commit(inputs[0]->rows[at]);
+  }
 }
 
 inline Row make_row(const u8* data, size_t size, u32 source, u64 index, u64 position) {
-    return {data, u32(size), source, {position, index, 0}};
+  return {data, u32(size), source, {position, index, 0}};
 }
 
 }  // namespace dscli

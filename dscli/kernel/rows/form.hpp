@@ -65,8 +65,9 @@ class Form {
   }
 
   __attribute__((noinline, cold)) std::string name() const {
-    static constexpr const char* NAMES[] = {"any",   "bytes", "values", "bundles", "tallies", "keys",
-                                            "parts", "sizes", "sided",  "keyed",   "numbered"};
+    static constexpr const char* NAMES[] = {"any",     "bytes", "values",  "bundles",
+                                            "tallies", "keys",  "parts",   "sizes",
+                                            "sided",   "keyed", "numbered"};
     const std::string outer = (layers_ & 15) <= NUMBERED ? NAMES[layers_ & 15] : "unknown";
     return layers_ >> 4 ? outer + " " + Form(layers_ >> 4).name() : outer;
   }

@@ -11,66 +11,67 @@ constexpr Text BARE_NAME = "value";
 
 // Whether `path` names something inside `parent`.
 DSCLI_INLINE bool lies_under(Text path, Text parent) {
-    return path.size() > parent.size() && path[parent.size()] == '/' && same_text(path.substr(0, parent.size()), parent);
+  return path.size() > parent.size() && path[parent.size()] == '/' &&
+         same_text(path.substr(0, parent.size()), parent);
 }
 
 // Whether a reader that wants `paths` needs this key.
 inline bool is_wanted(const Paths& paths, Text key) {
-    for (const std::string& path : paths)
-        if (same_text(path, key) || lies_under(path, key) || lies_under(key, path)) return true;
-    return false;
+  for (const std::string& path : paths)
+    if (same_text(path, key) || lies_under(path, key) || lies_under(key, path)) return true;
+  return false;
 }
 
 // Appends the value at `path`, if there is one. A path through a list gives a list.
 inline bool append_nested(const Value& value, Text path, Buffer& out) {
-    if (value.tag == LIST) {
-        const size_t before = out.size(), start = open_container(out, LIST);
-        bool found = false;
-        for (Items items(value); items.more();) {
-            if (append_nested(items.next(), path, out)) found = true;
-            else out.push(NUL);
-        }
-        close_container(out, start, value.count);
-        if (!found && value.count) out.truncate(before);
-        return found || !value.count;
+  if (value.tag == LIST) {
+    const size_t before = out.size(), start = open_container(out, LIST);
+    bool found = false;
+    for (Items items(value); items.more();) {
+      if (append_nested(items.next(), path, out)) found = true;
+      else out.push(NUL);
     }
-    if (!is_object(value.tag)) return false;
-    for (Members members(value); members.more();) {
-        const Member member = members.next();
-        if (same_text(member.key, path)) {
-            write_value(out, member.value);
-            return true;
-        }
-        if (lies_under(path, member.key) && append_nested(member.value, path.substr(member.key.size() + 1), out))
-            return true;
+    close_container(out, start, value.count);
+    if (!found && value.count) out.truncate(before);
+    return found || !value.count;
+  }
+  if (!is_object(value.tag)) return false;
+  for (Members members(value); members.more();) {
+    const Member member = members.next();
+    if (same_text(member.key, path)) {
+      write_value(out, member.value);
+      return true;
     }
-    return false;
+    if (lies_under(path, member.key) &&
+        append_nested(member.value, path.substr(member.key.size() + 1), out))
+      return true;
+  }
+  return false;
 }
 
 // A record's field, if it has it. The result may point into `scratch`, until its next use.
 DSCLI_INLINE std::optional<Value> find_field(const Value& record, Text path, Buffer& scratch) {
-    if (is_object(record.tag)) {
-        for (Members members(record); members.more();) {
-            const Member member = members.next();
-            if (same_text(member.key, path)) return member.value;
-        }
-    } else if (path == BARE_NAME) {
-        return record;
-    } else if (lies_under(path, BARE_NAME)) {
-        path.remove_prefix(BARE_NAME.size() + 1);
-    } else {
-        return std::nullopt;
+  if (is_object(record.tag)) {
+    for (Members members(record); members.more();) {
+      const Member member = members.next();
+      if (same_text(member.key, path)) return member.value;
     }
-    scratch.clear();
-    if (!append_nested(record, path, scratch)) return std::nullopt;
-    return value_at(scratch.data());
+  } else if (path == BARE_NAME) {
+    return record;
+  } else if (lies_under(path, BARE_NAME)) {
+    path.remove_prefix(BARE_NAME.size() + 1);
+  } else {
+    return std::nullopt;
+  }
+  scratch.clear();
+  if (!append_nested(record, path, scratch)) return std::nullopt;
+  return value_at(scratch.data());
 }
 
 // Visits a record's fields, a bare value being the field `value`.
-template <class Visit>
-DSCLI_INLINE void for_each_field(const Value& record, Visit visit) {
-    if (!is_object(record.tag)) return visit(Member{BARE_NAME, record});
-    for (Members members(record); members.more();) visit(members.next());
+template <class Visit> DSCLI_INLINE void for_each_field(const Value& record, Visit visit) {
+  if (!is_object(record.tag)) return visit(Member{BARE_NAME, record});
+  for (Members members(record); members.more();) visit(members.next());
 }
 
 }  // namespace dscli

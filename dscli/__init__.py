@@ -1,7 +1,7 @@
 """dscli: fast, exact reading and writing of TFRecord, NPY and JSONL datasets."""
 
-from dscli.api.auditing import check, repair
-from dscli.api.dataset import Dataset, read
+from dscli.api.dataset import Dataset
+from dscli.api.functions import check, read, repair
 from dscli.reading.config import ReadConfig
 from dscli.runtime.errors import (
     DataError,

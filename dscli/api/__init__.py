@@ -1,1 +1,1 @@
-"""The public Python face. Each command is a thin call into it."""
+"""The public Python face."""

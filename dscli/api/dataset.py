@@ -1,64 +1,319 @@
-"""`read`, and the `Dataset` that it gives."""
+"""A plan, and what can be done with it."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from dscli.api.auditing import Auditing
-from dscli.api.base import Names, Path
-from dscli.api.inspecting import Inspecting
-from dscli.api.ordering import Ordering
-from dscli.api.request import ReadRequest
-from dscli.api.reshaping import Reshaping
+from dscli.api.arguments import Names, Path, listed, path_text
+from dscli.executors.local import Executor, apply
+from dscli.kernel import to_python
+from dscli.operations.base import Operation
+from dscli.operations.read import Read
+from dscli.plan.plan import Plan
 from dscli.reading.config import ReadConfig
-from dscli.runtime.errors import UsageError
+from dscli.runtime.errors import UsageError, require_count, require_positive
+from dscli.runtime.options import field_names, parse_size
 from dscli.runtime.read_options import ReadOptions
-from dscli.runtime.settings import Settings, parse_size
+from dscli.runtime.write_options import WriteOptions
+from dscli.stream.stream import Stream
 
 if TYPE_CHECKING:
     import pyarrow
 
-    from dscli.runtime.write_options import WriteOptions
+    from dscli.reports.check.findings import CheckReport
+    from dscli.reports.count import Count
+    from dscli.reports.diff import DiffReport
+    from dscli.reports.inspect.report import Inspection
+    from dscli.reports.overlap import OverlapReport
 
 
-class Dataset(Ordering, Reshaping, Auditing, Inspecting):
+class Dataset:
     """A lazy stream of records. Methods give a new dataset; records flow only when one is used."""
 
+    # Methods import what they run, so that a command loads nothing else.
+
+    def __init__(self, executor: Executor) -> None:
+        self._executor = executor
+
     def __repr__(self) -> str:
-        stream = self._whole
+        stream = self._executor.stream
         count = "endless" if stream.endless else "unknown" if stream.count is None else stream.count
         return f"<dscli.Dataset files={len(stream.files)} records={count}>"
 
+    def __getstate__(self) -> Plan:
+        if self._executor.stream.live:
+            raise UsageError("a dataset that reads a pipe cannot be pickled; write it to a file")
+        return self.plan
+
+    def __setstate__(self, plan: Plan) -> None:
+        self._executor = Executor(plan)
+
+    @property
+    def plan(self) -> Plan:
+        """What it reads and does, as a value that can be compared and pickled."""
+        return self._executor.plan
+
+    @property
+    def _single(self) -> Executor:
+        """For every use but writing."""
+        self.plan.require_one_output()
+        return self._executor
+
+    @property
+    def _stream(self) -> Stream:
+        return self._single.stream
+
+    def apply(self, operation: Operation, *others: "Dataset") -> "Dataset":
+        """Any operation, on this dataset and the others. It is built now, so that errors come now."""
+        inputs = (self, *others)
+        plan = Plan(operation, tuple(each.plan for each in inputs))
+        return Dataset(Executor(plan, apply(operation, *(each._stream for each in inputs))))
+
     def concat(self, *others: "Dataset", union: bool = False) -> "Dataset":
         """These records, then those of the others. With `union`, their fields may differ."""
-        from dscli.reading.reader import concat_streams
-
-        return Dataset(concat_streams([each._stream for each in (self, *others)], union=union))
+        read = Read((), ReadConfig(), ReadOptions(union=union), self._stream.settings)
+        return self.apply(read, *others)
 
     def zip(
         self, *others: "Dataset", shortest: bool = False, stack: int | None = None
     ) -> "Dataset":
         """Record i of each dataset becomes one: fields merge, or values `stack` on axis 0 or -1."""
-        from dscli.operations.zip import zip_streams
+        from dscli.operations.zip import Zip
 
-        return Dataset(
-            zip_streams([each._stream for each in (self, *others)], shortest=shortest, stack=stack)
-        )
+        return self.apply(Zip(shortest, stack), *others)
 
-    def __iter__(self) -> Iterator[Any]:
-        """Each record, as a dict of numpy values or as its bare value."""
-        from dscli.api.python_values import records_of
+    def mix(
+        self,
+        *others: "Dataset",
+        weights: Sequence[float] | None = None,
+        seed: int = 0,
+        stop_on_empty: bool = False,
+        count: int | None = None,
+        union: bool = False,
+    ) -> "Dataset":
+        """Draws from the datasets at random, in TensorFlow's order. A `count` repeats them."""
+        from dscli.operations.mix import Mix
 
-        return records_of(self._stream)
+        given = None if weights is None else tuple(weights)
+        return self.apply(Mix(given, seed, stop_on_empty, count, union), *others)
+
+    def batch(
+        self,
+        size: int | Sequence[int],
+        *,
+        drop_remainder: bool = False,
+        pad: bool = False,
+        pad_value: Any = None,
+        pad_to: Mapping[str, int] | None = None,
+        truncate: bool = False,
+        bucket_by: str | None = None,
+        boundaries: Sequence[int] = (),
+    ) -> "Dataset":
+        """Every `size` records become one, each field gaining a leading axis.
+
+        `pad_value` is one value, or a mapping by field in which None stands for the other
+        fields. It and `pad_to` imply `pad`. With `bucket_by`, each bucket may have its own size.
+        """
+        from dscli.operations.batch import Batch
+
+        sizes = tuple(size) if isinstance(size, Sequence) else (size,)
+        padding = Batch.pad_arguments(pad, pad_value, pad_to, truncate)
+        return self.apply(Batch(sizes, drop_remainder, bucket_by, tuple(boundaries), **padding))
+
+    def group(
+        self,
+        by: Names,
+        *,
+        window: int | None = None,
+        drop_remainder: bool = False,
+        pad: bool = False,
+        pad_value: Any = None,
+        pad_to: Mapping[str, int] | None = None,
+        truncate: bool = False,
+    ) -> "Dataset":
+        """Records with equal keys become one: keys stay single, and other fields become lists."""
+        from dscli.operations.group import Group
+
+        padding = Group.pad_arguments(pad, pad_value, pad_to, truncate)
+        return self.apply(Group(field_names(by), window, drop_remainder, **padding))
+
+    def unbatch(self, *, keep: Names | None = None, unpad: bool = False) -> "Dataset":
+        """Splits every list but those to `keep` on its first axis, and repeats single values."""
+        from dscli.operations.unbatch import Unbatch
+
+        return self.apply(Unbatch(field_names(keep), unpad))
+
+    def select(
+        self,
+        keep: Names | None = None,
+        *,
+        drop: Names | None = None,
+        rename: Mapping[str, str] | None = None,
+        set: Mapping[str, str] | None = None,
+    ) -> "Dataset":
+        """Renames fields, then sets them to expressions in turn, then keeps or drops them."""
+        from dscli.operations.select import Select
+
+        renames, sets = tuple((rename or {}).items()), tuple((set or {}).items())
+        return self.apply(Select(field_names(keep), field_names(drop), renames, sets))
 
     def map(self, function: Callable[[Any], Any]) -> "Dataset":
         """Calls `function` on each record, in order. Its results are loose until they are written.
 
         Settling their types may take a second pass, so `function` should be pure.
         """
-        from dscli.api.python_values import mapped
+        from dscli.operations.map import Map
 
-        return Dataset(mapped(self._stream, function))
+        return self.apply(Map(function))
+
+    def take(self, count: int | None = None, *, skip: int = 0, step: int = 1) -> "Dataset":
+        """Skips `skip` records, keeps every `step`th, and stops reading after `count` of those."""
+        from dscli.operations.take import Take
+
+        return self.apply(Take(count, skip, step))
+
+    def head(self, count: int = 10) -> "Dataset":
+        """The first records."""
+        from dscli.operations.take import Head
+
+        return self.apply(Head(count))
+
+    def filter(self, where: str, *more: str) -> "Dataset":
+        """The records for which every expression is true."""
+        from dscli.operations.filter import Filter
+
+        return self.apply(Filter((where, *more)))
+
+    def dedup(self, by: Names | None = None) -> "Dataset":
+        """The first of the records that are equal in these fields, or in all."""
+        from dscli.operations.dedup import Dedup
+
+        return self.apply(Dedup(field_names(by)))
+
+    def repeat(self, times: int | None = None) -> "Dataset":
+        """The records `times` times, or for ever. Each time is an epoch, and is shuffled anew."""
+        from dscli.operations.repeat import Repeat
+
+        return self.apply(Repeat(times))
+
+    def shuffle(self, *, seed: int = 0, buffer: int | None = None) -> "Dataset":
+        """A uniform permutation; with a `buffer` of records, TensorFlow's shuffle exactly."""
+        from dscli.operations.shuffle import Shuffle
+
+        return self.apply(Shuffle(seed, buffer))
+
+    def sort(self, by: Names | None = None, *, reverse: bool = False) -> "Dataset":
+        """A stable sort by these fields, or by the whole record. Missing values come last."""
+        from dscli.operations.sort import Sort
+
+        return self.apply(Sort(field_names(by), reverse))
+
+    def split(
+        self,
+        into: str | Mapping[str, float],
+        *,
+        seed: int = 0,
+        stratify: Names | None = None,
+        by: Names | None = None,
+        consecutive: bool = False,
+    ) -> "Dataset":
+        """Deals the records into parts, such as {"train": 90, "val": 10}.
+
+        All that can follow is `write`, to a path that holds `{split}` or to a TFDS folder.
+        """
+        from dscli.operations.split import Split, parts_of
+
+        return self.apply(
+            Split(parts_of(into), seed, field_names(stratify), field_names(by), consecutive)
+        )
+
+    def count(self, *, fast: bool = False) -> int:
+        """The number of records. It verifies every checksum, unless `fast` finds it declared."""
+        self._stream.require_finite("count")
+        if fast and self._stream.count is not None:
+            return self._stream.count
+        return self.count_files(fast=fast).records or 0
+
+    def count_files(self, *, fast: bool = False) -> "Count":
+        """The number of records in all, and from each file."""
+        return self._single.count(fast)
+
+    def count_workers(self, workers: int, *, fast: bool = False) -> list[int]:
+        """The records that each of so many workers would get, as they share out the files."""
+        require_positive("--workers", workers)
+        self._stream.require_finite("count --workers")
+        if self._stream.runs is None:
+            raise UsageError(
+                "count_workers takes files as they are stored; for a longer pipeline, "
+                "count each worker's own, read with ReadConfig(input_context=(index, workers))"
+            )
+        return self.count_files(fast=fast).by_worker(workers)
+
+    def count_by(self, by: Names) -> Iterator[tuple[Any, int]]:
+        """Each value of a field, in order, with its count. Several fields give a tuple."""
+        from dscli.reports.tally import Tallies
+
+        for rows in Tallies(self._stream, field_names(by)).batches():
+            for count, *key in to_python(rows):
+                yield key[0] if len(key) == 1 else tuple(key), count
+
+    def inspect(
+        self, *, all: bool = False, html: Path | None = None, force: bool = False
+    ) -> "Inspection":
+        """What the first 1,000 records hold, or `all` of them.
+
+        With `html`, it also writes a page of charts there; `force` replaces an existing one.
+        """
+        from dscli.reports.inspect.report import inspect
+
+        if html is None:
+            return inspect(self._stream, all)
+        from dscli.writing.document import Document
+
+        document = Document(os.fspath(html), self._stream, force)
+        inspection = inspect(self._stream, all)
+        document.write(inspection.to_html().encode())
+        return inspection
+
+    def tf_spec(self, *, all: bool = False) -> str:
+        """Python code that defines `parse(serialized)`, for plain TensorFlow.
+
+        Loose fields get the layout of the first 1,000 records, or of `all` of them.
+        """
+        from dscli.reports.inspect.parser_code import parser_code
+
+        return parser_code(self._stream, all)
+
+    def check(self, *, require: str | Iterable[str] = ()) -> "CheckReport":
+        """Tests kinds and expressions. To read past damage, or use a lock, call `dscli.check`."""
+        return self._single.check(listed(require))
+
+    def diff(self, other: "Dataset", *, unordered: bool = False, limit: int = 10) -> "DiffReport":
+        """Compares all records by value, and describes the first `limit` differences."""
+        from dscli.reports.diff import diff
+
+        require_count("--limit", limit)
+        return diff(self._stream, other._stream, unordered=unordered, limit=limit)
+
+    def overlap(self, other: "Dataset", *, by: Names = (), limit: int = 10) -> "OverlapReport":
+        """Counts the records, or values of the fields `by`, that both have. It shows `limit`."""
+        from dscli.reports.overlap import overlap
+
+        require_count("--limit", limit)
+        return overlap(self._stream, other._stream, () if by == () else field_names(by), limit)
+
+    def index(self, output: Path | None = None, *, force: bool = False) -> None:
+        """Writes `offset length` lines for one uncompressed TFRecord. No `output` means stdout."""
+        from dscli.reports.index import index_lines
+        from dscli.writing.text import write_text
+
+        write_text(index_lines(self._stream), path_text(output), force)
+
+    def __iter__(self) -> Iterator[Any]:
+        """Each record, as a dict of numpy values or as its bare value."""
+        from dscli.stream.python_values import records_of
+
+        return records_of(self._stream)
 
     def to_arrow(self) -> "pyarrow.RecordBatchReader":
         """Arrow record batches, as a Parquet output would hold them."""
@@ -91,77 +346,18 @@ class Dataset(Ordering, Reshaping, Auditing, Inspecting):
         force: bool = False,
     ) -> list[str]:
         """Writes every file or none, and returns their paths. No `output` means stdout."""
-        from dscli.runtime.write_options import WriteOptions
-
         options = WriteOptions(
-            output=None if output is None else os.fspath(output),
+            output=path_text(output),
             to=to,
             compress=compress,
             shards=shards,
-            shard_size=parse_size(shard_size) if isinstance(shard_size, str) else shard_size,
+            shard_size=parse_size("--shard-size", shard_size)
+            if isinstance(shard_size, str)
+            else shard_size,
             shard_records=shard_records,
             tfds=tfds,
             as_split=as_split,
             float32=float32,
             force=force,
         )
-        return self._write(options)
-
-    def _write(self, options: "WriteOptions") -> list[str]:
-        from dscli.writing.writer import write
-
-        return [file.path for file in write(self._whole, options) if file.path]
-
-
-def read(
-    inputs: Path | Iterable[Path] | Mapping[str, Path],
-    config: ReadConfig | None = None,
-    *,
-    format: str | None = None,
-    split: str | None = None,
-    even_split: tuple[int, int] | None = None,
-    even_split_drop_remainder: bool = False,
-    ordered: bool = False,
-    allow_missing: bool = False,
-    union: bool = False,
-    fields: Names = (),
-    cast: Mapping[str, str] | None = None,
-    decode: Mapping[str, str] | None = None,
-    fill: Mapping[str, Any] | None = None,
-    scalars: bool = False,
-    schema: Path | None = None,
-    repeat: int = 1,
-    settings: Settings | None = None,
-) -> Dataset:
-    """Opens files, globs, folders, shard sets or URLs. The options are the command line's.
-
-    A mapping names its inputs, as NAME=INPUT does. Only the start of each file is read now.
-    """
-    from dscli.stream.fields import split_names
-
-    if isinstance(inputs, Mapping):
-        texts = [f"{name}={os.fspath(path)}" for name, path in inputs.items()]
-    else:
-        texts = [
-            os.fspath(path)
-            for path in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)
-        ]
-    if not texts:
-        raise UsageError("there is no input")
-    options = ReadOptions(
-        format=format,
-        split=split,
-        even_split=even_split,
-        even_split_drop_remainder=even_split_drop_remainder,
-        ordered=ordered,
-        allow_missing=allow_missing,
-        union=union,
-        fields=split_names(fields) if fields else (),
-        cast=dict(cast or {}),
-        decode=dict(decode or {}),
-        fill=dict(fill or {}),
-        scalars=scalars,
-        schema=None if schema is None else os.fspath(schema),
-        repeat=repeat,
-    )
-    return ReadRequest(texts, config or ReadConfig(), options, settings or Settings()).together()
+        return self._executor.write(options)

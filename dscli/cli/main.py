@@ -53,10 +53,10 @@ def _dispatch(words: list[str], reporter: TerminalReporter) -> None:
         from dscli.cli.typer_app import whole_app
 
         whole_app()(words, prog_name="dscli")  # it always exits
-    from dscli.cli.chain import run_chain
+    from dscli.cli.command_line import run_command_line
 
     with translate_errors():
-        run_chain(words, reporter)
+        run_command_line(words, reporter)
 
 
 def _as_known(error: Exception) -> DscliError | None:

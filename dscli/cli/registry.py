@@ -1,43 +1,61 @@
-"""The list of commands. Each is the function `run` in its own file under `commands/`."""
+"""The list of commands."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any, NamedTuple
+
+from dscli.operations.base import Operation, Scope
 
 
-class CommandEntry(NamedTuple):
-    module: str
+class Command(NamedTuple):
+    target: str
+    """MODULE:NAME of an `Operation`, or of a function that takes the `Stage`."""
     panel: str
     writes: bool = True
-    """It returns a dataset, so it takes the write options and may be followed by `then`."""
-    function: str = "run"
+    """It gives a plan, so it takes the write options and may be followed by `then`."""
     hidden: bool = False
+    apart: bool = False
+    """A report that reads each input on its own."""
+    parallel: bool = False
+    """A function that can use a cluster. An operation's scope tells."""
+
+    def load(self) -> Callable[..., Any]:
+        module, _, name = self.target.partition(":")
+        target: Callable[..., Any] = getattr(import_module(module), name)
+        return target
+
+    @property
+    def may_run_on_cluster(self) -> bool:
+        scope = getattr(self.load(), "scope", Operation.scope)
+        return self.parallel or scope not in (Scope.STREAM, Operation.scope)
 
 
 _COMBINE, _RESHAPE, _ORDER, _LOOK = "Combine", "Reshape", "Choose and order", "Look and guard"
 
 COMMANDS = {
-    "concat": CommandEntry("concat", _COMBINE),
-    "cat": CommandEntry("concat", _COMBINE, hidden=True),
-    "convert": CommandEntry("concat", _COMBINE, hidden=True),
-    "zip": CommandEntry("zip", _COMBINE),
-    "mix": CommandEntry("mix", _COMBINE),
-    "batch": CommandEntry("batch", _RESHAPE),
-    "group": CommandEntry("group", _RESHAPE),
-    "unbatch": CommandEntry("unbatch", _RESHAPE),
-    "select": CommandEntry("select", _RESHAPE),
-    "take": CommandEntry("take", _ORDER),
-    "head": CommandEntry("take", _ORDER, function="run_head"),
-    "filter": CommandEntry("filter", _ORDER),
-    "dedup": CommandEntry("dedup", _ORDER),
-    "repeat": CommandEntry("repeat", _ORDER),
-    "shuffle": CommandEntry("shuffle", _ORDER),
-    "sort": CommandEntry("sort", _ORDER),
-    "split": CommandEntry("split", _ORDER),
-    "count": CommandEntry("count", _LOOK, writes=False),
-    "inspect": CommandEntry("inspect", _LOOK, writes=False),
-    "check": CommandEntry("check", _LOOK, writes=False),
-    "diff": CommandEntry("diff", _LOOK, writes=False),
-    "overlap": CommandEntry("overlap", _LOOK, writes=False),
-    "repair": CommandEntry("repair", _LOOK),
-    "index": CommandEntry("index", _LOOK, writes=False),
-    "adopt": CommandEntry("adopt", _LOOK, writes=False),
+    "concat": Command("dscli.cli.commands.concat:run", _COMBINE, parallel=True),
+    "cat": Command("dscli.cli.commands.concat:run", _COMBINE, parallel=True, hidden=True),
+    "convert": Command("dscli.cli.commands.concat:run", _COMBINE, parallel=True, hidden=True),
+    "zip": Command("dscli.cli.commands.zip:run", _COMBINE),
+    "mix": Command("dscli.cli.commands.mix:run", _COMBINE),
+    "batch": Command("dscli.operations.batch:Batch", _RESHAPE),
+    "group": Command("dscli.operations.group:Group", _RESHAPE),
+    "unbatch": Command("dscli.operations.unbatch:Unbatch", _RESHAPE),
+    "select": Command("dscli.operations.select:Select", _RESHAPE),
+    "take": Command("dscli.operations.take:Take", _ORDER),
+    "head": Command("dscli.operations.take:Head", _ORDER),
+    "filter": Command("dscli.operations.filter:Filter", _ORDER),
+    "dedup": Command("dscli.operations.dedup:Dedup", _ORDER),
+    "repeat": Command("dscli.operations.repeat:Repeat", _ORDER),
+    "shuffle": Command("dscli.operations.shuffle:Shuffle", _ORDER),
+    "sort": Command("dscli.operations.sort:Sort", _ORDER),
+    "split": Command("dscli.operations.split:Split", _ORDER),
+    "count": Command("dscli.cli.commands.count:run", _LOOK, writes=False, parallel=True),
+    "inspect": Command("dscli.cli.commands.inspect:run", _LOOK, writes=False),
+    "check": Command("dscli.cli.commands.check:run", _LOOK, writes=False, parallel=True),
+    "diff": Command("dscli.cli.commands.diff:run", _LOOK, writes=False, apart=True),
+    "overlap": Command("dscli.cli.commands.overlap:run", _LOOK, writes=False, apart=True),
+    "repair": Command("dscli.cli.commands.repair:run", _LOOK),
+    "index": Command("dscli.cli.commands.index:run", _LOOK, writes=False),
+    "adopt": Command("dscli.cli.commands.adopt:run", _LOOK, writes=False),
 }

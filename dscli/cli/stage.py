@@ -1,53 +1,50 @@
 """One stage of a command line, as its command sees it."""
 
-import os
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar
 
 from dscli.api.dataset import Dataset
-from dscli.api.request import ReadRequest
 from dscli.cli.terminal import TerminalReporter
+from dscli.executors.local import Executor, build
+from dscli.operations.read import Read
+from dscli.plan.plan import Plan
+from dscli.plan.reads import apart, together
 from dscli.runtime.errors import UsageError
-from dscli.runtime.write_options import WriteOptions
-
-if TYPE_CHECKING:
-    from dscli.reports.check.check import Scanner
 
 
 @dataclass(frozen=True)
 class Stage:
     command: str
-    arguments: dict[str, Any]
-    """The command's own options."""
-    request: ReadRequest
-    write: WriteOptions
+    read: Read
+    """Its own inputs, and its read options."""
+    before: Plan | None
+    earlier: tuple[Read, ...]
+    """The reads of the stages that made `before`."""
+    cluster: str | None
     reporter: TerminalReporter
-    before: Dataset | None = None
-    """The stream so far."""
-    earlier: tuple["Stage", ...] = ()
-    """The stages that made it."""
-    scanner: "Scanner | None" = None
-    """With --cluster, what reads the files for `check`."""
-    counts_by_file: ClassVar[bool] = False
-    """They treat each record on its own, so a worker's count is the sum of its files'."""
-
-    def with_stdin(self) -> "Stage":
-        """A first stage with no inputs reads stdin."""
-        if self.request.inputs:
-            return self
-        if os.isatty(0):
-            raise UsageError(
-                f"{self.command} has no input: name a file, pipe data in, or give - to type it"
-            )
-        return replace(self, request=replace(self.request, inputs=["-"]))
 
     def with_every_split(self) -> "Stage":
         """For commands that only look, a TFDS folder needs no --split."""
-        options = replace(self.request.options, every_split=True)
-        return replace(self, request=replace(self.request, options=options))
+        return replace(self, read=self.read.with_options(every_split=True))
+
+    def plan(self) -> Plan:
+        return together(self.read, self.before)
+
+    def plans(self) -> list[Plan]:
+        return apart(self.read, self.before)
+
+    def executor(self, plan: Plan | None = None) -> Executor:
+        if self.cluster is None:
+            return Executor(plan or self.plan())
+        from dscli.executors.cluster.executor import ClusterExecutor
+
+        return ClusterExecutor(plan or self.plan(), self.cluster)
 
     def dataset(self) -> Dataset:
-        return self.request.together(self.before)
+        return Dataset(self.executor())
 
-    def datasets(self) -> list[Dataset]:
-        return self.request.each(self.before)
+    def two_datasets(self) -> list[Dataset]:
+        if (given := len(self.read.paths) + bool(self.before)) != 2:
+            raise UsageError(
+                f"{self.command} compares two inputs, not {given}; quote a glob to make it one"
+            )
+        return [Dataset(Executor(plan, build(plan))) for plan in self.plans()]

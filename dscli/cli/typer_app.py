@@ -1,6 +1,7 @@
-"""Builds typer commands from the registry."""
+"""The commands as typer knows them, for help and shell completion."""
 
 import inspect
+from itertools import starmap
 from typing import Annotated, Any
 
 import typer
@@ -8,11 +9,12 @@ from typer.core import TyperCommand
 from typer.main import get_command
 
 from dscli import __version__
-from dscli.cli.app import INPUTS, all_parameters, command_function, option_of
+from dscli.cli.argv import HELP_FLAGS
+from dscli.cli.options import Parameter, all_parameters
 from dscli.cli.registry import COMMANDS
-from dscli.runtime.errors import UsageError
 
-_HELP = {"help_option_names": ["--help", "-h"]}
+_HELP = {"help_option_names": list(HELP_FLAGS)}
+_KEYWORD = inspect.Parameter.KEYWORD_ONLY
 _INPUTS = typer.Argument(
     metavar="[INPUT]...",
     show_default=False,
@@ -21,8 +23,8 @@ _INPUTS = typer.Argument(
 )
 
 
-def _annotation(parameter: inspect.Parameter) -> Any:
-    option = option_of(parameter)
+def _declared(number: int, parameter: Parameter) -> inspect.Parameter:
+    option = parameter.option
     declared = typer.Option(
         *option.names,
         help=option.help,
@@ -30,63 +32,41 @@ def _annotation(parameter: inspect.Parameter) -> Any:
         rich_help_panel=option.panel,
         show_default=False,
     )
-    return Annotated[parameter.annotation.__origin__, declared]
+    kind = bool if option.metavar is None else list[str] if option.repeats else str
+    default = inspect.Parameter.empty if parameter.is_required else None
+    return inspect.Parameter(
+        f"option_{number}", _KEYWORD, default=default, annotation=Annotated[kind, declared]
+    )
 
 
-def _register(app: typer.Typer, name: str, parameters: dict[str, inspect.Parameter]) -> None:
-    """Registers a function that takes these options, and only returns their values."""
-    keyword = inspect.Parameter.KEYWORD_ONLY
+def _register(app: typer.Typer, name: str) -> None:
+    command = COMMANDS[name]
+    inputs = Annotated[list[str] | None, _INPUTS]
     flat = [
-        inspect.Parameter(
-            INPUTS, keyword, default=None, annotation=Annotated[list[str] | None, _INPUTS]
-        ),
-        *(
-            each.replace(name=key, kind=keyword, annotation=_annotation(each))
-            for key, each in parameters.items()
-        ),
+        inspect.Parameter("inputs", _KEYWORD, default=None, annotation=inputs),
+        *starmap(_declared, enumerate(all_parameters(command))),
     ]
 
-    def collect(**values: Any) -> dict[str, Any]:
-        return values
+    def describe(**values: Any) -> None:
+        """Only its signature is used."""
 
-    collect.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
-    collect.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
+    describe.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
+    describe.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
     app.command(
         name,
-        cls=_Command,
-        help=inspect.getdoc(command_function(name)),
-        hidden=COMMANDS[name].hidden,
-        rich_help_panel=COMMANDS[name].panel,
+        help=inspect.getdoc(command.load()),
+        hidden=command.hidden,
+        rich_help_panel=command.panel,
         context_settings=_HELP,
-    )(collect)
+    )(describe)
 
 
-class _Command(TyperCommand):
-    def format_help(self, ctx: Any, formatter: Any) -> None:
-        from dscli.cli.render.help import print_command_help
-
-        print_command_help(self)
-
-
-def load_command(name: str, parameters: dict[str, inspect.Parameter] | None = None) -> TyperCommand:
+def load_command(name: str) -> TyperCommand:
     app = typer.Typer(add_completion=False)
-    _register(app, name, all_parameters(name) if parameters is None else parameters)
+    _register(app, name)
     command = get_command(app)
     assert isinstance(command, TyperCommand)
     return command
-
-
-def parse(name: str, parameters: dict[str, inspect.Parameter], words: list[str]) -> dict[str, Any]:
-    command = load_command(name, parameters)
-    try:
-        with command.make_context(f"dscli {name}", list(words)) as context:
-            values: dict[str, Any] = command.invoke(context)
-            return values
-    except typer.Exit as end:  # after --help
-        raise SystemExit(end.exit_code) from None
-    except typer.TyperException as error:
-        message = error.format_message() if hasattr(error, "format_message") else str(error)
-        raise UsageError(f"{name}: {message.rstrip('.')}; see dscli {name} --help") from None
 
 
 def _show_version(wanted: bool) -> None:
@@ -119,5 +99,5 @@ def whole_app() -> typer.Typer:
         """
 
     for name in COMMANDS:
-        _register(app, name, all_parameters(name))
+        _register(app, name)
     return app

@@ -1,15 +1,79 @@
 """`batch`: every N records become one."""
 
+from dataclasses import dataclass
+from typing import Annotated
+
 from dscli import kernel
 from dscli.kernel import Rows, join_rows
+from dscli.operations.lists.padded import Padded
 from dscli.operations.lists.transpose import transposed
-from dscli.runtime.errors import require_positive
+from dscli.runtime.errors import UsageError, require_positive
+from dscli.runtime.options import option
 from dscli.schema.types import UNSETTLED, VARIES
 from dscli.stream.codec import VALUES
 from dscli.stream.stream import PAUSE, Batches, Epoch, Stream, apply_steps
 
 
-def batch(stream: Stream, size: int, *, drop_remainder: bool = False) -> Stream:
+def _integers(flag: str, text: str) -> tuple[int, ...]:
+    try:
+        return tuple(map(int, text.split(",")))
+    except ValueError:
+        raise UsageError(f"{flag} takes whole numbers, not '{text}'") from None
+
+
+@dataclass(frozen=True)
+class Batch(Padded):
+    """Every N records become one, each field gaining a leading axis.
+
+    Lists of unequal length stay ragged unless they are padded.
+
+    Example:
+        dscli batch train.tfrecord --size 32 --pad --drop-remainder
+
+    Memory: streams, a few batches at a time.
+    """
+
+    sizes: Annotated[
+        tuple[int, ...],
+        option(
+            "--size",
+            metavar="N",
+            parse=_integers,
+            help="Records in each batch; or one N per bucket: 4,2,1.",
+        ),
+    ]
+    drop_remainder: Annotated[
+        bool, option("--drop-remainder", help="Drop a last, short batch.")
+    ] = False
+    bucket_by: Annotated[
+        str | None,
+        option("--bucket-by", metavar="F", help="Batch records whose F has a similar length."),
+    ] = None
+    boundaries: Annotated[
+        tuple[int, ...],
+        option(
+            "--boundaries",
+            metavar="8,32",
+            parse=_integers,
+            help="The lengths at which a new bucket starts.",
+        ),
+    ] = ()
+
+    def build(self, stream: Stream) -> Stream:
+        if self.bucket_by is None and (self.boundaries or len(self.sizes) != 1):
+            given = "--boundaries" if self.boundaries else "a list of sizes"
+            raise UsageError(f"{given} needs --bucket-by")
+        return self.padded(stream, self._batched)
+
+    def _batched(self, stream: Stream) -> Stream:
+        if self.bucket_by is None:
+            return _consecutive(stream, self.sizes[0], self.drop_remainder)
+        from dscli.operations.lists.bucket import bucket
+
+        return bucket(stream, self.bucket_by, self.boundaries, self.sizes, self.drop_remainder)
+
+
+def _consecutive(stream: Stream, size: int, drop_remainder: bool) -> Stream:
     require_positive("--size", size)
     decoder = stream.codec.decoder()
 

@@ -1,10 +1,13 @@
 """Keeps the first of equal records, in their order."""
 
-from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import dataclass
 from itertools import chain
+from typing import Annotated
 
 from dscli.kernel import Deduplicator, number_rows, release_freed_memory
+from dscli.operations.base import Operation
+from dscli.runtime.options import option, parse_names
 from dscli.runtime.settings import Settings
 from dscli.stream.fields import requiring_fields
 from dscli.stream.sorting import keyed, map_positioned, sorted_by_key, sorted_rows
@@ -12,21 +15,48 @@ from dscli.stream.spool import RowSpool
 from dscli.stream.stream import Batches, Epoch, Stream, until_empty
 
 
-def dedup(stream: Stream, by: Sequence[str] = ()) -> Stream:
-    with_keys = keyed(requiring_fields(stream, by), by)
+@dataclass(frozen=True)
+class Dedup(Operation):
+    """Keeps the first of equal records, in their order.
 
-    def source(epoch: Epoch) -> Batches:
-        first = Deduplicator()
-        with with_keys.open(epoch) as batches:
-            for rows in batches:
-                # An endless stream may have nothing new to give, and must not be waited for.
-                if (new := first.keep_new(rows)) or not rows or stream.endless:
-                    yield new
-                if first.held > stream.settings.memory:
-                    stream.require_finite("dedup, once its keys outgrow --memory,")
-                    yield from _beyond_memory(first, batches, stream.settings)
+    Records are compared by value, never by a hash alone: 1 equals 1.0, and the order
+    of keys is free. Records that lack a --by field are equal in it.
 
-    return stream.derive(source)
+    Example:
+        dscli dedup pages.jsonl --by text -o unique.jsonl
+
+    Memory: streams while the distinct keys fit in --memory, then spills to --tmp.
+    """
+
+    by: Annotated[
+        tuple[str, ...],
+        option(
+            "--by",
+            metavar="F[,G]",
+            parse=parse_names,
+            help="The fields to compare. Default: the whole record.",
+        ),
+    ] = ()
+
+    @property
+    def fields(self) -> tuple[str, ...] | None:
+        return self.by or None
+
+    def build(self, stream: Stream) -> Stream:
+        with_keys = keyed(requiring_fields(stream, self.by), self.by)
+
+        def source(epoch: Epoch) -> Batches:
+            first = Deduplicator()
+            with with_keys.open(epoch) as batches:
+                for rows in batches:
+                    # An endless stream may have nothing new to give, and must not be waited for.
+                    if (new := first.keep_new(rows)) or not rows or stream.endless:
+                        yield new
+                    if first.held > stream.settings.memory:
+                        stream.require_finite("dedup, once its keys outgrow --memory,")
+                        yield from _beyond_memory(first, batches, stream.settings)
+
+        return stream.derive(source)
 
 
 def _beyond_memory(first: Deduplicator, batches: Batches, settings: Settings) -> Batches:

@@ -1,97 +1,59 @@
-"""`group`: records with equal keys become one, in the order of tf.data's group_by_window."""
+"""`group`: records with equal keys become one."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import Annotated
 
-from dscli import kernel
-from dscli.kernel import Rows, release_freed_memory
 from dscli.operations.lists.large_groups import transposed_groups
+from dscli.operations.lists.padded import Padded
 from dscli.operations.lists.transpose import transposed
+from dscli.operations.lists.windows import Windows, collect
 from dscli.runtime.errors import UsageError, require_positive
-from dscli.runtime.settings import Settings
+from dscli.runtime.options import option, parse_names
 from dscli.schema.types import UNSETTLED
 from dscli.stream.fields import requiring_fields
-from dscli.stream.sorting import keyed, sorted_by_key
-from dscli.stream.stream import (
-    PAUSE,
-    Batches,
-    Epoch,
-    Stream,
-    coalesced,
-    rows_before_error,
-    until_empty,
-)
+from dscli.stream.sorting import keyed
+from dscli.stream.stream import Stream
 
 
 @dataclass(frozen=True)
-class Windows:
-    size: int | None = None
-    drop_remainder: bool = False
-    size_by_key: dict[bytes, int] = field(default_factory=dict)
-    ascending: bool = True
-    """What is left at the end comes in order of key, instead of first seen first."""
-    unless_not_integer: str = ""
-    """The path of a key that must always be an integer for that."""
+class Group(Padded):
+    """Records with equal keys become one: keys stay single, other fields become lists.
 
+    What is left at the end comes in ascending order if the key is an integer, else
+    first seen first. A missing key is a group of its own, null.
 
-def group(
-    stream: Stream, by: Sequence[str], *, window: int | None = None, drop_remainder: bool = False
-) -> Stream:
-    require_positive("--window", window)
-    if window is None:
-        if drop_remainder:
-            raise UsageError("--drop-remainder needs --window")
-        stream.require_finite("group without --window")
-    windows = Windows(window, drop_remainder, ascending=len(by) == 1, unless_not_integer=by[0])
-    bundles = collect(keyed(requiring_fields(stream, by).values(), by), windows)
-    if window is None:
-        return transposed_groups(bundles, by)
-    return transposed(bundles, window if drop_remainder and window < 2**32 - 1 else UNSETTLED, by)
+    Example:
+        dscli group events.jsonl --by user --window 100
 
+    Memory: holds open groups up to --memory, then spills to --tmp.
+    """
 
-def collect(keyed_values: Stream, windows: Windows) -> Stream:
-    """Bundles of the values that share a key."""
+    by: Annotated[
+        tuple[str, ...],
+        option("--by", metavar="F[,G]", parse=parse_names, help="The key's fields."),
+    ]
+    window: Annotated[
+        int | None,
+        option("--window", metavar="N", help="Emit a group as soon as it has N records."),
+    ] = None
+    drop_remainder: Annotated[
+        bool, option("--drop-remainder", help="Drop windows that never fill.")
+    ] = False
 
-    def source(epoch: Epoch) -> Batches:
-        with keyed_values.open(epoch) as batches:
-            yield from coalesced(_collect(batches, windows, keyed_values))
+    def build(self, stream: Stream) -> Stream:
+        return self.padded(stream, self._grouped, self.by)
 
-    return keyed_values.derive(source, ordered=False)
-
-
-def _collect(batches: Batches, windows: Windows, stream: Stream) -> Batches:
-    grouper = kernel.Grouper(
-        windows.size or 0, windows.size_by_key, windows.unless_not_integer, windows.ascending
-    )
-    for rows in batches:
-        yield from rows_before_error(grouper.add, rows) if rows else [PAUSE]
-        if grouper.held > stream.settings.memory // 2:
-            stream.require_finite("group, with more open windows than --memory holds,")
-            yield from _collect_on_disk(grouper, batches, windows, stream.settings)
-            return
-    if not windows.drop_remainder:
-        yield from until_empty(grouper.take_leftovers)
-
-
-def _collect_on_disk(
-    grouper: kernel.Grouper, rest: Iterable[Rows], windows: Windows, settings: Settings
-) -> Batches:
-    """Sorts by key to form the groups, and again to put them in the order of a run in memory."""
-
-    def parts() -> Batches:
-        yield from until_empty(grouper.take_parts)
-        release_freed_memory()
-        yield from map(grouper.make_parts, rest)
-
-    def groups() -> Batches:
-        joiner = None
-        for rows in sorted_by_key(parts(), settings, settings.memory // 2 + 1):
-            # Only now, after the last key, is it known whether all are integers.
-            joiner = joiner or kernel.PartJoiner(
-                windows.size or 0, windows.size_by_key, grouper.ascending, windows.drop_remainder
-            )
-            yield joiner.add(rows)
-        if joiner:
-            yield joiner.finish()
-
-    yield from map(kernel.strip_keys, sorted_by_key(groups(), settings, settings.memory // 2 + 1))
+    def _grouped(self, stream: Stream) -> Stream:
+        by, window, drop_remainder = self.by, self.window, self.drop_remainder
+        require_positive("--window", window)
+        if window is None:
+            if drop_remainder:
+                raise UsageError("--drop-remainder needs --window")
+            stream.require_finite("group without --window")
+        windows = Windows(window, drop_remainder, ascending=len(by) == 1, unless_not_integer=by[0])
+        bundles = collect(keyed(requiring_fields(stream, by).values(), by), windows)
+        if window is None:
+            return transposed_groups(bundles, by)
+        return transposed(
+            bundles, window if drop_remainder and window < 2**32 - 1 else UNSETTLED, by
+        )

@@ -2,10 +2,14 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass
 
 from dscli.kernel import Gatherer
-from dscli.operations.take import take
+from dscli.operations.base import Operation
+from dscli.operations.take import Take
+from dscli.reading.input_types import InputType, unify_inputs
 from dscli.runtime.errors import UsageError, require_count
+from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.settings import BATCH_BYTES
 from dscli.stream.seeds import seed_pair
 from dscli.stream.stream import PAUSE, Batches, Epoch, Stream, merged, repeated
@@ -13,47 +17,53 @@ from dscli.stream.stream import PAUSE, Batches, Epoch, Stream, merged, repeated
 _FLOAT32_RANGE = (1.2e-38, 3.4e38)
 
 
-def mix(
-    streams: Sequence[Stream],
-    weights: Sequence[float] | None = None,
-    *,
-    seed: int = 0,
-    stop_on_empty: bool = False,
-    count: int | None = None,
-) -> Stream:
-    """The streams must share one codec and schema."""
-    require_count("--count", count)
-    weights = _checked(weights, len(streams))
-    numbers = [number for number, weight in enumerate(weights) if weight]
-    drawn = [
-        streams[number] if count is None else repeated(streams[number], None) for number in numbers
-    ]
-    settings = streams[0].settings
-    reported: set[int] = set()
+@dataclass(frozen=True)
+class Mix(Operation):
+    weights: tuple[float, ...] | None = None
+    seed: int = 0
+    stop_on_empty: bool = False
+    count: int | None = None
+    union: bool = False
 
-    def source(epoch: Epoch) -> Batches:
-        dry: list[int] = []
-        with ExitStack() as stack:
-            inputs = [stack.enter_context(stream.open(epoch)) for stream in drawn]
-            for rows in _draw(inputs, [weights[n] for n in numbers], seed, stop_on_empty, dry):
-                # Only a record that follows shows that the weights have stopped holding.
-                for number in (numbers[slot] for slot in dry if rows):
-                    if number not in reported:
-                        settings.warn(_ran_dry(number, streams[number], count is not None))
-                        reported.add(number)
-                yield rows
+    reorders = True
 
-    if not drawn:
-        settings.warn("every weight is 0, so mix gives no records")
-    counts = [stream.count for stream in drawn]
-    is_known = None not in counts and not stop_on_empty
-    mixed = merged(
-        streams,
-        source,
-        count=sum(filter(None, counts)) if is_known else None,
-        endless=bool(drawn) and (all if stop_on_empty else any)(each.endless for each in drawn),
-    ).reordered("mix")
-    return mixed if count is None else take(mixed, count)
+    def build(self, *given: Stream) -> Stream:
+        seed, stop_on_empty, count = self.seed, self.stop_on_empty, self.count
+        unified = unify_inputs(list(map(InputType.of_stream, given)), ReadOptions(union=self.union))
+        streams = list(map(unified.adapt, given))
+        require_count("--count", count)
+        weights = _checked(self.weights, len(streams))
+        numbers = [number for number, weight in enumerate(weights) if weight]
+        drawn = [
+            streams[number] if count is None else repeated(streams[number], None)
+            for number in numbers
+        ]
+        settings = streams[0].settings
+        reported: set[int] = set()
+
+        def source(epoch: Epoch) -> Batches:
+            dry: list[int] = []
+            with ExitStack() as stack:
+                inputs = [stack.enter_context(stream.open(epoch)) for stream in drawn]
+                for rows in _draw(inputs, [weights[n] for n in numbers], seed, stop_on_empty, dry):
+                    # Only a record that follows shows that the weights have stopped holding.
+                    for number in (numbers[slot] for slot in dry if rows):
+                        if number not in reported:
+                            settings.warn(_ran_dry(number, streams[number], count is not None))
+                            reported.add(number)
+                    yield rows
+
+        if not drawn:
+            settings.warn("every weight is 0, so mix gives no records")
+        counts = [stream.count for stream in drawn]
+        is_known = None not in counts and not stop_on_empty
+        mixed = merged(
+            streams,
+            source,
+            count=sum(filter(None, counts)) if is_known else None,
+            endless=bool(drawn) and (all if stop_on_empty else any)(each.endless for each in drawn),
+        )
+        return mixed if count is None else Take(count).build(mixed)
 
 
 def _checked(weights: Sequence[float] | None, inputs: int) -> list[float]:

@@ -1,16 +1,23 @@
 """`select`: renames fields, then sets them in turn, then keeps or drops them."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import permutations
+from typing import Annotated
 
 from dscli import kernel
+from dscli.operations.base import Operation, Scope
 from dscli.operations.lists.pad_marks import with_renamed_marks
 from dscli.runtime.errors import UsageError
+from dscli.runtime.options import option, parse_names, parse_pairs
 from dscli.schema.editing import moved_path, renamed_type, type_of_field, with_field
 from dscli.schema.paths import choose, join_path, lies_under
 from dscli.schema.types import LOOSE, Type
-from dscli.stream.expressions import Expression, compile_expression, requiring_names
+from dscli.stream.expressions import Expression, compile_expression
+from dscli.stream.fields import requiring_fields
 from dscli.stream.stream import Stream
+
+Pairs = tuple[tuple[str, str], ...]
 
 
 class _Names:
@@ -37,49 +44,103 @@ class _Names:
         return [moved_path(path, back) for path in current if not _is_within(path, self.assigned)]
 
 
-def select(
-    stream: Stream,
-    keep: Sequence[str],
-    drop: Sequence[str],
-    rename: Mapping[str, str],
-    assignments: Mapping[str, str],
-) -> Stream:
-    if not (keep or drop or rename or assignments):
-        raise UsageError("select needs --keep, --drop, --rename or --set")
-    if "" in (*rename, *rename.values(), *assignments):
-        raise UsageError("a field's name is empty")
-    names, was_empty = _Names(rename), set(_empty_structs(stream.schema, ""))
-    for option, paths in (("--keep", keep), ("--rename", names.rename)):
-        if both := [path for path in drop if path in paths]:
-            raise UsageError(f"both {option} and --drop name '{both[0]}'")
+def _parse_pairs(flag: str, texts: Sequence[str]) -> Pairs:
+    return tuple(parse_pairs(flag, texts).items())
 
-    replaced = [path for path in drop if path in names.rename.values()]
-    used = [*rename, *replaced]
-    expressions = {}
-    for path, text in assignments.items():
-        expressions[path] = compile_expression(text, names.current)
-        used += names.in_input(expressions[path].paths)
-        names.assigned.append(path)
-    kept = [names.current(path) for path in keep]
-    dropped = [names.current(path) for path in drop if path not in replaced]
-    used += names.in_input([*kept, *dropped])
 
-    required = [path for path in used if not any(lies_under(new, path) for new in names.made)]
-    wanted = list(dict.fromkeys([*used, *keep])) if keep else []
-    stream = requiring_names(stream, list(dict.fromkeys([*rename, *required]))).values(wanted)
-    stream = _without(_only(stream, wanted), replaced)
-    if names.rename:
-        schema = with_renamed_marks(renamed_type(stream.schema, names.rename), names.rename)
-        stream = stream.map(kernel.rename_fields(names.rename), schema=schema)
-    for path, expression in expressions.items():
-        stream = _with_value(stream, path, expression)
-    if keep and expressions:
-        stream = _only(stream, [*kept, *names.made])
-    stream = _without(stream, dropped)
-    # Typed formats cannot hold a struct that has lost its last field.
-    while emptied := [path for path in _empty_structs(stream.schema, "") if path not in was_empty]:
-        stream = _without(stream, emptied)
-    return stream
+@dataclass(frozen=True)
+class Select(Operation):
+    """Keep, drop, rename or compute fields.
+
+    Fields are renamed first, then set in the order given, then kept or dropped.
+    Every option can be repeated, and nested fields are written a/b.
+
+    Example:
+        dscli select train.jsonl --rename text=prompt --set 'size=len(tokens)' --drop tokens
+
+    Memory: streams, a few batches at a time.
+    """
+
+    keep: Annotated[
+        tuple[str, ...],
+        option(
+            "--keep",
+            metavar="A,B",
+            parse=parse_names,
+            repeats=True,
+            help="Keep only these, and what is renamed or set.",
+        ),
+    ] = ()
+    drop: Annotated[
+        tuple[str, ...],
+        option(
+            "--drop", metavar="A,B", parse=parse_names, repeats=True, help="Leave these fields out."
+        ),
+    ] = ()
+    rename: Annotated[
+        Pairs,
+        option(
+            "--rename",
+            metavar="OLD=NEW",
+            parse=_parse_pairs,
+            repeats=True,
+            help="Rename or move a field.",
+        ),
+    ] = ()
+    assignments: Annotated[
+        Pairs,
+        option(
+            "--set",
+            metavar="F=EXPR",
+            parse=_parse_pairs,
+            repeats=True,
+            help="Add or replace a field; see filter for EXPR.",
+        ),
+    ] = ()
+
+    scope = Scope.ONE_TO_ONE
+
+    def build(self, stream: Stream) -> Stream:
+        stream, keep, drop = stream.with_json_opened(), self.keep, self.drop
+        rename, assignments = dict(self.rename), dict(self.assignments)
+        if not (keep or drop or rename or assignments):
+            raise UsageError("select needs --keep, --drop, --rename or --set")
+        if "" in (*rename, *rename.values(), *assignments):
+            raise UsageError("a field's name is empty")
+        names, was_empty = _Names(rename), set(_empty_structs(stream.schema, ""))
+        for flag, paths in (("--keep", keep), ("--rename", names.rename)):
+            if both := [path for path in drop if path in paths]:
+                raise UsageError(f"both {flag} and --drop name '{both[0]}'")
+
+        replaced = [path for path in drop if path in names.rename.values()]
+        used = [*rename, *replaced]
+        expressions = {}
+        for path, text in assignments.items():
+            expressions[path] = compile_expression(text, names.current)
+            used += names.in_input(expressions[path].paths)
+            names.assigned.append(path)
+        kept = [names.current(path) for path in keep]
+        dropped = [names.current(path) for path in drop if path not in replaced]
+        used += names.in_input([*kept, *dropped])
+
+        required = [path for path in used if not any(lies_under(new, path) for new in names.made)]
+        wanted = list(dict.fromkeys([*used, *keep])) if keep else []
+        stream = requiring_fields(stream, list(dict.fromkeys([*rename, *required]))).values(wanted)
+        stream = _without(_only(stream, wanted), replaced)
+        if names.rename:
+            schema = with_renamed_marks(renamed_type(stream.schema, names.rename), names.rename)
+            stream = stream.map(kernel.rename_fields(names.rename), schema=schema)
+        for path, expression in expressions.items():
+            stream = _with_value(stream, path, expression)
+        if keep and expressions:
+            stream = _only(stream, [*kept, *names.made])
+        stream = _without(stream, dropped)
+        # Typed formats cannot hold a struct that has lost its last field.
+        while emptied := [
+            path for path in _empty_structs(stream.schema, "") if path not in was_empty
+        ]:
+            stream = _without(stream, emptied)
+        return stream
 
 
 def _empty_structs(node: Type, parent: str) -> Iterator[str]:

@@ -1,39 +1,74 @@
 """A uniform permutation of any size, or TensorFlow's shuffle through a buffer."""
 
 from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated
 
 from dscli.kernel import Rows, ShuffleBuffer, add_shuffle_keys
+from dscli.operations.base import SEED, Operation, Scope
 from dscli.runtime.errors import require_positive
+from dscli.runtime.options import option
 from dscli.stream.seeds import shuffle_seeds
 from dscli.stream.sorting import map_positioned, sorted_rows
 from dscli.stream.stream import Batches, Epoch, Stream, until_empty
 
 
-def shuffle(stream: Stream, seed: int = 0, buffer: int | None = None) -> Stream:
-    require_positive("--buffer", buffer)
-    if buffer is None:
-        stream.require_finite("shuffle without --buffer")
-    stream = stream.reordered("shuffle")
+@dataclass(frozen=True)
+class Shuffle(Operation):
+    """Puts the records in a uniformly random order.
 
-    def whole(epoch: Epoch) -> Batches:
+    The order depends only on the seed, the epoch and the number of records, so two
+    files of equal length stay aligned.
+
+    Example:
+        dscli shuffle all.tfrecord --seed 1 --shards 8 -o shuffled.tfrecord
+
+    Memory: holds records up to --memory, then spills to --tmp. With --buffer, K records.
+    """
+
+    seed: Annotated[int, SEED] = 0
+    buffer: Annotated[
+        int | None,
+        option(
+            "--buffer", metavar="K", help="Shuffle as tf.data does, with a buffer of K records."
+        ),
+    ] = None
+
+    reorders = True
+    fields = ()
+
+    @property
+    def scope(self) -> Scope:
+        return Scope.EXCHANGE if self.buffer is None else Scope.STREAM
+
+    @property
+    def obstacle(self) -> str | None:
+        return None if self.buffer is None else "shuffle --buffer"
+
+    def add_keys(self, rows: Rows, epoch: int, position: int) -> Rows:
+        return add_shuffle_keys(rows, self.seed % 2**64, epoch, position)
+
+    def build(self, stream: Stream) -> Stream:
+        require_positive("--buffer", self.buffer)
+        if self.buffer is None:
+            stream.require_finite("shuffle without --buffer")
+        source = self._whole if self.buffer is None else partial(self._buffered, self.buffer)
+        return stream.derive(lambda epoch: source(stream, epoch), count=stream.count)
+
+    def _whole(self, stream: Stream, epoch: Epoch) -> Batches:
         number = epoch.number if stream.reshuffles else 0
+        with stream.open(epoch) as batches:
+            keyed = map_positioned(
+                lambda rows, at: self.add_keys(rows, number, at), batches, stream.settings
+            )
+            with closing(keyed):
+                yield from sorted_rows(keyed, stream.settings)
 
-        def add_keys(rows: Rows, position: int) -> Rows:
-            return add_shuffle_keys(rows, seed % 2**64, number, position)
-
-        with (
-            stream.open(epoch) as batches,
-            closing(map_positioned(add_keys, batches, stream.settings)) as keyed,
-        ):
-            yield from sorted_rows(keyed, stream.settings)
-
-    def buffered(epoch: Epoch) -> Batches:
-        assert buffer
-        queue = ShuffleBuffer(buffer, *shuffle_seeds(seed, epoch.number, stream.reshuffles))
+    def _buffered(self, size: int, stream: Stream, epoch: Epoch) -> Batches:
+        queue = ShuffleBuffer(size, *shuffle_seeds(self.seed, epoch.number, stream.reshuffles))
         with stream.open(epoch) as batches:
             for rows in batches:
                 if (ready := queue.add(rows)) or not rows:
                     yield ready
         yield from until_empty(queue.drain)
-
-    return stream.derive(whole if buffer is None else buffered, count=stream.count)

@@ -1,19 +1,51 @@
 """A stable sort of any size."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated
 
+from dscli.operations.base import Operation
+from dscli.runtime.options import option, parse_names
 from dscli.stream.fields import requiring_fields
 from dscli.stream.sorting import keyed, sorted_rows
 from dscli.stream.stream import Batches, Epoch, Stream
 
 
-def sort(stream: Stream, by: Sequence[str] = (), *, reverse: bool = False) -> Stream:
-    stream.require_finite("sort")
-    stream = stream.reordered("sort")
-    with_keys = keyed(requiring_fields(stream, by), by, reverse=reverse)
+@dataclass(frozen=True)
+class Sort(Operation):
+    """Sorts the records. Equal ones keep their order.
 
-    def source(epoch: Epoch) -> Batches:
-        with with_keys.open(epoch) as batches:
-            yield from sorted_rows(batches, stream.settings)
+    Booleans come before numbers, then text (by its bytes), lists and objects. Missing
+    values come last, with --reverse too.
 
-    return stream.derive(source, count=stream.count)
+    Example:
+        dscli sort scores.jsonl --by score --reverse then head
+
+    Memory: holds records up to --memory, then spills to --tmp.
+    """
+
+    by: Annotated[
+        tuple[str, ...],
+        option(
+            "--by",
+            metavar="F[,G]",
+            parse=parse_names,
+            help="The key's fields. Default: the whole record.",
+        ),
+    ] = ()
+    reverse: Annotated[bool, option("--reverse", help="The largest first.")] = False
+
+    reorders = True
+
+    @property
+    def fields(self) -> tuple[str, ...] | None:
+        return self.by or None
+
+    def build(self, stream: Stream) -> Stream:
+        stream.require_finite("sort")
+        with_keys = keyed(requiring_fields(stream, self.by), self.by, reverse=self.reverse)
+
+        def source(epoch: Epoch) -> Batches:
+            with with_keys.open(epoch) as batches:
+                yield from sorted_rows(batches, stream.settings)
+
+        return stream.derive(source, count=stream.count)

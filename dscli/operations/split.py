@@ -4,61 +4,113 @@ import math
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
+from dataclasses import dataclass
 from fractions import Fraction
 from itertools import accumulate
+from typing import Annotated
 
 from dscli import kernel
 from dscli.kernel import Rows
 from dscli.operations.apportion import apportion, apportion_table
+from dscli.operations.base import SEED, Operation
 from dscli.runtime.errors import ExpectationError, UsageError
+from dscli.runtime.options import option, parse_names
 from dscli.stream.fields import requiring_fields
 from dscli.stream.sorting import keyed, map_positioned, sorted_by_key, sorted_rows
 from dscli.stream.spool import RowSpool
 from dscli.stream.stream import Batches, Epoch, Part, Stream, rows_before_error
 
-Shares = str | Mapping[str, float]
+Parts = tuple[tuple[str, str], ...]
+"""Each one's name, and its share as it was written."""
 
 _MOST_PARTS = 2**16
 _SHARE = re.compile(r"(\d+\.?\d*|\.\d+)(e[-+]?\d{1,2})?|\d+/0*[1-9]\d*", re.ASCII)
 
 
-def split(
-    stream: Stream,
-    into: Shares,
-    *,
-    seed: int = 0,
-    stratify: Sequence[str] = (),
-    by: Sequence[str] = (),
-    consecutive: bool = False,
-) -> Stream:
-    if by and (stratify or consecutive):
-        other = "--stratify" if stratify else "--consecutive"
-        raise UsageError(f"--by lets a key alone choose the part, so it cannot go with {other}")
-    stream.require_finite("split")
-    shares = parse_shares(into)
-    if seed and consecutive and not stratify:
-        stream.settings.warn("--seed has no effect with --consecutive")
-    splitter = _Splitter(
-        requiring_fields(stream, by or stratify), shares, seed % 2**64, consecutive
-    )
-    counts: Sequence[int | None] = [None] * len(shares)
-    if stream.count is not None and not by:
-        counts = apportion(stream.count, splitter.weights)
-
-    def source(epoch: Epoch) -> Batches:
-        if by:
-            return splitter.by_key(by, epoch)
-        return splitter.stratified(stratify, epoch) if stratify else splitter.exact(epoch)
-
-    return stream.derive(source, count=stream.count, parts=tuple(map(Part, shares, counts)))
-
-
-def parse_shares(into: Shares) -> dict[str, int]:
-    """Reads `train=90,val=10`, or a mapping, as whole numbers in the same proportions."""
+def parts_of(into: str | Mapping[str, float]) -> Parts:
+    """Reads `train=90,val=10`, or a mapping."""
     if isinstance(into, str):
-        pairs = [item.partition("=")[::2] for item in into.split(",")]
-    else:
-        pairs = [(name, str(share)) for name, share in into.items()]
+        return tuple(item.partition("=")[::2] for item in into.split(","))
+    return tuple((name, str(share)) for name, share in into.items())
+
+
+@dataclass(frozen=True)
+class Split(Operation):
+    """Deals the records at random into disjoint parts of exact size.
+
+    Each part keeps its records' order. -o must hold {split}, or be a --tfds folder.
+
+    Example:
+        dscli split all.tfrecord --into train=90,val=10 --stratify label -o '{split}.tfrecord'
+
+    Memory: streams, after a first pass to count; a pipe is copied to --tmp for that.
+    Classes beyond --memory spill to --tmp.
+    """
+
+    into: Annotated[
+        Parts,
+        option(
+            "--into",
+            metavar="NAME=SHARE,...",
+            parse=lambda flag, text: parts_of(text),
+            help="The parts, in proportion: train=90,val=10.",
+        ),
+    ]
+    seed: Annotated[int, SEED] = 0
+    stratify: Annotated[
+        tuple[str, ...],
+        option(
+            "--stratify",
+            metavar="F[,G]",
+            parse=parse_names,
+            help="Divide each class in these proportions too.",
+        ),
+    ] = ()
+    by: Annotated[
+        tuple[str, ...],
+        option(
+            "--by",
+            metavar="F[,G]",
+            parse=parse_names,
+            help="Keep each key on one side, as the data grows too. Sizes are approximate.",
+        ),
+    ] = ()
+    consecutive: Annotated[
+        bool, option("--consecutive", help="The first records go to the first part, and so on.")
+    ] = False
+
+    is_last = True
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        return self.by or self.stratify
+
+    def build(self, stream: Stream) -> Stream:
+        seed, stratify, by, consecutive = self.seed, self.stratify, self.by, self.consecutive
+        if by and (stratify or consecutive):
+            other = "--stratify" if stratify else "--consecutive"
+            raise UsageError(f"--by lets a key alone choose the part, so it cannot go with {other}")
+        stream.require_finite("split")
+        shares = _weights(self.into)
+        if seed and consecutive and not stratify:
+            stream.settings.warn("--seed has no effect with --consecutive")
+        splitter = _Splitter(
+            requiring_fields(stream, self.fields), shares, seed % 2**64, consecutive
+        )
+        counts: Sequence[int | None] = [None] * len(shares)
+        if stream.count is not None and not by:
+            counts = apportion(stream.count, splitter.weights)
+
+        def source(epoch: Epoch) -> Batches:
+            if by:
+                return splitter.by_key(by, epoch)
+            return splitter.stratified(stratify, epoch) if stratify else splitter.exact(epoch)
+
+        return stream.derive(source, count=stream.count, parts=tuple(map(Part, shares, counts)))
+
+
+def _weights(pairs: Parts) -> dict[str, int]:
+    """Whole numbers in the same proportions."""
     shares: dict[str, Fraction] = {}
     for name, share in ((name.strip(), share.strip().removesuffix("%")) for name, share in pairs):
         if not _SHARE.fullmatch(share) or len(share) > 100:

@@ -1,21 +1,59 @@
 """Skips, steps, and then stops reading."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Annotated
 
 from dscli.kernel import Rows
+from dscli.operations.base import Operation
 from dscli.runtime.errors import require_count, require_positive
+from dscli.runtime.options import option
 from dscli.stream.stream import Batches, Epoch, Stream, limited, strided
 
 
-def take(stream: Stream, count: int | None = None, *, skip: int = 0, step: int = 1) -> Stream:
-    require_count("--count", count)
-    require_count("--skip", skip)
-    require_positive("--step", step)
+@dataclass(frozen=True)
+class Take(Operation):
+    """Skips records, steps through the rest, and then stops reading.
 
-    def source(epoch: Epoch) -> Batches:
-        with stream.open(epoch) as batches:
-            chosen: Iterable[Rows] = strided(batches, skip, step)
-            yield from chosen if count is None else limited(chosen, count)
+    Example:
+        dscli take train.tfrecord --skip 1000 --step 10 -n 50
 
-    left = None if stream.count is None else len(range(skip, stream.count, step)[:count])
-    return stream.derive(source, count=left, endless=stream.endless and count is None)
+    Memory: streams.
+    """
+
+    count: Annotated[
+        int | None, option("--count", "-n", metavar="N", help="Stop after N. Default: all.")
+    ] = None
+    skip: Annotated[int, option("--skip", metavar="K", help="Leave out the first K records.")] = 0
+    step: Annotated[int, option("--step", metavar="S", help="Keep one record in every S.")] = 1
+
+    fields = ()
+
+    def build(self, stream: Stream) -> Stream:
+        count, skip, step = self.count, self.skip, self.step
+        require_count("--count", count)
+        require_count("--skip", skip)
+        require_positive("--step", step)
+
+        def source(epoch: Epoch) -> Batches:
+            with stream.open(epoch) as batches:
+                chosen: Iterable[Rows] = strided(batches, skip, step)
+                yield from chosen if count is None else limited(chosen, count)
+
+        left = None if stream.count is None else len(range(skip, stream.count, step)[:count])
+        return stream.derive(source, count=left, endless=stream.endless and count is None)
+
+
+@dataclass(frozen=True)
+class Head(Take):
+    """The first 10 records: take, with a default count.
+
+    Example:
+        dscli head train.tfrecord -n 3
+
+    Memory: streams.
+    """
+
+    count: Annotated[
+        int, option("--count", "-n", metavar="N", help="Stop after N. Default: 10.")
+    ] = 10

@@ -1,11 +1,14 @@
 """`unbatch`: a record of lists becomes one record for each of their items."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Annotated
 
 from dscli import kernel
+from dscli.operations.base import Operation, Scope
 from dscli.operations.lists.pad_marks import LENGTH_SUFFIX, PadMark, marks_of, with_marks
+from dscli.runtime.options import option, parse_names
 from dscli.runtime.settings import BATCH_BYTES, Settings
 from dscli.schema.paths import choose, join_path, lies_under
 from dscli.schema.profile import Profile
@@ -15,26 +18,55 @@ from dscli.stream.peek import with_peek
 from dscli.stream.stream import PAUSE, Batches, Epoch, Stream, rows_before_error
 
 
-def unbatch(stream: Stream, keep: Sequence[str] = (), *, unpad: bool = False) -> Stream:
-    *inner_marks, mark = marks_of(stream.schema) or [None]
-    if unpad and not mark:
-        mark = PadMark({}, bare=False)
-        stream = with_peek(stream, partial(_require_lengths, stream.settings))
-    elif mark:
-        stream = with_peek(stream, partial(_note_lost_lengths, stream.settings, mark))
-    schema = with_marks(_split_type(stream.schema, keep, mark), inner_marks)
-    values = requiring_fields(stream, keep).values()
+@dataclass(frozen=True)
+class Unbatch(Operation):
+    """Split every list on its first axis, and repeat single values.
 
-    def source(epoch: Epoch) -> Batches:
-        unbatcher = kernel.Unbatcher(keep, mark and mark.exceptions, bool(mark and mark.bare))
-        with values.open(epoch) as batches:
-            for rows in batches:
-                if not rows:
-                    yield PAUSE
-                unbatcher.supply(rows)
-                yield from _portions(unbatcher)
+    Padding comes off where a sidecar or an earlier stage tells of it.
 
-    return values.derive(source, schema=schema)
+    Example:
+        dscli unbatch batches.tfrecord --keep vocabulary
+
+    Memory: streams, a few batches at a time.
+    """
+
+    keep: Annotated[
+        tuple[str, ...],
+        option(
+            "--keep",
+            metavar="F[,G]",
+            parse=parse_names,
+            repeats=True,
+            help="Repeat this list whole instead of splitting it.",
+        ),
+    ] = ()
+    unpad: Annotated[
+        bool, option("--unpad", help="Cut each F to F_length, even if no padding is known of.")
+    ] = False
+
+    scope = Scope.STREAM  # it judges the padding by the first records
+
+    def build(self, stream: Stream) -> Stream:
+        stream, keep = stream.with_json_opened(), self.keep
+        *inner_marks, mark = marks_of(stream.schema) or [None]
+        if self.unpad and not mark:
+            mark = PadMark({}, bare=False)
+            stream = with_peek(stream, partial(_require_lengths, stream.settings))
+        elif mark:
+            stream = with_peek(stream, partial(_note_lost_lengths, stream.settings, mark))
+        schema = with_marks(_split_type(stream.schema, keep, mark), inner_marks)
+        values = requiring_fields(stream, keep).values()
+
+        def source(epoch: Epoch) -> Batches:
+            unbatcher = kernel.Unbatcher(keep, mark and mark.exceptions, bool(mark and mark.bare))
+            with values.open(epoch) as batches:
+                for rows in batches:
+                    if not rows:
+                        yield PAUSE
+                    unbatcher.supply(rows)
+                    yield from _portions(unbatcher)
+
+        return values.derive(source, schema=schema)
 
 
 def _require_lengths(settings: Settings, seen: Profile) -> None:

@@ -2,21 +2,46 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from dscli import kernel
+from dscli.operations.base import Operation
 from dscli.operations.lists.pad_marks import joined_marks, marks_of, with_marks
-from dscli.runtime.errors import ExpectationError, TypeConflictError, UsageError
+from dscli.runtime.errors import (
+    ExpectationError,
+    TypeConflictError,
+    UsageError,
+)
 from dscli.schema.nodes import conformer
-from dscli.schema.types import LOOSE, Type, list_of, struct
+from dscli.schema.paths import choose
+from dscli.schema.types import BARE_NAME, LOOSE, Type, list_of, struct
 from dscli.schema.unify import unify
 from dscli.stream.codec import VALUES
 from dscli.stream.stream import PAUSE, Batches, Epoch, Stream, coalesced, merged, rows_before_error
 
 
-def zip_streams(
-    streams: Sequence[Stream], *, shortest: bool = False, stack: int | None = None
-) -> Stream:
+@dataclass(frozen=True)
+class Zip(Operation):
+    shortest: bool = False
+    stack: int | None = None
+    keep: tuple[str, ...] = ()
+    """The only fields to pair, so that those which are left out cannot clash."""
+
+    pairs = True
+
+    def build(self, *streams: Stream) -> Stream:
+        if self.keep:
+            wanted = [*self.keep, BARE_NAME]
+            streams = tuple(
+                stream.values(wanted).map(
+                    kernel.keep_fields(wanted), schema=choose(stream.schema, wanted)
+                )
+                for stream in streams
+            )
+        return _zipped(streams, self.shortest, self.stack)
+
+
+def _zipped(streams: Sequence[Stream], shortest: bool, stack: int | None) -> Stream:
     if len(streams) < 2:
         raise UsageError("zip needs at least two inputs")
     if stack not in (None, 0, -1):

@@ -1,8 +1,9 @@
 """Declaring an option once, in the `Annotated` type of the field or parameter that takes it."""
 
+import json
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from dscli.runtime.errors import UsageError
@@ -17,7 +18,7 @@ class Option(NamedTuple):
     parse: Callable[[str, Any], Any] | None = None
     """From its flag and its text to its value. An `int` needs none."""
     repeats: bool = False
-    """It may be given several times, and `parse` gets the list of texts."""
+    """It may be given several times, and `parse` gets all the texts."""
     panel: str = "Options"
     rank: int = 0
     """Moves it down its panel in the help."""
@@ -50,7 +51,21 @@ def parse_size(flag: str, text: str) -> int:
     return int(int(whole + fraction) * (1024 if binary else 1000) ** power // 10 ** len(fraction))
 
 
-def parse_pairs(flag: str, texts: list[str]) -> dict[str, str]:
+def parse_worker(flag: str, text: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"(-?\d+)/(\d+)", text)):
+        raise UsageError(f"{flag} is written I/N, as in 0/4, not '{text}'")
+    return int(match[1]), int(match[2])
+
+
+def parse_literal(text: str) -> Any:
+    """JSON if it is JSON, else the text itself."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+
+
+def parse_pairs(flag: str, texts: Sequence[str]) -> dict[str, str]:
     """Reads repeated F=V."""
     pairs = {}
     for text in texts:
@@ -63,7 +78,7 @@ def parse_pairs(flag: str, texts: list[str]) -> dict[str, str]:
     return pairs
 
 
-def parse_names(flag: str, texts: str | list[str]) -> tuple[str, ...]:
+def parse_names(flag: str, texts: str | Sequence[str]) -> tuple[str, ...]:
     """Reads `a,b`, given once or several times."""
     return field_names(texts if isinstance(texts, str) else ",".join(texts))
 

@@ -1,35 +1,123 @@
 """The options of a read."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Annotated, Any
 
 from dscli.runtime.errors import require_count, require_share
+from dscli.runtime.options import option, parse_literal, parse_names, parse_pairs, parse_worker
+
+_input = partial(option, panel="Inputs")
+_field = partial(option, panel="Fields")
+_by_field = partial(_field, parse=parse_pairs, repeats=True)
+
+
+def _parse_fill(flag: str, texts: Sequence[str]) -> dict[str, Any]:
+    return {path: parse_literal(text) for path, text in parse_pairs(flag, texts).items()}
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
     """Which records are read, and what their fields are."""
 
-    format: str | None = None
-    ordered: bool = False
-    allow_missing: bool = False
-    split: str | None = None
+    format: Annotated[
+        str | None,
+        _input(
+            "--from",
+            metavar="FORMAT",
+            help="tfrecord[:sequence|:raw], npy, npz, "
+            "jsonl[:array|:values], arrow or parquet. Default: found from the content.",
+        ),
+    ] = None
+    split: Annotated[
+        str | None,
+        _input(
+            "--split",
+            metavar="SPEC",
+            help="The part of a TFDS folder: train, train[:10%], train+test.",
+        ),
+    ] = None
+    even_split: Annotated[
+        tuple[int, int] | None,
+        _input(
+            "--even-split",
+            metavar="I/N",
+            parse=parse_worker,
+            help="One of N equal parts of that split.",
+        ),
+    ] = None
+    even_split_drop_remainder: Annotated[
+        bool, _input("--even-split-drop-remainder", help="Make those parts exactly equal.")
+    ] = False
+    allow_missing: Annotated[
+        bool, _input("--allow-missing", help="Read a shard set that has gaps.")
+    ] = False
+    repeat: Annotated[
+        int, _input("--repeat", metavar="N", help="Read the inputs N times, as N epochs.")
+    ] = 1
+    ordered: Annotated[
+        bool, _input("--ordered", help="The order matters: guard it, and mark the output.")
+    ] = False
+    union: Annotated[bool, _input("--union", help="Let the inputs have different fields.")] = False
+    fields: Annotated[
+        tuple[str, ...],
+        _field(
+            "--fields",
+            metavar="A,B",
+            parse=parse_names,
+            repeats=True,
+            help="Read only these fields.",
+        ),
+    ] = ()
+    cast: Annotated[
+        Mapping[str, str],
+        _by_field(
+            "--cast",
+            metavar="F=TYPE",
+            help="Declare or convert a field: int32, string, json, uint8[28,28].",
+        ),
+    ] = field(default_factory=dict)
+    decode: Annotated[
+        Mapping[str, str],
+        _by_field("--decode", metavar="F=TYPE", help="Read bytes as a raw little-endian array."),
+    ] = field(default_factory=dict)
+    fill: Annotated[
+        Mapping[str, Any],
+        _by_field(
+            "--fill",
+            metavar="F=V",
+            parse=_parse_fill,
+            help="Replace a missing value. V is JSON, or text.",
+        ),
+    ] = field(default_factory=dict)
+    scalars: Annotated[
+        bool, _field("--scalars", help="Example features of one value are scalars, not lists.")
+    ] = False
+    schema: Annotated[
+        str | None,
+        _field(
+            "--schema", metavar="FILE", help="Declare every field, from inspect --json or a lock."
+        ),
+    ] = None
     every_split: bool = False
     """Without a `split`, a TFDS folder gives all of them instead of asking for one."""
-    even_split: tuple[int, int] | None = None
-    even_split_drop_remainder: bool = False
-    repeat: int = 1
-    union: bool = False
-    fields: Sequence[str] = ()
-    cast: Mapping[str, str] = field(default_factory=dict)
-    decode: Mapping[str, str] = field(default_factory=dict)
-    fill: Mapping[str, Any] = field(default_factory=dict)
-    scalars: bool = False
-    schema: str | None = None
     format_options: Mapping[str, Any] = field(default_factory=dict)
     """The formats' own options that were given, by name."""
 
     def __post_init__(self) -> None:
         require_count("--repeat", self.repeat)
         require_share("--even-split", self.even_split)
+
+    def without_files(self) -> "ReadOptions":
+        """Those that apply to records that are already a stream."""
+        return replace(
+            self,
+            format=None,
+            format_options={},
+            allow_missing=False,
+            split=None,
+            every_split=False,
+            even_split=None,
+            even_split_drop_remainder=False,
+        )

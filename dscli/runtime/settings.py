@@ -1,30 +1,24 @@
 """The settings that hold for a whole run, and where its remarks go."""
 
 import os
-import re
 import warnings
 from dataclasses import dataclass, field
+from functools import partial
+from typing import Annotated, Any
 
 from dscli.runtime.errors import DscliWarning, ExpectationError, UsageError, require_positive
+from dscli.runtime.options import option, parse_size
 
 BATCH_BYTES = 1 << 20
 _LARGEST_RECORD = 2**32 - 1024  # a row's size, with its frame or key, is 32 bits
+
+run_option = partial(option, panel="Whole run (on any stage)")
 
 
 def usable_cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
-
-
-def parse_size(text: str) -> int:
-    """Reads 64MB as 64 * 10^6, and 64MiB as 64 * 2^20."""
-    match = re.fullmatch(r"(\d+)(?:\.(\d+))?\s*(?:([kmgt])(i?))?b?", text.strip().lower())
-    if not match:
-        raise UsageError(f"'{text}' is not a size; write it as 64MB or 64MiB")
-    whole, fraction, prefix, binary = match.groups("")
-    power = "kmgt".index(prefix) + 1 if prefix else 0
-    return int(int(whole + fraction) * (1024 if binary else 1000) ** power // 10 ** len(fraction))
 
 
 def format_size(size: float) -> str:
@@ -57,13 +51,46 @@ class Reporter:
 class Settings:
     """What holds for every stage of a run. Sizes are in bytes."""
 
-    threads: int = field(default_factory=usable_cores)
-    memory: int = 2**30
-    tmp: str | None = None
-    strict: bool = False
-    sidecar: bool = True
-    max_record_size: int = 2**31
+    threads: Annotated[
+        int, run_option("--threads", metavar="N", help="Default: the usable cores.")
+    ] = field(default_factory=usable_cores)
+    memory: Annotated[
+        int,
+        run_option(
+            "--memory",
+            metavar="SIZE",
+            parse=parse_size,
+            help="What a stage holds before it spills to --tmp. Default: 1GiB.",
+        ),
+    ] = 2**30
+    tmp: Annotated[
+        str | None, run_option("--tmp", metavar="DIR", help="The folder for temporary files.")
+    ] = None
+    strict: Annotated[
+        bool, run_option("--strict", rank=2, help="A warning is exit 1, with no output kept.")
+    ] = False
+    sidecar: Annotated[
+        bool,
+        run_option(
+            "--no-sidecar",
+            rank=1,
+            parse=lambda flag, on: not on,
+            help="Neither read nor write sidecars.",
+        ),
+    ] = True
+    max_record_size: Annotated[
+        int,
+        run_option(
+            "--max-record-size",
+            metavar="SIZE",
+            parse=parse_size,
+            help="Refuse a larger record or line. Default: 2GiB.",
+        ),
+    ] = 2**31
     reporter: Reporter = field(default_factory=Reporter, compare=False, repr=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "reporter": Reporter()}  # a reporter belongs to its process
 
     def __post_init__(self) -> None:
         require_positive("--threads", self.threads)

@@ -2,24 +2,63 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
+from typing import Annotated, Any
 
 from dscli.runtime.errors import UsageError, require_positive
+from dscli.runtime.options import option, parse_size
+
+_option = partial(option, panel="Output (on the last stage)")
 
 
 @dataclass(frozen=True, kw_only=True)
 class WriteOptions:
-    output: str | None = None
-    """None is stdout."""
-    to: str | None = None
-    compress: str | None = None
-    shards: int | None = None
-    shard_size: int | None = None
-    shard_records: int | None = None
-    tfds: str | None = None
-    as_split: str | None = None
-    float32: bool = False
-    force: bool = False
+    output: Annotated[
+        str | None,
+        _option(
+            "--output",
+            "-o",
+            metavar="PATH",
+            help="The name tells the format and compression. Default: JSONL on stdout.",
+        ),
+    ] = None
+    to: Annotated[
+        str | None,
+        _option(
+            "--to",
+            metavar="FORMAT",
+            help="tfrecord[:sequence|:raw], npy, npz, jsonl, arrow or parquet. "
+            "On stdout, arrow is the lossless pipe.",
+        ),
+    ] = None
+    compress: Annotated[
+        str | None, _option("--compress", metavar="CODEC", help="gzip, zlib, zstd or none.")
+    ] = None
+    shards: Annotated[
+        int | None, _option("--shards", metavar="N", help="Write N files of consecutive records.")
+    ] = None
+    shard_size: Annotated[
+        int | None,
+        _option(
+            "--shard-size",
+            metavar="SIZE",
+            parse=parse_size,
+            help="Write files of at most this size, before compression.",
+        ),
+    ] = None
+    shard_records: Annotated[
+        int | None,
+        _option("--shard-records", metavar="N", help="Write files of at most N records."),
+    ] = None
+    tfds: Annotated[
+        str | None, _option("--tfds", metavar="NAME", help="Make -o a folder that TFDS loads.")
+    ] = None
+    as_split: Annotated[
+        str | None,
+        _option("--as-split", metavar="NAME", help="The split that --tfds writes. Default: train."),
+    ] = None
+    float32: Annotated[bool, _option("--float32", help="Round every float64 to float32.")] = False
+    force: Annotated[bool, _option("--force", help="Replace an existing output.")] = False
     format_options: Mapping[str, Any] = field(default_factory=dict)
     """The formats' own options that were given, by name."""
 

@@ -10,14 +10,6 @@ from dscli.schema.nodes import conformer
 from dscli.schema.types import TEXT, Type
 
 
-def parse_literal(text: str) -> Any:
-    """JSON if it is JSON, else the text itself."""
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return text
-
-
 def packed_literal(value: Any, wanted: Type, what: str) -> bytes:
     """A Python value as a packed value of the `wanted` type, which may be loose."""
     if wanted.kind in TEXT and isinstance(value, int | float):

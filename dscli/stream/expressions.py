@@ -4,20 +4,16 @@ import ast
 import base64
 import json
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from dscli import kernel
 from dscli.kernel import Converter, Rows, Term, evaluator, rows_from_list, rows_where
 from dscli.runtime.errors import UsageError, suggestion
-from dscli.stream.fields import requiring_fields
-from dscli.stream.stream import Batches, Epoch, Stream
 
 FUNCTIONS = ("len", "min", "max", "sum", "abs", "any", "all", "isnan", "field")
 _DEEPEST = 150
-_FROM_JSON = {"true": "True", "false": "False", "null": "None", "NaN": "isnan(x)"}
 _OPERATIONS: dict[type[ast.AST], str] = {
     ast.And: "and",
     ast.Or: "or",
@@ -85,31 +81,6 @@ def compile_expression(text: str, resolve: Callable[[str], str] = str) -> Expres
     except ValueError as error:
         raise UsageError(f"{text!a} is not an expression: {error}") from None
     return Expression(text, tuple(compiler.paths), term, compiler.path_of(tree) is not None)
-
-
-def requiring_names(stream: Stream, paths: Sequence[str]) -> Stream:
-    """As `requiring_fields`, for expressions, where `true` is a field's name unless none has it."""
-    words = [path for path in paths if path in _FROM_JSON]
-    with _advising(words):
-        checked = requiring_fields(stream, paths)
-
-    def source(epoch: Epoch) -> Batches:
-        with _advising(words):
-            yield from checked.batches(epoch)
-
-    return checked.derive(source, count=checked.count) if words else checked
-
-
-@contextmanager
-def _advising(words: Sequence[str]) -> Iterator[None]:
-    try:
-        yield
-    except UsageError as error:
-        for word in words:
-            if error.cause.startswith(problem := f"no record has the field '{word}'"):
-                advice = f"in an expression, write {_FROM_JSON[word]}"
-                raise UsageError(f"{problem}; {advice}") from None
-        raise
 
 
 def passing(rows: Rows, decoder: Converter, expression: Expression) -> Rows:

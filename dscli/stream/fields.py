@@ -10,18 +10,11 @@ from dscli.schema.types import LOOSE
 from dscli.stream.stream import Batches, Epoch, Stream
 
 _HOLD_BYTES = 32 << 20
-
-
-def split_names(names: str | Iterable[str]) -> list[str]:
-    """Reads `a,b`, or takes a list of names as it is."""
-    found = names.split(",") if isinstance(names, str) else list(names)
-    if not found or "" in found:
-        raise UsageError("a field's name is empty")
-    return list(dict.fromkeys(found))
+_FROM_JSON = {"true": "True", "false": "False", "null": "None", "NaN": "isnan(x)"}
 
 
 def _unknown(path: str, known: Iterable[str]) -> UsageError:
-    if python := {"true": "True", "false": "False", "null": "None"}.get(path):
+    if python := _FROM_JSON.get(path):
         return UsageError(f"no record has the field '{path}'; in an expression, write {python}")
     return UsageError(f"no record has the field '{path}'{suggestion(path, known)}")
 

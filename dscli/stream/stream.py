@@ -11,7 +11,7 @@ from dscli.runtime.errors import UsageError
 from dscli.runtime.origins import translate_errors
 from dscli.runtime.settings import BATCH_BYTES, Settings
 from dscli.runtime.threads import ordered_map
-from dscli.schema.types import BARE_NAME, Type
+from dscli.schema.types import BARE_NAME, LOOSE, Type
 from dscli.stream.codec import VALUES, Codec
 
 Batches: TypeAlias = Generator[Rows, None, None]
@@ -81,6 +81,8 @@ class Stream:
     count: int | None = None
     """Only if it is certain: a stream that turns out otherwise raises an error."""
     endless: bool = False
+    loop: "Stream | None" = None
+    """What it repeats for ever. If that turns out empty, it ends after all."""
     live: bool = False
     """It reads a pipe, so a second pass costs a copy."""
     ordered: bool = False
@@ -151,6 +153,10 @@ class Stream:
         """The same records, decoded. Given `wanted` paths, other fields may be left out."""
         return self.map(self.codec.decoder(wanted), codec=VALUES)
 
+    def with_json_opened(self) -> "Stream":
+        """Records that were stored whole, as json, may have fields all the same."""
+        return replace(self, schema=LOOSE) if self.schema.kind == "json" else self
+
     def head(self, count: int) -> Batches:
         """The first records, leaving the stream as it was."""
         with self.open(Epoch(replay=True)) as batches:
@@ -179,6 +185,7 @@ def merged(streams: Sequence[Stream], source: Callable[[Epoch], Batches], **chan
     inherited = {
         "files": tuple(file for stream in streams for file in stream.files),
         "endless": any(stream.endless for stream in streams),
+        "loop": None,
         "live": any(stream.live for stream in streams),
         "ordered": any(stream.ordered for stream in streams),
         "guarded": all(stream.guarded for stream in streams),
@@ -283,4 +290,5 @@ def repeated(stream: Stream, times: int | None) -> Stream:
     if times == 0 or stream.count == 0:
         return stream.derive(source, count=0, endless=False)
     total = None if times is None or stream.count is None else stream.count * times
-    return stream.derive(lambda epoch: coalesced(source(epoch)), count=total, endless=times is None)
+    endless = {"endless": True, "loop": stream} if times is None else {}
+    return stream.derive(lambda epoch: coalesced(source(epoch)), count=total, **endless)

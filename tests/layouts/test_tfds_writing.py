@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dscli.api.dataset import read
+from dscli import read
 from dscli.formats.tfrecord.tf_spec import tf_spec
 from dscli.schema.types import Type, list_of, struct
 from layouts.test_tfds_reading import INT32, PACKAGE, ROBOT, SQUAD, features, make_folder, numbers

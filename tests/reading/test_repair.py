@@ -9,8 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dscli import DataError, DscliWarning, UsageError
-from dscli.api.auditing import repair
+from dscli import DataError, DscliWarning, UsageError, repair
 from dscli.kernel import Salvager
 
 from support import wire

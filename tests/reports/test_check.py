@@ -7,8 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from dscli import DataError, UsageError, read
-from dscli.api.auditing import check
+from dscli import DataError, UsageError, check, read
 
 from support import wire
 

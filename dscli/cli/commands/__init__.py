@@ -1,1 +1,1 @@
-"""One file per command."""
+"""The commands that are more than one operation on the stream so far."""

@@ -1,9 +1,13 @@
+from dataclasses import replace
 from typing import Annotated
 
-from dscli.api.adopting import adopt
-from dscli.cli.parsing import option
 from dscli.cli.stage import Stage
+from dscli.executors.local import apply
+from dscli.layouts.tfds.adoption import adopt
+from dscli.reading.config import ReadConfig
 from dscli.runtime.errors import UsageError
+from dscli.runtime.options import option
+from dscli.runtime.read_options import ReadOptions
 
 
 def run(
@@ -33,6 +37,18 @@ def run(
     """
     if stage.before:
         raise UsageError("adopt describes files, so it cannot follow then")
-    counts = adopt(stage.request, name, as_split=as_split, force=force)
+    config, options = stage.read.config, stage.with_every_split().read.options
+    plain = ReadOptions(format=options.format, ordered=options.ordered, every_split=True)
+    typing = replace(plain, cast=options.cast, scalars=options.scalars, schema=options.schema)
+    selects = config.input_context or config.repeat_filenames or config.add_tfds_id
+    if options != typing or selects or config.shuffle_files:
+        raise UsageError(
+            "adopt describes whole files as they are; "
+            "of the read options it takes --cast, --scalars, --schema and --ordered"
+        )
+    read = replace(stage.read, config=ReadConfig(assert_cardinality=config.assert_cardinality))
+    stored = apply(replace(read, options=plain))
+    typed = stored if typing == plain else apply(replace(read, options=typing))
+    counts = adopt(stored, typed, name, as_split, force)
     listed = ", ".join(f"{split} ({count:,} records)" for split, count in counts.items())
-    stage.request.settings.note(f"{name} now has {listed}")
+    stage.reporter.note(f"{name} now has {listed}")

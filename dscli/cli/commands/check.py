@@ -1,23 +1,23 @@
 import json
 from typing import Annotated
 
-from dscli.api.auditing import check_request
-from dscli.cli.parsing import option
 from dscli.cli.stage import Stage
 from dscli.cli.terminal import print_line
 from dscli.runtime.errors import UsageError
+from dscli.runtime.options import option
 
 
 def run(
     stage: Stage,
     require: Annotated[
-        list[str] | None,
+        tuple[str, ...],
         option(
             "--require",
             metavar="EXPR",
+            repeats=True,
             help="Every record must pass this, as in filter. Repeatable.",
         ),
-    ] = None,
+    ] = (),
     lock: Annotated[
         str | None,
         option(
@@ -47,13 +47,13 @@ def run(
     Memory: streams.
     """
     if stage.before is None:
-        report = check_request(stage.request, require or [], lock, write_lock, force, stage.scanner)
+        report = stage.executor().check_files(require, lock, write_lock, force)
     elif lock is not None or write_lock is not None or force:
         raise UsageError(
             "a lock describes files as they are stored, so check must be the only stage"
         )
     else:
-        report = stage.with_every_split().dataset().check(require=require or ())
+        report = stage.with_every_split().dataset().check(require=require)
     stage.reporter.stop_drawing()
     if as_json:
         print_line(json.dumps(report.to_json()))

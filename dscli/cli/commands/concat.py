@@ -1,8 +1,8 @@
-from dscli.api.dataset import Dataset
 from dscli.cli.stage import Stage
+from dscli.plan.plan import Plan
 
 
-def run(stage: Stage) -> Dataset:
+def run(stage: Stage) -> Plan:
     """One input after another, or interleaved. Also called cat and convert.
 
     Loose inputs of one format are copied without being compared. Otherwise their
@@ -13,4 +13,4 @@ def run(stage: Stage) -> Dataset:
 
     Memory: streams.
     """
-    return stage.dataset()
+    return stage.plan()

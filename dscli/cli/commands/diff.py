@@ -1,9 +1,9 @@
 from typing import Annotated
 
-from dscli.cli.parsing import option
 from dscli.cli.stage import Stage
 from dscli.cli.terminal import escaped, print_line
-from dscli.runtime.errors import ExpectationError, UsageError
+from dscli.runtime.errors import ExpectationError
+from dscli.runtime.options import option
 
 
 def run(
@@ -25,10 +25,7 @@ def run(
 
     Memory: streams. --unordered holds up to --memory, then spills to --tmp.
     """
-    given = len(stage.request.inputs) + (stage.before is not None)
-    if given != 2:
-        raise UsageError(f"diff compares two inputs, not {given}; quote a glob to make it one")
-    left, right = stage.datasets()
+    left, right = stage.two_datasets()
     report = left.diff(right, unordered=unordered, limit=limit)
     stage.reporter.stop_drawing()
     if report.differences:

@@ -1,7 +1,7 @@
 from typing import Annotated
 
-from dscli.cli.parsing import option
 from dscli.cli.stage import Stage
+from dscli.runtime.options import option
 
 
 def run(

@@ -1,10 +1,10 @@
 import json
 from typing import Annotated, Any
 
-from dscli.cli.parsing import option
 from dscli.cli.stage import Stage
 from dscli.cli.terminal import print_line
 from dscli.runtime.errors import UsageError
+from dscli.runtime.options import option
 
 
 def run(

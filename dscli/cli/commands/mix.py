@@ -1,20 +1,32 @@
 from typing import Annotated
 
-from dscli.api.dataset import Dataset
-from dscli.cli.parsing import option, parse_seed
 from dscli.cli.stage import Stage
+from dscli.operations.base import SEED
+from dscli.operations.mix import Mix
+from dscli.plan.plan import Plan
 from dscli.runtime.errors import UsageError
+from dscli.runtime.options import option
+
+
+def _numbers(flag: str, text: str) -> tuple[float, ...]:
+    try:
+        return tuple(map(float, text.split(",")))
+    except ValueError:
+        raise UsageError(f"{flag} is a list of numbers, as in 0.7,0.3, not '{text}'") from None
 
 
 def run(
     stage: Stage,
     weights: Annotated[
-        str | None,
-        option("--weights", metavar="W,W", help="One for each input. Default: all equal."),
+        tuple[float, ...] | None,
+        option(
+            "--weights",
+            metavar="W,W",
+            parse=_numbers,
+            help="One for each input. Default: all equal.",
+        ),
     ] = None,
-    seed: Annotated[
-        str | None, option("--seed", metavar="N", help="An integer, or random. Default: 0.")
-    ] = None,
+    seed: Annotated[int, SEED] = 0,
     stop_on_empty: Annotated[
         bool, option("--stop-on-empty", help="Stop when an input runs dry.")
     ] = False,
@@ -22,7 +34,7 @@ def run(
         int | None,
         option("--count", "-n", metavar="N", help="Draw N records, repeating inputs as needed."),
     ] = None,
-) -> Dataset:
+) -> Plan:
     """Draws from the inputs at random until all are spent.
 
     The order is that of tf.data's sample_from_datasets. It warns when the weights stop
@@ -33,18 +45,5 @@ def run(
 
     Memory: streams. With --count, it caches inputs of up to 250 MiB each.
     """
-    try:
-        numbers = None if weights is None else list(map(float, weights.split(",")))
-    except ValueError:
-        raise UsageError(
-            f"--weights is a list of numbers, as in 0.7,0.3, not '{weights}'"
-        ) from None
-    first, *others = stage.datasets()
-    return first.mix(
-        *others,
-        weights=numbers,
-        seed=parse_seed("--seed", seed, stage.reporter),
-        stop_on_empty=stop_on_empty,
-        count=count,
-        union=stage.request.options.union,
-    )
+    mix = Mix(weights, seed, stop_on_empty, count, stage.read.options.union)
+    return Plan(mix, tuple(stage.plans()))

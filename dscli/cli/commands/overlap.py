@@ -1,10 +1,10 @@
 import json
 from typing import Annotated
 
-from dscli.cli.parsing import option
 from dscli.cli.stage import Stage
 from dscli.cli.terminal import escaped, print_line
-from dscli.runtime.errors import ExpectationError, UsageError
+from dscli.runtime.errors import ExpectationError
+from dscli.runtime.options import option
 
 
 def run(
@@ -29,10 +29,7 @@ def run(
 
     Memory: holds up to --memory, then spills to --tmp.
     """
-    given = len(stage.request.inputs) + (stage.before is not None)
-    if given != 2:
-        raise UsageError(f"overlap compares two inputs, not {given}; quote a glob to make it one")
-    left, right = stage.datasets()
+    left, right = stage.two_datasets()
     report = left.overlap(right, by=() if by is None else by, limit=limit)
     stage.reporter.stop_drawing()
     if as_json:

@@ -1,10 +1,10 @@
-from dscli.api.auditing import repair_request
-from dscli.api.dataset import Dataset
 from dscli.cli.stage import Stage
+from dscli.plan.plan import Plan
+from dscli.plan.reads import repaired
 from dscli.runtime.errors import UsageError
 
 
-def run(stage: Stage) -> Dataset:
+def run(stage: Stage) -> Plan:
     """Copy every sound record of a damaged TFRecord, JSONL or NPY file.
 
     It finds the next sound frame or line after damage, saves what it can of a cut
@@ -18,4 +18,4 @@ def run(stage: Stage) -> Dataset:
     """
     if stage.before is not None:
         raise UsageError("repair reads a file itself, so it must be the first stage")
-    return repair_request(stage.request)
+    return repaired(stage.read)

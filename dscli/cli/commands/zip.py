@@ -1,8 +1,9 @@
 from typing import Annotated
 
-from dscli.api.dataset import Dataset
-from dscli.cli.parsing import option
 from dscli.cli.stage import Stage
+from dscli.plan.plan import Plan
+from dscli.plan.reads import zipped
+from dscli.runtime.options import option
 
 
 def run(
@@ -12,7 +13,7 @@ def run(
         int | None,
         option("--stack", metavar="AXIS", help="Stack the values on a new axis, 0 or -1."),
     ] = None,
-) -> Dataset:
+) -> Plan:
     """Record i of each input becomes one record.
 
     Fields merge. A bare input takes its NAME, else its file's stem. Unequal lengths
@@ -23,4 +24,4 @@ def run(
 
     Memory: streams.
     """
-    return stage.request.zipped(stage.before, shortest=shortest, stack=stack)
+    return zipped(stage.read, stage.before, shortest, stack)

@@ -5,7 +5,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from functools import cached_property, partial, reduce
 from itertools import accumulate
@@ -15,15 +15,16 @@ from distributed import KilledWorker
 
 from dscli.executors.cluster.connection import LOCAL, connect
 from dscli.executors.cluster.exchange import Partition, Scattered, partition_of, scatter
+from dscli.executors.cluster.phases import Phases
 from dscli.executors.cluster.profiles import joined_profile
-from dscli.executors.cluster.recipe import Chain
 from dscli.executors.cluster.scratch import scratch_folder
 from dscli.executors.cluster.sizing import Files, divide_files, partition_count
 from dscli.executors.cluster.worker import Order, Outcome, Task, end_run, perform
+from dscli.reports.count import Count
 from dscli.runtime.errors import DscliError, StorageError, UsageError
-from dscli.runtime.settings import Reporter
 from dscli.schema.profile import EMPTY_PROFILE, Profile
 from dscli.stream.profiling import profile_stream
+from dscli.stream.sorting import map_positioned
 from dscli.stream.stream import Epoch
 
 Result = TypeVar("Result")
@@ -38,9 +39,9 @@ class Survey(NamedTuple):
 class Dispatcher:
     """It connects only once there is work, so that wrong usage is told at once."""
 
-    def __init__(self, address: str, chain: Chain, stack: ExitStack) -> None:
-        self.chain = chain
-        self.last_phase = len(chain.phases) - 1
+    def __init__(self, address: str, phases: Phases, stack: ExitStack) -> None:
+        self.phases = phases
+        self.last_phase = phases.last_phase
         self._address = address
         self._stack = stack
         self._run = os.urandom(8).hex()
@@ -50,7 +51,7 @@ class Dispatcher:
 
     @cached_property
     def _client(self) -> Any:
-        client = self._stack.enter_context(connect(self._address, self.chain.settings))
+        client = self._stack.enter_context(connect(self._address, self.phases.settings))
         self._stack.callback(self.end)
         return client
 
@@ -65,12 +66,12 @@ class Dispatcher:
     @cached_property
     def _order(self) -> Any:
         """A future, so that it is sent once, and can be made again if its worker dies."""
-        settings = replace(self.chain.settings, reporter=Reporter())
+        settings = self.phases.settings
         if self._address == LOCAL:  # the workers share this machine
             settings = replace(
                 settings, threads=1, memory=max(1, settings.memory // settings.threads)
             )
-        order = partial(Order, self._run, self.chain.phases, settings, self.chain.fingerprint)
+        order = partial(Order, self._run, self.phases.plan, settings, self.phases.fingerprint)
         return self._client.submit(order, key=f"dscli-order-{self._run}")
 
     @cached_property
@@ -88,8 +89,8 @@ class Dispatcher:
         *,
         searching: bool = False,
     ) -> list[Result]:
-        """One pass. If it is `searching`, its tasks together read a whole leg."""
-        settings = self.chain.settings
+        """One pass. If it is `searching`, its tasks together read a whole phase."""
+        settings = self.phases.settings
         settings.reporter.expect(sum(sizes))
         self._passes += 1
         outcomes: list[Outcome] = []
@@ -141,9 +142,9 @@ class Dispatcher:
     def survey(self, phase: int, shares: Shares, *, profiled: bool) -> Survey:
         if profiled:
             profiles = self.over_shares("profile", _profile, phase, shares)
-            whole = self.chain.inward.profile(reduce(joined_profile, profiles))
+            whole = self.phases.inward.profile(reduce(joined_profile, profiles))
             return Survey([profile.count for profile in profiles], whole)
-        if phase and not self.chain.phases[phase].steps:
+        if phase and len(self.phases.operations[phase]) == 1:
             return Survey(
                 [share.records for share in shares if isinstance(share, Partition)], EMPTY_PROFILE
             )
@@ -152,21 +153,29 @@ class Dispatcher:
             EMPTY_PROFILE,
         )
 
+    def count(self) -> Count:
+        by_position: Counter[int] = Counter()
+        for counts in self.over_shares("count", count_by_file, self.last_phase, self.last_shares()):
+            by_position.update(counts)
+        files = [(file.path, by_position[at]) for at, file in enumerate(self.phases.files, 1)]
+        return Count(by_position.total(), files, [records for _, records in files])
+
     def last_shares(self, beside: str | None = None) -> Shares:
-        """Carries out the shuffles, with their files in --tmp or else in the folder `beside`."""
-        parent = self.chain.settings.tmp or (
+        """Carries out the exchanges, with their files in --tmp or else in the folder `beside`."""
+        parent = self.phases.settings.tmp or (
             tempfile.gettempdir() if self._address == LOCAL else beside
         )
         if self.last_phase and parent is None:
             raise UsageError(
-                "with --cluster, shuffle needs --tmp, on storage that all workers share"
+                f"with --cluster, {self.phases.operations[1][0].name} needs --tmp, "
+                "on storage that all workers share"
             )
-        shares: Shares = divide_files([file.size or 0 for file in self.chain.files], self._slots)
+        shares: Shares = divide_files([file.size or 0 for file in self.phases.files], self._slots)
         for phase in range(self.last_phase):
-            shares = self._shuffled(phase, shares, self.scratch(parent or "."))
+            shares = self._exchanged(phase, shares, self.scratch(parent or "."))
         return shares
 
-    def _shuffled(self, phase: int, shares: Shares, folder: str) -> Shares:
+    def _exchanged(self, phase: int, shares: Shares, folder: str) -> Shares:
         sizes = [share.size for share in shares]
         partitions = partition_count(sum(sizes), len(shares), self._slots)
         positions = accumulate(self.survey(phase, shares, profiled=False).counts, initial=0)
@@ -193,23 +202,20 @@ def count_by_file(phase: int, share: Files | Partition, task: Task) -> Counter[i
     with task.stream(phase, share).open() as batches:
         for rows in batches:
             counts.update(rows.count_by_source())
-    return task.chain.outward.counts(counts)
+    return task.phases.outward.counts(counts)
 
 
 def _profile(phase: int, share: Files | Partition, task: Task) -> Profile:
-    return task.chain.outward.profile(profile_stream(task.stream(phase, share), Epoch()))
+    return task.phases.outward.profile(profile_stream(task.stream(phase, share), Epoch()))
 
 
 def _scatter(
     phase: int, share: Files | Partition, position: int, partitions: int, folder: str, task: Task
 ) -> Scattered:
-    chain, batches = task.chain, task.stream(phase, share).batches(Epoch())
-    return scatter(
-        batches,
-        chain.phases[phase].seed,
-        position,
-        partitions,
-        folder,
-        chain.outward,
-        chain.settings,
+    phases, batches = task.phases, task.stream(phase, share).batches(Epoch())
+    exchange = phases.operations[phase + 1][0]
+    keyed = map_positioned(
+        lambda rows, at: exchange.add_keys(rows, 0, position + at), batches, phases.settings
     )
+    with closing(batches):
+        return scatter(keyed, partitions, folder, phases.outward, phases.settings)

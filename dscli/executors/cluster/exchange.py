@@ -1,8 +1,8 @@
-"""A full shuffle between workers, through one temporary file for each share of the input.
+"""A stable sort by uniform keys between workers, through one temporary file for each share.
 
-The shuffle is a stable sort by random keys. Each share is sorted and stored, and the top bits of
-the keys cut every such file into the same partitions. A partition is then one byte range of each
-file, and the partitions in order are the shuffled stream.
+Each share is sorted and stored, and the top bits of the keys cut every such file into the same
+partitions. A partition is then one byte range of each file, and the partitions in order are the
+sorted stream.
 """
 
 import os
@@ -13,7 +13,6 @@ from functools import partial
 from itertools import accumulate
 from typing import NamedTuple
 
-from dscli import kernel
 from dscli.executors.cluster.numbering import Renumbering
 from dscli.executors.cluster.scratch import new_file, read_range
 from dscli.kernel import Rows, unpack_rows
@@ -21,7 +20,7 @@ from dscli.runtime.errors import StorageError
 from dscli.runtime.settings import Settings
 from dscli.storage.source import ChunkFile
 from dscli.storage.store import Entry
-from dscli.stream.sorting import map_positioned, sorted_by_key, sorted_rows
+from dscli.stream.sorting import sorted_by_key, sorted_rows
 from dscli.stream.stream import Batches, coalesced
 
 
@@ -51,26 +50,10 @@ def partition_of(number: int, folder: str, files: Sequence[Scattered]) -> Partit
 
 
 def scatter(
-    batches: Batches,
-    seed: int,
-    position: int,
-    partitions: int,
-    folder: str,
-    outward: Renumbering,
-    settings: Settings,
+    keyed: Batches, partitions: int, folder: str, outward: Renumbering, settings: Settings
 ) -> Scattered:
-    """`position` is that of the first record in the whole stream."""
-
-    def add_keys(rows: Rows, offset: int) -> Rows:
-        return kernel.add_shuffle_keys(rows, seed % 2**64, 0, position + offset)
-
     sizes, counts = [0] * partitions, [0] * partitions
-    keyed = map_positioned(add_keys, batches, settings)
-    with (
-        new_file(folder) as (name, output),
-        closing(batches),
-        closing(sorted_by_key(keyed, settings)) as ranked,
-    ):
+    with new_file(folder) as (name, output), closing(sorted_by_key(keyed, settings)) as ranked:
         for batch in ranked:
             for partition, rows in _cut(batch, partitions):
                 packed = outward.packed_rows(rows.packed())

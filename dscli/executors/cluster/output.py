@@ -32,12 +32,12 @@ def write(options: WriteOptions, dispatcher: Dispatcher) -> list[WrittenFile]:
         raise UsageError("with --cluster, records never reach this machine; name an output with -o")
     if options.shard_size:
         raise UsageError("--shard-size cannot run on a cluster; use --shards or --shard-records")
-    destination = checked_destination(dispatcher.chain.last, options)
+    destination = checked_destination(dispatcher.phases.last, options)
     if destination.in_place:
         raise UsageError(
             "with --cluster, the output cannot be a device or pipe", file=options.output
         )
-    stream, encoding = without_settling(dispatcher.chain.last, destination, options)
+    stream, encoding = without_settling(dispatcher.phases.last, destination, options)
     parent = os.path.dirname(destination.path(0, 0, 1))
     folder = dispatcher.scratch(parent)
 
@@ -48,7 +48,7 @@ def write(options: WriteOptions, dispatcher: Dispatcher) -> list[WrittenFile]:
 
     output = str(options.output)
     for_workers = replace(options, output=output if is_url(output) else os.path.abspath(output))
-    work = partial(_write_shards, for_workers, dispatcher.chain.outward.profile(profile), folder)
+    work = partial(_write_shards, for_workers, dispatcher.phases.outward.profile(profile), folder)
     runs = list(divide_shards(_lengths(sum(counts), options), counts))
     works = (partial(work, [shares[number] for number in run.shares], run) for run in runs)
     size, total = sum(share.size for share in shares), sum(counts) or 1
@@ -133,19 +133,19 @@ def _write_shards(
     run: ShardRun,
     task: Task,
 ) -> list[WrittenFile]:
-    chain = task.chain
-    destination = task.once("destination", lambda: checked_destination(chain.last, options))
+    phases = task.phases
+    destination = task.once("destination", lambda: checked_destination(phases.last, options))
 
     def source(epoch: Epoch) -> Batches:
         for share in shares:
-            yield from task.stream(len(chain.phases) - 1, share).batches(epoch)
+            yield from task.stream(phases.last_phase, share).batches(epoch)
 
-    own = chain.last.derive(
+    own = phases.last.derive(
         lambda epoch: limited(skipping(source(epoch), run.skip), sum(run.lengths))
     )
     own, encoding = without_settling(own, destination, options)
     encoding = encoding or settled_encoding(
-        own, chain.inward.profile(profile), destination, options
+        own, phases.inward.profile(profile), destination, options
     )
     with own.map(encoding.convert).open() as batches:
         return _deal(batches, run.lengths, folder, destination, encoding)

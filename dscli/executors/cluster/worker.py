@@ -4,7 +4,7 @@ import asyncio
 import sys
 import threading
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import closing
 from copy import copy
 from dataclasses import replace
@@ -13,8 +13,10 @@ from typing import Any, NamedTuple, TypeVar
 from distributed import get_worker
 
 from dscli.executors.cluster.exchange import Partition
-from dscli.executors.cluster.recipe import Chain, Phase
+from dscli.executors.cluster.phases import Phases
 from dscli.executors.cluster.sizing import Files
+from dscli.operations.read import Read
+from dscli.plan.plan import Plan
 from dscli.runtime.errors import DscliError, StorageError, UsageError
 from dscli.runtime.origins import translate_errors
 from dscli.runtime.settings import Reporter, Settings, usable_cores
@@ -29,7 +31,7 @@ class Order(NamedTuple):
     """All that the tasks of one run share."""
 
     run: str
-    phases: Sequence[Phase]
+    plan: Plan
     settings: Settings
     fingerprint: str
 
@@ -83,28 +85,34 @@ class Task:
             return kept
 
     @property
-    def chain(self) -> Chain:
-        return self.once("chain", self._build)
+    def phases(self) -> Phases:
+        return self.once("phases", self._build)
 
-    def _build(self) -> Chain:
+    def _build(self) -> Phases:
         given = self._order.settings
         threads = min(given.threads, usable_cores())
         settings = replace(
             given, threads=threads, tmp=get_worker().local_directory, reporter=self._run.warnings
         )
+
+        def with_settings(plan: Plan) -> Plan:
+            if isinstance(plan.operation, Read):
+                return replace(plan, operation=replace(plan.operation, settings=settings))
+            return plan
+
         try:
-            chain = Chain(self._order.phases, settings)
+            phases = Phases(self._order.plan.rewritten(with_settings))
         except DscliError as error:
             error.cause += f" (on a worker: {_SHARED_ADVICE})"
             raise
-        if chain.fingerprint != self._order.fingerprint:
+        if phases.fingerprint != self._order.fingerprint:
             raise StorageError(f"a worker sees other inputs than the client; {_SHARED_ADVICE}")
         self._run.warnings.messages.clear()  # the client has given these
-        return chain
+        return phases
 
     def stream(self, phase: int, share: Files | Partition) -> Stream:
-        """One share of the stream at the end of a leg."""
-        whole = self.chain.stream(phase, None if isinstance(share, Files) else share)
+        """One share of the stream at the end of a phase."""
+        whole = self.phases.stream(phase, None if isinstance(share, Files) else share)
         start, stop = (share.start, share.stop) if isinstance(share, Files) else (0, None)
 
         def source(epoch: Epoch) -> Batches:

@@ -5,8 +5,8 @@ from itertools import pairwise
 
 from dscli import kernel
 from dscli.kernel import from_python
-from dscli.operations.group import Windows, collect
 from dscli.operations.lists.transpose import transposed
+from dscli.operations.lists.windows import Windows, collect
 from dscli.runtime.errors import UsageError, require_positive
 from dscli.schema.profile import EMPTY_PROFILE, Profile
 from dscli.schema.types import UNSETTLED
@@ -16,12 +16,7 @@ from dscli.stream.stream import Stream
 
 
 def bucket(
-    stream: Stream,
-    by: str,
-    boundaries: Sequence[int],
-    sizes: Sequence[int],
-    *,
-    drop_remainder: bool = False,
+    stream: Stream, by: str, boundaries: Sequence[int], sizes: Sequence[int], drop_remainder: bool
 ) -> Stream:
     require_positive("--size", *sizes)
     require_positive("--boundaries", *boundaries)

@@ -164,9 +164,9 @@ def scan(
     """Decodes and profiles every record, and tests the requirements."""
     expressions = _compiled(require)
     if expressions:
-        from dscli.stream.expressions import requiring_names
+        from dscli.stream.fields import requiring_fields
 
-        stream = requiring_names(stream, [path for each in expressions for path in each.paths])
+        stream = requiring_fields(stream, [path for each in expressions for path in each.paths])
     decoder = stream.codec.decoder()
 
     def examine(rows: Rows) -> tuple[Rows, Observer | Fault, list[DscliError], list[Rows]]:

@@ -1,4 +1,4 @@
-"""`count` and `check`: workers read, and the client adds up what they found."""
+"""`check`: workers read, and the client adds up what they found."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -6,50 +6,31 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
-from dscli.executors.cluster.dispatcher import Dispatcher, count_by_file
+from dscli.executors.cluster.dispatcher import Dispatcher
 from dscli.executors.cluster.exchange import Partition
 from dscli.executors.cluster.profiles import joined_profile
 from dscli.executors.cluster.sizing import Files
 from dscli.executors.cluster.worker import Task
-from dscli.reading.config import ReadConfig
+from dscli.operations.read import Read
 from dscli.reports.check.check import Scan, open_inputs, scan
 from dscli.reports.check.findings import Findings
 from dscli.reports.check.survey import FileSurvey
-from dscli.reports.count import Count
-from dscli.runtime.read_options import ReadOptions
-from dscli.runtime.settings import Settings
 from dscli.schema.profile import EMPTY_PROFILE, Profile
 from dscli.stream.stream import Epoch, Share, Stream
 
 
-def count(dispatcher: Dispatcher) -> Count:
-    by_position: Counter[int] = Counter()
-    for counts in dispatcher.over_shares(
-        "count", count_by_file, dispatcher.last_phase, dispatcher.last_shares()
-    ):
-        by_position.update(counts)
-    files = [
-        (file.path, by_position[position])
-        for position, file in enumerate(dispatcher.chain.files, 1)
-    ]
-    return Count(by_position.total(), files, [records for _, records in files])
-
-
-@dataclass
-class SurveyStep:
+@dataclass(frozen=True)
+class SurveyedRead(Read):
     """Opens the inputs as `check` does, to be read past their faults."""
 
-    inputs: Sequence[str]
-    config: ReadConfig
-    options: ReadOptions
-    lock_paths: list[str]
-    surveys: list[FileSurvey] = field(default_factory=list)
+    locks: tuple[str, ...] = ()
+    surveys: list[FileSurvey] = field(default_factory=list, init=False, compare=False)
 
-    def __call__(self, before: Stream | None, settings: Settings) -> Stream:
+    def build(self, *before: Stream) -> Stream:
         stream, surveys = open_inputs(
-            self.inputs, self.config, self.options, self.lock_paths, settings, Findings()
+            self.paths, self.config, self.options, list(self.locks), self.settings, Findings()
         )
-        self.surveys = [each for each in surveys if each.opened]
+        self.surveys[:] = [each for each in surveys if each.opened]
         return stream
 
 
@@ -76,18 +57,18 @@ def check(
             survey.findings, survey.records, survey.sha256 = result
         if not found.scan.is_whole:  # one machine would have stopped here
             break
-    inward = dispatcher.chain.inward
+    inward = dispatcher.phases.inward
     return Scan(inward.counts(by_source), profile and inward.profile(profile), found.scan.is_whole)
 
 
 def _scan(require: Sequence[str], phase: int, share: Files | Partition, task: Task) -> _Scanned:
-    findings, outward = Findings(), task.chain.outward
+    findings, outward = Findings(), task.phases.outward
     epoch = Epoch(share=Share(0, None, task.searches))
     by_source, profile, is_whole = scan(task.stream(phase, share), require, findings, epoch)
-    step = task.chain.phases[0].steps[0]
+    read = task.phases.read
     surveys = (
-        step.surveys[share.start : share.stop]
-        if isinstance(step, SurveyStep) and isinstance(share, Files)
+        read.surveys[share.start : share.stop]
+        if isinstance(read, SurveyedRead) and isinstance(share, Files)
         else []
     )
     return _Scanned(

@@ -1,0 +1,112 @@
+"""The functions that take paths."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from copy import deepcopy
+from typing import TYPE_CHECKING, Any
+
+from dscli.api.arguments import Names, Path, input_texts, listed, path_text
+from dscli.api.dataset import Dataset
+from dscli.executors.local import Executor, build
+from dscli.operations.read import Read
+from dscli.plan.plan import Plan
+from dscli.plan.reads import repaired
+from dscli.reading.config import ReadConfig
+from dscli.runtime.options import field_names
+from dscli.runtime.read_options import ReadOptions
+from dscli.runtime.settings import Settings
+
+if TYPE_CHECKING:
+    from dscli.reading.salvage import Damage
+    from dscli.reports.check.findings import CheckReport
+
+
+def read(
+    inputs: Path | Iterable[Path] | Mapping[str, Path],
+    config: ReadConfig | None = None,
+    *,
+    format: str | None = None,
+    split: str | None = None,
+    even_split: tuple[int, int] | None = None,
+    even_split_drop_remainder: bool = False,
+    ordered: bool = False,
+    allow_missing: bool = False,
+    union: bool = False,
+    fields: Names = (),
+    cast: Mapping[str, str] | None = None,
+    decode: Mapping[str, str] | None = None,
+    fill: Mapping[str, Any] | None = None,
+    scalars: bool = False,
+    schema: Path | None = None,
+    repeat: int = 1,
+    settings: Settings | None = None,
+) -> Dataset:
+    """Opens files, globs, folders, shard sets or URLs. The options are the command line's.
+
+    A mapping names its inputs, as NAME=INPUT does. Only the start of each file is read now.
+    """
+    paths = input_texts(inputs)
+    options = ReadOptions(
+        format=format,
+        split=split,
+        even_split=even_split,
+        even_split_drop_remainder=even_split_drop_remainder,
+        ordered=ordered,
+        allow_missing=allow_missing,
+        union=union,
+        fields=field_names(fields) if fields else (),
+        cast=dict(cast or {}),
+        decode=dict(decode or {}),
+        fill=deepcopy(dict(fill or {})),
+        scalars=scalars,
+        schema=path_text(schema),
+        repeat=repeat,
+    )
+    plan = Plan(Read(paths, config or ReadConfig(), options, settings or Settings()))
+    return Dataset(Executor(plan, build(plan)))
+
+
+def check(
+    inputs: Path | Iterable[Path],
+    *,
+    require: str | Iterable[str] = (),
+    lock: Path | None = None,
+    write_lock: Path | None = None,
+    force: bool = False,
+    format: str | None = None,
+    split: str | None = None,
+    allow_missing: bool = False,
+    cast: Mapping[str, str] | None = None,
+    schema: Path | None = None,
+    settings: Settings | None = None,
+) -> "CheckReport":
+    """Reads every file whole, and reports every fault instead of raising the first.
+
+    `check(...).raise_for_faults()` raises the gravest. A lock is written only if there are none.
+    """
+    options = ReadOptions(
+        format=format,
+        split=split,
+        allow_missing=allow_missing,
+        cast=dict(cast or {}),
+        schema=path_text(schema),
+    )
+    plan = Plan(Read(input_texts(inputs), ReadConfig(), options, settings or Settings()))
+    return Executor(plan).check_files(
+        listed(require), path_text(lock), path_text(write_lock), force
+    )
+
+
+def repair(
+    input: Path,
+    *,
+    format: str | None = None,
+    on_damage: Callable[["Damage"], None] | None = None,
+    settings: Settings | None = None,
+) -> "Dataset":
+    """The sound records of a damaged file. `on_damage` is told of each range that is skipped."""
+    read = Read(
+        (os.fspath(input),), ReadConfig(), ReadOptions(format=format), settings or Settings()
+    )
+    plan = repaired(read, on_damage)
+    return Dataset(Executor(plan, build(plan)))

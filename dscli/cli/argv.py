@@ -1,0 +1,137 @@
+"""The one reading of a command line.
+
+It is ours and not typer's, since it must go on past a mistake to learn where the output goes, and
+since importing typer takes longer than counting a small file.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from dscli.cli.options import Group, Parameter, all_parameters
+from dscli.cli.registry import COMMANDS
+from dscli.runtime.errors import UsageError, suggestion
+
+HELP_FLAGS = ("--help", "-h")
+
+
+@dataclass
+class StageWords:
+    """One stage as it was written. Reading it raises nothing; `values` and the caller do."""
+
+    command: str
+    inputs: list[str] = field(default_factory=list)
+    given: dict[Parameter, list[Any]] = field(default_factory=dict)
+    """Each option's texts, or for a switch whether it was turned on."""
+    mistakes: list[str] = field(default_factory=list)
+    wants_help: bool = False
+
+    def last(self, group: Group, name: str) -> Any:
+        found = (texts for each, texts in self.given.items() if each[:2] == (group, name))
+        return next(found, [None])[-1]
+
+    def usage_error(self, mistake: str) -> UsageError:
+        return UsageError(f"{self.command}: {mistake}; see dscli {self.command} --help")
+
+    def values(self) -> dict[Parameter, Any]:
+        values = {each: self._value(each, texts) for each, texts in self.given.items()}
+        for each in all_parameters(COMMANDS[self.command]):
+            if each.is_required and each not in values:
+                raise self.usage_error(f"Missing option {_quoted(each)}")
+        return values
+
+    def _value(self, parameter: Parameter, texts: list[Any]) -> Any:
+        option = parameter.option
+        text = tuple(texts) if option.repeats else texts[-1]
+        if option.parse:
+            return option.parse(parameter.flag, text)
+        try:
+            return int(texts[-1]) if parameter.is_integer else text
+        except ValueError:
+            mistake = f"Invalid value for {_quoted(parameter)}: {text!r} is not a valid int"
+            raise self.usage_error(mistake) from None
+
+
+def _quoted(parameter: Parameter) -> str:
+    return " / ".join(map(repr, parameter.option.names))
+
+
+def read_argv(words: list[str]) -> list[StageWords]:
+    """As a value, or after `--`, `then` is only a word. After a last `then`, the command is empty."""
+    remaining = iter(words)
+    stages = [StageWords(next(remaining))]
+    while _Scanner(stages[-1], remaining).reaches_then():
+        stages.append(StageWords(next(remaining, "")))
+    return stages
+
+
+def require_commands(stages: list[StageWords]) -> None:
+    for position, stage in enumerate(stages):
+        if position and not stage.command:
+            raise UsageError("then needs a command after it")
+        if (name := stage.command) not in COMMANDS:
+            raise UsageError(f"there is no command '{name}'{suggestion(name, COMMANDS)}")
+
+
+def _by_flag(parameters: list[Parameter]) -> dict[str, tuple[Parameter, bool]]:
+    """With whether the flag is the one that turns a switch on."""
+    return {
+        flag: (each, not position)
+        for each in parameters
+        for name in each.option.names
+        for position, flag in enumerate(name.split("/"))
+    }
+
+
+class _Scanner:
+    def __init__(self, stage: StageWords, words: Iterator[str]) -> None:
+        self._stage, self._words = stage, words
+        self._allowed = _by_flag(all_parameters(COMMANDS.get(stage.command)))
+        self._known = {**_by_flag(all_parameters(None)), **self._allowed}
+
+    def reaches_then(self) -> bool:
+        for word in self._words:
+            if word == "then":
+                return True
+            if word == "--":
+                self._stage.inputs += self._words
+            elif word.startswith("--"):
+                flag, equals, value = word.partition("=")
+                self._option(flag, value if equals else None)
+            elif word.startswith("-") and word != "-":
+                self._letters(word[1:])
+            else:
+                self._stage.inputs.append(word)
+        return False
+
+    def _letters(self, letters: str) -> None:
+        """-qn5 is -q -n 5."""
+        flag, rest = f"-{letters[0]}", letters[1:]
+        takes_value = flag in self._known and self._known[flag][0].option.metavar
+        self._option(flag, rest if takes_value and rest else None)
+        if rest and not takes_value and (flag in self._known or flag in HELP_FLAGS):
+            self._letters(rest)
+
+    def _option(self, flag: str, value: str | None) -> None:
+        stage = self._stage
+        parameter, is_on = self._known.get(flag, (None, False))
+        if flag in HELP_FLAGS:
+            stage.wants_help = True
+        elif flag not in self._allowed:
+            stage.mistakes.append(f"No such option: {flag}{self._nearest(flag)}")
+        if parameter and parameter.option.metavar:
+            if (value := next(self._words, None) if value is None else value) is None:
+                stage.mistakes.append(f"Option {flag!r} requires an argument")
+            else:
+                stage.given.setdefault(parameter, []).append(value)
+        elif value is not None:
+            stage.mistakes.append(f"Option {flag!r} does not take a value")
+        elif parameter:
+            stage.given[parameter] = [is_on]
+
+    def _nearest(self, flag: str) -> str:
+        from difflib import get_close_matches
+
+        names = [name for name in (*self._allowed, *HELP_FLAGS) if name.startswith("--")]
+        nearest = sorted(get_close_matches(flag, names)) if flag.startswith("--") else []
+        return f" (Possible options: {', '.join(nearest)})" if nearest else ""

@@ -1,0 +1,181 @@
+"""Turns a command line into a plan, and runs that."""
+
+import json
+import os
+from collections import defaultdict
+from typing import Any, NamedTuple
+
+from dscli.cli.argv import StageWords, read_argv, require_commands
+from dscli.cli.options import ConfigFile, Group, Parameter, RunOptions
+from dscli.cli.registry import COMMANDS
+from dscli.cli.stage import Stage
+from dscli.cli.terminal import TerminalReporter, print_line
+from dscli.operations.read import Read
+from dscli.plan.plan import Plan
+from dscli.reading.config import ReadConfig
+from dscli.runtime.errors import StorageError, UsageError
+from dscli.runtime.options import RandomSeed
+from dscli.runtime.read_options import ReadOptions
+from dscli.runtime.settings import Settings
+from dscli.runtime.urls import is_url
+from dscli.runtime.write_options import WriteOptions
+
+Arguments = dict[Group, dict[str, Any]]
+
+
+class CommandLine(NamedTuple):
+    last: Stage
+    arguments: dict[str, Any]
+    """The last command's own."""
+    write: WriteOptions
+    run: RunOptions
+
+    def plan(self) -> Plan:
+        """Of a command line that makes records."""
+        return _plan_of(self.last, self.arguments)
+
+
+def run_command_line(words: list[str], reporter: TerminalReporter) -> None:
+    line = parse(words, reporter)
+    stage, command = line.last, COMMANDS[line.last.command]
+    if line.run.plan:
+        _print_slices(line)
+    elif command.writes:
+        if line.write.to_stdout and os.isatty(1):
+            reporter.stop_drawing()  # the records themselves show progress
+        stage.executor(line.plan()).write(line.write)
+    else:
+        command.load()(stage, **line.arguments)
+
+
+def parse(words: list[str], reporter: TerminalReporter) -> CommandLine:
+    """Checks every stage's options. It opens no input."""
+    stages = read_argv(words)
+    _announce_output(stages)
+    require_commands(stages)
+    values = [_values(stage, reporter) for stage in stages]
+    shared = _by_group(_shared(values))
+    run = RunOptions(**shared[RunOptions])
+    reporter.quiet = run.quiet
+    _check_tmp(shared[Settings].get("tmp"), run)
+    arguments = list(map(_by_group, values))
+    configs = [_read_config(each, shared[Settings]) for each in arguments]
+    settings = Settings(**shared[Settings], reporter=reporter)
+
+    line: CommandLine | None = None
+    for written, given, config in zip(stages, arguments, configs, strict=True):
+        name, command = written.command, COMMANDS[written.command]
+        if written is not stages[-1] and not command.writes:
+            raise UsageError(f"{name} makes no records, so it must be the last stage")
+        if written is not stages[-1] and given[WriteOptions]:
+            raise UsageError(f"{name}: -o and the other output options belong on the last stage")
+        if run.cluster is not None and not run.plan:
+            _require_parallel(name)
+        paths = tuple(written.inputs or ([] if line else [_stdin_for(name)]))
+        read = Read(paths, config, ReadOptions(**given[ReadOptions]), settings)
+        earlier = (*line.last.earlier, line.last.read) if line else ()
+        stage = Stage(name, read, line.plan() if line else None, earlier, run.cluster, reporter)
+        line = CommandLine(stage, given[command.load()], WriteOptions(**given[WriteOptions]), run)
+    assert line
+    return line
+
+
+def _plan_of(stage: Stage, arguments: dict[str, Any]) -> Plan:
+    target = COMMANDS[stage.command].load()
+    if isinstance(target, type):
+        return stage.plan().then(target(**arguments))
+    plan: Plan = target(stage, **arguments)
+    return plan
+
+
+def _announce_output(stages: list[StageWords]) -> None:
+    """Comes before any check, since a consumer must see even a mistyped command fail."""
+    to, output, compress = (
+        stages[-1].last(WriteOptions, name) for name in ("to", "output", "compress")
+    )
+    only_prints = any(stage.wants_help or stage.last(RunOptions, "plan") for stage in stages)
+    if to and output in (None, "-") and not only_prints:
+        from dscli.writing.stdout import announce
+
+        announce(to, compress)
+
+
+def _values(stage: StageWords, reporter: TerminalReporter) -> dict[Parameter, Any]:
+    if stage.mistakes:
+        raise stage.usage_error(stage.mistakes[0])
+    if stage.wants_help:
+        from dscli.cli.render.help import print_command_help
+        from dscli.cli.typer_app import load_command
+
+        print_command_help(load_command(stage.command))
+        raise SystemExit(0)
+    values = stage.values()
+    for parameter, value in values.items():
+        if isinstance(value, RandomSeed):
+            reporter.tell(f"{parameter.flag} {value}")
+    return values
+
+
+def _by_group(values: dict[Parameter, Any]) -> Arguments:
+    arguments: Arguments = defaultdict(dict)
+    for parameter, value in values.items():
+        arguments[parameter.group][parameter.name] = value
+    return arguments
+
+
+def _shared(stages: list[dict[Parameter, Any]]) -> dict[Parameter, Any]:
+    shared: dict[Parameter, Any] = {}
+    for each, value in (item for values in stages for item in values.items()):
+        if each.group in (Settings, RunOptions) and shared.setdefault(each, value) != value:
+            raise UsageError(f"{each.flag} applies to every stage, and is given two values")
+    return shared
+
+
+def _check_tmp(tmp: str | None, run: RunOptions) -> None:
+    if tmp is not None and is_url(tmp) and run.cluster is None:
+        raise UsageError("--tmp is a local folder, unless --cluster is given")
+    if tmp is not None and not is_url(tmp) and not os.path.isdir(tmp):
+        raise StorageError("--tmp is not a folder", file=tmp)
+
+
+def _read_config(given: Arguments, settings: dict[str, Any]) -> ReadConfig:
+    """Its file may also give the `settings` their threads."""
+    if (path := ConfigFile(**given[ConfigFile]).path) is None:
+        return ReadConfig(**given[ReadConfig])
+    from dscli.reading.config_file import load_read_config
+
+    stored, threads = load_read_config(path)
+    if threads:
+        settings.setdefault("threads", threads)
+    return ReadConfig(**{**stored, **given[ReadConfig]})
+
+
+def _require_parallel(name: str) -> None:
+    if not COMMANDS[name].may_run_on_cluster:
+        able = [
+            key for key, each in COMMANDS.items() if each.may_run_on_cluster and not each.hidden
+        ]
+        raise UsageError(f"{name} cannot run on a cluster; these can: {', '.join(able)}")
+
+
+def _stdin_for(name: str) -> str:
+    if os.isatty(0):
+        raise UsageError(f"{name} has no input: name a file, pipe data in, or give - to type it")
+    return "-"
+
+
+def _print_slices(line: CommandLine) -> None:
+    if line.write != WriteOptions():
+        raise UsageError("--plan writes nothing, so it takes no output options")
+    command, looking = COMMANDS[line.last.command], line.last.with_every_split()
+    plans = (
+        [line.plan()] if command.writes else looking.plans() if command.apart else [looking.plan()]
+    )
+    reads = [node.read for plan in plans for node in plan.walk() if node.read]
+    entries = [
+        {"file": each.filename, "skip": each.skip, "take": each.take}
+        for read in reads
+        for each in read.slices()
+    ]
+    if entries:
+        print_line("\n".join(json.dumps(entry, separators=(",", ":")) for entry in entries))

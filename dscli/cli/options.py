@@ -1,0 +1,83 @@
+"""Finds the options that a command takes, where its target and the shared groups declare them."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Annotated, Any, NamedTuple
+
+from dscli.cli.registry import Command
+from dscli.reading.config import ReadConfig, order_option
+from dscli.runtime.options import Option
+from dscli.runtime.read_options import ReadOptions
+from dscli.runtime.settings import Settings, run_option
+from dscli.runtime.write_options import WriteOptions
+
+Group = Callable[..., Any]
+"""A dataclass or function whose `Annotated` parameters are options."""
+
+
+@dataclass(frozen=True)
+class ConfigFile:
+    path: Annotated[
+        str | None,
+        order_option(
+            "--read-config",
+            metavar="FILE",
+            help="ReadConfig's fields, in JSON or TOML. Implies --order tfds.",
+        ),
+    ] = None
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    quiet: Annotated[bool, run_option("--quiet", "-q", help="No notes, warnings or progress.")] = (
+        False
+    )
+    cluster: Annotated[
+        str | None,
+        run_option(
+            "--cluster",
+            metavar="ADDRESS",
+            help="Run on this Dask scheduler, or on one started here: local.",
+        ),
+    ] = None
+    plan: Annotated[
+        bool, run_option("--plan", help="Read no record; print the pieces that would be read.")
+    ] = False
+
+
+class Parameter(NamedTuple):
+    group: Group
+    name: str
+    option: Option
+    is_integer: bool
+    is_required: bool
+
+    @property
+    def flag(self) -> str:
+        return self.option.names[0]
+
+
+@cache
+def parameters_of(group: Group) -> list[Parameter]:
+    found = [
+        Parameter(
+            group,
+            name,
+            each.annotation.__metadata__[0],
+            each.annotation.__origin__ in (int, int | None),
+            each.default is each.empty,
+        )
+        for name, each in inspect.signature(group).parameters.items()
+        if hasattr(each.annotation, "__metadata__")
+    ]
+    return sorted(found, key=lambda each: (each.option.panel != "Options", each.option.rank))
+
+
+def all_parameters(command: Command | None) -> list[Parameter]:
+    """The command's own, and then the shared groups'."""
+    groups: list[Group] = [command.load(), ReadOptions] if command else [ReadOptions]
+    groups += [WriteOptions] if not command or command.writes else []
+    groups += [ReadConfig, ConfigFile, Settings, RunOptions]
+    return [each for group in groups for each in parameters_of(group)]

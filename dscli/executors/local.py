@@ -1,0 +1,95 @@
+"""Runs a plan on this machine."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from dscli.operations.base import Operation
+from dscli.operations.read import Read
+from dscli.plan.plan import Plan
+from dscli.runtime.errors import UsageError
+from dscli.runtime.origins import translate_errors
+from dscli.runtime.write_options import WriteOptions
+from dscli.stream.stream import Stream
+
+if TYPE_CHECKING:
+    from dscli.reports.check.check import Scanner
+    from dscli.reports.check.findings import CheckReport
+    from dscli.reports.count import Count
+
+
+def apply(operation: Operation, *inputs: Stream) -> Stream:
+    with translate_errors():
+        stream = operation.build(*inputs)
+    return stream.reordered(operation.name) if operation.reorders else stream
+
+
+def build(plan: Plan) -> Stream:
+    """Opens the start of every file, and checks every argument."""
+    return apply(plan.operation, *map(build, plan.inputs))
+
+
+class Executor:
+    """A subclass may do the writing, counting and scanning elsewhere."""
+
+    counts_by_file = False
+    """Whatever the plan, a worker's count is the sum of its files'."""
+
+    def __init__(self, plan: Plan, stream: Stream | None = None) -> None:
+        """`stream` is the plan's, if it has been built already."""
+        self.plan = plan
+        if stream:
+            self.stream = stream
+
+    @cached_property
+    def stream(self) -> Stream:
+        return build(self.plan)
+
+    def write(self, options: WriteOptions) -> list[str]:
+        from dscli.writing.writer import write
+
+        return [file.path for file in write(self.stream, options) if file.path]
+
+    def count(self, fast: bool) -> "Count":
+        from dscli.reports.count import count_records
+
+        return count_records(self.stream, fast=fast)
+
+    def scanner(self, require: Sequence[str], locks: list[str] | None = None) -> "Scanner | None":
+        """What reads records for `check`, if not this process. Stored files come with `locks`."""
+        return None
+
+    def check(self, require: Sequence[str]) -> "CheckReport":
+        from dscli.reports.check.check import check_stream
+
+        return check_stream(self.stream, require, self.scanner(require))
+
+    def check_files(
+        self, require: Sequence[str], lock: str | None, write_lock: str | None, force: bool
+    ) -> "CheckReport":
+        """For a plan that is one read. It goes on after each fault."""
+        from dscli.reports.check.check import check_files
+
+        read = self.plan.operation
+        assert isinstance(read, Read)
+        if force and write_lock is None:
+            raise UsageError("--force needs --write-lock")
+        if "" in (lock, write_lock):
+            raise UsageError("the lock's name is empty")
+        read.with_config(input_context=None).require_plain("check")
+        if read.options.repeat != 1 or read.config.add_tfds_id:
+            raise UsageError(
+                "check reads files as stored; put --repeat or --add-tfds-id on a stage before it"
+            )
+        with translate_errors():
+            return check_files(
+                read.paths,
+                read.config,
+                read.options,
+                read.settings,
+                require=require,
+                lock=lock,
+                write_lock=write_lock,
+                force=force,
+                scanner=self.scanner(require, [path for path in (lock, write_lock) if path]),
+            )

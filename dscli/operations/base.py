@@ -1,0 +1,73 @@
+"""What an operation is: its arguments, its traits, and how it builds its stream."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+
+from dscli.kernel import Rows
+from dscli.runtime.options import option, parse_seed
+from dscli.stream.stream import Stream
+
+SEED = option("--seed", metavar="N", parse=parse_seed, help="An integer, or random. Default: 0.")
+
+
+class Scope(Enum):
+    """How much of its input an operation needs, to know what becomes of one record."""
+
+    ONE_TO_ONE = auto()
+    """The record alone, which gives exactly one."""
+    PER_RECORD = auto()
+    """The record alone, which may give none or several."""
+    EXCHANGE = auto()
+    """All records, which it sorts stably by `add_keys`."""
+    STREAM = auto()
+    """The records before it, or all of them."""
+
+
+@dataclass(frozen=True)
+class Operation:
+    """A subclass's fields are its arguments, and those with an `option` are its command's too.
+
+    Its docstring is the command's help. It overrides a trait by an attribute or a property.
+    """
+
+    def build(self, *inputs: Any, **unused: Any) -> Stream:
+        """Checks the arguments, and derives a stream from one for each input. No record flows."""
+        raise NotImplementedError
+
+    def add_keys(self, rows: Rows, epoch: int, position: int) -> Rows:
+        """For an exchange: uniform keys of 8 bytes, given the position of the first row."""
+        raise NotImplementedError
+
+    @property
+    def name(self) -> str:
+        return type(self).__name__.lower()
+
+    @property
+    def scope(self) -> Scope:
+        return Scope.STREAM
+
+    @property
+    def obstacle(self) -> str | None:
+        """What keeps it from running on parts of its input at once, as a user would name it."""
+        return self.name if self.scope is Scope.STREAM else None
+
+    @property
+    def fields(self) -> tuple[str, ...] | None:
+        """The only fields that it looks at; it passes records on untouched. None is all of them."""
+        return None
+
+    @property
+    def reorders(self) -> bool:
+        """It passes records on in another order, which the ordering guard may refuse."""
+        return False
+
+    @property
+    def pairs(self) -> bool:
+        """It matches its inputs by position, so workers share out its results and not files."""
+        return False
+
+    @property
+    def is_last(self) -> bool:
+        """It makes several outputs, so it can only be written."""
+        return False

@@ -1,0 +1,91 @@
+"""The --pad options, which `batch` and `group` share."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated, Any
+
+from dscli.operations.base import Operation
+from dscli.runtime.errors import UsageError
+from dscli.runtime.options import option, parse_literal, parse_pairs
+from dscli.stream.stream import Stream
+
+PadValues = tuple[tuple[str | None, Any], ...]
+"""By field; None stands for the other fields."""
+_option = partial(option, panel="Padding")
+
+
+def _parse_values(flag: str, texts: Sequence[str]) -> PadValues:
+    common = [text for text in texts if "=" not in text or parse_literal(text) != text]
+    if len(common) > 1:
+        raise UsageError("only one --pad-value can go without a field; write the others as F=V")
+    named = parse_pairs(flag, [text for text in texts if text not in common])
+    pairs = [*named.items(), *((None, text) for text in common)]
+    return tuple((path, parse_literal(text)) for path, text in pairs)
+
+
+def _parse_lengths(flag: str, texts: Sequence[str]) -> tuple[tuple[str, int], ...]:
+    pairs = parse_pairs(flag, texts).items()
+    for path, text in pairs:
+        if not text.isdecimal():
+            raise UsageError(f"--pad-to is written F=N, as in tokens=128, not '{path}={text}'")
+    return tuple((path, int(text)) for path, text in pairs)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Padded(Operation):
+    pad: Annotated[
+        bool,
+        _option("--pad", help="Pad lists to the longest among them, and add F_length for each."),
+    ] = False
+    pad_value: Annotated[
+        PadValues,
+        _option(
+            "--pad-value",
+            metavar="[F=]V",
+            parse=_parse_values,
+            repeats=True,
+            help='Pad with V instead of 0, false or "".',
+        ),
+    ] = ()
+    pad_to: Annotated[
+        tuple[tuple[str, int], ...],
+        _option(
+            "--pad-to",
+            metavar="F=N",
+            parse=_parse_lengths,
+            repeats=True,
+            help="Pad the list F to N items.",
+        ),
+    ] = ()
+    truncate: Annotated[
+        bool, _option("--truncate", help="Cut lists that are longer than --pad-to.")
+    ] = False
+
+    @staticmethod
+    def pad_arguments(
+        pad: bool, value: Any, lengths: Mapping[str, int] | None, truncate: bool
+    ) -> dict[str, Any]:
+        """From the forms that the Python API takes."""
+        values = value if isinstance(value, Mapping) else {} if value is None else {None: value}
+        return {
+            "pad": pad or (value is not None and not values),
+            "pad_value": tuple(values.items()),
+            "pad_to": tuple((lengths or {}).items()),
+            "truncate": truncate,
+        }
+
+    def padded(
+        self, stream: Stream, make_lists: Callable[[Stream], Stream], keys: Sequence[str] = ()
+    ) -> Stream:
+        stream = stream.with_json_opened()
+        if not (self.pad or self.pad_value or self.pad_to or self.truncate):
+            return make_lists(stream)
+        from dscli.operations.lists.padding import Padder, Padding
+
+        values: dict[Any, Any] = dict(self.pad_value)
+        if None in values.values():
+            raise UsageError("--pad-value cannot be null")
+        common = values.pop(None, None)
+        padder = Padder(stream, Padding(dict(self.pad_to), values, common, self.truncate), keys)
+        return padder.pad(make_lists(padder.records))

@@ -1,0 +1,84 @@
+"""The operation at the leaves of every plan."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from dscli.operations.base import Operation, Scope
+from dscli.reading.config import ReadConfig
+from dscli.reading.reader import concat_streams, first_epoch, read_stream, select_slices
+from dscli.reading.slices import FileSlice
+from dscli.runtime.errors import UsageError
+from dscli.runtime.read_options import ReadOptions
+from dscli.runtime.settings import Settings
+from dscli.stream.stream import Stream
+
+
+@dataclass(frozen=True)
+class Read(Operation):
+    """The records of its inputs, and then those of its files."""
+
+    paths: tuple[str, ...]
+    """As users write them: globs, folders, NAME=INPUT and the rest."""
+    config: ReadConfig
+    options: ReadOptions
+    settings: Settings
+    paired: bool = False
+    """Its records will be matched by position, so the ordering guard holds."""
+
+    def build(self, *before: Stream) -> Stream:
+        if not self.paths and self != self.without_files():
+            raise UsageError(
+                "options for reading files need inputs in their own stage; put them before then"
+            )
+        if len(before) > 1:
+            before = (concat_streams(before, union=self.options.union),)
+        return read_stream(
+            self.paths,
+            self.config,
+            self.options,
+            self.settings,
+            before=next(iter(before), None),
+            paired=self.paired,
+        )
+
+    def slices(self) -> Iterator[FileSlice]:
+        """In the order in which they are opened. No record is read."""
+        selected = select_slices(self.paths, self.config, self.options, self.settings)
+        return first_epoch(selected, self.config)
+
+    @property
+    def scope(self) -> Scope:
+        return Scope.ONE_TO_ONE if self.options.repeat == 1 else Scope.STREAM
+
+    @property
+    def obstacle(self) -> str | None:
+        obstacles = {
+            "stdin": self.stdin_count,
+            "--repeat": self.options.repeat != 1,
+            "--repeat-filenames": self.config.repeat_filenames,
+            "--no-deterministic": not self.config.deterministic,
+        }
+        return next((name for name, is_given in obstacles.items() if is_given), None)
+
+    @property
+    def stdin_count(self) -> int:
+        return sum(path == "-" or path.endswith("=-") for path in self.paths)
+
+    def with_options(self, **changes: Any) -> "Read":
+        return replace(self, options=replace(self.options, **changes))
+
+    def with_config(self, **changes: Any) -> "Read":
+        return replace(self, config=replace(self.config, **changes))
+
+    def without_files(self) -> "Read":
+        """The part of it that applies to records that are already a stream."""
+        return Read((), self.config.without_files(), self.options.without_files(), self.settings)
+
+    def require_plain(self, command: str) -> None:
+        config = replace(self.config, assert_cardinality=True)
+        if config != config.without_files() or self.options.even_split:
+            raise UsageError(
+                f"{command} reads whole files in their stored order, so it takes no options "
+                "that order, divide or fetch them"
+            )

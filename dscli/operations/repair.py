@@ -1,0 +1,30 @@
+"""A read that goes on after damage."""
+
+from dataclasses import dataclass
+
+from dscli.operations.base import Scope
+from dscli.operations.read import Read
+from dscli.reading.locate import locate
+from dscli.reading.repair import repaired
+from dscli.reading.salvage import OnDamage
+from dscli.runtime.errors import UsageError
+from dscli.stream.stream import Stream
+
+
+@dataclass(frozen=True)
+class Repair(Read):
+    on_damage: OnDamage | None = None
+
+    scope = Scope.STREAM
+    obstacle = "repair"
+
+    def build(self, *before: Stream) -> Stream:
+        self.require_plain("repair")
+        files = [each.file for each in locate(self.paths, self.options, self.settings)]
+        if len(files) != 1:
+            raise UsageError(
+                f"repair takes one file, not {len(files)}; check names the damaged ones"
+            )
+        if files[0].name or files[0].member:
+            raise UsageError("repair takes a whole file, without NAME= or :member")
+        return repaired(files[0], self.options.format, self.settings, self.on_damage)

@@ -1,0 +1,33 @@
+"""Further epochs of a stream."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from dscli.operations.base import Operation
+from dscli.runtime.errors import require_count
+from dscli.runtime.options import option
+from dscli.stream.stream import Stream, repeated
+
+
+@dataclass(frozen=True)
+class Repeat(Operation):
+    """Runs the stream so far again, as further epochs.
+
+    A shuffle before it gives each epoch a new order, unless
+    --no-shuffle-reshuffle-each-iteration is given.
+
+    Example:
+        dscli shuffle train.tfrecord then repeat --times 3
+
+    Memory: streams, and caches inputs of up to 250 MiB. A pipe is copied to --tmp.
+    """
+
+    times: Annotated[
+        int | None, option("--times", metavar="N", help="How many epochs. Default: for ever.")
+    ] = None
+
+    fields = ()
+
+    def build(self, stream: Stream) -> Stream:
+        require_count("--times", self.times)
+        return repeated(stream, self.times)

@@ -1,0 +1,1 @@
+"""The plan, and what is worked out from one."""

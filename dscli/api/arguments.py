@@ -18,7 +18,8 @@ def path_text(path: Path | None) -> str | None:
 def input_texts(inputs: Path | Iterable[Path] | Mapping[str, Path]) -> tuple[str, ...]:
     if isinstance(inputs, Mapping):
         inputs = [f"{name}={os.fspath(path)}" for name, path in inputs.items()]
-    texts = tuple(map(os.fspath, [inputs] if isinstance(inputs, str | os.PathLike) else inputs))
+    paths = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
+    texts = tuple(os.fspath(path) for path in paths)
     if not texts:
         raise UsageError("there is no input")
     return texts

@@ -64,7 +64,7 @@ class Dataset:
         return self._single.stream
 
     def apply(self, operation: Operation, *others: "Dataset") -> "Dataset":
-        """Any operation, on this dataset and the others. It is built now, so that errors come now."""
+        """Any operation, on this dataset and the others. Wrong arguments are an error now."""
         inputs = (self, *others)
         plan = Plan(operation, tuple(each.plan for each in inputs))
         return Dataset(Executor(plan, apply(operation, *(each._stream for each in inputs))))
@@ -344,6 +344,7 @@ class Dataset:
         as_split: str | None = None,
         float32: bool = False,
         force: bool = False,
+        **format_options: Any,
     ) -> list[str]:
         """Writes every file or none, and returns their paths. No `output` means stdout."""
         options = WriteOptions(
@@ -359,5 +360,6 @@ class Dataset:
             as_split=as_split,
             float32=float32,
             force=force,
+            format_options=format_options,
         )
         return self._executor.write(options)

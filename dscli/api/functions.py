@@ -40,6 +40,7 @@ def read(
     schema: Path | None = None,
     repeat: int = 1,
     settings: Settings | None = None,
+    **format_options: Any,
 ) -> Dataset:
     """Opens files, globs, folders, shard sets or URLs. The options are the command line's.
 
@@ -61,6 +62,7 @@ def read(
         scalars=scalars,
         schema=path_text(schema),
         repeat=repeat,
+        format_options=format_options,
     )
     plan = Plan(Read(paths, config or ReadConfig(), options, settings or Settings()))
     return Dataset(Executor(plan, build(plan)))

@@ -57,7 +57,7 @@ def _quoted(parameter: Parameter) -> str:
 
 
 def read_argv(words: list[str]) -> list[StageWords]:
-    """As a value, or after `--`, `then` is only a word. After a last `then`, the command is empty."""
+    """As a value, or after `--`, `then` is only a word. A last `then` has an empty command."""
     remaining = iter(words)
     stages = [StageWords(next(remaining))]
     while _Scanner(stages[-1], remaining).reaches_then():

@@ -10,6 +10,7 @@ from dscli.cli.options import ConfigFile, Group, Parameter, RunOptions
 from dscli.cli.registry import COMMANDS
 from dscli.cli.stage import Stage
 from dscli.cli.terminal import TerminalReporter, print_line
+from dscli.formats.registry import option_groups
 from dscli.operations.read import Read
 from dscli.plan.plan import Plan
 from dscli.reading.config import ReadConfig
@@ -120,6 +121,14 @@ def _by_group(values: dict[Parameter, Any]) -> Arguments:
     arguments: Arguments = defaultdict(dict)
     for parameter, value in values.items():
         arguments[parameter.group][parameter.name] = value
+    for owner, writing in ((ReadOptions, False), (WriteOptions, True)):
+        own = {
+            name: value
+            for group in option_groups(writing)
+            for name, value in arguments[group].items()
+        }
+        if own:
+            arguments[owner]["format_options"] = own
     return arguments
 
 

@@ -7,6 +7,7 @@ from functools import cache
 from typing import Annotated, Any, NamedTuple
 
 from dscli.cli.registry import Command
+from dscli.formats.registry import option_groups
 from dscli.reading.config import ReadConfig, order_option
 from dscli.runtime.options import Option
 from dscli.runtime.read_options import ReadOptions
@@ -77,7 +78,9 @@ def parameters_of(group: Group) -> list[Parameter]:
 
 def all_parameters(command: Command | None) -> list[Parameter]:
     """The command's own, and then the shared groups'."""
-    groups: list[Group] = [command.load(), ReadOptions] if command else [ReadOptions]
-    groups += [WriteOptions] if not command or command.writes else []
+    groups: list[Group] = [command.load()] if command else []
+    groups += [ReadOptions, *option_groups(writing=False)]
+    if not command or command.writes:
+        groups += [WriteOptions, *option_groups(writing=True)]
     groups += [ReadConfig, ConfigFile, Settings, RunOptions]
     return [each for group in groups for each in parameters_of(group)]

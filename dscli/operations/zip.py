@@ -15,7 +15,7 @@ from dscli.runtime.errors import (
 from dscli.schema.nodes import conformer
 from dscli.schema.paths import choose
 from dscli.schema.types import BARE_NAME, LOOSE, Type, list_of, struct
-from dscli.schema.unify import unify
+from dscli.schema.unify import MissingFieldError, unify
 from dscli.stream.codec import VALUES
 from dscli.stream.stream import PAUSE, Batches, Epoch, Stream, coalesced, merged, rows_before_error
 
@@ -146,12 +146,9 @@ def _common_type(streams: Sequence[Stream], names: list[str]) -> Type:
     for stream, name in zip(streams[1:], names[1:], strict=True):
         try:
             common = unify(common, stream.schema, (names[0], name))
-        except TypeConflictError as error:
-            problem, union, _ = error.cause.partition("; --union")
-            if not union:
-                raise
+        except MissingFieldError as error:
             advice = "--stack needs the same fields in every input, and so the same NAME or none"
-            raise TypeConflictError(f"{problem}; {advice}", field=error.field) from None
+            raise TypeConflictError(f"{error.problem}; {advice}", field=error.field) from None
     return common
 
 

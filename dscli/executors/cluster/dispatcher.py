@@ -20,6 +20,7 @@ from dscli.executors.cluster.profiles import joined_profile
 from dscli.executors.cluster.scratch import scratch_folder
 from dscli.executors.cluster.sizing import Files, divide_files, partition_count
 from dscli.executors.cluster.worker import Order, Outcome, Task, end_run, perform
+from dscli.formats.registry import registered
 from dscli.reports.count import Count
 from dscli.runtime.errors import DscliError, StorageError, UsageError
 from dscli.schema.profile import EMPTY_PROFILE, Profile
@@ -71,7 +72,9 @@ class Dispatcher:
             settings = replace(
                 settings, threads=1, memory=max(1, settings.memory // settings.threads)
             )
-        order = partial(Order, self._run, self.phases.plan, settings, self.phases.fingerprint)
+        order = partial(
+            Order, self._run, self.phases.plan, settings, self.phases.fingerprint, registered()
+        )
         return self._client.submit(order, key=f"dscli-order-{self._run}")
 
     @cached_property

@@ -15,6 +15,7 @@ from distributed import get_worker
 from dscli.executors.cluster.exchange import Partition
 from dscli.executors.cluster.phases import Phases
 from dscli.executors.cluster.sizing import Files
+from dscli.formats.registry import register
 from dscli.operations.read import Read
 from dscli.plan.plan import Plan
 from dscli.runtime.errors import DscliError, StorageError, UsageError
@@ -34,6 +35,8 @@ class Order(NamedTuple):
     plan: Plan
     settings: Settings
     fingerprint: str
+    formats: tuple[Any, ...]
+    """Those that the client registered at run time."""
 
 
 class Outcome(NamedTuple):
@@ -89,6 +92,8 @@ class Task:
         return self.once("phases", self._build)
 
     def _build(self) -> Phases:
+        for added in self._order.formats:
+            register(added)
         given = self._order.settings
         threads = min(given.threads, usable_cores())
         settings = replace(

@@ -300,3 +300,14 @@ def test_ten_terabytes_take_the_tasks_that_the_docs_say():
     shares = divide_files([10**9] * 10_000, slots=800)
     assert len(shares) == partition_count(10**13, len(shares), slots=800) == 1024
     assert max(share.size for share in shares) == 10**10
+
+
+def test_local_workers_never_import_the_command_line(cli, data):
+    (cli / "spy.py").write_text(
+        "import os, sys\n"
+        "def sort(slices):\n"
+        "    open(f'seen-{os.getpid()}', 'w').write(str('dscli.cli' in sys.modules))\n"
+        "    return slices\n"
+    )
+    assert cli("count in --interleave-sort spy:sort --cluster local --threads 1").text == "2550\n"
+    assert sorted(path.read_text() for path in cli.path.glob("seen-*")) == ["False", "True"]

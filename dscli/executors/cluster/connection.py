@@ -2,10 +2,12 @@
 
 import logging
 import signal
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from multiprocessing import resource_tracker
+from types import ModuleType
 from typing import Any
 
 import dask
@@ -47,6 +49,7 @@ def _local_cluster(settings: Settings) -> Iterator[Any]:
             prefix=".dscli-", dir=parent, ignore_cleanup_errors=True
         ) as folder,
         dask.config.set({"temporary-directory": folder}),
+        _without_main_script(),
         ExitStack() as stack,
     ):
         with _hidden_from_ctrl_c():
@@ -62,6 +65,16 @@ def _local_cluster(settings: Settings) -> Iterator[Any]:
             )
             stack.enter_context(cluster)
         yield cluster
+
+
+@contextmanager
+def _without_main_script() -> Iterator[None]:
+    """A spawned process runs its parent's main script first, which no worker needs."""
+    main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = main
 
 
 @contextmanager

@@ -1,0 +1,29 @@
+"""An operation from outside the package. docs/architecture.md shows it as its example."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from dscli import kernel
+from dscli.operations.base import Operation, Scope
+from dscli.runtime.options import option
+from dscli.schema.types import struct
+from dscli.stream.stream import Stream
+
+
+@dataclass(frozen=True)
+class Wrap(Operation):
+    """Puts each record inside one field.
+
+    Example:
+        dscli wrap a.jsonl --under meta
+
+    Memory: streams.
+    """
+
+    under: Annotated[str, option("--under", metavar="F", help="The field's name.")]
+
+    scope = Scope.ONE_TO_ONE
+
+    def build(self, stream: Stream) -> Stream:
+        schema = struct({self.under: stream.schema})
+        return stream.values().map(kernel.nest_under(self.under), schema=schema)

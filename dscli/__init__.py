@@ -13,8 +13,9 @@ from dscli.runtime.errors import (
     UsageError,
 )
 from dscli.runtime.settings import Settings
+from dscli.runtime.versions import VERSION
 
-__version__ = "0.1.0"
+__version__ = VERSION
 __all__ = [
     "DataError",
     "Dataset",

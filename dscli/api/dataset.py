@@ -305,7 +305,7 @@ class Dataset:
     def index(self, output: Path | None = None, *, force: bool = False) -> None:
         """Writes `offset length` lines for one uncompressed TFRecord. No `output` means stdout."""
         from dscli.reports.index import index_lines
-        from dscli.writing.text import write_text
+        from dscli.writing.document import write_text
 
         write_text(index_lines(self._stream), path_text(output), force)
 

@@ -17,7 +17,7 @@ from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.settings import Settings
 
 if TYPE_CHECKING:
-    from dscli.reading.salvage import Damage
+    from dscli.formats.damage import Damage
     from dscli.reports.check.findings import CheckReport
 
 

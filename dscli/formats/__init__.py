@@ -1,1 +1,1 @@
-"""One module per file format, the registry that finds them, and metadata files."""
+"""What one file holds: the formats, and the registry that finds them."""

@@ -1,16 +1,33 @@
-"""What a format module provides."""
+"""What a format is."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from enum import IntEnum
 from typing import Any, NamedTuple, Protocol
 
-from dscli.kernel import Rows
+from dscli import kernel
+from dscli.formats.damage import Damage, OnDamage
+from dscli.kernel import Converter, Rows
+from dscli.runtime.errors import DataError
+from dscli.runtime.origins import Unit, translate_errors
+from dscli.runtime.settings import BATCH_BYTES
 from dscli.schema.settling import FormatLimits
 from dscli.schema.types import Type
+from dscli.storage.base import Output
 from dscli.storage.source import Source
-from dscli.storage.store import Output
 from dscli.stream.codec import Codec
 from dscli.stream.stream import Batches, Step, Stream
+
+
+class Evidence(IntEnum):
+    """How strongly a file's start speaks for a format. A fitting suffix alone is NAMED."""
+
+    NONE = 0
+    FAINT = 1
+    NAMED = 2
+    LIKELY = 3
+    SURE = 4
 
 
 class OpenOptions(NamedTuple):
@@ -19,32 +36,47 @@ class OpenOptions(NamedTuple):
     variant: str = ""
     member: str | None = None
     schema: Type | None = None
+    past_damage: bool = False
+    """It will be salvaged, so damaged first records should not decide what it holds."""
+    own: Any = None
+    """An instance of the format's `read_options`."""
 
 
-@dataclass(frozen=True)
-class FileHeader:
+class FileHeader(NamedTuple):
     """What the start of a file tells."""
 
     codec: Codec
     schema: Type
     variant: str = ""
-    count: int | None = None
+    records: int | None = None
     ordered: bool = False
     is_empty: bool = False
     """It has no records and declares nothing, so it agrees with any other input."""
     first_checksum: int | None = None
+    undecodable_advice: str = ""
+    """Given if a row that was read soundly may still not decode: `repair` then drops it."""
     detail: Any = None
     """Whatever the format's own `read` needs."""
 
 
 class ReadContext(NamedTuple):
     source: Source
-    content: FileHeader
+    header: FileHeader
     number: int
     """The source number for the rows' origins."""
-    chunk_size: int
-    keep: bool
+    chunk_size: int = BATCH_BYTES
+    keep: bool = False
     """A pipe must keep what it reads."""
+
+    def chunks(self) -> Iterator[bytes]:
+        return self.source.chunks(self.chunk_size, keep=self.keep)
+
+
+class EncodeOptions(NamedTuple):
+    variant: str = ""
+    piped: bool = False
+    own: Any = None
+    """An instance of the format's `write_options`."""
 
 
 class Sink(Protocol):
@@ -52,37 +84,8 @@ class Sink(Protocol):
 
     def write(self, rows: Rows) -> None: ...
 
-    def finish(self) -> None:
-        """Ends the content. The caller closes the output."""
-
-
-@dataclass(frozen=True)
-class Encoding:
-    """How one stream becomes one format."""
-
-    schema: Type
-    convert: Step
-    """From the stream's rows to what the sink takes."""
-    open_sink: Callable[[Output, int | None], Sink]
-    """Given the number of records that will come, if it is known."""
-    variant: str = ""
-    header_size: int = 0
-    notes: tuple[str, ...] = ()
-
-
-class Format(Protocol):
-    def describe(self, source: Source, hints: OpenOptions) -> FileHeader: ...
-
-    def read(self, reading: ReadContext) -> Batches:
-        """Yields every sound record before raising an error about a later one."""
-
-    def unsettled_encoding(self, stream: Stream, variant: str, piped: bool) -> Encoding | None:
-        """For rows that can be written as they are, or a format that needs no types."""
-
-    def target(self, variant: str) -> FormatLimits: ...
-
-    def encoding(self, stream: Stream, schema: Type, variant: str) -> Encoding:
-        """For a settled `schema`."""
+    def finish(self) -> Sequence[bytes] | None:
+        """Ends the content, and gives that of any further `file_names`. The caller closes."""
 
 
 class PlainSink:
@@ -94,5 +97,104 @@ class PlainSink:
     def write(self, rows: Rows) -> None:
         self._output.write(rows.joined())
 
-    def finish(self) -> None:
-        pass
+    def finish(self) -> Sequence[bytes] | None:
+        return None
+
+
+class Encoding(NamedTuple):
+    """How one stream becomes one format. A sidecar keeps the `variant` and `schema`, if any."""
+
+    convert: Step
+    """From the stream's rows to what the sink takes."""
+    open_sink: Callable[[Output, int | None], Sink] = PlainSink
+    """Given the number of records that will come, if it is known."""
+    variant: str = ""
+    schema: Type | None = None
+    header_size: int = 0
+    notes: tuple[str, ...] = ()
+
+
+class Format(ABC):
+    """Every run loads every format, so each imports its libraries only where it uses them."""
+
+    name: str
+    suffixes: tuple[str, ...] = ()
+    magics: tuple[bytes, ...] = ()
+    variants: tuple[str, ...] = ()
+    """What may follow its name and a colon."""
+    unit: Unit = "record"
+    """What errors give as a record's place."""
+    read_options: type | None = None
+    write_options: type | None = None
+    """Dataclasses of its own options, declared with `runtime.options.option`."""
+    has_members: bool = False
+    """FILE:MEMBER reads a part of it."""
+    framing: int | None = None
+    """If a file is only its rows, the bytes that it adds to each."""
+    seekable: bool = False
+    """A record can be read on its own from its offset and length, which `index` lists."""
+    salvageable: bool = False
+    """`salvage` tells which bytes were lost, so `repair` takes it."""
+    resumes: bool = False
+    """`salvage` can tell records from noise, and so go on after damage."""
+    checksummed: bool = False
+    """`salvage` never gives an altered record."""
+    writable: bool = True
+    is_text: bool = False
+    streams: bool = True
+    """What is written can be read before it ends, so it may be endless."""
+    keeps_loose: bool = False
+    """Where it needs no settled type, that goes for any values."""
+    keeps_sidecar: bool = False
+    """Its encodings name a variant, which the file cannot tell."""
+    numbered_last: bool = False
+    """Its shards are a.suffix-00000-of-00002, and not a-00000-of-00002.suffix."""
+    pipe_start: bytes = b""
+    """What every pipe of it starts with, if an empty one should count as a failure."""
+
+    @property
+    def title(self) -> str:
+        return self.name.upper()
+
+    def detect(self, head: bytes, named: bool) -> Evidence:
+        """`head` has at least 12 bytes, unless the file or its first line is shorter."""
+        return Evidence.SURE if head.startswith(self.magics) else Evidence.NONE
+
+    @abstractmethod
+    def describe(self, source: Source, options: OpenOptions) -> FileHeader: ...
+
+    @abstractmethod
+    def read(self, context: ReadContext) -> Batches:
+        """Yields every sound record before raising an error about a later one."""
+
+    def salvage(self, context: ReadContext, lost: OnDamage) -> Batches:
+        """Like `read`, but damage goes to `lost`."""
+        try:
+            with translate_errors(), closing(self.read(context)) as batches:
+                yield from batches
+        except DataError as error:
+            error.file = error.file or context.source.name
+            lost(Damage(error))
+
+    def locked_bytes(self, codec: Codec) -> Converter:
+        """From rows to what a lock hashes, which may never change."""
+        return codec.decoder().then(kernel.print_json_line())
+
+    def unsettled_encoding(self, stream: Stream, options: EncodeOptions) -> Encoding | None:
+        """For rows that can be written as they are, or a format that needs no types."""
+        return None
+
+    def limits(self, variant: str) -> FormatLimits:
+        return FormatLimits(self.title)
+
+    def encoding(self, stream: Stream, schema: Type, options: EncodeOptions) -> Encoding:
+        """For a `schema` that was settled within the `limits`."""
+        raise NotImplementedError(f"{self.name} has no encoding for settled types")
+
+    def first_checksum(self, encoded: Rows) -> int | None:
+        """For a sidecar to know its file by: what `describe` will find for these first rows."""
+        return None
+
+    def file_names(self, path: str) -> Sequence[str]:
+        """The files that make one output. The sink writes the first."""
+        return [path]

@@ -1,38 +1,96 @@
 """JSON Lines, indented values, and one whole array."""
 
 import codecs
+import json
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 
 from dscli import kernel
-from dscli.formats.base import Encoding, FileHeader, OpenOptions, PlainSink, ReadContext
-from dscli.kernel import Fault, Rows
+from dscli.formats.base import (
+    EncodeOptions,
+    Encoding,
+    Evidence,
+    FileHeader,
+    Format,
+    OpenOptions,
+    PlainSink,
+    ReadContext,
+)
+from dscli.formats.damage import OnDamage, salvaged
+from dscli.kernel import Converter, Fault, Rows
 from dscli.runtime.errors import DataError, UsageError
 from dscli.runtime.settings import Settings
 from dscli.schema.types import Type
+from dscli.storage.base import Output
 from dscli.storage.compression import split_suffix
 from dscli.storage.source import Source
-from dscli.storage.store import Output
 from dscli.stream.codec import Codec
 from dscli.stream.stream import Batches, Stream, rows_before_error
 
-JSON = Codec("json", lambda wanted: kernel.parse_json())
-
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+JSON = Codec("json", lambda wanted: kernel.parse_json(), sized_floats=False)
 
 
-def text_encoding(head: bytes) -> str | None:
-    """None for UTF-8. JSON starts with ASCII, so zero bytes give the others away without a mark."""
-    marked = next((name for mark, name in _MARKS.items() if head.startswith(mark)), None)
-    zeros = tuple(not byte for byte in head[:4])
-    unmarked = {(False, True, False, True): "utf-16-le", (True, False, True, False): "utf-16-be"}
-    return marked or (unmarked.get(zeros) if len(zeros) == 4 else None)
+class Jsonl(Format):
+    name = "jsonl"
+    suffixes = (".jsonl", ".ndjson", ".json")
+    variants = ("array", "values")
+    unit = "line"
+    framing = 1
+    is_text = keeps_loose = salvageable = resumes = True
+
+    def detect(self, head: bytes, named: bool) -> Evidence:
+        text = head[:64].decode(_text_encoding(head) or "utf-8-sig", "ignore")
+        if any(letter < " " and letter not in "\t\r\n" for letter in text[:12]):
+            return Evidence.NONE
+        start = text.lstrip(" \t\r\n")
+        words = ("true", "false", "null", "NaN", "Infinity")
+        is_json = not start or start[0] in '{["-0123456789' or start.startswith(words)
+        return Evidence.LIKELY if is_json else Evidence.NONE
+
+    def describe(self, source: Source, options: OpenOptions) -> FileHeader:
+        head = source.head(1)
+        encoding = _text_encoding(head if head.endswith(b"\n") else source.head(4))
+        variant = options.variant
+        in_array = variant == "array" if variant else _is_one_array(source, encoding)
+        return FileHeader(JSON, Type("loose"), is_empty=not head, detail=(encoding, in_array))
+
+    def read(self, context: ReadContext) -> Batches:
+        source = context.source
+        encoding, in_array = context.header.detail
+        scanner = kernel.JsonScanner(context.number, source.settings.max_record_size, in_array)
+        try:
+            for chunk in _as_utf8(context.chunks(), encoding):
+                yield from rows_before_error(scanner.feed, chunk)
+        except DataError as error:
+            error.file, error.place = source.name, f"line {scanner.line}"
+            raise
+        yield from rows_before_error(scanner.feed, b"", True)
+
+    def salvage(self, context: ReadContext, lost: OnDamage) -> Batches:
+        if any(context.header.detail):  # only lines of UTF-8 can be found again
+            return super().salvage(context, lost)
+        limit = context.source.settings.max_record_size
+        return salvaged(kernel.Salvager(context.number, limit, lines=True), context.chunks(), lost)
+
+    def locked_bytes(self, codec: Codec) -> Converter:
+        return kernel.end_line()
+
+    def unsettled_encoding(self, stream: Stream, options: EncodeOptions) -> Encoding:
+        if options.variant:
+            raise UsageError(f"jsonl:{options.variant} is only for reading")
+        sink = partial(_JsonSink, stream.settings)
+        if stream.codec == JSON:
+            return Encoding(kernel.end_line(), sink)
+        return Encoding(stream.codec.decoder().then(kernel.print_json_line()), sink)
+
+
+def _text_encoding(head: bytes) -> str | None:
+    """None for UTF-8."""
+    found = json.detect_encoding(head)
+    # Without a mark, zeros that do not alternate may as well be the length in a cut TFRecord.
+    alternates = [byte > 0 for byte in head[:4]] in ([1, 0, 1, 0], [0, 1, 0, 1])
+    return found if alternates or found in ("utf-16", "utf-32") else None
 
 
 def _as_utf8(chunks: Iterable[bytes], encoding: str | None) -> Iterator[bytes]:
@@ -49,13 +107,6 @@ def _as_utf8(chunks: Iterable[bytes], encoding: str | None) -> Iterator[bytes]:
         raise DataError(
             f"not valid {encoding.upper()}: {getattr(error, 'reason', error)}"
         ) from None
-
-
-def describe(source: Source, hints: OpenOptions) -> FileHeader:
-    head = source.head(1)
-    encoding = text_encoding(head if head.endswith(b"\n") else source.head(4))
-    in_array = hints.variant == "array" or (not hints.variant and _is_one_array(source, encoding))
-    return FileHeader(JSON, Type("loose"), is_empty=not head, detail=(encoding, in_array))
 
 
 def _is_named_json(name: str) -> bool:
@@ -84,28 +135,6 @@ def _is_one_array(source: Source, encoding: str | None) -> bool:
     if scanner.array_end_line:
         return scanner.array_end_line > opening_line
     return bool(opening_line) and (named_json or scanner.line > opening_line)
-
-
-def read(reading: ReadContext) -> Batches:
-    source = reading.source
-    encoding, in_array = reading.content.detail
-    scanner = kernel.JsonScanner(reading.number, source.settings.max_record_size, in_array)
-    try:
-        for chunk in _as_utf8(source.chunks(reading.chunk_size, keep=reading.keep), encoding):
-            yield from rows_before_error(scanner.feed, chunk)
-    except DataError as error:
-        error.file, error.place = source.name, f"line {scanner.line}"
-        raise
-    yield from rows_before_error(scanner.feed, b"", True)
-
-
-def unsettled_encoding(stream: Stream, variant: str, piped: bool) -> Encoding:
-    if variant:
-        raise UsageError(f"jsonl:{variant} is only for reading")
-    sink = partial(_JsonSink, stream.settings)
-    if stream.codec == JSON:
-        return Encoding(stream.schema, kernel.end_line(), sink)
-    return Encoding(stream.schema, stream.codec.decoder().then(kernel.print_json_line()), sink)
 
 
 class _JsonSink(PlainSink):

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+from dscli.layouts.slices import FileSlice
 from dscli.operations.base import Operation, Scope
 from dscli.reading.config import ReadConfig
 from dscli.reading.reader import concat_streams, first_epoch, read_stream, select_slices
-from dscli.reading.slices import FileSlice
 from dscli.runtime.errors import UsageError
 from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.settings import Settings

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
+from dscli.formats.damage import OnDamage
 from dscli.operations.base import Scope
 from dscli.operations.read import Read
 from dscli.reading.locate import locate
 from dscli.reading.repair import repaired
-from dscli.reading.salvage import OnDamage
 from dscli.runtime.errors import UsageError
 from dscli.stream.stream import Stream
 
@@ -27,4 +27,4 @@ class Repair(Read):
             )
         if files[0].name or files[0].member:
             raise UsageError("repair takes a whole file, without NAME= or :member")
-        return repaired(files[0], self.options.format, self.settings, self.on_damage)
+        return repaired(files[0], self.options, self.settings, self.on_damage)

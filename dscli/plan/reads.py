@@ -11,7 +11,7 @@ from dscli.runtime.errors import UsageError
 from dscli.runtime.read_options import ReadOptions
 
 if TYPE_CHECKING:
-    from dscli.reading.salvage import OnDamage
+    from dscli.formats.damage import OnDamage
 
 
 def together(read: Read, before: Plan | None = None) -> Plan:

@@ -10,11 +10,11 @@ LIMIT = 250 << 20
 
 class Autocache:
     def __init__(self, expected_size: int) -> None:
-        self._pieces: dict[int, list[Rows]] = {}
+        self._slices: dict[int, list[Rows]] = {}
         self._room = LIMIT if expected_size <= LIMIT else -1
 
     def read(self, position: int, batches: Callable[[], Batches], store: bool) -> Batches:
-        if (cached := self._pieces.get(position)) is not None:
+        if (cached := self._slices.get(position)) is not None:
             yield from cached
             return
         kept = []
@@ -25,7 +25,7 @@ class Autocache:
                 kept.append(rows.copy())
             if self._room < 0:
                 kept.clear()
-                self._pieces.clear()
+                self._slices.clear()
             yield rows
         if store and self._room >= 0:
-            self._pieces[position] = kept
+            self._slices[position] = kept

@@ -11,7 +11,7 @@ from dscli.runtime.errors import UsageError, require_positive, require_share
 from dscli.runtime.options import option, parse_seed, parse_size, parse_worker
 
 if TYPE_CHECKING:
-    from dscli.reading.slices import FileSlice
+    from dscli.layouts.slices import FileSlice
 
 SortFunction = Callable[[list["FileSlice"]], Sequence["FileSlice"]]
 

@@ -1,4 +1,4 @@
-"""Runs one read: opens the pieces in order, reads them ahead, and interleaves them."""
+"""Runs one read: opens the slices in order, reads them ahead, and interleaves them."""
 
 import threading
 from collections import deque
@@ -6,30 +6,22 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from itertools import islice
-from typing import NamedTuple
 
-from dscli.kernel import IDENTITY, Converter
+from dscli.layouts.slices import FileSlice
 from dscli.reading.cache import Autocache
 from dscli.reading.config import ReadConfig
-from dscli.reading.files import OpenFile
 from dscli.reading.interleave import Reader, interleave
+from dscli.reading.opening import OpenFile
+from dscli.reading.order import reading_order
 from dscli.reading.prefetch import ReadAhead, as_they_come
-from dscli.reading.slices import FileSlice, reading_order
 from dscli.runtime.origins import translate_errors
 from dscli.runtime.settings import BATCH_BYTES, Settings
 from dscli.runtime.threads import shared_pool
-from dscli.stream.stream import Batches, Epoch, FileRun, coalesced, rows_before_error
+from dscli.stream.stream import Batches, Epoch, FileRun, coalesced
 
 _READ_AHEAD_BYTES = 24 << 20
 _SMALLEST_CHUNK = 1 << 14
 _DEEPEST = 4
-
-
-class PieceReader(NamedTuple):
-    piece: FileSlice
-    file: OpenFile
-    convert: Converter = IDENTITY
-    """From the file's rows to the stream's."""
 
 
 class Fetcher:
@@ -37,27 +29,27 @@ class Fetcher:
 
     def __init__(
         self,
-        readers: Sequence[PieceReader],
+        slices: Sequence[tuple[OpenFile, FileSlice]],
         config: ReadConfig,
         cycle: int,
         capped: bool,
         settings: Settings,
     ) -> None:
-        self._readers = readers
+        self._slices = slices
         self._config = config
         self._capped = capped
         self._settings = settings
-        self._cycle = cycle if config.repeat_filenames else max(1, min(cycle, len(readers)))
+        self._cycle = cycle if config.repeat_filenames else max(1, min(cycle, len(slices)))
         self._parallel = config.num_parallel_calls_for_interleave_files or settings.threads
         self._width = max(self._cycle, self._parallel)
-        share = _READ_AHEAD_BYTES // self._width
+        budget = _READ_AHEAD_BYTES // self._width
         self._chunk_size = min(
-            config.override_buffer_size or min(BATCH_BYTES, max(_SMALLEST_CHUNK, share)), 1 << 30
+            config.override_buffer_size or min(BATCH_BYTES, max(_SMALLEST_CHUNK, budget)), 1 << 30
         )
         self._depth = (
-            0 if config.skip_prefetch else min(_DEEPEST, max(1, share // self._chunk_size))
+            0 if config.skip_prefetch else min(_DEEPEST, max(1, budget // self._chunk_size))
         )
-        self._sizes = [reader.piece.file.entry.size for reader in readers]
+        self._sizes = [file.info.size for file, _ in slices]
         self._cache = Autocache(sum(filter(None, self._sizes))) if config.try_autocache else None
 
     def runs(self) -> tuple[FileRun, ...]:
@@ -66,12 +58,8 @@ class Fetcher:
                 yield from self._read(position, keep=False)
 
         return tuple(
-            FileRun(
-                reader.file.info,
-                reader.file.count_of(reader.piece, check=True),
-                partial(batches, position),
-            )
-            for position, reader in enumerate(self._readers)
+            FileRun(file.info, file.count_of(wanted, check=True), partial(batches, position))
+            for position, (file, wanted) in enumerate(self._slices)
         )
 
     def __call__(self, epoch: Epoch) -> Batches:
@@ -88,15 +76,14 @@ class Fetcher:
                 yield from coalesced(as_they_come(ahead, self._width, changed))
 
     def _read(self, position: int, keep: bool) -> Batches:
-        piece, file, convert = self._readers[position]
+        file, wanted = self._slices[position]
         check = self._config.assert_cardinality
-        for rows in file.read(piece, self._chunk_size, keep=keep, check=check, capped=self._capped):
-            yield from rows_before_error(convert, rows)
+        return file.read(wanted, self._chunk_size, keep=keep, check=check, capped=self._capped)
 
     def _open_in_order(
         self, epoch: Epoch, changed: threading.Condition
     ) -> Generator[Reader, None, None]:
-        """Starts on pieces early, if more may be read at once than are interleaved."""
+        """Starts on slices early, if more may be read at once than are interleaved."""
         config = self._config
         repeats = epoch.repeats or config.repeat_filenames
         empty: set[int] = set()
@@ -111,7 +98,7 @@ class Fetcher:
                 empty.add(position)
 
         def start(position: int) -> Reader:
-            if self._readers[position].file.source.live:
+            if self._slices[position][0].source.live:
                 return ReadAhead(batches(position), None, self._depth, changed)
             if config.deterministic and (not self._depth or self._parallel == 1):
                 return batches(position)
@@ -119,14 +106,14 @@ class Fetcher:
                 batches(position), shared_pool("read", self._parallel), self._depth, changed
             )
 
-        order: Iterator[int] = reading_order(len(self._readers), config, epoch.number)
+        order: Iterator[int] = reading_order(len(self._slices), config, epoch.number)
         if epoch.share:
             order = islice(order, epoch.share.start, epoch.share.stop)
         extra = self._parallel - self._cycle if self._depth and config.deterministic else 0
         started = deque(map(start, islice(order, max(0, extra))))
         try:
             for position in order:
-                if len(empty) == len(self._readers):  # repeating nothing is nothing
+                if len(empty) == len(self._slices):  # repeating nothing is nothing
                     return
                 started.append(start(position))
                 yield started.popleft()

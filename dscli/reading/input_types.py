@@ -7,6 +7,7 @@ from itertools import islice
 
 from dscli.kernel import IDENTITY, Converter
 from dscli.runtime.errors import DscliError, TypeConflictError
+from dscli.runtime.fault_policy import OnFault
 from dscli.runtime.read_options import ReadOptions
 from dscli.schema.types import BARE_NAME, LOOSE_RECORD, Type
 from dscli.stream.codec import VALUES, Codec
@@ -77,22 +78,11 @@ def unify_inputs(every: Sequence[InputType], options: ReadOptions) -> UnifiedInp
 
     from dscli.reading.shaping import allow_missing, shape_input
     from dscli.schema.nodes import conformer
-    from dscli.schema.unify import unify
 
     shaped = {kind: shape_input(kind.codec, kind.schema, kind.name, options) for kind in kinds}
     if len(kinds) == 1:
         return UnifiedInputs(first.codec, first.schema, shared=shaped[first])
-    schema, declarer = shaped[first].schema, first
-    for kind in kinds[1:]:
-        was_loose = schema.is_loose
-        schema = unify(
-            schema,
-            shaped[kind].schema,
-            (declarer.example, kind.example),
-            union=options.union,
-            filled=list(options.fill),
-        )
-        declarer = kind if was_loose else declarer
+    schema = common_type([(kind.example, shaped[kind].schema) for kind in kinds], options)
     if (schema.kind == "loose" or schema.open) and not options.union:
         _require_same_names(
             {kind: _names(kind, shaped[kind].convert) - set(options.fill) for kind in kinds}
@@ -104,6 +94,27 @@ def unify_inputs(every: Sequence[InputType], options: ReadOptions) -> UnifiedInp
         for kind, (convert, own) in shaped.items()
     }
     return UnifiedInputs(VALUES, schema, converters)
+
+
+def common_type(
+    named: Sequence[tuple[str, Type]], options: ReadOptions, on_fault: OnFault = None
+) -> Type:
+    """Of inputs with these names and types. With `on_fault`, one that conflicts is left out."""
+    from dscli.schema.unify import unify
+
+    declarer, schema = named[0] if named else ("", LOOSE_RECORD)
+    for name, other in named[1:]:
+        try:
+            joined = unify(
+                schema, other, (declarer, name), union=options.union, filled=list(options.fill)
+            )
+        except TypeConflictError as conflict:
+            if not on_fault:
+                raise
+            on_fault(TypeConflictError(conflict.cause, file=name, field=conflict.field))
+        else:
+            declarer, schema = name if schema.is_loose else declarer, joined
+    return schema
 
 
 def stored_names(kinds: Sequence[InputType]) -> Iterator[str]:
@@ -124,11 +135,10 @@ def _names(kind: InputType, convert: Converter) -> set[str]:
 
 
 def _require_same_names(names: dict[InputType, set[str]]) -> None:
+    from dscli.schema.unify import missing_field
+
     known = [(kind, found) for kind, found in names.items() if found]
     for has, found in known:
         for lacks, others in known:
             if extra := sorted(found - others):
-                cause = (
-                    f"{has.example} has it but {lacks.example} does not; --union keeps all fields"
-                )
-                raise TypeConflictError(cause, field=extra[0])
+                raise missing_field(extra[0], has.example, lacks.example)

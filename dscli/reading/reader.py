@@ -5,35 +5,34 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from dscli.layouts.slices import DataFile, FileSlice
 from dscli.reading.config import ReadConfig
-from dscli.reading.fetch import Fetcher, PieceReader
-from dscli.reading.files import OpenFile, open_file
+from dscli.reading.fetch import Fetcher
 from dscli.reading.input_types import InputType, UnifiedInputs, reshapes, stored_names, unify_inputs
 from dscli.reading.locate import locate
-from dscli.reading.slices import (
-    DataFile,
-    FileSlice,
+from dscli.reading.opening import OpenFile, open_file, require_formats
+from dscli.reading.order import (
     check_order,
     id_prefixes,
-    pieces_of_worker,
     reading_order,
-    sort_pieces,
+    slices_of_worker,
+    sort_slices,
 )
 from dscli.runtime.errors import TypeConflictError, UsageError
 from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.settings import Settings
 from dscli.runtime.threads import ordered_map
+from dscli.runtime.urls import is_url
 from dscli.schema.types import BARE_NAME, Type
 from dscli.storage.compression import split_suffix
 from dscli.storage.shard_names import parse_shard
-from dscli.storage.store import is_url
 from dscli.stream.stream import Batches, Epoch, Stream, merged, repeated
 
 _REMOTE_REQUESTS = 16
 
 
 class Selection(NamedTuple):
-    """Steps that need no record: which pieces this worker reads."""
+    """Which slices this worker reads, which needs no record."""
 
     every: list[FileSlice]
     own: list[FileSlice]
@@ -51,17 +50,17 @@ def select_slices(
         settings.warn("--shuffle-seed has no effect without --shuffle-files")
     if options.ordered:  # before stdin is even looked at
         check_order(config, True, paired, settings)
-    pieces = sort_pieces(locate(inputs, options, settings), config)
+    slices = sort_slices(locate(inputs, options, settings), config)
     ordered = options.ordered or any(
-        piece.file.declared and piece.file.declared.ordered for piece in pieces
+        each.file.declared and each.file.declared.ordered for each in slices
     )
     check_order(config, ordered, paired, settings)
-    return Selection(pieces, pieces_of_worker(pieces, config.input_context), ordered)
+    return Selection(slices, slices_of_worker(slices, config.input_context), ordered)
 
 
-def first_epoch(plan: Selection, config: ReadConfig) -> Iterator[FileSlice]:
-    order = reading_order(len(plan.own), replace(config, repeat_filenames=False), 0)
-    return (plan.own[position] for position in order)
+def first_epoch(selected: Selection, config: ReadConfig) -> Iterator[FileSlice]:
+    order = reading_order(len(selected.own), replace(config, repeat_filenames=False), 0)
+    return (selected.own[position] for position in order)
 
 
 def read_stream(
@@ -74,24 +73,24 @@ def read_stream(
     paired: bool = False,
 ) -> Stream:
     """The records of `before`, then those of the inputs. `paired` guards an input of `zip`."""
-    plan = select_slices(inputs, config, options, settings, paired)
-    if inputs and not plan.every:
+    selected = select_slices(inputs, config, options, settings, paired)
+    if inputs and not selected.every:
         raise UsageError("--split selects no records")
     # Every worker looks at every file, so that all agree on the types.
-    files = _open_all(plan.every, options, settings)
-    kinds = {file: _kind(file, opened) for file, opened in files.items()}
+    files = _open_all(selected.every, options, settings)
+    require_formats(files.values(), options, settings)
+    kinds = {file: opened.input_type() for file, opened in files.items()}
     earlier = [InputType.of_stream(before)] if before else []
     unified = unify_inputs([*earlier, *kinds.values()], options)
-    ordered = plan.ordered or any(opened.content.ordered for opened in files.values())
+    ordered = selected.ordered or any(opened.header.ordered for opened in files.values())
     keeps_order = check_order(config, ordered, paired, settings)
 
     streams = [unified.adapt(before)] if before else []
     if inputs:
-        readers = [
-            PieceReader(piece, files[piece.file], unified.converter(kinds[piece.file]))
-            for piece in plan.own
-        ]
-        streams.append(_file_stream(readers, plan, unified, config, ordered, settings))
+        for file, kind in kinds.items():
+            files[file] = files[file]._replace(convert=unified.converter(kind))
+        own = [(files[each.file], each) for each in selected.own]
+        streams.append(_file_stream(own, selected, unified, config, ordered, settings))
     stream = streams[0] if len(streams) == 1 else _joined(streams)
     stream = replace(
         unified.finish(stream),
@@ -110,43 +109,33 @@ def read_stream(
 
 
 def _open_all(
-    pieces: list[FileSlice], options: ReadOptions, settings: Settings
+    slices: list[FileSlice], options: ReadOptions, settings: Settings
 ) -> dict[DataFile, OpenFile]:
-    files = list(dict.fromkeys(piece.file for piece in pieces))
+    files = list(dict.fromkeys(each.file for each in slices))
     threads = _REMOTE_REQUESTS if any(is_url(file.entry.path) for file in files) else 1
     opened = ordered_map(
-        lambda file: open_file(file, options.format, settings), files, threads, purpose="open"
+        lambda file: open_file(file, options, settings), files, threads, purpose="open"
     )
     return dict(zip(files, opened, strict=True))
 
 
-def _kind(file: DataFile, opened: OpenFile) -> InputType:
-    def sample() -> Batches:
-        return opened.read(FileSlice(file), 1 << 16, keep=True, check=False, capped=False)
-
-    content = opened.content
-    return InputType(
-        content.codec, content.schema, file.name, content.is_empty, opened.source.name, sample
-    )
-
-
 def _file_stream(
-    readers: list[PieceReader],
-    plan: Selection,
+    own: list[tuple[OpenFile, FileSlice]],
+    selected: Selection,
     types: UnifiedInputs,
     config: ReadConfig,
     ordered: bool,
     settings: Settings,
 ) -> Stream:
-    capped = any(piece.ends_early for piece in plan.every)
-    fetcher = Fetcher(readers, config, config.cycle_length(ordered), capped, settings)
-    counts = [reader.file.count_of(reader.piece, config.assert_cardinality) for reader in readers]
+    capped = any(each.ends_early for each in selected.every)
+    fetcher = Fetcher(own, config, config.cycle_length(ordered), capped, settings)
+    counts = [file.count_of(wanted, config.assert_cardinality) for file, wanted in own]
+    files = [file for file, _ in own]
     has_records = any(
-        count != 0 and not reader.file.content.is_empty
-        for reader, count in zip(readers, counts, strict=True)
+        count != 0 and not file.header.is_empty for file, count in zip(files, counts, strict=True)
     )
     endless = config.repeat_filenames and has_records
-    declared = [piece.file.declared for piece in plan.every if piece.file.declared]
+    declared = [each.file.declared for each in selected.every if each.file.declared]
     return Stream(
         fetcher,
         types.codec,
@@ -154,10 +143,10 @@ def _file_stream(
         settings,
         count=None if endless or None in counts else sum(filter(None, counts)),
         endless=endless,
-        live=any(reader.file.source.live for reader in readers),
-        files=tuple(dict.fromkeys(reader.file.info for reader in readers)),
+        live=any(file.source.live for file in files),
+        files=tuple(dict.fromkeys(file.info for file in files)),
         runs=None if endless else fetcher.runs(),
-        label=_label(plan.every[0].file) if plan.every else BARE_NAME,
+        label=_label(selected.every[0].file) if selected.every else BARE_NAME,
         provenance=next((each.provenance for each in declared if each.provenance), None),
     )
 

@@ -3,51 +3,26 @@
 from contextlib import closing
 from dataclasses import replace
 
-from dscli.formats.base import OpenOptions
-from dscli.formats.registry import identify, parse_format
+from dscli.formats.damage import Damage, OnDamage
 from dscli.kernel import Rows
-from dscli.reading.files import OpenFile
-from dscli.reading.salvage import Damage, OnDamage, salvage, sift, with_message_found
-from dscli.reading.slices import DataFile
-from dscli.runtime.errors import DataError, UsageError
-from dscli.runtime.origins import SourceName, source_number
+from dscli.layouts.slices import DataFile
+from dscli.reading.opening import OpenFile, open_file, require_formats
+from dscli.reading.rejects import sift
+from dscli.runtime.errors import DataError
+from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.settings import Settings
-from dscli.storage.decompress_damaged import DamagedSource
-from dscli.stream.stream import Batches, Epoch, InputFile, Stream, coalesced
-
-_REPAIRABLE = ("tfrecord", "jsonl", "npy")
-_FRAME_OVERHEAD = 16
+from dscli.stream.stream import Batches, Epoch, Stream, coalesced
 
 
-def _open(file: DataFile, told: str | None, settings: Settings) -> OpenFile:
-    source, declared = DamagedSource(file.entry, settings), file.declared
-    entry, variant = parse_format(told, "--from") if told else (None, "")
-    entry = identify(source, entry)
-    if entry.name not in _REPAIRABLE:
-        raise UsageError(
-            f"repair reads TFRecord, JSONL and NPY, not {entry.name}", file=source.name
-        )
-    if declared and entry.name == "tfrecord":
-        variant = variant or declared.message
-    source.resumes = entry.name != "npy"
-    module = entry.load()
-    content = module.describe(
-        source, OpenOptions(variant, None, declared.schema if declared else None)
-    )
-    sidecar = declared.by if declared and declared.is_sidecar else None
-    number = source_number(SourceName(source.name, entry.unit, sidecar))
-    name = f"{entry.name}:{content.variant}" if content.variant else entry.name
-    info = InputFile(source.name, name, source.compression, file.entry.size, number)
-    opened = OpenFile(source, module, content, info, declared)
-    opened.require_declared_start()
-    return opened if variant else with_message_found(opened)
-
-
-def repaired(file: DataFile, told: str | None, settings: Settings, lost: OnDamage | None) -> Stream:
+def repaired(
+    file: DataFile, options: ReadOptions, settings: Settings, lost: OnDamage | None
+) -> Stream:
     """Each damaged range is noted, and given to `lost`, once however often the stream is read."""
-    opened = _open(file, told, settings)
+    opened = open_file(file, options, settings, repairing=True)
+    require_formats([opened], options, settings)
+    header, live = opened.header, opened.source.live
     log = _Log(opened, settings, lost)
-    decoder = opened.content.codec.decoder()
+    decoder = header.codec.decoder()
 
     def source(epoch: Epoch) -> Batches:
         found: list[Damage] = []
@@ -66,9 +41,11 @@ def repaired(file: DataFile, told: str | None, settings: Settings, lost: OnDamag
             for reject in rejects:
                 if not isinstance(error := reject.error(), DataError):
                     raise error
-                error.cause += "; its checksums hold, so --from tfrecord:raw would keep it"
+                error.cause += f"; {header.undecodable_advice}"
                 start = reject.origin[2]
-                found.append(Damage(error, start, start + reject.size + _FRAME_OVERHEAD))
+                found.append(
+                    Damage(error, start, start + reject.size + (opened.format.framing or 0))
+                )
             return rows
 
         def noted(damage: Damage) -> None:
@@ -76,10 +53,9 @@ def repaired(file: DataFile, told: str | None, settings: Settings, lost: OnDamag
             if len(found) > 100_000:
                 report()
 
-        has_message = opened.content.codec.name in ("example", "sequence")
-        with closing(salvage(opened, noted, keep=epoch.replay)) as batches:
+        with closing(opened.salvage(noted, keep=epoch.replay)) as batches:
             for rows in batches:
-                rows = parsed(rows) if has_message else rows
+                rows = parsed(rows) if header.undecodable_advice else rows
                 report()
                 kept += len(rows)
                 if rows:
@@ -88,10 +64,7 @@ def repaired(file: DataFile, told: str | None, settings: Settings, lost: OnDamag
         log.conclude(kept, damages)
 
     settings.reporter.expect(file.entry.size)
-    content, live = opened.content, opened.source.live
-    stream = Stream(
-        source, content.codec, content.schema, settings, live=live, files=(opened.info,)
-    )
+    stream = Stream(source, header.codec, header.schema, settings, live=live, files=(opened.info,))
     stream = replace(stream, ordered=bool(file.declared and file.declared.ordered))
     return stream if live else stream.derive(lambda epoch: coalesced(source(epoch)))
 
@@ -113,8 +86,7 @@ class _Log:
         error, compression = damage.error, self._file.info.compression
         place = f"{error.place.partition(', byte')[0]}: " if error.place else ""
         self._settings.note(f"{self._file.info.path}: {self._range(damage)}: {place}{error.cause}")
-        is_garbled = error.cause.startswith((f"{compression} checksum", f"damaged {compression}"))
-        if is_garbled and not self._file.info.format.startswith("tfrecord"):
+        if isinstance(error, DataError) and error.garbled and not self._file.format.checksummed:
             self._settings.warn(
                 f"{self._file.info.path}: the {compression} data is damaged and its records have "
                 "no checksums of their own, so some that were kept may be altered"
@@ -129,16 +101,16 @@ class _Log:
         return f"skipped {unit}s {damage.start}..{damage.stop} ({damage.stop - damage.start} bytes)"
 
     def conclude(self, kept: int, damages: int) -> None:
-        path, declared = self._file.info.path, self._file.declared
+        path, declared = self._file.info.path, self._file.file.declared
         if damages and not kept:
             raise DataError("no record is sound, so there is nothing to save", file=path)
         if self._concluded:
             return
         self._concluded = True
-        promised = declared.count if declared else self._file.content.count
-        share = f" of the {promised} declared" if promised not in (None, kept) else ""
+        promised = declared.count if declared else self._file.header.records
+        out_of = f" of the {promised} declared" if promised not in (None, kept) else ""
         places = f"{damages} {'place' if damages == 1 else 'places'}"
         found = f"found damage in {places}" if damages else "found no damage"
         self._settings.note(
-            f"{path}: kept {kept}{share} record{'s' * (kept != 1 or bool(share))}; {found}"
+            f"{path}: kept {kept}{out_of} record{'s' * (kept != 1 or bool(out_of))}; {found}"
         )

@@ -74,21 +74,21 @@ def _declare(shaped: Shaped, file: str, options: ReadOptions, is_plain_example: 
     shaped = shaped.then(adopt, declared)
     if not is_plain_example or _is_one_list_per_field(whole):
         return shaped
-    # A shard that lost its sidecar has the schema's layout; another writer's may still fit.
+    # A shard that lost its sidecar has the schema's placement; another writer's may still fit.
     laid_out = example_codec(whole).decoder(options.fields).then(adopt)
     return Shaped(kernel.either(laid_out, shaped.convert), declared)
 
 
 def _is_one_list_per_field(schema: Type) -> bool:
     """Whether an Example holds each field's own values, under its own name."""
-    from dscli.formats.tfrecord.example_layout import dimension_of, leaf_layout
+    from dscli.formats.tfrecord.placement import dimension_of, leaf_placement
 
     for field in schema.as_record().fields.values():
         if field.element.kind in ("struct", "json", "bool", "uint64"):
             return False
         lists = [dimension_of(node) for node in field.walk() if node.kind == "list"]
-        layout = leaf_layout(field.element, lists)
-        if layout.encoding != "none" or layout.ragged_rank:
+        placement = leaf_placement(field.element, lists)
+        if placement.encoding != "none" or placement.ragged_rank:
             return False
     return True
 

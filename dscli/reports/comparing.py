@@ -29,10 +29,8 @@ class Comparer:
         narrow: set[str] = set()
         for stream in self.streams:
             seen = _sample(stream)
-            is_loose_example = (
-                stream.codec.name in ("example", "sequence") and stream.schema.is_loose
-            )
-            self.unwrap_lists |= is_loose_example or any(p.times("feature") for _, p in _walk(seen))
+            wraps = stream.codec.wraps_scalars and stream.schema.is_loose
+            self.unwrap_lists |= wraps or any(p.times("feature") for _, p in _walk(seen))
             narrow.update(path or BARE_NAME for path, p in _walk(seen) if p.times("float32"))
             narrow.update(
                 path for path, leaf in leaves(stream.schema) if leaf.element.kind == "float32"
@@ -60,7 +58,7 @@ class Comparer:
 
 def _sample(stream: Stream) -> Profile:
     """What only the records can tell. Damage is left for the comparison to report."""
-    if not stream.schema.is_declared and stream.codec.name != "json":
+    if not stream.schema.is_declared and stream.codec.sized_floats:
         with suppress(DataError), closing(stream.head(_SAMPLE)) as batches:
             return profile_rows(batches, stream.codec)
     return EMPTY_PROFILE

@@ -1,5 +1,6 @@
 """The `offset length` index of a TFRecord, as DALI and the `tfrecord` package read it."""
 
+from dscli.formats.registry import FORMATS, format_of, titles
 from dscli.kernel import index_line
 from dscli.runtime.errors import UsageError
 from dscli.stream.stream import Stream
@@ -10,8 +11,9 @@ def index_lines(stream: Stream) -> Stream:
     if (files := len(stream.runs or stream.files)) != 1:
         raise UsageError(f"an index describes one file, not {files}; run index on each")
     file = stream.files[0]
-    if not file.format.startswith("tfrecord"):
-        raise UsageError(f"only a TFRecord has an index, and this is {file.format}", file=file.path)
+    if format_of(file) not in (seekable := [each for each in FORMATS.values() if each.seekable]):
+        cause = f"only a {titles(seekable, 'or')} has an index, and this is {file.format}"
+        raise UsageError(cause, file=file.path)
     if file.compression:
         cause = (
             f"it is compressed with {file.compression}, so a reader cannot seek to its records; "

@@ -46,6 +46,8 @@ class DataError(DscliError):
     """The data is damaged, unreadable or past a limit."""
 
     exit_code = 3
+    garbled = False
+    """Decompression went wrong, so what it gave before may be altered."""
 
 
 class TypeConflictError(DscliError):

@@ -104,6 +104,8 @@ class ReadOptions:
     """Without a `split`, a TFDS folder gives all of them instead of asking for one."""
     format_options: Mapping[str, Any] = field(default_factory=dict)
     """The formats' own options that were given, by name."""
+    beside: tuple[str, ...] = ()
+    """Inputs that are read apart from these, for which the `format_options` may be meant."""
 
     def __post_init__(self) -> None:
         require_count("--repeat", self.repeat)
@@ -115,6 +117,7 @@ class ReadOptions:
             self,
             format=None,
             format_options={},
+            beside=(),
             allow_missing=False,
             split=None,
             every_split=False,

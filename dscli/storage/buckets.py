@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import obstore
 
 from dscli.runtime.errors import StorageError, UsageError
+from dscli.storage.base import Entry
 from dscli.storage.bucket_clients import Missing, Superseded, client_for, translated
 from dscli.storage.remote import Dropped, WritableStore, changed, is_sidecar_url
-from dscli.storage.store import Entry
 
 if TYPE_CHECKING:
     from typing_extensions import Buffer

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from dscli.runtime.errors import DataError
 from dscli.runtime.settings import BATCH_BYTES
-from dscli.storage.store import Output
+from dscli.storage.base import Output
 
 if TYPE_CHECKING:
     from typing_extensions import Buffer
@@ -20,6 +20,12 @@ _GZIP_HEADER_CRC, _GZIP_EXTRA, _GZIP_NAME, _GZIP_COMMENT = 2, 4, 8, 16
 
 class CompressionError(DataError):
     """The format's reader adds the place, which only it knows."""
+
+
+def garbled(cause: str, file: str) -> CompressionError:
+    error = CompressionError(cause, file=file)
+    error.garbled = True
+    return error
 
 
 def detect(head: bytes) -> str | None:
@@ -53,27 +59,27 @@ def _zstd() -> Any:
     return zstd
 
 
-def _decompressor(codec: str) -> tuple[Callable[[], Any], Any]:
+def _decompressor(method: str) -> tuple[Callable[[], Any], Any]:
     """What makes a decompressor, and the exception that it raises."""
-    if codec == "zstd":
+    if method == "zstd":
         return _zstd().ZstdDecompressor, _zstd().ZstdError
     from isal import igzip_lib
 
-    flag = igzip_lib.DECOMP_GZIP if codec == "gzip" else igzip_lib.DECOMP_ZLIB
+    flag = igzip_lib.DECOMP_GZIP if method == "gzip" else igzip_lib.DECOMP_ZLIB
     return lambda: igzip_lib.IgzipDecompressor(flag), igzip_lib.IsalError
 
 
-def decompress(chunks: Iterable[bytes], codec: str, size: int, name: str) -> Iterator[bytes]:
-    """Reads every member in pieces of about `size`, and demands each one's trailer."""
-    members = _Members(codec, name)
+def decompress(chunks: Iterable[bytes], method: str, size: int, name: str) -> Iterator[bytes]:
+    """Reads every member in blocks of about `size`, and demands each one's trailer."""
+    members = _Members(method, name)
     for chunk in chunks:
-        # Appending to a compressed file line by line makes many tiny members, so pieces are joined.
+        # Appending to a compressed file line by line makes many tiny members, so blocks are joined.
         held: list[bytes] = []
         held_size = 0
         try:
-            for piece in members.feed(chunk, size):
-                held.append(piece)
-                held_size += len(piece)
+            for block in members.feed(chunk, size):
+                held.append(block)
+                held_size += len(block)
                 if held_size >= size // 2:
                     yield b"".join(held)
                     held, held_size = [], 0
@@ -89,10 +95,10 @@ def decompress(chunks: Iterable[bytes], codec: str, size: int, name: str) -> Ite
 class _Members:
     """Compressed streams, end to end."""
 
-    def __init__(self, codec: str, name: str) -> None:
-        self._codec = codec
+    def __init__(self, method: str, name: str) -> None:
+        self._method = method
         self._name = name
-        self._new_member, self._library_error = _decompressor(codec)
+        self._new_member, self._library_error = _decompressor(method)
         self._member: Any = None
         self._header = b""
         self._step = _FIRST_STEP
@@ -112,8 +118,8 @@ class _Members:
             if self._member.needs_input:
                 at = min(at + self._step, len(data))
                 self._step = min(4 * self._step, 64 * BATCH_BYTES)
-            if piece := self._decompress(view[start:at], size):
-                yield piece
+            if block := self._decompress(view[start:at], size):
+                yield block
             if self._member.eof:
                 unused, self._member = self._member.unused_data, None
                 if len(unused) <= at:
@@ -123,13 +129,13 @@ class _Members:
                     view = memoryview(data)
 
     def _header_end(self, data: bytes, at: int) -> int:
-        """Past the end of `data` if more is needed: isal misreads a header that comes in pieces."""
+        """Past the end of `data` if more is needed: isal misreads a header that comes in blocks."""
         start = data[at : at + 4]
         if len(start) < 4:
             return at + 4
-        if detect(start) != self._codec:
+        if detect(start) != self._method:
             raise self._stray()
-        if self._codec != "gzip":
+        if self._method != "gzip":
             return at
         flags, end = start[3], at + 10
         if flags & _GZIP_EXTRA:
@@ -138,28 +144,28 @@ class _Members:
             if flags & text_flag:
                 end = data.find(b"\0", end) + 1 or len(data) + 1
         if end - at > BATCH_BYTES:
-            raise CompressionError("damaged gzip data (its header never ends)", file=self._name)
+            raise garbled("damaged gzip data (its header never ends)", self._name)
         return end + 2 * bool(flags & _GZIP_HEADER_CRC)
 
     def _decompress(self, data: memoryview, size: int) -> bytes:
         try:
-            piece: bytes = self._member.decompress(data, size)
+            block: bytes = self._member.decompress(data, size)
         except self._library_error as error:
-            cause = f"damaged {self._codec} data ({error})"
-            if "checksum" in str(error).lower():
-                cause = f"{self._codec} checksum mismatch"
-            raise CompressionError(cause, file=self._name) from None
-        return piece
+            cause = f"damaged {self._method} data ({error})"
+            if "checksum" in str(error).lower():  # these libraries' errors have no code
+                cause = f"{self._method} checksum mismatch"
+            raise garbled(cause, self._name) from None
+        return block
 
     def _stray(self) -> CompressionError:
-        cause = f"stray data after the end of the {self._codec} stream"
+        cause = f"stray data after the end of the {self._method} stream"
         return CompressionError(cause, file=self._name)
 
     def finish(self) -> None:
-        if self._header and self._header[0] != MAGICS[self._codec][0]:
+        if self._header and self._header[0] != MAGICS[self._method][0]:
             raise self._stray()
         if self._member or self._header:
-            raise CompressionError(f"{self._codec} stream truncated", file=self._name)
+            raise CompressionError(f"{self._method} stream truncated", file=self._name)
 
 
 class CompressedOutput:
@@ -167,11 +173,11 @@ class CompressedOutput:
 
     can_patch = False
 
-    def __init__(self, output: Output, codec: str) -> None:
+    def __init__(self, output: Output, method: str) -> None:
         self.name: str = getattr(output, "name", "")
         self._output = output
         self._pending = bytearray()
-        if codec == "zstd":
+        if method == "zstd":
             zstd = _zstd()
             self._compressor = zstd.ZstdCompressor(
                 options={zstd.CompressionParameter.checksum_flag: 1}
@@ -179,7 +185,7 @@ class CompressedOutput:
         else:
             from isal import isal_zlib
 
-            self._compressor = isal_zlib.compressobj(2, wbits=31 if codec == "gzip" else 15)
+            self._compressor = isal_zlib.compressobj(2, wbits=31 if method == "gzip" else 15)
 
     def write(self, data: "Buffer") -> None:
         self._pending += memoryview(data)

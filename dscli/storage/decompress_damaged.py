@@ -4,40 +4,39 @@ import zlib
 from collections.abc import Generator, Iterator
 from contextlib import suppress
 
-from dscli.storage.compression import CompressionError, decompress
+from dscli.storage.compression import CompressionError, decompress, garbled
 from dscli.storage.source import ChunkFile, Source
 
-_PIECE = 1 << 14
+_BLOCK = 1 << 14
 _GZIP_START = b"\x1f\x8b\x08"
-# Stands for the lost data, so that the pieces around it cannot join into a line that parses.
+# Stands for the lost data, so that the blocks around it cannot join into a line that parses.
 _HOLE = b"\0\n"
 
 
 class DamagedSource(Source):
-    resumes = True
-    """Go on at the next gzip member. Only records that can be told from noise allow that."""
+    """If it `resumes`, it goes on at the next gzip member."""
 
     def _plain(self, stored: Iterator[bytes], size: int) -> Iterator[bytes]:
         if self.compression == "zstd":
-            return decompress(stored, "zstd", _PIECE, self.name)
-        return self._inflated(_Pieces(stored)) if self.compression else stored
+            return decompress(stored, "zstd", _BLOCK, self.name)
+        return self._inflated(_Blocks(stored)) if self.compression else stored
 
-    def _inflated(self, pieces: "_Pieces") -> Iterator[bytes]:
-        while not pieces.at_end():
-            cause = yield from _member(pieces, str(self.compression))
-            if cause is None:
+    def _inflated(self, blocks: "_Blocks") -> Iterator[bytes]:
+        while not blocks.at_end():
+            error = yield from _member(blocks, str(self.compression), self.name)
+            if error is None:
                 continue
-            start = pieces.offset
-            if not (self.resumes and self.compression == "gzip" and pieces.skip_to(_GZIP_START)):
-                raise CompressionError(cause, file=self.name)
+            start = blocks.offset
+            if not (self.resumes and self.compression == "gzip" and blocks.skip_to(_GZIP_START)):
+                raise error
             self.settings.warn(
-                f"{self.name}: {cause} near compressed byte {start}; going on with the gzip "
-                f"member at byte {pieces.offset}. Records before it may be lost or altered"
+                f"{self.name}: {error.cause} near compressed byte {start}; going on with the gzip "
+                f"member at byte {blocks.offset}. Records before it may be lost or altered"
             )
             yield _HOLE
 
 
-class _Pieces:
+class _Blocks:
     """Stored bytes, of which some may be put back."""
 
     def __init__(self, stored: Iterator[bytes]) -> None:
@@ -52,39 +51,43 @@ class _Pieces:
         return not self._back and self._file.at_end()
 
     def take(self) -> bytes:
-        piece, self._back = self._back or self._file.read(_PIECE), b""
-        return piece
+        block, self._back = self._back or self._file.read(_BLOCK), b""
+        return block
 
     def put_back(self, data: bytes) -> None:
         self._back = data + self._back
 
     def skip_to(self, mark: bytes) -> bool:
         window = b""
-        while piece := self.take():
-            window = window[1 - len(mark) :] + piece
+        while block := self.take():
+            window = window[1 - len(mark) :] + block
             if (at := window.find(mark)) >= 0:
                 self.put_back(window[at:])
                 return True
         return False
 
 
-def _member(pieces: _Pieces, codec: str) -> Generator[bytes, None, str | None]:
+def _member(
+    blocks: _Blocks, method: str, name: str
+) -> Generator[bytes, None, CompressionError | None]:
     """Inflates one member, and returns what was wrong with it, if anything."""
-    member = zlib.decompressobj(31 if codec == "gzip" else 15)
+    member = zlib.decompressobj(31 if method == "gzip" else 15)
     while not member.eof:
-        if not (piece := pieces.take()):
-            return f"{codec} stream truncated"
+        if not (block := blocks.take()):
+            return CompressionError(f"{method} stream truncated", file=name)
         before = member.copy()
         try:
-            yield from filter(None, [member.decompress(piece)])
+            yield from filter(None, [member.decompress(block)])
         except zlib.error as error:
             plain, at = bytearray(), 0
             with suppress(zlib.error):
-                for at in range(len(piece)):
-                    plain += before.decompress(piece[at : at + 1])
-            pieces.put_back(piece[at + 1 :])
+                for at in range(len(block)):
+                    plain += before.decompress(block[at : at + 1])
+            blocks.put_back(block[at + 1 :])
             yield from filter(None, [bytes(plain)])
+            # zlib gives every such error the same code.
             is_checksum = "data check" in str(error) or "length check" in str(error)
-            return f"{codec} checksum mismatch" if is_checksum else f"damaged {codec} data"
-    pieces.put_back(member.unused_data)
+            cause = f"{method} checksum mismatch" if is_checksum else f"damaged {method} data"
+            return garbled(cause, name)
+    blocks.put_back(member.unused_data)
     return None

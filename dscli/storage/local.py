@@ -8,7 +8,7 @@ from typing import IO, TYPE_CHECKING
 
 from dscli.runtime.errors import StorageError, storage_error
 from dscli.runtime.signals import uninterrupted
-from dscli.storage.store import Entry, Output
+from dscli.storage.base import Entry, Output
 from dscli.stream.spool import write_fully
 
 if TYPE_CHECKING:

@@ -17,8 +17,8 @@ from dscli.runtime.errors import DscliError, StorageError
 from dscli.runtime.signals import uninterrupted
 from dscli.runtime.threads import ordered_map
 from dscli.runtime.urls import shown
+from dscli.storage.base import Entry, Output, Transaction
 from dscli.storage.seekable import SeekableFile
-from dscli.storage.store import Entry, Output, Transaction
 
 HEAD_BYTES = 1 << 16
 RETRIES = 5

@@ -2,9 +2,12 @@
 
 import os
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
+from dscli.storage.base import Entry
 from dscli.storage.compression import split_suffix
+from dscli.storage.store import store_for
 
 _SHARD = re.compile(r"(.*)-(\d+)-of-(\d+)([^/\d][^/]*|)", re.DOTALL)
 
@@ -16,9 +19,38 @@ class Shard(NamedTuple):
     total: int
 
 
+class ShardSet(NamedTuple):
+    name: str
+    total: int
+
+    def __str__(self) -> str:
+        return f"{self.name}@{self.total}"
+
+
 def parse_shard(path: str) -> Shard | None:
     match = "-of-" in path and _SHARD.fullmatch(path)
     return Shard(match[1] + match[4], int(match[2]), int(match[3])) if match else None
+
+
+def shard_sets(paths: Iterable[str]) -> dict[ShardSet, dict[int, str]]:
+    """The shards among the paths, by set and by number."""
+    sets: dict[ShardSet, dict[int, str]] = {}
+    for path in paths:
+        if shard := parse_shard(path):
+            sets.setdefault(ShardSet(shard.set_name, shard.total), {})[shard.number] = path
+    return sets
+
+
+def stored_shards(name: str, total: int | None = None) -> list[Entry]:
+    """What exists of the set with this name: of any size, unless the `total` is given."""
+    folder, base = os.path.split(name)
+    return [
+        entry
+        for entry in store_for(name).list(folder)
+        if (shard := parse_shard(os.path.basename(entry.path)))
+        and shard.set_name == base
+        and total in (None, shard.total)
+    ]
 
 
 def shard_path(path: str, number: int, total: int, *, after_suffix: bool) -> str:

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator
 from typing import IO
 
 from dscli.runtime.settings import BATCH_BYTES, Settings
+from dscli.storage.base import Entry
 from dscli.storage.compression import CompressionError, decompress
 from dscli.storage.pipes import STDIN, STDIN_NAME, Pipe
 from dscli.storage.seekable import SeekableFile
-from dscli.storage.store import Entry, store_for
+from dscli.storage.store import store_for
 from dscli.stream.spool import ByteSpool
 
 PEEK_BYTES = 1 << 14
@@ -21,6 +22,8 @@ class Source:
         self.name = STDIN_NAME if entry.path == STDIN else entry.path
         self.compression: str | None = None
         """Set by whoever identifies the content."""
+        self.resumes = True
+        """A source that reads damaged data may go on after a gap."""
         self._pipe = Pipe(entry.path, settings) if entry.kind == "pipe" else None
         self._copy: ByteSpool | None = None
 

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from dscli.runtime.errors import StorageError, UsageError
 from dscli.runtime.urls import hide_credentials, scheme_of, shown
+from dscli.storage.base import Entry
 from dscli.storage.remote import Dropped, WritableStore, changed, is_sidecar_url
-from dscli.storage.store import Entry
 
 if TYPE_CHECKING:
     from typing_extensions import Buffer

@@ -16,9 +16,10 @@ from urllib.error import HTTPError, URLError
 from urllib.parse import quote, unquote, urlsplit, urlunsplit
 from urllib.request import Request, urlopen
 
-from dscli import __version__
 from dscli.runtime.errors import StorageError, UsageError
 from dscli.runtime.urls import hide_credentials, shown
+from dscli.runtime.versions import VERSION
+from dscli.storage.base import Entry
 from dscli.storage.remote import (
     HEAD_BYTES,
     RETRIES,
@@ -28,7 +29,6 @@ from dscli.storage.remote import (
     changed,
     is_sidecar_url,
 )
-from dscli.storage.store import Entry
 
 _TIMEOUT_SECONDS = 60
 _TRANSIENT = (408, 429, 500, 502, 503, 504)
@@ -162,7 +162,7 @@ def _prepare(url: str) -> Request:
         cause = "not a valid URL; in a password, write / ? and # as %2F, %3F and %23"
         raise UsageError(cause, file=shown(url)) from None
     request = Request(urlunsplit((parts.scheme, host, path, query, "")))
-    request.add_header("User-Agent", f"dscli/{__version__}")
+    request.add_header("User-Agent", f"dscli/{VERSION}")
     if login:  # a redirect may lead to another host, which must not get the password
         user, _, password = login.partition(":")
         token = b64encode(f"{unquote(user)}:{unquote(password)}".encode()).decode()

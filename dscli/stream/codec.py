@@ -12,7 +12,14 @@ class Codec:
 
     name: str
     make_decoder: Callable[[Sequence[str]], Converter] = field(compare=False)
-    layout: Hashable = None
+    row_type: Hashable = None
+    """What else the bytes of a row depend on, such as a dtype and a shape."""
+    wraps_scalars: bool = False
+    """Without a type, a single value decodes as a list of one."""
+    narrow_floats: bool = False
+    """It holds a float64 only where the type declares one."""
+    sized_floats: bool = True
+    """A value may turn out to be a float32."""
 
     def decoder(self, wanted: Sequence[str] = ()) -> Converter:
         """Rows to values. Given `wanted` paths, it may leave out the other fields."""

@@ -13,6 +13,7 @@ from dscli.runtime.settings import BATCH_BYTES, Settings
 from dscli.runtime.threads import ordered_map
 from dscli.schema.types import BARE_NAME, LOOSE, Type
 from dscli.stream.codec import VALUES, Codec
+from dscli.stream.provenance import Provenance
 
 Batches: TypeAlias = Generator[Rows, None, None]
 Step: TypeAlias = Callable[[Rows], Rows]
@@ -95,8 +96,7 @@ class Stream:
     parts: tuple[Part, ...] = ()
     label: str = BARE_NAME
     """What `zip` calls its value, if that is bare."""
-    provenance: Any = None
-    """What the inputs' TFDS metadata said about the dataset as a whole."""
+    provenance: Provenance | None = None
 
     def open(self, epoch: Epoch = Epoch()) -> closing[Batches]:  # noqa: B008
         """Use it as `with stream.open() as batches`. Leaving early stops all reading."""

@@ -1,47 +1,52 @@
-"""An output that is one small file about a stream, not its records."""
+"""An output that is one file about a stream, such as a page or an index, and not its records."""
 
 import os
+from collections.abc import Iterable
+from contextlib import closing
 
+from dscli.layouts.destination import refuse_inputs, require_force
 from dscli.runtime.errors import UsageError
 from dscli.runtime.origins import translate_errors
-from dscli.storage.local import DescriptorOutput
-from dscli.storage.store import store_for
+from dscli.storage.store import store_for, write_whole
 from dscli.stream.stream import Stream
-from dscli.writing.destination import refuse_inputs
-from dscli.writing.stdout import StandardOutput
+from dscli.writing.stdout import open_in_place
 
 
 class Document:
     """Making one checks that it may be written, so that a refusal comes before the work."""
 
-    def __init__(self, path: str, stream: Stream, force: bool) -> None:
+    def __init__(
+        self,
+        path: str,
+        stream: Stream,
+        force: bool,
+        unnamed: str = "the output needs the name of a file",
+    ) -> None:
         self._path = path
         with translate_errors():
             entry = None if path == "-" else store_for(path).stat(path)
-            self._is_pipe = bool(entry and entry.kind == "pipe")
+            self._in_place = path == "-" or bool(entry and entry.kind == "pipe")
             if not os.path.basename(path) or (entry and entry.kind == "folder"):
-                raise UsageError("the output needs the name of a file", file=path)
-            if entry and not self._is_pipe:
+                raise UsageError(unnamed, file=path)
+            if entry and not self._in_place:
                 refuse_inputs(stream, [path])
-                if not force:
-                    raise UsageError("the output exists; --force replaces it", file=path)
+                require_force([path], force)
 
-    def write(self, content: bytes) -> None:
+    def write(self, content: bytes | Iterable[memoryview]) -> None:
+        chunks = [content] if isinstance(content, bytes) else content
         with translate_errors():
-            if self._path == "-":
-                StandardOutput().write(content)
-            elif self._is_pipe:
-                with open(self._path, "wb") as pipe:
-                    DescriptorOutput(pipe.fileno(), self._path).write(content)
+            if self._in_place:
+                with closing(open_in_place(self._path)) as output:
+                    for chunk in chunks:
+                        output.write(chunk)
             else:
-                self._write_whole(content)
+                write_whole(self._path, chunks)
 
-    def _write_whole(self, content: bytes) -> None:
-        transaction = store_for(self._path).begin()
-        try:
-            output = transaction.create(self._path)
-            output.write(content)
-            output.close()
-            transaction.commit({self._path: output}, [], {})
-        finally:
-            transaction.abort()
+
+def write_text(lines: Stream, path: str | None, force: bool) -> None:
+    """For a stream whose rows are lines."""
+    if force and path in (None, "-"):
+        raise UsageError("--force needs -o")
+    document = Document("-" if path is None else path, lines, force, "-o must name a file")
+    with lines.open() as batches:
+        document.write(rows.joined() for rows in batches)

@@ -1,15 +1,15 @@
 """Deals one part's encoded rows into its files."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from dscli.formats.base import Encoding, Sink
 from dscli.kernel import Rows
+from dscli.layouts.destination import Destination, WrittenFile
 from dscli.runtime.settings import Settings
 from dscli.runtime.write_options import WriteOptions
+from dscli.storage.base import Output
 from dscli.storage.compression import CompressedOutput
-from dscli.storage.store import Output
 from dscli.stream.spool import RowSpool
-from dscli.writing.destination import Destination, WrittenFile
 
 _UNLIMITED = 2**63
 
@@ -19,7 +19,21 @@ def shard_lengths(count: int, shards: int) -> list[int]:
     return [count // shards + (number < count % shards) for number in range(shards)]
 
 
-class ShardFile:
+def shard_plan(count: int, options: WriteOptions) -> list[int]:
+    """The length of each shard, where their size in bytes does not matter."""
+    if most := options.shard_records:
+        return [min(most, count - at) for at in range(0, count or 1, most)]
+    return shard_lengths(count, options.shards or 1)
+
+
+def plan_ahead(count: int | None, options: WriteOptions) -> list[int] | None:
+    """None if only the writing can tell. A header may promise any count, so a plan has a limit."""
+    if count is None or options.shard_size or count > (options.shard_records or count) << 20:
+        return None
+    return shard_plan(count, options)
+
+
+class _ShardFile:
     """One file being written."""
 
     def __init__(
@@ -27,8 +41,9 @@ class ShardFile:
     ) -> None:
         self.output = output
         self.records = self.size = 0
+        self._format = destination.format
         self._first_checksum: int | None = None
-        self._is_tfrecord = destination.format.name == "tfrecord"
+        self._companions: Sequence[bytes] = ()
         self._bytes: Output | None = (
             CompressedOutput(output, destination.compression) if destination.compression else output
         )
@@ -36,68 +51,50 @@ class ShardFile:
 
     def write(self, rows: Rows) -> None:
         assert self._sink
-        if self._is_tfrecord and not self.records:
-            self._first_checksum = int.from_bytes(rows[:1].joined()[-4:], "little")
+        if not self.records:
+            self._first_checksum = self._format.first_checksum(rows)
         self._sink.write(rows)
         self.records += len(rows)
         self.size += rows.nbytes
 
     def close(self) -> None:
         assert self._sink and self._bytes
-        self._sink.finish()
+        self._companions = self._sink.finish() or ()
         self._bytes.close()
         self._sink = self._bytes = None  # thousands of shards must not each keep a compressor
 
-    def written(self, path: str) -> WrittenFile:
-        return WrittenFile(path, self.records, self.size, self._first_checksum)
+    def written(self) -> WrittenFile:
+        return WrittenFile("", self.records, self.size, self._first_checksum, self._companions)
 
 
 class PartWriter:
     def __init__(
         self,
-        part: int,
-        count: int | None,
-        create: Callable[[str, bool], Output],
+        lengths: list[int] | None,
+        create: Callable[[int, int | None], Output],
         destination: Destination,
         encoding: Encoding,
-        options: WriteOptions,
         settings: Settings,
     ) -> None:
-        """`create` opens an output, given a path and whether that is its final name."""
-        self._part = part
+        """`create` opens a shard, given its number and, if that is known, how many there are."""
+        self._lengths = lengths
         self._create = create
         self._destination = destination
         self._encoding = encoding
-        self._options = options
-        self._files: list[ShardFile] = []
-        self._open: ShardFile | None = None
-        self._lengths: list[int] | None = None
-        self._waiting: RowSpool | None = None
+        self._options = destination.options
+        self._files: list[_ShardFile] = []
+        self._open: _ShardFile | None = None
+        self._waiting = RowSpool(settings) if self._options.shards and not lengths else None
         self._waiting_count = 0
-        if options.shards and count is None:
-            self._waiting = RowSpool(settings)
-        elif count is not None and not options.shard_size:
-            self._lengths = self._planned_lengths(count)
-        if not options.is_sharded:
+        if not self._options.is_sharded:
             self._start()
 
-    def _planned_lengths(self, count: int) -> list[int] | None:
-        if most := self._options.shard_records:
-            # A header may promise any count, so the plan must not grow with it.
-            return (
-                [min(most, count - at) for at in range(0, count or 1, most)]
-                if count <= most << 20
-                else None
-            )
-        return shard_lengths(count, self._options.shards or 1)
-
-    def _start(self) -> ShardFile:
+    def _start(self) -> _ShardFile:
         number, lengths = len(self._files), self._lengths
-        is_final = bool(lengths) or not self._options.is_sharded
-        path = self._destination.path(self._part, number, len(lengths) if lengths else number + 1)
+        total = len(lengths) if lengths else None if self._options.is_sharded else 1
         count = lengths[number] if lengths else None
-        self._open = ShardFile(
-            self._create(path, is_final), self._destination, self._encoding, count
+        self._open = _ShardFile(
+            self._create(number, total), self._destination, self._encoding, count
         )
         self._files.append(self._open)
         return self._open
@@ -107,7 +104,7 @@ class PartWriter:
             self._open.close()
             self._open = None
 
-    def _room(self, file: ShardFile, rows: Rows) -> int:
+    def _room(self, file: _ShardFile, rows: Rows) -> int:
         most = (
             self._lengths[len(self._files) - 1]
             if self._lengths
@@ -132,9 +129,10 @@ class PartWriter:
             else:
                 self._close()
 
-    def finish(self) -> dict[WrittenFile, Output]:
+    def finish(self) -> list[tuple[WrittenFile, Output]]:
+        """The shards, which have no paths yet."""
         if waiting := self._waiting:
-            self._waiting, self._lengths = None, self._planned_lengths(self._waiting_count)
+            self._waiting, self._lengths = None, shard_plan(self._waiting_count, self._options)
             for rows in waiting.read():
                 self.write(rows)
             waiting.close()
@@ -142,8 +140,4 @@ class PartWriter:
         while len(self._files) < len(self._lengths or [0]):
             self._start()
             self._close()
-        total = len(self._files)
-        return {
-            file.written(self._destination.path(self._part, number, total)): file.output
-            for number, file in enumerate(self._files)
-        }
+        return [(file.written(), file.output) for file in self._files]

@@ -1,4 +1,4 @@
-"""Standard output."""
+"""Standard output, and other outputs that cannot be taken back."""
 
 import os
 import re
@@ -37,6 +37,13 @@ class StandardOutput(DescriptorOutput):
 
     def close(self) -> None:
         pass
+
+
+def open_in_place(path: str) -> DescriptorOutput:
+    """Stdout, a device or a named pipe."""
+    if path in ("", "-"):
+        return StandardOutput()
+    return DescriptorOutput(os.open(path, os.O_WRONLY), path)
 
 
 def announce(to: str | None, compress: str | None) -> None:

@@ -1,70 +1,65 @@
 """Writes a stream: settles its types, encodes it, and commits all its files or none."""
 
 import os
-from contextlib import closing
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from typing import TypeVar
 
 from dscli.formats.base import Encoding
 from dscli.kernel import Rows
+from dscli.layouts.destination import Destination, WrittenFile
+from dscli.layouts.registry import LAYOUTS
 from dscli.runtime.errors import TypeConflictError, UsageError
 from dscli.runtime.origins import translate_errors
-from dscli.runtime.settings import BATCH_BYTES
+from dscli.runtime.settings import BATCH_BYTES, Settings
 from dscli.runtime.write_options import WriteOptions
 from dscli.schema.nodes import ROUNDED
 from dscli.schema.paths import leaves
 from dscli.schema.profile import EMPTY_PROFILE, Profile
 from dscli.schema.settling import needs_profile, settle
 from dscli.schema.types import Type
-from dscli.storage.local import DescriptorOutput
-from dscli.storage.store import Output, store_for
+from dscli.storage.base import Output
+from dscli.storage.store import transaction_at
 from dscli.stream.profiling import profile_rows, profile_stream
 from dscli.stream.stream import Batches, Epoch, Stream
-from dscli.writing.destination import Destination, WrittenFile, destination_for
-from dscli.writing.sharding import PartWriter
-from dscli.writing.stdout import StandardOutput
+from dscli.writing.sharding import PartWriter, plan_ahead
+from dscli.writing.stdout import open_in_place
 
 _NARROWER = {"float64": "float32", "complex128": "complex64"}
+Staged = TypeVar("Staged")
 
 
 def write(stream: Stream, options: WriteOptions) -> list[WrittenFile]:
     with translate_errors():
         destination = checked_destination(stream, options)
-        stream, encoding = without_settling(stream, destination, options)
+        stream, encoding = without_settling(stream, destination)
         if encoding:
-            return _commit(
-                stream.map(encoding.convert).batches(Epoch()),
-                stream,
-                encoding,
-                destination,
-                options,
-            )
-        return _write_settled(stream, destination, options)
+            return _write_encoded(stream, encoding, destination)
+        return _write_settled(stream, destination)
 
 
 def checked_destination(stream: Stream, options: WriteOptions) -> Destination:
-    destination = destination_for(stream, options)
-    is_text = destination.format.name == "jsonl" and not destination.compression
-    if options.to_stdout and not is_text and os.isatty(1):
+    destination = next(filter(None, (layout.destination(stream, options) for layout in LAYOUTS)))
+    format = destination.format
+    if options.to_stdout and (destination.compression or not format.is_text) and os.isatty(1):
         raise UsageError("binary output would garble the terminal; use -o, or a pipe")
-    if not destination.in_place:
-        stream.require_finite("a file")
-    elif destination.format.name in ("npy", "npz", "parquet"):
-        stream.require_finite(destination.format.name)
+    if not (destination.in_place and format.streams):
+        stream.require_finite(format.name if destination.in_place else "a file")
     return destination
 
 
-def without_settling(
-    stream: Stream, destination: Destination, options: WriteOptions
-) -> tuple[Stream, Encoding | None]:
+def without_settling(stream: Stream, destination: Destination) -> tuple[Stream, Encoding | None]:
     """The stream to write, and its encoding if that needs no look at the records."""
     encoding = destination.unsettled_encoding(stream)
-    is_narrow = stream.codec.name in ("example", "sequence", "raw", "array") and not any(
+    is_narrow = stream.codec.narrow_floats and not any(
         node.kind in (*_NARROWER, "json") for node in stream.schema.walk()
     )
-    if encoding and options.float32 and not is_narrow:
+    if encoding and destination.options.float32 and not is_narrow:
         from dscli.kernel import round_to_float32
 
-        if destination.format.name in ("jsonl", "arrow"):
+        if destination.format.keeps_loose:
             stream = stream.values().map(
                 round_to_float32(), schema=_narrowed(stream.schema, mark=False)
             )
@@ -82,61 +77,48 @@ def _narrowed(schema: Type, *, mark: bool) -> Type:
     return schema.map(narrow)
 
 
-def settled_encoding(
-    stream: Stream, profile: Profile, destination: Destination, options: WriteOptions
-) -> Encoding:
+def settled_encoding(stream: Stream, profile: Profile, destination: Destination) -> Encoding:
     """The encoding for a stream whose records look like `profile`."""
-    settled = settle(stream.schema, profile, destination.target())
+    settled = settle(stream.schema, profile, destination.limits())
     notes = tuple(
         f"field '{path}' fits no one type, so it is stored whole, as json text"
         for path, leaf in leaves(settled)
         if leaf.hint("fallback")
     )
     encoding = destination.encoding(
-        stream, _narrowed(settled, mark=True) if options.float32 else settled
+        stream, _narrowed(settled, mark=True) if destination.options.float32 else settled
     )
-    stored = encoding.schema.map(
+    stored = encoding.schema and encoding.schema.map(
         lambda node: node.with_hints(fallback=None, width=None, **{ROUNDED: None})
     )
-    return replace(encoding, schema=stored, notes=notes + encoding.notes)
+    return encoding._replace(schema=stored, notes=notes + encoding.notes)
 
 
-def _write_settled(
-    stream: Stream, destination: Destination, options: WriteOptions
-) -> list[WrittenFile]:
-    def attempt(profile: Profile, epoch: Epoch) -> list[WrittenFile]:
-        encoding = settled_encoding(stream, profile, destination, options)
-        return _commit(
-            stream.map(encoding.convert).batches(epoch), stream, encoding, destination, options
-        )
-
-    if not needs_profile(stream.schema, destination.target()):
-        return attempt(EMPTY_PROFILE, Epoch())
-    stream.require_finite("settling the types")
-    if not destination.in_place:
-        try:
-            return _write_optimistically(stream, destination, options)
-        except TypeConflictError:
-            pass  # a later record contradicts the first ones: look at all of them, and start again
-    return attempt(profile_stream(stream, Epoch(replay=True)), Epoch())
+def _write_settled(stream: Stream, destination: Destination) -> list[WrittenFile]:
+    profile = EMPTY_PROFILE
+    if needs_profile(stream.schema, destination.limits()):
+        stream.require_finite("settling the types")
+        if not destination.in_place:
+            # If a later record contradicts the first ones, look at all of them and start again.
+            with suppress(TypeConflictError):
+                return _write_optimistically(stream, destination)
+        profile = profile_stream(stream, Epoch(replay=True))
+    return _write_encoded(stream, settled_encoding(stream, profile, destination), destination)
 
 
-def _write_optimistically(
-    stream: Stream, destination: Destination, options: WriteOptions
-) -> list[WrittenFile]:
+def _write_optimistically(stream: Stream, destination: Destination) -> list[WrittenFile]:
     """One pass, with the types of the first records."""
     with stream.open(Epoch(replay=True)) as batches:
         first = _sample(batches)
         profile = profile_rows(first, stream.codec) if first else EMPTY_PROFILE
-        encoding = settled_encoding(stream, profile, destination, options)
+        encoding = settled_encoding(stream, profile, destination)
 
         def resumed(epoch: Epoch) -> Batches:
             while first:
                 yield first.pop(0)
             yield from batches
 
-        encoded = stream.derive(resumed).map(encoding.convert).batches(Epoch())
-        return _commit(encoded, stream, encoding, destination, options)
+        return _write_encoded(stream.derive(resumed, count=stream.count), encoding, destination)
 
 
 def _sample(batches: Batches) -> list[Rows]:
@@ -151,44 +133,53 @@ def _sample(batches: Batches) -> list[Rows]:
     return sample
 
 
-def _commit(
-    encoded: Batches,
-    stream: Stream,
-    encoding: Encoding,
-    destination: Destination,
-    options: WriteOptions,
+def _write_encoded(
+    stream: Stream, encoding: Encoding, destination: Destination
 ) -> list[WrittenFile]:
-    transaction = store_for(options.output or "").begin()
+    options = destination.options
 
-    def create(path: str, is_final: bool) -> Output:
-        if options.to_stdout:
-            return StandardOutput()
+    def create(part: int, number: int, total: int | None) -> Output:
+        path = destination.path(part, number, total or number + 1)
         if destination.in_place:
-            return DescriptorOutput(os.open(path, os.O_WRONLY), path)
-        return transaction.create(path, final=is_final)
+            return open_in_place(path)
+        return transaction.create(path, final=total is not None)
 
-    try:
+    with transaction_at(options.output or "") as transaction:
         counts = [part.count for part in stream.parts] or [stream.count]
+        plans = (plan_ahead(count, options) for count in counts)
         writers = [
-            PartWriter(part, count, create, destination, encoding, options, stream.settings)
-            for part, count in enumerate(counts)
+            PartWriter(lengths, partial(create, part), destination, encoding, stream.settings)
+            for part, lengths in enumerate(plans)
         ]
-        with closing(encoded):
-            for rows in encoded:
+        with stream.map(encoding.convert).open() as batches:
+            for rows in batches:
                 for part, writer in enumerate(writers):
                     writer.write(rows.of_part(part) if stream.parts else rows)
         parts = [writer.finish() for writer in writers]
-        if not destination.in_place:
-            files = {file.path: output for part in parts for file, output in part.items()}
-            metadata = destination.metadata(encoding, [list(part) for part in parts])
-            stale = [
-                path
-                for path in destination.replaced()
-                if path not in files and path not in metadata
-            ]
-            transaction.commit(files, stale, metadata)
-    finally:
-        transaction.abort()
+        return commit(parts, transaction.commit, destination, encoding, stream.settings)
+
+
+def commit(
+    parts: Sequence[Sequence[tuple[WrittenFile, Staged]]],
+    publish: Callable[[Mapping[str, Staged], Sequence[str], Mapping[str, bytes]], None],
+    destination: Destination,
+    encoding: Encoding,
+    settings: Settings,
+) -> list[WrittenFile]:
+    """Names each part's finished shards. `publish` works as a transaction's `commit` does."""
+    written: list[list[WrittenFile]] = [[] for _ in parts]
+    files: dict[str, Staged] = {}
+    last: dict[str, bytes] = {}
+    for part, shards in enumerate(parts):
+        for number, (file, staged) in enumerate(shards):
+            path = destination.path(part, number, len(shards))
+            written[part].append(file._replace(path=path))
+            files[path] = staged
+            last.update(zip(destination.format.file_names(path)[1:], file.companions, strict=True))
+    if not destination.in_place:
+        last.update(destination.metadata(encoding, written))
+        stale = [path for path in destination.replaced() if path not in files and path not in last]
+        publish(files, stale, last)
     for note in encoding.notes:
-        stream.settings.note(note)
-    return [file for part in parts for file in part]
+        settings.note(note)
+    return [file for part in written for file in part]

@@ -7,7 +7,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from dscli import kernel
-from dscli.formats.tfrecord import example_layout
+from dscli.formats.tfrecord import placement
 from dscli.kernel import rows_from_list
 from dscli.schema.nodes import conformer
 from tests.fuzz.typed_values import random_type, random_value
@@ -31,7 +31,7 @@ def seeds_of(rng, schema):
     value = random_value(rng, schema)
     text = json.dumps(value).encode()
     packed = kernel.parse_json().then(conformer(schema, "cast"))(rows_from_list([text]))
-    encode = kernel.encode_example(example_layout.example_node(schema))
+    encode = kernel.encode_example(placement.example_node(schema))
     (payload,) = conformer(schema, json_as_text=True).then(encode)(packed).to_list()
     yield from ((JSON_CONFORM, text), (PACKED_VALUE, packed.to_list()[0]), (TYPED_EXAMPLE, payload))
     if rng.random() < 0.2:
@@ -42,8 +42,8 @@ def seeds_of(rng, schema):
 def main(folder):
     rng = random.Random(0)
     schemas = [random_type(rng) for _ in range(TYPES)]
-    with patch.object(example_layout, "Node", cpp_spec):
-        specs = [example_layout.example_node(schema) for schema in schemas]
+    with patch.object(placement, "Node", cpp_spec):
+        specs = [placement.example_node(schema) for schema in schemas]
     (folder / "types.inc").write_text(",\n".join(specs) + "\n")
     (folder / "seeds").mkdir(exist_ok=True)
     for number, schema in enumerate(schemas):

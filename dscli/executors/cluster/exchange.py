@@ -18,8 +18,8 @@ from dscli.executors.cluster.scratch import new_file, read_range
 from dscli.kernel import Rows, unpack_rows
 from dscli.runtime.errors import StorageError
 from dscli.runtime.settings import Settings
+from dscli.storage.base import Entry
 from dscli.storage.source import ChunkFile
-from dscli.storage.store import Entry
 from dscli.stream.sorting import sorted_by_key, sorted_rows
 from dscli.stream.stream import Batches, coalesced
 

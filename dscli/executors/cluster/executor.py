@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from dscli.executors.cluster.dispatcher import Dispatcher
     from dscli.reports.check.check import Scan, Scanner
     from dscli.reports.check.findings import Findings
-    from dscli.reports.check.survey import FileSurvey
+    from dscli.reports.check.inputs import FileCheck
     from dscli.reports.count import Count
 
 Result = TypeVar("Result")
@@ -65,14 +65,14 @@ class ClusterExecutor(Executor):
         return self._run(self._phases, lambda dispatcher: dispatcher.count())
 
     def scanner(self, require: Sequence[str], locks: list[str] | None = None) -> "Scanner":
-        from dscli.executors.cluster.check import SurveyedRead, check
+        from dscli.executors.cluster.check import CheckedRead, check
 
-        def scan(stream: Stream, surveys: "list[FileSurvey]", findings: "Findings") -> "Scan":
+        def scan(stream: Stream, checks: "list[FileCheck]", findings: "Findings") -> "Scan":
             if locks is None:
                 phases = self._phases
             else:
-                read = SurveyedRead(**vars(self.plan.operation), locks=tuple(locks))
+                read = CheckedRead(**vars(self.plan.operation), locks=tuple(locks))
                 phases = Phases(Plan(read), first=stream)
-            return self._run(phases, partial(check, require, surveys, findings))
+            return self._run(phases, partial(check, require, checks, findings))
 
         return scan

@@ -2,17 +2,17 @@
 
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 from dscli.executors.cluster.dispatcher import Dispatcher
 from dscli.executors.cluster.exchange import Partition
-from dscli.executors.cluster.scratch import new_file, writable_store
+from dscli.executors.cluster.scratch import new_path, writable_store
 from dscli.executors.cluster.sizing import MOST_TASKS, Files, ShardRun, divide_shards
 from dscli.executors.cluster.worker import Task
-from dscli.formats.base import Encoding
+from dscli.layouts.destination import Destination, WrittenFile
 from dscli.runtime.errors import DscliError, StorageError, UsageError
 from dscli.runtime.signals import uninterrupted
 from dscli.runtime.urls import is_url
@@ -20,11 +20,10 @@ from dscli.runtime.write_options import WriteOptions
 from dscli.schema.profile import Profile
 from dscli.schema.settling import needs_profile
 from dscli.storage.local import LOCAL
-from dscli.storage.store import Output
+from dscli.storage.store import transaction_at
 from dscli.stream.stream import Batches, Epoch, limited, skipping
-from dscli.writing.destination import Destination, WrittenFile
-from dscli.writing.sharding import ShardFile, shard_lengths
-from dscli.writing.writer import checked_destination, settled_encoding, without_settling
+from dscli.writing.sharding import PartWriter, shard_plan
+from dscli.writing.writer import checked_destination, commit, settled_encoding, without_settling
 
 
 def write(options: WriteOptions, dispatcher: Dispatcher) -> list[WrittenFile]:
@@ -37,72 +36,53 @@ def write(options: WriteOptions, dispatcher: Dispatcher) -> list[WrittenFile]:
         raise UsageError(
             "with --cluster, the output cannot be a device or pipe", file=options.output
         )
-    stream, encoding = without_settling(dispatcher.phases.last, destination, options)
+    stream, encoding = without_settling(dispatcher.phases.last, destination)
     parent = os.path.dirname(destination.path(0, 0, 1))
     folder = dispatcher.scratch(parent)
 
     shares = dispatcher.last_shares(beside=parent)
-    profiled = not encoding and needs_profile(stream.schema, destination.target())
+    profiled = not encoding and needs_profile(stream.schema, destination.limits())
     counts, profile = dispatcher.survey(dispatcher.last_phase, shares, profiled=profiled)
-    encoding = encoding or settled_encoding(stream, profile, destination, options)
+    encoding = encoding or settled_encoding(stream, profile, destination)
 
     output = str(options.output)
     for_workers = replace(options, output=output if is_url(output) else os.path.abspath(output))
     work = partial(_write_shards, for_workers, dispatcher.phases.outward.profile(profile), folder)
-    runs = list(divide_shards(_lengths(sum(counts), options), counts))
+    runs = list(divide_shards(shard_plan(sum(counts), options), counts))
     works = (partial(work, [shares[number] for number in run.shares], run) for run in runs)
     size, total = sum(share.size for share in shares), sum(counts) or 1
     sizes = [size * sum(run.lengths) // total for run in runs]
     staged = [file for files in dispatcher.perform("write", works, sizes) for file in files]
 
-    written = [
-        file._replace(path=destination.path(0, number, len(staged)))
-        for number, file in enumerate(staged)
-    ]
-    moves = [(old.path, new.path) for old, new in zip(staged, written, strict=True)]
-    metadata = dict(destination.metadata(encoding, [written]))
-    replaced = destination.replaced()
-    kept = {*metadata, *(file.path for file in written)}
-    stale = [path for path in replaced if path not in kept]
-    if is_url(folder):
-        _commit_remote(moves, set(replaced), stale, metadata, dispatcher)
-    else:
-        _commit_local(moves, stale, metadata)
-    for note in encoding.notes:
-        stream.settings.note(note)
-    return written
-
-
-def _lengths(count: int, options: WriteOptions) -> list[int]:
-    if most := options.shard_records:
-        return [min(most, count - at) for at in range(0, count or 1, most)]
-    return shard_lengths(count, options.shards or 1)
+    publish = partial(_commit_remote, dispatcher, destination) if is_url(folder) else _commit_local
+    return commit([staged], publish, destination, encoding, stream.settings)
 
 
 def _commit_local(
-    moves: list[tuple[str, str]], stale: list[str], metadata: dict[str, bytes]
+    staged: Mapping[str, str], stale: Sequence[str], last: Mapping[str, bytes]
 ) -> None:
     transaction = LOCAL.begin()
     try:
-        files: dict[str, Output] = {}
-        for staged, path in moves:
+        files = {}
+        for path, source in staged.items():
             files[path] = placeholder = transaction.create(path)
             placeholder.close()
-            shutil.move(staged, placeholder.path)
-        transaction.commit(files, stale, metadata)
+            shutil.move(source, placeholder.path)
+        transaction.commit(files, stale, last)
     finally:
         transaction.abort()
 
 
 def _commit_remote(
-    moves: list[tuple[str, str]],
-    existing: set[str],
-    stale: list[str],
-    metadata: dict[str, bytes],
     dispatcher: Dispatcher,
+    destination: Destination,
+    staged: Mapping[str, str],
+    stale: Sequence[str],
+    last: Mapping[str, bytes],
 ) -> None:
     """Workers rename, since a store may have to copy a large object through the caller."""
-    store = writable_store(moves[0][1])
+    moves, existing = list(staged.items()), set(destination.replaced())
+    store = writable_store(moves[0][0])
     transaction = store.begin()
     groups = [moves[first::MOST_TASKS] for first in range(min(len(moves), MOST_TASKS))]
     with uninterrupted():
@@ -110,17 +90,17 @@ def _commit_remote(
             dispatcher.perform(
                 "rename", (partial(_publish, group) for group in groups), [0] * len(groups)
             )
-            transaction.commit({}, stale, metadata)
+            transaction.commit({}, stale, last)
         except DscliError:
             dispatcher.end()
             transaction.abort()
             with suppress(DscliError):
-                store.remove([path for _, path in moves if path not in existing])
+                store.remove([path for path in staged if path not in existing])
             raise
 
 
 def _publish(moves: list[tuple[str, str]], task: Task) -> None:
-    for staged, path in moves:
+    for path, staged in moves:
         task.stop_if_ended()
         writable_store(path).publish(staged, path)
 
@@ -132,7 +112,8 @@ def _write_shards(
     shares: Sequence[Files | Partition],
     run: ShardRun,
     task: Task,
-) -> list[WrittenFile]:
+) -> list[tuple[WrittenFile, str]]:
+    """Each shard, and where it waits."""
     phases = task.phases
     destination = task.once("destination", lambda: checked_destination(phases.last, options))
 
@@ -143,26 +124,21 @@ def _write_shards(
     own = phases.last.derive(
         lambda epoch: limited(skipping(source(epoch), run.skip), sum(run.lengths))
     )
-    own, encoding = without_settling(own, destination, options)
-    encoding = encoding or settled_encoding(
-        own, phases.inward.profile(profile), destination, options
-    )
-    with own.map(encoding.convert).open() as batches:
-        return _deal(batches, run.lengths, folder, destination, encoding)
-
-
-def _deal(
-    batches: Batches, lengths: list[int], folder: str, destination: Destination, encoding: Encoding
-) -> list[WrittenFile]:
-    written, rows = [], None
-    for length in lengths:
-        with new_file(folder) as (name, output):
-            file = ShardFile(output, destination, encoding, length)
-            while room := length - file.records:
-                if not (rows := rows or next(filter(None, batches), None)):
-                    raise StorageError("the inputs changed while they were being read")
-                file.write(rows[:room])
-                rows = rows[room:]
-            file.close()
-        written.append(file.written(os.path.join(folder, name)))
-    return written
+    own, encoding = without_settling(own, destination)
+    encoding = encoding or settled_encoding(own, phases.inward.profile(profile), destination)
+    paths = [new_path(folder) for _ in run.lengths]
+    with transaction_at(folder) as transaction, own.map(encoding.convert).open() as batches:
+        writer = PartWriter(
+            run.lengths,
+            lambda number, total: transaction.create(paths[number]),
+            destination,
+            encoding,
+            own.settings,
+        )
+        for rows in batches:
+            writer.write(rows)
+        files, outputs = zip(*writer.finish(), strict=True)
+        if [file.records for file in files] != run.lengths:
+            raise StorageError("the inputs changed while they were being read")
+        transaction.commit(dict(zip(paths, outputs, strict=True)), (), {})
+    return list(zip(files, paths, strict=True))

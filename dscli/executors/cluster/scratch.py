@@ -9,8 +9,9 @@ from dscli.runtime.errors import DscliError, StorageError, UsageError, storage_e
 from dscli.runtime.settings import BATCH_BYTES
 from dscli.runtime.signals import uninterrupted
 from dscli.runtime.urls import is_url
+from dscli.storage.base import Entry, Output
 from dscli.storage.remote import WritableStore
-from dscli.storage.store import Entry, Output, store_for
+from dscli.storage.store import store_for, transaction_at
 
 
 def writable_store(url: str) -> WritableStore:
@@ -50,22 +51,23 @@ def scratch_folder(parent: str) -> Iterator[str]:
                     os.rmdir(path)
 
 
-@contextmanager
-def new_file(folder: str) -> Iterator[tuple[str, Output]]:
-    """A name and its output, to be closed. A task that runs twice never touches its first file."""
-    name = os.urandom(8).hex()
-    path = os.path.join(folder, name)
+def new_path(folder: str) -> str:
+    """A task that runs twice never touches its first file."""
     if not is_url(folder) and not os.path.isdir(folder):
         raise StorageError(
             "a worker cannot see this folder; it must be on shared storage", file=folder
         )
-    transaction = store_for(path).begin()
-    try:
+    return os.path.join(folder, os.urandom(8).hex())
+
+
+@contextmanager
+def new_file(folder: str) -> Iterator[tuple[str, Output]]:
+    """A name and its output, to be closed."""
+    path = new_path(folder)
+    with transaction_at(path) as transaction:
         output = transaction.create(path)
-        yield name, output
+        yield os.path.basename(path), output
         transaction.commit({path: output}, [], {})
-    finally:
-        transaction.abort()
 
 
 def read_range(entry: Entry, start: int, stop: int) -> Iterator[bytes]:

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from dscli import kernel
-from dscli.formats.arrow.types import arrow_schema, is_list, physical, storage_type
+from dscli.formats.arrow.schemas import arrow_schema, is_list, physical, storage_type
 from dscli.kernel import Rows, join_rows
 from dscli.runtime.errors import DataError, TypeConflictError
 from dscli.runtime.settings import BATCH_BYTES
@@ -64,9 +64,9 @@ def _leaf_buffers(array: pa.Array, leaf: Type) -> tuple[Any, Any]:
 
 
 def slices_of(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
-    step = max(1, BATCH_BYTES * batch.num_rows // (batch.nbytes + 32 * batch.num_rows + 1))
-    for start in range(0, batch.num_rows, step):
-        yield batch.slice(start, step)
+    batch_rows = max(1, BATCH_BYTES * batch.num_rows // (batch.nbytes + 32 * batch.num_rows + 1))
+    for start in range(0, batch.num_rows, batch_rows):
+        yield batch.slice(start, batch_rows)
 
 
 def to_values(batches: Iterable[pa.RecordBatch], columns_type: Type, source: int) -> Batches:

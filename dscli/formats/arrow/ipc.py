@@ -10,18 +10,17 @@ import pyarrow as pa
 
 from dscli import kernel
 from dscli.formats.arrow.columns import BatchBuilder, Blocks, slices_of, to_values
-from dscli.formats.arrow.types import Metadata, read_metadata, types_of
-from dscli.formats.base import Encoding, FileHeader, OpenOptions, ReadContext
+from dscli.formats.arrow.schemas import Metadata, read_metadata, types_of
+from dscli.formats.base import Encoding, FileHeader, ReadContext
 from dscli.formats.jsonl import JSON
 from dscli.formats.tfrecord.records import LOOSE_EXAMPLE, RAW, SEQUENCE
 from dscli.kernel import IDENTITY, Rows, offsets_of, rows_from_offsets
 from dscli.runtime.errors import DataError, DscliError
 from dscli.runtime.settings import BATCH_BYTES
 from dscli.schema.nodes import conformer
-from dscli.schema.settling import FormatLimits
 from dscli.schema.types import Type
+from dscli.storage.base import Output
 from dscli.storage.source import ChunkFile, Source
-from dscli.storage.store import Output
 from dscli.stream.codec import VALUES, Codec
 from dscli.stream.stream import PAUSE, Batches, Stream, rows_before_error
 
@@ -47,23 +46,25 @@ def naming_errors(source: Source, what: str) -> Iterator[None]:
         raise DataError(f"truncated or damaged {what} ({error})", file=source.name) from None
 
 
-def content_of(schema: pa.Schema, count: int | None = None) -> FileHeader:
+def header_of(schema: pa.Schema, count: int | None = None) -> FileHeader:
     metadata = read_metadata(schema)
     ordered = bool(metadata and metadata.ordered)
     if metadata and metadata.rows and schema.types == _ROWS_SCHEMA.types:
         if metadata.rows not in _ROW_CODECS:
             raise DataError(f"its records have the unknown encoding '{metadata.rows}'")
-        return FileHeader(_ROW_CODECS[metadata.rows], metadata.schema, count=count, ordered=ordered)
+        return FileHeader(
+            _ROW_CODECS[metadata.rows], metadata.schema, records=count, ordered=ordered
+        )
     records_type, columns_type = types_of(schema)
-    return FileHeader(VALUES, records_type, count=count, ordered=ordered, detail=columns_type)
+    return FileHeader(VALUES, records_type, records=count, ordered=ordered, detail=columns_type)
 
 
-def rows_of(batches: Iterator[pa.RecordBatch], reading: ReadContext) -> Batches:
-    content = reading.content
-    if content.detail:
-        yield from to_values(batches, content.detail, reading.number)
+def rows_of(batches: Iterator[pa.RecordBatch], context: ReadContext) -> Batches:
+    header = context.header
+    if header.detail:
+        yield from to_values(batches, header.detail, context.number)
         return
-    check = kernel.validate_values() if content.codec == VALUES else IDENTITY
+    check = kernel.validate_values() if header.codec == VALUES else IDENTITY
     index = 0
     for whole in batches:
         whole.validate(full=True)
@@ -72,7 +73,7 @@ def rows_of(batches: Iterator[pa.RecordBatch], reading: ReadContext) -> Batches:
             _, offsets, data = array.buffers()
             bounds = np.frombuffer(offsets, np.int64)[array.offset : array.offset + len(array) + 1]
             rows = rows_from_offsets(
-                np.frombuffer(data or b"", np.uint8).data, bounds.data, reading.number, index
+                np.frombuffer(data or b"", np.uint8).data, bounds.data, context.number, index
             )
             yield from rows_before_error(check, rows)
             index += len(rows)
@@ -91,20 +92,20 @@ def _open_stream(file: ChunkFile) -> pa.RecordBatchReader:
         raise
 
 
-def describe(source: Source, hints: OpenOptions) -> FileHeader:
+def describe(source: Source) -> FileHeader:
     with naming_errors(source, "Arrow data"):
         if not _is_file(source):
-            return content_of(_open_stream(ChunkFile(source.peek())).schema)
+            return header_of(_open_stream(ChunkFile(source.peek())).schema)
         with source.open() as file:
-            return content_of(pa.ipc.open_file(file).schema)
+            return header_of(pa.ipc.open_file(file).schema)
 
 
-def read(reading: ReadContext) -> Batches:
-    with naming_errors(reading.source, "Arrow data"):
+def read(context: ReadContext) -> Batches:
+    with naming_errors(context.source, "Arrow data"):
         batches = (
-            _file_batches(reading.source) if _is_file(reading.source) else _stream_batches(reading)
+            _file_batches(context.source) if _is_file(context.source) else _stream_batches(context)
         )
-        yield from rows_of(batches, reading)
+        yield from rows_of(batches, context)
 
 
 def _file_batches(source: Source) -> Iterator[pa.RecordBatch]:
@@ -117,10 +118,10 @@ def _file_batches(source: Source) -> Iterator[pa.RecordBatch]:
             yield batch
 
 
-def _stream_batches(reading: ReadContext) -> Iterator[pa.RecordBatch]:
+def _stream_batches(context: ReadContext) -> Iterator[pa.RecordBatch]:
     """Reads joined streams too. A stream that merely stops looks finished, hence the end mark."""
-    source = reading.source
-    file = ChunkFile(source.chunks(reading.chunk_size, keep=reading.keep))
+    source = context.source
+    file = ChunkFile(context.chunks())
     first, total = None, 0
     while not file.at_end():
         reader = _open_stream(file)
@@ -151,9 +152,7 @@ def _stream_batches(reading: ReadContext) -> Iterator[pa.RecordBatch]:
             )
 
 
-def unsettled_encoding(stream: Stream, variant: str, piped: bool) -> Encoding | None:
-    if not piped:
-        return None
+def pipe_encoding(stream: Stream) -> Encoding:
     schema = stream.schema
     # Columns cannot tell null from absent, nor hold every string of TensorFlow's,
     # and a column of raw payloads would be written as Examples.
@@ -164,11 +163,11 @@ def unsettled_encoding(stream: Stream, variant: str, piped: bool) -> Encoding | 
             node.optional or (node.kind == "string" and node.hint("tfds")) for node in schema.walk()
         )
     ):
-        return _column_encoding(stream, schema, piped=True)
+        return encoding(stream, schema, piped=True)
     codec: Codec = stream.codec if stream.codec in _ROW_CODECS.values() else VALUES
     convert = IDENTITY if codec == stream.codec else stream.codec.decoder()
     tagged = Metadata(schema, stream.ordered, codec.name, marks_end=True).attach(_ROWS_SCHEMA)
-    return Encoding(schema, convert, partial(_ArrowSink, tagged, _binary_batch, True))
+    return Encoding(convert, partial(_ArrowSink, tagged, _binary_batch, True))
 
 
 def _binary_batch(rows: Rows) -> pa.RecordBatch:
@@ -178,19 +177,11 @@ def _binary_batch(rows: Rows) -> pa.RecordBatch:
     )
 
 
-def target(variant: str) -> FormatLimits:
-    return FormatLimits("Arrow")
-
-
-def encoding(stream: Stream, schema: Type, variant: str) -> Encoding:
-    return _column_encoding(stream, schema, piped=False)
-
-
-def _column_encoding(stream: Stream, schema: Type, piped: bool) -> Encoding:
+def encoding(stream: Stream, schema: Type, piped: bool = False) -> Encoding:
     builder = BatchBuilder(schema)
     tagged = Metadata(schema, stream.ordered, marks_end=piped).attach(builder.schema)
     convert = stream.codec.decoder().then(conformer(schema, json_as_text=True))
-    return Encoding(schema, convert, partial(_ArrowSink, tagged, builder, piped))
+    return Encoding(convert, partial(_ArrowSink, tagged, builder, piped))
 
 
 class OutputFile:

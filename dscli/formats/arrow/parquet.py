@@ -8,64 +8,55 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from dscli.formats.arrow.columns import BatchBuilder, Blocks
-from dscli.formats.arrow.ipc import OutputFile, content_of, naming_errors, rows_of
-from dscli.formats.arrow.types import Metadata
-from dscli.formats.base import Encoding, FileHeader, OpenOptions, ReadContext
+from dscli.formats.arrow.ipc import OutputFile, header_of, naming_errors, rows_of
+from dscli.formats.arrow.schemas import Metadata
+from dscli.formats.base import Encoding, FileHeader, ReadContext
 from dscli.kernel import Rows
 from dscli.runtime.errors import TypeConflictError
 from dscli.runtime.settings import BATCH_BYTES
 from dscli.schema.nodes import conformer
-from dscli.schema.settling import FormatLimits
 from dscli.schema.types import Type
+from dscli.storage.base import Output
 from dscli.storage.source import Source
-from dscli.storage.store import Output
 from dscli.stream.stream import Batches, Stream
 
 _ROW_GROUP_BYTES = 24 << 20
 
 
-def describe(source: Source, hints: OpenOptions) -> FileHeader:
+def describe(source: Source) -> FileHeader:
     with naming_errors(source, "Parquet file"), source.open() as file:
         parquet = pq.ParquetFile(file)
-        return content_of(parquet.schema_arrow, parquet.metadata.num_rows)
+        return header_of(parquet.schema_arrow, parquet.metadata.num_rows)
 
 
-def read(reading: ReadContext) -> Batches:
-    with naming_errors(reading.source, "Parquet file"):
-        yield from rows_of(_batches(reading), reading)
+def read(context: ReadContext) -> Batches:
+    with naming_errors(context.source, "Parquet file"):
+        yield from rows_of(_batches(context), context)
 
 
-def _batches(reading: ReadContext) -> Iterator[pa.RecordBatch]:
-    with reading.source.open() as file:
+def _batches(context: ReadContext) -> Iterator[pa.RecordBatch]:
+    with context.source.open() as file:
         parquet = pq.ParquetFile(
             file, buffer_size=BATCH_BYTES // 4, pre_buffer=False, page_checksum_verification=True
         )
         for number in range(parquet.num_row_groups):
             group = parquet.metadata.row_group(number)
-            size = reading.chunk_size * group.num_rows // max(1, group.total_byte_size)
+            size = context.chunk_size * group.num_rows // max(1, group.total_byte_size)
             yield from parquet.iter_batches(min(max(1, size), 16384), [number], use_threads=False)
             columns = map(group.column, range(group.num_columns))
-            reading.source.settings.reporter.advance(
+            context.source.settings.reporter.advance(
                 sum(column.total_compressed_size for column in columns)
             )
 
 
-def unsettled_encoding(stream: Stream, variant: str, piped: bool) -> None:
-    return None
-
-
-def target(variant: str) -> FormatLimits:
-    return FormatLimits("Parquet")
-
-
-def encoding(stream: Stream, schema: Type, variant: str) -> Encoding:
+def encoding(stream: Stream, schema: Type) -> Encoding:
     for node in islice(schema.walk(), 1, None):
         if node.kind == "struct" and not node.children:
             raise TypeConflictError("Parquet cannot hold an empty object; use --cast F=json")
     builder = BatchBuilder(schema)
     tagged = Metadata(schema, stream.ordered).attach(builder.schema)
     convert = stream.codec.decoder().then(conformer(schema, json_as_text=True))
-    return Encoding(schema, convert, partial(_ParquetSink, tagged, builder))
+    return Encoding(convert, partial(_ParquetSink, tagged, builder))
 
 
 class _ParquetSink:

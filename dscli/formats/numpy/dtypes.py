@@ -44,9 +44,9 @@ def type_of(dtype: DType, shape: tuple[int, ...] = ()) -> Type:
     if dtype.subdtype:
         return type_of(dtype.subdtype[0], shape + dtype.subdtype[1])
     if dtype.names is not None:
-        layout = json.dumps([_signature(dtype), _offsets(dtype), dtype.itemsize])
+        packing = json.dumps([_signature(dtype), _offsets(dtype), dtype.itemsize])
         element = struct({name: type_of(dtype[name]) for name in dtype.names})
-        return tensor(element.with_hints(numpy=layout), shape)
+        return tensor(element.with_hints(numpy=packing), shape)
     kind = _leaf_kind(dtype)
     is_plain = kind in NUMERIC and dtype == np.dtype(kind)
     return tensor(Type(kind).with_hints(numpy=None if is_plain else dtype.str), shape)
@@ -72,8 +72,8 @@ def _struct_dtype(element: Type) -> DType:
         signature, offsets, itemsize = json.loads(element.hint(_HINT) or "")
         if signature != _signature(packed):
             return packed
-        layout = {"names": packed.names, "formats": [packed[name] for name in element.fields]}
-        padded: DType = np.dtype({**layout, "offsets": offsets, "itemsize": itemsize})  # type: ignore[call-overload, unused-ignore]
+        named = {"names": packed.names, "formats": [packed[name] for name in element.fields]}
+        padded: DType = np.dtype({**named, "offsets": offsets, "itemsize": itemsize})  # type: ignore[call-overload, unused-ignore]
         return padded if padded.descr else packed
     except (ValueError, TypeError):
         return packed
@@ -129,4 +129,9 @@ def numpy_node(
 
 def array_codec(dtype: DType, shape: tuple[int, ...], name: str = "array") -> Codec:
     """Rows that are the bytes of one value of this dtype and shape."""
-    return Codec(name, lambda wanted: kernel.decode_numpy(numpy_node(dtype, shape)), (dtype, shape))
+    return Codec(
+        name,
+        lambda wanted: kernel.decode_numpy(numpy_node(dtype, shape)),
+        (dtype, shape),
+        narrow_floats=name == "array",
+    )

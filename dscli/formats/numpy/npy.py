@@ -8,7 +8,8 @@ from functools import partial
 import numpy as np
 
 from dscli import kernel
-from dscli.formats.base import Encoding, FileHeader, OpenOptions, ReadContext
+from dscli.formats.base import Encoding, FileHeader, ReadContext
+from dscli.formats.damage import Damage, OnDamage, SoundChunks
 from dscli.formats.numpy.dtypes import (
     DType,
     array_codec,
@@ -23,10 +24,9 @@ from dscli.runtime.errors import DataError, DscliError, TypeConflictError
 from dscli.runtime.origins import error_at
 from dscli.runtime.settings import BATCH_BYTES, Settings
 from dscli.schema.nodes import conformer
-from dscli.schema.settling import FormatLimits
 from dscli.schema.types import Type
+from dscli.storage.base import Output
 from dscli.storage.source import ChunkFile, Source
-from dscli.storage.store import Output
 from dscli.stream.spool import ByteSpool
 from dscli.stream.stream import Batches, Stream
 
@@ -34,7 +34,7 @@ _ROW_BOOKKEEPING = 32
 _TRANSPOSE_BYTES = 16 << 20
 
 
-def describe(source: Source, hints: OpenOptions) -> FileHeader:
+def describe(source: Source) -> FileHeader:
     try:
         header = checked_header(ChunkFile(source.peek()), source.settings)
         schema = type_of(header.dtype, header.shape[1:])
@@ -42,7 +42,7 @@ def describe(source: Source, hints: OpenOptions) -> FileHeader:
         error.file = source.name
         raise
     codec = array_codec(header.dtype, header.shape[1:])
-    return FileHeader(codec, schema, count=math.prod(header.shape[:1]), detail=header)
+    return FileHeader(codec, schema, records=math.prod(header.shape[:1]), detail=header)
 
 
 def checked_header(file: ChunkFile, settings: Settings) -> Header:
@@ -63,18 +63,38 @@ def rows_per_batch(row_size: int, chunk_size: int) -> int:
     return max(1, chunk_size // (row_size + _ROW_BOOKKEEPING))
 
 
-def read(reading: ReadContext) -> Batches:
-    source, header = reading.source, reading.content.detail
-    file = ChunkFile(source.chunks(reading.chunk_size, keep=reading.keep))
+def read(context: ReadContext) -> Batches:
+    return _after_header(ChunkFile(context.chunks()), context)
+
+
+def salvage(context: ReadContext, lost: OnDamage) -> Batches:
+    chunks = SoundChunks(context.chunks())
+    file = ChunkFile(chunks)
+    batches = _after_header(file, context)
+    start = file.offset
+    try:
+        for rows in batches:
+            start += rows.nbytes
+            yield rows
+    except DataError as error:
+        while file.read_view(BATCH_BYTES):
+            pass
+        lost(Damage(error, start, chunks.size))
+    if chunks.error:
+        lost(Damage(chunks.error, chunks.size))
+
+
+def _after_header(file: ChunkFile, context: ReadContext) -> Batches:
+    header = context.header.detail
     file.read_view(header.size)
-    step = rows_per_batch(header.row_size, reading.chunk_size)
-    return read_rows(file, header, reading.number, step, source.settings)
+    batch_rows = rows_per_batch(header.row_size, context.chunk_size)
+    return read_rows(file, header, context.number, batch_rows, context.source.settings)
 
 
 def read_rows(
-    file: ChunkFile, header: Header, source: int, step: int, settings: Settings
+    file: ChunkFile, header: Header, source: int, batch_rows: int, settings: Settings
 ) -> Batches:
-    """The rows that follow a header, `step` at a time. The file must end with them."""
+    """The rows that follow a header, `batch_rows` at a time. The file must end with them."""
     count, width = math.prod(header.shape[:1]), header.row_size
     done = 0
     data = (
@@ -84,7 +104,7 @@ def read_rows(
     )
     try:
         while done < count:
-            wanted = min(step, count - done)
+            wanted = min(batch_rows, count - done)
             block = data.read_view(wanted * width)
             found = len(block) // width if width else wanted
             if found:
@@ -115,24 +135,20 @@ def _transposed(file: ChunkFile, header: Header, settings: Settings) -> Iterator
             raise DataError(
                 f"truncated: a Fortran-ordered array has {spool.size} of its {size} bytes"
             )
-        step = rows_per_batch(header.row_size, _TRANSPOSE_BYTES)
+        batch_rows = rows_per_batch(header.row_size, _TRANSPOSE_BYTES)
         item = np.dtype((np.void, header.dtype.itemsize))
-        for start in range(0, header.shape[0], step):
+        for start in range(0, header.shape[0], batch_rows):
             # Mapped anew each time, so that pages already used leave memory.
             yield np.memmap(spool.file, item, "r", shape=header.shape, order="F")[
-                start : start + step
+                start : start + batch_rows
             ].tobytes()
 
 
-def unsettled_encoding(stream: Stream, variant: str, piped: bool) -> Encoding | None:
-    if stream.codec.name != "array":
-        return None
-    dtype, shape = stream.codec.layout  # type: ignore[misc]
-    return _encoding(stream, stream.schema, IDENTITY, dtype, shape)  # type: ignore[has-type]
-
-
-def target(variant: str) -> FormatLimits:
-    return FormatLimits("NPY", missing="nowhere", rectangular=True)
+def copy_encoding(stream: Stream) -> Encoding | None:
+    match stream.codec.name, stream.codec.row_type:
+        case "array", (np.dtype() as dtype, tuple(shape)):
+            return _encoding(stream, IDENTITY, dtype, shape)
+    return None
 
 
 def row_encoder(stream: Stream, schema: Type, dtype: DType, shape: tuple[int, ...]) -> Converter:
@@ -147,19 +163,17 @@ def checked_dtype(schema: Type) -> tuple[DType, tuple[int, ...]]:
         raise TypeConflictError(f"NumPy has no dtype for these records: {error}") from None
 
 
-def encoding(stream: Stream, schema: Type, variant: str) -> Encoding:
+def encoding(stream: Stream, schema: Type) -> Encoding:
     dtype, shape = checked_dtype(schema)
     convert = row_encoder(stream, schema, dtype, shape)
     if len(schema.fields) == 1 and not was_structured(schema):
         dtype, shape = dtype_of(schema.children[0][1])
-    return _encoding(stream, schema, convert, dtype, shape)
+    return _encoding(stream, convert, dtype, shape)
 
 
-def _encoding(
-    stream: Stream, schema: Type, convert: Converter, dtype: DType, shape: tuple[int, ...]
-) -> Encoding:
+def _encoding(stream: Stream, convert: Converter, dtype: DType, shape: tuple[int, ...]) -> Encoding:
     sink = partial(_NpySink, dtype, shape, stream.settings)
-    return Encoding(schema, convert, sink, header_size=len(header_bytes(dtype, (0, *shape))))
+    return Encoding(convert, sink, header_size=len(header_bytes(dtype, (0, *shape))))
 
 
 class _NpySink:

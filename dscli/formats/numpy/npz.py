@@ -10,16 +10,21 @@ from typing import IO, TYPE_CHECKING, cast
 import numpy as np
 
 from dscli.formats.base import Encoding, FileHeader, OpenOptions, ReadContext
-from dscli.formats.numpy import npy
 from dscli.formats.numpy.dtypes import DType, array_codec, packed_dtype, type_of
 from dscli.formats.numpy.header import MAGIC, Header, header_bytes
+from dscli.formats.numpy.npy import (
+    checked_dtype,
+    checked_header,
+    read_rows,
+    row_encoder,
+    rows_per_batch,
+)
 from dscli.kernel import Rows, join_rows_across
 from dscli.runtime.errors import DataError, DscliError, TypeConflictError, UsageError, suggestion
 from dscli.runtime.settings import BATCH_BYTES, Settings
-from dscli.schema.settling import FormatLimits
 from dscli.schema.types import Type, struct
+from dscli.storage.base import Output
 from dscli.storage.source import PEEK_BYTES, ChunkFile, Source
-from dscli.storage.store import Output
 from dscli.stream.spool import ByteSpool
 from dscli.stream.stream import Batches, Stream
 
@@ -80,39 +85,39 @@ def _naming(member: str) -> Iterator[None]:
         raise
 
 
-def describe(source: Source, hints: OpenOptions) -> FileHeader:
+def describe(source: Source, options: OpenOptions) -> FileHeader:
     headers: dict[str, Header] = {}
     types = {}
     with _archive(source) as archive:
         members = [name for name in archive.namelist() if not name.endswith("/")]
         if len(set(map(_field_name, members))) < len(members):
             raise DataError("two members of the archive have the same name")
-        if hints.member is not None:
+        if options.member is not None:
             names = list(map(_field_name, members))
-            if _field_name(hints.member) not in names:
+            if _field_name(options.member) not in names:
                 raise UsageError(
-                    f"there is no member '{hints.member}'{suggestion(hints.member, names)}"
+                    f"there is no member '{options.member}'{suggestion(options.member, names)}"
                 )
-            members = [members[names.index(_field_name(hints.member))]]
+            members = [members[names.index(_field_name(options.member))]]
         for member in members:
             with _naming(member):
                 file = ChunkFile(_member_chunks(archive, member, PEEK_BYTES))
                 if not member.endswith(".npy") and not _is_array(archive, member):
                     raise DataError("a zip archive, but no NPZ: this member is no array; unpack it")
-                header = headers[member] = npy.checked_header(file, source.settings)
+                header = headers[member] = checked_header(file, source.settings)
                 types[_field_name(member)] = type_of(header.dtype, header.shape[1:])
-        if hints.member is None:
+        if options.member is None:
             _require_columns(headers, source)
     count = next((int(np.prod(header.shape[:1])) for header in headers.values()), 0)
-    layouts = {
+    columns = {
         _field_name(name): (header.dtype, header.shape[1:]) for name, header in headers.items()
     }
-    if hints.member is not None:
+    if options.member is not None:
         return FileHeader(
-            array_codec(*layouts.popitem()[1]), types.popitem()[1], count=count, detail=headers
+            array_codec(*columns.popitem()[1]), types.popitem()[1], records=count, detail=headers
         )
-    codec = array_codec(packed_dtype(layouts), (), "members")
-    return FileHeader(codec, struct(types), count=count, is_empty=not headers, detail=headers)
+    codec = array_codec(packed_dtype(columns), (), "members")
+    return FileHeader(codec, struct(types), records=count, is_empty=not headers, detail=headers)
 
 
 def _require_columns(headers: dict[str, Header], source: Source) -> None:
@@ -137,19 +142,19 @@ def _require_columns(headers: dict[str, Header], source: Source) -> None:
         raise DataError("a row of all the members passes the limit (--max-record-size)")
 
 
-def read(reading: ReadContext) -> Batches:
-    source, headers = reading.source, reading.content.detail
-    step = npy.rows_per_batch(
-        sum(header.row_size + 32 for header in headers.values()), reading.chunk_size
+def read(context: ReadContext) -> Batches:
+    source, headers = context.source, context.header.detail
+    batch_rows = rows_per_batch(
+        sum(header.row_size + 32 for header in headers.values()), context.chunk_size
     )
 
     def member_rows(archive: zipfile.ZipFile, member: str) -> Batches:
         header = headers[member]
         with _naming(member):
-            chunk_size = min(BATCH_BYTES, max(PEEK_BYTES, step * header.row_size))
+            chunk_size = min(BATCH_BYTES, max(PEEK_BYTES, batch_rows * header.row_size))
             file = ChunkFile(_member_chunks(archive, member, chunk_size))
             file.read_view(header.size)
-            for rows in npy.read_rows(file, header, reading.number, step, source.settings):
+            for rows in read_rows(file, header, context.number, batch_rows, source.settings):
                 source.settings.reporter.advance(rows.nbytes)
                 yield rows
 
@@ -165,21 +170,13 @@ def read(reading: ReadContext) -> Batches:
             )
 
 
-def unsettled_encoding(stream: Stream, variant: str, piped: bool) -> None:
-    return None
-
-
-def target(variant: str) -> FormatLimits:
-    return FormatLimits("NPZ", missing="nowhere", rectangular=True)
-
-
-def encoding(stream: Stream, schema: Type, variant: str) -> Encoding:
-    dtype, shape = npy.checked_dtype(schema)
-    convert = npy.row_encoder(stream, schema, dtype, shape)
+def encoding(stream: Stream, schema: Type) -> Encoding:
+    dtype, shape = checked_dtype(schema)
+    convert = row_encoder(stream, schema, dtype, shape)
     members = packed_dtype({"value": (dtype, shape)}) if schema.is_bare else dtype
     if any("\0" in name for name in members.names or ()):
         raise TypeConflictError("the name of a member cannot hold a zero byte")
-    return Encoding(schema, convert, partial(_NpzSink, members, stream.settings))
+    return Encoding(convert, partial(_NpzSink, members, stream.settings))
 
 
 class _ForwardFile:
@@ -203,7 +200,7 @@ class _NpzSink:
         self._dtype = dtype
         self._output = output
         self._spool = ByteSpool(settings)
-        self._block_rows = npy.rows_per_batch(dtype.itemsize, 8 * BATCH_BYTES)
+        self._block_rows = rows_per_batch(dtype.itemsize, 8 * BATCH_BYTES)
         self._pending = bytearray()
         self._count = 0
         self._columns = {name: dtype.fields[name][:2] for name in dtype.names or ()}  # type: ignore[index]

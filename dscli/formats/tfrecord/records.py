@@ -1,12 +1,22 @@
 """TFRecord files of Examples, SequenceExamples or any other payload."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
+from dataclasses import replace
 from functools import partial
 
 from dscli import kernel
-from dscli.formats.base import Encoding, FileHeader, OpenOptions, PlainSink, ReadContext
-from dscli.kernel import Converter, Fault
+from dscli.formats.base import (
+    EncodeOptions,
+    Encoding,
+    Evidence,
+    FileHeader,
+    Format,
+    OpenOptions,
+    ReadContext,
+)
+from dscli.formats.damage import OnDamage, salvaged
+from dscli.kernel import IDENTITY, Converter, Fault, Rows
 from dscli.runtime.errors import DataError, TypeConflictError
 from dscli.runtime.origins import place_of
 from dscli.schema.nodes import conformer, plain_node
@@ -15,44 +25,123 @@ from dscli.schema.settling import FormatLimits
 from dscli.schema.types import COMPLEX, LOOSE_RECORD, Type
 from dscli.storage.source import Source
 from dscli.stream.codec import Codec
-from dscli.stream.stream import Batches, Stream, rows_before_error
+from dscli.stream.stream import PAUSE, Batches, Stream, rows_before_error
 
-LOOSE_EXAMPLE = Codec("example", kernel.decode_loose_example)
-SEQUENCE = Codec("sequence", lambda wanted: kernel.decode_sequence())
-RAW = Codec("raw", lambda wanted: kernel.decode_raw())
+LOOSE_EXAMPLE = Codec(
+    "example", kernel.decode_loose_example, wraps_scalars=True, narrow_floats=True
+)
+SEQUENCE = replace(LOOSE_EXAMPLE, name="sequence", make_decoder=lambda _: kernel.decode_sequence())
+RAW = Codec("raw", lambda wanted: kernel.decode_raw(), narrow_floats=True)
+FRAME_BYTES = 16
 
 _SEQUENCE_PARTS = ("context", "feature_lists")
 _SAMPLE_RECORDS = 16
 _SAMPLE_BYTES = 1 << 14
+_KEEP_RAW = "its checksums hold, so --from tfrecord:raw would keep it"
+
+
+class TFRecord(Format):
+    name = "tfrecord"
+    title = "TFRecord"
+    suffixes = (".tfrecord", ".tfrecords", ".tfrec", ".tfr", ".record")
+    variants = ("example", "sequence", "raw")
+    unit = "byte"
+    framing = FRAME_BYTES
+    seekable = salvageable = resumes = checksummed = keeps_sidecar = numbered_last = True
+
+    def detect(self, head: bytes, named: bool) -> Evidence:
+        if kernel.starts_with_frame(head):
+            return Evidence.SURE
+        # A first length, whose checksum is wrong or cut off.
+        return Evidence.FAINT if head[4:8] == bytes(4) else Evidence.NONE
+
+    def describe(self, source: Source, options: OpenOptions) -> FileHeader:
+        payloads = list(_first_payloads(source))
+        message = options.variant or ("example" if options.schema else "")
+        if not message:
+            is_damaged = options.past_damage and not payloads
+            message = _message_of(_first_salvaged(source) if is_damaged else payloads)
+        if message == "example":
+            schema = options.schema or LOOSE_RECORD
+            codec = example_codec(schema)
+        else:
+            codec, schema = (RAW, Type("bytes")) if message == "raw" else (SEQUENCE, LOOSE_RECORD)
+        return FileHeader(
+            codec,
+            schema,
+            "" if message == "example" else message,
+            is_empty=not payloads and not options.schema and not source.head(1),
+            first_checksum=kernel.masked_crc(payloads[0]) if payloads else None,
+            undecodable_advice="" if message == "raw" else _KEEP_RAW,
+        )
+
+    def read(self, context: ReadContext) -> Batches:
+        source = context.source
+        limit = source.settings.max_record_size
+        scanner = kernel.FrameScanner(context.number, limit, source.plain_size)
+        try:
+            for chunk in context.chunks():
+                yield from rows_before_error(scanner.feed, chunk)
+        except DataError as error:
+            error.place = place_of(scanner.origin)
+            raise
+        yield from rows_before_error(scanner.feed, b"", True)
+
+    def salvage(self, context: ReadContext, lost: OnDamage) -> Batches:
+        limit = context.source.settings.max_record_size
+        return salvaged(kernel.Salvager(context.number, limit, lines=False), context.chunks(), lost)
+
+    def locked_bytes(self, codec: Codec) -> Converter:
+        return IDENTITY
+
+    def unsettled_encoding(self, stream: Stream, options: EncodeOptions) -> Encoding | None:
+        message = stream.codec.name
+        if message in self.variants and options.variant in ("", message):
+            schema = (stored_type(stream.codec) or stream.schema) if message == "example" else None
+            return _framed(IDENTITY, message, schema)
+        if options.variant == "raw":
+            return _framed(stream.codec.decoder().then(kernel.encode_raw()), "raw")
+        return None
+
+    def limits(self, variant: str) -> FormatLimits:
+        if variant == "sequence":
+            return FormatLimits("a SequenceExample", narrow_floats=True, empty_objects=True)
+        return FormatLimits("an Example", missing="outside lists", narrow_floats=True)
+
+    def encoding(self, stream: Stream, schema: Type, options: EncodeOptions) -> Encoding:
+        from dscli.formats.tfrecord.placement import example_node, require_distinct_keys
+
+        conformed = stream.codec.decoder().then(conformer(schema, json_as_text=True))
+        if options.variant == "sequence":
+            _require_sequence(schema)
+            return _framed(conformed.then(kernel.encode_sequence(plain_node(schema))), "sequence")
+        node = example_node(schema)
+        require_distinct_keys(node)
+        encoding = _framed(conformed.then(kernel.encode_example(node)), "example", schema)
+        return encoding._replace(notes=raw_float_notes(schema, "encoding"))
+
+    def first_checksum(self, encoded: Rows) -> int:
+        return int.from_bytes(encoded[:1].joined()[-4:], "little")
 
 
 def example_codec(schema: Type) -> Codec:
-    return LOOSE_EXAMPLE if schema.is_loose else Codec("example", partial(_decoder, schema), schema)
+    if schema.is_loose:
+        return LOOSE_EXAMPLE
+    return replace(LOOSE_EXAMPLE, make_decoder=partial(_decoder, schema), row_type=schema)
+
+
+def stored_type(codec: Codec) -> Type | None:
+    """The type by which rows are laid out, if they are Examples that have one."""
+    stored = codec.row_type
+    return stored if codec.name == "example" and isinstance(stored, Type) else None
 
 
 def _decoder(schema: Type, wanted: Sequence[str]) -> Converter:
-    from dscli.formats.tfrecord.example_layout import example_node
+    from dscli.formats.tfrecord.placement import example_node
 
     part = choose(schema, wanted) if wanted and not schema.is_bare else schema
     is_partial = part != schema and not part.open
     return kernel.decode_example(example_node(part if is_partial else schema), is_partial)
-
-
-def describe(source: Source, hints: OpenOptions) -> FileHeader:
-    payloads = list(_first_payloads(source))
-    message = hints.variant or ("example" if hints.schema else message_of(payloads))
-    if message == "example":
-        schema = hints.schema or LOOSE_RECORD
-        codec = example_codec(schema)
-    else:
-        codec, schema = (RAW, Type("bytes")) if message == "raw" else (SEQUENCE, LOOSE_RECORD)
-    return FileHeader(
-        codec,
-        schema,
-        "" if message == "example" else message,
-        is_empty=not payloads and not hints.schema and not source.head(1),
-        first_checksum=kernel.masked_crc(payloads[0]) if payloads else None,
-    )
 
 
 def _first_payloads(source: Source) -> Iterator[bytes]:
@@ -69,67 +158,30 @@ def _first_payloads(source: Source) -> Iterator[bytes]:
                 return
 
 
-def message_of(payloads: list[bytes]) -> str:
+def _first_salvaged(source: Source) -> list[bytes]:
+    salvager = kernel.Salvager(0, source.settings.max_record_size, lines=False)
+    with closing(salvaged(salvager, source.peek(_SAMPLE_BYTES), lambda damage: None)) as batches:
+        return next(batches, PAUSE)[:_SAMPLE_RECORDS].to_list()
+
+
+def _message_of(payloads: list[bytes]) -> str:
     kinds = [kind for kind in map(kernel.classify_payload, payloads) if kind != "empty"]
     if "unprintable" in kinds or kinds[:1] == ["other"]:
         return "raw"
     return "sequence" if "sequence" in kinds else "example"
 
 
-def read(reading: ReadContext) -> Batches:
-    source = reading.source
-    scanner = kernel.FrameScanner(
-        reading.number, source.settings.max_record_size, source.plain_size
-    )
-    try:
-        for chunk in source.chunks(reading.chunk_size, keep=reading.keep):
-            yield from rows_before_error(scanner.feed, chunk)
-    except DataError as error:
-        error.place = place_of(scanner.origin)
-        raise
-    yield from rows_before_error(scanner.feed, b"", True)
+def _framed(payload: Converter, message: str, schema: Type | None = None) -> Encoding:
+    return Encoding(payload.then(kernel.frame_record()), variant=message, schema=schema)
 
 
-def _framed(
-    schema: Type, payload: Converter | None, message: str, notes: tuple[str, ...] = ()
-) -> Encoding:
-    convert = payload.then(kernel.frame_record()) if payload else kernel.frame_record()
-    return Encoding(schema, convert, PlainSink, message, notes=notes)
-
-
-def unsettled_encoding(stream: Stream, variant: str, piped: bool) -> Encoding | None:
-    name = stream.codec.name
-    if name in ("example", "sequence", "raw") and variant in ("", name):
-        layout = stream.codec.layout
-        return _framed(layout if isinstance(layout, Type) else stream.schema, None, name)
-    if variant == "raw":
-        return _framed(Type("bytes"), stream.codec.decoder().then(kernel.encode_raw()), "raw")
-    return None
-
-
-def target(variant: str) -> FormatLimits:
-    if variant == "sequence":
-        return FormatLimits("a SequenceExample", narrow_floats=True, empty_objects=True)
-    return FormatLimits("an Example", missing="outside lists", narrow_floats=True)
-
-
-def encoding(stream: Stream, schema: Type, variant: str) -> Encoding:
-    from dscli.formats.tfrecord.example_layout import example_node, require_distinct_keys
-
-    conformed = stream.codec.decoder().then(conformer(schema, json_as_text=True))
-    if variant == "sequence":
-        _require_sequence(schema)
-        encode = kernel.encode_sequence(plain_node(schema))
-        return _framed(LOOSE_RECORD, conformed.then(encode), "sequence")
-    node = example_node(schema)
-    require_distinct_keys(node)
-    notes = tuple(
+def raw_float_notes(schema: Type, unless_hinted: str) -> tuple[str, ...]:
+    return tuple(
         f"field '{path}' is {leaf.element.kind}, which a float list would round, so it is stored "
         "exactly, as raw bytes; --float32 rounds it instead"
         for path, leaf in leaves(schema)
-        if leaf.element.kind in ("float64", *COMPLEX) and not leaf.element.hint("encoding")
+        if leaf.element.kind in ("float64", *COMPLEX) and not leaf.element.hint(unless_hinted)
     )
-    return _framed(schema, conformed.then(kernel.encode_example(node)), "example", notes)
 
 
 def _require_sequence(schema: Type) -> None:

@@ -6,7 +6,7 @@ A field's name enters the code only as a string literal.
 from math import prod
 from typing import TypeAlias
 
-from dscli.formats.tfrecord.example_layout import Dimension, LeafLayout, dimension_of, leaf_layout
+from dscli.formats.tfrecord.placement import Dimension, Placement, dimension_of, leaf_placement
 from dscli.schema.paths import join_path
 from dscli.schema.types import FLOATS, NUMERIC, VARIES, Type
 
@@ -121,7 +121,7 @@ class _ExampleParser:
         if optional:
             self._remarks.add("A missing field comes out as zeros, empty strings or an empty list.")
         sizes = [max(each.length, VARIES) for each in above]
-        return self._leaf(path, node.kind, sizes, leaf_layout(node, above), optional)
+        return self._leaf(path, node.kind, sizes, leaf_placement(node, above), optional)
 
     def _read(self, key: str, feature: str) -> str:
         self._features[key] = feature
@@ -132,11 +132,11 @@ class _ExampleParser:
         return f"{helper}({', '.join(map(str, arguments))})"
 
     def _leaf(
-        self, path: str, dtype: str, sizes: list[int], layout: LeafLayout, optional: bool
+        self, path: str, dtype: str, sizes: list[int], placement: Placement, optional: bool
     ) -> str:
-        rank, stored = layout.ragged_rank, _stored_dtype(dtype)
-        key = path + "/value" * layout.with_shape
-        if layout.encoding == "none" and not rank and 0 not in sizes:
+        rank, stored = placement.ragged_rank, _stored_dtype(dtype)
+        key = path + "/value" * placement.with_shape
+        if placement.encoding == "none" and not rank and 0 not in sizes:
             if VARIES not in sizes:
                 return _converted(self._read(key, _fixed(stored, sizes, optional)), dtype)
             if sizes[0] == VARIES:
@@ -146,19 +146,19 @@ class _ExampleParser:
             self._read(f"{key}/ragged_row_lengths_{axis}", _any_length("tf.int64"))
             for axis in range(rank - 1)
         ]
-        if layout.encoding == "none":
+        if placement.encoding == "none":
             values = _converted(self._read(values_key, _any_length(stored)), dtype)
             return self._shaped(values, sizes, lengths, optional)
         cells = self._read(values_key, _any_length("tf.string"))
-        if layout.encoding == "zlib":
+        if placement.encoding == "zlib":
             cells = f"tf.io.decode_compressed({cells}, 'ZLIB')"
-        outer = len(sizes) - layout.cell_rank
+        outer = len(sizes) - placement.cell_rank
         if dtype == "float128":
             self._remarks.add("TensorFlow has no float128, so each such number stays 16 bytes.")
             dtype, sizes = "uint8", [*sizes, 16]
         values = self._call("_numbers", cells, f"tf.{dtype}")
         cell = sizes[outer:]
-        if layout.with_shape:
+        if placement.with_shape:
             shapes = self._read(f"{path}/shape", _any_length("tf.int64", [len(cell)]))
             if not outer:
                 return f"tf.reshape({values}, tf.reduce_sum({shapes}, 0))"

@@ -1,1 +1,24 @@
 """Plain files and shard sets, with their sidecars."""
+
+from collections.abc import Sequence
+
+from dscli.layouts.base import Layout
+from dscli.layouts.destination import Destination
+from dscli.layouts.files.finding import data_files, whole_sets
+from dscli.layouts.search import Search
+from dscli.layouts.slices import FileSlice
+from dscli.runtime.write_options import WriteOptions
+from dscli.storage.base import Entry
+from dscli.stream.stream import Stream
+
+
+class Files(Layout):
+    title = "a folder of files"
+
+    def find(self, folder: str, listed: Sequence[Entry], search: Search) -> list[FileSlice] | None:
+        return whole_sets(data_files(listed), search) or None
+
+    def destination(self, stream: Stream, options: WriteOptions) -> Destination:
+        from dscli.layouts.files.destination import FileDestination
+
+        return FileDestination(stream, options)

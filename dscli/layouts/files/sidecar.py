@@ -2,13 +2,17 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from dscli.formats.registry import FORMATS
 from dscli.runtime.errors import DataError
+from dscli.runtime.versions import require_readable
 from dscli.schema.paths import require_utf8_names
 from dscli.schema.types import Type
+from dscli.storage.base import Entry
 from dscli.storage.shard_names import parse_shard
 from dscli.storage.store import read_whole, store_for
 
@@ -26,14 +30,14 @@ class Sidecar:
     files: Mapping[str, FileRecord]
     """By base name."""
     ordered: bool
-    message: str = ""
+    variant: str = ""
     schema: Type | None = None
 
     def to_bytes(self) -> bytes:
         plain = {
             "format_version": FORMAT_VERSION,
             "ordered": self.ordered,
-            "message": self.message or None,
+            "message": self.variant or None,
             "schema": self.schema and self.schema.to_json(),
             "files": [{"name": name, **file._asdict()} for name, file in self.files.items()],
         }
@@ -59,25 +63,34 @@ def _file_record(plain: Any) -> FileRecord:
     return FileRecord(records, plain["first_checksum"])
 
 
+def sidecar_entry(path: str) -> Entry | None:
+    """Beside a file with a very long name, there can be none."""
+    return store_for(path).stat(path) if len(os.fsencode(os.path.basename(path))) < 256 else None
+
+
 def load_sidecar(path: str) -> Sidecar | None:
-    entry = store_for(path).stat(path) if len(os.fsencode(os.path.basename(path))) < 256 else None
-    if entry is None:
+    if not (entry := sidecar_entry(path)):
         return None
-    try:
-        plain = json.loads(read_whole(entry))
-        if plain["format_version"] > FORMAT_VERSION:
-            cause = (
-                f"the sidecar has format version {plain['format_version']}, which is newer than "
-                f"this dscli reads ({FORMAT_VERSION}); upgrade dscli, or use --no-sidecar"
-            )
-            raise DataError(cause, file=path)
-        if plain["message"] not in (None, "example", "sequence", "raw"):
+    with parsed_sidecar(entry, FORMAT_VERSION) as plain:
+        variants = (
+            name for each in FORMATS.values() if each.keeps_sidecar for name in each.variants
+        )
+        if plain["message"] not in (None, *variants):
             raise ValueError(f"unknown message {plain['message']!r}")
         files = {str(file["name"]): _file_record(file) for file in plain["files"]}
         schema = Type.from_json(plain["schema"]) if plain["schema"] else None
         if schema:
             require_utf8_names(schema)
         return Sidecar(files, bool(plain["ordered"]), plain["message"] or "", schema)
-    except (KeyError, TypeError, ValueError, RecursionError) as error:
+
+
+@contextmanager
+def parsed_sidecar(entry: Entry, newest: int) -> Iterator[Any]:
+    """The JSON of any layout's sidecar. What goes wrong in the block is taken for damage."""
+    try:
+        plain = json.loads(read_whole(entry))
+        require_readable(plain, newest, "the sidecar", entry.path, ", or use --no-sidecar")
+        yield plain
+    except (KeyError, TypeError, ValueError, AttributeError, RecursionError) as error:
         cause = f"the sidecar is damaged ({error!r}); --no-sidecar reads the data without it"
-        raise DataError(cause, file=path) from None
+        raise DataError(cause, file=entry.path) from None

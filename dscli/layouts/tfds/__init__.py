@@ -1,1 +1,65 @@
 """TFDS folders: dataset_info.json, features.json, label files and shards."""
+
+import os
+from collections.abc import Sequence
+
+from dscli.layouts.base import Layout
+from dscli.layouts.destination import Destination
+from dscli.layouts.files.finding import data_files
+from dscli.layouts.search import Search
+from dscli.layouts.slices import FileSlice, in_natural_order
+from dscli.runtime.errors import StorageError
+from dscli.runtime.urls import is_url, shown
+from dscli.runtime.write_options import WriteOptions
+from dscli.storage.base import Entry
+from dscli.storage.store import store_for
+from dscli.stream.stream import Stream
+
+_INFO = "dataset_info.json"
+_DEPTH = 3  # name/config/version
+
+
+class Tfds(Layout):
+    title = "a TFDS folder"
+    marker = f"a {_INFO}"
+
+    def find(self, folder: str, listed: Sequence[Entry], search: Search) -> list[FileSlice] | None:
+        is_own = any(os.path.basename(entry.path) == _INFO for entry in listed)
+        is_above = any(entry.kind == "folder" for entry in listed) and not data_files(listed)
+        if not (path := folder if is_own else is_above and _only_one_below(folder, search)):
+            return None
+        from dscli.layouts.tfds.selection import tfds_slices
+
+        return tfds_slices(path, search)
+
+    def has_splits(self, folder: str) -> bool:
+        return bool(store_for(folder).stat(os.path.join(folder, _INFO)) or _folders_below(folder))
+
+    def destination(self, stream: Stream, options: WriteOptions) -> Destination | None:
+        if options.tfds is None:
+            return None
+        from dscli.layouts.tfds.destination import TfdsDestination
+
+        return TfdsDestination(stream, options)
+
+
+def _folders_below(folder: str) -> list[str]:
+    from glob import escape
+
+    patterns = (os.path.join(escape(folder), *"*" * depth, _INFO) for depth in range(1, _DEPTH + 1))
+    found = (in_natural_order(store_for(folder).glob(pattern)) for pattern in patterns)
+    return [os.path.dirname(entry.path) for entries in found for entry in entries]
+
+
+def _only_one_below(folder: str, search: Search) -> str | None:
+    if not (found := _folders_below(folder)):
+        return None
+    if len(found) > 1:
+        listed = ", ".join(found[:5]) + ", ..." * (len(found) > 5)
+        cause = f"the folder holds no data files, but {len(found)} TFDS folders; name one: {listed}"
+        raise StorageError(cause, file=folder)
+    search.note(f"reading the TFDS folder {found[0]}")
+    if not is_url(folder):
+        return found[0]
+    # Going down from the input as it was given keeps any credentials in its URL.
+    return folder.rstrip("/") + found[0].removeprefix(shown(folder).rstrip("/"))

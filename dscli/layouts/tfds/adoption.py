@@ -8,21 +8,21 @@ from contextlib import closing
 from dataclasses import replace
 from typing import NamedTuple
 
+from dscli.formats.tfrecord.records import stored_type
 from dscli.layouts.tfds.encoding import (
+    features_for_copy,
     first_misplaced,
     fit_checker,
-    layout_for_copy,
     require_same_meaning,
-    stored_type,
 )
-from dscli.layouts.tfds.features import Layout
+from dscli.layouts.tfds.features import FeatureSet
 from dscli.layouts.tfds.folder import DEFAULT_TEMPLATE, shard_names
 from dscli.layouts.tfds.update import FolderUpdate, NewSplit
 from dscli.runtime.errors import TypeConflictError, UsageError
 from dscli.runtime.origins import translate_errors
 from dscli.schema.settling import FormatLimits, settle
 from dscli.schema.types import VARIES, Type
-from dscli.storage.store import store_for
+from dscli.storage.store import transaction_at
 from dscli.stream.profiling import profile_stream
 from dscli.stream.stream import Epoch, FileRun, Step, Stream
 
@@ -50,25 +50,22 @@ def adopt(
         os.path.join(folder, os.path.basename(file.path)) for file in stored.files
     ):
         raise UsageError("this shard already belongs to another split", file=min(taken))
-    layout = update.required_layout or layout_for_copy(typed) or Layout.of(_settled(typed))
+    features = (
+        update.required_features or features_for_copy(typed) or FeatureSet.of(_settled(typed))
+    )
     whose = f"the features of {folder}"
-    require_same_meaning(typed.schema, layout, whose)
-    if (known := stored_type(typed)) and (path := first_misplaced(known, layout.schema)):
+    require_same_meaning(typed.schema, features, whose)
+    if (known := stored_type(typed.codec)) and (path := first_misplaced(known, features.schema)):
         raise TypeConflictError(
             f"TFDS cannot read it as these shards store it; {_REWRITE}", field=path
         )
     is_copy = known is not None and known.open  # TFDS's own shards may hold further keys
-    check = fit_checker(layout, whose, closed=not is_copy)
+    check = fit_checker(features, whose, closed=not is_copy)
     splits = [_measured(each, check) for each in sets]
-    metadata = update.metadata(layout, splits)
-    transaction = store_for(folder).begin()
-    try:
-        with translate_errors():
-            transaction.commit(
-                {}, [path for path in update.old_metadata() if path not in metadata], metadata
-            )
-    finally:
-        transaction.abort()
+    metadata = update.metadata(features, splits)
+    stale = [path for path in update.old_metadata() if path not in metadata]
+    with transaction_at(folder) as transaction, translate_errors():
+        transaction.commit({}, stale, metadata)
     return {split.name: sum(split.shard_lengths) for split in splits}
 
 

@@ -5,18 +5,18 @@ from dataclasses import replace
 from typing import Any
 
 from dscli import kernel
-from dscli.formats.tfrecord.example_layout import (
+from dscli.formats.tfrecord.placement import (
     Dimension,
     dimension_of,
     example_node,
-    leaf_layout,
+    leaf_placement,
     require_distinct_keys,
 )
-from dscli.formats.tfrecord.records import LOOSE_EXAMPLE
+from dscli.formats.tfrecord.records import LOOSE_EXAMPLE, stored_type
 from dscli.kernel import Converter, Fault, Rows, join_rows
 from dscli.layouts.tfds.feature_json import LABEL_NAMES, class_of, settings_of
 from dscli.layouts.tfds.feature_types import kept_feature
-from dscli.layouts.tfds.features import Layout
+from dscli.layouts.tfds.features import FeatureSet
 from dscli.layouts.tfds.folder import Folder
 from dscli.runtime.errors import TypeConflictError
 from dscli.runtime.origins import error_at, explain
@@ -28,21 +28,15 @@ from dscli.stream.stream import Step, Stream
 _PLAIN_CLASSES = ("Tensor", "Scalar", "Text")
 
 
-def stored_type(stream: Stream) -> Type | None:
-    """The type by which the stream's rows are laid out, if they are Examples that have one."""
-    layout = stream.codec.layout
-    return layout if stream.codec.name == "example" and isinstance(layout, Type) else None
-
-
-def layout_for_copy(stream: Stream) -> Layout | None:
+def features_for_copy(stream: Stream) -> FeatureSet | None:
     """Features under which TFDS reads the stream's rows as they are."""
-    if not (stored := stored_type(stream)):
+    if not (stored := stored_type(stream.codec)):
         return None
     source = stream.provenance
-    if isinstance(source, Folder) and source.layout and source.layout.schema == stored:
-        return source.layout
-    layout = Layout.of(stored)
-    return None if first_misplaced(stored, layout.schema) else layout
+    if isinstance(source, Folder) and source.features and source.features.schema == stored:
+        return source.features
+    features = FeatureSet.of(stored)
+    return None if first_misplaced(stored, features.schema) else features
 
 
 def first_misplaced(stored: Type, wanted: Type) -> str | None:
@@ -70,27 +64,27 @@ def _placements(schema: Type) -> Iterator[tuple[str, tuple[object, list[int], bo
             for name, child in node.children:
                 yield from below(child, join_path(path, name), above, optional)
         else:
-            how = node.kind, len(above), leaf_layout(node, above)
+            how = node.kind, len(above), leaf_placement(node, above)
             yield path, (how, [size.length for size in above], optional)
 
     return below(replace(schema.as_record(), optional=False), "", (), False)
 
 
-def _encoder(stream: Stream, conform: Converter, layout: Layout) -> Converter:
-    node = example_node(layout.schema)
+def _encoder(stream: Stream, conform: Converter, features: FeatureSet) -> Converter:
+    node = example_node(features.schema)
     require_distinct_keys(node)
     return stream.codec.decoder().then(conform).then(kernel.encode_example(node))
 
 
-def _parser(layout: Layout, closed: bool = True) -> Converter:
+def _parser(features: FeatureSet, closed: bool = True) -> Converter:
     return kernel.decode_example(
-        example_node(replace(layout.schema, open=False) if closed else layout.schema), False
+        example_node(replace(features.schema, open=False) if closed else features.schema), False
     )
 
 
-def fit_checker(layout: Layout, whose: str, *, closed: bool = True) -> Step:
+def fit_checker(features: FeatureSet, whose: str, *, closed: bool = True) -> Step:
     """Passes on Examples that fit `whose` features, and if `closed`, have no others."""
-    parse = _parser(layout, closed)
+    parse = _parser(features, closed)
 
     def check(rows: Rows) -> Rows:
         try:
@@ -105,18 +99,18 @@ def fit_checker(layout: Layout, whose: str, *, closed: bool = True) -> Step:
     return check
 
 
-def settled_step(stream: Stream, schema: Type, layout: Layout) -> Step:
-    """To framed records, for a layout that was made from the settled `schema`."""
-    for path, leaf in leaves(layout.schema):
+def settled_step(stream: Stream, schema: Type, features: FeatureSet) -> Step:
+    """To framed records, for features that were made from the settled `schema`."""
+    for path, leaf in leaves(features.schema):
         if leaf.optional:
             schema = with_type_at(schema, path, lambda field: replace(field, optional=True))
     encode, frame = (
-        _encoder(stream, conformer(schema, json_as_text=True), layout),
+        _encoder(stream, conformer(schema, json_as_text=True), features),
         kernel.frame_record(),
     )
     if stream.codec != LOOSE_EXAMPLE:
         return encode.then(frame)
-    parse = _parser(layout)
+    parse = _parser(features)
 
     def copy_where_possible(rows: Rows) -> Rows:
         encoded, runs, at = encode(rows), [], 0
@@ -132,17 +126,17 @@ def settled_step(stream: Stream, schema: Type, layout: Layout) -> Step:
     return copy_where_possible
 
 
-def joining_step(stream: Stream, layout: Layout, folder: str, float32: bool) -> Step:
+def joining_step(stream: Stream, features: FeatureSet, folder: str, float32: bool) -> Step:
     """To framed records, which must fit the features of an existing folder."""
     whose = f"the features of {folder}"
-    require_same_meaning(stream.schema, layout, whose)
-    stored, frame = stored_type(stream), kernel.frame_record()
-    if stored and not first_misplaced(stored, layout.schema):
+    require_same_meaning(stream.schema, features, whose)
+    stored, frame = stored_type(stream.codec), kernel.frame_record()
+    if stored and not first_misplaced(stored, features.schema):
         payloads: Step = lambda rows: rows  # noqa: E731
     elif stream.codec == LOOSE_EXAMPLE:
-        payloads = fit_checker(layout, whose)
+        payloads = fit_checker(features, whose)
     else:
-        schema = replace(layout.schema, open=False)
+        schema = replace(features.schema, open=False)
         if float32:
             schema = schema.map(
                 lambda node: (
@@ -153,13 +147,13 @@ def joining_step(stream: Stream, layout: Layout, folder: str, float32: bool) -> 
             )
         advice = f" (a new split must fit {whose})"
         payloads = _encoder(
-            stream, conformer(schema, "adopt", advice=advice, json_as_text=True), layout
+            stream, conformer(schema, "adopt", advice=advice, json_as_text=True), features
         )
-    check_labels = _label_checker(layout, whose)
+    check_labels = _label_checker(features, whose)
     return lambda rows: frame(check_labels(payloads(rows)))
 
 
-def require_same_meaning(schema: Type, layout: Layout, whose: str) -> None:
+def require_same_meaning(schema: Type, features: FeatureSet, whose: str) -> None:
     """Equal dtypes are not enough if both sides say what the values stand for."""
 
     def meaning(leaf: Type) -> object:
@@ -170,7 +164,7 @@ def require_same_meaning(schema: Type, layout: Layout, whose: str) -> None:
         sizes = [*map(str, settings.get("shape", {}).get("dimensions", ()))]
         return class_of(feature), sizes, str(settings.get("numClasses")), feature.get(LABEL_NAMES)
 
-    theirs = {path: meaning(leaf) for path, leaf in leaves(layout.schema)}
+    theirs = {path: meaning(leaf) for path, leaf in leaves(features.schema)}
     for path, leaf in leaves(schema):
         if theirs.get(path) and meaning(leaf) not in (None, theirs[path]):
             cause = (
@@ -180,12 +174,12 @@ def require_same_meaning(schema: Type, layout: Layout, whose: str) -> None:
             raise TypeConflictError(cause, field=path)
 
 
-def _label_checker(layout: Layout, whose: str) -> Step:
+def _label_checker(features: FeatureSet, whose: str) -> Step:
     """Passes on Examples whose class labels exist. To TFDS, -1 is no label."""
     from dscli.stream.profiling import profile_rows
 
     classes = {}
-    for path, leaf in leaves(layout.schema):
+    for path, leaf in leaves(features.schema):
         if (feature := kept_feature(leaf.element)) and (
             total := int(settings_of(feature).get("numClasses", 0))
         ):

@@ -62,7 +62,7 @@ def _keeping(node: Type, feature: Feature) -> Type:
 
 
 def feature_type(feature: Feature, depth: int = 0) -> Type | None:
-    """None if the layout is unknown. `depth` counts the sequences around the feature."""
+    """None if it is not known how it is stored. `depth` counts the sequences around the feature."""
     name, settings = class_of(feature), settings_of(feature)
     if name == "FeaturesDict":
         types = {key: feature_type(child, depth) for key, child in settings["features"].items()}

@@ -6,11 +6,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from dscli.layouts.files.sidecar import parsed_sidecar
 from dscli.layouts.tfds.feature_json import LABEL_NAMES, Feature, labelled
 from dscli.layouts.tfds.feature_types import record_type
-from dscli.runtime.errors import DataError
 from dscli.schema.paths import leaves, with_type_at
 from dscli.schema.types import BARE_NAME, Type
+from dscli.storage.base import Entry
 
 FEATURES_FILE = "features.json"
 SIDECAR_FILE = "_features.dscli.json"
@@ -18,8 +19,8 @@ _SIDECAR_VERSION = 1
 
 
 @dataclass(frozen=True)
-class Layout:
-    features: Feature
+class FeatureSet:
+    tree: Feature
     dtypes: Mapping[str, str] = field(default_factory=dict)
     """The fields that are strings to TFDS, but json or bytes to dscli."""
     bare: bool = False
@@ -27,22 +28,22 @@ class Layout:
     """The record's hint that tells `unbatch` what to take off."""
 
     @staticmethod
-    def of(schema: Type) -> "Layout":
+    def of(schema: Type) -> "FeatureSet":
         """For a settled type."""
         from dscli.layouts.tfds.type_features import features_of
 
-        plain = Layout(features_of(schema))
+        plain = FeatureSet(features_of(schema))
         stored = {path: leaf.element.kind for path, leaf in leaves(plain.schema)}
         dtypes = {
             path: leaf.element.kind
             for path, leaf in leaves(schema)
             if stored.get(path) == "string" and leaf.element.kind != "string"
         }
-        return Layout(plain.features, dtypes, schema.is_bare, schema.hint("padding"))
+        return FeatureSet(plain.tree, dtypes, schema.is_bare, schema.hint("padding"))
 
     @cached_property
     def schema(self) -> Type:
-        schema = record_type(self.features).with_hints(padding=self.padding)
+        schema = record_type(self.tree).with_hints(padding=self.padding)
         strings = {path for path, leaf in leaves(schema) if leaf.element.kind == "string"}
         for path in strings & self.dtypes.keys():
             schema = self._with_dtype(schema, path)
@@ -54,27 +55,16 @@ class Layout:
 
         return with_type_at(schema, path, lambda strings: strings.map(restore))
 
-    def with_sidecar(self, content: bytes, path: str) -> "Layout":
-        try:
-            plain = json.loads(content)
-            if plain["format_version"] > _SIDECAR_VERSION:
-                cause = (
-                    f"the sidecar has format version {plain['format_version']}, which is newer "
-                    f"than this dscli reads ({_SIDECAR_VERSION}); "
-                    "upgrade dscli, or use --no-sidecar"
-                )
-                raise DataError(cause, file=path)
+    def with_sidecar(self, entry: Entry) -> "FeatureSet":
+        with parsed_sidecar(entry, _SIDECAR_VERSION) as plain:
             if not set(plain["dtypes"].values()) <= {"json", "bytes"}:
                 raise ValueError("unknown dtype")
             padding = plain["padding"] and str(plain["padding"])
-            return Layout(self.features, plain["dtypes"], bool(plain["bare"]), padding)
-        except (KeyError, TypeError, ValueError, AttributeError, RecursionError) as error:
-            cause = f"the sidecar is damaged ({error!r}); --no-sidecar reads the data without it"
-            raise DataError(cause, file=path) from None
+            return FeatureSet(self.tree, plain["dtypes"], bool(plain["bare"]), padding)
 
     def files(self, sidecar: bool) -> dict[str, bytes]:
         """By name within the folder."""
-        features, files = copy.deepcopy(self.features), {}
+        features, files = copy.deepcopy(self.tree), {}
         for name, feature in labelled(features):
             if labels := feature.pop(LABEL_NAMES, None):
                 files[name] = "".join(f"{label}\n" for label in labels).encode()

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -15,9 +15,11 @@ from dscli.layouts.tfds.feature_json import (
     normalized,
     whole_number,
 )
-from dscli.layouts.tfds.features import FEATURES_FILE, SIDECAR_FILE, Layout
+from dscli.layouts.tfds.features import FEATURES_FILE, SIDECAR_FILE, FeatureSet
 from dscli.runtime.errors import DataError
-from dscli.storage.store import Entry, read_whole, store_for
+from dscli.storage.base import Entry
+from dscli.storage.store import read_whole, store_for
+from dscli.stream.provenance import DatasetInfo
 
 INFO_FILE = "dataset_info.json"
 DEFAULT_TEMPLATE = "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_X_OF_Y}"
@@ -38,7 +40,7 @@ class Folder:
     info: Mapping[str, Any]
     """The content of dataset_info.json, with keys in camel case."""
     splits: Mapping[str, Split]
-    layout: Layout | None
+    features: FeatureSet | None
     """None if the features are not recorded."""
     entries: Mapping[str, Entry]
     """What stands directly in the folder, by name."""
@@ -50,6 +52,16 @@ class Folder:
     @property
     def ordered(self) -> bool:
         return bool(self.info.get("disableShuffling"))
+
+    def summary(self, inputs: Collection[str]) -> DatasetInfo:
+        read = [
+            name
+            for name, split in self.splits.items()
+            if any(os.path.join(self.path, shard) in inputs for shard in split.shard_names)
+        ]
+        sizes = {name: sum(split.shard_lengths) for name, split in self.splits.items()}
+        name, version = (str(self.info.get(key, "")) for key in ("name", "version"))
+        return DatasetInfo(name, version, sizes, read)
 
 
 def shard_names(template: str, dataset: str, split: str, total: int) -> tuple[str, ...]:
@@ -98,7 +110,7 @@ def load_folder(path: str, *, sidecar: bool = True) -> Folder | None:
         path,
         info,
         {split.name: split for split in splits},
-        _layout(info, entries, sidecar),
+        _features(info, entries, sidecar),
         entries,
     )
 
@@ -108,8 +120,7 @@ def _require_tfrecord(info: Mapping[str, Any], path: str) -> None:
     if "tfrecord" not in (stored, *info.get("alternativeFileFormats", ())):
         cause = (
             f"the dataset is stored as {_FORMAT_NAMES.get(stored, stored)} ({stored}), and dscli "
-            "reads "
-            "only TFDS folders of TFRecord; prepare it with file_format='tfrecord'"
+            "reads only TFDS folders of TFRecord; prepare it with file_format='tfrecord'"
         )
         raise DataError(cause, file=path)
 
@@ -126,25 +137,25 @@ def _split(plain: dict[str, Any], dataset: str) -> Split:
     return Split(name, tuple(map(whole_number, lengths)), names, plain)
 
 
-def _layout(info: Mapping[str, Any], entries: Mapping[str, Entry], sidecar: bool) -> Layout | None:
+def _features(
+    info: Mapping[str, Any], entries: Mapping[str, Entry], sidecar: bool
+) -> FeatureSet | None:
     own_file = entries.get(FEATURES_FILE)
     if not own_file and not info.get("features"):
         return None
     with _parsing((own_file or entries[INFO_FILE]).path):
-        layout = Layout(
+        features = FeatureSet(
             normalized(json.loads(read_whole(own_file)) if own_file else info["features"])
         )
         label_files = [
-            (entries[name], feature)
-            for name, feature in labelled(layout.features)
-            if name in entries
+            (entries[name], feature) for name, feature in labelled(features.tree) if name in entries
         ]
     for entry, feature in label_files:
         with _parsing(entry.path):
             lines = read_whole(entry).decode().split("\n")
             feature[LABEL_NAMES] = [line.strip() for line in lines if line.strip()]
     if sidecar and (entry_beside := entries.get(SIDECAR_FILE)):
-        layout = layout.with_sidecar(read_whole(entry_beside), entry_beside.path)
+        features = features.with_sidecar(entry_beside)
     with _parsing((own_file or entries[INFO_FILE]).path):
-        layout.schema  # noqa: B018 (computed now, so that a fault names its file)
-    return layout
+        features.schema  # noqa: B018 (computed now, so that a fault names its file)
+    return features

@@ -1,25 +1,22 @@
-"""The pieces that a split spec selects from a TFDS folder."""
+"""The slices that a split spec selects from a TFDS folder."""
 
 import os
-from collections.abc import Callable
 
+from dscli.layouts.search import Search
+from dscli.layouts.slices import DataFile, FileMetadata, FileSlice
 from dscli.layouts.tfds.feature_types import unknown_features
-from dscli.layouts.tfds.folder import Folder
+from dscli.layouts.tfds.folder import Folder, load_folder
 from dscli.layouts.tfds.split_spec import Span, parse_split
-from dscli.reading.slices import DataFile, FileMetadata, FileSlice
 from dscli.runtime.errors import StorageError, UsageError
 from dscli.runtime.read_options import ReadOptions
-from dscli.runtime.settings import Settings
 from dscli.runtime.urls import shown
 from dscli.storage.store import store_for
 
-ReportGap = Callable[[str, set[int], int], None]
-"""Given a name, the numbers of the shards that are not missing, and how many there should be."""
 
-
-def tfds_pieces(
-    folder: Folder, options: ReadOptions, settings: Settings, report_gap: ReportGap
-) -> list[FileSlice]:
+def tfds_slices(path: str, search: Search) -> list[FileSlice] | None:
+    options, search.split_files = search.options, search.split_files or set()
+    if not (folder := load_folder(path, sidecar=search.settings.sidecar)):
+        return None
     runs = [
         (folder.splits[span.split], *run)
         for span in _spans(folder, options)
@@ -28,36 +25,40 @@ def tfds_pieces(
     if not runs and options.split is None and not options.even_split:
         # A dataset without records is not a selection that went wrong.
         runs = [(split, 0, 0, 0) for split in folder.splits.values() if split.shard_names][:1]
-    schema = folder.layout.schema if folder.layout else None
-    if folder.layout and (unknown := unknown_features(folder.layout.features)):
-        settings.note(
+    schema = folder.features.schema if folder.features else None
+    if folder.features and (unknown := unknown_features(folder.features.tree)):
+        search.note(
             f"{shown(folder.path)}: features of an unknown class or layout stay loose: "
             f"{', '.join(unknown)}"
         )
-    pieces = []
+    slices = []
     missing: dict[str, set[int]] = {}
     for split, number, skip, take in runs:
         name = split.shard_names[number]
-        path = os.path.join(folder.path, name)
-        entry = store_for(path).stat(path) if "/" in name else folder.entries.get(name)
+        entry = (
+            store_for(path).stat(os.path.join(path, name))
+            if "/" in name
+            else folder.entries.get(name)
+        )
         if entry is None:
             missing.setdefault(split.name, set()).add(number)
             continue
+        search.split_files.add(entry.path)
         count = split.shard_lengths[number]
         declared = FileMetadata(
             folder.info_path, False, count, folder.ordered, "example", schema, provenance=folder
         )
-        pieces.append(FileSlice(DataFile(entry, declared=declared), skip, take))
+        slices.append(FileSlice(DataFile(entry, declared=declared), skip, take))
     for name, numbers in missing.items():
         names = folder.splits[name].shard_names
-        report_gap(
+        search.gap(
             os.path.join(shown(folder.path), names[min(numbers)]),
             set(range(len(names))) - numbers,
             len(names),
         )
-    if missing and not pieces:
+    if missing and not slices:
         raise StorageError("every shard that was selected is missing", file=folder.path)
-    return pieces
+    return slices
 
 
 def _spans(folder: Folder, options: ReadOptions) -> list[Span]:
@@ -77,5 +78,5 @@ def _spans(folder: Folder, options: ReadOptions) -> list[Span]:
     if not options.even_split:
         return spans
     return [
-        span.even_part(*options.even_split, options.even_split_drop_remainder) for span in spans
+        span.even_split(*options.even_split, options.even_split_drop_remainder) for span in spans
     ]

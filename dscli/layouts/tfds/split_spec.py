@@ -17,7 +17,7 @@ class Span(NamedTuple):
     start: int
     stop: int
 
-    def even_part(self, index: int, parts: int, drop_remainder: bool) -> "Span":
+    def even_split(self, index: int, parts: int, drop_remainder: bool) -> "Span":
         size, remainder = divmod(self.stop - self.start, parts)
         longer = 0 if drop_remainder else remainder
         start, stop = (self.start + size * part + min(part, longer) for part in (index, index + 1))

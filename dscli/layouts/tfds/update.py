@@ -5,8 +5,9 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from dscli.layouts.destination import require_force
 from dscli.layouts.tfds.feature_json import labelled
-from dscli.layouts.tfds.features import FEATURES_FILE, SIDECAR_FILE, Layout, json_file
+from dscli.layouts.tfds.features import FEATURES_FILE, SIDECAR_FILE, FeatureSet, json_file
 from dscli.layouts.tfds.folder import DEFAULT_TEMPLATE, INFO_FILE, Folder, load_folder
 from dscli.runtime.errors import UsageError
 from dscli.storage.store import store_for
@@ -60,13 +61,13 @@ class FolderUpdate:
         self._joined = self._old if len(old_splits) > len(self._replaced) else None
         if self._joined:
             _require_joinable(self._joined, dataset)
-        elif not force and (found := self.old_metadata()):
-            raise UsageError("the output exists; --force replaces it", file=found[0])
+        else:
+            require_force(self.old_metadata(), force)
 
     @property
-    def required_layout(self) -> Layout | None:
-        """That of the splits which stay."""
-        return self._joined.layout if self._joined else None
+    def required_features(self) -> FeatureSet | None:
+        """Those of the splits which stay."""
+        return self._joined.features if self._joined else None
 
     def kept_shards(self) -> set[str]:
         splits = self._joined.splits.values() if self._joined else ()
@@ -81,33 +82,36 @@ class FolderUpdate:
         """The files about features that no remaining split has."""
         if self._joined:
             return []
-        layout = self._old.layout if self._old else None
-        labels = [name for name, _ in labelled(layout.features)] if layout else []
+        features = self._old.features if self._old else None
+        labels = [name for name, _ in labelled(features.tree)] if features else []
         return self._existing([FEATURES_FILE, SIDECAR_FILE, *labels])
 
     def _existing(self, names: Sequence[str]) -> list[str]:
         paths = (os.path.join(self._path, name) for name in dict.fromkeys(names))
         return [path for path in paths if store_for(path).stat(path)]
 
-    def metadata(self, layout: Layout, splits: Sequence[NewSplit]) -> Mapping[str, bytes]:
+    def metadata(self, features: FeatureSet, splits: Sequence[NewSplit]) -> Mapping[str, bytes]:
         """dataset_info.json comes last: it is what makes the folder a dataset."""
         joined = self._joined
-        info = dict(joined.info) if joined else self._new_info(layout)
+        info = dict(joined.info) if joined else self._new_info(features)
         listed = {name: split.plain for name, split in joined.splits.items()} if joined else {}
         info["splits"] = [*{**listed, **{split.name: split.to_json() for split in splits}}.values()]
         if self._stream.ordered:
             info["disableShuffling"] = True
-        files = {} if joined else layout.files(self._stream.settings.sidecar)
+        files = {} if joined else features.files(self._stream.settings.sidecar)
         files[INFO_FILE] = json_file(info)
         return {os.path.join(self._path, name): content for name, content in files.items()}
 
-    def _new_info(self, layout: Layout) -> dict[str, Any]:
+    def _new_info(self, features: FeatureSet) -> dict[str, Any]:
         info = {"name": self._dataset, "version": "1.0.0", "fileFormat": "tfrecord"}
         source = self._stream.provenance
         if not isinstance(source, Folder):
             return info
         keys = [*_INHERITED]
-        if source.layout and source.layout.schema.fields.keys() <= layout.schema.fields.keys():
+        if (
+            source.features
+            and source.features.schema.fields.keys() <= features.schema.fields.keys()
+        ):
             keys.append("supervisedKeys")
         if source.info["name"] == self._dataset:
             keys += ["version", "releaseNotes", "configName", "configDescription"]
@@ -120,7 +124,7 @@ def _require_joinable(folder: Folder, dataset: str) -> None:
             f"the folder holds the dataset '{folder.info['name']}', not '{dataset}'; "
             "write to another folder"
         )
-    elif not folder.layout:
+    elif not folder.features:
         cause = f"its splits have no {FEATURES_FILE} to fit; give them one with adopt --force"
     elif folder.info.get("alternativeFileFormats"):
         cause = (

@@ -9,19 +9,20 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from dscli import kernel
 from dscli.kernel import IDENTITY, Fault, Observer, Rows
+from dscli.layouts.slices import natural_key
 from dscli.reading.config import ReadConfig
-from dscli.reading.salvage import sift
-from dscli.reading.slices import DataFile, natural_key
+from dscli.reading.rejects import sift
 from dscli.reports.check import lock as locks
 from dscli.reports.check.findings import CheckedFile, CheckReport, Findings
+from dscli.reports.check.inputs import FileCheck, open_inputs
 from dscli.reports.check.odd_kinds import odd_kinds
-from dscli.reports.check.survey import FileSurvey, collect_errors, find_files, survey
 from dscli.runtime.errors import DscliError, ExpectationError, UsageError
+from dscli.runtime.fault_policy import surviving
 from dscli.runtime.origins import error_at, explain, file_of
 from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.settings import Settings
 from dscli.schema.profile import Profile
-from dscli.storage.store import store_for
+from dscli.storage.store import write_whole
 from dscli.stream.stream import Epoch, Stream
 
 if TYPE_CHECKING:
@@ -39,8 +40,8 @@ class Scan(NamedTuple):
     is_whole: bool
 
 
-Scanner = Callable[[Stream, list[FileSurvey], Findings], Scan]
-"""Stands in for `scan`, on other machines. It also fills in the surveys."""
+Scanner = Callable[[Stream, list[FileCheck], Findings], Scan]
+"""Stands in for `scan`, on other machines. It also fills in the checks."""
 
 
 def check_files(
@@ -62,12 +63,12 @@ def check_files(
         locks.require_replaceable(write_lock)
     findings = Findings()
     lock_paths = [path for path in (lock, write_lock) if path]
-    stream, surveys = open_inputs(inputs, config, options, lock_paths, settings, findings)
+    stream, checks = open_inputs(inputs, config, options, lock_paths, settings, findings)
     is_complete = not any(fault.exit_code == 5 for fault in findings.listed)
-    scanned = scanner(stream, surveys, findings) if scanner else scan(stream, require, findings)
+    scanned = scanner(stream, checks, findings) if scanner else scan(stream, require, findings)
     count, profile = _conclude(stream, scanned, findings)
     if held and lock:
-        found = {each.path: _locked(each) for each in surveys}
+        found = {each.path: _locked(each) for each in checks}
         told = {fault.file for fault in findings.listed if fault.exit_code == 5}
         findings.extend(
             each for each in locks.file_differences(held, lock, found) if each.file not in told
@@ -79,30 +80,18 @@ def check_files(
                     held, lock, locks.field_table(stream.schema, profile), count
                 )
             )
-    checked = [CheckedFile(each.path, each.records) for each in surveys]
-    report = _report(count, checked, [*(each.findings for each in surveys), findings])
+    checked = [CheckedFile(each.path, each.records) for each in checks]
+    report = _report(count, checked, [*(each.findings for each in checks), findings])
     if not (write_lock and profile and report.ok):
         return report
     locked = {
         locks.relative_path(each.path, write_lock): file
-        for each in surveys
+        for each in checks
         if (file := _locked(each))
     }
-    locks.write_lock(locks.Lock(locks.field_table(stream.schema, profile), locked), write_lock)
+    fields = locks.field_table(stream.schema, profile)
+    write_whole(write_lock, [locks.Lock(fields, locked).to_bytes()])
     return replace(report, lock_written=write_lock)
-
-
-def open_inputs(
-    inputs: Sequence[str],
-    config: ReadConfig,
-    options: ReadOptions,
-    lock_paths: list[str],
-    settings: Settings,
-    findings: Findings,
-) -> tuple[Stream, list[FileSurvey]]:
-    files = find_files(inputs, replace(options, every_split=True), settings, findings)
-    files = _without_locks(files, lock_paths)
-    return survey(files, config, options, settings, findings, hashed=bool(lock_paths))
 
 
 def check_stream(
@@ -125,36 +114,7 @@ def _compiled(texts: Sequence[str]) -> list["Expression"]:
     return [compile_expression(text) for text in texts]
 
 
-def _without_locks(files: list[DataFile], lock_paths: list[str]) -> list[DataFile]:
-    """A lock may stand in the folder that it describes."""
-    if not lock_paths:
-        return files
-    if pipe := next((file for file in files if file.entry.kind == "pipe"), None):
-        raise UsageError("a lock names files, so it cannot describe a pipe", file=pipe.entry.path)
-    own = {
-        store_for(path).identity(path): path for path in lock_paths if store_for(path).stat(path)
-    }
-    sizes = {entry.size for path in own.values() if (entry := store_for(path).stat(path))}
-    data = []
-    for file in files:
-        path = file.entry.path
-        if (
-            file.entry.size in sizes
-            and store_for(path).stat(path)
-            and store_for(path).identity(path) in own
-        ):
-            try:
-                locks.load_lock(path)
-            except DscliError:
-                raise UsageError(
-                    "it is an input, so it cannot become the lock", file=path
-                ) from None
-        else:
-            data.append(file)
-    return data
-
-
-def _locked(file: FileSurvey) -> locks.LockedFile | None:
+def _locked(file: FileCheck) -> locks.LockedFile | None:
     return locks.LockedFile(file.records, file.sha256) if file.sha256 else None
 
 
@@ -184,7 +144,7 @@ def scan(
     by_source: Counter[int] = Counter()
     is_whole = False
     with (
-        collect_errors(findings),
+        surviving(findings.add),
         closing(stream.reduce_batches(examine, epoch or Epoch())) as results,
     ):
         for values, observer, errors, failures in results:

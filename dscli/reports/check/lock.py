@@ -6,12 +6,15 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from dscli.runtime.errors import DataError, ExpectationError, StorageError, UsageError
+from dscli.layouts.slices import DataFile
+from dscli.runtime.errors import DataError, DscliError, ExpectationError, StorageError, UsageError
+from dscli.runtime.urls import is_url
+from dscli.runtime.versions import require_readable
 from dscli.schema.field_table import fields_of, schema_of_table, table_entry, unique_paths
 from dscli.schema.profile import Profile
 from dscli.schema.settling import FormatLimits, settle
 from dscli.schema.types import Type
-from dscli.storage.store import is_url, read_whole, store_for
+from dscli.storage.store import read_whole, store_for
 
 FORMAT_VERSION = 1
 _LARGEST_LOCK = 1 << 28
@@ -75,12 +78,7 @@ def load_lock(path: str) -> Lock:
         if entry.kind != "file" or (entry.size or 0) > _LARGEST_LOCK:
             raise ValueError("it is no small, regular file")
         plain = json.loads(read_whole(entry))
-        if plain["format_version"] > FORMAT_VERSION:
-            cause = (
-                f"the lock has format version {plain['format_version']}, which is newer than "
-                f"this dscli reads ({FORMAT_VERSION}); upgrade dscli"
-            )
-            raise DataError(cause, file=path)
+        require_readable(plain, FORMAT_VERSION, "the lock", path)
         schema_of_table(plain["fields"])
         files = {
             str(file["path"]): LockedFile(int(file["records"]), str(file["sha256"]))
@@ -109,13 +107,33 @@ def require_replaceable(path: str) -> None:
             raise UsageError(f"{error.cause}; --force replaces it anyway", file=path) from None
 
 
-def write_lock(lock: Lock, path: str) -> None:
-    transaction = store_for(path).begin()
-    try:
-        transaction.commit({}, (), {path: lock.to_bytes()})
-    except BaseException:
-        transaction.abort()
-        raise
+def without_locks(files: list[DataFile], lock_paths: list[str]) -> list[DataFile]:
+    """A lock may stand in the folder that it describes."""
+    if not lock_paths:
+        return files
+    if pipe := next((file for file in files if file.entry.kind == "pipe"), None):
+        raise UsageError("a lock names files, so it cannot describe a pipe", file=pipe.entry.path)
+    own = {
+        store_for(path).identity(path): path for path in lock_paths if store_for(path).stat(path)
+    }
+    sizes = {entry.size for path in own.values() if (entry := store_for(path).stat(path))}
+    data = []
+    for file in files:
+        path = file.entry.path
+        if (
+            file.entry.size in sizes
+            and store_for(path).stat(path)
+            and store_for(path).identity(path) in own
+        ):
+            try:
+                load_lock(path)
+            except DscliError:
+                raise UsageError(
+                    "it is an input, so it cannot become the lock", file=path
+                ) from None
+        else:
+            data.append(file)
+    return data
 
 
 def file_differences(

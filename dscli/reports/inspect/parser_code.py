@@ -1,9 +1,10 @@
-"""Chooses the layout for which `inspect --tf-spec` prints a parser."""
+"""Chooses the type for which `inspect --tf-spec` prints a parser."""
 
-from dscli.formats.tfrecord import records as tfrecord
+from dscli.formats.base import EncodeOptions
+from dscli.formats.registry import format_of
+from dscli.formats.tfrecord.records import TFRecord, stored_type
 from dscli.reports.inspect.sampling import take_sample
 from dscli.schema.settling import needs_profile, settle
-from dscli.schema.types import Type
 from dscli.stream.stream import Stream
 
 
@@ -11,11 +12,12 @@ def parser_code(stream: Stream, whole: bool) -> str:
     """For a TFRecord as it is stored, and for anything else as it would be written."""
     from dscli.formats.tfrecord.tf_spec import tf_spec
 
-    stored = [file for file in stream.files if file.format.startswith("tfrecord")]
-    is_stored = stream.codec.name in ("example", "sequence", "raw")
+    stored = [file for file in stream.files if isinstance(format_of(file), TFRecord)]
+    tfrecord = TFRecord()
+    is_stored = stream.codec.name in tfrecord.variants
     message = stream.codec.name if is_stored else "example"
-    schema = stream.codec.layout if isinstance(stream.codec.layout, Type) else stream.schema
-    target = tfrecord.target(message)
+    schema = stored_type(stream.codec) or stream.schema
+    target = tfrecord.limits(message)
     if needs_profile(schema, target):
         sample = take_sample(stream, whole)
         if sample.limit and not schema.children:
@@ -25,7 +27,7 @@ def parser_code(stream: Stream, whole: bool) -> str:
             )
         schema = settle(schema, sample.profile, target)
     if not is_stored:
-        tfrecord.encoding(stream, schema, message)  # refuses what a TFRecord cannot hold
+        tfrecord.encoding(stream, schema, EncodeOptions())  # refuses what a TFRecord cannot hold
     compressions = {file.compression for file in stored}
     if len(compressions) > 1:
         stream.settings.warn("the files differ in compression, so load() reads only some of them")

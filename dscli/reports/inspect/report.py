@@ -6,6 +6,7 @@ import math
 from collections import Counter
 from typing import Any
 
+from dscli.formats.registry import format_of
 from dscli.reports.inspect.blobs import as_bytes
 from dscli.reports.inspect.page import page
 from dscli.reports.inspect.sampling import Sample, take_sample
@@ -16,13 +17,13 @@ from dscli.reports.inspect.summaries import (
     Spread,
     summarise_fields,
 )
-from dscli.reports.inspect.tfds import feature_of, summarise_tfds
+from dscli.reports.inspect.tfds import feature_of
 from dscli.schema.field_table import table_entry, unique_paths
 from dscli.schema.settling import FormatLimits, settle
+from dscli.stream.codec import VALUES
 from dscli.stream.stream import Stream
 
 _LONGEST_JSON_VALUE = 200
-_FRAMING_BYTES = {"tfrecord": 16, "jsonl": 1}
 
 
 class Inspection(DatasetSummary):
@@ -59,6 +60,7 @@ def inspect(stream: Stream, whole: bool) -> Inspection:
     sample = take_sample(stream, whole)
     schema = settle(stream.schema, sample.profile, FormatLimits("a table of fields", lenient=True))
     records = stream.count if sample.limit else sample.profile.count
+    paths = {file.path for file in stream.files}
     return Inspection(
         records=records,
         estimated_records=_estimate(stream, sample) if records is None else None,
@@ -66,7 +68,7 @@ def inspect(stream: Stream, whole: bool) -> Inspection:
         ordered=stream.ordered,
         files=_files(stream, sample),
         is_plain_read=stream.runs is not None,
-        tfds=summarise_tfds(stream.provenance, {file.path for file in stream.files}),
+        tfds=stream.provenance.summary(paths) if stream.provenance else None,
         schema=schema,
         fields=list(summarise_fields(schema, sample, stream.codec)),
         sample=sample,
@@ -89,10 +91,11 @@ def _files(stream: Stream, sample: Sample) -> list[FileSummary]:
 
 def _estimate(stream: Stream, sample: Sample) -> int | None:
     """To two digits, from the files' sizes, where the rows are the stored bytes."""
-    if not stream.runs or stream.endless or stream.codec.name == "values":
+    if not stream.runs or stream.endless or stream.codec == VALUES:
         return None
     files = [run.file for run in stream.runs]
-    framing = _FRAMING_BYTES.get(files[0].format.partition(":")[0])
+    first = format_of(files[0])
+    framing = first.framing if first else None
     if not framing or any(file.compression or file.size is None for file in files):
         return None
     read = sample.profile.count

@@ -20,12 +20,12 @@ from dscli.kernel import (
 from dscli.reports.inspect.blobs import Blob, as_bytes, recognise
 from dscli.reports.inspect.histogram import Histogram, Measure, histogram
 from dscli.reports.inspect.sampling import Sample
-from dscli.reports.inspect.tfds import TfdsSummary
 from dscli.runtime.origins import translate_errors
 from dscli.schema.field_table import Field, fields_of
 from dscli.schema.profile import EMPTY_PROFILE, Extent, Profile
 from dscli.schema.types import COMPLEX, FLOATS, INTEGERS, TEXT, Type
 from dscli.stream.codec import Codec
+from dscli.stream.provenance import DatasetInfo
 from dscli.stream.stream import InputFile
 
 COMMONEST = 10
@@ -102,7 +102,7 @@ class DatasetSummary:
     files: list[FileSummary]
     is_plain_read: bool
     """The records are just those of the files, which are therefore shards."""
-    tfds: TfdsSummary | None
+    tfds: DatasetInfo | None
     schema: Type
     fields: list[FieldSummary]
     sample: Sample

@@ -15,8 +15,9 @@ from dscli.reports.inspect.summaries import (
     FileSummary,
     Spread,
 )
-from dscli.reports.inspect.tfds import TfdsSummary, class_name, feature_of
+from dscli.reports.inspect.tfds import class_name, feature_of
 from dscli.runtime.settings import format_size
+from dscli.stream.provenance import DatasetInfo
 
 _UNEVEN = 1.5
 _KEY_WIDTH = 100
@@ -243,7 +244,7 @@ Bar: TypeAlias = tuple[str, int, str]
 """A name, an amount, and that amount in words."""
 
 
-def split_bars(tfds: TfdsSummary) -> list[Bar]:
+def split_bars(tfds: DatasetInfo) -> list[Bar]:
     return [
         (printable(name) + ("" if name in tfds.read else " (not read)"), count, f"{count:,}")
         for name, count in tfds.splits.items()

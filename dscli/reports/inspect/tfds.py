@@ -1,41 +1,12 @@
-"""What TFDS metadata adds to an inspection: the dataset's name, its splits and its features."""
+"""What TFDS metadata adds to an inspection of a field: its feature, and the names of labels."""
 
 import json
-import os
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 from dscli.layouts.tfds.feature_json import LABEL_NAMES
 from dscli.schema.field_table import Field
-
-if TYPE_CHECKING:
-    from dscli.layouts.tfds.folder import Folder
-
-
-class TfdsSummary(NamedTuple):
-    name: str
-    version: str
-    splits: dict[str, int]
-    """The declared size of each split of the dataset, whether it was read or not."""
-    read: list[str]
-    """The splits whose shards are among the inputs."""
-
-
-def summarise_tfds(folder: "Folder | None", paths: set[str]) -> TfdsSummary | None:
-    if folder is None:
-        return None
-    read = [
-        name
-        for name, split in folder.splits.items()
-        if any(os.path.join(folder.path, shard) in paths for shard in split.shard_names)
-    ]
-    return TfdsSummary(
-        str(folder.info.get("name", "")),
-        str(folder.info.get("version", "")),
-        {name: sum(split.shard_lengths) for name, split in folder.splits.items()},
-        read,
-    )
 
 
 @lru_cache(maxsize=16)

@@ -8,6 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from dscli.runtime.errors import DataError, TypeConflictError
+from dscli.runtime.versions import require_readable
 from dscli.schema.paths import join_path
 from dscli.schema.types import BARE_NAME, NUMERIC, Type, list_of, struct, tensor
 
@@ -37,10 +38,7 @@ def read_metadata(schema: pa.Schema) -> Metadata | None:
         return None
     try:
         plain = json.loads(schema.metadata[_KEY])
-        if plain["format_version"] > FORMAT_VERSION:
-            raise DataError(
-                f"a newer dscli wrote this (version {plain['format_version']}); upgrade dscli"
-            )
+        require_readable(plain, FORMAT_VERSION)
         return Metadata(
             Type.from_json(plain["schema"]),
             bool(plain["ordered"]),

@@ -1,6 +1,6 @@
 """How a type is laid out in an Example: TFDS's rules, extended to every type.
 
-Sidecars store types, not layouts, so for a stored type these rules must never change.
+Sidecars store types, not placements, so for a stored type these rules must never change.
 """
 
 from collections import Counter
@@ -22,7 +22,7 @@ class Dimension(NamedTuple):
     """TFDS declared it a sequence, or it holds objects, whose leaves each get a list."""
 
 
-class LeafLayout(NamedTuple):
+class Placement(NamedTuple):
     encoding: str
     """"none" for the Example's own lists; "bytes" or "zlib" for raw arrays in a bytes list."""
     ragged_rank: int
@@ -48,7 +48,7 @@ def _ambiguous_rank(dimensions: Sequence[Dimension]) -> int:
     return _last(varies) if sum(varies) > 1 else 0
 
 
-def leaf_layout(leaf: Type, dimensions: Sequence[Dimension]) -> LeafLayout:
+def leaf_placement(leaf: Type, dimensions: Sequence[Dimension]) -> Placement:
     """For a leaf inside all these lists, outermost first."""
     default = "bytes" if leaf.kind in _NOT_IN_A_FLOAT_LIST else "none"
     encoding = (leaf.hint("encoding") or default) if leaf.kind in NUMERIC else "none"
@@ -70,7 +70,7 @@ def leaf_layout(leaf: Type, dimensions: Sequence[Dimension]) -> LeafLayout:
     ragged_rank = max(_sequence_rank(stored), _ambiguous_rank(stored))
     if ragged_rank > 1:
         ragged_rank = max(ragged_rank, _last([size.length < 0 for size in stored]))
-    return LeafLayout(
+    return Placement(
         encoding, ragged_rank if ragged_rank > 1 else 0, len(dimensions) - outer, with_shape
     )
 
@@ -90,12 +90,12 @@ def example_node(schema: Type) -> Node:
             ]
         if node.kind == "loose":
             raise DataError("an Example's layout cannot have a loose part", field=path)
-        layout = (
-            LeafLayout("none", 0, 0, False)
+        placement = (
+            Placement("none", 0, 0, False)
             if node.kind in ("list", "struct")
-            else leaf_layout(node, above)
+            else leaf_placement(node, above)
         )
-        if layout.cell_rank > 64:
+        if placement.cell_rank > 64:
             raise TypeConflictError("an array has at most 64 dimensions", field=path)
         return Node(
             node.kind,
@@ -105,7 +105,7 @@ def example_node(schema: Type) -> Node:
             length=node.length,
             optional=node.optional,
             open=node.open,
-            **layout._asdict(),
+            **placement._asdict(),
         )
 
     return build(schema, "", BARE_NAME if schema.is_bare else "", ())

@@ -1,0 +1,99 @@
+"""How a file's content or name picks its compression and its format."""
+
+import re
+
+from dscli.formats.base import Evidence, Format
+from dscli.formats.registry import DEFAULT, FORMATS, format_of_name
+from dscli.runtime.errors import DataError
+from dscli.storage import compression
+from dscli.storage.source import Source
+
+_IMPOSTORS = {
+    b"version https://git-lfs": "a Git LFS pointer; fetch the file with git lfs pull",
+    b"/annex/objects/": "a git-annex pointer; fetch the file with git annex get",
+    b"<!doctype html": "an HTML page, probably saved by a failed download",
+    b"<html": "an HTML page, probably saved by a failed download",
+    b"<head": "an HTML page, probably saved by a failed download",
+    b"<?xml": "an XML document, probably saved by a failed download",
+    b"<error>": "an XML document, probably saved by a failed download",
+    b"\x83\xafp\xd1\r\x88j?": "an ArrayRecord (Riegeli) file; write the dataset as TFRecord",
+    b"\x89hdf\r\n": "an HDF5 file",
+    b"\xfd7zxz": "xz data; pipe it through xz -dc",
+    b"bzh9": "bzip2 data; pipe it through bzip2 -dc",
+    b"\x04\x22m\x18": "lz4 data; pipe it through lz4 -dc",
+    b"obj\x01": "an Avro file",
+    b"\x89png": "a PNG image",
+    b"\xff\xd8\xff": "a JPEG image",
+    **dict.fromkeys(
+        [b"\x80" + start for start in b"\2c \2} \2] \3c \3} \3] \4\x95 \5\x95".split()],
+        "a pickle, which dscli never loads",
+    ),
+}
+
+
+def identify(source: Source, told: Format | None) -> Format:
+    """Finds the compression, which it sets on `source`, and the format."""
+    by_name = format_of_name(source.name)
+    named = told or by_name
+    source.compression = None
+    head = _head(source)
+    evidence, format = _likeliest(head, by_name)
+    # A first record's length can look like a compression's magic number.
+    if evidence < Evidence.SURE and (method := compression.detect(head)):
+        source.compression = method
+        try:
+            head = _head(source)
+        except compression.CompressionError as error:
+            error.place = _first_place(named)
+            raise
+        evidence, format = _likeliest(head, by_name)
+    elif not head and (suffix := compression.split_suffix(source.name)[1]):
+        # Even no records compress to some bytes, so whatever wrote this died first.
+        cause = f"{compression.SUFFIXES[suffix.lower()]} stream truncated: the file is empty"
+        raise DataError(cause, file=source.name, place=_first_place(by_name))
+    if not head:
+        return named or DEFAULT
+    if evidence < Evidence.SURE:
+        _refuse_impostor(source, named)
+    if told or evidence:
+        return told or format
+    cause = f"not {', '.join(FORMATS)}: it starts with {head[:16]!r}; --from names the format"
+    raise DataError(cause, file=source.name, place="byte 0")
+
+
+def _likeliest(head: bytes, by_name: Format | None) -> tuple[Evidence, Format]:
+    """Among equals the name decides, and then the registry's order."""
+    best, likeliest = (Evidence.NAMED, by_name) if by_name else (Evidence.NONE, DEFAULT)
+    for format in (by_name, *FORMATS.values()):
+        if format and (evidence := format.detect(head, format is by_name)) > best:
+            best, likeliest = evidence, format
+        if best == Evidence.SURE:
+            break
+    return best, likeliest
+
+
+def _head(source: Source) -> bytes:
+    """Twelve bytes, without waiting for more from a pipe that has sent one whole line of text."""
+    head = source.head(1)
+    is_line = 1 < len(head) < 12 and head.endswith(b"\n") and DEFAULT.detect(head, False)
+    return head if is_line or len(head) >= 12 else source.head(12)
+
+
+def _first_place(format: Format | None) -> str:
+    return "line 1" if format and format.unit == "line" else "record 0, byte 0"
+
+
+def _refuse_impostor(source: Source, named: Format | None) -> None:
+    head = source.head(1)
+    start = head[:256].removeprefix(b"\xef\xbb\xbf").lstrip().lower()
+    found = [what for magic, what in _IMPOSTORS.items() if start.startswith(magic)]
+    if re.match(rb"0 \d+\r?\n", start):
+        found.append("a TFRecord's index; name the TFRecord itself")
+    if head[257:263] in (b"ustar\0", b"ustar ") and head[99] == 0:
+        found.append("a tar archive; unpack it first")
+    if source.compression and (inner := compression.detect(head)):
+        found.append(f"{inner} data inside {source.compression} data; decompress it once first")
+    if found:
+        expected = named.title if named else "data"
+        cause = f"not {'an' if expected[0] in 'AN' else 'a'} {expected} file: it is {found[0]}"
+        raise DataError(cause, file=source.name, place=_first_place(named))

@@ -1,0 +1,35 @@
+"""What a layout is."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+from dscli.layouts.destination import Destination
+from dscli.layouts.search import Search
+from dscli.layouts.slices import FileSlice
+from dscli.runtime.write_options import WriteOptions
+from dscli.storage.base import Entry
+from dscli.stream.stream import Stream
+
+
+class Layout(ABC):
+    """Every run loads every layout, so each imports its code only for a folder of its own."""
+
+    title: str
+    """For messages, such as "a TFDS folder"."""
+    marker: str = ""
+    """If it has splits, what tells such a folder, for messages."""
+
+    @abstractmethod
+    def find(self, folder: str, listed: Sequence[Entry], search: Search) -> list[FileSlice] | None:
+        """The slices that `search.options` select, or None if the folder is of another kind.
+
+        `listed` is what stands directly in it. No data file is opened.
+        """
+
+    def has_splits(self, folder: str) -> bool:
+        """Whether it is this layout's folder, and --split is meant for it."""
+        return False
+
+    def destination(self, stream: Stream, options: WriteOptions) -> Destination | None:
+        """None unless the options ask for this layout."""
+        return None

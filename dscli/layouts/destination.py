@@ -1,0 +1,84 @@
+"""Where a stream goes: the names of its files, what they replace, and the metadata beside them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from dscli.formats.base import EncodeOptions, Encoding, Format
+from dscli.formats.registry import own_options, require_options_used
+from dscli.runtime.errors import UsageError
+from dscli.runtime.urls import is_url
+from dscli.runtime.write_options import WriteOptions
+from dscli.schema.settling import FormatLimits
+from dscli.schema.types import Type
+from dscli.storage.pipes import STDIN_NAME
+from dscli.storage.store import store_for
+from dscli.stream.stream import Stream
+
+
+class WrittenFile(NamedTuple):
+    path: str
+    records: int
+    size: int
+    """Of the encoded records, before compression."""
+    first_checksum: int | None
+    companions: Sequence[bytes] = ()
+    """The content of its format's further `file_names`."""
+
+
+class Destination(ABC):
+    """A stream has one part, or several after `split`. Making one checks that it may be written."""
+
+    compression: str | None = None
+    in_place = False
+    """Stdout, a device or a named pipe: what is written cannot be taken back."""
+
+    def __init__(self, format: Format, variant: str, options: WriteOptions) -> None:
+        require_options_used(options.format_options, [format], writing=True)
+        self.format, self.variant, self.options = format, variant, options
+        self._own = own_options(format, options.format_options, writing=True)
+
+    def unsettled_encoding(self, stream: Stream) -> Encoding | None:
+        return self.format.unsettled_encoding(stream, self._encode_options())
+
+    def limits(self) -> FormatLimits:
+        return self.format.limits(self.variant)
+
+    def encoding(self, stream: Stream, schema: Type) -> Encoding:
+        return self.format.encoding(stream, schema, self._encode_options())
+
+    def _encode_options(self) -> EncodeOptions:
+        return EncodeOptions(self.variant, self.in_place, self._own)
+
+    @abstractmethod
+    def path(self, part: int, shard: int, total: int) -> str: ...
+
+    @abstractmethod
+    def replaced(self) -> Sequence[str]:
+        """The existing files that must not outlive the new ones."""
+
+    @abstractmethod
+    def metadata(
+        self, encoding: Encoding, written: Sequence[Sequence[WrittenFile]]
+    ) -> Mapping[str, bytes]:
+        """The files to write last, given each part's shards."""
+
+
+def require_force(existing: Sequence[str], force: bool) -> None:
+    if existing and not force:
+        raise UsageError("the output exists; --force replaces it", file=existing[0])
+
+
+def refuse_inputs(stream: Stream, outputs: Iterable[str]) -> None:
+    """An existing output must not be an input, by any name."""
+    existing = {
+        store_for(path).identity(path): path for path in outputs if store_for(path).stat(path)
+    }
+    for file in stream.files if existing else ():
+        path = "/dev/fd/0" if file.path == STDIN_NAME else file.path
+        # A URL's identity needs no request, and this one has lost its credentials.
+        exists = is_url(path) or store_for(path).stat(path)
+        if exists and (output := existing.get(store_for(path).identity(path))):
+            raise UsageError(
+                f"the output is also the input {file.path}; write to another name", file=output
+            )

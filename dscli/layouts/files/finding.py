@@ -1,0 +1,66 @@
+"""Which files hold data, and what their sidecars declare."""
+
+import os
+import re
+from collections.abc import Iterable
+
+from dscli.layouts.files.sidecar import is_sidecar, load_sidecar, sidecar_path
+from dscli.layouts.search import Search
+from dscli.layouts.slices import DataFile, FileMetadata, FileSlice, in_natural_order
+from dscli.runtime.errors import ExpectationError
+from dscli.runtime.fault_policy import surviving
+from dscli.runtime.origins import sidecar_advice
+from dscli.storage.base import Entry
+from dscli.storage.shard_names import shard_sets
+
+_NOT_DATA = re.compile(
+    r"[_.].*|(readme|licen[cs]e)(\..*)?|.*\.(index|idx|tfindex|md|lock)", re.I | re.S
+)
+
+
+def data_files(listed: Iterable[Entry]) -> list[Entry]:
+    return [
+        entry
+        for entry in listed
+        if entry.kind == "file" and not _NOT_DATA.fullmatch(os.path.basename(entry.path))
+    ]
+
+
+def picked(entries: Iterable[Entry], search: Search) -> list[FileSlice]:
+    """Files that were named one by one, or by a glob."""
+    entries = [entry for entry in entries if not is_sidecar(entry.path)]
+    search.picked += [entry.path for entry in entries]
+    return [_whole(entry, search) for entry in entries]
+
+
+def whole_sets(files: list[Entry], search: Search) -> list[FileSlice]:
+    """Files among which no shard should be missing."""
+    for shards, present in shard_sets(entry.path for entry in files).items():
+        # An ArrayRecord is refused when it is opened, which says more than a gap would.
+        if len(present) < shards.total and not shards.name.endswith(".array_record"):
+            search.gap(str(shards), present, shards.total)
+    return [_whole(entry, search) for entry in in_natural_order(files)]
+
+
+def _whole(entry: Entry, search: Search) -> FileSlice:
+    """After a fault in its sidecar, a file is read without."""
+    declared = None
+    if search.settings.sidecar and entry.kind == "file":
+        with surviving(search.on_fault):
+            declared = _declared(entry.path, search)
+    return FileSlice(DataFile(entry, declared=declared), take=declared.count if declared else None)
+
+
+def _declared(path: str, search: Search) -> FileMetadata | None:
+    beside = sidecar_path(path)
+    if beside not in search.loaded:
+        search.loaded[beside] = None  # a damaged one is one fault, however many files it has
+        search.loaded[beside] = load_sidecar(beside)
+    if not (sidecar := search.loaded[beside]):
+        return None
+    if not (listed := sidecar.files.get(os.path.basename(path))):
+        raise ExpectationError(f"it is not listed: {sidecar_advice(beside)}", file=path)
+    count, checksum = listed
+    return FileMetadata(
+        beside, True, count, sidecar.ordered, sidecar.variant, sidecar.schema, checksum
+    )

@@ -1,0 +1,144 @@
+"""Opens one file: finds what it holds, and reads a slice of it against what was declared."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from dataclasses import replace
+from typing import NamedTuple
+
+from dscli.formats.base import FileHeader, Format, OpenOptions, ReadContext
+from dscli.formats.damage import OnDamage
+from dscli.formats.detection import identify
+from dscli.formats.registry import FORMATS, own_options, parse_format, require_options_used, titles
+from dscli.kernel import IDENTITY, Converter
+from dscli.layouts.slices import DataFile, FileMetadata, FileSlice
+from dscli.reading.input_types import InputType
+from dscli.reading.locate import locate
+from dscli.runtime.errors import UsageError
+from dscli.runtime.fault_policy import OnFault
+from dscli.runtime.origins import SourceName, source_number
+from dscli.runtime.read_options import ReadOptions
+from dscli.runtime.settings import Settings
+from dscli.storage.source import Source
+from dscli.stream.stream import Batches, InputFile, limited, rows_before_error, skipping
+
+_ANYWAY = "; --no-assert-cardinality reads it anyway"
+
+
+class OpenFile(NamedTuple):
+    file: DataFile
+    source: Source
+    format: Format
+    header: FileHeader
+    info: InputFile
+    convert: Converter = IDENTITY
+    """From the file's rows to the stream's."""
+
+    def input_type(self, past_damage: bool = False) -> InputType:
+        def sample() -> Batches:
+            if past_damage:
+                return self.salvage(lambda damage: None, keep=True)
+            return self.read(FileSlice(self.file), 1 << 16, keep=True, check=False, capped=False)
+
+        codec, schema, is_empty = self.header.codec, self.header.schema, self.header.is_empty
+        return InputType(codec, schema, self.file.name, is_empty, self.source.name, sample)
+
+    def count_of(self, wanted: FileSlice, check: bool) -> int | None:
+        """The number of records in a slice, if any other number would be an error."""
+        return wanted.take if self.file.declared and check else self.header.records
+
+    def read(
+        self, wanted: FileSlice, chunk_size: int, *, keep: bool, check: bool, capped: bool
+    ) -> Batches:
+        """Without the `check`, a slice runs to its file's real end unless it is `capped`."""
+        context = ReadContext(self.source, self.header, self.info.source, chunk_size, keep)
+        declared = self.file.declared
+        with closing(self.format.read(context)) as whole:
+            batches = self._checked(whole, declared) if declared and check else whole
+            if wanted.skip:
+                batches = skipping(batches, wanted.skip)
+            if wanted.take is not None and (wanted.ends_early or (capped and not check)):
+                batches = limited(batches, wanted.take)
+            for rows in batches:
+                yield from rows_before_error(self.convert, rows)
+
+    def salvage(self, lost: OnDamage, *, keep: bool) -> Batches:
+        """The sound rows, going on after damage wherever the format allows it."""
+        context = ReadContext(self.source, self.header, self.info.source, keep=keep)
+        return self.format.salvage(context, lost)
+
+    def _checked(self, batches: Batches, declared: FileMetadata) -> Batches:
+        found = 0
+        for rows in batches:
+            if found < declared.count:
+                yield rows[: declared.count - found]
+            found += len(rows)
+        declared.require_count(self.source.name, found, advice=_ANYWAY)
+
+
+def open_file(
+    file: DataFile,
+    options: ReadOptions,
+    settings: Settings,
+    on_fault: OnFault = None,
+    *,
+    repairing: bool = False,
+) -> OpenFile:
+    """With `on_fault`, a file that is not the one that was declared is read without metadata."""
+    source, declared = Source(file.entry, settings), file.declared
+    if repairing:
+        from dscli.storage.decompress_damaged import DamagedSource
+
+        source = DamagedSource(file.entry, settings)
+    format, variant = _format_of(file, source, options)
+    if file.member is not None and not format.has_members:
+        kinds = titles((each for each in FORMATS.values() if each.has_members), "or")
+        raise UsageError(f"only an {kinds} has members such as :{file.member}", file=source.name)
+    if repairing and not format.salvageable:
+        kinds = titles((each for each in FORMATS.values() if each.salvageable), "and")
+        raise UsageError(f"repair reads {kinds}, not {format.name}", file=source.name)
+    source.resumes = format.resumes
+    if declared and declared.variant in format.variants:
+        variant = variant or declared.variant
+    schema = declared.schema if declared else None
+    own = own_options(format, options.format_options, writing=False)
+    past_damage = repairing or on_fault is not None
+    header = format.describe(source, OpenOptions(variant, file.member, schema, past_damage, own))
+    sidecar = declared.by if declared and declared.is_sidecar else None
+    if sidecar and declared and not _starts_as_declared(format, header, declared):
+        misfit = declared.misfit(source.name, "its first record is not the one that was written")
+        if not on_fault:
+            raise misfit
+        on_fault(misfit)
+        return open_file(file._replace(declared=None), options, settings, on_fault)
+    number = source_number(SourceName(source.name, format.unit, sidecar))
+    name = f"{format.name}:{header.variant}" if header.variant else format.name
+    info = InputFile(source.name, name, source.compression, file.entry.size, number)
+    return OpenFile(file, source, format, header, info)
+
+
+def _format_of(file: DataFile, source: Source, options: ReadOptions) -> tuple[Format, str]:
+    if file.format:
+        return file.format, ""
+    told, variant = parse_format(options.format, "--from") if options.format else (None, "")
+    return identify(source, told), variant
+
+
+def _starts_as_declared(format: Format, header: FileHeader, declared: FileMetadata) -> bool:
+    checksums = {header.first_checksum, declared.first_checksum} - {None}
+    return declared.variant in ("", *format.variants) and len(checksums) < 2
+
+
+def require_formats(opened: Iterable[OpenFile], options: ReadOptions, settings: Settings) -> None:
+    """Refuses a format's own option if no input has that format."""
+
+    def formats() -> Iterator[Format]:
+        yield from (each.format for each in opened)
+        quiet = replace(settings, strict=False), lambda fault: None  # their own reads will tell
+        every = replace(options, split=None, even_split=None, every_split=True)
+        for file, _, _ in locate(options.beside, every, *quiet):
+            if file.entry.kind == "pipe":  # only its own read may look, and that will decide
+                yield from FORMATS.values()
+            else:
+                yield _format_of(file, Source(file.entry, settings), options)[0]
+
+    require_options_used(options.format_options, formats(), writing=False)

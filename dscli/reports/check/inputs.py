@@ -1,0 +1,115 @@
+"""`check`'s read: every sound record of every file, with each fault noted."""
+
+import hashlib
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+
+from dscli.formats.damage import Damage
+from dscli.kernel import Rows
+from dscli.layouts.slices import DataFile, FileSlice
+from dscli.reading.config import ReadConfig
+from dscli.reading.input_types import common_type, stored_names
+from dscli.reading.locate import locate
+from dscli.reading.opening import OpenFile, open_file, require_formats
+from dscli.reading.order import slices_of_worker
+from dscli.reading.rejects import Reject, sift
+from dscli.reading.shaping import finish_shaping, shape_input
+from dscli.reports.check.findings import Findings
+from dscli.reports.check.lock import without_locks
+from dscli.runtime.fault_policy import surviving
+from dscli.runtime.read_options import ReadOptions
+from dscli.runtime.settings import Settings
+from dscli.runtime.threads import ordered_map
+from dscli.storage.pipes import STDIN, STDIN_NAME
+from dscli.stream.codec import VALUES
+from dscli.stream.stream import Batches, Epoch, Stream
+
+
+class FileCheck:
+    """One file, and what the latest reading of it found."""
+
+    def __init__(
+        self, file: DataFile, options: ReadOptions, settings: Settings, findings: Findings
+    ) -> None:
+        path = STDIN_NAME if file.entry.path == STDIN else file.entry.path
+        self.path = path if file.member is None else f"{path}:{file.member}"
+        self.file = file
+        self.findings = Findings()
+        self.records = 0
+        self.sha256: str | None = None
+        """Of its payloads, if that was asked for and all could be read."""
+        self.opened: OpenFile | None = None
+        with surviving(findings.add, self.path):
+            opened = open_file(file, options, settings, findings.add)
+            self.shaped = shape_input(opened.header.codec, opened.header.schema, file.name, options)
+            self.opened = opened
+
+    def values(self, epoch: Epoch, config: ReadConfig, hashed: bool) -> Batches:
+        self.findings, self.records, self.sha256 = Findings(), 0, None
+        if not (opened := self.opened):
+            return
+        digest, payload = hashlib.sha256(), opened.format.locked_bytes(opened.header.codec)
+        framed = damages = 0
+
+        def lost(damage: Damage) -> None:
+            nonlocal damages
+            damages += 1
+            self.findings.add(damage.error)
+
+        def decode(rows: Rows) -> tuple[Rows, Rows, list[Reject]]:
+            return payload(rows) if hashed else rows, *sift(rows, self.shaped.convert)
+
+        threads = config.num_parallel_calls_for_decode or opened.source.settings.threads
+        batches = opened.salvage(lost, keep=epoch.replay)
+        with surviving(self.findings.add, self.path), closing(batches):
+            for payloads, values, rejects in ordered_map(decode, batches, threads):
+                if hashed:
+                    digest.update(payloads.joined())
+                self.findings.extend(reject.error() for reject in rejects)
+                framed, self.records = framed + len(payloads), self.records + len(values)
+                if values:
+                    yield values
+            if hashed and not damages and framed == self.records:
+                self.sha256 = digest.hexdigest()
+            if self.file.declared and config.assert_cardinality:
+                self.file.declared.require_count(self.path, framed, damages)
+
+
+def open_inputs(
+    inputs: Sequence[str],
+    config: ReadConfig,
+    options: ReadOptions,
+    lock_paths: list[str],
+    settings: Settings,
+    findings: Findings,
+) -> tuple[Stream, list[FileCheck]]:
+    """The values of all sound records, each file once. Reading them fills in the checks."""
+    located = locate(inputs, replace(options, every_split=True), settings, findings.add)
+    files = list({(each.filename, each.file.member): each.file for each in located}.values())
+    own = slices_of_worker(
+        list(map(FileSlice, without_locks(files, lock_paths))), config.input_context
+    )
+    checks = [FileCheck(each.file, options, settings, findings) for each in own]
+    opened = {each: each.opened for each in checks if each.opened}
+    if len(opened) == len(checks) > 0:
+        require_formats(opened.values(), options, settings)
+    for file in opened.values():
+        settings.reporter.expect(file.info.size)
+
+    def source(epoch: Epoch) -> Batches:
+        start, stop, _ = epoch.share or (0, None, None)
+        for each in list(opened)[start:stop]:
+            yield from each.values(epoch, config, bool(lock_paths))
+
+    typed = [(each.path, each.shaped.schema) for each in opened if not opened[each].header.is_empty]
+    stream = Stream(
+        source,
+        VALUES,
+        common_type(typed, options, findings.add),
+        settings,
+        live=any(file.source.live for file in opened.values()),
+        files=tuple(file.info for file in opened.values()),
+    )
+    kinds = [file.input_type(past_damage=True) for file in opened.values()]
+    return finish_shaping(stream, options, lambda: stored_names(kinds)), checks

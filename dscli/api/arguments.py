@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import TypeAlias
+from dataclasses import fields
+from typing import Any, TypeAlias
 
+from dscli.formats.registry import option_groups
 from dscli.runtime.errors import UsageError
 
 Path: TypeAlias = str | os.PathLike[str]
@@ -23,6 +25,15 @@ def input_texts(inputs: Path | Iterable[Path] | Mapping[str, Path]) -> tuple[str
     if not texts:
         raise UsageError("there is no input")
     return texts
+
+
+def known_format_options(given: dict[str, Any], writing: bool) -> dict[str, Any]:
+    """A misspelt keyword is Python's usual error."""
+    known = {each.name for group in option_groups(writing) for each in fields(group)}
+    if unknown := [name for name in given if name not in known]:
+        function = "write" if writing else "read"
+        raise TypeError(f"{function}() got an unexpected keyword argument '{unknown[0]}'")
+    return given
 
 
 def listed(texts: str | Iterable[str]) -> list[str]:

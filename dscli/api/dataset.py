@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from dscli.api.arguments import Names, Path, listed, path_text
+from dscli.api.arguments import Names, Path, known_format_options, listed, path_text
 from dscli.executors.local import Executor, apply
 from dscli.kernel import to_python
 from dscli.operations.base import Operation
@@ -360,6 +360,6 @@ class Dataset:
             as_split=as_split,
             float32=float32,
             force=force,
-            format_options=format_options,
+            format_options=known_format_options(format_options, writing=True),
         )
         return self._executor.write(options)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from copy import deepcopy
 from typing import TYPE_CHECKING, Any
 
-from dscli.api.arguments import Names, Path, input_texts, listed, path_text
+from dscli.api.arguments import Names, Path, input_texts, known_format_options, listed, path_text
 from dscli.api.dataset import Dataset
 from dscli.executors.local import Executor, build
 from dscli.operations.read import Read
@@ -62,7 +62,7 @@ def read(
         scalars=scalars,
         schema=path_text(schema),
         repeat=repeat,
-        format_options=format_options,
+        format_options=known_format_options(format_options, writing=False),
     )
     plan = Plan(Read(paths, config or ReadConfig(), options, settings or Settings()))
     return Dataset(Executor(plan, build(plan)))

@@ -73,14 +73,16 @@ def parameters_of(group: Group) -> list[Parameter]:
         for name, each in inspect.signature(group).parameters.items()
         if hasattr(each.annotation, "__metadata__")
     ]
-    return sorted(found, key=lambda each: (each.option.panel != "Options", each.option.rank))
+    return sorted(found, key=lambda each: each.option.rank)
 
 
 def all_parameters(command: Command | None) -> list[Parameter]:
-    """The command's own, and then the shared groups'."""
+    """The command's own, and then the shared groups', panel by panel."""
     groups: list[Group] = [command.load()] if command else []
     groups += [ReadOptions, *option_groups(writing=False)]
     if not command or command.writes:
         groups += [WriteOptions, *option_groups(writing=True)]
     groups += [ReadConfig, ConfigFile, Settings, RunOptions]
-    return [each for group in groups for each in parameters_of(group)]
+    found = [each for group in groups for each in parameters_of(group)]
+    panels = list(dict.fromkeys(["Options", *(each.option.panel for each in found)]))
+    return sorted(found, key=lambda each: panels.index(each.option.panel))

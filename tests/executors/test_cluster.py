@@ -311,3 +311,10 @@ def test_local_workers_never_import_the_command_line(cli, data):
     )
     assert cli("count in --interleave-sort spy:sort --cluster local --threads 1").text == "2550\n"
     assert sorted(path.read_text() for path in cli.path.glob("seen-*")) == ["False", "True"]
+
+
+def test_damage_comes_back_from_a_local_cluster(cli):
+    path = cli.tfrecord("cut.tfrecord", [{"a": n} for n in range(9)])
+    path.write_bytes(path.read_bytes()[:-3])
+    result = cli("count cut.tfrecord --cluster local --threads 1", code=3)
+    assert result.stderr == cli("count cut.tfrecord", code=3).stderr

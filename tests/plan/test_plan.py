@@ -37,6 +37,13 @@ def test_python_takes_every_option(group, function):
     )
 
 
+def test_a_misspelt_keyword_is_a_type_error(cli):
+    path = cli.jsonl("a.jsonl", [1])
+    for call in (lambda: dscli.read(path, feilds="a"), lambda: dscli.read(path).write(froce=True)):
+        with pytest.raises(TypeError, match="unexpected keyword"):
+            call()
+
+
 def test_parsing_opens_no_input():
     assert len(list(plan_of("zip x.npy y.npy then shuffle then batch --size 2").walk())) == 5
 

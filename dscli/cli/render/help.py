@@ -64,3 +64,4 @@ def print_command_help(command: TyperCommand) -> None:
     console = Console(soft_wrap=True)
     for marked, rest in help_lines(command, min(100, shutil.get_terminal_size().columns)):
         console.print(Text.assemble((marked, "cyan" if marked.startswith(" ") else "bold"), rest))
+    console.print()

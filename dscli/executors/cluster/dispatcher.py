@@ -111,7 +111,7 @@ class Dispatcher:
                 outcomes.append(future.result())
                 future.release()
                 if outcomes[-1].error:
-                    raise outcomes[-1].error
+                    break
                 settings.reporter.advance(size)
         except KilledWorker:
             raise StorageError(
@@ -119,12 +119,12 @@ class Dispatcher:
             ) from None
         except (CancelledError, OSError):
             raise StorageError("the connection to the cluster was lost") from None
-        except (ImportError, RuntimeError) as error:
-            if not isinstance(error, ImportError) and "deserializ" not in str(error):
-                raise
+        except (ImportError, RuntimeError):  # Dask's own, since a task's errors come as values
             raise UsageError(
                 "the scheduler and every worker need this version of dscli installed"
             ) from None
+        if outcomes and outcomes[-1].error:
+            raise outcomes[-1].error
         self._pending = []
         for warning in dict.fromkeys(each for outcome in outcomes for each in outcome.warnings):
             settings.warn(warning)

@@ -41,7 +41,7 @@ class Order(NamedTuple):
 
 class Outcome(NamedTuple):
     result: Any
-    error: DscliError | None
+    error: Exception | None
     warnings: list[str]
     unseen: list[dict[str, DscliError] | None]
     """For each search for fields, those that were not found; None if it saw no record."""
@@ -147,7 +147,7 @@ def perform(work: Callable[[Task], Any], order: Order) -> Outcome:
             result = work(task)
             unseen = list(map(_unseen, task.searches))
         return Outcome(result, None, list(dict.fromkeys(run.warnings.messages)), unseen)
-    except DscliError as error:
+    except Exception as error:
         return Outcome(None, error, [], [])
     finally:
         with _lock:

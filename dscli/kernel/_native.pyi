@@ -118,6 +118,24 @@ def print_json() -> Converter: ...
 def print_json_line() -> Converter: ...
 def end_line() -> Converter: ...
 
+class Salvager:
+    """Cuts the chunks of one file into frames or JSON `lines`, going on after damage."""
+    def __init__(self, source: int, max_record: int, *, lines: bool) -> None: ...
+    @property
+    def origin(self) -> tuple[int, int, int]:
+        """Of the next record."""
+    def feed(
+        self, chunk: Buffer, last: bool = ..., cut: bool = ...
+    ) -> tuple[Rows, list[tuple[tuple[int, int, int], int, int, str]]]:
+        """Sound rows, and the origin, start, stop and cause of each gap that has ended."""
+
+def sift(
+    rows: Rows, convert: Converter, keep_rows: bool = ...
+) -> tuple[Rows, list[tuple[int, str, str, tuple[int, int, int], int]]]:
+    """The rows that convert, and the code, message, field, origin and size of the others."""
+
+def index_line() -> Converter: ...
+
 class FrameScanner:
     """Cuts the chunks of one file into payloads, verifying both checksums of each."""
     def __init__(self, source: int, max_record: int, file_size: int | None) -> None: ...
@@ -177,17 +195,6 @@ def decode_field(path: str, type: Node) -> Converter: ...
 def set_field(path: str, compute: Converter) -> Converter: ...
 def rename_fields(renames: dict[str, str]) -> Converter: ...
 def find_paths(rows: Rows, decode: Converter, paths: list[str]) -> set[str]: ...
-def bundle_runs(values: Rows, size: int) -> Rows:
-    """Every `size` values become a bundle: one list of whole records."""
-
-def bundle_across(inputs: Iterable[Rows]) -> Rows: ...
-def transpose(single: Iterable[str] = ...) -> Converter:
-    """A bundle becomes a record of lists, but for the `single` fields."""
-
-def merge_records(names: Iterable[str]) -> Converter:
-    """A bundle becomes one record with all the fields; bare record i is named `names[i]`."""
-
-def stack_values(last_axis: bool) -> Converter: ...
 def pad_lists(rules: Iterable[dscli.kernel.PadRule], filler: bytes, truncate: bool) -> Converter:
     """Pads a record of lists of lists, and adds the field F_length beside each."""
 
@@ -244,6 +251,18 @@ class Gatherer:
     def supply(self, rows: Rows) -> None: ...
     def end_visit(self) -> None: ...
     def retire(self) -> None: ...
+
+def bundle_runs(values: Rows, size: int) -> Rows:
+    """Every `size` values become a bundle: one list of whole records."""
+
+def bundle_across(inputs: Iterable[Rows]) -> Rows: ...
+def transpose(single: Iterable[str] = ...) -> Converter:
+    """A bundle becomes a record of lists, but for the `single` fields."""
+
+def merge_records(names: Iterable[str]) -> Converter:
+    """A bundle becomes one record with all the fields; bare record i is named `names[i]`."""
+
+def stack_values(last_axis: bool) -> Converter: ...
 
 class Grouper:
     """`ordering/group.hpp` explains this and `PartJoiner`."""
@@ -343,23 +362,6 @@ def sample_values(rows: Rows, decode: Converter, capacity: int) -> dict[str, Any
 def abridge(items: int, values: int) -> Converter:
     """Cuts each list to `items`, and each record to about `values` values."""
 
-class Salvager:
-    """Cuts the chunks of one file into frames or JSON `lines`, going on after damage."""
-    def __init__(self, source: int, max_record: int, *, lines: bool) -> None: ...
-    @property
-    def origin(self) -> tuple[int, int, int]:
-        """Of the next record."""
-    def feed(
-        self, chunk: Buffer, last: bool = ..., cut: bool = ...
-    ) -> tuple[Rows, list[tuple[tuple[int, int, int], int, int, str]]]:
-        """Sound rows, and the origin, start, stop and cause of each gap that has ended."""
-
-def sift(
-    rows: Rows, convert: Converter, keep_rows: bool = ...
-) -> tuple[Rows, list[tuple[int, str, str, tuple[int, int, int], int]]]:
-    """The rows that convert, and the code, message, field, origin and size of the others."""
-
-def index_line() -> Converter: ...
 def narrow_to_float32(paths: Iterable[str], for_key: bool) -> Converter: ...
 def find_unequal(
     left: Rows, right: Rows, left_key: Converter, right_key: Converter, same_codec: bool

@@ -74,7 +74,7 @@ class ColumnBuilder {
     } else if (value.tag == NUL) {
       for (i64 i = 0; i < node.length; ++i) add(node.item(), Value(), position);
     } else {
-      for (Items items(value); items.more();) add(node.item(), items.next(), position);
+      for (const Value& element : Items(value)) add(node.item(), element, position);
     }
     column.offsets.put<i64>(items_column.length);
     return position + count_nodes(node.item());

@@ -30,8 +30,7 @@ inline void decode_numpy(const Node& node, const u8* at, Buffer& out) {
   at += node.offset;
   const Dimensions shape(node);
   if (is_fixed(shape.element->tag)) {
-    if (shape.rank) write_tensor_header(out, shape.element->tag, shape.rank, shape.sizes);
-    else out.push(node.tag);
+    write_array_header(out, shape.element->tag, shape.rank, shape.sizes);
     out.append(at, node.width);
     if (shape.element->swapped)
       swap_bytes(out.data() + out.size() - node.width, node.width, shape.element->tag);
@@ -65,7 +64,7 @@ inline void encode_numpy_text(const Node& node, const Value& value, u8* to) {
         "NPY would drop the zero bytes that end this value; write TFRecord or Parquet, or use --decode",
         node.path);
   if (node.tag == STRING && value.tag != STRING)
-    fail(CONFLICT, "the value is not UTF-8; use --cast " + node.path + "=bytes", node.path);
+    fail(CONFLICT, {"the value is not UTF-8; use --cast ", node.path, "=bytes"}, node.path);
   const size_t size = node.tag == STRING ? 4 * count_code_points(text) : text.size();
   if (padded ? size > node.width : size != node.width)
     fail(CONFLICT, "the value does not fit the array's item size", node.path);

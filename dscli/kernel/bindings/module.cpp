@@ -26,11 +26,16 @@ size_t index_of(Text name, const char* const* names, size_t count) {
   return position;
 }
 
+Rows::Rows(Rows&&) noexcept = default;
+
 Rows::~Rows() {
   enter_python([&] { Py_XDECREF(lenders.release().ptr()); });
 }
 
-void raise_fault(Rows&& sound) {
+Rows make_rows(Form form, nb::handle lenders, Fill fill) {
+  Rows sound(form, lenders);
+  without_gil([&] { fill.invoke(fill.closure, sound), sound.finish(); });
+  if (!sound.fault) return sound;
   const Fault fault = *std::exchange(sound.fault, std::nullopt);
   const Row at = sound.fault_at;
   const nb::object type = attribute(python(PyImport_ImportModule, "dscli.kernel"), "Fault");
@@ -81,8 +86,9 @@ static void release_freed_memory() {
 }
 
 using Bind = void(nb::module_&);
-Bind bind_rows, bind_values, bind_objects, bind_json, bind_tfrecord, bind_arrays, bind_expressions,
-    bind_records, bind_padding, bind_ordering, bind_split, bind_profile, bind_reports;
+Bind bind_rows, bind_values, bind_objects, bind_scanners, bind_tfrecord, bind_arrays,
+    bind_expressions, bind_records, bind_padding, bind_ordering, bind_groups, bind_split,
+    bind_profile, bind_reports;
 
 }  // namespace dscli
 
@@ -90,9 +96,9 @@ NB_MODULE(_native, module) {
   using namespace dscli;
   nb::set_leak_warnings(false);  // daemon threads may hold batches at exit
   nb::register_exception_translator(translate);
-  for (Bind* bind : {bind_rows, bind_values, bind_objects, bind_json, bind_tfrecord, bind_arrays,
-                     bind_expressions, bind_records, bind_padding, bind_ordering, bind_split,
-                     bind_profile, bind_reports})
+  for (Bind* bind : {bind_rows, bind_values, bind_objects, bind_scanners, bind_tfrecord,
+                     bind_arrays, bind_expressions, bind_records, bind_padding, bind_ordering,
+                     bind_groups, bind_split, bind_profile, bind_reports})
     bind(module);
   module.def(
       "keep_freed_memory", keep_freed_memory,

@@ -22,19 +22,16 @@ nb::object to_object(const Value& value, nb::handle make_array) {
   }
   if (is_list(tag)) {
     nb::object list = python(PyList_New, 0);
-    for (Items items(value); items.more();)
-      if (PyList_Append(list.ptr(), to_object(items.next(), make_array).ptr()))
-        nb::raise_python_error();
+    for (const Value& item : Items(value))
+      if (PyList_Append(list.ptr(), to_object(item, make_array).ptr())) nb::raise_python_error();
     return list;
   }
   if (is_object(tag)) {
     nb::object dict = python(PyDict_New);
-    for (Members members(value); members.more();) {
-      const Member member = members.next();
+    for (const Member& member : Members(value))
       if (PyDict_SetItem(dict.ptr(), strict_str(member.key).ptr(),
                          to_object(member.value, make_array).ptr()))
         nb::raise_python_error();
-    }
     return dict;
   }
   if (tag == NUL) return nb::none();
@@ -83,8 +80,7 @@ void write_array(Buffer& out, nb::handle array) {
   for (u32 length : shape) size = length ? size * length : 0;
   require(shape.size() <= MAX_RANK && size == double(data.size()),
           "the bytes do not fill the array");
-  if (shape.empty()) out.push(dtype);
-  else write_tensor_header(out, dtype, int(shape.size()), shape.data());
+  write_array_header(out, dtype, int(shape.size()), shape.data());
   out.append(data);
 }
 

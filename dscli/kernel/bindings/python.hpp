@@ -78,27 +78,30 @@ struct Rows : Batch {
   nb::object lenders;  // of the rows that do not lie in `data`
 
   Rows(Form form, nb::handle lenders) : lenders(nb::borrow(lenders)) { this->form = form; }
-  Rows(Rows&&) = default;
+  Rows(Rows&&) noexcept;
   ~Rows();
 
   const Batch& as(Form wanted) const { return form.require(wanted), *this; }
   Form inside_keys() const { return form.inside(Form::KEYED); }
 };
 
-[[noreturn]] void raise_fault(Rows&& sound);
+// A lambda that fills a batch, as one type: a template would repeat `make_rows` for each.
+struct Fill {
+  const void* closure;
+  void (*invoke)(const void*, Batch&);
 
-// The rows that `fill` makes while the GIL is released, or its fault.
-template <class Fill> Rows make_rows(Form form, nb::handle lenders, Fill fill) {
-  Rows out(form, lenders);
-  without_gil([&] { fill(static_cast<Batch&>(out)), out.finish(); });
-  if (out.fault) raise_fault(std::move(out));
-  return out;
-}
+  template <class Lambda>
+  Fill(const Lambda& fill)
+      : closure(&fill),
+        invoke([](const void* self, Batch& out) { (*static_cast<const Lambda*>(self))(out); }) {}
+};
 
-template <class Fill> Rows make_rows(Form form, Fill fill) { return make_rows(form, {}, fill); }
+// The rows that `fill` makes while the GIL is released. A fault that it leaves is raised.
+Rows make_rows(Form form, nb::handle lenders, Fill fill);
+inline Rows make_rows(Form form, Fill fill) { return make_rows(form, {}, fill); }
 
-// For work that makes no rows, but may leave a fault in the batch that it is given.
-template <class Work> void run(Work work) { make_rows(Form::ANY, work); }
+// For work that makes no rows, but may leave a fault.
+inline void run(Fill work) { make_rows(Form::ANY, work); }
 
 const Rows& rows_in(nb::handle object);
 std::vector<const Batch*> equally_long(const std::vector<Object<Rows>>& inputs, Form form);

@@ -1,5 +1,4 @@
 #include "bindings/python.hpp"
-#include "records/bundles.hpp"
 #include "records/select.hpp"
 
 namespace dscli {
@@ -53,28 +52,6 @@ DSCLI_COLD void bind_records(nb::module_& m) {
         return present;
       },
       "rows"_a, "decode"_a, "paths"_a);
-
-  m.def(
-      "bundle_runs",
-      [](const Rows& values, size_t size) {
-        require(size, "the size must be positive");
-        return make_rows(Form::BUNDLES,
-                         [&](Batch& out) { bundle_runs(values.as(Form::VALUES), size, out); });
-      },
-      "values"_a, "size"_a, "Every `size` values become a bundle: one list of whole records.");
-  m.def(
-      "bundle_across",
-      [](std::vector<Object<Rows>> inputs) {
-        const auto batches = equally_long(inputs, Form::VALUES);
-        return make_rows(Form::BUNDLES, [&](Batch& out) { bundle_across(batches, out); });
-      },
-      "inputs"_a);
-  m.def("transpose", converter(construct<Transposer, Paths>, Form::BUNDLES),
-        "single"_a = nb::tuple(),
-        "A bundle becomes a record of lists, but for the `single` fields.");
-  m.def("merge_records", converter(merge_records, Form::BUNDLES), "names"_a,
-        "A bundle becomes one record with all the fields; bare record i is named `names[i]`.");
-  m.def("stack_values", converter(construct<Stacker, bool>, Form::BUNDLES), "last_axis"_a);
 }
 
 }  // namespace dscli

@@ -1,33 +1,11 @@
 #include "bindings/python.hpp"
 #include "reports/compare.hpp"
-#include "reports/salvage.hpp"
 #include "reports/tally.hpp"
 
 namespace dscli {
 namespace {
 
-using AnySalvager = std::unique_ptr<Salvager>;
 using Shown = std::optional<std::string>;
-
-auto salvage(AnySalvager& self, Borrowed chunk, Flag last, Flag cut) {
-  Rows rows = make_rows(Form::BYTES,
-                        [&](Batch& out) { self->feed(chunk.data, chunk.size, last, cut, out); });
-  List<std::tuple<Row, int, int, nb::str>> gaps;
-  for (const Gap& gap : std::exchange(self->gaps, {}))
-    gaps.append(nb::make_tuple(gap.at, gap.start, gap.stop, gap.cause));
-  return std::pair(std::move(rows), gaps);
-}
-
-auto sift_rows(const Rows& rows, const Converter& convert, Flag keep_rows) {
-  const Form converted = convert.applied_to(rows);
-  std::vector<Reject> rejects;
-  Rows sound = make_rows(keep_rows ? rows.form : converted, nb::find(rows),
-                         [&](Batch& out) { sift(convert.convert, keep_rows, rows, out, rejects); });
-  List<std::tuple<int, nb::str, nb::str, Row, int>> listed;
-  for (const auto& [row, fault] : rejects)
-    listed.append(nb::make_tuple(fault.code, fault.message, fault.field, row, row.size));
-  return std::pair(std::move(sound), listed);
-}
 
 std::vector<size_t> unequal(const Rows& left, const Rows& right, const Converter& left_key,
                             const Converter& right_key, Flag same_codec) {
@@ -78,25 +56,6 @@ Report finish_matching(Matcher& matcher) {
 }  // namespace
 
 DSCLI_COLD void bind_reports(nb::module_& m) {
-  nb::class_<AnySalvager>(
-      m, "Salvager",
-      "Cuts the chunks of one file into frames or JSON `lines`, going on after damage.")
-      .def(
-          "__init__",
-          [](AnySalvager* self, u32 source, u64 max_record, Flag lines) {
-            if (lines) new (self) AnySalvager(new LineSalvager(source, max_record));
-            else new (self) AnySalvager(new FrameSalvager(source, max_record));
-          },
-          "source"_a, "max_record"_a, nb::kw_only(), "lines"_a)
-      .def_prop_ro(
-          "origin", [](const AnySalvager& self) { return self->next_record(); },
-          "Of the next record.")
-      .def("feed", salvage, "chunk"_a, "last"_a = false, "cut"_a = false,
-           "Sound rows, and the origin, start, stop and cause of each gap that has ended.");
-  m.def("sift", sift_rows, "rows"_a, "convert"_a, "keep_rows"_a = false,
-        "The rows that convert, and the code, message, field, origin and size of the others.");
-  m.def("index_line", converter(index_line, Form::BYTES, Form::BYTES));
-
   m.def("narrow_to_float32", converter(construct<Narrower, Paths, bool>), "paths"_a, "for_key"_a);
   m.def("find_unequal", unequal, "left"_a, "right"_a, "left_key"_a, "right_key"_a, "same_codec"_a);
   m.def("find_changes", find_changes, "left"_a, "right"_a, "unwrap_lists"_a,

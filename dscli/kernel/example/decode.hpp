@@ -23,7 +23,8 @@ class ExampleDecoder {
     spare_items_ = u64(row.size) * MAX_DEPTH + (1 << 22);
     const Place& root = layout_->root;
     if (root.node->tag != STRUCT) {
-      if (!is_present(root) && root.node->tag != LIST) misfit(*root.node, "the feature is missing");
+      if (!is_present(root) && root.node->tag != LIST)
+        misfit(*root.node, {"the feature is missing"});
       return write_field(root, out);
     }
     const size_t start = open_container(out, STRUCT);
@@ -60,7 +61,7 @@ class ExampleDecoder {
   u64 record_ = 0;
   u64 spare_items_ = 0;  // empty lists cost no bytes, so a declared shape alone could fill memory
 
-  [[noreturn]] static void misfit(const Node& node, Text problem) {
+  [[noreturn]] static void misfit(const Node& node, Phrases problem) {
     fail(MISFIT, problem, node.path);
   }
   bool has(int slot) const { return found_[slot].record == record_; }
@@ -134,8 +135,8 @@ class ExampleDecoder {
     if (!has(slot) || found.entry.kind == NO_KIND) return;
     const Kind kind = layout_->slots[slot].kind;
     if (found.entry.kind != kind)
-      misfit(node, std::string("a list of ") + KIND_NAME[found.entry.kind] +
-                       " is not the declared " + type_name(node));
+      misfit(node,
+             {"a list of ", KIND_NAME[found.entry.kind], " is not the declared ", type_name(node)});
     if (kind == BYTES_LIST) {
       found.start = texts_.size();
       found.count =
@@ -149,9 +150,7 @@ class ExampleDecoder {
   [[noreturn]] void wrong_count(int slot, const Node& node) const {
     const std::string& key = layout_->slots[slot].key;
     if (!has(slot)) fail(MISFIT, "the feature is missing", key);
-    fail(MISFIT,
-         std::to_string(found_[slot].count) + " values do not fill the declared " + type_name(node),
-         key);
+    fail(MISFIT, {found_[slot].count, " values do not fill the declared ", type_name(node)}, key);
   }
 
   // Uses up `count` values of a slot, and returns the position of the first.
@@ -163,7 +162,7 @@ class ExampleDecoder {
 
   u64 take_size(int slot, const Node& node) {
     const u64 size = load<u64>(numbers_.data() + found_[slot].start + 8 * take(slot, 1, node));
-    if (size >= UINT32_MAX) misfit(node, "a stored length is out of range");
+    if (size >= UINT32_MAX) misfit(node, {"a stored length is out of range"});
     return size;
   }
 
@@ -172,7 +171,7 @@ class ExampleDecoder {
       const u64 length = depth ? take_size(leaf.first_lengths + depth - 1, list)
                                : found_[leaf.first_lengths].count;
       if (list.length >= 0 && length != u64(list.length))
-        misfit(list, "a row is not of the declared " + type_name(list));
+        misfit(list, {"a row is not of the declared ", type_name(list)});
       return length;
     }
     if (list.length >= 0) return list.length;
@@ -196,11 +195,11 @@ class ExampleDecoder {
     for (int leaf = place.first_leaf; leaf < place.last_leaf; ++leaf) {
       const u64 own = length_of(layout_->leaves[leaf], node, place.depth);
       if (leaf > place.first_leaf && own != length)
-        misfit(node, "the features of this sequence differ in length");
+        misfit(node, {"the features of this sequence differ in length"});
       length = own;
     }
     if (length > spare_items_)
-      misfit(node, "the record is too small for the declared " + type_name(node));
+      misfit(node, {"the record is too small for the declared ", type_name(node)});
     spare_items_ -= length;
     for (u64 i = 0; i < length; ++i) write(place.children[0], out);
     close_container(out, start, length);
@@ -219,8 +218,7 @@ class ExampleDecoder {
     const size_t stored = is_float(dtype) ? 4 : 8, width = WIDTH[dtype];
     const u8* from = numbers_.data() + found_[leaf.values].start +
                      stored * take(leaf.values, count, *place.node);
-    if (rank) write_tensor_header(out, dtype, rank, sizes);
-    else out.push(dtype);
+    write_array_header(out, dtype, rank, sizes);
     if (width == stored) return out.append(from, count * width);
     u8* to = out.extend(count * width);
     for (u64 i = 0; i < count; ++i, from += stored, to += width) {
@@ -231,7 +229,7 @@ class ExampleDecoder {
       } else {
         const i64 number = load<i64>(from);
         if (dtype == BOOL ? u64(number) > 1 : !fits_integer(number, dtype))
-          misfit(*leaf.node, std::to_string(number) + " is not the declared " + TAG_NAME[dtype]);
+          misfit(*leaf.node, {number, " is not the declared ", TAG_NAME[dtype]});
         copy_bytes(to, from, width);
       }
     }
@@ -260,10 +258,8 @@ class ExampleDecoder {
       }
     }
     if (bytes.size() % WIDTH[node.tag] || !shape.resolve(bytes.size() / WIDTH[node.tag]))
-      misfit(node, std::to_string(bytes.size()) + " bytes do not fill the declared " +
-                       type_name(*place.node));
-    if (shape.rank) write_tensor_header(out, node.tag, shape.rank, shape.sizes);
-    else out.push(node.tag);
+      misfit(node, {bytes.size(), " bytes do not fill the declared ", type_name(*place.node)});
+    write_array_header(out, node.tag, shape.rank, shape.sizes);
     out.append(bytes);
   }
 };

@@ -8,8 +8,8 @@ namespace dscli {
 
 [[noreturn]] inline void null_in_list(Text field) {
   fail(CONFLICT,
-       "an Example cannot hold a missing value inside a list; give one with --fill " +
-           std::string(field) + "=VALUE",
+       {"an Example cannot hold a missing value inside a list; give one with --fill ", field,
+        "=VALUE"},
        field);
 }
 
@@ -42,8 +42,7 @@ template <class Visit>
 DSCLI_INLINE void for_each_declared(const Node& node, const Value& object, Visit visit) {
   require_conformed(is_object(object.tag));
   int position = -1;
-  for (Members members(object); members.more();) {
-    const Member member = members.next();
+  for (const Member& member : Members(object)) {
     position = node.find(member.key, position + 1);
     require_conformed(position >= 0);
     visit(position, member);
@@ -90,7 +89,7 @@ class ExampleEncoder {
     } else if (place.node->tag == STRUCT) {
       if (!value.count && &place != &layout_->root)
         fail(CONFLICT,
-             "an Example cannot hold an empty object; use --cast " + place.node->path + "=json",
+             {"an Example cannot hold an empty object; use --cast ", place.node->path, "=json"},
              place.node->path);
       for_each_declared(*place.node, value, [&](int at, const Member& member) {
         add_field(place.children[at], member.value);
@@ -125,7 +124,7 @@ class ExampleEncoder {
     if (place.is_dense && value.tag == TENSOR &&
         !(place.depth && value.rank > 1 && first.outer_varies))
       return append_elements(bodies_[first.values], value);
-    for (Items items(value); items.more();) add(place.children[0], items.next());
+    for (const Value& item : Items(value)) add(place.children[0], item);
   }
 
   void add_length(const Place& place, u32 length) {
@@ -150,7 +149,7 @@ class ExampleEncoder {
     if (value.tag == NUL) null_in_list(node.path);
     if (value.tag == LIST) {
       require_even(shape, depth, value.count, node);
-      for (Items items(value); items.more();) gather_cell(items.next(), depth + 1, shape, node);
+      for (const Value& item : Items(value)) gather_cell(item, depth + 1, shape, node);
       return;
     }
     for (int axis = 0; axis < value.rank; ++axis)
@@ -223,8 +222,7 @@ class SequenceEncoder {
       fail(CONFLICT, "a feature list cannot be null; give one with --fill", leaf.path);
     require_conformed(is_list(member.value.tag));
     steps_.clear();
-    for (Items items(member.value); items.more();)
-      body_of(items.next(), leaf).write(steps_, FIELD_1);
+    for (const Value& item : Items(member.value)) body_of(item, leaf).write(steps_, FIELD_1);
     begin_entry(map_, member.key, steps_.size());
     append_delimited(map_, FIELD_2, steps_.text());
   }

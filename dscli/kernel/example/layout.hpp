@@ -106,12 +106,13 @@ class ExampleLayout {
       if (lengths_[axis] < 0) leaf.outer_varies = true;
       else leaf.outer_product = std::min<u64>(leaf.outer_product * u32(lengths_[axis]), 1ULL << 32);
     }
-    const std::string key = node.path + (node.with_shape ? "/value" : "");
-    leaf.values = add_slot(key + (node.ragged_rank ? "/ragged_flat_values" : ""), kind_of(node));
+    const std::string key = concat({node.path, node.with_shape ? "/value" : ""});
+    leaf.values =
+        add_slot(concat({key, node.ragged_rank ? "/ragged_flat_values" : ""}), kind_of(node));
     leaf.first_lengths = int(slots.size());
     for (int axis = 1; axis < node.ragged_rank; ++axis)
-      add_slot(key + "/ragged_row_lengths_" + std::to_string(axis - 1), INT64_LIST);
-    if (node.with_shape) leaf.shape = add_slot(node.path + "/shape", INT64_LIST);
+      add_slot(concat({key, "/ragged_row_lengths_", axis - 1}), INT64_LIST);
+    if (node.with_shape) leaf.shape = add_slot(concat({node.path, "/shape"}), INT64_LIST);
     leaves.push_back(leaf);
   }
 };

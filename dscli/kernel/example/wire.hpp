@@ -9,8 +9,8 @@ enum Kind : u8 { NO_KIND, BYTES_LIST, FLOAT_LIST, INT64_LIST };
 constexpr const char* KIND_NAME[] = {"kindless", "bytes", "float", "int64"};
 
 [[noreturn]] DSCLI_COLD inline void malformed(Text problem) {
-  fail(DAMAGED, "not a valid Example: " + std::string(problem) +
-                    "; --from tfrecord:raw reads payloads as bytes");
+  fail(DAMAGED,
+       {"not a valid Example: ", problem, "; --from tfrecord:raw reads payloads as bytes"});
 }
 
 class Wire {

@@ -10,7 +10,8 @@ struct Refusal {
   std::string cause;
 };
 
-[[noreturn]] DSCLI_COLD inline void refuse(std::string cause) { throw Refusal{std::move(cause)}; }
+[[noreturn]] DSCLI_COLD inline void refuse(Phrases cause) { throw Refusal{concat(cause)}; }
+[[noreturn]] DSCLI_COLD inline void refuse(const char* cause) { refuse(Phrases{cause}); }
 
 using Magnitude = unsigned __int128;
 constexpr Wide LARGEST_INTEGER = Wide(~Magnitude(0) >> 1);
@@ -43,7 +44,7 @@ inline Wide times(Wide a, Wide b) {
 }
 
 // A narrow float counts as the number that it prints as.
-DSCLI_INLINE Number number_of(const Value& value) {
+DSCLI_SHARED Number number_of(const Value& value) {
   if (value.tag <= U64) return Number::of(as_integer(value));
   if (!is_long_integer(value)) return Number::of(as_printed(value));
   const Text text = value.number_text();

@@ -29,12 +29,13 @@ DSCLI_INLINE Value as_item_of(const Value& list, Value item) {
 }
 
 DSCLI_INLINE bool is_single(const Value& value) { return value.feature && value.count == 1; }
+DSCLI_SHARED Value first_item(const Value& list) { return as_item_of(list, Items(list).next()); }
 DSCLI_INLINE Value single(const Value& value) {
-  return is_single(value) ? as_item_of(value, Items(value).next()) : value;
+  return is_single(value) ? first_item(value) : value;
 }
 
 // As `len` and `in` see it: one number is still a list, but one text is that text.
-DSCLI_INLINE Value container(const Value& value) {
+DSCLI_SHARED Value container(const Value& value) {
   return is_single(value) && is_text(Items(value).next().tag) ? single(value) : value;
 }
 
@@ -102,8 +103,7 @@ inline bool are_equal(Value a, Value b) {
     return true;
   }
   if (is_object(a.tag) && is_object(b.tag) && a.count == b.count) {
-    for (Members left(a); left.more();) {
-      const Member member = left.next();
+    for (const Member& member : Members(a)) {
       bool matched = false;
       for (Members right(b); right.more() && !matched;) {
         const Member other = right.next();
@@ -120,7 +120,7 @@ inline Order order_values(Value a, Value b) {
   align(a, b);
   if (is_number(a) && is_number(b)) return order_numbers(a, b);
   if (is_text(a.tag) && is_text(b.tag)) return order_of(a.text().compare(b.text()), 0);
-  if (!is_list(a.tag) || !is_list(b.tag)) refuse("cannot order " + shown(a) + " and " + shown(b));
+  if (!is_list(a.tag) || !is_list(b.tag)) refuse({"cannot order ", shown(a), " and ", shown(b)});
   for (Items left(a), right(b); left.more() && right.more();) {
     const Value x = left.next(), y = right.next();
     if (are_equal(x, y)) continue;
@@ -130,14 +130,13 @@ inline Order order_values(Value a, Value b) {
 }
 
 // Visits what Python iterates over, for as long as `visit` returns true.
-template <class Visit> DSCLI_INLINE void iterate(const Value& value, Visit visit) {
+template <class Visit> void iterate(const Value& value, Visit visit) {
   if (is_list(value.tag)) {
-    for (Items items(value); items.more();)
-      if (!visit(as_item_of(value, items.next()))) return;
+    for (const Value& item : Items(value))
+      if (!visit(as_item_of(value, item))) return;
   } else if (is_object(value.tag)) {
-    for (Members members(value); members.more();)
-      if (const Text key = members.next().key; !visit(scalar_view(STRING, key.data(), key.size())))
-        return;
+    for (const Member& member : Members(value))
+      if (const Text key = member.key; !visit(scalar_view(STRING, key.data(), key.size()))) return;
   } else if (is_text(value.tag)) {
     for (const u8 *at = value.data, *end = at + value.size; at < end;) {
       const u8* start = at++;
@@ -145,13 +144,13 @@ template <class Visit> DSCLI_INLINE void iterate(const Value& value, Visit visit
       if (!visit(scalar_view(value.tag == STRING ? STRING : U8, start, at - start))) return;
     }
   } else {
-    refuse(shown(value) + " is not a list");
+    refuse({shown(value), " is not a list"});
   }
 }
 
 inline size_t length_of(const Value& value) {
   if (is_text(value.tag)) return value.tag == STRING ? count_code_points(value.text()) : value.size;
-  if (!is_list(value.tag) && !is_object(value.tag)) refuse(shown(value) + " has no length");
+  if (!is_list(value.tag) && !is_object(value.tag)) refuse({shown(value), " has no length"});
   return value.count;
 }
 
@@ -161,7 +160,7 @@ inline bool contains(const Value& whole, const Value& wanted) {
     const Value part = single(wanted);
     if (is_text(part.tag)) return within.text().find(part.text()) != Text::npos;
     if (within.tag == STRING || !is_integer(part.tag))
-      refuse("cannot look for " + shown(part) + " in text");
+      refuse({"cannot look for ", shown(part), " in text"});
   }
   bool found = false;
   iterate(within, [&](const Value& item) { return !(found = are_equal(item, wanted)); });
@@ -171,7 +170,7 @@ inline bool contains(const Value& whole, const Value& wanted) {
 inline Wide whole_number(const Value& value, const char* role) {
   const Value one = single(value);
   if (one.tag > U64 && !is_long_integer(one))
-    refuse(std::string(role) + " must be an integer, not " + shown(one));
+    refuse({role, " must be an integer, not ", shown(one)});
   return number_of(one).integer;
 }
 
@@ -189,23 +188,22 @@ inline Value item_at(const Value& list, size_t position) {
 // A key that an object lacks gives a missing value, as an absent field does.
 inline Value index_into(const Value& value, const Value& index) {
   if (is_object(value.tag)) {
-    for (Members members(value); members.more();)
-      if (const Member member = members.next();
-          are_equal(scalar_view(STRING, member.key.data(), member.key.size()), index))
+    for (const Member& member : Members(value))
+      if (are_equal(scalar_view(STRING, member.key.data(), member.key.size()), index))
         return member.value;
     return {};
   }
-  if (!is_list(value.tag) && !is_text(value.tag)) refuse("cannot index " + shown(value));
+  if (!is_list(value.tag) && !is_text(value.tag)) refuse({"cannot index ", shown(value)});
   const Wide length = length_of(value), position = whole_number(index, "an index");
   if (position >= length || position < -length)
-    refuse("index " + shown(single(index)) + " is out of range for a length of " +
-           std::to_string(size_t(length)) + "; test len() first");
+    refuse({"index ", shown(single(index)), " is out of range for a length of ", size_t(length),
+            "; test len() first"});
   return item_at(value, size_t(position < 0 ? position + length : position));
 }
 
 inline Value slice(const Value& value, const Value& from, const Value& to, const Value& by,
                    Buffer& scratch) {
-  if (!is_list(value.tag) && !is_text(value.tag)) refuse("cannot slice " + shown(value));
+  if (!is_list(value.tag) && !is_text(value.tag)) refuse({"cannot slice ", shown(value)});
   const Wide length = length_of(value);
   const Wide step =
       by.tag == NUL ? 1 : std::clamp(whole_number(by, "a step"), -length - 1, length + 1);
@@ -252,7 +250,7 @@ inline Value repeated(const Value& a, const Value& b, Wide times, Buffer& scratc
   for (const Value& part : {a, b}) {
     if (part.tag != TENSOR) scratch.append(part.text());
     else
-      for (Items items(part); items.more();) write_value(scratch, items.next());
+      for (const Value& item : Items(part)) write_value(scratch, item);
   }
   const size_t once = scratch.size();
   if (times < 0 || !once) times = 0;
@@ -266,9 +264,9 @@ inline Value repeated(const Value& a, const Value& b, Wide times, Buffer& scratc
   return {tag, NUL, 0, false, u32((a.count + b.count) * times), nullptr, scratch.data(), size};
 }
 
-DSCLI_INLINE Number require_number(const Value& value) {
+DSCLI_SHARED Number require_number(const Value& value) {
   const Value one = unwrapped(value);
-  if (!is_number(one)) refuse(shown(one) + " is not a real number");
+  if (!is_number(one)) refuse({shown(one), " is not a real number"});
   return number_of(one);
 }
 
@@ -276,7 +274,7 @@ inline Value plus(Value a, Value b, Buffer& scratch) {
   align(a, b);
   if (is_number(a) && is_number(b)) return packed_number(add(number_of(a), number_of(b)), scratch);
   if (!(is_text(a.tag) && is_text(b.tag)) && !(is_list(a.tag) && is_list(b.tag)))
-    refuse("cannot add " + shown(a) + " and " + shown(b));
+    refuse({"cannot add ", shown(a), " and ", shown(b)});
   return repeated(a, b, 1, scratch);
 }
 
@@ -300,8 +298,8 @@ inline bool is_nan(const Value& whole) {
   const Value value = unwrapped(whole);
   if (is_complex(value.tag)) return std::isnan(magnitude_of_complex(value));
   if (is_list(value.tag))
-    refuse(shown(value) + " is not a number; for a list, write any(isnan(x))");
-  if (!is_number(value)) refuse(shown(value) + " is not a number");
+    refuse({shown(value), " is not a number; for a list, write any(isnan(x))"});
+  if (!is_number(value)) refuse({shown(value), " is not a number"});
   return std::isnan(as_double(value));
 }
 

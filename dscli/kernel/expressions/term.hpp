@@ -179,7 +179,7 @@ struct Term {
 
   void mark_nans(const Value& value) {
     if (!is_list(value.tag)) return write_fixed<u8>(scratch_, BOOL, is_nan(value));
-    for (Items items(value); items.more();) mark_nans(items.next());
+    for (const Value& item : Items(value)) mark_nans(item);
   }
 
   Value list_of_operands() {
@@ -208,7 +208,7 @@ struct Term {
 
   Value member_of(const Value& value) {
     if (value.tag != NUL && value.tag != LIST && !is_object(value.tag))
-      refuse(shown(value) + " has no fields");
+      refuse({shown(value), " has no fields"});
     scratch_.clear();
     return append_nested(value, detail, scratch_) ? value_at(scratch_.data()) : Value();
   }
@@ -222,17 +222,16 @@ struct Term {
   }
 
   [[noreturn]] DSCLI_COLD void explain(const Refusal& refusal, const Value& record) {
-    std::string message = "in `" + source + "`: " + refusal.cause;
-    const Term* field = first_field(record, true);
-    if (field) {
-      message += "; test `" + field->source + " is not None` first, or give a value with --fill " +
-                 field->detail + "=VALUE";
-    } else {
-      field = first_field(record, false);
-      if (refusal.cause.find("; ") == std::string::npos)
-        message += "; inspect shows each field's type and range";
-    }
-    fail(CONFLICT, message, field ? field->detail : "");
+    const std::string problem = concat({"in `", source, "`: ", refusal.cause});
+    if (const Term* lacking = first_field(record, true))
+      fail(CONFLICT,
+           {problem, "; test `", lacking->source,
+            " is not None` first, or give a value with --fill ", lacking->detail, "=VALUE"},
+           lacking->detail);
+    const Term* field = first_field(record, false);
+    const bool advises = refusal.cause.find("; ") != std::string::npos;
+    fail(CONFLICT, {problem, advises ? "" : "; inspect shows each field's type and range"},
+         field ? Text(field->detail) : "");
   }
 };
 

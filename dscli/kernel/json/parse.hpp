@@ -292,8 +292,7 @@ template <bool BUILD> class JsonParser {
     out_->truncate(start);
     std::vector<Member> kept;
     std::unordered_map<Text, size_t> places;
-    for (Members members(value_at(scratch_.data())); members.more();) {
-      const Member member = members.next();
+    for (const Member& member : Members(value_at(scratch_.data()))) {
       const auto [place, added] = places.emplace(member.key, kept.size());
       if (added) kept.push_back(member);
       else kept[place->second] = member;
@@ -324,8 +323,7 @@ inline void parse_whole_json(JsonParser<true>& parser, Text text, Buffer& out, T
     const u8* at = parser.parse(bytes_of(text), end, &out);
     if (!std::all_of(at, end, is_json_space)) throw JsonError{at, "text after the value"};
   } catch (const JsonError& error) {
-    fail(DAMAGED, std::string("not valid JSON: ") + (error.at >= end ? "truncated" : error.problem),
-         field);
+    fail(DAMAGED, {"not valid JSON: ", error.at >= end ? "truncated" : error.problem}, field);
   }
 }
 

@@ -116,15 +116,15 @@ void print_value(Buffer& out, const Value& value) {
 }
 
 std::string describe(const Value& value) {
-  if (is_list(value.tag) && value.size > 256) return "a list of " + std::to_string(value.count);
+  if (is_list(value.tag) && value.size > 256) return concat({"a list of ", value.count});
   if (is_object(value.tag) && value.size > 256) return "an object";
-  if (is_text(value.tag) && value.size > 256) return std::to_string(value.size) + " bytes";
+  if (is_text(value.tag) && value.size > 256) return concat({value.size, " bytes"});
   Buffer text;
   print_value(text, value);
   if (text.size() <= 60) return std::string(text.text());
   size_t cut = 57;
   while ((text.data()[cut] & 0xC0) == 0x80) --cut;
-  return std::string(text.text().substr(0, cut)) + "...";
+  return concat({text.text().substr(0, cut), "..."});
 }
 
 }  // namespace dscli

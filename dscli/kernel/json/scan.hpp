@@ -5,6 +5,11 @@
 
 namespace dscli {
 
+inline std::string at_character(const char* problem, const u8* start, const u8* at) {
+  return concat({"not valid JSON: ", problem, " at character ",
+                 count_code_points(text_of(start, at - start)) + 1});
+}
+
 class JsonScanner {
  public:
   u64 line = 1;
@@ -105,8 +110,7 @@ class JsonScanner {
 
   void check_size(size_t size) const {
     if (size > max_record_)
-      fail(DAMAGED, "the record passes the limit of " + std::to_string(max_record_) +
-                        " bytes (--max-record-size)");
+      fail(DAMAGED, {"the record passes the limit of ", max_record_, " bytes (--max-record-size)"});
   }
 
   // Returns where the record ends, or null if more input is needed.
@@ -136,13 +140,12 @@ class JsonScanner {
   std::string explain(const u8* start, const JsonError& error) const {
     const u64 inner_lines = std::count(start, error.at, '\n');
     const char* habit = foreign_habit(start, error);
-    std::string message = std::string("not valid JSON: ") + (habit ? habit : error.problem);
+    const char* problem = habit ? habit : error.problem;
     if (inner_lines)
-      return message + " on line " + std::to_string(line + inner_lines) +
-             ", in the value that starts here";
-    return message + " at character " +
-           std::to_string(count_code_points(text_of(start, error.at - start)) + 1) +
-           (state_ == VALUES ? "" : " of item " + std::to_string(index_));
+      return concat({"not valid JSON: ", problem, " on line ", line + inner_lines,
+                     ", in the value that starts here"});
+    return concat({at_character(problem, start, error.at),
+                   state_ == VALUES ? "" : concat({" of item ", index_})});
   }
 
   // What people and other languages write that JSON does not allow.

@@ -66,6 +66,7 @@ class Grouper {
   // path and `ascending` says so; else the first seen comes first.
   Grouper(Windows windows, std::string path, bool ascending)
       : keys_are_integers(ascending), windows_(std::move(windows)), path_(std::move(path)) {}
+  Grouper(const Grouper&) = delete;
 
   void add(const Batch& in, Batch& out) {
     for_each_row(in, out, [&](const Row& keyed) {
@@ -116,7 +117,7 @@ class Grouper {
   };
   Windows windows_;
   std::string path_;
-  std::deque<Open> groups_;
+  std::deque<std::unique_ptr<Open>> groups_;
   std::unordered_map<Text, Open*> by_key_;
   u64 position_ = 0;
   size_t handed_over_ = 0;  // bytes of the first group
@@ -130,7 +131,7 @@ class Grouper {
 
   Open& find(Text key) {
     if (const auto found = by_key_.find(key); found != by_key_.end()) return *found->second;
-    Open& group = groups_.emplace_back();
+    Open& group = *groups_.emplace_back(new Open);
     group.key = key;
     group.first_seen = position_;
     group.window = windows_.of(group.key);
@@ -152,13 +153,13 @@ class Grouper {
       by_key_ = decltype(by_key_)();
       if (by_key)
         std::sort(groups_.begin(), groups_.end(),
-                  [](const Group& a, const Group& b) { return a.key < b.key; });
+                  [](const auto& a, const auto& b) { return a->key < b->key; });
     }
     try {
       while (!groups_.empty() && out.data.size() < limit)
-        if (take(groups_.front())) groups_.pop_front();
+        if (take(*groups_.front())) groups_.pop_front();
     } catch (Fault& fault) {
-      out.stop(std::move(fault), groups_.front().origin);
+      out.stop(std::move(fault), groups_.front()->origin);
     }
   }
 };

@@ -36,28 +36,7 @@ class KeyWriter {
   // With `unwrap_lists`, any list of one stands for its item, as a loose feature always does.
   explicit KeyWriter(bool unwrap_lists = false) : unwrap_lists_(unwrap_lists) {}
 
-  void write(const Value& value, Buffer& out) {
-    if (is_real(value.tag)) {
-      write_number(value, out);
-    } else if (is_text(value.tag)) {
-      write_text_key(value.text(), out);
-    } else if (is_list(value.tag)) {
-      if (value.count == 1 && (value.feature || unwrap_lists_))
-        return write(Items(value).next(), out);
-      out.push(KEY_LIST);
-      for (Items items(value); items.more();) write(items.next(), out);
-      out.push(KEY_END);
-    } else if (is_object(value.tag)) {
-      write_object(value, out);
-    } else if (is_complex(value.tag)) {
-      const u32 two = 2;
-      write({TENSOR, value.tag == C64 ? F32 : F64, 1, false, 2, reinterpret_cast<const u8*>(&two),
-             value.data, value.size},
-            out);
-    } else {
-      out.push(value.tag == NUL ? KEY_MISSING : *value.data ? KEY_TRUE : KEY_FALSE);
-    }
-  }
+  void write(const Value& value, Buffer& out);
 
  private:
   bool unwrap_lists_;
@@ -121,7 +100,7 @@ class KeyWriter {
 
   void write_object(const Value& object, Buffer& out) {
     const size_t first = members_.size();
-    for (Members members(object); members.more();) members_.push_back(members.next());
+    for (const Member& member : Members(object)) members_.push_back(member);
     std::sort(members_.begin() + first, members_.end(),
               [](const Member& a, const Member& b) { return a.key < b.key; });
     out.push(KEY_OBJECT);
@@ -136,20 +115,7 @@ class KeyWriter {
 };
 
 // The key of the fields at `paths`, or of the whole record. Missing sorts last, in reverse too.
-inline Convert record_key(Paths paths, bool reverse, bool unwrap_lists) {
-  return [=, writer = KeyWriter(unwrap_lists), scratch = Buffer()](const Row& row,
-                                                                   Buffer& out) mutable {
-    const Value record = value_at(row.data);
-    auto write = [&](const Value& value) {
-      const size_t start = out.size();
-      writer.write(value, out);
-      if (reverse && out.data()[start] != KEY_MISSING) invert_from(out, start);
-    };
-    if (paths.empty()) write(record);
-    for (const std::string& path : paths)
-      write(find_field(record, path, scratch).value_or(Value()));
-  };
-}
+Convert record_key(Paths paths, bool reverse, bool unwrap_lists);
 
 DSCLI_INLINE Text key_of(const Row& keyed) {
   return text_of(keyed.data + 4, load<u32>(keyed.data));

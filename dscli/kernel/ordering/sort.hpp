@@ -125,31 +125,31 @@ class RunMerger {
     out.data.room(limit);
     while (!heap_.empty() && out.data.size() + sizeof(Row) * out.rows.size() < limit) {
       std::pop_heap(heap_.begin(), heap_.end(), later);
-      Cursor& cursor = heap_.back();
-      out.copy(*cursor.at);
-      if (++cursor.at == cursor.end) {
-        const size_t run = cursor.run;
+      Head& head = heap_.back();
+      out.copy(*head.at);
+      if (++head.at == head.end) {
+        const size_t run = head.run;
         heap_.pop_back();
         return i64(run);
       }
-      cursor.word = key_word(key_of(*cursor.at), 0);
+      head.word = key_word(key_of(*head.at), 0);
       std::push_heap(heap_.begin(), heap_.end(), later);
     }
     return -1;
   }
 
  private:
-  struct Cursor {
+  struct Head {
     u64 word;
     size_t run;
     const Row *at, *end;
   };
-  static constexpr auto later = [](const Cursor& a, const Cursor& b) {
+  static constexpr auto later = [](const Head& a, const Head& b) {
     if (a.word != b.word) return a.word > b.word;
     const int order = key_of(*a.at).compare(key_of(*b.at));
     return order ? order > 0 : a.run > b.run;
   };
-  std::vector<Cursor> heap_;
+  std::vector<Head> heap_;
 };
 
 }  // namespace dscli

@@ -182,7 +182,7 @@ inline Convert merge_records(Paths names) {
         for (Items items(value_at(row.data)); items.more(); ++input) {
           const Value record = items.next();
           if (is_object(record.tag)) {
-            for (Members members(record); members.more();) keys.push_back(members.next().key);
+            for (const Member& member : Members(record)) keys.push_back(member.key);
             out.append(record.text());
           } else {
             keys.push_back(names.at(input));
@@ -207,7 +207,7 @@ class Stacker {
 
   void operator()(const Row& row, Buffer& out) {
     values_.clear();
-    for (Items items(value_at(row.data)); items.more();) values_.push_back(items.next());
+    for (const Value& item : Items(value_at(row.data))) values_.push_back(item);
     stack(values_, {}, out);
   }
 
@@ -216,7 +216,7 @@ class Stacker {
   std::vector<Value> values_;
 
   [[noreturn]] static void differ(const Value& a, const Value& b, Text path) {
-    fail(CONFLICT, "--stack needs values of one shape, not " + describe(a) + " and " + describe(b),
+    fail(CONFLICT, {"--stack needs values of one shape, not ", describe(a), " and ", describe(b)},
          path);
   }
 
@@ -268,13 +268,11 @@ class Stacker {
     const size_t start = open_container(out, STRUCT);
     for (const Value& value : values)
       if (!is_object(value.tag) || value.count != values[0].count) differ(values[0], value, {});
-    for (Members members(values[0]); members.more();) {
-      const Text key = members.next().key;
+    for (const auto& [key, first] : Members(values[0])) {
       std::vector<Value> across;
       for (const Value& value : values)
-        for (Members others(value); others.more();)
-          if (const Member other = others.next(); same_text(other.key, key))
-            across.push_back(other.value);
+        for (const Member& other : Members(value))
+          if (same_text(other.key, key)) across.push_back(other.value);
       if (across.size() != values.size())
         fail(CONFLICT, "--stack needs this field in every input", key);
       write_key(out, key);

@@ -15,13 +15,6 @@ inline Paths paths_below(const Paths& paths, Text key) {
   return below;
 }
 
-// Writes a list with `edit` applied to each item.
-template <class Edit> void write_each_item(const Value& list, Buffer& out, Edit edit) {
-  const size_t start = open_container(out, LIST | (list.feature ? FEATURE_BIT : 0));
-  for (Items items(list); items.more();) edit(items.next());
-  close_container(out, start, list.count);
-}
-
 // Keeps the fields at `paths`, or all the others.
 inline void write_chosen(const Value& value, const Paths& paths, bool keep, Buffer& out) {
   if (value.tag == LIST)
@@ -30,8 +23,7 @@ inline void write_chosen(const Value& value, const Paths& paths, bool keep, Buff
   if (!is_object(value.tag)) return write_value(out, value);
   const size_t start = open_container(out, value.tag);
   size_t count = 0;
-  for (Members members(value); members.more();) {
-    const Member member = members.next();
+  for (const Member& member : Members(value)) {
     bool named = false, entered = false;
     for (const std::string& path : paths) {
       named |= same_text(path, member.key) || lies_under(member.key, path);
@@ -61,10 +53,7 @@ inline Convert nest_under(std::string name) {
   return [name](const Row& row, Buffer& out) {
     Value record = value_at(row.data);
     if (record.tag == OBJECT) record.tag = STRUCT;
-    const size_t start = open_container(out, STRUCT);
-    write_key(out, name);
-    write_value(out, record);
-    close_container(out, start, 1);
+    write_lone_field(out, name, record);
   };
 }
 
@@ -100,8 +89,7 @@ void write_edited(const Value& value, Text path, bool create, Buffer& out, Edit&
   if (!is_object(value.tag)) return write_value(out, value);
   const size_t start = open_container(out, value.tag);
   bool found = false;
-  for (Members members(value); members.more();) {
-    const Member member = members.next();
+  for (const Member& member : Members(value)) {
     write_key(out, member.key);
     if (same_text(member.key, path)) {
       edit(member.value, out);
@@ -149,18 +137,16 @@ inline Convert fill_field(std::string path, std::string whole, std::string insid
 inline void write_decoded(const Node& type, const Value& value, Buffer& out) {
   if (value.tag == NUL) return out.push(NUL);
   if (value.tag == LIST) {
-    const size_t start = open_container(out, LIST);
-    for (Items items(value); items.more();) write_decoded(type, items.next(), out);
-    return close_container(out, start, value.count);
+    return write_each_item(
+        value, out, [&](const Value& item) { write_decoded(type, item, out); }, true);
   }
   if (!is_text(value.tag))
-    fail(CONFLICT, "--decode needs bytes, not " + describe(value), type.path);
+    fail(CONFLICT, {"--decode needs bytes, not ", describe(value)}, type.path);
   Dimensions shape(type);
   const Tag dtype = shape.element->tag;
   if (value.size % WIDTH[dtype] || !shape.resolve(value.size / WIDTH[dtype]))
-    fail(CONFLICT, std::to_string(value.size) + " bytes do not fill " + type_name(type), type.path);
-  if (shape.rank) write_tensor_header(out, dtype, shape.rank, shape.sizes);
-  else out.push(dtype);
+    fail(CONFLICT, {value.size, " bytes do not fill ", type_name(type)}, type.path);
+  write_array_header(out, dtype, shape.rank, shape.sizes);
   out.append(value.text());
 }
 

@@ -72,11 +72,11 @@ class Padder {
   }
 
   void require_free_name(const Value& record, Text key) const {
-    for (Members members(record); members.more();)
-      if (const Text other = members.next().key;
+    for (const Member& member : Members(record))
+      if (const Text other = member.key;
           other.substr(0, key.size()) == key && other.substr(key.size()) == LENGTH_SUFFIX)
         fail(CONFLICT, "--pad would overwrite this field; first rename or drop it with select",
-             path_ + std::string(LENGTH_SUFFIX));
+             concat({path_, LENGTH_SUFFIX}));
   }
 
   // Finds the shape and the filler of a column, if it is one of lists.
@@ -104,8 +104,7 @@ class Padder {
     shape_.assign(std::max<size_t>(1, rule_ ? rule_->shape.size() : 0), 0);
     sample_.reset();
     only_tensors_ = true;
-    for (Items rows(column); rows.more();) {
-      const Value row = rows.next();
+    for (const Value& row : Items(column)) {
       only_tensors_ &= row.tag == TENSOR || row.tag == NUL;
       measure(row, 0);
     }
@@ -115,9 +114,8 @@ class Padder {
     if (rule_ && rule_->length >= 0) {
       if (shape_[0] > rule_->length && !truncate_)
         fail(CONFLICT,
-             "a list of " + std::to_string(shape_[0]) +
-                 " in the batch that starts here is longer than --pad-to " + path_ + "=" +
-                 std::to_string(rule_->length) + "; raise that, or add --truncate",
+             {"a list of ", shape_[0], " in the batch that starts here is longer than --pad-to ",
+              path_, "=", rule_->length, "; raise that, or add --truncate"},
              path_);
       shape_[0] = u32(rule_->length);
     }
@@ -134,8 +132,8 @@ class Padder {
 
   [[noreturn]] void refuse_mixed() const {
     fail(CONFLICT,
-         "lists and single values are mixed here, so they cannot be padded to one shape; --cast " +
-             path_ + "=json leaves the field alone",
+         {"lists and single values are mixed here, so they cannot be padded to one shape; --cast ",
+          path_, "=json leaves the field alone"},
          path_);
   }
 
@@ -151,7 +149,7 @@ class Padder {
     static constexpr u8 ZEROS[16] = {};
     if (value.tag == TENSOR)
       return note_item(scalar_view(value.dtype, ZEROS, WIDTH[value.dtype]), depth + rank);
-    for (Items items(value); items.more();) measure(items.next(), depth + 1);
+    for (const Value& item : Items(value)) measure(item, depth + 1);
   }
 
   DSCLI_INLINE void note_item(const Value& item, size_t depth) {
@@ -178,8 +176,8 @@ class Padder {
     if (!own && family(filler.tag) != family(sample_->tag)) return write_blank(*sample_, filler_);
     if (!write_like(filler, *sample_, filler_))
       fail(CONFLICT,
-           "--pad-value " + describe(filler) + " does not fit items such as " + describe(*sample_) +
-               "; give one that does with --pad-value " + path_ + "=VALUE",
+           {"--pad-value ", describe(filler), " does not fit items such as ", describe(*sample_),
+            "; give one that does with --pad-value ", path_, "=VALUE"},
            path_);
   }
 
@@ -210,13 +208,7 @@ class Padder {
     } else if (sample.tag == NUMBER) {
       write_fixed<i64>(out, I64, 0);
     } else if (is_object(sample.tag)) {
-      const size_t start = open_container(out, sample.tag);
-      for (Members members(sample); members.more();) {
-        const Member member = members.next();
-        write_key(out, member.key);
-        write_blank(member.value, out);
-      }
-      close_container(out, start, sample.count);
+      write_each_member(sample, out, [&](const Member& member) { write_blank(member.value, out); });
     } else {
       write_value(out, scalar_view(is_list(sample.tag) ? LIST : sample.tag, "", 0));
     }
@@ -225,8 +217,7 @@ class Padder {
   void write_column(Text key, const Value& column, Buffer& out) const {
     write_key(out, key);
     const size_t start = open_container(out, LIST);
-    for (Items rows(column); rows.more();) {
-      const Value row = rows.next();
+    for (const Value& row : Items(column)) {
       if (only_tensors_)
         write_tensor_header(out, Tag(*filler_.data()), int(shape_.size()), shape_.data(),
                             row.feature);
@@ -237,7 +228,7 @@ class Padder {
     out.append(key);
     out.append(LENGTH_SUFFIX);
     write_tensor_header(out, I64, 1, &column.count);
-    for (Items rows(column); rows.more();) out.put<i64>(std::min(rows.next().count, shape_[0]));
+    for (const Value& item : Items(column)) out.put<i64>(std::min(item.count, shape_[0]));
   }
 
   // A missing list counts as empty. Of tensors, only the elements are written.
@@ -269,7 +260,7 @@ inline Convert bucket_number(std::string path, std::vector<i64> boundaries) {
       length = field.tag == STRING ? count_code_points(field.text()) : field.size;
     else if (is_integer(field.tag)) length = as_integer(field);
     else if (!is_list(field.tag) && field.tag != NUL)
-      fail(CONFLICT, "--bucket-by needs a list, text or an integer length, not " + describe(field),
+      fail(CONFLICT, {"--bucket-by needs a list, text or an integer length, not ", describe(field)},
            path);
     write_fixed<i64>(
         out, I64,

@@ -13,12 +13,11 @@ inline void write_with_field(const Value& object, Text path, const Value& field,
   const Text head = path.substr(0, path.find('/'));
   bool present = false,
        flat = head.size() == path.size() || head.empty() || head.size() + 1 == path.size();
-  for (Members members(object); members.more();) present |= same_text(members.next().key, path);
+  for (const Member& member : Members(object)) present |= same_text(member.key, path);
   if (present && !taken.empty()) fail(CONFLICT, taken, whole_path);
   const size_t start = open_container(out, object.tag);
   bool placed = present;
-  for (Members members(object); members.more();) {
-    const auto [key, value] = members.next();
+  for (const auto& [key, value] : Members(object)) {
     write_key(out, key);
     const bool leads_there = !placed && lies_under(path, key);
     if (leads_there && (is_object(value.tag) || value.tag == NUL)) {
@@ -45,10 +44,7 @@ inline void write_with_field(const Value& object, Text path, const Value& field,
 inline Value as_record(const Value& value, Buffer& scratch) {
   if (is_object(value.tag)) return value;
   scratch.clear();
-  const size_t start = open_container(scratch, STRUCT);
-  write_key(scratch, BARE_NAME);
-  write_value(scratch, value);
-  close_container(scratch, start, 1);
+  write_lone_field(scratch, BARE_NAME, value);
   return value_at(scratch.data());
 }
 
@@ -136,7 +132,7 @@ class Renamer {
       for (size_t i = first; i < keys_.size(); ++i) {
         if (!same_text(key(i), name) && !lies_under(key(i), name)) continue;
         for (size_t j = first; j < i; ++j)
-          if (same_text(key(i), key(j))) fail(CONFLICT, TAKEN, path_ + std::string(key(i)));
+          if (same_text(key(i), key(j))) fail(CONFLICT, TAKEN, concat({path_, key(i)}));
       }
     }
   }

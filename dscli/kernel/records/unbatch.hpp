@@ -86,7 +86,7 @@ class Unbatcher {
   }
 
   void collect(const Value& object, size_t parent) {
-    for (Members members(object); members.more();) collect_member(members.next(), parent);
+    for (const Member& member : Members(object)) collect_member(member, parent);
   }
 
   void collect_member(const Member& member, size_t parent) {
@@ -111,7 +111,7 @@ class Unbatcher {
       if (!holds_lists && !(column.role == SPLIT && column.value.feature)) continue;
       const auto named = options.length_paths.find(column.path);
       const std::string path = named == options.length_paths.end()
-                                   ? column.path + std::string(LENGTH_SUFFIX)
+                                   ? concat({column.path, LENGTH_SUFFIX})
                                    : named->second;
       for (size_t i = 0; i < columns_.size() && !path.empty(); ++i) {
         Column& lengths = columns_[i];
@@ -156,9 +156,8 @@ class Unbatcher {
       if (!first) first = &column;
       if (column.value.count == first->value.count) continue;
       fail(CONFLICT,
-           "this list has " + std::to_string(column.value.count) + " items but '" + first->path +
-               "' has " + std::to_string(first->value.count) +
-               "; repeat one of them whole with --keep",
+           {"this list has ", column.value.count, " items but '", first->path, "' has ",
+            first->value.count, "; repeat one of them whole with --keep"},
            column.path);
     }
     if (!first && !any_single)
@@ -193,9 +192,8 @@ class Unbatcher {
     if (!is_list(row.tag) || !is_integer(given.tag) || as_integer(given) < 0 ||
         as_integer(given) > row.count)
       fail(CONFLICT,
-           "'" + columns_[column.lengths].path + "' gives the length " + describe(given) +
-               ", which " + describe(row) +
-               " cannot be cut to; drop that field with select to keep the padding",
+           {"'", columns_[column.lengths].path, "' gives the length ", describe(given), ", which ",
+            describe(row), " cannot be cut to; drop that field with select to keep the padding"},
            column.path);
     const u32 length = u32(as_integer(given));
     if (row.tag == TENSOR) {

@@ -39,9 +39,7 @@ class Narrower {
       }
       close_container(out, start, value.count);
     } else if (value.tag == LIST || (value.tag == TENSOR && narrow)) {
-      const size_t start = open_container(out, LIST | (value.feature ? FEATURE_BIT : 0));
-      for (Items items(value); items.more();) write(items.next(), narrow, out);
-      close_container(out, start, value.count);
+      write_each_item(value, out, [&](const Value& item) { write(item, narrow, out); });
     } else if (narrow && is_real(value.tag) && !is_integer(value.tag) && rounds(as_double(value))) {
       if (for_key_) write_fixed(out, F64, double(float(as_double(value))));
       else write_fixed(out, F32, float(as_double(value)));
@@ -117,9 +115,7 @@ class ChangeFinder {
       for (size_t at = 0; a.more(); ++at) {
         const Value x = a.next(), y = b.next();
         if (!equal(x, y))
-          return compare(
-              x, y,
-              (path.empty() ? std::string(BARE_NAME) : path) + "[" + std::to_string(at) + "]");
+          return compare(x, y, concat({path.empty() ? BARE_NAME : path, "[", at, "]"}));
       }
     }
     Change change{path, describe(left), describe(right)};
@@ -130,15 +126,14 @@ class ChangeFinder {
   // For values whose short forms are alike.
   static void tell_apart(const Value& left, const Value& right, Change& change) {
     if (is_list(left.tag) && is_list(right.tag)) {
-      change.left = "a list of " + std::to_string(left.count);
-      change.right = "a list of " + std::to_string(right.count);
+      change.left = concat({"a list of ", left.count});
+      change.right = concat({"a list of ", right.count});
     } else if (is_text(left.tag) && is_text(right.tag)) {
       const size_t at =
           std::mismatch(left.data, left.data + left.size, right.data, right.data + right.size)
               .first -
           left.data;
-      change.path += (change.path.empty() ? std::string(BARE_NAME) : "") + "[byte " +
-                     std::to_string(at) + ":]";
+      change.path = concat({change.path.empty() ? BARE_NAME : change.path, "[byte ", at, ":]"});
       change.left = excerpt(left.text(), at);
       change.right = excerpt(right.text(), at);
     }
@@ -149,25 +144,22 @@ class ChangeFinder {
     auto continues = [&](size_t at) { return at < text.size() && (u8(text[at]) & 0xC0) == 0x80; };
     for (int step = 0; step < 3 && start && continues(start); ++step) --start;
     for (int step = 0; step < 3 && continues(stop); ++step) ++stop;
-    return describe(scalar_view(BYTES, text.data() + start, stop - start)) +
-           (stop < text.size() ? "..." : "");
+    return concat({describe(scalar_view(BYTES, text.data() + start, stop - start)),
+                   stop < text.size() ? "..." : ""});
   }
 
   void compare_objects(const Value& left, const Value& right, const std::string& path) {
-    auto below = [&](Text key) { return (path.empty() ? "" : path + "/") + std::string(key); };
+    auto below = [&](Text key) { return concat({path, path.empty() ? "" : "/", key}); };
     std::unordered_map<Text, Value> others;
-    for (Members members(right); members.more();) {
-      const Member member = members.next();
+    for (const Member& member : Members(right)) {
       others[member.key] = member.value;
     }
-    for (Members members(left); members.more();) {
-      const Member member = members.next();
+    for (const Member& member : Members(left)) {
       if (auto other = others.extract(member.key))
         compare(member.value, other.mapped(), below(member.key));
       else changes.push_back({below(member.key), describe(member.value), ""});
     }
-    for (Members members(right); members.more();) {
-      const Member member = members.next();
+    for (const Member& member : Members(right)) {
       if (others.count(member.key))
         changes.push_back({below(member.key), "", describe(member.value)});
     }

@@ -86,7 +86,7 @@ struct Profile {
       if (value.feature) see(FEATURE, value, row);
       Profile& inner = item_profile();
       if (value.feature && !value.count) inner.see(BYTES, value, row, 0);
-      for (Items items(value); items.more();) inner.observe(items.next(), row, known);
+      for (const Value& item : Items(value)) inner.observe(item, row, known);
     } else if (is_object(value.tag)) {
       if (!value.count) see(EMPTY_OBJECT, value, row);
       size_t guess = 0;

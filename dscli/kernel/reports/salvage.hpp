@@ -47,18 +47,17 @@ class Salvager {
   // Returns how many bytes it is done with.
   virtual size_t scan(u8* data, size_t size, bool last, bool cut, Batch& out) = 0;
 
-  void open_gap(u64 position, u64 start, std::string cause) {
+  DSCLI_COLD void open_gap(u64 position, u64 start, std::string cause) {
     open_ = Gap{{nullptr, 0, source_, {position, index_++, 0}}, start, 0, std::move(cause)};
   }
-  void close_gap(u64 stop) {
+  DSCLI_COLD void close_gap(u64 stop) {
     if (!open_) return;
     open_->stop = stop;
     gaps.push_back(std::move(*open_));
     open_.reset();
   }
-  std::string past_limit(const std::string& what = "the record") const {
-    return what + " exceeds the limit of " + std::to_string(max_record_) +
-           " bytes (--max-record-size)";
+  std::string past_limit() const {
+    return concat({"the record exceeds the limit of ", max_record_, " bytes (--max-record-size)"});
   }
 
  private:
@@ -72,10 +71,6 @@ class FrameSalvager : public Salvager {
   Row next_record() const override { return {nullptr, 0, source_, {offset_, index_, 0}}; }
 
  private:
-  static std::string length_named(u64 length) {
-    return "the record's length (" + std::to_string(length) + " bytes)";
-  }
-
   // The length of a frame whose header has one flipped bit. Knowing where the frame ends keeps
   // the search out of its payload, which may itself hold frames.
   static std::optional<u64> mended_length(const u8* header) {
@@ -108,7 +103,7 @@ class FrameSalvager : public Salvager {
       const char* mismatch =
           sound_header ? "payload checksum mismatch" : "length checksum mismatch";
       if (!length || *length > max_record_) {
-        lose(sound_header ? past_limit(length_named(*length)) : mismatch, 1);
+        lose(sound_header ? length_past_limit(*length, max_record_) : mismatch, 1);
         continue;
       }
       const size_t whole = *length + FRAME_OVERHEAD, left = size - at;
@@ -121,9 +116,7 @@ class FrameSalvager : public Salvager {
         wanted_ = whole + (whole <= left ? FRAME_HEADER : 0);
         return at;
       } else if (whole > left) {
-        const std::string cut =
-            "truncated: " + length_named(*length) + " exceeds the rest of the file";
-        lose(sound_header ? cut : mismatch, 1);
+        lose(sound_header ? length_past_end(*length) : mismatch, 1);
       } else {
         // Bytes may have been lost or added, so the length counts only if a frame follows.
         const u8* next = frame + whole;
@@ -229,9 +222,7 @@ class LineSalvager : public Salvager {
   static std::string explain(const u8* start, const JsonError& error) {
     if (std::any_of(start, error.at, is_break))
       return "not valid JSON: the value that starts here is damaged or never ends";
-    const size_t character = count_code_points(text_of(start, error.at - start)) + 1;
-    return std::string("not valid JSON: ") + error.problem + " at character " +
-           std::to_string(character);
+    return at_character(error.problem, start, error.at);
   }
 
   void accept(const Span& value, Batch& out) {

@@ -94,7 +94,7 @@ class Sampler {
       visit_tensor(&sample, value);
     } else if (value.tag == LIST) {
       sample.lengths.offer(1, capacity, seed_, [&](u64) { return value.count; });
-      for (Items items(value); items.more();) visit(sample.item_sample(), items.next());
+      for (const Value& item : Items(value)) visit(sample.item_sample(), item);
     } else if (is_object(value.tag)) {
       size_t guess = 0;
       for (Members members(value); members.more(); ++guess) {

@@ -82,8 +82,8 @@ inline Convert print_tally(u64 batch, bool drop_remainder, bool as_json) {
       out.append(tally.count > 2 ? "{\"key\":[" : "{\"key\":");
       for (; items.more(); out.push(',')) print_value(out, items.next());
       if (tally.count > 2) end_items(out, true, ']'), out.push(',');
-      out.append("\"records\":" + std::to_string(count) + ",\"steps\":" + (batch ? steps : "null") +
-                 "},");
+      out.append(
+          concat({"\"records\":", count, ",\"steps\":", batch ? Text(steps) : "null", "},"}));
       return;
     }
     out.append(steps);

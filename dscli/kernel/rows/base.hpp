@@ -21,6 +21,7 @@
 #endif
 
 #define DSCLI_INLINE inline __attribute__((always_inline))
+#define DSCLI_SHARED inline __attribute__((noinline))  // too large to repeat at every call
 #define DSCLI_COLD __attribute__((noinline, cold))
 
 namespace dscli {
@@ -104,9 +105,22 @@ struct Fault {
   std::string field;
 };
 
-[[noreturn]] DSCLI_COLD inline void fail(Code code, Text message, Text field = {}) {
-  throw Fault{code, std::string(message), std::string(field)};
-}
+// Messages are joined out of line, since inlined string arithmetic takes long to compile.
+struct Phrase {
+  Text text;
+  __int128 number = 0;
+
+  Phrase(const char* text) : text(text) {}
+  Phrase(const std::string& text) : text(text) {}
+  Phrase(Text text) : text(text.data() ? text : "") {}
+  template <class T, class = std::enable_if_t<std::is_integral_v<T>>>
+  Phrase(T number) : number(number) {}
+};
+using Phrases = std::initializer_list<Phrase>;
+
+std::string concat(Phrases phrases);
+[[noreturn]] DSCLI_COLD void fail(Code code, Text message, Text field = {});
+[[noreturn]] DSCLI_COLD void fail(Code code, Phrases message, Text field = {});
 
 DSCLI_INLINE u32 checked_size(size_t size) {
   if (size > UINT32_MAX) fail(DAMAGED, "the record passes the limit of 4 GiB once decoded");
@@ -162,17 +176,8 @@ class Buffer {
   }
 
  private:
-  DSCLI_COLD void grow(size_t count) {
-    reallocate(std::max({size() + count, capacity() / 2 * 3, size_t(32)}));
-  }
-  void reallocate(size_t capacity) {
-    const size_t used = size();
-    u8* moved = static_cast<u8*>(std::realloc(begin_, capacity));
-    if (!moved) throw std::bad_alloc();
-    begin_ = moved;
-    end_ = moved + used;
-    limit_ = moved + capacity;
-  }
+  DSCLI_COLD void grow(size_t count);
+  void reallocate(size_t capacity);
   u8* begin_ = nullptr;
   u8* end_ = nullptr;
   u8* limit_ = nullptr;
@@ -197,27 +202,9 @@ struct Batch {
     commit(row);
   }
   DSCLI_INLINE void borrow(const Row& row) { rows.push_back(row); }
-  void stop(Fault found, const Row& at) {
-    fault = std::move(found);
-    fault_at = at;
-  }
+  DSCLI_COLD void stop(Fault&& found, const Row& at);
   // `data` moves while it grows, so its rows get their addresses last.
-  void finish() {
-    if (committed_) {
-      data.truncate(committed_);
-      data.shrink();
-    }
-    if (rows.empty()) form = Form::ANY;
-    const u8* next = data.data() ? data.data() : bytes_of("");
-    bytes = 0;
-    for (Row& row : rows) {
-      if (!row.data) {
-        row.data = next;
-        next += row.size;
-      }
-      bytes += row.size;
-    }
-  }
+  void finish();
 
  private:
   size_t committed_ = 0;

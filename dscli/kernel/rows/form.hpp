@@ -12,9 +12,7 @@ struct WrongForm : std::logic_error {
   using logic_error::logic_error;
 };
 
-[[noreturn]] __attribute__((noinline, cold)) inline void wrong_form(const char* problem) {
-  throw WrongForm(problem);
-}
+[[noreturn]] void wrong_form(const char* problem);
 
 inline void require_form(bool holds, const char* problem) {
   if (!holds) wrong_form(problem);
@@ -48,38 +46,30 @@ class Form {
 
   // What follows the prefix, which must be there.
   Form inside(Layer prefix) const {
-    if (layers_ && (layers_ & 15) != prefix) refuse(Form(prefix).name() + " rows");
+    if (layers_ && (layers_ & 15) != prefix) refuse(prefix);
     return Form(layers_ >> 4);
   }
 
   void require(Form wanted) const {
     const bool as_values = wanted.layers_ == VALUES && (layers_ == BUNDLES || layers_ == TALLIES);
-    if (layers_ && wanted.layers_ && layers_ != wanted.layers_ && !as_values) refuse(wanted.name());
+    if (layers_ && wanted.layers_ && layers_ != wanted.layers_ && !as_values) refuse(wanted);
   }
 
   // For rows that end up in one batch.
   Form& join(Form other) {
     if (!layers_) layers_ = other.layers_;
-    if (other.layers_ && other.layers_ != layers_) other.refuse(name());
+    if (other.layers_ && other.layers_ != layers_) other.refuse(*this);
     return *this;
   }
 
-  __attribute__((noinline, cold)) std::string name() const {
-    static constexpr const char* NAMES[] = {"any",     "bytes", "values",  "bundles",
-                                            "tallies", "keys",  "parts",   "sizes",
-                                            "sided",   "keyed", "numbered"};
-    const std::string outer = (layers_ & 15) <= NUMBERED ? NAMES[layers_ & 15] : "unknown";
-    return layers_ >> 4 ? outer + " " + Form(layers_ >> 4).name() : outer;
-  }
+  std::string name() const;
 
  private:
   uint64_t layers_;
 
   constexpr explicit Form(uint64_t layers) : layers_(layers) {}
 
-  [[noreturn]] __attribute__((noinline, cold)) void refuse(const std::string& wanted) const {
-    throw WrongForm("expected " + wanted + ", not " + name());
-  }
+  [[noreturn]] void refuse(Form wanted) const;
 };
 
 }  // namespace dscli

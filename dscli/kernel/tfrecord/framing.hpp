@@ -9,6 +9,16 @@ constexpr size_t FRAME_HEADER = 12, FRAME_OVERHEAD = 16;
 
 DSCLI_INLINE bool header_is_sound(const u8* at) { return masked_crc(at, 8) == load<u32>(at + 8); }
 
+inline std::string length_past_end(u64 length) {
+  return concat(
+      {"truncated: the record's length (", length, " bytes) exceeds the rest of the file"});
+}
+
+inline std::string length_past_limit(u64 length, u64 limit) {
+  return concat({"the record's length (", length, " bytes) exceeds the limit of ", limit,
+                 " bytes (--max-record-size)"});
+}
+
 inline Convert frame_record() {
   return [](const Row& row, Buffer& out) {
     u8* to = out.extend(row.size + FRAME_OVERHEAD);
@@ -42,7 +52,7 @@ class FrameScanner {
       last_count_ = out.rows.size();
       pending_.append(at, end - at);
       if (last && pending_.size() >= FRAME_HEADER)
-        fail(DAMAGED, too_long(load<u64>(pending_.data())));
+        fail(DAMAGED, length_past_end(load<u64>(pending_.data())));
       if (last && pending_.size())
         fail(DAMAGED, "truncated: the file ends inside a record's header");
     } catch (Fault& fault) {
@@ -64,11 +74,6 @@ class FrameScanner {
     return {data, u32(size), source_, {offset_, index_, 0}};
   }
 
-  static std::string too_long(u64 length) {
-    return "truncated: the record's length (" + std::to_string(length) +
-           " bytes) exceeds the rest of the file";
-  }
-
   DSCLI_INLINE u64 payload_length(const u8* header) const {
     const u64 length = load<u64>(header);
     if (!header_is_sound(header) || length > max_record_ || offset_ + length > file_size_)
@@ -81,10 +86,8 @@ class FrameScanner {
     if (!header_is_sound(header))
       fail(DAMAGED, length || load<u32>(header + 8) ? "length checksum mismatch"
                                                     : "length checksum mismatch (zero bytes)");
-    if (length > file_size_ - std::min(offset_, file_size_)) fail(DAMAGED, too_long(length));
-    fail(DAMAGED, "the record's length (" + std::to_string(length) +
-                      " bytes) exceeds the limit of " + std::to_string(max_record_) +
-                      " bytes (--max-record-size)");
+    if (length > file_size_ - std::min(offset_, file_size_)) fail(DAMAGED, length_past_end(length));
+    fail(DAMAGED, length_past_limit(length, max_record_));
   }
 
   DSCLI_INLINE void accept(const u8* frame, u64 length, Batch& out) {

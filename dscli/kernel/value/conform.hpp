@@ -122,17 +122,14 @@ class Conformer {
                           : conform(*type_->children[position], record, out);
     }
     named_.clear();
-    const size_t start = open_container(named_, STRUCT);
-    write_key(named_, BARE_NAME);
-    write_value(named_, record);
-    close_container(named_, start, 1);
+    write_lone_field(named_, BARE_NAME, record);
     conform_struct(*type_, value_at(named_.data()), out);
   }
 
   [[noreturn]] static void mismatch(const Node& node, const Value& value) {
     if (value.tag == NUL)
-      fail(CONFLICT, "a value is missing; give one with --fill " + node.path + "=VALUE", node.path);
-    fail(CONFLICT, describe(value) + " does not fit " + type_name(node), node.path);
+      fail(CONFLICT, {"a value is missing; give one with --fill ", node.path, "=VALUE"}, node.path);
+    fail(CONFLICT, {describe(value), " does not fit ", type_name(node)}, node.path);
   }
 
   void conform(const Node& node, const Value& value, Buffer& out) {
@@ -178,9 +175,7 @@ class Conformer {
   void conform_each(const Node& leaf, const Value& list, Buffer& out) {
     const size_t first = out.size();
     if (!is_fixed(leaf.tag) || !pack_numbers(leaf, list, out)) {
-      const size_t start = open_container(out, LIST);
-      for (Items items(list); items.more();) conform(leaf, items.next(), out);
-      close_container(out, start, list.count);
+      write_each_item(list, out, [&](const Value& item) { conform(leaf, item, out); }, true);
     }
     if (list.feature) out.data()[first] |= FEATURE_BIT;
   }
@@ -200,17 +195,13 @@ class Conformer {
       return close_container(out, start, 1);
     }
     if (node.length >= 0 && value.count != node.length)
-      fail(CONFLICT,
-           "a list of " + std::to_string(value.count) + " does not fit " + type_name(node),
-           node.path);
+      fail(CONFLICT, {"a list of ", value.count, " does not fit ", type_name(node)}, node.path);
     if (value.feature && !value.count && node.fit == EXACT && !holds_kind(item, value))
-      fail(CONFLICT, "an empty list of another kind does not fit " + type_name(node), node.path);
+      fail(CONFLICT, {"an empty list of another kind does not fit ", type_name(node)}, node.path);
     if (value.feature && is_integer(value.dtype) && is_float(item.tag) && item.fit == EXACT)
       require_exact_floats(item, value);
     if (is_fixed(item.tag) && pack_numbers(item, value, out)) return;
-    const size_t start = open_container(out, LIST);
-    for (Items items(value); items.more();) conform(item, items.next(), out);
-    close_container(out, start, value.count);
+    write_each_item(value, out, [&](const Value& element) { conform(item, element, out); }, true);
   }
 
   static DSCLI_INLINE bool matches(const Node& node, const Value& tensor) {
@@ -232,9 +223,8 @@ class Conformer {
   // That an integer prints back from a float is enough only for a number that was text.
   static void require_exact_floats(const Node& item, const Value& integers) {
     u8 converted[16];
-    for (Items items(integers); items.more();)
-      if (const Value number = items.next(); !convert_to_float(number, item.tag, ADOPT, converted))
-        mismatch(item, number);
+    for (const Value& number : Items(integers))
+      if (!convert_to_float(number, item.tag, ADOPT, converted)) mismatch(item, number);
   }
 
   static bool is_flat(const Value& value) {
@@ -287,11 +277,10 @@ class Conformer {
     const size_t start = open_container(out, node.open ? value.tag : STRUCT);
     size_t required = 0;
     int last = -1;
-    for (Members members(value); members.more();) {
-      const Member member = members.next();
+    for (const Member& member : Members(value)) {
       const int position = node.find(member.key, last + 1);
       if (position < 0 && !node.open)
-        fail(CONFLICT, "this field is not expected" + advice_, path_of(node, member.key));
+        fail(CONFLICT, {"this field is not expected", advice_}, path_of(node, member.key));
       if (position >= 0 && position < last && !node.open) {
         out.truncate(start);
         required = conform_in_type_order(node, value, out);
@@ -330,18 +319,15 @@ class Conformer {
   void conform_objects(const Node& node, const Value& value, Buffer& out) {
     if (is_object(value.tag)) return conform_struct(node, value, out);
     if (value.tag != LIST) return write_value(out, value);
-    const size_t start = open_container(out, LIST | (value.feature ? FEATURE_BIT : 0));
-    for (Items items(value); items.more();) conform_objects(node, items.next(), out);
-    close_container(out, start, value.count);
+    write_each_item(value, out, [&](const Value& item) { conform_objects(node, item, out); });
   }
 
   size_t conform_in_type_order(const Node& node, const Value& value, Buffer& out) {
     const size_t first = members_.size();
-    for (Members members(value); members.more();) {
-      const Member member = members.next();
+    for (const Member& member : Members(value)) {
       const int position = node.find(member.key, node.children.size());
       if (position < 0)
-        fail(CONFLICT, "this field is not expected" + advice_, path_of(node, member.key));
+        fail(CONFLICT, {"this field is not expected", advice_}, path_of(node, member.key));
       members_.emplace_back(position, member);
     }
     std::sort(members_.begin() + first, members_.end(),
@@ -358,18 +344,17 @@ class Conformer {
   }
 
   std::string path_of(const Node& node, Text key) const {
-    return (&node == type_.get() ? "" : node.path + "/") + std::string(key);
+    return &node == type_.get() ? concat({key}) : concat({node.path, "/", key});
   }
 
   [[noreturn]] void report_absent(const Node& node, const Value& value) const {
     std::vector<bool> seen(node.children.size());
-    for (Members members(value); members.more();)
-      if (const int position = node.find(members.next().key, 0); position >= 0)
-        seen[position] = true;
+    for (const Member& member : Members(value))
+      if (const int position = node.find(member.key, 0); position >= 0) seen[position] = true;
     size_t position = 0;
     while (seen[position] || node.children[position]->optional) ++position;
     const std::string& path = node.children[position]->path;
-    fail(CONFLICT, "the field is missing; give a value with --fill " + path + "=VALUE" + advice_,
+    fail(CONFLICT, {"the field is missing; give a value with --fill ", path, "=VALUE", advice_},
          path);
   }
 };
@@ -401,20 +386,12 @@ inline void write_rounded(const Value& value, Buffer& out) {
     for (size_t at = 0; at < (dtype == NUMBER ? 8 : value.size); at += 8) {
       const Value wide = dtype == NUMBER ? value : scalar_view(F64, value.data + at, 8);
       if (!convert_to_float(wide, F32, CAST, out.extend(4)))
-        fail(CONFLICT, describe(wide) + " does not fit float32");
+        fail(CONFLICT, {describe(wide), " does not fit float32"});
     }
   } else if (value.tag == LIST && !value.feature) {
-    const size_t start = open_container(out, LIST);
-    for (Items items(value); items.more();) write_rounded(items.next(), out);
-    close_container(out, start, value.count);
+    write_each_item(value, out, [&](const Value& item) { write_rounded(item, out); }, true);
   } else if (is_object(value.tag)) {
-    const size_t start = open_container(out, value.tag);
-    for (Members members(value); members.more();) {
-      const Member member = members.next();
-      write_key(out, member.key);
-      write_rounded(member.value, out);
-    }
-    close_container(out, start, value.count);
+    write_each_member(value, out, [&](const Member& member) { write_rounded(member.value, out); });
   } else {
     write_value(out, value);
   }

@@ -105,9 +105,9 @@ inline std::string type_name(const Node& node) {
   std::string shape;
   const Node* element = &node;
   for (; element->tag == LIST; element = &element->item())
-    shape += (shape.empty() ? "[" : ",") + std::to_string(std::max<i64>(element->length, -1));
-  return (element->tag == STRUCT ? "object" : TAG_NAME[element->tag]) +
-         (shape.empty() ? "" : shape + "]");
+    shape = concat({shape, shape.empty() ? "[" : ",", std::max<i64>(element->length, -1)});
+  return concat({element->tag == STRUCT ? "object" : TAG_NAME[element->tag], shape,
+                 shape.empty() ? "" : "]"});
 }
 
 }  // namespace dscli

@@ -159,7 +159,7 @@ DSCLI_INLINE Decimal shortest(float size) {
 }
 
 DSCLI_COLD inline double parse_decimal(Decimal decimal) {
-  const std::string text = std::to_string(decimal.digits) + "e" + std::to_string(decimal.exponent);
+  const std::string text = concat({decimal.digits, "e", decimal.exponent});
   double number = 0;
   std::from_chars(text.data(), text.data() + text.size(), number);
   return number;

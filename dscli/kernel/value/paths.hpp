@@ -23,37 +23,12 @@ inline bool is_wanted(const Paths& paths, Text key) {
 }
 
 // Appends the value at `path`, if there is one. A path through a list gives a list.
-inline bool append_nested(const Value& value, Text path, Buffer& out) {
-  if (value.tag == LIST) {
-    const size_t before = out.size(), start = open_container(out, LIST);
-    bool found = false;
-    for (Items items(value); items.more();) {
-      if (append_nested(items.next(), path, out)) found = true;
-      else out.push(NUL);
-    }
-    close_container(out, start, value.count);
-    if (!found && value.count) out.truncate(before);
-    return found || !value.count;
-  }
-  if (!is_object(value.tag)) return false;
-  for (Members members(value); members.more();) {
-    const Member member = members.next();
-    if (same_text(member.key, path)) {
-      write_value(out, member.value);
-      return true;
-    }
-    if (lies_under(path, member.key) &&
-        append_nested(member.value, path.substr(member.key.size() + 1), out))
-      return true;
-  }
-  return false;
-}
+bool append_nested(const Value& value, Text path, Buffer& out);
 
 // A record's field, if it has it. The result may point into `scratch`, until its next use.
 DSCLI_INLINE std::optional<Value> find_field(const Value& record, Text path, Buffer& scratch) {
   if (is_object(record.tag)) {
-    for (Members members(record); members.more();) {
-      const Member member = members.next();
+    for (const Member& member : Members(record)) {
       if (same_text(member.key, path)) return member.value;
     }
   } else if (path == BARE_NAME) {
@@ -71,7 +46,7 @@ DSCLI_INLINE std::optional<Value> find_field(const Value& record, Text path, Buf
 // Visits a record's fields, a bare value being the field `value`.
 template <class Visit> DSCLI_INLINE void for_each_field(const Value& record, Visit visit) {
   if (!is_object(record.tag)) return visit(Member{BARE_NAME, record});
-  for (Members members(record); members.more();) visit(members.next());
+  for (const Member& member : Members(record)) visit(member);
 }
 
 }  // namespace dscli

@@ -31,9 +31,7 @@ DSCLI_INLINE u64 any_bits(const u8* at, size_t size) {
   return size ? at[0] | at[size / 2] | at[size - 1] : 0;
 }
 
-DSCLI_INLINE bool is_utf8(Text text) {
-  const u8 *at = bytes_of(text), *end = at + text.size();
-  if (text.size() <= 16 && !(any_bits(at, text.size()) & 0x8080808080808080ULL)) return true;
+DSCLI_SHARED bool is_utf8(const u8* at, const u8* end) {
   while (at < end) {
     if (end - at >= 8 && !(load<u64>(at) & 0x8080808080808080ULL)) {
       at += 8;
@@ -46,6 +44,12 @@ DSCLI_INLINE bool is_utf8(Text text) {
     }
   }
   return true;
+}
+
+DSCLI_INLINE bool is_utf8(Text text) {
+  const u8* at = bytes_of(text);
+  return (text.size() <= 16 && !(any_bits(at, text.size()) & 0x8080808080808080ULL)) ||
+         is_utf8(at, at + text.size());
 }
 
 inline void append_utf8(Buffer& out, u32 point) {

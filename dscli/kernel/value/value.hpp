@@ -139,8 +139,19 @@ DSCLI_INLINE Value read_value(const u8*& at) {
 
 DSCLI_INLINE Value value_at(const u8* at) { return read_value(at); }
 
-// Walks the items of a list or tensor: `for (Items items(list); items.more();) items.next()`.
-class Items {
+// Lets a class with `more` and `next` stand in a range-based `for`, as its own iterator.
+template <class Self> struct Cursor {
+  DSCLI_INLINE Self begin() const { return static_cast<const Self&>(*this); }
+  DSCLI_INLINE std::nullptr_t end() const { return nullptr; }
+  DSCLI_INLINE bool operator!=(std::nullptr_t) const {
+    return static_cast<const Self&>(*this).more();
+  }
+  DSCLI_INLINE auto operator*() { return static_cast<Self&>(*this).next(); }
+  DSCLI_INLINE void operator++() {}
+};
+
+// Walks the items of a list or tensor.
+class Items : public Cursor<Items> {
  public:
   // Copying the list whole would stall on the stores that have just made it.
   DSCLI_INLINE explicit Items(const Value& list)
@@ -169,7 +180,7 @@ struct Member {
   Value value;
 };
 
-class Members {
+class Members : public Cursor<Members> {
  public:
   explicit Members(const Value& object) : at_(object.data), left_(object.count) {}
   bool more() const { return left_; }
@@ -219,7 +230,7 @@ DSCLI_INLINE void close_container(Buffer& out, size_t start, size_t count) {
 }
 
 // The elements follow the header.
-DSCLI_INLINE void write_tensor_header(Buffer& out, Tag dtype, int rank, const void* dims,
+DSCLI_SHARED void write_tensor_header(Buffer& out, Tag dtype, int rank, const void* dims,
                                       bool feature = false) {
   u8* at = out.extend(3 + 4 * rank);
   at[0] = TENSOR | (feature ? FEATURE_BIT : 0);
@@ -228,7 +239,7 @@ DSCLI_INLINE void write_tensor_header(Buffer& out, Tag dtype, int rank, const vo
   copy_bytes(at + 3, static_cast<const u8*>(dims), 4 * rank);
 }
 
-DSCLI_INLINE void write_value(Buffer& out, const Value& value) {
+DSCLI_SHARED void write_value(Buffer& out, const Value& value) {
   if (value.tag == TENSOR) {
     write_tensor_header(out, value.dtype, value.rank, value.dims, value.feature);
   } else {
@@ -239,6 +250,39 @@ DSCLI_INLINE void write_value(Buffer& out, const Value& value) {
   out.append(value.data, value.size);
 }
 
+// Writes a list of what `edit` writes for each item. A loose feature stays one, unless it is
+// `typed`.
+template <class Edit>
+DSCLI_INLINE void write_each_item(const Value& list, Buffer& out, Edit edit, bool typed = false) {
+  const size_t start = open_container(out, LIST | (list.feature && !typed ? FEATURE_BIT : 0));
+  for (const Value& item : Items(list)) edit(item);
+  close_container(out, start, list.count);
+}
+
+// Writes an object with the same keys, and the value that `edit` writes for each member.
+template <class Edit>
+DSCLI_INLINE void write_each_member(const Value& object, Buffer& out, Edit edit) {
+  const size_t start = open_container(out, object.tag);
+  for (const Member& member : Members(object)) {
+    write_key(out, member.key);
+    edit(member);
+  }
+  close_container(out, start, object.count);
+}
+
+inline void write_lone_field(Buffer& out, Text key, const Value& value) {
+  const size_t start = open_container(out, STRUCT);
+  write_key(out, key);
+  write_value(out, value);
+  close_container(out, start, 1);
+}
+
+// A tensor's header, or without a rank a scalar's.
+DSCLI_INLINE void write_array_header(Buffer& out, Tag dtype, int rank, const void* dims) {
+  if (rank) write_tensor_header(out, dtype, rank, dims);
+  else out.push(dtype);
+}
+
 // One bit of 64 for a key: an object whose keys all get different bits repeats none.
 DSCLI_INLINE u64 key_bit(Text key) {
   return key.empty() ? 1 : 1ULL << ((u8(key.front()) * 7 + u8(key.back()) + key.size() * 11) & 63);
@@ -247,7 +291,7 @@ DSCLI_INLINE u64 key_bit(Text key) {
 inline bool repeats_a_key(const Value& object) {
   static thread_local std::vector<Text> keys;
   keys.clear();
-  for (Members members(object); members.more();) keys.push_back(members.next().key);
+  for (const Member& member : Members(object)) keys.push_back(member.key);
   std::sort(keys.begin(), keys.end());
   return std::adjacent_find(keys.begin(), keys.end()) != keys.end();
 }

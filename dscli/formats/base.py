@@ -55,6 +55,8 @@ class FileHeader(NamedTuple):
     first_checksum: int | None = None
     undecodable_advice: str = ""
     """Given if a row that was read soundly may still not decode: `repair` then drops it."""
+    label: str = ""
+    """What `zip` calls a bare value, if not by the file's name."""
     detail: Any = None
     """Whatever the format's own `read` needs."""
 

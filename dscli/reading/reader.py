@@ -89,8 +89,7 @@ def read_stream(
     if inputs:
         for file, kind in kinds.items():
             files[file] = files[file]._replace(convert=unified.converter(kind))
-        own = [(files[each.file], each) for each in selected.own]
-        streams.append(_file_stream(own, selected, unified, config, ordered, settings))
+        streams.append(_file_stream(files, selected, unified, config, ordered, settings))
     stream = streams[0] if len(streams) == 1 else _joined(streams)
     stream = replace(
         unified.finish(stream),
@@ -120,13 +119,14 @@ def _open_all(
 
 
 def _file_stream(
-    own: list[tuple[OpenFile, FileSlice]],
+    opened: dict[DataFile, OpenFile],
     selected: Selection,
     types: UnifiedInputs,
     config: ReadConfig,
     ordered: bool,
     settings: Settings,
 ) -> Stream:
+    own = [(opened[each.file], each) for each in selected.own]
     capped = any(each.ends_early for each in selected.every)
     fetcher = Fetcher(own, config, config.cycle_length(ordered), capped, settings)
     counts = [file.count_of(wanted, config.assert_cardinality) for file, wanted in own]
@@ -146,17 +146,16 @@ def _file_stream(
         live=any(file.source.live for file in files),
         files=tuple(dict.fromkeys(file.info for file in files)),
         runs=None if endless else fetcher.runs(),
-        label=_label(selected.every[0].file) if selected.every else BARE_NAME,
+        label=_label(opened[selected.every[0].file]),
         provenance=next((each.provenance for each in declared if each.provenance), None),
     )
 
 
-def _label(file: DataFile) -> str:
-    if file.member or file.entry.kind == "pipe":
-        return (file.member or BARE_NAME).removesuffix(".npy")
-    name = os.path.basename(
-        file.entry.path.partition("?")[0] if is_url(file.entry.path) else file.entry.path
-    )
+def _label(opened: OpenFile) -> str:
+    if opened.header.label or opened.source.live:
+        return opened.header.label or BARE_NAME
+    path = opened.file.entry.path
+    name = os.path.basename(path.partition("?")[0] if is_url(path) else path)
     shard = parse_shard(name)
     stem = os.path.splitext(split_suffix(shard.set_name if shard else name)[0])[0]
     return os.fsencode(stem).decode(errors="replace")

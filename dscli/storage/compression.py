@@ -129,7 +129,7 @@ class _Members:
                     view = memoryview(data)
 
     def _header_end(self, data: bytes, at: int) -> int:
-        """Past the end of `data` if more is needed: isal misreads a header that comes in blocks."""
+        """Past the end of `data` if more is needed: isal misreads a header that comes divided."""
         start = data[at : at + 4]
         if len(start) < 4:
             return at + 4

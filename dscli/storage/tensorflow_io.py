@@ -107,7 +107,7 @@ class TensorFlowStore(WritableStore):
                 file.seek(start)
             while start < stop and (chunk := file.read(min(size, stop - start))):
                 start += len(chunk)
-                # These file systems cannot pin a version, so look again before the last piece.
+                # These file systems cannot pin a version, so look again before the last chunk.
                 if start == stop and self.stat(url) != entry:
                     raise changed(entry)
                 yield chunk

@@ -48,5 +48,7 @@ def write_text(lines: Stream, path: str | None, force: bool) -> None:
     if force and path in (None, "-"):
         raise UsageError("--force needs -o")
     document = Document("-" if path is None else path, lines, force, "-o must name a file")
+    if path and path != "-":  # a pipe would wait for itself
+        refuse_inputs(lines, [path])
     with lines.open() as batches:
         document.write(rows.joined() for rows in batches)

@@ -113,9 +113,9 @@ def describe(source: Source, options: OpenOptions) -> FileHeader:
         _field_name(name): (header.dtype, header.shape[1:]) for name, header in headers.items()
     }
     if options.member is not None:
-        return FileHeader(
-            array_codec(*columns.popitem()[1]), types.popitem()[1], records=count, detail=headers
-        )
+        name, schema = types.popitem()
+        codec = array_codec(*columns[name])
+        return FileHeader(codec, schema, records=count, label=name, detail=headers)
     codec = array_codec(packed_dtype(columns), (), "members")
     return FileHeader(codec, struct(types), records=count, is_empty=not headers, detail=headers)
 

@@ -45,7 +45,7 @@ def make_feature(name: str, **settings: Any) -> Feature:
 
 
 def class_of(feature: Feature) -> str | None:
-    """The short name of a class whose layout is known."""
+    """The short name of a class that dscli can read."""
     name = _known_class(feature["pythonClassName"])
     return name if name and _CLASSES[name][1] in feature else None
 

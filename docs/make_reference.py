@@ -4,7 +4,6 @@ from pathlib import Path
 
 from dscli.cli.registry import COMMANDS
 from dscli.cli.render.help import help_lines, option_panels, panel_lines
-from dscli.cli.typer_app import load_command
 
 PAGE = Path(__file__).with_name("cli-reference.md")
 WIDTH = 96
@@ -29,9 +28,9 @@ def render():
     names = [name for name, entry in COMMANDS.items() if not entry.hidden]
     parts = [INTRODUCTION, " · ".join(f"[{name}](#{name})" for name in names) + "\n"]
     for name in names:
-        parts.append(f"## {name}\n\n{block(help_lines(load_command(name), WIDTH, shared=False))}\n")
+        parts.append(f"## {name}\n\n{block(help_lines(name, WIDTH, shared=False))}\n")
     parts.append("## Shared options\n\nOnly commands that make records take the output options.\n")
-    for panel, rows in option_panels(load_command("concat")).items():
+    for panel, rows in option_panels("concat").items():
         parts.append(block(panel_lines(panel, rows, WIDTH)) + "\n")
     return "\n".join(parts)
 

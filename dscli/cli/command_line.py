@@ -106,9 +106,8 @@ def _values(stage: StageWords, reporter: TerminalReporter) -> dict[Parameter, An
         raise stage.usage_error(stage.mistakes[0])
     if stage.wants_help:
         from dscli.cli.render.help import print_command_help
-        from dscli.cli.typer_app import load_command
 
-        print_command_help(load_command(stage.command))
+        print_command_help(stage.command)
         raise SystemExit(0)
     values = stage.values()
     for parameter, value in values.items():

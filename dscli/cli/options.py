@@ -23,28 +23,22 @@ class ConfigFile:
     path: Annotated[
         str | None,
         order_option(
-            "--read-config",
-            metavar="FILE",
-            help="ReadConfig's fields, in JSON or TOML. Implies --order tfds.",
+            "--read-config FILE", "ReadConfig's fields, in JSON or TOML. Implies --order tfds."
         ),
     ] = None
 
 
 @dataclass(frozen=True)
 class RunOptions:
-    quiet: Annotated[bool, run_option("--quiet", "-q", help="No notes, warnings or progress.")] = (
-        False
-    )
+    quiet: Annotated[bool, run_option("--quiet, -q", "No notes, warnings or progress.")] = False
     cluster: Annotated[
         str | None,
         run_option(
-            "--cluster",
-            metavar="ADDRESS",
-            help="Run on this Dask scheduler, or on one started here: local.",
+            "--cluster ADDRESS", "Run on this Dask scheduler, or on one started here: local."
         ),
     ] = None
     plan: Annotated[
-        bool, run_option("--plan", help="Read no record; print the pieces that would be read.")
+        bool, run_option("--plan", "Read no record; print the pieces that would be read.")
     ] = False
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from importlib import import_module
+from inspect import getdoc
 from typing import Any, NamedTuple
 
 from dscli.operations.base import Operation, Scope
@@ -23,6 +24,10 @@ class Command(NamedTuple):
         module, _, name = self.target.partition(":")
         target: Callable[..., Any] = getattr(import_module(module), name)
         return target
+
+    @property
+    def help(self) -> str:
+        return getdoc(self.load()) or ""
 
     @property
     def may_run_on_cluster(self) -> bool:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from dscli.runtime.settings import Reporter
+from dscli.runtime.text import printable
 from dscli.runtime.urls import hide_credentials
 
 if TYPE_CHECKING:
@@ -15,13 +16,6 @@ if TYPE_CHECKING:
 
 _PROGRESS_AFTER_SECONDS = 1.0
 _COLOURS = {"error": 31, "warning": 33, "note": 36}
-
-
-def escaped(text: str) -> str:
-    """Text that a terminal can only show, never obey."""
-    if text.isprintable():
-        return text
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 
 def print_line(text: str) -> None:
@@ -48,7 +42,7 @@ class TerminalReporter(Reporter):
             label = f"\x1b[1;{_COLOURS[kind]}m{kind}\x1b[0m"
         with self._lock, suppress(OSError, AttributeError):
             self.clear()
-            sys.stderr.write(f"dscli: {label}: {escaped(hide_credentials(message))}\n")
+            sys.stderr.write(f"dscli: {label}: {printable(hide_credentials(message))}\n")
             sys.stderr.flush()
 
     def _say_once(self, kind: str, message: str) -> None:

@@ -5,22 +5,16 @@ from itertools import starmap
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand
-from typer.main import get_command
 
 from dscli import __version__
 from dscli.cli.argv import HELP_FLAGS
 from dscli.cli.options import Parameter, all_parameters
 from dscli.cli.registry import COMMANDS
+from dscli.cli.render.help import INPUTS_HELP
 
 _HELP = {"help_option_names": list(HELP_FLAGS)}
 _KEYWORD = inspect.Parameter.KEYWORD_ONLY
-_INPUTS = typer.Argument(
-    metavar="[INPUT]...",
-    show_default=False,
-    help="Files, quoted globs, folders, shard sets (t.tfrecord@4), URLs, or - for stdin "
-    "(the default). NAME=INPUT names one.",
-)
+_INPUTS = typer.Argument(metavar="[INPUT]...", show_default=False, help=INPUTS_HELP)
 
 
 def _declared(number: int, parameter: Parameter) -> inspect.Parameter:
@@ -54,19 +48,11 @@ def _register(app: typer.Typer, name: str) -> None:
     describe.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
     app.command(
         name,
-        help=inspect.getdoc(command.load()),
+        help=command.help,
         hidden=command.hidden,
         rich_help_panel=command.panel,
         context_settings=_HELP,
     )(describe)
-
-
-def load_command(name: str) -> TyperCommand:
-    app = typer.Typer(add_completion=False)
-    _register(app, name)
-    command = get_command(app)
-    assert isinstance(command, TyperCommand)
-    return command
 
 
 def _show_version(wanted: bool) -> None:

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from enum import IntEnum
+from importlib import import_module
 from typing import Any, NamedTuple, Protocol
 
 from dscli import kernel
@@ -116,8 +117,18 @@ class Encoding(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
+class _Deferred(str):
+    def __set_name__(self, owner: type, name: str) -> None:
+        setattr(owner, name, staticmethod(lambda *args: getattr(import_module(self), name)(*args)))
+
+
+def deferred(module: str) -> Any:
+    """Methods that are the module's functions of the same names. It loads at the first call."""
+    return _Deferred(module)
+
+
 class Format(ABC):
-    """Every run loads every format, so each imports its libraries only where it uses them."""
+    """Every run loads every format, so one that needs a library has `deferred` methods."""
 
     name: str
     suffixes: tuple[str, ...] = ()

@@ -78,9 +78,6 @@ def require_options_used(given: Iterable[str], used: Iterable[Format], writing: 
             break
     for name in unused:
         owners = [each for each in FORMATS.values() if name in _names(_group(each, writing))]
-        if not owners:
-            known = [name for group in option_groups(writing) for name in _names(group)]
-            raise UsageError(f"there is no option '{name}'{suggestion(name, known)}")
         lack = "the output is not" if writing else "no input is"
         raise UsageError(
             f"--{name.replace('_', '-')} is for {titles(owners, 'or')}, and {lack} of that format"

@@ -7,6 +7,7 @@ from dscli.kernel._native import Rows
 
 Origin: TypeAlias = tuple[int, int, int]
 """A source's number, a record's index in it, and its byte offset or line."""
+Buffer: TypeAlias = bytes | bytearray | memoryview
 Fit: TypeAlias = Literal["exact", "adopt", "cast"]
 
 

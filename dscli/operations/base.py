@@ -8,7 +8,7 @@ from dscli.kernel import Rows
 from dscli.runtime.options import option, parse_seed
 from dscli.stream.stream import Stream
 
-SEED = option("--seed", metavar="N", parse=parse_seed, help="An integer, or random. Default: 0.")
+SEED = option("--seed N", "An integer, or random. Default: 0.", parse=parse_seed)
 
 
 class Scope(Enum):

@@ -35,28 +35,15 @@ class Batch(Padded):
 
     sizes: Annotated[
         tuple[int, ...],
-        option(
-            "--size",
-            metavar="N",
-            parse=_integers,
-            help="Records in each batch; or one N per bucket: 4,2,1.",
-        ),
+        option("--size N", "Records in each batch; or one N per bucket: 4,2,1.", parse=_integers),
     ]
-    drop_remainder: Annotated[
-        bool, option("--drop-remainder", help="Drop a last, short batch.")
-    ] = False
+    drop_remainder: Annotated[bool, option("--drop-remainder", "Drop a last, short batch.")] = False
     bucket_by: Annotated[
-        str | None,
-        option("--bucket-by", metavar="F", help="Batch records whose F has a similar length."),
+        str | None, option("--bucket-by F", "Batch records whose F has a similar length.")
     ] = None
     boundaries: Annotated[
         tuple[int, ...],
-        option(
-            "--boundaries",
-            metavar="8,32",
-            parse=_integers,
-            help="The lengths at which a new bucket starts.",
-        ),
+        option("--boundaries 8,32", "The lengths at which a new bucket starts.", parse=_integers),
     ] = ()
 
     def build(self, stream: Stream) -> Stream:

@@ -31,10 +31,7 @@ class Dedup(Operation):
     by: Annotated[
         tuple[str, ...],
         option(
-            "--by",
-            metavar="F[,G]",
-            parse=parse_names,
-            help="The fields to compare. Default: the whole record.",
+            "--by F[,G]", "The fields to compare. Default: the whole record.", parse=parse_names
         ),
     ] = ()
 

@@ -27,12 +27,7 @@ class Filter(Operation):
 
     where: Annotated[
         tuple[str, ...],
-        option(
-            "--where",
-            metavar="EXPR",
-            repeats=True,
-            help="The test to pass. If repeated, all of them.",
-        ),
+        option("--where EXPR", "The test to pass. If repeated, all of them.", repeats=True),
     ]
 
     scope = Scope.PER_RECORD

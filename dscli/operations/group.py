@@ -28,17 +28,13 @@ class Group(Padded):
     Memory: holds open groups up to --memory, then spills to --tmp.
     """
 
-    by: Annotated[
-        tuple[str, ...],
-        option("--by", metavar="F[,G]", parse=parse_names, help="The key's fields."),
-    ]
+    by: Annotated[tuple[str, ...], option("--by F[,G]", "The key's fields.", parse=parse_names)]
     window: Annotated[
-        int | None,
-        option("--window", metavar="N", help="Emit a group as soon as it has N records."),
+        int | None, option("--window N", "Emit a group as soon as it has N records.")
     ] = None
-    drop_remainder: Annotated[
-        bool, option("--drop-remainder", help="Drop windows that never fill.")
-    ] = False
+    drop_remainder: Annotated[bool, option("--drop-remainder", "Drop windows that never fill.")] = (
+        False
+    )
 
     def build(self, stream: Stream) -> Stream:
         return self.padded(stream, self._grouped, self.by)

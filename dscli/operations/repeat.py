@@ -22,9 +22,7 @@ class Repeat(Operation):
     Memory: streams, and caches inputs of up to 250 MiB. A pipe is copied to --tmp.
     """
 
-    times: Annotated[
-        int | None, option("--times", metavar="N", help="How many epochs. Default: for ever.")
-    ] = None
+    times: Annotated[int | None, option("--times N", "How many epochs. Default: for ever.")] = None
 
     fields = ()
 

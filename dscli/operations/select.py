@@ -64,37 +64,27 @@ class Select(Operation):
     keep: Annotated[
         tuple[str, ...],
         option(
-            "--keep",
-            metavar="A,B",
+            "--keep A,B",
+            "Keep only these, and what is renamed or set.",
             parse=parse_names,
             repeats=True,
-            help="Keep only these, and what is renamed or set.",
         ),
     ] = ()
     drop: Annotated[
         tuple[str, ...],
-        option(
-            "--drop", metavar="A,B", parse=parse_names, repeats=True, help="Leave these fields out."
-        ),
+        option("--drop A,B", "Leave these fields out.", parse=parse_names, repeats=True),
     ] = ()
     rename: Annotated[
         Pairs,
-        option(
-            "--rename",
-            metavar="OLD=NEW",
-            parse=_parse_pairs,
-            repeats=True,
-            help="Rename or move a field.",
-        ),
+        option("--rename OLD=NEW", "Rename or move a field.", parse=_parse_pairs, repeats=True),
     ] = ()
     assignments: Annotated[
         Pairs,
         option(
-            "--set",
-            metavar="F=EXPR",
+            "--set F=EXPR",
+            "Add or replace a field; see filter for EXPR.",
             parse=_parse_pairs,
             repeats=True,
-            help="Add or replace a field; see filter for EXPR.",
         ),
     ] = ()
 

@@ -29,10 +29,7 @@ class Shuffle(Operation):
 
     seed: Annotated[int, SEED] = 0
     buffer: Annotated[
-        int | None,
-        option(
-            "--buffer", metavar="K", help="Shuffle as tf.data does, with a buffer of K records."
-        ),
+        int | None, option("--buffer K", "Shuffle as tf.data does, with a buffer of K records.")
     ] = None
 
     reorders = True

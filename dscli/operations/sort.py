@@ -25,14 +25,9 @@ class Sort(Operation):
 
     by: Annotated[
         tuple[str, ...],
-        option(
-            "--by",
-            metavar="F[,G]",
-            parse=parse_names,
-            help="The key's fields. Default: the whole record.",
-        ),
+        option("--by F[,G]", "The key's fields. Default: the whole record.", parse=parse_names),
     ] = ()
-    reverse: Annotated[bool, option("--reverse", help="The largest first.")] = False
+    reverse: Annotated[bool, option("--reverse", "The largest first.")] = False
 
     reorders = True
 

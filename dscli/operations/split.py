@@ -50,33 +50,28 @@ class Split(Operation):
     into: Annotated[
         Parts,
         option(
-            "--into",
-            metavar="NAME=SHARE,...",
+            "--into NAME=SHARE,...",
+            "The parts, in proportion: train=90,val=10.",
             parse=lambda flag, text: parts_of(text),
-            help="The parts, in proportion: train=90,val=10.",
         ),
     ]
     seed: Annotated[int, SEED] = 0
     stratify: Annotated[
         tuple[str, ...],
         option(
-            "--stratify",
-            metavar="F[,G]",
-            parse=parse_names,
-            help="Divide each class in these proportions too.",
+            "--stratify F[,G]", "Divide each class in these proportions too.", parse=parse_names
         ),
     ] = ()
     by: Annotated[
         tuple[str, ...],
         option(
-            "--by",
-            metavar="F[,G]",
+            "--by F[,G]",
+            "Keep each key on one side, as the data grows too. Sizes are approximate.",
             parse=parse_names,
-            help="Keep each key on one side, as the data grows too. Sizes are approximate.",
         ),
     ] = ()
     consecutive: Annotated[
-        bool, option("--consecutive", help="The first records go to the first part, and so on.")
+        bool, option("--consecutive", "The first records go to the first part, and so on.")
     ] = False
 
     is_last = True

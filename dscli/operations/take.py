@@ -21,11 +21,9 @@ class Take(Operation):
     Memory: streams.
     """
 
-    count: Annotated[
-        int | None, option("--count", "-n", metavar="N", help="Stop after N. Default: all.")
-    ] = None
-    skip: Annotated[int, option("--skip", metavar="K", help="Leave out the first K records.")] = 0
-    step: Annotated[int, option("--step", metavar="S", help="Keep one record in every S.")] = 1
+    count: Annotated[int | None, option("--count, -n N", "Stop after N. Default: all.")] = None
+    skip: Annotated[int, option("--skip K", "Leave out the first K records.")] = 0
+    step: Annotated[int, option("--step S", "Keep one record in every S.")] = 1
 
     fields = ()
 
@@ -54,6 +52,4 @@ class Head(Take):
     Memory: streams.
     """
 
-    count: Annotated[
-        int, option("--count", "-n", metavar="N", help="Stop after N. Default: 10.")
-    ] = 10
+    count: Annotated[int, option("--count, -n N", "Stop after N. Default: 10.")] = 10

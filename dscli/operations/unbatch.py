@@ -33,15 +33,14 @@ class Unbatch(Operation):
     keep: Annotated[
         tuple[str, ...],
         option(
-            "--keep",
-            metavar="F[,G]",
+            "--keep F[,G]",
+            "Repeat this list whole instead of splitting it.",
             parse=parse_names,
             repeats=True,
-            help="Repeat this list whole instead of splitting it.",
         ),
     ] = ()
     unpad: Annotated[
-        bool, option("--unpad", help="Cut each F to F_length, even if no padding is known of.")
+        bool, option("--unpad", "Cut each F to F_length, even if no padding is known of.")
     ] = False
 
     scope = Scope.STREAM  # it judges the padding by the first records

@@ -58,128 +58,107 @@ class ReadConfig:
     interleave_cycle_length: Annotated[
         int | None,
         order_option(
-            "--cycle-length",
-            "--interleave-cycle-length",
-            metavar="N",
-            help="Interleave N files. Default: 1.",
+            "--cycle-length, --interleave-cycle-length N", "Interleave N files. Default: 1."
         ),
     ] = None
     """None is 1; with `order="tfds"` it is 16, unless the data is ordered."""
     interleave_block_length: Annotated[
         int,
         order_option(
-            "--block-length",
-            "--interleave-block-length",
-            metavar="N",
-            help="Take N records from each in turn. Default: 16.",
+            "--block-length, --interleave-block-length N",
+            "Take N records from each in turn. Default: 16.",
         ),
     ] = 16
     order: Annotated[
         Literal["stored", "tfds"],
         order_option(
-            "--order",
-            metavar="stored|tfds",
-            help="tfds gives the order of tfds.load: 16 files interleaved.",
+            "--order stored|tfds", "tfds gives the order of tfds.load: 16 files interleaved."
         ),
     ] = "stored"
     shuffle_files: Annotated[
-        bool, order_option("--shuffle-files", help="Shuffle the files, as TFDS does.")
+        bool, order_option("--shuffle-files", "Shuffle the files, as TFDS does.")
     ] = False
     shuffle_seed: Annotated[
         int | None,
         order_option(
-            "--shuffle-seed",
-            metavar="N",
+            "--shuffle-seed N",
+            "The seed of --shuffle-files, or random. Default: 0.",
             parse=parse_seed,
-            help="The seed of --shuffle-files, or random. Default: 0.",
         ),
     ] = None
     shuffle_reshuffle_each_iteration: Annotated[
         bool,
         order_option(
             "--shuffle-reshuffle-each-iteration/--no-shuffle-reshuffle-each-iteration",
-            help="Each epoch is shuffled anew. Default: on.",
+            "Each epoch is shuffled anew. Default: on.",
         ),
     ] = True
     experimental_interleave_sort_fn: Annotated[
         str | SortFunction | None,
         order_option(
-            "--interleave-sort",
-            metavar="HOW",
+            "--interleave-sort HOW",
+            "Order the files by name, size, reverse or MODULE:FUNCTION.",
             parse=_parse_sort,
-            help="Order the files by name, size, reverse or MODULE:FUNCTION.",
         ),
     ] = None
     """A function takes a list of file slices, and returns one."""
     input_context: Annotated[
         tuple[int, int] | None,
         order_option(
-            "--worker",
-            "--input-context",
-            metavar="I/N",
+            "--worker, --input-context I/N",
+            "Read the files of worker I of N, counting from 0.",
             parse=parse_worker,
-            help="Read the files of worker I of N, counting from 0.",
         ),
     ] = None
     repeat_filenames: Annotated[
-        bool, order_option("--repeat-filenames", help="Repeat the list of files for ever.")
+        bool, order_option("--repeat-filenames", "Repeat the list of files for ever.")
     ] = False
     add_tfds_id: Annotated[
-        bool,
-        order_option("--add-tfds-id", help="Add tfds_id: the file's name and the record's number."),
+        bool, order_option("--add-tfds-id", "Add tfds_id: the file's name and the record's number.")
     ] = False
     enable_ordering_guard: Annotated[
         bool,
         order_option(
             "--enable-ordering-guard/--no-ordering-guard",
-            help="Refuse to reorder ordered data. Default: on.",
+            "Refuse to reorder ordered data. Default: on.",
         ),
     ] = True
     assert_cardinality: Annotated[
         bool,
         order_option(
             "--assert-cardinality/--no-assert-cardinality",
-            help="Hold each file to its declared count. Default: on.",
+            "Hold each file to its declared count. Default: on.",
         ),
     ] = True
     deterministic: Annotated[
         bool,
         order_option(
             "--deterministic/--no-deterministic",
-            help="Without it, records come from whichever file is ready. Default: on.",
+            "Without it, records come from whichever file is ready. Default: on.",
         ),
     ] = True
     num_parallel_calls_for_interleave_files: Annotated[
         int | None,
         _fetching(
-            "--num-parallel-calls-for-interleave-files",
-            metavar="N",
-            help="Files read at once. Default: --threads.",
+            "--num-parallel-calls-for-interleave-files N", "Files read at once. Default: --threads."
         ),
     ] = None
     num_parallel_calls_for_decode: Annotated[
         int | None,
         _fetching(
-            "--num-parallel-calls-for-decode",
-            metavar="N",
-            help="Batches decoded at once. Default: --threads.",
+            "--num-parallel-calls-for-decode N", "Batches decoded at once. Default: --threads."
         ),
     ] = None
-    skip_prefetch: Annotated[bool, _fetching("--skip-prefetch", help="Do not read ahead.")] = False
+    skip_prefetch: Annotated[bool, _fetching("--skip-prefetch", "Do not read ahead.")] = False
     override_buffer_size: Annotated[
         int | None,
-        _fetching(
-            "--override-buffer-size",
-            metavar="SIZE",
-            parse=parse_size,
-            help="The size of each read.",
-        ),
+        _fetching("--override-buffer-size SIZE", "The size of each read.", parse=parse_size),
     ] = None
     try_autocache: Annotated[
         bool,
         _fetching(
             "--try-autocache/--no-try-autocache",
-            help="Later epochs of up to 250 MiB come from memory. Default: on.",
+            "Later epochs of up to 250 MiB come from memory. Default: on.",
         ),
     ] = True
 

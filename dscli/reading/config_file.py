@@ -6,32 +6,20 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from dscli.reading.config import ReadConfig
-from dscli.runtime.errors import StorageError, UsageError, storage_error, suggestion
-from dscli.storage.store import read_whole, store_for
+from dscli.runtime.errors import UsageError, suggestion
+from dscli.storage.store import read_named
 
 _AUTOTUNE = -1
 _SORTS = ("name", "size", "reverse")
 _KINDS = {bool: "true or false", int: "an integer", str: "a string", dict: "a table"}
 
-_FIELDS: dict[str, type] = {
-    "add_tfds_id": bool,
-    "assert_cardinality": bool,
-    "enable_ordering_guard": bool,
+_DECLARED: dict[str, type] = {
+    **{name: bool if type(value) is bool else int for name, value in vars(ReadConfig()).items()},
     "experimental_interleave_sort_fn": str,
     "input_context": dict,
-    "interleave_block_length": int,
-    "interleave_cycle_length": int,
-    "num_parallel_calls_for_decode": int,
-    "num_parallel_calls_for_interleave_files": int,
     "options": dict,
-    "override_buffer_size": int,
-    "repeat_filenames": bool,
-    "shuffle_files": bool,
-    "shuffle_reshuffle_each_iteration": bool,
-    "shuffle_seed": int,
-    "skip_prefetch": bool,
-    "try_autocache": bool,
 }
+_FIELDS = {name: _DECLARED[name] for name in sorted(_DECLARED.keys() - {"order", "deterministic"})}
 _CONTEXT = {"input_pipeline_id": int, "num_input_pipelines": int, "num_replicas_in_sync": int}
 _OPTIONS = {"deterministic": bool, "threads": int, "threading": dict}
 _THREADING = {"private_threadpool_size": int}
@@ -47,24 +35,11 @@ _NULL_IS_ONE = (
 def load_read_config(path: str) -> tuple[dict[str, Any], int | None]:
     """The fields for `ReadConfig` that the file sets, and the number of threads if it sets that."""
     try:
-        fields, threads = _translate(_parse(_read(path), path))
+        fields, threads = _translate(_parse(read_named(path), path))
         ReadConfig(**fields)
     except UsageError as error:
         raise UsageError(error.cause, file=path, field=error.field) from None
     return fields, threads
-
-
-def _read(path: str) -> bytes:
-    try:
-        entry = store_for(path).stat(path)
-        if entry is None or entry.kind == "folder":
-            raise StorageError("no such file", file=path)
-        if entry.kind != "pipe":
-            return read_whole(entry)
-        with open(path, "rb") as pipe:
-            return pipe.read()
-    except OSError as error:
-        raise storage_error(error, path) from error
 
 
 def _parse(data: bytes, path: str) -> Any:

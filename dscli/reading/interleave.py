@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing
 
+from dscli.kernel import Gatherer
 from dscli.reading.prefetch import ReadAhead
 from dscli.runtime.settings import BATCH_BYTES
 from dscli.stream.stream import PAUSE, Batches
@@ -16,8 +17,6 @@ def interleave(readers: Iterator[Reader], cycle: int, block: int) -> Batches:
             with closing(reader):
                 yield from reader
         return
-    from dscli.kernel import Gatherer
-
     gatherer = Gatherer(cycle, block)
     slots: dict[int, Reader] = {}
     retired = 0

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from dscli.kernel import add_tfds_id
 from dscli.layouts.slices import DataFile, FileSlice
 from dscli.reading.config import ReadConfig
 from dscli.reading.fetch import Fetcher
@@ -171,8 +172,6 @@ def _joined(streams: list[Stream]) -> Stream:
 
 
 def _with_ids(stream: Stream) -> Stream:
-    from dscli.kernel import add_tfds_id
-
     prefixes = id_prefixes([file.path for file in stream.files])
     record = stream.schema.as_record()
     if "tfds_id" in record.fields:

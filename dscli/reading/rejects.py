@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from dscli import kernel
-from dscli.kernel import Converter, Fault, Rows
+from dscli.kernel import Converter, Fault, Origin, Rows
 from dscli.runtime.errors import DscliError
-from dscli.runtime.origins import Origin, explain
+from dscli.runtime.origins import explain
 from dscli.stream.stream import PAUSE
 
 

@@ -11,6 +11,7 @@ from dscli.reading.rejects import sift
 from dscli.runtime.errors import DataError
 from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.settings import Settings
+from dscli.runtime.text import counted
 from dscli.stream.stream import Batches, Epoch, Stream, coalesced
 
 
@@ -109,8 +110,7 @@ class _Log:
         self._concluded = True
         promised = declared.count if declared else self._file.header.records
         out_of = f" of the {promised} declared" if promised not in (None, kept) else ""
-        places = f"{damages} {'place' if damages == 1 else 'places'}"
-        found = f"found damage in {places}" if damages else "found no damage"
+        found = f"found damage in {counted(damages, 'place')}" if damages else "found no damage"
         self._settings.note(
             f"{path}: kept {kept}{out_of} record{'s' * (kept != 1 or bool(out_of))}; {found}"
         )

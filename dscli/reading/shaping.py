@@ -86,7 +86,7 @@ def _is_one_list_per_field(schema: Type) -> bool:
     for field in schema.as_record().fields.values():
         if field.element.kind in ("struct", "json", "bool", "uint64"):
             return False
-        lists = [dimension_of(node) for node in field.walk() if node.kind == "list"]
+        lists = [dimension_of(node) for node in field.lists]
         placement = leaf_placement(field.element, lists)
         if placement.encoding != "none" or placement.ragged_rank:
             return False
@@ -103,10 +103,8 @@ def allow_missing(schema: Type, paths: Sequence[str]) -> Type:
 def _all_optional(field: Type, optional: bool) -> Type:
     if field.kind == "loose":
         return field
-    item = (
-        {"children": (("", _all_optional(field.item, optional)),)} if field.kind == "list" else {}
-    )
-    return replace(field, optional=optional, **item)  # type: ignore[arg-type]
+    inner = field.with_item(_all_optional(field.item, optional)) if field.kind == "list" else field
+    return replace(inner, optional=optional)
 
 
 def _decode(shaped: Shaped, path: str, text: str) -> Shaped:

@@ -5,9 +5,10 @@ from contextlib import closing, suppress
 from typing import Any, NamedTuple
 
 from dscli import kernel
-from dscli.kernel import IDENTITY, Converter, record_key, rows_from_list
+from dscli.kernel import IDENTITY, Converter, Origin, record_key, rows_from_list
 from dscli.runtime.errors import DataError
-from dscli.runtime.origins import Origin, translate_errors
+from dscli.runtime.origins import translate_errors
+from dscli.runtime.text import shortened
 from dscli.schema.paths import join_path, leaves
 from dscli.schema.profile import EMPTY_PROFILE, Profile
 from dscli.schema.types import BARE_NAME
@@ -52,8 +53,7 @@ class Comparer:
         decoder = kernel.validate_values() if decoder is IDENTITY else decoder
         printer = decoder.then(chosen).then(kernel.print_json())
         with translate_errors():
-            text = printer(rows_from_list([row])).to_list()[0].decode()
-        return text if len(text) <= _PREVIEW else text[: _PREVIEW - 3] + "..."
+            return shortened(printer(rows_from_list([row])).to_list()[0].decode(), _PREVIEW)
 
 
 def _sample(stream: Stream) -> Profile:
@@ -121,7 +121,3 @@ def name_of(stream: Stream) -> str:
         if len(paths) > 1
         else "".join(paths) or "the records"
     )
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"

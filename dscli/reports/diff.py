@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from dscli import kernel
 from dscli.kernel import Rows
-from dscli.reports.comparing import Comparer, Match, counted, match_streams, name_of
+from dscli.reports.comparing import Comparer, Match, match_streams, name_of
 from dscli.runtime.origins import describe_origin, translate_errors
+from dscli.runtime.text import counted
 from dscli.runtime.threads import ordered_map
 from dscli.stream.stream import PAUSE, Batches, Stream
 

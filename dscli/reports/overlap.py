@@ -5,9 +5,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from dscli.reports.comparing import Comparer, counted, match_streams, name_of
+from dscli.reports.comparing import Comparer, match_streams, name_of
 from dscli.runtime.errors import UsageError
 from dscli.runtime.origins import describe_origin
+from dscli.runtime.text import counted
 from dscli.stream.fields import requiring_fields
 from dscli.stream.stream import Batches, Epoch, Stream
 

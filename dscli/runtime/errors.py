@@ -5,6 +5,9 @@ from typing import ClassVar
 
 from dscli.runtime.urls import hide_credentials, shown
 
+MALFORMED = (KeyError, TypeError, ValueError, AttributeError, OverflowError, RecursionError)
+"""What taking stored JSON apart raises, if it has another shape than it should."""
+
 
 class DscliError(Exception):
     """Something went wrong, with the file, place and field where they are known."""

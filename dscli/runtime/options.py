@@ -24,8 +24,10 @@ class Option(NamedTuple):
     """Moves it down its panel in the help."""
 
 
-def option(*names: str, **details: Any) -> Option:
-    return Option(names, **details)
+def option(usage: str, help: str, **details: Any) -> Option:
+    """`usage` is as the help shows it: "--force", or "--output, -o PATH"."""
+    names, _, metavar = usage.replace(", ", ",").partition(" ")
+    return Option(tuple(names.split(",")), help, metavar or None, **details)
 
 
 class RandomSeed(int):

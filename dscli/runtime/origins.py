@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal, NamedTuple, TypeAlias, TypeVar
 
-from dscli.kernel import Fault
+from dscli.kernel import Fault, Origin
 from dscli.runtime.errors import (
     DataError,
     DscliError,
@@ -15,7 +15,6 @@ from dscli.runtime.errors import (
     storage_error,
 )
 
-Origin: TypeAlias = tuple[int, int, int]
 Unit: TypeAlias = Literal["byte", "line", "record"]
 Error = TypeVar("Error", bound=DscliError)
 

@@ -24,81 +24,52 @@ class ReadOptions:
     format: Annotated[
         str | None,
         _input(
-            "--from",
-            metavar="FORMAT",
-            help="tfrecord[:sequence|:raw], npy, npz, "
+            "--from FORMAT",
+            "tfrecord[:sequence|:raw], npy, npz, "
             "jsonl[:array|:values], arrow or parquet. Default: found from the content.",
         ),
     ] = None
     split: Annotated[
         str | None,
-        _input(
-            "--split",
-            metavar="SPEC",
-            help="The part of a TFDS folder: train, train[:10%], train+test.",
-        ),
+        _input("--split SPEC", "The part of a TFDS folder: train, train[:10%], train+test."),
     ] = None
     even_split: Annotated[
         tuple[int, int] | None,
-        _input(
-            "--even-split",
-            metavar="I/N",
-            parse=parse_worker,
-            help="One of N equal parts of that split.",
-        ),
+        _input("--even-split I/N", "One of N equal parts of that split.", parse=parse_worker),
     ] = None
     even_split_drop_remainder: Annotated[
-        bool, _input("--even-split-drop-remainder", help="Make those parts exactly equal.")
+        bool, _input("--even-split-drop-remainder", "Make those parts exactly equal.")
     ] = False
-    allow_missing: Annotated[
-        bool, _input("--allow-missing", help="Read a shard set that has gaps.")
-    ] = False
-    repeat: Annotated[
-        int, _input("--repeat", metavar="N", help="Read the inputs N times, as N epochs.")
-    ] = 1
+    allow_missing: Annotated[bool, _input("--allow-missing", "Read a shard set that has gaps.")] = (
+        False
+    )
+    repeat: Annotated[int, _input("--repeat N", "Read the inputs N times, as N epochs.")] = 1
     ordered: Annotated[
-        bool, _input("--ordered", help="The order matters: guard it, and mark the output.")
+        bool, _input("--ordered", "The order matters: guard it, and mark the output.")
     ] = False
-    union: Annotated[bool, _input("--union", help="Let the inputs have different fields.")] = False
+    union: Annotated[bool, _input("--union", "Let the inputs have different fields.")] = False
     fields: Annotated[
         tuple[str, ...],
-        _field(
-            "--fields",
-            metavar="A,B",
-            parse=parse_names,
-            repeats=True,
-            help="Read only these fields.",
-        ),
+        _field("--fields A,B", "Read only these fields.", parse=parse_names, repeats=True),
     ] = ()
     cast: Annotated[
         Mapping[str, str],
         _by_field(
-            "--cast",
-            metavar="F=TYPE",
-            help="Declare or convert a field: int32, string, json, uint8[28,28].",
+            "--cast F=TYPE", "Declare or convert a field: int32, string, json, uint8[28,28]."
         ),
     ] = field(default_factory=dict)
     decode: Annotated[
-        Mapping[str, str],
-        _by_field("--decode", metavar="F=TYPE", help="Read bytes as a raw little-endian array."),
+        Mapping[str, str], _by_field("--decode F=TYPE", "Read bytes as a raw little-endian array.")
     ] = field(default_factory=dict)
     fill: Annotated[
         Mapping[str, Any],
-        _by_field(
-            "--fill",
-            metavar="F=V",
-            parse=_parse_fill,
-            help="Replace a missing value. V is JSON, or text.",
-        ),
+        _by_field("--fill F=V", "Replace a missing value. V is JSON, or text.", parse=_parse_fill),
     ] = field(default_factory=dict)
     scalars: Annotated[
-        bool, _field("--scalars", help="Example features of one value are scalars, not lists.")
+        bool, _field("--scalars", "Example features of one value are scalars, not lists.")
     ] = False
     schema: Annotated[
-        str | None,
-        _field(
-            "--schema", metavar="FILE", help="Declare every field, from inspect --json or a lock."
-        ),
+        str | None, _field("--schema FILE", "Declare every field, from inspect --json or a lock.")
     ] = None
     every_split: bool = False
     """Without a `split`, a TFDS folder gives all of them instead of asking for one."""

@@ -51,40 +51,36 @@ class Reporter:
 class Settings:
     """What holds for every stage of a run. Sizes are in bytes."""
 
-    threads: Annotated[
-        int, run_option("--threads", metavar="N", help="Default: the usable cores.")
-    ] = field(default_factory=usable_cores)
+    threads: Annotated[int, run_option("--threads N", "Default: the usable cores.")] = field(
+        default_factory=usable_cores
+    )
     memory: Annotated[
         int,
         run_option(
-            "--memory",
-            metavar="SIZE",
+            "--memory SIZE",
+            "What a stage holds before it spills to --tmp. Default: 1GiB.",
             parse=parse_size,
-            help="What a stage holds before it spills to --tmp. Default: 1GiB.",
         ),
     ] = 2**30
-    tmp: Annotated[
-        str | None, run_option("--tmp", metavar="DIR", help="The folder for temporary files.")
-    ] = None
+    tmp: Annotated[str | None, run_option("--tmp DIR", "The folder for temporary files.")] = None
     strict: Annotated[
-        bool, run_option("--strict", rank=2, help="A warning is exit 1, with no output kept.")
+        bool, run_option("--strict", "A warning is exit 1, with no output kept.", rank=2)
     ] = False
     sidecar: Annotated[
         bool,
         run_option(
             "--no-sidecar",
+            "Neither read nor write sidecars.",
             rank=1,
             parse=lambda flag, on: not on,
-            help="Neither read nor write sidecars.",
         ),
     ] = True
     max_record_size: Annotated[
         int,
         run_option(
-            "--max-record-size",
-            metavar="SIZE",
+            "--max-record-size SIZE",
+            "Refuse a larger record or line. Default: 2GiB.",
             parse=parse_size,
-            help="Refuse a larger record or line. Default: 2GiB.",
         ),
     ] = 2**31
     reporter: Reporter = field(default_factory=Reporter, compare=False, repr=False)

@@ -16,49 +16,39 @@ class WriteOptions:
     output: Annotated[
         str | None,
         _option(
-            "--output",
-            "-o",
-            metavar="PATH",
-            help="The name tells the format and compression. Default: JSONL on stdout.",
+            "--output, -o PATH",
+            "The name tells the format and compression. Default: JSONL on stdout.",
         ),
     ] = None
     to: Annotated[
         str | None,
         _option(
-            "--to",
-            metavar="FORMAT",
-            help="tfrecord[:sequence|:raw], npy, npz, jsonl, arrow or parquet. "
+            "--to FORMAT",
+            "tfrecord[:sequence|:raw], npy, npz, jsonl, arrow or parquet. "
             "On stdout, arrow is the lossless pipe.",
         ),
     ] = None
-    compress: Annotated[
-        str | None, _option("--compress", metavar="CODEC", help="gzip, zlib, zstd or none.")
-    ] = None
+    compress: Annotated[str | None, _option("--compress CODEC", "gzip, zlib, zstd or none.")] = None
     shards: Annotated[
-        int | None, _option("--shards", metavar="N", help="Write N files of consecutive records.")
+        int | None, _option("--shards N", "Write N files of consecutive records.")
     ] = None
     shard_size: Annotated[
         int | None,
         _option(
-            "--shard-size",
-            metavar="SIZE",
+            "--shard-size SIZE",
+            "Write files of at most this size, before compression.",
             parse=parse_size,
-            help="Write files of at most this size, before compression.",
         ),
     ] = None
     shard_records: Annotated[
-        int | None,
-        _option("--shard-records", metavar="N", help="Write files of at most N records."),
+        int | None, _option("--shard-records N", "Write files of at most N records.")
     ] = None
-    tfds: Annotated[
-        str | None, _option("--tfds", metavar="NAME", help="Make -o a folder that TFDS loads.")
-    ] = None
+    tfds: Annotated[str | None, _option("--tfds NAME", "Make -o a folder that TFDS loads.")] = None
     as_split: Annotated[
-        str | None,
-        _option("--as-split", metavar="NAME", help="The split that --tfds writes. Default: train."),
+        str | None, _option("--as-split NAME", "The split that --tfds writes. Default: train.")
     ] = None
-    float32: Annotated[bool, _option("--float32", help="Round every float64 to float32.")] = False
-    force: Annotated[bool, _option("--force", help="Replace an existing output.")] = False
+    float32: Annotated[bool, _option("--float32", "Round every float64 to float32.")] = False
+    force: Annotated[bool, _option("--force", "Replace an existing output.")] = False
     format_options: Mapping[str, Any] = field(default_factory=dict)
     """The formats' own options that were given, by name."""
 

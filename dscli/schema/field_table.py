@@ -61,7 +61,7 @@ def unique_paths(fields: Iterable[Field]) -> list[str]:
 def table_entry(field: Field, is_bare: bool, key: str | None = None) -> dict[str, Any]:
     """`dtype` and `shape`, and whatever else `schema_of_table` needs to restore the type."""
     nodes = [node for _, node in field.levels]
-    lists = [each for node in nodes for each in _lists_of(node)]
+    lists = [each for node in nodes for each in node.lists]
     entry: dict[str, Any] = {
         "dtype": field.leaf.kind,
         "shape": [max(VARIES, each.length) for each in lists],
@@ -84,10 +84,6 @@ def table_entry(field: Field, is_bare: bool, key: str | None = None) -> dict[str
 
 
 _LAYOUT_HINTS = ("encoding", "cell_rank", "with_shape", "numpy")
-
-
-def _lists_of(node: Type) -> list[Type]:
-    return [node, *_lists_of(node.item)] if node.kind == "list" else []
 
 
 def schema_of_table(table: Mapping[str, Any]) -> Type:

@@ -1,21 +1,18 @@
 """Hands types to the kernel."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
-from dscli.kernel import Converter, Node
+from dscli import kernel
+from dscli.kernel import Converter, Fit, Node
 from dscli.schema.paths import join_path
 from dscli.schema.types import BARE_NAME, COMPLEX, LOOSE_DTYPE, Type
-
-if TYPE_CHECKING:
-    from dscli.kernel import Fit
 
 ROUNDED = "rounded"
 """A hint on a float leaf: wider floats may be rounded to it, whatever the fit."""
 
 
 def plain_node(
-    schema: Type, fit: "Fit" = "exact", *, json_as_text: bool = False, path: str = BARE_NAME
+    schema: Type, fit: Fit = "exact", *, json_as_text: bool = False, path: str = BARE_NAME
 ) -> Node:
     """`path` names a bare value in messages."""
 
@@ -44,11 +41,9 @@ def plain_node(
 
 
 def conformer(
-    schema: Type, fit: "Fit" = "exact", *, advice: str = "", json_as_text: bool = False
+    schema: Type, fit: Fit = "exact", *, advice: str = "", json_as_text: bool = False
 ) -> Converter:
     """Makes values fit `schema`. `advice` follows a complaint about a missing or extra field."""
-    from dscli import kernel
-
     convert = kernel.conform(plain_node(schema, fit, json_as_text=json_as_text), advice)
     if not any(node.hint(ROUNDED) for node in schema.walk()):
         return convert

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from dscli.runtime.origins import Origin, describe_origin
+from dscli.kernel import Origin
+from dscli.runtime.origins import describe_origin
 from dscli.schema.paths import join_path
 from dscli.schema.types import BARE_NAME
 

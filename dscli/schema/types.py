@@ -57,8 +57,13 @@ class Type:
         return self.item.element if self.kind == "list" else self
 
     @property
+    def lists(self) -> list["Type"]:
+        """Those directly nested lists, outermost first."""
+        return [self, *self.item.lists] if self.kind == "list" else []
+
+    @property
     def shape(self) -> tuple[int, ...]:
-        return (max(self.length, VARIES), *self.item.shape) if self.kind == "list" else ()
+        return tuple(max(each.length, VARIES) for each in self.lists)
 
     @property
     def is_bare(self) -> bool:

@@ -1,10 +1,9 @@
 """What dscli needs from a place that holds files."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from typing import IO, TYPE_CHECKING, Literal, NamedTuple, Protocol
+from typing import IO, Literal, NamedTuple, Protocol
 
-if TYPE_CHECKING:
-    from typing_extensions import Buffer
+from dscli.kernel import Buffer
 
 
 class Entry(NamedTuple):
@@ -22,13 +21,13 @@ class Entry(NamedTuple):
 class Output(Protocol):
     """Bytes on their way to one file."""
 
-    @property
-    def can_patch(self) -> bool: ...
+    can_patch: bool = False
 
-    def write(self, data: "Buffer", /) -> None: ...
+    def write(self, data: Buffer, /) -> None: ...
 
     def patch_start(self, data: bytes) -> None:
         """Overwrites the first bytes, if `can_patch`."""
+        raise OSError("this output cannot be patched")
 
     def close(self) -> None: ...
 

@@ -4,17 +4,15 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from queue import Full, Queue
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import obstore
 
+from dscli.kernel import Buffer
 from dscli.runtime.errors import StorageError, UsageError
-from dscli.storage.base import Entry
+from dscli.storage.base import Entry, Output
 from dscli.storage.bucket_clients import Missing, Superseded, client_for, translated
 from dscli.storage.remote import Dropped, WritableStore, changed, is_sidecar_url
-
-if TYPE_CHECKING:
-    from typing_extensions import Buffer
 
 PART_BYTES = 16 << 20
 _PARTS_IN_FLIGHT = 4
@@ -155,10 +153,8 @@ class _Abandoned(Exception):
     pass
 
 
-class _Upload:
+class _Upload(Output):
     """One request for a small object. A thread hands a larger one to obstore, in parts."""
-
-    can_patch = False
 
     def __init__(self, path: str, name: str) -> None:
         self._client, self._key = client_for(path)
@@ -169,16 +165,13 @@ class _Upload:
         self._abandoned = False
         self._error: Exception | None = None
 
-    def write(self, data: "Buffer") -> None:
+    def write(self, data: Buffer) -> None:
         self._pending += memoryview(data)
         if len(self._pending) >= PART_BYTES:
             if not self._sender:
                 self._sender = threading.Thread(target=self._send, daemon=True)
                 self._sender.start()
             self._hand_over(self._take_pending())
-
-    def patch_start(self, data: bytes) -> None:
-        raise NotImplementedError("an upload cannot be patched")
 
     def close(self) -> None:
         if not self._sender:

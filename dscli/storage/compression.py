@@ -2,14 +2,12 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from dscli.kernel import Buffer
 from dscli.runtime.errors import DataError
 from dscli.runtime.settings import BATCH_BYTES
 from dscli.storage.base import Output
-
-if TYPE_CHECKING:
-    from typing_extensions import Buffer
 
 SUFFIXES = {".gz": "gzip", ".zz": "zlib", ".zst": "zstd"}
 MAGICS = {"gzip": b"\x1f\x8b", "zlib": b"\x78", "zstd": b"\x28\xb5\x2f\xfd"}
@@ -168,10 +166,8 @@ class _Members:
             raise CompressionError(f"{self._method} stream truncated", file=self._name)
 
 
-class CompressedOutput:
+class CompressedOutput(Output):
     """Compresses in fixed blocks, because isal's bytes change with the size of each write."""
-
-    can_patch = False
 
     def __init__(self, output: Output, method: str) -> None:
         self.name: str = getattr(output, "name", "")
@@ -187,16 +183,13 @@ class CompressedOutput:
 
             self._compressor = isal_zlib.compressobj(2, wbits=31 if method == "gzip" else 15)
 
-    def write(self, data: "Buffer") -> None:
+    def write(self, data: Buffer) -> None:
         self._pending += memoryview(data)
         whole = len(self._pending) // BATCH_BYTES * BATCH_BYTES
         with memoryview(self._pending) as view:
             for start in range(0, whole, BATCH_BYTES):
                 self._output.write(self._compressor.compress(view[start : start + BATCH_BYTES]))
         del self._pending[:whole]
-
-    def patch_start(self, data: bytes) -> None:
-        raise NotImplementedError("compressed output cannot be patched")
 
     def close(self) -> None:
         self._output.write(self._compressor.compress(self._pending) + self._compressor.flush())

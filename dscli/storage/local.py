@@ -4,15 +4,13 @@ import os
 import stat
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import IO, TYPE_CHECKING
+from typing import IO
 
+from dscli.kernel import Buffer
 from dscli.runtime.errors import StorageError, storage_error
 from dscli.runtime.signals import uninterrupted
 from dscli.storage.base import Entry, Output
 from dscli.stream.spool import write_fully
-
-if TYPE_CHECKING:
-    from typing_extensions import Buffer
 
 
 def _entry(path: str, status: os.stat_result) -> Entry:
@@ -82,16 +80,14 @@ class LocalStore:
 LOCAL = LocalStore()
 
 
-class DescriptorOutput:
+class DescriptorOutput(Output):
     """Writes in place: to stdout, a device or a named pipe."""
-
-    can_patch = False
 
     def __init__(self, descriptor: int, name: str) -> None:
         self.descriptor = descriptor
         self.name = name
 
-    def write(self, data: "Buffer") -> None:
+    def write(self, data: Buffer) -> None:
         try:
             write_fully(self.descriptor, data)
         except BrokenPipeError:

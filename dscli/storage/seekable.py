@@ -2,10 +2,7 @@
 
 import io
 from collections.abc import Callable
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from typing_extensions import Buffer
+from typing import Any
 
 
 class SeekableFile(io.RawIOBase):
@@ -29,7 +26,7 @@ class SeekableFile(io.RawIOBase):
         self._offset = target
         return target
 
-    def readinto(self, buffer: "Buffer") -> int:
+    def readinto(self, buffer: Any) -> int:
         view = memoryview(buffer).cast("B")
         data = self._read_at(self._offset, len(view)) if self._offset < self._size else b""
         view[: len(data)] = data

@@ -107,7 +107,3 @@ class ChunkFile:
 
     def read(self, size: int) -> bytes:
         return bytes(self.read_view(size))
-
-    def available(self) -> int:
-        """How much can be read without waiting again."""
-        return 0 if self.at_end() else len(self._rest)

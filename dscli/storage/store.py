@@ -4,8 +4,9 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from dscli.runtime.errors import UsageError
+from dscli.runtime.errors import StorageError, UsageError
 from dscli.runtime.extras import require_extra
+from dscli.runtime.origins import translate_errors
 from dscli.runtime.urls import is_url, scheme_of, shown
 from dscli.storage.base import Entry, Store, Transaction
 
@@ -43,6 +44,16 @@ def store_for(path: str) -> Store:
 def read_whole(entry: Entry) -> bytes:
     """For metadata files."""
     return b"".join(store_for(entry.path).chunks(entry, 1 << 20))
+
+
+def read_named(path: str) -> bytes:
+    """A small file or a pipe that an option names."""
+    if not (entry := store_for(path).stat(path)) or entry.kind == "folder":
+        raise StorageError("no such file", file=path)
+    if entry.kind != "pipe":
+        return read_whole(entry)
+    with translate_errors(), open(path, "rb") as pipe:
+        return pipe.read()
 
 
 def write_whole(path: str, chunks: Iterable[bytes | memoryview]) -> None:

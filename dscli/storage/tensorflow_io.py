@@ -5,15 +5,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from dscli.kernel import Buffer
 from dscli.runtime.errors import StorageError, UsageError
 from dscli.runtime.urls import hide_credentials, scheme_of, shown
-from dscli.storage.base import Entry
+from dscli.storage.base import Entry, Output
 from dscli.storage.remote import Dropped, WritableStore, changed, is_sidecar_url
-
-if TYPE_CHECKING:
-    from typing_extensions import Buffer
 
 
 @cache
@@ -139,9 +137,7 @@ class TensorFlowStore(WritableStore):
 TENSORFLOW_IO = TensorFlowStore()
 
 
-class _Upload:
-    can_patch = False
-
+class _Upload(Output):
     def __init__(self, url: str) -> None:
         self._url = url
         with _files(url) as files:
@@ -149,12 +145,9 @@ class _Upload:
             self._file = files.GFile(url, "wb")
             self._file.write(b"")  # creates it
 
-    def write(self, data: "Buffer") -> None:
+    def write(self, data: Buffer) -> None:
         with _files(self._url):
             self._file.write(bytes(data))
-
-    def patch_start(self, data: bytes) -> None:
-        raise NotImplementedError("an upload cannot be patched")
 
     def close(self) -> None:
         with _files(self._url):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
 
-from dscli.kernel import Fault, Rows
+from dscli.kernel import Fault, Rows, find_paths
 from dscli.runtime.errors import UsageError, suggestion
 from dscli.schema.paths import leaves, type_at
 from dscli.schema.types import LOOSE
@@ -84,8 +84,6 @@ class FieldSearch:
             yield rows
 
     def finds_all(self, rows: Rows) -> bool:
-        from dscli.kernel import find_paths
-
         if self.missing and rows:
             self._sample = self._sample or rows[:1000].copy()
             try:

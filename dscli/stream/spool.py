@@ -2,18 +2,15 @@
 
 import os
 from collections.abc import Iterable
-from typing import IO, TYPE_CHECKING
+from typing import IO
 
-from dscli.kernel import Rows, unpack_rows
+from dscli.kernel import Buffer, Rows, unpack_rows
 from dscli.runtime.errors import StorageError
 from dscli.runtime.settings import Settings
 from dscli.stream.stream import Batches
 
-if TYPE_CHECKING:
-    from typing_extensions import Buffer
 
-
-def write_fully(descriptor: int, data: "Buffer") -> None:
+def write_fully(descriptor: int, data: Buffer) -> None:
     view = memoryview(data).cast("B") if memoryview(data).nbytes else memoryview(b"")
     while view:
         view = view[os.write(descriptor, view) :]
@@ -36,7 +33,7 @@ class ByteSpool:
         cause = f"cannot write a temporary file: {error.strerror}; choose another folder with --tmp"
         return StorageError(cause, file=self._folder)
 
-    def append(self, data: "Buffer") -> None:
+    def append(self, data: Buffer) -> None:
         try:
             write_fully(self.file.fileno(), data)
         except OSError as error:

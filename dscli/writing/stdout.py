@@ -3,17 +3,13 @@
 import os
 import re
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from dscli.formats.registry import parse_format
+from dscli.kernel import Buffer
 from dscli.runtime.errors import DscliError
 from dscli.storage.compression import MAGICS
 from dscli.storage.local import DescriptorOutput
 from dscli.storage.pipes import widen_pipe
-
-if TYPE_CHECKING:
-    from contextlib import suppress
-from typing_extensions import Buffer
 
 # JSON lets these stand raw in a string, but a terminal would obey them.
 _TERMINAL_CONTROLS = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xaa-\xae]|\xe2\x81[\xa6-\xa9]")
@@ -27,7 +23,7 @@ class StandardOutput(DescriptorOutput):
         self.is_terminal = os.isatty(1)
         widen_pipe(1)
 
-    def write(self, data: "Buffer") -> None:
+    def write(self, data: Buffer) -> None:
         if skip := min(StandardOutput._sent_ahead, len(memoryview(data))):
             StandardOutput._sent_ahead -= skip
             data = memoryview(data)[skip:]

@@ -8,7 +8,7 @@ from functools import partial
 from typing import TypeVar
 
 from dscli.formats.base import Encoding
-from dscli.kernel import Rows
+from dscli.kernel import Rows, round_to_float32
 from dscli.layouts.destination import Destination, WrittenFile
 from dscli.layouts.registry import LAYOUTS
 from dscli.runtime.errors import TypeConflictError, UsageError
@@ -57,8 +57,6 @@ def without_settling(stream: Stream, destination: Destination) -> tuple[Stream, 
         node.kind in (*_NARROWER, "json") for node in stream.schema.walk()
     )
     if encoding and destination.options.float32 and not is_narrow:
-        from dscli.kernel import round_to_float32
-
         if destination.format.keeps_loose:
             stream = stream.values().map(
                 round_to_float32(), schema=_narrowed(stream.schema, mark=False)

@@ -9,7 +9,6 @@ import pytest
 
 import dscli
 from dscli.cli.registry import COMMANDS
-from dscli.cli.typer_app import load_command
 
 from support.workdir import DSCLI
 
@@ -41,7 +40,7 @@ def test_version_and_main_help(cli):
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_help_has_an_example_and_the_memory_use(name):
-    assert "Example:" in load_command(name).help and "Memory:" in load_command(name).help
+    assert "Example:" in COMMANDS[name].help and "Memory:" in COMMANDS[name].help
 
 
 def test_help_groups_options_and_fits_80_columns(cli):

@@ -21,12 +21,12 @@ _FRAME = struct.Struct("<II")
 
 @dataclass(frozen=True)
 class ToyReading:
-    toy_unmask: Annotated[int, option("--toy-unmask", metavar="N", help="Undo --toy-mask.")] = 0
+    toy_unmask: Annotated[int, option("--toy-unmask N", "Undo --toy-mask.")] = 0
 
 
 @dataclass(frozen=True)
 class ToyWriting:
-    toy_mask: Annotated[int, option("--toy-mask", metavar="N", help="XOR each byte with N.")] = 0
+    toy_mask: Annotated[int, option("--toy-mask N", "XOR each byte with N.")] = 0
 
 
 class Toy(Format):

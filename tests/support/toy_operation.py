@@ -20,7 +20,7 @@ class Wrap(Operation):
     Memory: streams.
     """
 
-    under: Annotated[str, option("--under", metavar="F", help="The field's name.")]
+    under: Annotated[str, option("--under F", "The field's name.")]
 
     scope = Scope.ONE_TO_ONE
 

@@ -12,17 +12,13 @@ from dscli.runtime.read_options import ReadOptions
 
 def run(
     stage: Stage,
-    name: Annotated[str, option("--tfds", metavar="NAME", help="The dataset's name.")],
+    name: Annotated[str, option("--tfds NAME", "The dataset's name.")],
     as_split: Annotated[
         str | None,
-        option(
-            "--as-split",
-            metavar="SPLIT",
-            help="The split's name. Default: from the files' names, else train.",
-        ),
+        option("--as-split SPLIT", "The split's name. Default: from the files' names, else train."),
     ] = None,
     force: Annotated[
-        bool, option("--force", help="Replace what the folder says about these splits.")
+        bool, option("--force", "Replace what the folder says about these splits.")
     ] = False,
 ) -> None:
     """Write TFDS metadata beside existing shards, which stay untouched.

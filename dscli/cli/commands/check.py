@@ -12,28 +12,20 @@ def run(
     require: Annotated[
         tuple[str, ...],
         option(
-            "--require",
-            metavar="EXPR",
-            repeats=True,
-            help="Every record must pass this, as in filter. Repeatable.",
+            "--require EXPR", "Every record must pass this, as in filter. Repeatable.", repeats=True
         ),
     ] = (),
     lock: Annotated[
         str | None,
-        option(
-            "--lock",
-            metavar="FILE",
-            help="Hold the files to the counts, checksums and fields in this lock.",
-        ),
+        option("--lock FILE", "Hold the files to the counts, checksums and fields in this lock."),
     ] = None,
     write_lock: Annotated[
-        str | None,
-        option("--write-lock", metavar="FILE", help="Write or renew a lock, if there is no fault."),
+        str | None, option("--write-lock FILE", "Write or renew a lock, if there is no fault.")
     ] = None,
     force: Annotated[
-        bool, option("--force", help="Let --write-lock replace a file that is not a lock.")
+        bool, option("--force", "Let --write-lock replace a file that is not a lock.")
     ] = False,
-    as_json: Annotated[bool, option("--json", help="Print the report as JSON.")] = False,
+    as_json: Annotated[bool, option("--json", "Print the report as JSON.")] = False,
 ) -> None:
     """Verify checksums, shard sets, declared counts and one kind per field.
 

@@ -17,43 +17,35 @@ def run(
     stage: Stage,
     expect: Annotated[
         str | None,
-        option(
-            "--expect",
-            metavar="N|MIN..MAX",
-            help="Exit 1 unless the total, or each worker's count, is this.",
-        ),
+        option("--expect N|MIN..MAX", "Exit 1 unless the total, or each worker's count, is this."),
     ] = None,
     batch: Annotated[
-        int | None, option("--batch", metavar="B", help="Print steps of B records, rounded up.")
+        int | None, option("--batch B", "Print steps of B records, rounded up.")
     ] = None,
-    drop_remainder: Annotated[bool, option("--drop-remainder", help="Round steps down.")] = False,
+    drop_remainder: Annotated[bool, option("--drop-remainder", "Round steps down.")] = False,
     per_file: Annotated[
-        bool, option("--per-file", help="Print a count and a name for each file.")
+        bool, option("--per-file", "Print a count and a name for each file.")
     ] = False,
     by: Annotated[
         tuple[str, ...] | None,
         option(
-            "--by",
-            metavar="F[,G]",
+            "--by F[,G]",
+            "Print a count for each value of these fields, in their order.",
             parse=parse_names,
-            help="Print a count for each value of these fields, in their order.",
         ),
     ] = None,
     workers: Annotated[
         int | None,
         option(
-            "--workers",
-            metavar="W",
-            help="Print a count for each of W workers, B being the global batch. "
+            "--workers W",
+            "Print a count for each of W workers, B being the global batch. "
             "Exit 1 if one is idle or they differ.",
         ),
     ] = None,
     fast: Annotated[
-        bool, option("--fast", help="Trust the counts that sidecars, headers and TFDS declare.")
+        bool, option("--fast", "Trust the counts that sidecars, headers and TFDS declare.")
     ] = False,
-    as_json: Annotated[
-        bool, option("--json", help="Print records, steps and files as JSON.")
-    ] = False,
+    as_json: Annotated[bool, option("--json", "Print records, steps and files as JSON.")] = False,
 ) -> None:
     """Print the number of records, verifying every checksum.
 

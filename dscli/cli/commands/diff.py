@@ -1,19 +1,18 @@
 from typing import Annotated
 
 from dscli.cli.stage import Stage
-from dscli.cli.terminal import escaped, print_line
+from dscli.cli.terminal import print_line
 from dscli.runtime.errors import ExpectationError
 from dscli.runtime.options import option
+from dscli.runtime.text import printable
 
 
 def run(
     stage: Stage,
     unordered: Annotated[
-        bool, option("--unordered", help="Ignore the order of records, but not their repeats.")
+        bool, option("--unordered", "Ignore the order of records, but not their repeats.")
     ] = False,
-    limit: Annotated[
-        int, option("--limit", metavar="N", help="Show this many differences. Default: 10.")
-    ] = 10,
+    limit: Annotated[int, option("--limit N", "Show this many differences. Default: 10.")] = 10,
 ) -> None:
     """Compare two inputs by value, across formats.
 
@@ -29,6 +28,8 @@ def run(
     report = left.diff(right, unordered=unordered, limit=limit)
     stage.reporter.stop_drawing()
     if report.differences:
-        print_line("\n".join(escaped(line) for each in report.differences for line in each.lines()))
+        print_line(
+            "\n".join(printable(line) for each in report.differences for line in each.lines())
+        )
     if not report.equal:
         raise ExpectationError(report.summary())

@@ -8,14 +8,9 @@ def run(
     stage: Stage,
     output: Annotated[
         str | None,
-        option(
-            "--output",
-            "-o",
-            metavar="PATH",
-            help="Write the index here, whole or not at all. Default: stdout.",
-        ),
+        option("--output, -o PATH", "Write the index here, whole or not at all. Default: stdout."),
     ] = None,
-    force: Annotated[bool, option("--force", help="Replace an existing output.")] = False,
+    force: Annotated[bool, option("--force", "Replace an existing output.")] = False,
 ) -> None:
     """Print the offset and length of each record of an uncompressed TFRecord.
 

@@ -10,19 +10,18 @@ from dscli.runtime.options import option
 def run(
     stage: Stage,
     whole: Annotated[
-        bool, option("--all", help="Read every record: exact counts, ranges and means.")
+        bool, option("--all", "Read every record: exact counts, ranges and means.")
     ] = False,
     as_json: Annotated[
-        bool, option("--json", help="Print the findings as JSON, which --schema reads.")
+        bool, option("--json", "Print the findings as JSON, which --schema reads.")
     ] = False,
     tf_spec: Annotated[
-        bool, option("--tf-spec", help="Print Python code that parses the records in TensorFlow.")
+        bool, option("--tf-spec", "Print Python code that parses the records in TensorFlow.")
     ] = False,
     html: Annotated[
-        str | None,
-        option("--html", metavar="FILE", help="Also write a page of charts and images."),
+        str | None, option("--html FILE", "Also write a page of charts and images.")
     ] = None,
-    force: Annotated[bool, option("--force", help="Replace an existing --html file.")] = False,
+    force: Annotated[bool, option("--force", "Replace an existing --html file.")] = False,
 ) -> None:
     """Show the files, fields and values of a dataset, from its first 1,000 records.
 

@@ -19,20 +19,14 @@ def run(
     stage: Stage,
     weights: Annotated[
         tuple[float, ...] | None,
-        option(
-            "--weights",
-            metavar="W,W",
-            parse=_numbers,
-            help="One for each input. Default: all equal.",
-        ),
+        option("--weights W,W", "One for each input. Default: all equal.", parse=_numbers),
     ] = None,
     seed: Annotated[int, SEED] = 0,
     stop_on_empty: Annotated[
-        bool, option("--stop-on-empty", help="Stop when an input runs dry.")
+        bool, option("--stop-on-empty", "Stop when an input runs dry.")
     ] = False,
     count: Annotated[
-        int | None,
-        option("--count", "-n", metavar="N", help="Draw N records, repeating inputs as needed."),
+        int | None, option("--count, -n N", "Draw N records, repeating inputs as needed.")
     ] = None,
 ) -> Plan:
     """Draws from the inputs at random until all are spent.

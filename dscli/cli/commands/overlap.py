@@ -2,21 +2,18 @@ import json
 from typing import Annotated
 
 from dscli.cli.stage import Stage
-from dscli.cli.terminal import escaped, print_line
+from dscli.cli.terminal import print_line
 from dscli.runtime.errors import ExpectationError
 from dscli.runtime.options import option
+from dscli.runtime.text import printable
 
 
 def run(
     stage: Stage,
-    by: Annotated[
-        str | None, option("--by", metavar="F[,G]", help="Compare only these fields.")
-    ] = None,
-    limit: Annotated[
-        int, option("--limit", metavar="N", help="Show this many shared records. Default: 10.")
-    ] = 10,
+    by: Annotated[str | None, option("--by F[,G]", "Compare only these fields.")] = None,
+    limit: Annotated[int, option("--limit N", "Show this many shared records. Default: 10.")] = 10,
     as_json: Annotated[
-        bool, option("--json", help="Print the report as JSON; shared counts distinct records.")
+        bool, option("--json", "Print the report as JSON; shared counts distinct records.")
     ] = False,
 ) -> None:
     """Find records that two inputs share, such as test data in a training set.
@@ -35,9 +32,9 @@ def run(
     if as_json:
         print_line(json.dumps(report.to_json()))
     elif not report.shared:
-        print_line(escaped(report.summary()))
+        print_line(printable(report.summary()))
     else:
         for preview, first, second in report.examples:
-            print_line(f"{escaped(f'{first} and {second}')}\n  {escaped(preview)}")
+            print_line(f"{printable(f'{first} and {second}')}\n  {printable(preview)}")
     if report.shared:
         raise ExpectationError(report.summary())

@@ -8,10 +8,9 @@ from dscli.runtime.options import option
 
 def run(
     stage: Stage,
-    shortest: Annotated[bool, option("--shortest", help="Stop with the shortest input.")] = False,
+    shortest: Annotated[bool, option("--shortest", "Stop with the shortest input.")] = False,
     stack: Annotated[
-        int | None,
-        option("--stack", metavar="AXIS", help="Stack the values on a new axis, 0 or -1."),
+        int | None, option("--stack AXIS", "Stack the values on a new axis, 0 or -1.")
     ] = None,
 ) -> Plan:
     """Record i of each input becomes one record.

@@ -4,8 +4,9 @@ import json
 import math
 from typing import TYPE_CHECKING, NamedTuple
 
-from dscli.cli.terminal import TerminalReporter, escaped, print_line
+from dscli.cli.terminal import TerminalReporter, print_line
 from dscli.runtime.errors import ExpectationError
+from dscli.runtime.text import printable
 from dscli.writing.stdout import StandardOutput
 
 if TYPE_CHECKING:
@@ -49,7 +50,7 @@ def print_total(
     if as_json:
         print_line(json.dumps({**steps.to_json(records), "files": _files(files)}))
     elif per_file and files:
-        print_line("\n".join(f"{steps.of(count)}\t{escaped(path)}" for path, count in files))
+        print_line("\n".join(f"{steps.of(count)}\t{printable(path)}" for path, count in files))
     else:
         print_line(str(steps.of(records)))
     return steps.of(records)

@@ -2,18 +2,22 @@
 
 import shutil
 import textwrap
-from collections import defaultdict
 from collections.abc import Iterator
 
-from typer.core import TyperCommand, TyperOption
+from dscli.cli.options import all_parameters
+from dscli.cli.registry import COMMANDS
 
+INPUTS_HELP = (
+    "Files, quoted globs, folders, shard sets (t.tfrecord@4), URLs, or - for stdin "
+    "(the default). NAME=INPUT names one."
+)
 _NAME_WIDTH = 26
 
 
-def help_lines(command: TyperCommand, width: int, shared: bool = True) -> Iterator[tuple[str, str]]:
+def help_lines(name: str, width: int, shared: bool = True) -> Iterator[tuple[str, str]]:
     """Each line, as a part to highlight and the rest."""
-    yield "Usage:", f" dscli {command.name} [INPUT]... [OPTIONS] [then COMMAND ...]"
-    for paragraph in (command.help or "").split("\n\n"):
+    yield "Usage:", f" dscli {name} [INPUT]... [OPTIONS] [then COMMAND ...]"
+    for paragraph in COMMANDS[name].help.split("\n\n"):
         yield "", ""
         if paragraph.startswith(("Example", " ")):  # a command must stay as it was typed
             yield from (("", line) for line in paragraph.splitlines())
@@ -21,7 +25,7 @@ def help_lines(command: TyperCommand, width: int, shared: bool = True) -> Iterat
             yield from (
                 ("", line) for line in textwrap.wrap(paragraph, width, break_on_hyphens=False)
             )
-    for panel, rows in option_panels(command).items():
+    for panel, rows in option_panels(name).items():
         if shared or panel == "Options":
             yield "", ""
             yield from panel_lines(panel, rows, width)
@@ -33,18 +37,12 @@ def panel_lines(panel: str, rows: list[tuple[str, str]], width: int) -> Iterator
         yield from _row(names, text, width)
 
 
-def option_panels(command: TyperCommand) -> dict[str, list[tuple[str, str]]]:
-    panels: dict[str, list[tuple[str, str]]] = defaultdict(list, Options=[])
-    for each in command.params:
-        text = getattr(each, "help", None) or ""
-        if isinstance(each, TyperOption):
-            names = " / ".join(filter(None, (", ".join(each.opts), ", ".join(each.secondary_opts))))
-            names += "" if each.is_flag else f" {each.metavar or 'VALUE'}"
-            panels[each.rich_help_panel or "Options"].append(
-                (names, text + " Required." * each.required)
-            )
-        else:
-            panels["Inputs"].append(("INPUT", text))
+def option_panels(name: str) -> dict[str, list[tuple[str, str]]]:
+    panels: dict[str, list[tuple[str, str]]] = {"Options": [], "Inputs": [("INPUT", INPUTS_HELP)]}
+    for _, _, option, _, is_required in all_parameters(COMMANDS[name]):
+        usage = f"{', '.join(option.names).replace('/', ' / ')} {option.metavar or ''}".strip()
+        row = usage, option.help + " Required." * is_required
+        panels.setdefault(option.panel, []).append(row)
     return {panel: rows for panel, rows in panels.items() if rows}
 
 
@@ -57,11 +55,11 @@ def _row(names: str, text: str, width: int) -> Iterator[tuple[str, str]]:
     yield from (("", " " * (_NAME_WIDTH + 2) + line) for line in lines)
 
 
-def print_command_help(command: TyperCommand) -> None:
+def print_command_help(name: str) -> None:
     from rich.console import Console
     from rich.text import Text
 
     console = Console(soft_wrap=True)
-    for marked, rest in help_lines(command, min(100, shutil.get_terminal_size().columns)):
+    for marked, rest in help_lines(name, min(100, shutil.get_terminal_size().columns)):
         console.print(Text.assemble((marked, "cyan" if marked.startswith(" ") else "bold"), rest))
     console.print()

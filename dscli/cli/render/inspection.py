@@ -14,7 +14,8 @@ from rich.style import Style
 
 from dscli.reports.inspect import text
 from dscli.reports.inspect.summaries import DatasetSummary, FieldSummary
-from dscli.reports.inspect.text import Bar, Fact, plural, printable
+from dscli.reports.inspect.text import Bar, Fact, plural
+from dscli.runtime.text import printable
 
 Line: TypeAlias = list[tuple[str, str]]
 """Runs of text, each with its tone."""

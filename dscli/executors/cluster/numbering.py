@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from dscli.runtime.origins import Origin
+from dscli.kernel import Origin
 from dscli.schema.profile import Extent, Profile
 from dscli.stream.stream import InputFile
 

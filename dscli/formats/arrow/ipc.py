@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -11,10 +10,10 @@ import pyarrow as pa
 from dscli import kernel
 from dscli.formats.arrow.columns import BatchBuilder, Blocks, slices_of, to_values
 from dscli.formats.arrow.schemas import Metadata, read_metadata, types_of
-from dscli.formats.base import Encoding, FileHeader, ReadContext
+from dscli.formats.base import EncodeOptions, Encoding, FileHeader, OpenOptions, ReadContext
 from dscli.formats.jsonl import JSON
 from dscli.formats.tfrecord.records import LOOSE_EXAMPLE, RAW, SEQUENCE
-from dscli.kernel import IDENTITY, Rows, offsets_of, rows_from_offsets
+from dscli.kernel import IDENTITY, Buffer, Rows, offsets_of, rows_from_offsets
 from dscli.runtime.errors import DataError, DscliError
 from dscli.runtime.settings import BATCH_BYTES
 from dscli.schema.nodes import conformer
@@ -23,9 +22,6 @@ from dscli.storage.base import Output
 from dscli.storage.source import ChunkFile, Source
 from dscli.stream.codec import VALUES, Codec
 from dscli.stream.stream import PAUSE, Batches, Stream, rows_before_error
-
-if TYPE_CHECKING:
-    from typing_extensions import Buffer
 
 _ROW_CODECS = {codec.name: codec for codec in (JSON, LOOSE_EXAMPLE, SEQUENCE, RAW, VALUES)}
 _ROWS_SCHEMA = pa.schema([pa.field("record", pa.large_binary(), nullable=False)])
@@ -92,7 +88,7 @@ def _open_stream(file: ChunkFile) -> pa.RecordBatchReader:
         raise
 
 
-def describe(source: Source) -> FileHeader:
+def describe(source: Source, options: OpenOptions) -> FileHeader:
     with naming_errors(source, "Arrow data"):
         if not _is_file(source):
             return header_of(_open_stream(ChunkFile(source.peek())).schema)
@@ -152,7 +148,9 @@ def _stream_batches(context: ReadContext) -> Iterator[pa.RecordBatch]:
             )
 
 
-def pipe_encoding(stream: Stream) -> Encoding:
+def unsettled_encoding(stream: Stream, options: EncodeOptions) -> Encoding | None:
+    if not options.piped:
+        return None
     schema = stream.schema
     # Columns cannot tell null from absent, nor hold every string of TensorFlow's,
     # and a column of raw payloads would be written as Examples.
@@ -163,7 +161,7 @@ def pipe_encoding(stream: Stream) -> Encoding:
             node.optional or (node.kind == "string" and node.hint("tfds")) for node in schema.walk()
         )
     ):
-        return encoding(stream, schema, piped=True)
+        return encoding(stream, schema, options)
     codec: Codec = stream.codec if stream.codec in _ROW_CODECS.values() else VALUES
     convert = IDENTITY if codec == stream.codec else stream.codec.decoder()
     tagged = Metadata(schema, stream.ordered, codec.name, marks_end=True).attach(_ROWS_SCHEMA)
@@ -177,11 +175,11 @@ def _binary_batch(rows: Rows) -> pa.RecordBatch:
     )
 
 
-def encoding(stream: Stream, schema: Type, piped: bool = False) -> Encoding:
+def encoding(stream: Stream, schema: Type, options: EncodeOptions) -> Encoding:
     builder = BatchBuilder(schema)
-    tagged = Metadata(schema, stream.ordered, marks_end=piped).attach(builder.schema)
+    tagged = Metadata(schema, stream.ordered, marks_end=options.piped).attach(builder.schema)
     convert = stream.codec.decoder().then(conformer(schema, json_as_text=True))
-    return Encoding(convert, partial(_ArrowSink, tagged, builder, piped))
+    return Encoding(convert, partial(_ArrowSink, tagged, builder, options.piped))
 
 
 class OutputFile:
@@ -193,7 +191,7 @@ class OutputFile:
         self._output = output
         self.accepting = True
 
-    def write(self, data: "Buffer") -> None:
+    def write(self, data: Buffer) -> None:
         if self.accepting:
             self._output.write(data)
 

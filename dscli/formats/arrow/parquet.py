@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 from dscli.formats.arrow.columns import BatchBuilder, Blocks
 from dscli.formats.arrow.ipc import OutputFile, header_of, naming_errors, rows_of
 from dscli.formats.arrow.schemas import Metadata
-from dscli.formats.base import Encoding, FileHeader, ReadContext
+from dscli.formats.base import EncodeOptions, Encoding, FileHeader, OpenOptions, ReadContext
 from dscli.kernel import Rows
 from dscli.runtime.errors import TypeConflictError
 from dscli.runtime.settings import BATCH_BYTES
@@ -23,7 +23,7 @@ from dscli.stream.stream import Batches, Stream
 _ROW_GROUP_BYTES = 24 << 20
 
 
-def describe(source: Source) -> FileHeader:
+def describe(source: Source, options: OpenOptions) -> FileHeader:
     with naming_errors(source, "Parquet file"), source.open() as file:
         parquet = pq.ParquetFile(file)
         return header_of(parquet.schema_arrow, parquet.metadata.num_rows)
@@ -49,7 +49,7 @@ def _batches(context: ReadContext) -> Iterator[pa.RecordBatch]:
             )
 
 
-def encoding(stream: Stream, schema: Type) -> Encoding:
+def encoding(stream: Stream, schema: Type, options: EncodeOptions) -> Encoding:
     for node in islice(schema.walk(), 1, None):
         if node.kind == "struct" and not node.children:
             raise TypeConflictError("Parquet cannot hold an empty object; use --cast F=json")

@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from dscli.runtime.errors import DataError, TypeConflictError
+from dscli.runtime.errors import MALFORMED, DataError, TypeConflictError
 from dscli.runtime.versions import require_readable
 from dscli.schema.paths import join_path
 from dscli.schema.types import BARE_NAME, NUMERIC, Type, list_of, struct, tensor
@@ -45,7 +45,7 @@ def read_metadata(schema: pa.Schema) -> Metadata | None:
             plain["rows"],
             bool(plain["marks_end"]),
         )
-    except (KeyError, TypeError, ValueError, RecursionError) as error:
+    except MALFORMED as error:
         raise DataError(f"dscli's metadata in the schema is damaged ({error!r})") from None
 
 

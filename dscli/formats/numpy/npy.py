@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from dscli import kernel
-from dscli.formats.base import Encoding, FileHeader, ReadContext
+from dscli.formats.base import EncodeOptions, Encoding, FileHeader, OpenOptions, ReadContext
 from dscli.formats.damage import Damage, OnDamage, SoundChunks
 from dscli.formats.numpy.dtypes import (
     DType,
@@ -34,7 +34,7 @@ _ROW_BOOKKEEPING = 32
 _TRANSPOSE_BYTES = 16 << 20
 
 
-def describe(source: Source) -> FileHeader:
+def describe(source: Source, options: OpenOptions) -> FileHeader:
     try:
         header = checked_header(ChunkFile(source.peek()), source.settings)
         schema = type_of(header.dtype, header.shape[1:])
@@ -144,7 +144,7 @@ def _transposed(file: ChunkFile, header: Header, settings: Settings) -> Iterator
             ].tobytes()
 
 
-def copy_encoding(stream: Stream) -> Encoding | None:
+def unsettled_encoding(stream: Stream, options: EncodeOptions) -> Encoding | None:
     match stream.codec.name, stream.codec.row_type:
         case "array", (np.dtype() as dtype, tuple(shape)):
             return _encoding(stream, IDENTITY, dtype, shape)
@@ -163,7 +163,7 @@ def checked_dtype(schema: Type) -> tuple[DType, tuple[int, ...]]:
         raise TypeConflictError(f"NumPy has no dtype for these records: {error}") from None
 
 
-def encoding(stream: Stream, schema: Type) -> Encoding:
+def encoding(stream: Stream, schema: Type, options: EncodeOptions) -> Encoding:
     dtype, shape = checked_dtype(schema)
     convert = row_encoder(stream, schema, dtype, shape)
     if len(schema.fields) == 1 and not was_structured(schema):

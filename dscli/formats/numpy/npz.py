@@ -5,11 +5,11 @@ import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import partial
-from typing import IO, TYPE_CHECKING, cast
+from typing import IO, cast
 
 import numpy as np
 
-from dscli.formats.base import Encoding, FileHeader, OpenOptions, ReadContext
+from dscli.formats.base import EncodeOptions, Encoding, FileHeader, OpenOptions, ReadContext
 from dscli.formats.numpy.dtypes import DType, array_codec, packed_dtype, type_of
 from dscli.formats.numpy.header import MAGIC, Header, header_bytes
 from dscli.formats.numpy.npy import (
@@ -19,7 +19,7 @@ from dscli.formats.numpy.npy import (
     row_encoder,
     rows_per_batch,
 )
-from dscli.kernel import Rows, join_rows_across
+from dscli.kernel import Buffer, Rows, join_rows_across
 from dscli.runtime.errors import DataError, DscliError, TypeConflictError, UsageError, suggestion
 from dscli.runtime.settings import BATCH_BYTES, Settings
 from dscli.schema.types import Type, struct
@@ -27,9 +27,6 @@ from dscli.storage.base import Output
 from dscli.storage.source import PEEK_BYTES, ChunkFile, Source
 from dscli.stream.spool import ByteSpool
 from dscli.stream.stream import Batches, Stream
-
-if TYPE_CHECKING:
-    from typing_extensions import Buffer
 
 _ZIP_ERRORS = (
     zipfile.BadZipFile,
@@ -170,7 +167,7 @@ def read(context: ReadContext) -> Batches:
             )
 
 
-def encoding(stream: Stream, schema: Type) -> Encoding:
+def encoding(stream: Stream, schema: Type, options: EncodeOptions) -> Encoding:
     dtype, shape = checked_dtype(schema)
     convert = row_encoder(stream, schema, dtype, shape)
     members = packed_dtype({"value": (dtype, shape)}) if schema.is_bare else dtype
@@ -185,7 +182,7 @@ class _ForwardFile:
     def __init__(self, output: Output) -> None:
         self._output = output
 
-    def write(self, data: "Buffer") -> int:
+    def write(self, data: Buffer) -> int:
         self._output.write(data)
         return memoryview(data).nbytes
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from dscli.formats.registry import FORMATS
-from dscli.runtime.errors import DataError
+from dscli.runtime.errors import MALFORMED, DataError
 from dscli.runtime.versions import require_readable
 from dscli.schema.paths import require_utf8_names
 from dscli.schema.types import Type
@@ -91,6 +91,6 @@ def parsed_sidecar(entry: Entry, newest: int) -> Iterator[Any]:
         plain = json.loads(read_whole(entry))
         require_readable(plain, newest, "the sidecar", entry.path, ", or use --no-sidecar")
         yield plain
-    except (KeyError, TypeError, ValueError, AttributeError, RecursionError) as error:
+    except MALFORMED as error:
         cause = f"the sidecar is damaged ({error!r}); --no-sidecar reads the data without it"
         raise DataError(cause, file=entry.path) from None

@@ -16,7 +16,7 @@ from dscli.layouts.tfds.feature_json import (
     whole_number,
 )
 from dscli.layouts.tfds.features import FEATURES_FILE, SIDECAR_FILE, FeatureSet
-from dscli.runtime.errors import DataError
+from dscli.runtime.errors import MALFORMED, DataError
 from dscli.storage.base import Entry
 from dscli.storage.store import read_whole, store_for
 from dscli.stream.provenance import DatasetInfo
@@ -90,7 +90,7 @@ def shard_names(template: str, dataset: str, split: str, total: int) -> tuple[st
 def _parsing(path: str) -> Iterator[None]:
     try:
         yield
-    except (KeyError, TypeError, ValueError, AttributeError, RecursionError) as error:
+    except MALFORMED as error:
         problem = f"{error} is missing or unknown" if isinstance(error, KeyError) else error
         cause = f"damaged TFDS metadata ({problem}); a glob reads the shards without it"
         raise DataError(cause, file=path) from None

@@ -52,13 +52,9 @@ def _same(first: Type | None, second: Type) -> bool:
     return first is not None and outline(first) == outline(second)
 
 
-def _lists_of(node: Type) -> list[Type]:
-    return [node, *_lists_of(node.item)] if node.kind == "list" else []
-
-
 def _as_tensor(node: Type, path: str, above: tuple[Type, ...]) -> Feature | None:
     """None if the outermost list of `node` has to be a sequence."""
-    lists, leaf = _lists_of(node), node.element
+    lists, leaf = node.lists, node.element
     if kept := kept_feature(leaf):
         for start, part in enumerate([*lists, leaf]):
             around = (*above, *lists[:start])
@@ -83,7 +79,7 @@ def _is_stored_whole(tensor: Type, above: tuple[Type, ...]) -> bool:
     """Whether the tensor's own feature can still hold it, inside these sequences."""
     if tensor.element.hint("encoding") in ("bytes", "zlib"):
         return True
-    lists = _lists_of(tensor)
+    lists = tensor.lists
     is_one_block = len(above) == 1 and above[0].length > 0
     return _has_one_shape(lists, above) or (
         is_one_block and all(each.even or each.length >= 0 for each in lists)

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping
 from itertools import zip_longest
 from typing import NamedTuple
 
-from dscli.runtime.errors import DataError
+from dscli.runtime.errors import MALFORMED, DataError
 from dscli.schema.editing import moved_path
 from dscli.schema.paths import join_path
 from dscli.schema.types import Type
@@ -71,7 +71,7 @@ def _own_marks(schema: Type) -> list[PadMark | None]:
             None if mark is None else _parsed(**mark)
             for mark in json.loads(schema.hint("padding") or "[]")
         ]
-    except (ValueError, TypeError, AttributeError, RecursionError):
+    except MALFORMED:
         cause = "the stored note of padding is damaged; --no-sidecar reads the data without it"
         raise DataError(cause) from None
 

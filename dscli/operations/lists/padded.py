@@ -35,32 +35,24 @@ def _parse_lengths(flag: str, texts: Sequence[str]) -> tuple[tuple[str, int], ..
 @dataclass(frozen=True, kw_only=True)
 class Padded(Operation):
     pad: Annotated[
-        bool,
-        _option("--pad", help="Pad lists to the longest among them, and add F_length for each."),
+        bool, _option("--pad", "Pad lists to the longest among them, and add F_length for each.")
     ] = False
     pad_value: Annotated[
         PadValues,
         _option(
-            "--pad-value",
-            metavar="[F=]V",
+            "--pad-value [F=]V",
+            'Pad with V instead of 0, false or "".',
             parse=_parse_values,
             repeats=True,
-            help='Pad with V instead of 0, false or "".',
         ),
     ] = ()
     pad_to: Annotated[
         tuple[tuple[str, int], ...],
-        _option(
-            "--pad-to",
-            metavar="F=N",
-            parse=_parse_lengths,
-            repeats=True,
-            help="Pad the list F to N items.",
-        ),
+        _option("--pad-to F=N", "Pad the list F to N items.", parse=_parse_lengths, repeats=True),
     ] = ()
-    truncate: Annotated[
-        bool, _option("--truncate", help="Cut lists that are longer than --pad-to.")
-    ] = False
+    truncate: Annotated[bool, _option("--truncate", "Cut lists that are longer than --pad-to.")] = (
+        False
+    )
 
     @staticmethod
     def pad_arguments(

@@ -21,6 +21,7 @@ from dscli.runtime.fault_policy import surviving
 from dscli.runtime.origins import error_at, explain, file_of
 from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.settings import Settings
+from dscli.runtime.text import shortened
 from dscli.schema.profile import Profile
 from dscli.storage.store import write_whole
 from dscli.stream.stream import Epoch, Stream
@@ -207,8 +208,7 @@ def _note_failures(rows: Rows, expression: "Expression", findings: Findings) -> 
             break
         origin = rows.origin(at)
         if findings.room(file_of(origin[0]), ExpectationError):
-            text = printer(rows[at : at + 1]).to_list()[0].decode()
-            text = text if len(text) <= _PREVIEW else text[: _PREVIEW - 3] + "..."
+            text = shortened(printer(rows[at : at + 1]).to_list()[0].decode(), _PREVIEW)
             findings.add(
                 error_at(ExpectationError, origin, f"`{expression.text}` does not hold for {text}")
             )

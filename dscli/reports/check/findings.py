@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from dscli.runtime.errors import DscliError
+from dscli.runtime.text import counted
 
 LISTED = 100
 """Faults of one kind in one file beyond this many are only counted."""
@@ -81,9 +82,6 @@ class CheckReport:
         return self.gravest.exit_code if self.gravest else 0
 
     def summary(self) -> str:
-        def counted(count: int, noun: str) -> str:
-            return f"{count} {noun}{'s' * (count != 1)}"
-
         read = f"{counted(self.records, 'record')} in {counted(len(self.files), 'file')}"
         return (
             f"ok: {read}"

@@ -7,7 +7,14 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from dscli.layouts.slices import DataFile
-from dscli.runtime.errors import DataError, DscliError, ExpectationError, StorageError, UsageError
+from dscli.runtime.errors import (
+    MALFORMED,
+    DataError,
+    DscliError,
+    ExpectationError,
+    StorageError,
+    UsageError,
+)
 from dscli.runtime.urls import is_url
 from dscli.runtime.versions import require_readable
 from dscli.schema.field_table import fields_of, schema_of_table, table_entry, unique_paths
@@ -85,14 +92,7 @@ def load_lock(path: str) -> Lock:
             for file in plain["files"]
         }
         return Lock(plain["fields"], files)
-    except (
-        KeyError,
-        TypeError,
-        ValueError,
-        AttributeError,
-        OverflowError,
-        RecursionError,
-    ) as error:
+    except MALFORMED as error:
         detail = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise DataError(f"not a lock, or a damaged one: {detail}", file=path) from None
 

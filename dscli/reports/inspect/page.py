@@ -9,7 +9,8 @@ from dscli.reports.inspect import text
 from dscli.reports.inspect.gallery import Gallery, MediaSample, galleries
 from dscli.reports.inspect.histogram import Histogram
 from dscli.reports.inspect.summaries import COMMONEST, DatasetSummary, FieldSummary
-from dscli.reports.inspect.text import Bar, Fact, plural, printable
+from dscli.reports.inspect.text import Bar, Fact, plural
+from dscli.runtime.text import printable
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; media-src data:"
 _MOST_CARDS = 200

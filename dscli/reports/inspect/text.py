@@ -17,6 +17,7 @@ from dscli.reports.inspect.summaries import (
 )
 from dscli.reports.inspect.tfds import class_name, feature_of
 from dscli.runtime.settings import format_size
+from dscli.runtime.text import printable
 from dscli.stream.provenance import DatasetInfo
 
 _UNEVEN = 1.5
@@ -27,13 +28,6 @@ _MOSTLY_DISTINCT = 0.7
 class Fact(NamedTuple):
     text: str
     tone: Literal["plain", "data", "quiet", "alarm"] = "plain"
-
-
-def printable(text: str) -> str:
-    """Control characters, and those that hide or reorder text, become escapes."""
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def plural(count: int, noun: str) -> str:

@@ -94,7 +94,7 @@ class ColumnReader {
   void read(u64 count, u32 source, u64 first_index, Batch& out) {
     Row row{nullptr, 0, source, {0, first_index, 0}};
     try {
-      require(columns_.size() == count_nodes(*type_));
+      need(columns_.size() == count_nodes(*type_));
       for (u64 at = 0; at < count; ++at, ++row.origin.index) {
         write(*type_, 0, at, out.data);
         out.commit(row);
@@ -109,12 +109,12 @@ class ColumnReader {
   std::vector<ColumnView> columns_;
   JsonParser<true> json_;
 
-  static void require(bool holds) {
+  static void need(bool holds) {
     if (!holds) fail(DAMAGED, "an Arrow column is damaged");
   }
 
   static Text cut(Text bytes, u64 start, u64 stop, u64 width) {
-    require(start <= stop && stop <= bytes.size() / width);
+    need(start <= stop && stop <= bytes.size() / width);
     return bytes.substr(start * width, (stop - start) * width);
   }
 
@@ -141,7 +141,7 @@ class ColumnReader {
       const auto [start, stop] =
           node.length < 0 ? bounds(column, at)
                           : std::pair<u64, u64>(at * node.length, (at + 1) * node.length);
-      require(start <= stop);
+      need(start <= stop);
       write_items(node.item(), position, start, stop, out);
     } else {
       const auto [start, stop] = bounds(column, at);

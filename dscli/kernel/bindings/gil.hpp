@@ -47,8 +47,12 @@ class GilScope {
   }
 };
 
+struct WithoutGil {
+  GilScope released{false};
+};
+
 template <class Work> auto without_gil(Work work) {
-  const GilScope released(false);
+  const WithoutGil scope;
   return work();
 }
 

@@ -16,10 +16,6 @@ std::string encoded(nb::handle text, const char* errors) {
   return std::string(nb::cast<Text>(owned(PyUnicode_AsEncodedString(text.ptr(), "utf-8", errors))));
 }
 
-void require(bool holds, const char* problem) {
-  if (!holds) throw nb::value_error(problem);
-}
-
 size_t index_of(Text name, const char* const* names, size_t count) {
   const size_t position = std::find(names, names + count, name) - names;
   if (name.empty() || position == count) throw nb::key_error(std::string(name).c_str());
@@ -86,9 +82,7 @@ static void release_freed_memory() {
 }
 
 using Bind = void(nb::module_&);
-Bind bind_rows, bind_values, bind_objects, bind_scanners, bind_tfrecord, bind_arrays,
-    bind_expressions, bind_records, bind_padding, bind_ordering, bind_groups, bind_split,
-    bind_profile, bind_reports;
+Bind bind_rows, bind_values, bind_formats, bind_records, bind_padding, bind_ordering, bind_reports;
 
 }  // namespace dscli
 
@@ -96,9 +90,8 @@ NB_MODULE(_native, module) {
   using namespace dscli;
   nb::set_leak_warnings(false);  // daemon threads may hold batches at exit
   nb::register_exception_translator(translate);
-  for (Bind* bind : {bind_rows, bind_values, bind_objects, bind_scanners, bind_tfrecord,
-                     bind_arrays, bind_expressions, bind_records, bind_padding, bind_ordering,
-                     bind_groups, bind_split, bind_profile, bind_reports})
+  for (Bind* bind : {bind_rows, bind_values, bind_formats, bind_records, bind_padding,
+                     bind_ordering, bind_reports})
     bind(module);
   module.def(
       "keep_freed_memory", keep_freed_memory,

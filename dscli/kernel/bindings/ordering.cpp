@@ -1,6 +1,9 @@
+// Keys, and what rests on them: sorting, shuffling, grouping and splitting.
 #include "bindings/python.hpp"
 #include "ordering/gather.hpp"
+#include "ordering/group.hpp"
 #include "ordering/sort.hpp"
+#include "ordering/split.hpp"
 
 namespace dscli {
 namespace {
@@ -53,12 +56,6 @@ struct BoundMerger : RunMerger {
   }
 };
 
-struct BoundShuffle : ShuffleBuffer {
-  using ShuffleBuffer::ShuffleBuffer;
-  BoundShuffle(const BoundShuffle&) = delete;
-  Form form;
-};
-
 struct BoundGatherer : Gatherer {
   Form form;
   std::vector<nb::object> batches;
@@ -81,6 +78,18 @@ struct BoundGatherer : Gatherer {
   }
 };
 
+Windows windows_of(u64 size, const Dict<Text, int>& by_key) {
+  Windows windows{size};
+  for (const auto [key, own] : by_key)
+    windows.by_key[std::string(nb::cast<Text>(key))] = nb::cast<u64>(own);
+  return windows;
+}
+
+Rows bundled(std::vector<Object<Rows>> inputs) {
+  const auto batches = equally_long(inputs, Form::VALUES);
+  return make_rows(Form::BUNDLES, [&](Batch& out) { bundle_across(batches, out); });
+}
+
 }  // namespace
 
 DSCLI_COLD void bind_ordering(nb::module_& m) {
@@ -93,21 +102,9 @@ DSCLI_COLD void bind_ordering(nb::module_& m) {
         return Converter{key.takes, Form::keyed(key.takes), with_key(key.giving(Form::KEYS))};
       },
       "key"_a, "A row becomes a keyed row: what `key` makes of it, and then the row untouched.");
-  m.def(
-      "strip_keys",
-      [](const Rows& keyed) {
-        return make_rows(keyed.inside_keys(), nb::find(keyed),
-                         [&](Batch& out) { strip_keys(keyed, out); });
-      },
-      "keyed"_a);
-  m.def(
-      "add_shuffle_keys",
-      [](const Rows& rows, u64 seed, u64 epoch, u64 position) {
-        return make_rows(Form::keyed(rows.form),
-                         [&](Batch& out) { add_shuffle_keys(rows, seed, epoch, position, out); });
-      },
-      "rows"_a, "seed"_a, "epoch"_a, "position"_a,
-      "Keys rows, the first of which is at `position`, by their 8-byte rank in a full shuffle.");
+  m.def("strip_keys", filling<BORROWED_ROWS>(strip_keys), "keyed"_a);
+  m.def("add_shuffle_keys", filling(add_shuffle_keys), "rows"_a, "seed"_a, "epoch"_a, "position"_a,
+        "Keys rows, the first of which is at `position`, by their 8-byte rank in a full shuffle.");
   m.def(
       "philox_words",
       [](u32 first, u32 second, size_t count, u64 skip) {
@@ -126,20 +123,10 @@ DSCLI_COLD void bind_ordering(nb::module_& m) {
       .def("supply", &BoundMerger::supply_rows, "run"_a, "keyed"_a)
       .def("merge", &BoundMerger::merge_rows, "limit"_a,
            "Merged rows, and the run that needs its next batch, if one does.");
-  nb::class_<BoundShuffle>(m, "ShuffleBuffer")
+  nb::class_<ShuffleBuffer>(m, "ShuffleBuffer")
       .def(nb::init<u64, u32, u32>(), "capacity"_a, "first"_a, "second"_a)
-      .def(
-          "add",
-          [](BoundShuffle& self, const Rows& rows) {
-            return make_rows(self.form.join(rows.form), [&](Batch& out) { self.add(rows, out); });
-          },
-          "rows"_a)
-      .def(
-          "drain",
-          [](BoundShuffle& self, size_t limit) {
-            return make_rows(self.form, [&](Batch& out) { self.drain(limit, out); });
-          },
-          "limit"_a);
+      .def("add", filling(&ShuffleBuffer::add), "rows"_a)
+      .def("drain", filling(&ShuffleBuffer::drain), "limit"_a);
   nb::class_<BoundGatherer>(
       m, "Gatherer", "Takes a block of rows from each slot in turn, or from slots drawn at random.")
       .def(nb::init<size_t, u64>(), "slots"_a, "block"_a)
@@ -155,6 +142,86 @@ DSCLI_COLD void bind_ordering(nb::module_& m) {
       .def("supply", &BoundGatherer::supply_rows, "rows"_a)
       .def("end_visit", [](BoundGatherer& self) { self.asking = -1, self.end_visit(); })
       .def("retire", [](BoundGatherer& self) { self.asking = -1, self.retire(); });
+
+  m.def("bundle_runs", filling(bundle_runs), "values"_a, "size"_a,
+        "Every `size` values become a bundle: one list of whole records.");
+  m.def("bundle_across", bundled, "inputs"_a);
+  m.def("transpose", converter(construct<Transposer, Paths>, Form::BUNDLES),
+        "single"_a = nb::tuple(),
+        "A bundle becomes a record of lists, but for the `single` fields.");
+  m.def("merge_records", converter(merge_records, Form::BUNDLES), "names"_a,
+        "A bundle becomes one record with all the fields; bare record i is named `names[i]`.");
+  m.def("stack_values", converter(construct<Stacker, bool>, Form::BUNDLES), "last_axis"_a);
+
+  nb::class_<Grouper>(m, "Grouper", "`ordering/group.hpp` explains this and `PartJoiner`.")
+      .def(
+          "__init__",
+          [](Grouper* self, u64 window, Dict<Text, int> by_key, std::string path, Flag ascending) {
+            new (self) Grouper(windows_of(window, by_key), path, ascending);
+          },
+          "window"_a, "window_by_key"_a, "path"_a, "ascending"_a)
+      .def_ro("held", &Grouper::held)
+      .def_ro("ascending", &Grouper::keys_are_integers)
+      .def("add", filling(&Grouper::add), "keyed"_a)
+      .def("take_leftovers", filling(&Grouper::take_leftovers), "limit"_a)
+      .def("take_parts", filling(&Grouper::take_parts), "limit"_a)
+      .def("make_parts", filling(&Grouper::make_parts), "keyed"_a);
+  nb::class_<PartJoiner>(m, "PartJoiner")
+      .def(
+          "__init__",
+          [](PartJoiner* self, u64 window, Dict<Text, int> by_key, Flag ascending,
+             Flag drop_remainder) {
+            new (self) PartJoiner(windows_of(window, by_key), ascending, drop_remainder);
+          },
+          "window"_a, "window_by_key"_a, "ascending"_a, "drop_remainder"_a)
+      .def("add", filling(&PartJoiner::add), "parts"_a)
+      .def("finish", filling(&PartJoiner::finish_group));
+  nb::class_<LargeGroup>(m, "LargeGroup")
+      .def(nb::init<Paths>(), "single"_a)
+      .def("add", filling(&LargeGroup::add), "segment"_a,
+           "After a group's last segment, its record of lists; before that, nothing.");
+  m.def("count_whole", count_whole, "bundles"_a,
+        "How many leading bundles are whole groups, and not segments of a large one.");
+  m.def("is_large_record", is_large_record, "rows"_a, "Whether `LargeGroup` made these rows.");
+
+  m.def("number_rows", filling(number_rows), "keyed"_a, "seed"_a, "position"_a,
+        "Lets keyed rows, the first of which is at `position`, be sorted by key and back again.");
+  m.def("assign_by_hash", filling<BORROWED_ROWS>(assign_by_hash), "keyed"_a, "seed"_a, "bounds"_a,
+        "The rows, each in the first part whose bound lies above a 63-bit hash of its key.");
+  m.def("count_parts", count_parts, "rows"_a);
+  nb::class_<Deduplicator>(m, "Deduplicator", "Keeps the first row of each key.")
+      .def(nb::init<>())
+      .def_prop_ro("held", &Deduplicator::held)
+      .def("keep_new", filling<BORROWED_ROWS>(&Deduplicator::keep_new), "keyed"_a)
+      .def("take_seen", filling(&Deduplicator::take_seen), "limit"_a,
+           "The keys so far, to be sorted ahead of the rows numbered with seed 0.")
+      .def("keep_sorted", filling(&Deduplicator::keep_sorted), "numbered"_a,
+           "The first rows, keyed by position.");
+  nb::class_<Classes>(m, "Classes", "Counts the rows of each key.")
+      .def(nb::init<>())
+      .def("held", &Classes::held, "parts"_a)
+      .def("add", &Classes::add, "keyed"_a, Released())
+      .def("histogram", &Classes::histogram, "How many classes there are of each size.");
+  nb::class_<SortedClasses>(
+      m, "SortedClasses",
+      "Counts the rows of each key in sorted rows, for `PartAssigner.expect_sizes`.")
+      .def(nb::init<>())
+      .def("add", filling(&SortedClasses::add), "numbered"_a)
+      .def("finish", filling(&SortedClasses::finish))
+      .def("histogram", &SortedClasses::histogram);
+  nb::class_<PartAssigner>(
+      m, "PartAssigner", "Assigns rows to parts of exact size; `ordering/split.hpp` explains how.")
+      .def(nb::init<size_t, u64, Flag>(), "parts"_a, "seed"_a, "consecutive"_a)
+      .def("allot", &PartAssigner::allot, "size"_a, "classes"_a, "totals"_a)
+      .def("start_one_class", &PartAssigner::start_one_class, "size"_a)
+      .def("start_classes", &PartAssigner::start_classes, "classes"_a, Released(),
+           nb::keep_alive<1, 2>())
+      .def("assign", filling<BORROWED_ROWS>(&PartAssigner::assign), "rows"_a,
+           "After `start_classes`, the rows must be keyed.")
+      .def_prop_ro("sizes_ahead", &PartAssigner::sizes_ahead)
+      .def("expect_sizes", &PartAssigner::expect_sizes, "sizes"_a)
+      .def("assign_sorted", filling(&PartAssigner::assign_sorted), "numbered"_a,
+           "The rows in their parts, keyed by position.");
 }
 
 }  // namespace dscli

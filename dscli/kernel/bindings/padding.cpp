@@ -34,6 +34,13 @@ struct BoundUnbatcher : Unbatcher {
     for (nb::handle item : length_paths ? length_paths->items() : nb::list())
       options.length_paths[nb::cast<std::string>(item[0])] = nb::cast<std::string>(item[1]);
   }
+
+  void supply_rows(const Rows& values) {
+    supply(values);
+    supplied = nb::find(values);
+  }
+
+  Rows take_rows(size_t limit) { return filling(&Unbatcher::take)(*this, limit); }
 };
 
 }  // namespace
@@ -47,19 +54,9 @@ DSCLI_COLD void bind_padding(nb::module_& m) {
       "`records/unbatch.hpp` explains the options. Without `length_paths`, padding stays.")
       .def(nb::init<Paths, std::optional<nb::typed<nb::mapping, nb::str, nb::str>>, Flag>(),
            "whole"_a, "length_paths"_a.none(), "restores_bare"_a)
-      .def(
-          "supply",
-          [](BoundUnbatcher& self, const Rows& values) {
-            self.supply(values.as(Form::VALUES));
-            self.supplied = nb::find(values);
-          },
-          "values"_a)
-      .def(
-          "take",
-          [](BoundUnbatcher& self, size_t limit) {
-            return make_rows(Form::VALUES, [&](Batch& out) { self.take(limit, out); });
-          },
-          "limit"_a, "About `limit` bytes of records; nothing means that the supply is spent.");
+      .def("supply", &BoundUnbatcher::supply_rows, "values"_a)
+      .def("take", &BoundUnbatcher::take_rows, "limit"_a,
+           "About `limit` bytes of records; nothing means that the supply is spent.");
 }
 
 }  // namespace dscli

@@ -2,13 +2,20 @@
 #pragma once
 
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/typing.h>
 
+#include <deque>
+
+// This file is precompiled, so it also takes the headers that nearly every binding needs.
 #include "bindings/gil.hpp"
+#include "json/print.hpp"
 #include "rows/batches.hpp"
+#include "value/node.hpp"
+#include "value/paths.hpp"
 
 namespace dscli {
 
@@ -19,6 +26,7 @@ template <class T> using Object = nb::typed<nb::object, T>;
 template <class Key, class Item> using Dict = nb::typed<nb::dict, Key, Item>;
 template <class Item> using List = nb::typed<nb::list, Item>;
 using Report = Dict<nb::str, nb::any>;
+using Released = nb::call_guard<WithoutGil>;
 
 // Takes over the result of a call to Python's C API, or raises its error.
 nb::object owned(PyObject* result);
@@ -50,16 +58,7 @@ std::string encoded(nb::handle text, const char* errors);
 // The bytes of one packed value that Python supplies, once they are validated.
 std::string packed_value(Text bytes);
 
-// A ValueError unless it holds.
-void require(bool holds, const char* problem);
-
 size_t index_of(Text name, const char* const* names, size_t count);
-
-template <class Map> Dict<int, int> dict_of(const Map& map) {
-  nb::dict dict;
-  for (const auto& [key, count] : map) dict[nb::cast(key)] = count;
-  return dict;
-}
 
 // A bool that may be given as any object, as in an `if`.
 struct Flag {
@@ -68,10 +67,8 @@ struct Flag {
 };
 
 // The bytes of any contiguous buffer, which stay where they are while `view` lives.
-struct Borrowed {
+struct Borrowed : Chunk {
   nb::object view;
-  const u8* data;
-  size_t size;
 };
 
 struct Rows : Batch {
@@ -80,9 +77,6 @@ struct Rows : Batch {
   Rows(Form form, nb::handle lenders) : lenders(nb::borrow(lenders)) { this->form = form; }
   Rows(Rows&&) noexcept;
   ~Rows();
-
-  const Batch& as(Form wanted) const { return form.require(wanted), *this; }
-  Form inside_keys() const { return form.inside(Form::KEYED); }
 };
 
 // A lambda that fills a batch, as one type: a template would repeat `make_rows` for each.
@@ -106,44 +100,40 @@ inline void run(Fill work) { make_rows(Form::ANY, work); }
 const Rows& rows_in(nb::handle object);
 std::vector<const Batch*> equally_long(const std::vector<Object<Rows>>& inputs, Form form);
 
-struct Converter {
-  Form takes, gives;  // both ANY for the identity
-  Convert convert;
+// What Python passes for a parameter of a kernel function.
+template <class T>
+using Argument = std::conditional_t<std::is_same_v<T, bool>, Flag,
+                                    std::conditional_t<std::is_same_v<T, Chunk>, Borrowed, T>>;
 
-  Form applied_to(const Rows& rows) const { return rows.as(takes), convert ? gives : rows.form; }
+enum Result { OWN_ROWS, BORROWED_ROWS, NO_ROWS };
 
-  // For those who read what it makes of `rows` as `wanted`.
-  const Convert& giving(Form wanted, const Rows& rows) const {
-    return applied_to(rows).require(wanted), convert;
-  }
+inline void note_lender(nb::object& lender, const Borrowed& bytes) { lender = bytes.view; }
+inline void note_lender(nb::object& lender, const Batch& in) {
+  lender = nb::find(static_cast<const Rows&>(in));
+}
+template <class Other> void note_lender(nb::object&, const Other&) {}
 
-  // For those who wrap it, and so need it to do something.
-  const Convert& giving(Form wanted) const {
-    require_form(bool(convert), "IDENTITY cannot stand here");
-    return gives.require(wanted), convert;
-  }
-};
-
-// Binds a method that turns rows of one form into rows of another.
-template <class Class>
-auto step(void (Class::*method)(const Batch&, Batch&), Form takes, Form gives) {
-  return [=](Class& self, const Rows& rows) {
-    return make_rows(gives, [&](Batch& out) { (self.*method)(rows.as(takes), out); });
+template <Result RESULT, class Parameters, class Function, size_t... AT>
+auto filling(Function fill, std::index_sequence<AT...>) {
+  return [fill](Argument<std::tuple_element_t<AT, Parameters>>... arguments) {
+    nb::object lender;
+    if constexpr (RESULT == BORROWED_ROWS) (note_lender(lender, arguments), ...);
+    Rows rows =
+        make_rows(Form::ANY, lender, [&](Batch& out) { std::invoke(fill, arguments..., out); });
+    if constexpr (RESULT != NO_ROWS) return rows;
   };
 }
 
-// Or one that hands over rows which it held, up to a limit or all.
-template <class Class> auto step(void (Class::*method)(size_t, Batch&), Form gives) {
-  return [=](Class& self, size_t limit) {
-    return make_rows(gives, [&](Batch& out) { (self.*method)(limit, out); });
-  };
+// Binds a function or a method whose last parameter is a batch to fill. Borrowed rows keep alive
+// the one batch or chunk among its arguments.
+template <Result RESULT = OWN_ROWS, class... All> auto filling(void (*fill)(All...)) {
+  return filling<RESULT, std::tuple<All...>>(fill, std::make_index_sequence<sizeof...(All) - 1>());
 }
 
-template <class Class> auto step(void (Class::*method)(Batch&), Form gives) {
-  return [=](Class& self) { return make_rows(gives, [&](Batch& out) { (self.*method)(out); }); };
+template <Result RESULT = OWN_ROWS, class Self, class... All>
+auto filling(void (Self::*fill)(All...)) {
+  return filling<RESULT, std::tuple<Self&, All...>>(fill, std::index_sequence_for<All...>());
 }
-
-template <class T> using Argument = std::conditional_t<std::is_same_v<T, bool>, Flag, T>;
 
 // Binds a function that makes a converter, with the forms that the converter takes and gives.
 template <class... Parameters>
@@ -154,8 +144,13 @@ auto converter(Convert (*make)(Parameters...), Form takes = Form::VALUES,
   };
 }
 
+// Two ways to make one: from a class, and from a function that keeps no state.
 template <class Class, class... Parameters> Convert construct(Parameters... arguments) {
   return Class(arguments...);
+}
+
+template <auto CONVERT> Convert stateless() {
+  return [](const Row& row, Buffer& out) { CONVERT(row, out); };
 }
 
 }  // namespace dscli
@@ -181,6 +176,10 @@ template <> struct type_caster<dscli::Text> {
   static handle from_cpp(Value bytes, rv_policy, cleanup_list*) noexcept {
     return PyBytes_FromStringAndSize(bytes.data(), bytes.size());
   }
+};
+
+template <> struct type_caster<dscli::Batch> : type_caster_base<dscli::Rows> {
+  template <class> using Cast = dscli::Rows&;
 };
 
 template <> struct type_caster<dscli::Flag> {

@@ -1,8 +1,21 @@
+// Expressions, and edits to single records.
 #include "bindings/python.hpp"
+#include "expressions/term.hpp"
 #include "records/select.hpp"
 
 namespace dscli {
 namespace {
+
+void make_term(Term* self, std::string operation, std::string source, std::vector<Term> operands,
+               Text detail) {
+  Term term;
+  term.operation = Operation(index_of(operation, OPERATION_NAME, OPERATIONS));
+  term.detail = term.operation == CONSTANT ? packed_value(detail) : std::string(detail);
+  term.source = std::move(source);
+  term.operands = std::move(operands);
+  require(term.has_its_operands(), "the operation takes other operands");
+  new (self) Term(std::move(term));
+}
 
 template <bool KEEP> Convert choose(Paths paths) { return choose_fields(paths, KEEP); }
 
@@ -26,9 +39,27 @@ Convert rename(Dict<nb::str, nb::str> renames) {
   return Renamer(nb::cast<Paths>(renames.keys()), nb::cast<Paths>(renames.values()));
 }
 
+auto paths_found(const Rows& rows, const Converter& decode, List<nb::str> paths) {
+  const Paths wanted = nb::cast<Paths>(paths);
+  std::vector<bool> found;
+  run([&](Batch& status) { found = find_paths(rows, decode, wanted, status); });
+  nb::typed<nb::set, nb::str> present;
+  for (size_t at = 0; at < std::min(found.size(), paths.size()); ++at)
+    if (found[at]) present.add(paths[at]);
+  return present;
+}
+
 }  // namespace
 
 DSCLI_COLD void bind_records(nb::module_& m) {
+  nb::class_<Term>(m, "Term",
+                   "A node of an expression; `expressions/term.hpp` lists the operations.")
+      .def("__init__", make_term, "operation"_a, "source"_a, "operands"_a = nb::tuple(),
+           "detail"_a = nb::bytes(""));
+  m.def("evaluator", converter(evaluate_expression), "term"_a);
+  m.def("rows_where", filling<BORROWED_ROWS>(rows_where), "rows"_a, "decode"_a, "term"_a,
+        "wanted"_a, "A view of the rows for which the truth of the term is `wanted`.");
+
   m.def("keep_fields", converter(choose<true>), "paths"_a);
   m.def("drop_fields", converter(choose<false>), "paths"_a);
   m.def("nest_under", converter(nest_under), "name"_a);
@@ -38,20 +69,7 @@ DSCLI_COLD void bind_records(nb::module_& m) {
   m.def("decode_field", converter(decode_field), "path"_a, "type"_a);
   m.def("set_field", converter(set), "path"_a, "compute"_a);
   m.def("rename_fields", converter(rename), "renames"_a);
-  m.def(
-      "find_paths",
-      [](const Rows& rows, const Converter& decode, List<nb::str> paths) {
-        const Paths wanted = nb::cast<Paths>(paths);
-        std::vector<bool> found;
-        run([&](Batch& status) {
-          found = find_paths(rows, decode.giving(Form::VALUES, rows), wanted, status);
-        });
-        nb::typed<nb::set, nb::str> present;
-        for (size_t at = 0; at < std::min(found.size(), paths.size()); ++at)
-          if (found[at]) present.add(paths[at]);
-        return present;
-      },
-      "rows"_a, "decode"_a, "paths"_a);
+  m.def("find_paths", paths_found, "rows"_a, "decode"_a, "paths"_a);
 }
 
 }  // namespace dscli

@@ -1,19 +1,70 @@
+// Profiles, samples, comparisons and tallies.
 #include "bindings/python.hpp"
 #include "reports/compare.hpp"
+#include "reports/profile.hpp"
+#include "reports/sample.hpp"
 #include "reports/tally.hpp"
 
 namespace dscli {
 namespace {
 
+nb::object report(const Extent& extent) {
+  if (extent.least > extent.most) return nb::none();
+  return nb::make_tuple(extent.least, extent.most, extent.total, extent.least_at, extent.most_at);
+}
+
+void describe_node(const Profile& profile, nb::dict& node) {
+  nb::object least = nb::none(), most = nb::none();
+  auto widen = [&](auto low, auto high) {
+    if (low <= high && (least.is_none() || nb::cast(low) < least)) least = nb::cast(low);
+    if (low <= high && (most.is_none() || nb::cast(high) > most)) most = nb::cast(high);
+  };
+  widen(profile.least_integer, profile.most_integer);
+  widen(profile.least_large, profile.most_large);
+  widen(profile.least_float, profile.most_float);
+  nb::dict observations;
+  for (const Observation& first : profile.observations)
+    observations[kind_name(first.kind)] =
+        nb::make_tuple(profile.occurrences[first.kind], first.row, first.example);
+  node["count"] = profile.count;
+  node["observations"] = observations;
+  node["lengths"] = report(profile.lengths);
+  node["text_bytes"] = report(profile.text_bytes);
+  node["most_characters"] = profile.most_characters;
+  node["least"] = least;
+  node["most"] = most;
+  node["total"] = profile.sum;
+  node["infinities"] = profile.infinities;
+}
+
+void describe_node(const ValueSample& sample, nb::dict& node) {
+  node["scalars"] = std::vector<Text>(sample.scalars.kept.begin(), sample.scalars.kept.end());
+  node["lengths"] = sample.lengths.kept;
+}
+
+template <class Tree> Report report(const Tree& tree) {
+  nb::dict node, fields;
+  describe_node(tree, node);
+  for (const auto& field : tree.fields) fields[nb::cast(field->name)] = report(*field);
+  node["item"] = tree.item ? nb::object(report(*tree.item)) : nb::none();
+  node["fields"] = fields;
+  return node;
+}
+
+Report sample_values(const Rows& rows, const Converter& decode, size_t capacity) {
+  Sampler sampler;
+  sampler.capacity = std::max<size_t>(capacity, 1);
+  run([&](Batch& status) { sampler.observe(rows, decode, status); });
+  return report(sampler.root);
+}
+
 using Shown = std::optional<std::string>;
 
 std::vector<size_t> unequal(const Rows& left, const Rows& right, const Converter& left_key,
                             const Converter& right_key, Flag same_codec) {
-  require(left.rows.size() == right.rows.size(), "the batches must be equally long");
   std::vector<size_t> positions;
   run([&](Batch& status) {
-    find_unequal(left, right, left_key.giving(Form::KEYS, left),
-                 right_key.giving(Form::KEYS, right), same_codec, positions, status);
+    find_unequal(left, right, left_key, right_key, same_codec, positions, status);
   });
   return positions;
 }
@@ -56,6 +107,21 @@ Report finish_matching(Matcher& matcher) {
 }  // namespace
 
 DSCLI_COLD void bind_reports(nb::module_& m) {
+  nb::class_<Observer>(m, "Observer",
+                       "Accumulates a profile of values. One thread at a time may use it.")
+      .def(nb::init<>())
+      .def("observe", filling<NO_ROWS>(&Observer::observe), "rows"_a, "decode"_a)
+      .def("merge", filling<NO_ROWS>(&Observer::merge), "later"_a)
+      .def(
+          "report", [](const Observer& self) { return report(self.root); },
+          "The tree that a `Profile` wraps.");
+  m.def("sample_values", sample_values, "rows"_a, "decode"_a, "capacity"_a,
+        "A tree of `item` and `fields`, like a profile's.\n\n"
+        "Each node has a random sample, of at most `capacity`, of its packed `scalars` and of the\n"
+        "`lengths` of its lists.");
+  m.def("abridge", converter(abridge_values), "items"_a, "values"_a,
+        "Cuts each list to `items`, and each record to about `values` values.");
+
   m.def("narrow_to_float32", converter(construct<Narrower, Paths, bool>), "paths"_a, "for_key"_a);
   m.def("find_unequal", unequal, "left"_a, "right"_a, "left_key"_a, "right_key"_a, "same_codec"_a);
   m.def("find_changes", find_changes, "left"_a, "right"_a, "unwrap_lists"_a,
@@ -71,27 +137,15 @@ DSCLI_COLD void bind_reports(nb::module_& m) {
   nb::class_<Matcher>(m, "Matcher",
                       "Counts sorted, sided rows; `reports/compare.hpp` explains the result.")
       .def(nb::init<size_t>(), "examples"_a)
-      .def(
-          "add",
-          [](Matcher& self, const Rows& keyed) {
-            without_gil([&] { self.add(keyed.as(Form::keyed(Form::SIDED))); });
-          },
-          "keyed"_a)
+      .def("add", &Matcher::add, "keyed"_a, Released())
       .def("finish", finish_matching);
 
-  m.def(
-      "tally",
-      [](const Rows& rows, const Converter& decode, Paths paths) {
-        return make_rows(Form::keyed(Form::TALLIES), [&](Batch& out) {
-          tally_rows(rows, decode.giving(Form::VALUES, rows), paths, out);
-        });
-      },
-      "rows"_a, "decode"_a, "paths"_a,
-      "One keyed list for each distinct key: its count, then its values.");
+  m.def("tally", filling(tally_rows), "rows"_a, "decode"_a, "paths"_a,
+        "One keyed list for each distinct key: its count, then its values.");
   nb::class_<TallyMerger>(m, "TallyMerger")
       .def(nb::init<>())
-      .def("add", step(&TallyMerger::add, Form::keyed(Form::TALLIES), Form::TALLIES), "keyed"_a)
-      .def("finish", step(&TallyMerger::finish, Form::TALLIES));
+      .def("add", filling(&TallyMerger::add), "keyed"_a)
+      .def("finish", filling(&TallyMerger::finish));
   m.def("print_tally", converter(print_tally, Form::TALLIES, Form::BYTES), "batch"_a,
         "drop_remainder"_a, "as_json"_a);
 }

@@ -1,4 +1,3 @@
-#include <unordered_map>
 
 #include "bindings/python.hpp"
 
@@ -17,16 +16,16 @@ int lend_bytes(PyObject* self, Py_buffer* view, int flags) {
   return PyBuffer_FillInfo(view, self, const_cast<char*>(text.data()), text.size(), 1, flags);
 }
 
-template <class Fill> nb::memoryview make_view(Fill fill) {
+template <auto WRITE> nb::memoryview view_of(const Rows& rows) {
   Bytes bytes;
-  without_gil([&] { fill(bytes.own); });
+  without_gil([&] { WRITE(rows, bytes.own); });
   bytes.text = bytes.own.size() ? bytes.own.text() : "";
   return nb::memoryview(nb::cast(std::move(bytes)));
 }
 
 nb::memoryview joined(const Rows& rows) {
   if (!rows.bytes || !without_gil([&] { return is_contiguous(rows); }))
-    return make_view([&](Buffer& out) { append_bytes(rows, out); });
+    return view_of<append_bytes>(rows);
   return nb::memoryview(
       nb::cast(Bytes{{}, nb::find(rows), text_of(rows.rows[0].data, rows.bytes)}));
 }
@@ -70,13 +69,13 @@ Rows rows_from_list(nb::typed<nb::iterable, Text> items, u32 source, u64 index) 
   return out;
 }
 
-Rows rows_from_fixed(Borrowed bytes, u32 width, u64 count, u32 source, u64 index, u64 position) {
+void rows_from_fixed(Chunk bytes, u32 width, u64 count, u32 source, u64 index, u64 position,
+                     Batch& out) {
   require(!width || count <= bytes.size / width, "the rows overrun the buffer");
-  return make_rows(Form::BYTES, bytes.view, [&](Batch& out) {
-    out.rows.reserve(count);
-    for (u64 i = 0; i < count; ++i)
-      out.borrow(make_row(bytes.data + i * width, width, source, index + i, position + i * width));
-  });
+  out.form = Form::BYTES;
+  out.rows.reserve(count);
+  for (u64 i = 0; i < count; ++i)
+    out.borrow(make_row(bytes.data + i * width, width, source, index + i, position + i * width));
 }
 
 Rows rows_from_offsets(Borrowed bytes, Borrowed offsets, u32 source, u64 index) {
@@ -88,6 +87,29 @@ Rows rows_from_offsets(Borrowed bytes, Borrowed offsets, u32 source, u64 index) 
       out.borrow(make_row(bytes.data + start, stop - start, source, index++, 0));
     }
   });
+}
+
+void write_offsets(const Batch& in, Buffer& out) {
+  i64 offset = 0;
+  out.put(offset);
+  for (const Row& row : in.rows) out.put(offset += row.size);
+}
+
+std::map<u64, u64> count_by_source(const Batch& in) {
+  std::map<u64, u64> counts;
+  for (const Row& row : in.rows) ++counts[row.source];
+  return counts;
+}
+
+Rows join_across(std::vector<Object<Rows>> inputs) {
+  const auto batches = equally_long(inputs, Form::BYTES);
+  return make_rows(Form::BYTES, [&](Batch& out) { join_rows_across(batches, out); });
+}
+
+Object<Rows> converted(const Converter& self, const Rows& rows) {
+  if (!self.convert) return nb::find(rows);
+  return nb::cast(
+      make_rows(self.applied_to(rows), [&](Batch& out) { convert_rows(self.convert, rows, out); }));
 }
 
 Object<Converter> then(const Converter& first, const Converter& second) {
@@ -113,35 +135,14 @@ DSCLI_COLD void bind_rows(nb::module_& m) {
       .def_prop_ro(
           "footprint", [](const Rows& rows) { return rows.bytes + rows.rows.size() * sizeof(Row); },
           "The rows' bytes and their bookkeeping.")
-      .def(
-          "of_part",
-          [](const Rows& rows, unsigned part) {
-            return make_rows(rows.form, nb::find(rows),
-                             [&](Batch& out) { borrow_part(rows, part, out); });
-          },
-          "part"_a)
-      .def("copy",
-           [](const Rows& rows) {
-             return make_rows(rows.form, [&](Batch& out) { copy_rows(rows, out); });
-           })
-      .def(
-          "count_within",
-          [](const Rows& rows, u64 limit, u64 overhead) {
-            return count_within(rows, limit, overhead);
-          },
-          "limit"_a, "overhead"_a = 0,
-          "How many leading rows fit in `limit` bytes, each counted `overhead` larger.")
+      .def("of_part", filling<BORROWED_ROWS>(borrow_part), "part"_a)
+      .def("copy", filling(copy_rows))
+      .def("count_within", count_within, "limit"_a, "overhead"_a = 0,
+           "How many leading rows fit in `limit` bytes, each counted `overhead` larger.")
       .def(
           "origin", [](const Rows& rows, size_t position) { return rows.rows.at(position); },
           "position"_a)
-      .def("count_by_source",
-           [](const Rows& rows) {
-             std::unordered_map<u32, u64> counts;
-             without_gil([&] {
-               for (const Row& row : rows.rows) ++counts[row.source];
-             });
-             return dict_of(counts);
-           })
+      .def("count_by_source", count_by_source, Released())
       .def("to_list",
            [](const Rows& rows) {
              List<Text> items;
@@ -149,64 +150,28 @@ DSCLI_COLD void bind_rows(nb::module_& m) {
              return items;
            })
       .def("joined", joined)
-      .def(
-          "packed",
-          [](const Rows& rows) { return make_view([&](Buffer& out) { pack_rows(rows, out); }); },
-          "The rows with their origins and form, for `unpack_rows` in this same version.");
+      .def("packed", view_of<pack_rows>,
+           "The rows with their origins and form, for `unpack_rows` in this same version.");
 
-  m.def(
-      "unpack_rows",
-      [](Borrowed packed) {
-        return make_rows(Form::ANY, packed.view, [&](Batch& out) {
-          require(unpack_rows(packed.data, packed.size, out), "not packed rows");
-        });
-      },
-      "packed"_a);
+  m.def("unpack_rows", filling<BORROWED_ROWS>(unpack_rows), "packed"_a);
   m.def("join_rows", join_rows, "batches"_a);
-  m.def(
-      "join_rows_across",
-      [](std::vector<Object<Rows>> inputs) {
-        const auto batches = equally_long(inputs, Form::BYTES);
-        return make_rows(Form::BYTES, [&](Batch& out) { join_rows_across(batches, out); });
-      },
-      "inputs"_a, "Row i of the result is row i of every input, end to end.");
+  m.def("join_rows_across", join_across, "inputs"_a,
+        "Row i of the result is row i of every input, end to end.");
   m.def("rows_from_list", rows_from_list, "items"_a, "source"_a = 0, "first_index"_a = 0);
-  m.def("rows_from_fixed", rows_from_fixed, "data"_a, "width"_a, "count"_a, "source"_a,
-        "first_index"_a, "position"_a);
+  m.def("rows_from_fixed", filling<BORROWED_ROWS>(rows_from_fixed), "data"_a, "width"_a, "count"_a,
+        "source"_a, "first_index"_a, "position"_a);
   m.def("rows_from_offsets", rows_from_offsets, "data"_a, "offsets"_a, "source"_a, "first_index"_a);
-  m.def(
-      "offsets_of",
-      [](const Rows& rows) {
-        return make_view([&](Buffer& out) {
-          i64 offset = 0;
-          out.put(offset);
-          for (const Row& row : rows.rows) out.put(offset += row.size);
-        });
-      },
-      "rows"_a, "The int64 offsets of the rows within `rows.joined()`.");
+  m.def("offsets_of", view_of<write_offsets>, "rows"_a,
+        "The int64 offsets of the rows within `rows.joined()`.");
 
   nb::class_<Converter>(
       m, "Converter",
       "Turns each row into one other. It may be called from several threads at once.")
-      .def(
-          "__call__",
-          [](const Converter& self, const Rows& rows) -> Object<Rows> {
-            if (!self.convert) return nb::find(rows);
-            return nb::cast(make_rows(self.applied_to(rows),
-                                      [&](Batch& out) { convert_rows(self.convert, rows, out); }));
-          },
-          "rows"_a)
+      .def("__call__", converted, "rows"_a)
       .def("then", then, "following"_a, "Both in one pass, with no batch in between.");
   m.attr("IDENTITY") = Converter();
-  m.def(
-      "convert_portion",
-      [](const Converter& step, const Rows& rows, size_t first, size_t limit) {
-        const Convert& convert = step.giving(Form::ANY);
-        return make_rows(step.applied_to(rows),
-                         [&](Batch& out) { convert_portion(convert, rows, first, limit, out); });
-      },
-      "step"_a, "rows"_a, "first"_a, "limit"_a,
-      "Converts rows from `first` on, until the results take `limit` bytes.");
+  m.def("convert_portion", filling(convert_portion), "step"_a, "rows"_a, "first"_a, "limit"_a,
+        "Converts rows from `first` on, until the results take `limit` bytes.");
 }
 
 }  // namespace dscli

@@ -1,5 +1,7 @@
+// Types, and values to and from Python objects.
 #include "bindings/python.hpp"
 #include "value/conform.hpp"
+#include "value/numbers.hpp"
 
 namespace dscli {
 namespace {
@@ -25,6 +27,124 @@ void make_node(NodePtr* self, std::string kind, std::string name, std::string pa
   new (self) NodePtr(node);
 }
 
+using MakeArray =
+    nb::typed<nb::callable, nb::any(nb::str, nb::typed<nb::tuple, int, nb::ellipsis>, Text)>;
+using Unpack = nb::typed<nb::callable, nb::any(nb::any)>;
+
+PyObject* DTYPE_NAMES[C128 + 1];
+
+nb::object to_object(const Value& value, nb::handle make_array) {
+  const Tag tag = value.tag;
+  if (make_array && (tag == TENSOR || is_fixed(tag))) {
+    const nb::object shape = python(PyTuple_New, value.rank);
+    for (int axis = 0; axis < value.rank; ++axis)
+      PyTuple_SET_ITEM(shape.ptr(), axis, nb::cast(value.dim(axis)).release().ptr());
+    return call(make_array, nb::handle(DTYPE_NAMES[value.element_tag()]), shape, value.text());
+  }
+  if (is_list(tag)) {
+    nb::object list = python(PyList_New, 0);
+    for (const Value& item : Items(value))
+      if (PyList_Append(list.ptr(), to_object(item, make_array).ptr())) nb::raise_python_error();
+    return list;
+  }
+  if (is_object(tag)) {
+    nb::object dict = python(PyDict_New);
+    for (const Member& member : Members(value))
+      if (PyDict_SetItem(dict.ptr(), strict_str(member.key).ptr(),
+                         to_object(member.value, make_array).ptr()))
+        nb::raise_python_error();
+    return dict;
+  }
+  if (tag == NUL) return nb::none();
+  if (tag == STRING) return strict_str(value.text());
+  if (tag == BYTES) return nb::cast(value.text());
+  if (tag == BOOL) return nb::bool_(*value.data != 0);
+  if (is_integer(tag))
+    return tag == U64 ? nb::cast(u64(as_integer(value))) : nb::cast(i64(as_integer(value)));
+  if (is_complex(tag))
+    return owned(PyComplex_FromDoubles(as_printed(complex_part(value, 0)),
+                                       as_printed(complex_part(value, 1))));
+  if (is_long_integer(value)) return owned(PyNumber_Long(nb::cast(value.number_text()).ptr()));
+  return nb::cast(as_printed(value));
+}
+
+Text sized(const char* data, Py_ssize_t size) {
+  if (!data) nb::raise_python_error();
+  require(!(u64(size) >> 32), "a value passes the limit of 4 GiB");
+  return {data, size_t(size)};
+}
+
+Text utf8_of(nb::handle text) {
+  Py_ssize_t size = 0;
+  const char* data = PyUnicode_AsUTF8AndSize(text.ptr(), &size);
+  return sized(data, size);
+}
+
+void write_integer(Buffer& out, PyObject* number) {
+  int overflow;
+  const i64 small = PyLong_AsLongLongAndOverflow(number, &overflow);
+  if (!overflow) return write_fixed(out, I64, small);
+  const u64 large = PyLong_AsUnsignedLongLong(number);
+  if (!PyErr_Occurred()) return write_fixed(out, U64, large);
+  PyErr_Clear();
+  const nb::object digits = python(PyObject_Str, number);
+  write_fixed(out, NUMBER, nb::cast<double>(owned(PyFloat_FromString(digits.ptr()))));
+  out.push(INTEGER_TEXT);
+  write_key(out, utf8_of(digits));
+}
+
+void write_array(Buffer& out, nb::handle array) {
+  const Tag dtype = Tag(index_of(utf8_of(nb::object(array[0])), TAG_NAME, C128 + 1));
+  const auto shape = nb::cast<std::vector<u32>>(array[1]);
+  const Text data = nb::cast<Text>(nb::object(array[2]));
+  double size = WIDTH[dtype];
+  for (u32 length : shape) size = length ? size * length : 0;
+  require(shape.size() <= MAX_RANK && size == double(data.size()),
+          "the bytes do not fill the array");
+  write_array_header(out, dtype, int(shape.size()), shape.data());
+  out.append(data);
+}
+
+void write_object(Buffer& out, PyObject* value, nb::handle unpack, int depth) {
+  require(depth <= MAX_DEPTH, "nested too deeply: the limit is 256 levels");
+  if (value == Py_None) return out.push(NUL);
+  if (PyBool_Check(value)) return write_fixed<u8>(out, BOOL, value == Py_True);
+  if (PyLong_CheckExact(value)) return write_integer(out, value);
+  if (PyFloat_CheckExact(value)) return write_loose_float(out, PyFloat_AS_DOUBLE(value));
+  if (PyUnicode_Check(value)) return write_text(out, STRING, utf8_of(value));
+  if (PyBytes_Check(value))
+    return write_text(out, BYTES, sized(PyBytes_AS_STRING(value), Py_SIZE(value)));
+  if (PyByteArray_Check(value))
+    return write_text(out, BYTES, sized(PyByteArray_AS_STRING(value), Py_SIZE(value)));
+  // Containers are copied first, since `unpack` may change them.
+  if (PyList_Check(value) || PyTuple_Check(value)) {
+    const auto items = nb::borrow<nb::tuple>(python(PySequence_Tuple, value));
+    const size_t start = open_container(out, LIST);
+    for (nb::handle item : items) write_object(out, item.ptr(), unpack, depth + 1);
+    return close_container(out, start, items.size());
+  }
+  if (PyDict_Check(value)) {
+    const auto items = nb::borrow<nb::list>(python(PyMapping_Items, value));
+    const size_t start = open_container(out, OBJECT);
+    for (nb::handle item : items) {
+      const nb::object key = item[0], member = item[1];
+      if (!PyUnicode_Check(key.ptr()))
+        owned(enter_python([&] {
+          return PyErr_Format(PyExc_TypeError, "field names must be strings, not %R", key.ptr());
+        }));
+      write_key(out, utf8_of(key));
+      write_object(out, member.ptr(), unpack, depth + 1);
+    }
+    return close_container(out, start, items.size());
+  }
+  if (!unpack)
+    owned(PyErr_Format(PyExc_TypeError, "a record cannot hold a %U",
+                       attribute(nb::handle(value).type(), "__name__").ptr()));
+  const nb::object plain = call(unpack, nb::handle(value));
+  if (PyTuple_CheckExact(plain.ptr())) write_array(out, plain);
+  else write_object(out, plain.ptr(), unpack, depth + 1);
+}
+
 }  // namespace
 
 std::string packed_value(Text bytes) {
@@ -44,11 +164,11 @@ DSCLI_COLD void bind_values(nb::module_& m) {
            "any_bytes"_a = false, "encoding"_a = "none", "ragged_rank"_a = 0, "cell_rank"_a = 0,
            "with_shape"_a = false, "offset"_a = 0, "width"_a = 0, "swapped"_a = false,
            "zero_padded"_a = false);
-  m.def("validate_values", converter(validate_values, Form::BYTES),
+  m.def("validate_values", converter(stateless<validate_values>, Form::BYTES),
         "Checks packed values that came from outside.");
   m.def("conform", converter(construct<Conformer, NodePtr, std::string>), "type"_a,
         "advice"_a = "");
-  m.def("round_to_float32", converter(round_to_float32));
+  m.def("round_to_float32", converter(stateless<round_to_float32>));
   m.def(
       "either",
       [](const Converter& first, const Converter& second) {
@@ -57,6 +177,33 @@ DSCLI_COLD void bind_values(nb::module_& m) {
       },
       "first"_a, "second"_a,
       "`second` for the rows that `first` refuses. Neither may be IDENTITY.");
+
+  for (int tag = 0; tag <= C128; ++tag)
+    DTYPE_NAMES[tag] = PyUnicode_InternFromString(TAG_NAME[tag]);
+  m.def(
+      "to_python",
+      [](const Rows& values, std::optional<MakeArray> make_array) {
+        List<nb::any> records;
+        for (const Row& row : values.as(Form::VALUES).rows)
+          records.append(to_object(value_at(row.data), make_array ? *make_array : nb::handle()));
+        return records;
+      },
+      "values"_a, "make_array"_a = nb::none(),
+      "Numbers and tensors go through `make_array(dtype, shape, data)`, or become plain Python.\n\n"
+      "As plain Python, a narrow float is the float that it prints as.");
+  m.def(
+      "from_python",
+      [](List<nb::any> records, const Rows* origins, std::optional<Unpack> unpack) {
+        Rows out(Form::VALUES, {});
+        for (size_t at = 0; at < records.size(); ++at) {
+          write_object(out.data, nb::object(records[at]).ptr(), unpack ? *unpack : nb::handle(), 0);
+          out.commit(origins ? origins->rows.at(at) : make_row(nullptr, 0, 0, at, 0));
+        }
+        out.finish();
+        return out;
+      },
+      "records"_a, "origins"_a = nb::none(), "unpack"_a = nb::none(),
+      "`unpack` turns any other object into plain Python, or a tuple of dtype, shape and data.");
 }
 
 }  // namespace dscli

@@ -15,7 +15,7 @@ namespace dscli {
 
 // Appends a scalar, or all the elements of a tensor, as an Example's list holds them.
 DSCLI_INLINE void append_elements(Buffer& out, const Value& value) {
-  const Tag dtype = value.tag == TENSOR ? value.dtype : value.tag;
+  const Tag dtype = value.element_tag();
   if (is_text(dtype)) return append_delimited(out, FIELD_1, value.text());
   if (dtype == F32) return out.append(value.text());
   require_conformed(is_fixed(dtype));

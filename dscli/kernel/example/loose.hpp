@@ -124,16 +124,12 @@ inline Convert decode_sequence_example() {
   };
 }
 
-inline Convert decode_raw() {
-  return [](const Row& row, Buffer& out) { write_text(out, BYTES, row.text()); };
-}
+inline void decode_raw(const Row& row, Buffer& out) { write_text(out, BYTES, row.text()); }
 
-inline Convert encode_raw() {
-  return [](const Row& row, Buffer& out) {
-    const Value value = unwrapped(value_at(row.data));
-    if (!is_text(value.tag)) fail(CONFLICT, "tfrecord:raw stores only bare bytes or text");
-    out.append(value.text());
-  };
+inline void encode_raw(const Row& row, Buffer& out) {
+  const Value value = unwrapped(value_at(row.data));
+  if (!is_text(value.tag)) fail(CONFLICT, "tfrecord:raw stores only bare bytes or text");
+  out.append(value.text());
 }
 
 // What a payload looks like: "empty", "example", "sequence", "unprintable" (by its keys) or

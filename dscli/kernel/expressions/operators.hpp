@@ -28,21 +28,20 @@ DSCLI_INLINE Value as_item_of(const Value& list, Value item) {
   return item;
 }
 
-DSCLI_INLINE bool is_single(const Value& value) { return value.feature && value.count == 1; }
 DSCLI_SHARED Value first_item(const Value& list) { return as_item_of(list, Items(list).next()); }
 DSCLI_INLINE Value single(const Value& value) {
-  return is_single(value) ? first_item(value) : value;
+  return value.is_single() ? first_item(value) : value;
 }
 
 // As `len` and `in` see it: one number is still a list, but one text is that text.
 DSCLI_SHARED Value container(const Value& value) {
-  return is_single(value) && is_text(Items(value).next().tag) ? single(value) : value;
+  return value.is_single() && is_text(Items(value).next().tag) ? single(value) : value;
 }
 
 // A one-element feature is a list beside a list, and otherwise its value.
 DSCLI_INLINE void align(Value& a, Value& b) {
-  if (!(a.feature || b.feature) || (is_list(a.tag) && !is_single(a)) ||
-      (is_list(b.tag) && !is_single(b)))
+  if (!(a.feature || b.feature) || (is_list(a.tag) && !a.is_single()) ||
+      (is_list(b.tag) && !b.is_single()))
     return;
   a = single(a);
   b = single(b);

@@ -241,9 +241,10 @@ inline Convert evaluate_expression(Term term) {
   };
 }
 
-// Borrows the rows for which the expression is true, or those for which it is not.
-inline void rows_where(const Batch& in, Convert decode, Term term, bool wanted, Batch& out) {
-  Converted decoded(decode);
+inline void rows_where(const Batch& in, const Converter& decode, Term term, bool wanted,
+                       Batch& out) {
+  Converted decoded(decode.giving(Form::VALUES, in));
+  out.form = in.form;
   for_each_row(in, out, [&](const Row& row) {
     if (is_true(term.evaluate(value_at(decoded(row).data))) == wanted) out.borrow(row);
   });

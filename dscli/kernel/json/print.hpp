@@ -32,22 +32,16 @@ void print_value(Buffer& out, const Value& value);
 // A short form of a value, for messages.
 std::string describe(const Value& value);
 
-inline Convert print_json() {
-  return [](const Row& row, Buffer& out) { print_value(out, value_at(row.data)); };
+inline void print_json(const Row& row, Buffer& out) { print_value(out, value_at(row.data)); }
+
+inline void print_json_line(const Row& row, Buffer& out) {
+  print_json(row, out);
+  out.push('\n');
 }
 
-inline Convert print_json_line() {
-  return [](const Row& row, Buffer& out) {
-    print_value(out, value_at(row.data));
-    out.push('\n');
-  };
-}
-
-inline Convert end_line() {
-  return [](const Row& row, Buffer& out) {
-    out.append(row.text());
-    out.push('\n');
-  };
+inline void end_line(const Row& row, Buffer& out) {
+  out.append(row.text());
+  out.push('\n');
 }
 
 }  // namespace dscli

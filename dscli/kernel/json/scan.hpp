@@ -10,18 +10,23 @@ inline std::string at_character(const char* problem, const u8* start, const u8* 
                  count_code_points(text_of(start, at - start)) + 1});
 }
 
+DSCLI_INLINE bool is_byte_order_mark(const u8* at, const u8* end) {
+  return *at == 0xEF && end - at >= 3 && at[1] == 0xBB && at[2] == 0xBF;
+}
+
 class JsonScanner {
  public:
   u64 line = 1;
-  u64 array_end_line = 0;  // the line of the closing bracket, once it is seen
+  u64 array_end_line = 0;  // of the closing bracket, once it is seen
 
   // With `in_array`, the records are the items of one array that fills the input.
   JsonScanner(u32 source, u64 max_record, bool in_array)
       : source_(source), max_record_(max_record), state_(in_array ? BEFORE_ARRAY : VALUES) {}
 
-  void feed(const u8* chunk, size_t size, bool last, Batch& out) {
+  void feed(Chunk chunk, bool last, Batch& out) {
+    out.form = Form::BYTES;
     try {
-      pending_.append(chunk, size);
+      pending_.append(chunk.data, chunk.size);
       // A long record is scanned from its start, so wait until it has doubled.
       if (pending_.size() < retry_at_ && !last) return;
       scan(last, out);
@@ -74,7 +79,7 @@ class JsonScanner {
   u8* skip_between(u8* at, u8* end) {
     for (; at < end; ++at) {
       // Joined files keep their byte order marks.
-      if (*at == 0xEF && end - at >= 3 && at[1] == 0xBB && at[2] == 0xBF) {
+      if (is_byte_order_mark(at, end)) {
         at += 2;
         after_return_ = false;
         continue;

@@ -1,5 +1,4 @@
-// Takes rows from several slots, a block at a time: in turn for an interleave, or at random for a
-// mix.
+// Takes rows from several slots, a block at a time: in turn to interleave, or at random to mix.
 #pragma once
 
 #include "ordering/random.hpp"
@@ -33,12 +32,10 @@ class Gatherer {
     end_visit();
   }
 
-  // Copies rows until about `limit` bytes are out (-1), or the slot being visited has none (that
-  // slot).
+  // Copies rows until about `limit` bytes are out (-1), or the visited slot has none (that slot).
   i64 gather(size_t limit, Batch& out) {
     // Bounding the visits keeps a long run of discarded draws interruptible.
-    for (size_t visits = 0;
-         visits < limit && out.data.size() + sizeof(Row) * out.rows.size() < limit; ++visits) {
+    for (size_t visits = 0; visits < limit && out.is_below(limit); ++visits) {
       Slot& slot = slots_[current_];
       for (; left_ && !slot.retired; --left_) {
         if (slot.at == slot.end) return i64(current_);

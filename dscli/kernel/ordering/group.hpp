@@ -17,6 +17,7 @@
 namespace dscli {
 
 constexpr size_t SEGMENT_BYTES = 1 << 18;
+constexpr Form KEYED_VALUES = Form::keyed(Form::VALUES), KEYED_PARTS = Form::keyed(Form::PARTS);
 
 // Rides in a bundle's origin, as its part.
 enum Portion { WHOLE, SEGMENT, LAST_SEGMENT, LARGE_RECORD };
@@ -69,7 +70,8 @@ class Grouper {
   Grouper(const Grouper&) = delete;
 
   void add(const Batch& in, Batch& out) {
-    for_each_row(in, out, [&](const Row& keyed) {
+    out.form = Form::BUNDLES;
+    for_each_row(in.as(KEYED_VALUES), out, [&](const Row& keyed) {
       const Row row = row_of(keyed);
       note_key_type(row);
       Open& group = find(key_of(keyed));
@@ -83,6 +85,7 @@ class Grouper {
 
   // Each of the next two hands over about `limit` bytes of what is held; nothing means done.
   void take_leftovers(size_t limit, Batch& out) {
+    out.form = Form::BUNDLES;
     drain(keys_are_integers, limit, out, [&](Group& group) {
       if (group.count) group.emit(out);
       return true;
@@ -90,6 +93,7 @@ class Grouper {
   }
 
   void take_parts(size_t limit, Batch& out) {
+    out.form = KEYED_PARTS;
     drain(false, limit, out, [&](Group& group) {
       const u8 *start = group.members.data() + handed_over_, *end = start;
       u32 count = 0;
@@ -103,8 +107,9 @@ class Grouper {
   }
 
   void make_parts(const Batch& in, Batch& out) {
+    out.form = KEYED_PARTS;
     out.data.room(in.bytes + 12 * in.rows.size());
-    for_each_row(in, out, [&](const Row& keyed) {
+    for_each_row(in.as(KEYED_VALUES), out, [&](const Row& keyed) {
       note_key_type(row_of(keyed));
       write_part(key_of(keyed), position_++, 1, row_of(keyed).text(), out.data);
       out.commit(keyed);
@@ -170,7 +175,7 @@ class PartJoiner {
       : windows_(std::move(windows)), ascending_(ascending), drop_remainder_(drop_remainder) {}
 
   void add(const Batch& in, Batch& out) {
-    for_each_row(in, out, [&](const Row& keyed) {
+    for_each_row(in.as(KEYED_PARTS), out, [&](const Row& keyed) {
       const Row part = row_of(keyed);
       const u64 position = load<u64>(part.data);
       if (!started_ || key_of(keyed) != group_.key) {
@@ -206,6 +211,7 @@ class PartJoiner {
   Portion ending_ = WHOLE;
 
   void emit(When when, u64 position, Batch& out, Portion portion = WHOLE) {
+    out.form = Form::keyed(Form::BUNDLES);
     const bool by_key = when == LEFT_OVER && ascending_;
     out.data.put<u32>(1 + (by_key ? group_.key.size() : 8));
     out.data.push(when);
@@ -216,8 +222,13 @@ class PartJoiner {
 };
 
 inline size_t count_whole(const Batch& in) {
+  in.as(Form::BUNDLES);
   auto is_whole = [](const Row& row) { return row.origin.part == WHOLE; };
   return std::find_if_not(in.rows.begin(), in.rows.end(), is_whole) - in.rows.begin();
+}
+
+inline bool is_large_record(const Batch& in) {
+  return in.rows.size() == 1 && in.rows[0].origin.part == LARGE_RECORD;
 }
 
 // Transposes one group after another, a segment at a time.
@@ -226,7 +237,8 @@ class LargeGroup : Transposer {
   explicit LargeGroup(Paths single) : Transposer(std::move(single)) {}
 
   void add(const Batch& in, Batch& out) {
-    for_each_row(in, out, [&](const Row& segment) {
+    out.form = Form::VALUES;
+    for_each_row(in.as(Form::BUNDLES), out, [&](const Row& segment) {
       const Value records = value_at(segment.data);
       if (!count_) start(segment);
       for (Items items(records); items.more() && !any_object_;)

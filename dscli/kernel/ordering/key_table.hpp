@@ -80,7 +80,11 @@ inline void write_hashed_key(Text key, u64 seed, Buffer& out) {
   out.append(key);
 }
 
+constexpr Form numbered_form(Form rows) { return Form::keyed(rows.under(Form::NUMBERED)); }
+inline Form inside_numbers(const Batch& in) { return in.inside_keys().inside(Form::NUMBERED); }
+
 inline void number_rows(const Batch& in, u64 seed, u64 position, Batch& out) {
+  out.form = numbered_form(in.inside_keys());
   out.rows.reserve(in.rows.size());
   out.data.room(in.bytes + 16 * in.rows.size());
   for_each_row(in, out, [&](const Row& keyed) {
@@ -114,12 +118,12 @@ class KeyChanges {
   std::string last_;
 };
 
-// Keeps the first row of each key.
 class Deduplicator {
  public:
   size_t held() const { return seen_.held(); }
 
   void keep_new(const Batch& in, Batch& out) {
+    out.form = form_.join(in.inside_keys());
     for (const Row& keyed : in.rows)
       if (const size_t known = seen_.size(); seen_.add(key_of(keyed)) == known)
         out.borrow(row_of(keyed));
@@ -127,8 +131,8 @@ class Deduplicator {
 
   // Hands over about `limit` bytes of the keys seen, as numbered rows with nothing after the key.
   void take_seen(size_t limit, Batch& out) {
-    for (; taken_ < seen_.size() && out.data.size() + sizeof(Row) * out.rows.size() < limit;
-         ++taken_) {
+    out.form = numbered_form(form_);
+    for (; taken_ < seen_.size() && out.is_below(limit); ++taken_) {
       write_hashed_key(seen_.key(taken_), 0, out.data);
       out.commit(Row{});
     }
@@ -136,12 +140,14 @@ class Deduplicator {
   }
 
   void keep_sorted(const Batch& in, Batch& out) {
+    out.form = Form::keyed(inside_numbers(in));
     for (const Row& numbered : in.rows)
       if (changes_(numbered) && row_of(numbered).size) key_by_position(numbered, out);
   }
 
  private:
   KeyTable seen_;
+  Form form_;  // of the rows whose keys it holds
   size_t taken_ = 0;
   KeyChanges changes_;
 };

@@ -139,6 +139,7 @@ inline Convert with_key(Convert key, std::string mark = {}) {
 }
 
 inline void strip_keys(const Batch& in, Batch& out) {
+  out.form = in.inside_keys();
   out.rows.reserve(in.rows.size());
   for (const Row& row : in.rows) out.borrow(row_of(row));
 }

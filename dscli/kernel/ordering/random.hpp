@@ -44,8 +44,10 @@ class PhiloxStream {
 class ShuffleBuffer {
  public:
   ShuffleBuffer(u64 capacity, u32 first, u32 second) : capacity_(capacity), words_(first, second) {}
+  ShuffleBuffer(const ShuffleBuffer&) = delete;
 
   void add(const Batch& in, Batch& out) {
+    out.form = form_.join(in.form);
     for (const Row& row : in.rows) {
       queue_.push_back({row, std::make_unique<u8[]>(row.size)});
       copy_bytes(queue_.back().bytes.get(), row.data, row.size);
@@ -54,7 +56,8 @@ class ShuffleBuffer {
   }
 
   void drain(size_t limit, Batch& out) {
-    while (!queue_.empty() && out.data.size() + sizeof(Row) * out.rows.size() < limit) emit(out);
+    out.form = form_;
+    while (!queue_.empty() && out.is_below(limit)) emit(out);
   }
 
  private:
@@ -65,6 +68,7 @@ class ShuffleBuffer {
   u64 capacity_;
   PhiloxStream words_;
   std::deque<Held> queue_;
+  Form form_;
 
   void emit(Batch& out) {
     std::swap(queue_.front(), queue_[words_.next() % queue_.size()]);
@@ -112,6 +116,7 @@ class ShuffleRank {
 
 inline void add_shuffle_keys(const Batch& in, u64 seed, u64 epoch, u64 position, Batch& out) {
   const ShuffleRank rank(seed, epoch);
+  out.form = Form::keyed(in.form);
   out.rows.reserve(in.rows.size());
   out.data.room(in.bytes + 12 * in.rows.size());
   for_each_row(in, out, [&](const Row& row) {

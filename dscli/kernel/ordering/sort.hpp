@@ -46,8 +46,7 @@ class RunSorter {
   // Copies out the next rows, about `limit` bytes of them.
   void take(size_t limit, Batch& out) {
     out.data.room(limit);
-    for (; next_ < entries_.size() && out.data.size() + sizeof(Row) * out.rows.size() < limit;
-         ++next_) {
+    for (; next_ < entries_.size() && out.is_below(limit); ++next_) {
       if (next_ + 32 < entries_.size()) {
         __builtin_prefetch(&row_at(entries_[next_ + 32]));
         const Row& soon = row_at(entries_[next_ + 16]);
@@ -123,7 +122,7 @@ class RunMerger {
   // Copies rows until `limit` bytes are out (-1), or a run's batch is spent (that run).
   i64 merge(size_t limit, Batch& out) {
     out.data.room(limit);
-    while (!heap_.empty() && out.data.size() + sizeof(Row) * out.rows.size() < limit) {
+    while (!heap_.empty() && out.is_below(limit)) {
       std::pop_heap(heap_.begin(), heap_.end(), later);
       Head& head = heap_.back();
       out.copy(*head.at);

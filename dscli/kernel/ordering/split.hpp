@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <numeric>
 
 #include "ordering/key_table.hpp"
 #include "ordering/random.hpp"
@@ -15,8 +16,9 @@ DSCLI_INLINE Row in_part(Row row, size_t part) {
   return row;
 }
 
-// A key goes to the first part whose bound lies above the top 63 bits of its hash.
 inline void assign_by_hash(const Batch& in, u64 seed, const std::vector<u64>& bounds, Batch& out) {
+  require(!bounds.empty(), "there must be a part");
+  out.form = in.inside_keys();
   out.rows.reserve(in.rows.size());
   for (const Row& keyed : in.rows) {
     const auto bound =
@@ -39,6 +41,7 @@ struct Classes {
   size_t held(size_t parts) const { return keys.held() + 8 * sizes.size() * (parts + 5); }
 
   void add(const Batch& in) {
+    in.inside_keys();
     for (const Row& keyed : in.rows) {
       const size_t number = keys.add(key_of(keyed));
       if (number == sizes.size()) sizes.push_back(0);
@@ -56,9 +59,10 @@ struct Classes {
 // The size of each class, from numbered rows in sorted order: one row of 8 bytes for each.
 class SortedClasses {
  public:
-  Histogram histogram;
+  const Histogram& histogram() const { return histogram_; }
 
   void add(const Batch& in, Batch& out) {
+    inside_numbers(in);
     for (const Row& numbered : in.rows) {
       if (changes_(numbered)) finish(out);
       ++size_;
@@ -67,12 +71,14 @@ class SortedClasses {
 
   void finish(Batch& out) {
     if (!size_) return;
-    ++histogram[size_];
+    out.form = Form::SIZES;
+    ++histogram_[size_];
     out.data.put(std::exchange(size_, 0));
     out.commit(Row{});
   }
 
  private:
+  Histogram histogram_;
   KeyChanges changes_;
   u64 size_ = 0;
 };
@@ -83,10 +89,15 @@ class PartAssigner {
  public:
   // The ranks are those of an epoch that no shuffle reaches, so one seed can serve both.
   PartAssigner(size_t parts, u64 seed, bool consecutive)
-      : parts_(parts), seed_(seed), consecutive_(consecutive), rank_(seed, ~u64(1)) {}
+      : parts_(parts), seed_(seed), consecutive_(consecutive), rank_(seed, ~u64(1)) {
+    require(parts, "there must be a part");
+  }
 
   // All the classes of one size owe the parts these `totals` between them.
   void allot(u64 size, u64 classes, const std::vector<u64>& totals) {
+    const Wide total = std::accumulate(totals.begin(), totals.end(), Wide(0));
+    require(classes && total == Wide(size) * classes,
+            "the totals must add up to the classes' rows");
     allotted_[size] = {classes, 0, totals};
   }
 
@@ -110,8 +121,8 @@ class PartAssigner {
     for (const auto& [hash, number] : order) fill_quota(classes->sizes[number], quota(number));
   }
 
-  // The rows are keyed if there are classes.
   void assign(const Batch& in, Batch& out) {
+    out.form = classes_ ? in.inside_keys() : in.form;
     out.rows.reserve(in.rows.size());
     for_each_row(in, out, [&](const Row& row) {
       const size_t number = classes_ ? classes_->keys.find(key_of(row)) : 0;
@@ -122,10 +133,11 @@ class PartAssigner {
   size_t sizes_ahead() const { return sizes_.size(); }
 
   void expect_sizes(const Batch& in) {
-    for (const Row& row : in.rows) sizes_.push_back(load<u64>(row.data));
+    for (const Row& row : in.as(Form::SIZES).rows) sizes_.push_back(load<u64>(row.data));
   }
 
   void assign_sorted(const Batch& in, Batch& out) {
+    out.form = Form::keyed(inside_numbers(in));
     for_each_row(in, out, [&](const Row& numbered) {
       require_form(row_of(numbered).size >= 8, "keys that `take_seen` gave have no rows to assign");
       if (changes_(numbered)) {

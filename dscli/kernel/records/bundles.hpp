@@ -12,7 +12,9 @@ namespace dscli {
 
 // Every `size` consecutive rows become a bundle; the last may be short.
 inline void bundle_runs(const Batch& in, size_t size, Batch& out) {
-  out.data.room(in.bytes + 9 * (in.rows.size() / size + 1));
+  require(size, "the size must be positive");
+  out.form = Form::BUNDLES;
+  out.data.room(in.as(Form::VALUES).bytes + 9 * (in.rows.size() / size + 1));
   for (size_t first = 0; first < in.rows.size(); first += size) {
     const size_t count = std::min(size, in.rows.size() - first);
     try {
@@ -172,7 +174,6 @@ class Transposer {
   }
 };
 
-// The fields of a bundle's records become one record. A bare record i is named `names[i]`.
 inline Convert merge_records(Paths names) {
   return
       [names, keys = std::vector<Text>(), checked = Paths()](const Row& row, Buffer& out) mutable {

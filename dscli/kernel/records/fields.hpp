@@ -79,8 +79,7 @@ inline Convert add_tfds_id(std::unordered_map<u32, std::string> prefixes) {
   };
 }
 
-// Rewrites the value at `path` with `edit(value, out)`. With `create`, an absent one is edited as
-// null.
+// Rewrites the value at `path` with `edit(value, out)`. `create` edits an absent one as null.
 template <class Edit>
 void write_edited(const Value& value, Text path, bool create, Buffer& out, Edit& edit) {
   if (value.tag == LIST)
@@ -124,7 +123,6 @@ inline void write_filled(const Value& value, const Value& inside, Buffer& out) {
   else write_value(out, value.tag == NUL ? inside : value);
 }
 
-// `whole` replaces a missing field, and `inside` a null in its lists. Both are packed values.
 inline Convert fill_field(std::string path, std::string whole, std::string inside,
                           bool as_feature) {
   if (as_feature && is_list(Tag(whole[0]))) whole[0] |= FEATURE_BIT;
@@ -136,10 +134,9 @@ inline Convert fill_field(std::string path, std::string whole, std::string insid
 
 inline void write_decoded(const Node& type, const Value& value, Buffer& out) {
   if (value.tag == NUL) return out.push(NUL);
-  if (value.tag == LIST) {
+  if (value.tag == LIST)
     return write_each_item(
         value, out, [&](const Value& item) { write_decoded(type, item, out); }, true);
-  }
   if (!is_text(value.tag))
     fail(CONFLICT, {"--decode needs bytes, not ", describe(value)}, type.path);
   Dimensions shape(type);
@@ -158,11 +155,11 @@ inline Convert decode_field(std::string path, NodePtr type) {
 }
 
 // Which of `paths` some record of the batch has, as a field or as the parent of one.
-inline std::vector<bool> find_paths(const Batch& in, Convert decode, const Paths& paths,
+inline std::vector<bool> find_paths(const Batch& in, const Converter& decode, const Paths& paths,
                                     Batch& status) {
   std::vector<bool> found(paths.size());
   size_t left = paths.size();
-  Converted decoded(decode);
+  Converted decoded(decode.giving(Form::VALUES, in));
   Buffer scratch;
   for_each_row(in, status, [&](const Row& row) {
     if (!left) return;

@@ -82,8 +82,7 @@ class Renamer {
   static constexpr Text TAKEN = "--rename would overwrite this field; --drop it if that is meant";
   Paths from_, to_;
   std::vector<std::pair<std::string, std::string>> moved_;
-  std::vector<std::pair<size_t, size_t>>
-      keys_;  // where the keys of the open objects lie in the output
+  std::vector<std::pair<size_t, size_t>> keys_;  // of the open objects, in the output
   std::string path_, target_;
   Buffer named_, result_, previous_, found_;
 

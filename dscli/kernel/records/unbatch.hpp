@@ -21,13 +21,14 @@ class Unbatcher {
 
   // `in` must live until `take` has nothing left.
   void supply(const Batch& in) {
-    in_ = &in;
+    in_ = &in.as(Form::VALUES);
     next_ = left_ = 0;
   }
 
   void take(size_t limit, Batch& out) {
+    out.form = Form::VALUES;
     try {
-      while (in_ && out.data.size() + out.rows.size() * sizeof(Row) < limit) {
+      while (in_ && out.is_below(limit)) {
         if (left_) write_row(out);
         else if (next_ < in_->rows.size()) begin(in_->rows[next_++]);
         else in_ = nullptr;
@@ -146,7 +147,7 @@ class Unbatcher {
     const Column* first = nullptr;
     bool any_single = false, only_features = true;
     auto is_single = [](const Column& column) {
-      return column.role == SPLIT && column.value.feature && column.value.count == 1;
+      return column.role == SPLIT && column.value.is_single();
     };
     for (const Column& column : columns_) {
       if (column.role != SPLIT && column.role != LENGTHS) continue;

@@ -56,9 +56,11 @@ class Narrower {
 };
 
 // The positions at which two equally long batches have different keys.
-inline void find_unequal(const Batch& left, const Batch& right, Convert left_key, Convert right_key,
-                         bool same_codec, std::vector<size_t>& positions, Batch& status) {
-  Converted first(left_key), second(right_key);
+inline void find_unequal(const Batch& left, const Batch& right, const Converter& left_key,
+                         const Converter& right_key, bool same_codec,
+                         std::vector<size_t>& positions, Batch& status) {
+  require(left.rows.size() == right.rows.size(), "the batches must be equally long");
+  Converted first(left_key.giving(Form::KEYS, left)), second(right_key.giving(Form::KEYS, right));
   const Row* current = nullptr;
   try {
     for (size_t at = 0; at < left.rows.size(); ++at) {
@@ -129,10 +131,8 @@ class ChangeFinder {
       change.left = concat({"a list of ", left.count});
       change.right = concat({"a list of ", right.count});
     } else if (is_text(left.tag) && is_text(right.tag)) {
-      const size_t at =
-          std::mismatch(left.data, left.data + left.size, right.data, right.data + right.size)
-              .first -
-          left.data;
+      size_t at = 0;
+      while (at < std::min(left.size, right.size) && left.data[at] == right.data[at]) ++at;
       change.path = concat({change.path.empty() ? BARE_NAME : change.path, "[byte ", at, ":]"});
       change.left = excerpt(left.text(), at);
       change.right = excerpt(right.text(), at);
@@ -151,9 +151,7 @@ class ChangeFinder {
   void compare_objects(const Value& left, const Value& right, const std::string& path) {
     auto below = [&](Text key) { return concat({path, path.empty() ? "" : "/", key}); };
     std::unordered_map<Text, Value> others;
-    for (const Member& member : Members(right)) {
-      others[member.key] = member.value;
-    }
+    for (const Member& member : Members(right)) others[member.key] = member.value;
     for (const Member& member : Members(left)) {
       if (auto other = others.extract(member.key))
         compare(member.value, other.mapped(), below(member.key));
@@ -191,7 +189,7 @@ class Matcher {
   explicit Matcher(size_t examples) : examples_(examples) {}
 
   void add(const Batch& sorted) {
-    for (const Row& keyed : sorted.rows) {
+    for (const Row& keyed : sorted.as(Form::keyed(Form::SIDED)).rows) {
       const Row row = row_of(keyed);
       if (key_of(keyed) != key_) {
         finish();

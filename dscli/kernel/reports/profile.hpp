@@ -50,8 +50,39 @@ struct Extent {
   }
 };
 
-struct Profile {
+// A node for each path that values have.
+template <class Self> struct PathTree {
   std::string name;
+  std::unique_ptr<Self> item;
+  std::vector<std::unique_ptr<Self>> fields;
+
+  Self& item_node() {
+    if (!item) item = std::make_unique<Self>();
+    return *item;
+  }
+
+  // `guess` moves on to the next field, since fields nearly always come in order. `adding` is
+  // called before a new one is made.
+  template <class Adding> DSCLI_INLINE Self& field(Text key, size_t& guess, Adding adding) {
+    if (guess >= fields.size() || !same_text(fields[guess]->name, key))
+      guess = find_or_add(key, adding);
+    return *fields[guess++];
+  }
+
+ private:
+  std::unordered_map<Text, size_t> positions_;
+
+  template <class Adding> size_t find_or_add(Text key, Adding adding) {
+    if (const auto found = positions_.find(key); found != positions_.end()) return found->second;
+    adding();
+    fields.push_back(std::make_unique<Self>());
+    fields.back()->name = key;
+    positions_.emplace(fields.back()->name, fields.size() - 1);
+    return fields.size() - 1;
+  }
+};
+
+struct Profile : PathTree<Profile> {
   u64 count = 0;
   std::array<u64, KINDS> occurrences{};
   std::vector<Observation> observations;
@@ -61,8 +92,6 @@ struct Profile {
   u64 least_large = UINT64_MAX, most_large = 0;                    // integers past int64
   double least_float = INFINITY, most_float = -INFINITY, sum = 0;  // of the finite ones
   u64 infinities = 0;
-  std::unique_ptr<Profile> item;
-  std::vector<std::unique_ptr<Profile>> fields;
 
   // `known` counts the distinct fields of the whole tree.
   void observe(const Value& value, const Row& row, size_t& known) {
@@ -84,16 +113,14 @@ struct Profile {
     } else if (value.tag == LIST) {
       lengths.add(value.count, row);
       if (value.feature) see(FEATURE, value, row);
-      Profile& inner = item_profile();
+      Profile& inner = item_node();
       if (value.feature && !value.count) inner.see(BYTES, value, row, 0);
       for (const Value& item : Items(value)) inner.observe(item, row, known);
     } else if (is_object(value.tag)) {
       if (!value.count) see(EMPTY_OBJECT, value, row);
       size_t guess = 0;
-      for (Members members(value); members.more(); ++guess) {
-        const Member member = members.next();
-        field(member.key, guess, known).observe(member.value, row, known);
-      }
+      for (const Member& member : Members(value))
+        counted_field(member.key, guess, known).observe(member.value, row, known);
     }
   }
 
@@ -114,16 +141,13 @@ struct Profile {
     most_float = std::max(most_float, later.most_float);
     sum += later.sum;
     infinities += later.infinities;
-    if (later.item) item_profile().merge(*later.item, known);
+    if (later.item) item_node().merge(*later.item, known);
     size_t guess = 0;
-    for (const auto& other : later.fields) {
-      field(other->name, guess, known).merge(*other, known);
-      ++guess;
-    }
+    for (const auto& other : later.fields)
+      counted_field(other->name, guess, known).merge(*other, known);
   }
 
  private:
-  std::unordered_map<Text, size_t> positions_;
   u64 seen_ = 0;
 
   bool has_seen(int kind) const { return seen_ >> kind & 1; }
@@ -142,28 +166,14 @@ struct Profile {
     occurrences[kind] += times;
   }
 
-  Profile& item_profile() {
-    if (!item) item = std::make_unique<Profile>();
-    return *item;
-  }
-
-  DSCLI_INLINE Profile& field(Text key, size_t& guess, size_t& known) {
-    if (guess >= fields.size() || !same_text(fields[guess]->name, key))
-      guess = find_or_add(key, known);
-    return *fields[guess];
-  }
-
-  size_t find_or_add(Text key, size_t& known) {
-    if (const auto found = positions_.find(key); found != positions_.end()) return found->second;
-    if (++known > MAX_FIELDS)
-      fail(
-          DAMAGED,
-          "more than the limit of 100,000 distinct fields; store such an object whole with --cast FIELD=json",
-          key);
-    fields.push_back(std::make_unique<Profile>());
-    fields.back()->name = key;
-    positions_.emplace(fields.back()->name, fields.size() - 1);
-    return fields.size() - 1;
+  DSCLI_INLINE Profile& counted_field(Text key, size_t& guess, size_t& known) {
+    return field(key, guess, [&] {
+      if (++known > MAX_FIELDS)
+        fail(
+            DAMAGED,
+            "more than the limit of 100,000 distinct fields; store such an object whole with --cast FIELD=json",
+            key);
+    });
   }
 
   DSCLI_INLINE void observe_integer(const Value& value, const Row& row) {
@@ -239,7 +249,7 @@ struct Profile {
       level->see(LIST, tensor, row, lists);
       level->lengths.add(tensor.dim(axis), row, lists);
       lists *= tensor.dim(axis);
-      level = &level->item_profile();
+      level = &level->item_node();
     }
     if (tensor.dtype == F32) level->observe_elements<F32>(tensor, F32, row);
     else if (tensor.dtype == I64) level->observe_elements<I64>(tensor, I64, row);
@@ -253,8 +263,8 @@ struct Observer {
   size_t known = 0;
 
   // Faults land in `status`.
-  void observe(const Batch& in, Convert decode, Batch& status) {
-    Converted decoded(decode);
+  void observe(const Batch& in, const Converter& decode, Batch& status) {
+    Converted decoded(decode.giving(Form::VALUES, in));
     for_each_row(in, status,
                  [&](const Row& row) { root.observe(value_at(decoded(row).data), row, known); });
   }

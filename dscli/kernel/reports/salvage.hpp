@@ -21,8 +21,8 @@ class Salvager {
   virtual ~Salvager() = default;
 
   // With `cut`, the input is known to end too early.
-  void feed(const u8* chunk, size_t size, bool last, bool cut, Batch& out) {
-    pending_.append(chunk, size);
+  void feed(Chunk chunk, bool last, bool cut, Batch& out) {
+    pending_.append(chunk.data, chunk.size);
     if (pending_.size() < wanted_ && !last) return;
     wanted_ = 0;
     const size_t used = scan(pending_.data(), pending_.size(), last, cut, out);
@@ -153,7 +153,7 @@ class LineSalvager : public Salvager {
   static u8* skip_blanks(u8* at, u8* end) {
     while (at < end) {
       if (*at == ' ' || *at == '\t') ++at;
-      else if (*at == 0xEF && end - at >= 3 && at[1] == 0xBB && at[2] == 0xBF) at += 3;
+      else if (is_byte_order_mark(at, end)) at += 3;
       else break;
     }
     return at;
@@ -230,7 +230,7 @@ class LineSalvager : public Salvager {
     if (value.spans_lines) {
       line_ += std::count(value.start, value.end, '\n');
       Batch one_line;
-      JsonScanner(source_, max_record_, false).feed(row.data, row.size, true, one_line);
+      JsonScanner(source_, max_record_, false).feed({row.data, row.size}, true, one_line);
       if (one_line.fault) throw std::bad_alloc();  // the text itself is known to be sound
       row.size = one_line.rows[0].size;
       std::memcpy(value.start, one_line.rows[0].data, row.size);
@@ -265,14 +265,12 @@ inline void sift(Convert convert, bool keep_rows, const Batch& in, Batch& out,
 }
 
 // "offset length" of the frame that a payload came from.
-inline Convert index_line() {
-  return [](const Row& row, Buffer& out) {
-    u8* to = print_integer(out.room(2 * NUMBER_ROOM), i64(row.origin.position));
-    *to++ = ' ';
-    to = print_integer(to, i64(row.size + FRAME_OVERHEAD));
-    *to++ = '\n';
-    out.advance_to(to);
-  };
+inline void index_line(const Row& row, Buffer& out) {
+  u8* to = print_integer(out.room(2 * NUMBER_ROOM), i64(row.origin.position));
+  *to++ = ' ';
+  to = print_integer(to, i64(row.size + FRAME_OVERHEAD));
+  *to++ = '\n';
+  out.advance_to(to);
 }
 
 }  // namespace dscli

@@ -1,9 +1,7 @@
 // A bounded random sample of the values at each path, and values cut short for display.
 #pragma once
 
-#include <unordered_map>
-
-#include "value/numbers.hpp"
+#include "reports/profile.hpp"
 
 namespace dscli {
 
@@ -41,31 +39,9 @@ template <class Item> class Reservoir {
   }
 };
 
-struct ValueSample {
-  std::string name;
+struct ValueSample : PathTree<ValueSample> {
   Reservoir<std::string> scalars;  // packed; nulls are left out
   Reservoir<u32> lengths;
-  std::unique_ptr<ValueSample> item;
-  std::vector<std::unique_ptr<ValueSample>> fields;
-
-  ValueSample& item_sample() {
-    if (!item) item = std::make_unique<ValueSample>();
-    return *item;
-  }
-
-  ValueSample& field(Text key, size_t& guess) {
-    if (guess < fields.size() && same_text(fields[guess]->name, key)) return *fields[guess];
-    if (const auto found = positions_.find(key); found != positions_.end())
-      return *fields[guess = found->second];
-    guess = fields.size();
-    fields.push_back(std::make_unique<ValueSample>());
-    fields.back()->name = key;
-    positions_.emplace(fields.back()->name, guess);
-    return *fields.back();
-  }
-
- private:
-  std::unordered_map<Text, size_t> positions_;
 };
 
 class Sampler {
@@ -74,8 +50,8 @@ class Sampler {
   size_t capacity = 1;
 
   // Faults land in `status`.
-  void observe(const Batch& in, Convert decode, Batch& status) {
-    Converted decoded(decode);
+  void observe(const Batch& in, const Converter& decode, Batch& status) {
+    Converted decoded(decode.giving(Form::VALUES, in));
     for_each_row(in, status, [&](const Row& row) { visit(root, value_at(decoded(row).data)); });
   }
 
@@ -94,13 +70,11 @@ class Sampler {
       visit_tensor(&sample, value);
     } else if (value.tag == LIST) {
       sample.lengths.offer(1, capacity, seed_, [&](u64) { return value.count; });
-      for (const Value& item : Items(value)) visit(sample.item_sample(), item);
+      for (const Value& item : Items(value)) visit(sample.item_node(), item);
     } else if (is_object(value.tag)) {
       size_t guess = 0;
-      for (Members members(value); members.more(); ++guess) {
-        const Member member = members.next();
-        visit(sample.field(member.key, guess), member.value);
-      }
+      for (const Member& member : Members(value))
+        visit(sample.field(member.key, guess, [] {}), member.value);
     } else if (value.tag != NUL) {
       sample.scalars.offer(1, capacity, seed_, [&](u64) { return packed(value); });
     }
@@ -111,7 +85,7 @@ class Sampler {
     for (int axis = 0; axis < tensor.rank; ++axis) {
       level->lengths.offer(count, capacity, seed_, [&](u64) { return tensor.dim(axis); });
       count *= tensor.dim(axis);
-      level = &level->item_sample();
+      level = &level->item_node();
     }
     const size_t width = WIDTH[tensor.dtype];
     level->scalars.offer(count, capacity, seed_, [&](u64 i) {

@@ -10,9 +10,9 @@ namespace dscli {
 
 constexpr size_t TALLY_COUNT_AT = 10;  // past the list's header and the count's tag
 
-// One keyed tally for each key of a batch.
-inline void tally_rows(const Batch& in, Convert decode, const Paths& paths, Batch& out) {
-  Converted decoded(decode), keyed(record_key(paths, false, false));
+inline void tally_rows(const Batch& in, const Converter& decode, const Paths& paths, Batch& out) {
+  out.form = Form::keyed(Form::TALLIES);
+  Converted decoded(decode.giving(Form::VALUES, in)), keyed(record_key(paths, false, false));
   std::unordered_map<std::string, size_t> count_at;
   std::string key;
   Buffer scratch;
@@ -40,7 +40,7 @@ inline void tally_rows(const Batch& in, Convert decode, const Paths& paths, Batc
 class TallyMerger {
  public:
   void add(const Batch& sorted, Batch& out) {
-    for (const Row& keyed : sorted.rows) {
+    for (const Row& keyed : sorted.as(Form::keyed(Form::TALLIES)).rows) {
       const Row tally = row_of(keyed);
       if (key_of(keyed) == key_) {
         char* count = held_.data() + TALLY_COUNT_AT;
@@ -55,6 +55,7 @@ class TallyMerger {
   }
 
   void finish(Batch& out) {
+    out.form = Form::TALLIES;
     if (!held_.empty()) out.copy(origin_.holding(bytes_of(held_), held_.size()));
     held_.clear();
   }

@@ -96,6 +96,12 @@ struct Row {
   Row holding(const u8* bytes, size_t count) const { return {bytes, u32(count), source, origin}; }
 };
 
+// Bytes of a file, which may start and end anywhere in a record.
+struct Chunk {
+  const u8* data;
+  size_t size;
+};
+
 // The first four are the exit codes that they lead to.
 enum Code { UNEXPECTED = 1, USAGE = 2, DAMAGED = 3, CONFLICT = 4, MISFIT = 6 };
 
@@ -192,6 +198,10 @@ struct Batch {
   std::optional<Fault> fault;
   Row fault_at{};
 
+  const Batch& as(Form wanted) const { return form.require(wanted), *this; }
+  Form inside_keys() const { return form.inside(Form::KEYED); }
+  bool is_below(size_t limit) const { return data.size() + sizeof(Row) * rows.size() < limit; }
+
   // Ends a row made of what was written to `data` since the last one.
   DSCLI_INLINE void commit(const Row& from) {
     rows.push_back(from.holding(nullptr, checked_size(data.size() - committed_)));
@@ -213,6 +223,25 @@ struct Batch {
 // Turns one row into another by appending to the buffer. It is copied for each batch, so it may
 // keep scratch space without locks.
 using Convert = std::function<void(const Row&, Buffer&)>;
+
+// The same, with the forms of the rows on either side.
+struct Converter {
+  Form takes, gives;  // both ANY for the identity
+  Convert convert;
+
+  Form applied_to(const Batch& in) const { return in.as(takes), convert ? gives : in.form; }
+
+  // For those who read what it makes of `in` as `wanted`.
+  const Convert& giving(Form wanted, const Batch& in) const {
+    return applied_to(in).require(wanted), convert;
+  }
+
+  // For those who wrap it, and so need it to do something.
+  const Convert& giving(Form wanted) const {
+    require_form(bool(convert), "IDENTITY cannot stand here");
+    return gives.require(wanted), convert;
+  }
+};
 
 // Calls `visit` on each row of `in` until one fails, and records that fault in `out`.
 template <class Visit> void for_each_row(const Batch& in, Batch& out, Visit visit) {

@@ -24,9 +24,10 @@ inline void convert_rows(Convert convert, const Batch& in, Batch& out) {
   });
 }
 
-// Converts rows from `first` on, until the results take `limit` bytes.
-inline void convert_portion(Convert convert, const Batch& in, size_t first, size_t limit,
+inline void convert_portion(const Converter& step, const Batch& in, size_t first, size_t limit,
                             Batch& out) {
+  const Convert convert = step.giving(Form::ANY);
+  out.form = step.applied_to(in);
   try {
     for (; first < in.rows.size() && out.data.size() < limit; ++first) {
       convert(in.rows[first], out.data);
@@ -47,6 +48,7 @@ inline void borrow_rows(const Batch& in, size_t start, size_t stop, size_t step,
 }
 
 inline void borrow_part(const Batch& in, unsigned part, Batch& out) {
+  out.form = in.form;
   for (const Row& row : in.rows)
     if (row.origin.part == part) out.borrow(row);
 }
@@ -61,6 +63,7 @@ inline void append_bytes(const Batch& in, Buffer& out) {
 }
 
 inline void copy_rows(const Batch& in, Batch& out) {
+  out.form = in.form;
   out.rows.reserve(in.rows.size());
   out.data.room(in.bytes);
   for (const Row& row : in.rows) out.copy(row);
@@ -72,7 +75,6 @@ inline bool is_contiguous(const Batch& in) {
   return true;
 }
 
-// How many leading rows fit in `limit` bytes, each counted `overhead` bytes larger.
 inline size_t count_within(const Batch& in, u64 limit, u64 overhead) {
   u64 total = 0;
   for (size_t at = 0; at < in.rows.size(); ++at)
@@ -80,8 +82,7 @@ inline size_t count_within(const Batch& in, u64 limit, u64 overhead) {
   return in.rows.size();
 }
 
-// How rows wait in temporary files: a count, the row headers, the bytes, and
-// their `Form`.
+// How rows wait in temporary files: a count, the row headers, the bytes, and the form.
 inline void pack_rows(const Batch& in, Buffer& out) {
   out.room(16 + in.rows.size() * sizeof(Row) + in.bytes);
   out.put<u64>(in.rows.size());
@@ -90,23 +91,24 @@ inline void pack_rows(const Batch& in, Buffer& out) {
   out.put(in.form);
 }
 
-inline bool unpack_rows(const u8* data, size_t size, Batch& out) {
-  if (size < 16) return false;
+inline void unpack_rows(Chunk packed, Batch& out) {
+  auto need = [](bool holds) { require(holds, "not packed rows"); };
+  auto [data, size] = packed;
+  need(size >= 16);
   out.form = load<Form>(data + (size -= 8));
   const u64 count = load<u64>(data);
-  if (count > (size - 8) / sizeof(Row)) return false;
+  need(count <= (size - 8) / sizeof(Row));
   size_t at = 8 + count * sizeof(Row);
   out.rows.reserve(count);
   for (u64 i = 0; i < count; ++i) {
     const Row row = load<Row>(data + 8 + i * sizeof(Row));
-    if (row.size > size - at) return false;
+    need(row.size <= size - at);
     out.borrow(row.holding(data + at, row.size));
     at += row.size;
   }
-  return at == size;
+  need(at == size);
 }
 
-// Row i of the result is row i of every input, end to end.
 inline void join_rows_across(const std::vector<const Batch*>& inputs, Batch& out) {
   for (size_t at = 0; at < inputs[0]->rows.size(); ++at) {
     for (const Batch* input : inputs) out.data.append(input->rows[at].text());

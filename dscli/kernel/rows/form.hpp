@@ -18,6 +18,11 @@ inline void require_form(bool holds, const char* problem) {
   if (!holds) wrong_form(problem);
 }
 
+// Likewise for any other argument. Python sees a ValueError.
+inline void require(bool holds, const char* problem) {
+  if (!holds) throw std::invalid_argument(problem);
+}
+
 // One content, under any number of prefixes. Each takes four bits, the outermost lowest.
 class Form {
  public:

@@ -19,27 +19,26 @@ inline std::string length_past_limit(u64 length, u64 limit) {
                  " bytes (--max-record-size)"});
 }
 
-inline Convert frame_record() {
-  return [](const Row& row, Buffer& out) {
-    u8* to = out.extend(row.size + FRAME_OVERHEAD);
-    store<u64>(to, row.size);
-    store(to + 8, masked_crc(to, 8));
-    copy_bytes(to + FRAME_HEADER, row.data, row.size);
-    store(to + FRAME_HEADER + row.size, masked_crc(row.data, row.size));
-  };
+inline void frame_record(const Row& row, Buffer& out) {
+  u8* to = out.extend(row.size + FRAME_OVERHEAD);
+  store<u64>(to, row.size);
+  store(to + 8, masked_crc(to, 8));
+  copy_bytes(to + FRAME_HEADER, row.data, row.size);
+  store(to + FRAME_HEADER + row.size, masked_crc(row.data, row.size));
 }
 
 // Cuts chunks into verified payloads. They point into the chunk; only a frame that crosses chunks
 // is copied, and its buffer grows with the bytes that arrive, never with a declared length.
 class FrameScanner {
  public:
-  FrameScanner(u32 source, u64 max_record, u64 file_size)
-      : source_(source), max_record_(max_record), file_size_(file_size) {}
+  FrameScanner(u32 source, u64 max_record, std::optional<u64> file_size)
+      : source_(source), max_record_(max_record), file_size_(file_size.value_or(UINT64_MAX)) {}
 
   Row next_record() const { return here(nullptr, 0); }
 
-  void feed(const u8* at, size_t size, bool last, Batch& out) {
-    const u8* end = at + size;
+  void feed(Chunk chunk, bool last, Batch& out) {
+    const u8 *at = chunk.data, *end = at + chunk.size;
+    out.form = Form::BYTES;
     try {
       if (pending_.size()) at = complete_pending(at, end, out);
       out.rows.reserve(last_count_ + last_count_ / 8);

@@ -174,9 +174,8 @@ class Conformer {
 
   void conform_each(const Node& leaf, const Value& list, Buffer& out) {
     const size_t first = out.size();
-    if (!is_fixed(leaf.tag) || !pack_numbers(leaf, list, out)) {
+    if (!is_fixed(leaf.tag) || !pack_numbers(leaf, list, out))
       write_each_item(list, out, [&](const Value& item) { conform(leaf, item, out); }, true);
-    }
     if (list.feature) out.data()[first] |= FEATURE_BIT;
   }
 
@@ -279,8 +278,7 @@ class Conformer {
     int last = -1;
     for (const Member& member : Members(value)) {
       const int position = node.find(member.key, last + 1);
-      if (position < 0 && !node.open)
-        fail(CONFLICT, {"this field is not expected", advice_}, path_of(node, member.key));
+      if (position < 0 && !node.open) unexpected(node, member.key);
       if (position >= 0 && position < last && !node.open) {
         out.truncate(start);
         required = conform_in_type_order(node, value, out);
@@ -326,8 +324,7 @@ class Conformer {
     const size_t first = members_.size();
     for (const Member& member : Members(value)) {
       const int position = node.find(member.key, node.children.size());
-      if (position < 0)
-        fail(CONFLICT, {"this field is not expected", advice_}, path_of(node, member.key));
+      if (position < 0) unexpected(node, member.key);
       members_.emplace_back(position, member);
     }
     std::sort(members_.begin() + first, members_.end(),
@@ -343,8 +340,9 @@ class Conformer {
     return required;
   }
 
-  std::string path_of(const Node& node, Text key) const {
-    return &node == type_.get() ? concat({key}) : concat({node.path, "/", key});
+  [[noreturn]] void unexpected(const Node& node, Text key) const {
+    const std::string path = &node == type_.get() ? concat({key}) : concat({node.path, "/", key});
+    fail(CONFLICT, {"this field is not expected", advice_}, path);
   }
 
   [[noreturn]] void report_absent(const Node& node, const Value& value) const {
@@ -377,7 +375,7 @@ inline Convert either(Convert first, Convert second) {
 }
 
 inline void write_rounded(const Value& value, Buffer& out) {
-  const Tag dtype = value.tag == TENSOR ? value.dtype : value.tag;
+  const Tag dtype = value.element_tag();
   if (dtype == F64 || dtype == C128 ||
       (dtype == NUMBER && !(value.number_flags() & INTEGER_TEXT))) {
     if (value.tag == TENSOR)
@@ -398,8 +396,8 @@ inline void write_rounded(const Value& value, Buffer& out) {
 }
 
 // Rounds every float64, declared or loose, to float32.
-inline Convert round_to_float32() {
-  return [](const Row& row, Buffer& out) { write_rounded(value_at(row.data), out); };
+inline void round_to_float32(const Row& row, Buffer& out) {
+  write_rounded(value_at(row.data), out);
 }
 
 }  // namespace dscli

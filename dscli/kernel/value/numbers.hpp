@@ -177,8 +177,7 @@ inline Decimal shortest_half(double size) {
     char text[32];
     char* end = std::to_chars(text, text + 32, size, std::chars_format::scientific, precision).ptr;
     Decimal decimal = decimal_from_scientific(text, end);
-    // Above a power of two the gap is wider, so the next decimal up may fit where the nearest does
-    // not.
+    // Above a power of two the gap is wider, so the next decimal up may fit if the nearest fails.
     for (int step = 0; step < 2; ++step, ++decimal.digits)
       if (double_to_half(decimal_to_double(decimal)) == bits) return decimal;
   }
@@ -203,26 +202,11 @@ DSCLI_INLINE bool fits_float32(double number) {
 }
 
 DSCLI_INLINE int count_digits(u64 number) {
-  static constexpr u64 LIMITS[] = {0,
-                                   10,
-                                   100,
-                                   1000,
-                                   10000,
-                                   100000,
-                                   1000000,
-                                   10000000,
-                                   100000000,
-                                   1000000000,
-                                   10000000000ULL,
-                                   100000000000ULL,
-                                   1000000000000ULL,
-                                   10000000000000ULL,
-                                   100000000000000ULL,
-                                   1000000000000000ULL,
-                                   10000000000000000ULL,
-                                   100000000000000000ULL,
-                                   1000000000000000000ULL,
-                                   10000000000000000000ULL};
+  static constexpr auto LIMITS = [] {
+    std::array<u64, 20> limits{};
+    for (int power = 1; power < 20; ++power) limits[power] = u64(POWERS_OF_TEN[power]);
+    return limits;
+  }();
   const int guess = (64 - __builtin_clzll(number | 1)) * 1233 >> 12;
   return guess + (number >= LIMITS[guess]);
 }

@@ -85,6 +85,8 @@ struct Value {
   size_t size = 0;
 
   u32 dim(int axis) const { return load<u32>(dims + 4 * axis); }
+  bool is_single() const { return feature && count == 1; }
+  Tag element_tag() const { return tag == TENSOR ? dtype : tag; }
   Text text() const { return text_of(data, size); }
   u8 number_flags() const { return data[8]; }
   Text number_text() const { return text_of(data + 13, size - 13); }
@@ -198,7 +200,7 @@ class Members : public Cursor<Members> {
 
 // A one-element loose feature stands for its value.
 DSCLI_INLINE Value unwrapped(const Value& value) {
-  return value.feature && value.count == 1 ? Items(value).next() : value;
+  return value.is_single() ? Items(value).next() : value;
 }
 
 template <class T> DSCLI_INLINE void write_fixed(Buffer& out, Tag tag, T number) {
@@ -350,11 +352,9 @@ inline void validate_whole_value(Text bytes) {
   if (validate_value(bytes_of(bytes), end) != end) fail(DAMAGED, "not a valid dscli value");
 }
 
-inline Convert validate_values() {
-  return [](const Row& row, Buffer& out) {
-    validate_whole_value(row.text());
-    out.append(row.text());
-  };
+inline void validate_values(const Row& row, Buffer& out) {
+  validate_whole_value(row.text());
+  out.append(row.text());
 }
 
 }  // namespace dscli

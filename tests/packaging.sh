@@ -25,7 +25,10 @@ run_demo() {
   PATH="$work/$1/bin:$PATH" bash sample_data/demo.sh >"$1.log"
   "$1/bin/python" -c '
 import sys, numpy, dscli, pathlib
-assert (pathlib.Path(dscli.__file__).parent / "py.typed").is_file()
+package = pathlib.Path(dscli.__file__).parent
+for name in "py.typed", "kernel/_native.pyi", "reports/inspect/page.css":
+    assert (package / name).is_file(), f"the wheel lacks {name}"
+assert not list(package.rglob("*.[ch]pp")), "the wheel holds C++"
 assert next(iter(dscli.read("sample_data/labels.npy").batch(4))).shape == (4,)
 dscli.read("sample_data/captions.jsonl").write(sys.argv[1] + ".parquet")
 assert dscli.read(sys.argv[1] + ".parquet").count() == 100

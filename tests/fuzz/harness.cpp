@@ -1,15 +1,18 @@
-// A libFuzzer harness for the kernel's parsers. An input is: target | setting | data.
+// A libFuzzer harness for whatever in the kernel reads outside bytes.
+// An input is: target | setting | data.
 // Beyond memory safety, each target checks what must hold of anything that it accepts.
 
 #include <cstdio>
 #include <tuple>
 
+#include "arrays/arrow.hpp"
+#include "arrays/numpy.hpp"
 #include "example/decode.hpp"
 #include "example/encode.hpp"
-#include "json/scan.hpp"
+#include "expressions/term.hpp"
 #include "records/fields.hpp"
 #include "reports/profile.hpp"
-#include "tfrecord/framing.hpp"
+#include "reports/salvage.hpp"
 #include "value/conform.hpp"
 
 using namespace dscli;
@@ -18,7 +21,7 @@ namespace {
 
 using Bytes = std::string;
 
-void require(bool holds, const char* rule, Text a = {}, Text b = {}) {
+void insist(bool holds, const char* rule, Text a = {}, Text b = {}) {
   if (holds) return;
   std::fprintf(stderr, "broken rule: %s\n%s\n%s\n", rule, Bytes(a).c_str(), Bytes(b).c_str());
   std::abort();
@@ -51,7 +54,7 @@ Bytes demand(const Convert& converter, Text input, const char* rule) {
   try {
     return convert(converter, input);
   } catch (const Fault& fault) {
-    require(false, rule, fault.field, fault.message);
+    insist(false, rule, fault.field, fault.message);
     throw;
   }
 }
@@ -69,11 +72,16 @@ struct Spec {
   Encoding encoding;
   int ragged_rank, cell_rank;
   std::vector<Spec> children;
+  u64 offset, width;
+  bool swapped, zero_padded;
 };
 
 // Written by seeds.py, so that the layouts are the product's own.
 const std::vector<Spec> SPECS = {
 #include "types.inc"
+};
+const std::vector<Spec> NUMPY_SPECS = {
+#include "dtypes.inc"
 };
 
 NodePtr node_of(const Spec& spec, Fit fit, bool json_as_text) {
@@ -82,6 +90,8 @@ NodePtr node_of(const Spec& spec, Fit fit, bool json_as_text) {
   node->length = spec.length, node->optional = spec.optional;
   node->encoding = spec.encoding, node->ragged_rank = spec.ragged_rank,
   node->cell_rank = spec.cell_rank;
+  node->offset = spec.offset, node->width = spec.width;
+  node->swapped = spec.swapped, node->zero_padded = spec.zero_padded;
   node->fit = fit, node->json_as_text = json_as_text;
   for (const Spec& child : spec.children)
     node->children.push_back(node_of(child, fit, json_as_text));
@@ -90,11 +100,12 @@ NodePtr node_of(const Spec& spec, Fit fit, bool json_as_text) {
 }
 
 struct Typed {
+  NodePtr node;
   Convert decode, encode, to_stored, to_fit[3];
 
-  explicit Typed(const Spec& spec) {
-    decode = ExampleDecoder(node_of(spec, EXACT, false), false, copy_as_zlib);
-    encode = ExampleEncoder(node_of(spec, EXACT, false), copy_as_zlib);
+  explicit Typed(const Spec& spec) : node(node_of(spec, EXACT, false)) {
+    decode = ExampleDecoder(node, false, copy_as_zlib);
+    encode = ExampleEncoder(node, copy_as_zlib);
     to_stored = Conformer(node_of(spec, EXACT, true), "");
     for (Fit fit : {EXACT, ADOPT, CAST}) to_fit[fit] = Conformer(node_of(spec, fit, false), "");
   }
@@ -119,14 +130,14 @@ bool is_vast(const Value& value) {
 
 // Whatever a decoder makes is a valid value, and prints as JSON that reads back.
 Bytes check_value(const Bytes& value) {
-  demand(validate_values(), value, "a decoded value is valid");
+  demand(validate_values, value, "a decoded value is valid");
   if (is_vast(value_at(bytes_of(value)))) return "";
-  const Bytes text = convert(print_json(), value);
+  const Bytes text = convert(print_json, value);
   try {
     convert(parse_json(), text);
   } catch (const Fault& fault) {
-    require(fault.message.find("nested too deeply") != Bytes::npos, "printed JSON parses", text,
-            fault.message);
+    insist(fault.message.find("nested too deeply") != Bytes::npos, "printed JSON parses", text,
+           fault.message);
   }
   return text;
 }
@@ -138,7 +149,7 @@ void check_example_round_trip(const Typed& type, const Bytes& value) {
   const auto payload = stored ? attempt(type.encode, *stored) : std::nullopt;
   if (!payload || before.empty()) return;
   const Bytes after = check_value(demand(type.decode, *payload, "an encoded Example decodes"));
-  require(before == after, "an Example keeps its value", before, after);
+  insist(before == after, "an Example keeps its value", before, after);
 }
 
 void check_conforming(u8 setting, const Bytes& value) {
@@ -152,11 +163,11 @@ void check_edits(const Bytes& value) {
       node_of({LIST, "", "", -1, false, NATIVE, 0, 0, {{I16, "", "", -1, false, NATIVE, 0, 0, {}}}},
               CAST, false);
   static const Convert edits[] = {
-      round_to_float32(), choose_fields({"a", "b/c"}, true),    choose_fields({"a/b"}, false),
-      nest_under("a"),    fill_field("a/b", zero, zero, false), decode_field("a", pairs)};
+      round_to_float32, choose_fields({"a", "b/c"}, true),    choose_fields({"a/b"}, false),
+      nest_under("a"),  fill_field("a/b", zero, zero, false), decode_field("a", pairs)};
   for (const Convert& edit : edits)
     if (const auto edited = attempt(edit, value))
-      demand(validate_values(), *edited, "an edited value is valid");
+      demand(validate_values, *edited, "an edited value is valid");
   Profile profile;
   size_t known = 0;
   profile.observe(value_at(bytes_of(value)), {}, known);
@@ -164,22 +175,29 @@ void check_edits(const Bytes& value) {
 
 struct Scanned {
   std::vector<std::tuple<Bytes, u64, u64>> rows;
-  Bytes fault;
+  Bytes fault;  // or every gap
 };
 
 template <class Scanner> Scanned scan(Scanner scanner, Text data, size_t step) {
   Scanned result;
-  for (bool last = false; !last && result.fault.empty();) {
+  for (bool last = false; !last;) {
     const Exact chunk(data.substr(0, step));
     data.remove_prefix(chunk.size);
     last = !chunk.size;
     Batch batch;
-    scanner.feed(chunk.data.get(), chunk.size, last, batch);
+    if constexpr (std::is_base_of_v<Salvager, Scanner>) {
+      scanner.feed({chunk.data.get(), chunk.size}, last, false, batch);
+      for (const Gap& gap : std::exchange(scanner.gaps, {}))
+        result.fault += concat({gap.start, "-", gap.stop, ": ", gap.cause, "\n"});
+    } else {
+      scanner.feed({chunk.data.get(), chunk.size}, last, batch);
+    }
     batch.finish();
     for (const Row& row : batch.rows)
       result.rows.emplace_back(row.text(), u64(row.origin.index), row.origin.position);
-    if (batch.fault)
-      result.fault = std::to_string(batch.fault_at.origin.position) + ": " + batch.fault->message;
+    if (!batch.fault) continue;
+    result.fault = concat({batch.fault_at.origin.position, ": ", batch.fault->message});
+    break;
   }
   return result;
 }
@@ -187,36 +205,50 @@ template <class Scanner> Scanned scan(Scanner scanner, Text data, size_t step) {
 template <class Make> Scanned scan_two_ways(Make make_scanner, Text data, size_t step) {
   const Scanned whole = scan(make_scanner(), data, data.size()),
                 cut = scan(make_scanner(), data, step);
-  require(whole.rows == cut.rows && whole.fault == cut.fault, "chunk sizes do not matter",
-          whole.fault, cut.fault);
+  insist(whole.rows == cut.rows && whole.fault == cut.fault, "chunk sizes do not matter",
+         whole.fault, cut.fault);
   return whole;
+}
+
+// A salvager finds a gap exactly when a scanner finds a fault. This returns what it saves.
+template <class MakeScanner, class MakeSalvager>
+Scanned scan_and_salvage(MakeScanner scanner, MakeSalvager salvager, Text data, size_t step) {
+  const Scanned strict = scan_two_ways(scanner, data, step),
+                saved = scan_two_ways(salvager, data, step);
+  insist(strict.fault.empty() == saved.fault.empty(), "salvage sees the same damage", strict.fault,
+         saved.fault);
+  if (strict.fault.empty()) insist(strict.rows == saved.rows, "salvage keeps sound records");
+  return saved;
 }
 
 // No mutation finds a checksum, so the data's first bytes say how to frame it and what to damage.
 void fuzz_frames(u8 setting, Text data) {
-  const size_t step = setting % 64 + 1;
-  auto scanner_for = [&](Text file) {
-    return [=] { return FrameScanner(0, 1000, setting & 64 ? file.size() : UINT64_MAX); };
+  auto read = [&](Text file) {
+    auto scanner = [&] { return FrameScanner(0, 1000, setting & 64 ? file.size() : UINT64_MAX); };
+    return scan_and_salvage(scanner, [] { return FrameSalvager(0, 1000); }, file, setting % 64 + 1);
   };
-  scan_two_ways(scanner_for(data), data, step);
+  const u8* bytes = bytes_of(data);
+  insist(crc32c(bytes, data.size()) == crc32c_by_table(bytes, data.size()), "both CRCs agree");
+  read(data);
   if (data.size() < 11) return;
   Bytes file;
   size_t count = 0;
   for (Text rest = data.substr(11); !rest.empty(); ++count) {
     const Text payload = rest.substr(1, u8(rest[0]));
-    file += convert(frame_record(), payload);
+    file += convert(frame_record, payload);
     rest.remove_prefix(1 + payload.size());
   }
-  const Scanned sound = scan_two_ways(scanner_for(file), file, step);
-  require(sound.fault.empty() && sound.rows.size() == count, "sound frames are read");
+  const Scanned sound = read(file);
+  insist(sound.fault.empty() && sound.rows.size() == count, "sound frames are read");
   u8 header[FRAME_HEADER];
-  std::memcpy(header, data.data(), 8);
+  std::memcpy(header, bytes, 8);
   store(header + 8, masked_crc(header, 8));
-  const Bytes forged = Bytes(text_of(header, sizeof header)) + file;
-  scan_two_ways(scanner_for(forged), forged, step);
+  read(Bytes(text_of(header, sizeof header)) + file);
   if (file.empty() || !data[10]) return;
-  file[load<u16>(data.data() + 8) % file.size()] ^= data[10];
-  require(!scan_two_ways(scanner_for(file), file, step).fault.empty(), "a changed byte is noticed");
+  file[load<u16>(bytes + 8) % file.size()] ^= data[10];
+  const Scanned damaged = read(file);
+  insist(!damaged.fault.empty(), "a changed byte is noticed");
+  insist(damaged.rows.size() + 1 >= count, "a changed byte costs one record", damaged.fault);
 }
 
 void fuzz_loose_example(u8, Text data) {
@@ -226,8 +258,8 @@ void fuzz_loose_example(u8, Text data) {
   if (example) check_value(*example), check_edits(*example);
   if (sequence) check_value(*sequence);
   if (const auto part = attempt(decode_loose_example({"a"}), data)) check_value(*part);
-  require(kind != "example" || example, "what passes for an Example decodes");
-  require(kind != "sequence" || sequence, "what passes for a SequenceExample decodes");
+  insist(kind != "example" || example, "what passes for an Example decodes");
+  insist(kind != "sequence" || sequence, "what passes for a SequenceExample decodes");
 }
 
 void fuzz_typed_example(u8 setting, Text data) {
@@ -236,13 +268,16 @@ void fuzz_typed_example(u8 setting, Text data) {
 }
 
 void fuzz_json_scan(u8 setting, Text data) {
-  const Scanned scanned =
-      scan_two_ways([&] { return JsonScanner(0, 1 << 20, setting & 128); }, data, setting % 16 + 1);
+  const size_t step = setting % 16 + 1;
+  auto scanner = [&] { return JsonScanner(0, 1 << 20, setting & 128); };
+  auto salvager = [] { return LineSalvager(0, 1 << 20); };
+  const Scanned scanned = setting & 128 ? scan_two_ways(scanner, data, step)
+                                        : scan_and_salvage(scanner, salvager, data, step);
   for (const auto& [line, index, number] : scanned.rows) {
-    require(line.find_first_of("\r\n") == Bytes::npos, "a record is one line");
+    insist(line.find_first_of("\r\n") == Bytes::npos, "a record is one line");
     const Bytes text = check_value(demand(parse_json(), line, "a scanned record parses"));
     if (const auto again = attempt(parse_json(), text))
-      require(convert(print_json(), *again) == text, "printing is stable", text);
+      insist(convert(print_json, *again) == text, "printing is stable", text);
   }
 }
 
@@ -252,17 +287,132 @@ void fuzz_json_conform(u8 setting, Text data) {
 }
 
 void fuzz_packed_value(u8 setting, Text data) {
-  const auto value = attempt(validate_values(), data);
+  const auto value = attempt(validate_values, data);
   if (value && !check_value(*value).empty()) check_edits(*value), check_conforming(setting, *value);
+}
+
+void fuzz_numpy(u8 setting, Text data) {
+  const NodePtr type = node_of(NUMPY_SPECS[setting % NUMPY_SPECS.size()], EXACT, false);
+  const Convert decode = decode_numpy_rows(type), encode = encode_numpy_rows(type);
+  Bytes row(data);
+  row.resize(type->width);
+  const auto value = attempt(decode, row);
+  if (!value) return;
+  check_value(*value), check_edits(*value);
+  const Bytes again = convert(decode, demand(encode, *value, "a NumPy row encodes"));
+  insist(again == *value, "a NumPy row keeps its value");
+}
+
+std::optional<Bytes> read_columns(NodePtr type, const std::vector<Bytes>& buffers) {
+  const std::vector<Exact> exact(buffers.begin(), buffers.end());
+  std::vector<ColumnView> views;
+  for (size_t at = 0; at < exact.size(); at += 3)
+    views.push_back(
+        {exact[at].row().text(), exact[at + 1].row().text(), exact[at + 2].row().text()});
+  Batch out;
+  ColumnReader(type, views).read(1, 0, 0, out);
+  out.finish();
+  return out.fault ? std::nullopt : std::optional(Bytes(out.rows[0].text()));
+}
+
+// Three bytes say which buffer to damage, where and how. A JSON value follows.
+void fuzz_columns(u8 setting, Text data) {
+  const Typed& type = typed(setting);
+  const auto loose = data.size() < 3 ? std::nullopt : attempt(parse_json(), data.substr(3));
+  const auto value = loose ? attempt(type.to_fit[CAST], *loose) : std::nullopt;
+  const auto stored = value ? attempt(type.to_stored, *value) : std::nullopt;
+  if (!stored) return;
+  const Exact row(*stored);
+  Batch in;
+  in.borrow(row.row());
+  ColumnBuilder builder(type.node);
+  builder.add_rows(in);
+  std::vector<Bytes> buffers;
+  for (const Column& column : builder.columns)
+    for (Text buffer :
+         {column.nulls ? column.valid.text() : "", column.offsets.text(), column.data.text()})
+      buffers.emplace_back(buffer);
+  const auto back = read_columns(type.node, buffers);
+  insist(back.has_value(), "built columns are read");
+  // An absent field comes back as null.
+  const Bytes before = check_value(*value), after = check_value(*back);
+  insist(before == after || after.find("null") != Bytes::npos, "columns keep their value", before,
+         after);
+
+  const size_t which = u8(data[0]) % buffers.size(), step = which % 3 == 1 ? 8 : 1;
+  Bytes& buffer = buffers[which];
+  if (buffer.empty()) return;
+  const size_t at = u8(data[1]) * step % buffer.size();  // a small offset, as pyarrow lets through
+  if (data[2]) buffer[at] ^= data[2];
+  else buffer.resize(at);
+  if (const auto damaged = read_columns(type.node, buffers)) check_value(*damaged);
+}
+
+// Each byte of the program chooses an operation or a leaf, in prefix order.
+Term term_of(Text& program, int depth = 0) {
+  static constexpr const char* PATHS[] = {"a", "b", "c", "a/b", "a/a", "value"};
+  static constexpr const char* CONSTANTS[] = {"0",
+                                              "-1",
+                                              "3",
+                                              "0.5",
+                                              "true",
+                                              "null",
+                                              "NaN",
+                                              "1e308",
+                                              "-9223372036854775808",
+                                              "18446744073709551615",
+                                              "170141183460469231731687303715884105727",
+                                              "\"\"",
+                                              "\"a\\u00e9\"",
+                                              "[]",
+                                              "[1,[2]]"};
+  auto choose = [&](size_t count) {
+    const u8 byte = program.empty() ? 0 : program[0];
+    program.remove_prefix(!program.empty());
+    return byte % count;
+  };
+  auto leaf = [&](size_t constants) {
+    Term constant;
+    constant.detail = convert(parse_json(), CONSTANTS[choose(constants)]);
+    return constant;
+  };
+  Term term;
+  const Operation operation = term.operation = Operation(choose(depth < 4 ? OPERATIONS : MEMBER));
+  if (operation == CONSTANT) return leaf(std::size(CONSTANTS));
+  if (operation == FIELD || operation == MEMBER) term.detail = PATHS[choose(std::size(PATHS))];
+  if (operation == FIELD) return term;
+  term.operands.push_back(term_of(program, depth + 1));
+  if (operation >= CHAIN && operation <= NOT_IN) {
+    Term& link = term.operands.emplace_back();
+    term.operation = CHAIN, link.operation = std::max(operation, EQUAL);
+    link.operands.push_back(term_of(program, depth + 1));
+  } else if (operation == MULTIPLY) {
+    term.operands.push_back(leaf(5));  // a larger factor may repeat a list to 2 GiB
+  } else if (operation != MEMBER && operation != NOT &&
+             (operation <= POWER || ((operation == MIN || operation == MAX) && choose(2)))) {
+    for (int more = operation == SLICE ? 3 : 1; more; --more)
+      term.operands.push_back(term_of(program, depth + 1));
+  }
+  return term;
+}
+
+// Sixteen bytes of program, and then a record: JSON, a packed value or an Example.
+void fuzz_expression(u8 setting, Text data) {
+  static const Convert decoders[] = {parse_json(), validate_values, decode_loose_example({})};
+  Text program = data.substr(0, 16);
+  const auto record = attempt(decoders[setting % 3], data.substr(program.size()));
+  if (!record || is_vast(value_at(bytes_of(*record)))) return;
+  const auto result = attempt(evaluate_expression(term_of(program)), *record);
+  if (result) check_value(*result);
 }
 
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const u8* data, size_t size) {
   // seeds.py numbers the targets in this order.
-  static constexpr void (*TARGETS[])(u8, Text) = {fuzz_frames,        fuzz_loose_example,
-                                                  fuzz_typed_example, fuzz_json_scan,
-                                                  fuzz_json_conform,  fuzz_packed_value};
+  static constexpr void (*TARGETS[])(u8, Text) = {
+      fuzz_frames,       fuzz_loose_example, fuzz_typed_example, fuzz_json_scan, fuzz_json_conform,
+      fuzz_packed_value, fuzz_numpy,         fuzz_columns,       fuzz_expression};
   if (size >= 2) TARGETS[data[0] % std::size(TARGETS)](data[1], text_of(data + 2, size - 2));
   return 0;
 }

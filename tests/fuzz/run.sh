@@ -1,5 +1,5 @@
-#!/bin/sh
-# Fuzzes the kernel's parsers under AddressSanitizer and UBSan. Needs clang++ with libFuzzer.
+#!/usr/bin/env bash
+# Fuzzes the kernel under AddressSanitizer and UBSan. Needs clang++ with libFuzzer.
 #   tests/fuzz/run.sh          fuzz for FUZZ_SECONDS (600), working in FUZZ_DIR
 #   tests/fuzz/run.sh FILE...  replay saved inputs
 set -eu
@@ -12,7 +12,8 @@ mkdir -p "$work/corpus"
 (cd "$root" && "$python" -m tests.fuzz.seeds "$work")
 "${FUZZ_CXX:-clang++}" -std=c++17 -O1 -gline-tables-only \
     -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
-    -I "$root/dscli/kernel/cpp" -I "$work" "$root/tests/fuzz/harness.cpp" -o "$work/harness"
+    -I "$root/dscli/kernel" -I "$work" "$root/tests/fuzz/harness.cpp" -o "$work/harness" \
+    "$root"/dscli/kernel/{json,ordering,rows,value}/*.cpp
 
 if [ $# -gt 0 ]; then exec "$work/harness" "$@"; fi
 exec "$work/harness" "$work/corpus" "$work/seeds" -dict="$root/tests/fuzz/tokens.dict" \

@@ -26,3 +26,12 @@ def test_lines_count_alike_when_a_buffer_cuts_a_mark_between_cr_and_lf(step):
     for at in range(0, len(text), step):
         scanner.feed(text[at : at + step])
     assert scanner.line == 3
+
+
+@pytest.mark.parametrize("step", [1, 100])
+def test_salvage_drops_as_much_when_a_buffer_cuts_a_mark_after_a_bracket(step):
+    salvager, text = kernel.Salvager(0, 1000, lines=True), b'[\xef\xbb\xbf\n  "a"\n]\n{}\n'
+    fed = [salvager.feed(text[at : at + step]) for at in range(0, len(text), step)]
+    fed.append(salvager.feed(b"", last=True))
+    assert [row for rows, _ in fed for row in rows.to_list()] == [b"{}"]
+    assert [(start, stop) for _, gaps in fed for _, start, stop, _ in gaps] == [(0, 13)]

@@ -210,6 +210,8 @@ class LineSalvager : public Salvager {
         at = skip_blanks(after, end);
       } catch (const JsonError& error) {
         if (error.at >= end) return last ? lose(truncated) : wait();
+        // `lose` looks past byte order marks for a line break, so it must see what follows them.
+        if (*error.at == 0xEF && end - skip_blanks(first + 1, end) < 3 && !last) return wait();
         return lose(explain(start, error));
       }
     }

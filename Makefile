@@ -8,6 +8,10 @@ CLANG_FORMAT := $(BIN)/clang-format --style=file:dscli/kernel/.clang-format $(CP
 STUB := dscli/kernel/_native.pyi
 WRITE_STUB := $(BIN)/python tests/kernel/write_stub.py \
 	| $(BIN)/ruff check --quiet --fix-only --stdin-filename $(STUB) | $(BIN)/ruff format --stdin-filename $(STUB)
+SANITIZED := $(abspath $(VENV))/sanitized
+SANITIZED_TESTS := tests/kernel tests/stream/test_expressions.py \
+	$(patsubst %,tests/formats/test_%.py,json_text random_damage round_trips) \
+	$(patsubst %,tests/operations/test_%.py,contract padding select) -k 'not cluster'
 
 # $(call compile,BUILD_TYPE,FOLDER) compiles what has changed, and puts the module under FOLDER.
 compile = $(BIN)/cmake -S dscli/kernel -B $(VENV)/kernel-$1 --log-level=WARNING -G Ninja \
@@ -15,7 +19,7 @@ compile = $(BIN)/cmake -S dscli/kernel -B $(VENV)/kernel-$1 --log-level=WARNING 
 	&& $(BIN)/ninja -C $(VENV)/kernel-$1 --quiet $(if $(JOBS),-j$(JOBS)) \
 	&& $(BIN)/cmake --install $(VENV)/kernel-$1 --prefix $2 >/dev/null
 
-.PHONY: demo build test test-reference test-packaging lint format docs sample-data fuzz bench clean
+.PHONY: demo build test test-sanitizers test-reference test-packaging lint format docs sample-data fuzz bench clean
 
 demo: build
 	@PATH="$(BIN):$$PATH" bash sample_data/demo.sh
@@ -26,6 +30,16 @@ build: $(VENV)/built
 
 test: build $(VENV)/dev
 	$(BIN)/pytest -n auto $(ARGS)
+
+# A copy of the package gets the slow module. Python is not built with the sanitizer, so that is
+# preloaded, with the C++ library whose exceptions it must see.
+test-sanitizers: $(VENV)/dev
+	@rm -rf $(SANITIZED) && mkdir $(SANITIZED) && cp -R dscli $(SANITIZED) && rm -f $(SANITIZED)/dscli/kernel/*.so
+	@$(call compile,Sanitize,$(SANITIZED))
+	@$(BIN)/python -m compileall -q $(SANITIZED)
+	PYTHONPATH=$(SANITIZED) PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
+		LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
+		$(BIN)/pytest -n auto --capture=sys $(SANITIZED_TESTS) $(ARGS)
 
 # TensorFlow, TFDS and tensorflow-io judge what dscli writes. They need Python 3.12 or older.
 test-reference: build .venv-reference/built
@@ -65,11 +79,14 @@ clean:
 	rm -rf $(VENV) .venv-* build dist dscli/kernel/*.so
 
 # The backend's editable install adds an import hook, which slows every start. A path replaces it.
+# Most of the bytecode that pip would compile is for these folders, which dscli never imports.
+NEVER_IMPORTED := site-packages/(scikit_build_core|.*/(tests|testing|f2py|lexers))/
 $(VENV)/installed: pyproject.toml
 	@test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
-	$(PIP) install cmake ninja $(shell sed -n 's/^requires = \[\(.*\)\]/\1/p' $< | sed 's/", /" /g')
-	$(PIP) install --editable . --no-build-isolation --config-settings wheel.cmake=false
+	$(PIP) install --no-compile cmake ninja $(shell sed -n 's/^requires = \[\(.*\)\]/\1/p' $< | sed 's/", /" /g')
+	$(PIP) install --no-compile --editable . --no-build-isolation --config-settings wheel.cmake=false
 	@cd $(VENV)/lib/python*/site-packages && rm -f _editable_skbc_dscli.* && echo '$(CURDIR)' >dscli.pth
+	@$(BIN)/python -m compileall -qq -x '$(NEVER_IMPORTED)' $(VENV)/lib/python*/site-packages
 	@touch $@
 
 $(VENV)/built: $(VENV)/installed dscli/kernel/CMakeLists.txt $(CPP)

@@ -16,7 +16,8 @@ namespace dscli {
 // Before 3.14, an exiting Python ends any other thread that asks for the GIL by unwinding its
 // stack, which would abort the process or run destructors without the GIL. So whatever may take the
 // GIL or run Python code goes through here, and such a thread sleeps instead, as it does in 3.14.
-template <class Enter> auto enter_python(Enter enter) {
+// The handler is given no object, which UBSan would report.
+template <class Enter> __attribute__((no_sanitize("null"))) auto enter_python(Enter enter) {
 #ifdef __GLIBCXX__
   try {
     return enter();

@@ -70,11 +70,8 @@ class TerminalReporter(Reporter):
             return
         with self._lock:
             self._done += size
-            if (
-                self.draws
-                and not self._bar
-                and time.monotonic() - self._started > _PROGRESS_AFTER_SECONDS
-            ):
+            is_long = time.monotonic() - self._started > _PROGRESS_AFTER_SECONDS
+            if self.draws and is_long and not self._bar:
                 self._bar = _start_bar()
             if self._bar:
                 self._bar[0].update(self._bar[1], completed=self._done, total=self._total or None)

@@ -61,22 +61,17 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
+_VERSION = typer.Option(
+    "--version", callback=_show_version, is_eager=True, help="Show the version and exit."
+)
+
+
 def whole_app() -> typer.Typer:
     """Every command, for the main help and shell completion."""
     app = typer.Typer(no_args_is_help=True, context_settings=_HELP, pretty_exceptions_enable=False)
 
     @app.callback(subcommand_metavar="COMMAND [INPUT]... [OPTIONS] [then COMMAND ...]")
-    def dscli(
-        version: Annotated[
-            bool,
-            typer.Option(
-                "--version",
-                callback=_show_version,
-                is_eager=True,
-                help="Show the version and exit.",
-            ),
-        ] = False,
-    ) -> None:
+    def dscli(version: Annotated[bool, _VERSION] = False) -> None:
         """A fast, exact command line over TFRecord, NPY and JSONL.
 
         Data goes to stdout or -o. Chain commands with then:

@@ -81,15 +81,7 @@ class Executor:
             raise UsageError(
                 "check reads files as stored; put --repeat or --add-tfds-id on a stage before it"
             )
+        scanner = self.scanner(require, [path for path in (lock, write_lock) if path])
+        inputs = read.paths, read.config, read.options, read.settings
         with translate_errors():
-            return check_files(
-                read.paths,
-                read.config,
-                read.options,
-                read.settings,
-                require=require,
-                lock=lock,
-                write_lock=write_lock,
-                force=force,
-                scanner=self.scanner(require, [path for path in (lock, write_lock) if path]),
-            )
+            return check_files(*inputs, require, lock, write_lock, force, scanner)

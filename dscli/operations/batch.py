@@ -91,13 +91,8 @@ def _consecutive(stream: Stream, size: int, drop_remainder: bool) -> Stream:
     count, length = None, size if drop_remainder or stream.endless else UNSETTLED
     if stream.count is not None:
         count = stream.count // size if drop_remainder else -(-stream.count // size)
-        length = (
-            size
-            if drop_remainder or stream.count % size == 0
-            else stream.count
-            if count == 1
-            else VARIES
-        )
+        is_even = drop_remainder or stream.count % size == 0
+        length = size if is_even else stream.count if count == 1 else VARIES
     return transposed(
         stream.derive(whole_runs, count=count).map(bundle, codec=VALUES),
         length if length < 2**32 - 1 else VARIES,

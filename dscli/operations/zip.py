@@ -49,21 +49,16 @@ def _zipped(streams: Sequence[Stream], shortest: bool, stack: int | None) -> Str
     names = [_name(stream, position) for position, stream in enumerate(streams)]
     inputs = [stream.values() for stream in streams]
     if stack is None:
-        combine, schema = (
-            kernel.merge_records(stream.label for stream in streams),
-            _merged_type(streams, names),
-        )
+        combine = kernel.merge_records(stream.label for stream in streams)
+        schema = _merged_type(streams, names)
     else:
         common = _common_type(streams, names)
         inputs = [
             each if each.schema == common else each.map(conformer(common, "adopt"))
             for each in inputs
         ]
-        combine, schema = (
-            kernel.stack_values(stack == -1),
-            _stacked_type(common, len(streams), stack),
-        )
-
+        combine = kernel.stack_values(stack == -1)
+        schema = _stacked_type(common, len(streams), stack)
     finite = {
         name: stream.count
         for name, stream in zip(names, streams, strict=True)
@@ -114,11 +109,8 @@ def _bundles(inputs: list[Stream], names: list[str], epoch: Epoch, shortest: boo
             if not any(lengths):
                 return
             if not (count := min(lengths)):
-                raise _unequal(
-                    names[lengths.index(0)],
-                    paired,
-                    f"{names[lengths.index(max(lengths))]} has more",
-                )
+                longest = names[lengths.index(max(lengths))]
+                raise _unequal(names[lengths.index(0)], paired, f"{longest} has more")
             yield from rows_before_error(kernel.bundle_across, [rows[:count] for rows in held])
             held = [rows[count:] for rows in held]
             paired += count

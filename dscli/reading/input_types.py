@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 
 from dscli.kernel import IDENTITY, Converter
@@ -29,14 +30,9 @@ class InputType:
 
     @staticmethod
     def of_stream(stream: Stream) -> "InputType":
-        return InputType(
-            stream.codec,
-            stream.schema,
-            None,
-            False,
-            stream.files[0].path if stream.files else "the stream so far",
-            lambda: stream.head(_SAMPLE),
-        )
+        name = stream.files[0].path if stream.files else "the stream so far"
+        sample = partial(stream.head, _SAMPLE)
+        return InputType(stream.codec, stream.schema, None, False, name, sample)
 
 
 @dataclass(frozen=True)
@@ -57,11 +53,9 @@ class UnifiedInputs:
         )
 
     def finish(self, stream: Stream) -> Stream:
-        return (
-            stream.map(self.shared[0], codec=VALUES, schema=self.shared[1])
-            if self.shared
-            else stream
-        )
+        if not self.shared:
+            return stream
+        return stream.map(self.shared[0], codec=VALUES, schema=self.shared[1])
 
 
 def reshapes(options: ReadOptions) -> bool:

@@ -116,8 +116,5 @@ def match_streams(comparer: Comparer, examples: int) -> Matches:
 def name_of(stream: Stream) -> str:
     """For messages."""
     paths = list(dict.fromkeys(file.path for file in stream.files))
-    return (
-        f"{paths[0]} (and {len(paths) - 1} more)"
-        if len(paths) > 1
-        else "".join(paths) or "the records"
-    )
+    more = f" (and {len(paths) - 1} more)" * (len(paths) > 1)
+    return paths[0] + more if paths else "the records"

@@ -62,9 +62,8 @@ class DiffReport:
     def summary(self) -> str:
         if self.equal:
             return f"no difference in {counted(self.records[0], 'record')}"
-        parts = [f"{self.changed} of {counted(min(self.records), 'record')} changed"] * bool(
-            self.changed
-        )
+        changed = f"{self.changed} of {counted(min(self.records), 'record')} changed"
+        parts = [changed] if self.changed else []
         if self.records[0] != self.records[1]:
             parts.append(f"they hold {self.records[0]} and {self.records[1]} records")
         for side, count in zip(("first", "second"), self.unmatched, strict=True):

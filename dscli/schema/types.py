@@ -1,7 +1,7 @@
 """What is known ahead about a stream's records."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -115,8 +115,7 @@ class Type:
 
     def __str__(self) -> str:
         kind = self.element.kind
-        name = "object" if kind == "struct" else kind
-        return f"{name}[{','.join(map(str, self.shape))}]" if self.shape else name
+        return type_text("object" if kind == "struct" else kind, self.shape)
 
     def to_json(self) -> dict[str, Any]:
         """The form that sidecars and Arrow metadata store."""
@@ -164,6 +163,10 @@ def tensor(element: Type, shape: Iterable[int]) -> Type:
     for axis in reversed(range(len(sizes))):
         element = list_of(element, sizes[axis], even=axis > 0 and sizes.count(VARIES) == 1)
     return element
+
+
+def type_text(dtype: str, shape: Sequence[int]) -> str:
+    return f"{dtype}[{','.join(map(str, shape))}]" if shape else dtype
 
 
 def parse_type(text: str) -> tuple[str, tuple[int, ...] | None]:

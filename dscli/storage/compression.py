@@ -32,13 +32,8 @@ def detect(head: bytes) -> str | None:
     is_skippable_frame = head[1:4] == b"\x2a\x4d\x18" and head[0] >> 4 == 5
     if head.startswith(MAGICS["zstd"]) or is_skippable_frame:
         return "zstd"
-    if (
-        head.startswith(MAGICS["zlib"])
-        and len(head) > 1
-        and int.from_bytes(head[:2], "big") % 31 == 0
-    ):
-        return "zlib"
-    return None
+    is_zlib = head.startswith(MAGICS["zlib"]) and int.from_bytes(head[:2], "big") % 31 == 0
+    return "zlib" if is_zlib else None
 
 
 def split_suffix(name: str) -> tuple[str, str]:

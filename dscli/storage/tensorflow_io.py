@@ -42,13 +42,8 @@ def _files(url: str) -> Iterator[Any]:
     except errors.OpError as error:
         is_transient = isinstance(error, (errors.UnavailableError, errors.AbortedError))
         is_transient |= error.message.startswith("Unable to perform")  # any failure of curl
-        kind = (
-            _Missing
-            if isinstance(error, errors.NotFoundError)
-            else Dropped
-            if is_transient
-            else StorageError
-        )
+        failure = Dropped if is_transient else StorageError
+        kind = _Missing if isinstance(error, errors.NotFoundError) else failure
         cause = hide_credentials(error.message.replace(url, shown(url)))
         raise kind(cause or type(error).__name__, file=shown(url)) from None
 

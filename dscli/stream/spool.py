@@ -44,11 +44,8 @@ class ByteSpool:
         wanted = min(size, self.size - offset)
         data = os.pread(self.file.fileno(), wanted, offset)
         # One call moves at most 2 GiB.
-        return (
-            data + self.read(offset + len(data), wanted - len(data))
-            if 0 < len(data) < wanted
-            else data
-        )
+        is_short = 0 < len(data) < wanted
+        return data + self.read(offset + len(data), wanted - len(data)) if is_short else data
 
     def close(self) -> None:
         self.file.close()

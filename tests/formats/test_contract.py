@@ -293,7 +293,7 @@ def test_an_own_option_that_would_do_nothing_is_refused(line):
 
 
 def test_an_unknown_option_is_refused():
-    with pytest.raises(TypeError, match="unexpected keyword argument .toy_unmasc."):
+    with pytest.raises(TypeError, match="unexpected keyword argument 'toy_unmasc'"):
         dscli.read("source.jsonl", toy_unmasc=1)
 
 

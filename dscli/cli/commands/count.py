@@ -70,6 +70,7 @@ def run(
     least, most = _bounds(expect)
     if stage.cluster is not None and (fast or by is not None):
         raise UsageError(f"--cluster cannot be used with count {'--fast' if fast else '--by'}")
+
     executor, steps = stage.with_every_split().executor(), Steps(batch, drop_remainder)
     executor.plan.require_one_output()
     if by is not None:

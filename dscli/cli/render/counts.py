@@ -40,11 +40,7 @@ def print_total(
     records: int | None, files: Files, steps: Steps, per_file: bool, as_json: bool
 ) -> float:
     if records is None:
-        endless: dict[str, object] = {
-            "records": "infinite",
-            "steps": "infinite" if steps.batch else None,
-            "files": [],
-        }
+        endless = {"records": "infinite", "steps": steps.batch and "infinite", "files": files}
         print_line(json.dumps(endless) if as_json else "infinite")
         return math.inf
     if as_json:

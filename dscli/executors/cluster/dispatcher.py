@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from functools import cached_property, partial, reduce
 from itertools import accumulate
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from distributed import KilledWorker
 
@@ -23,18 +23,13 @@ from dscli.executors.cluster.worker import Order, Outcome, Task, end_run, perfor
 from dscli.formats.registry import registered
 from dscli.reports.count import Count
 from dscli.runtime.errors import DscliError, StorageError, UsageError
-from dscli.schema.profile import EMPTY_PROFILE, Profile
+from dscli.schema.profile import Profile
 from dscli.stream.profiling import profile_stream
 from dscli.stream.sorting import map_positioned
 from dscli.stream.stream import Epoch
 
 Result = TypeVar("Result")
 Shares = Sequence[Files | Partition]
-
-
-class Survey(NamedTuple):
-    counts: list[int]
-    profile: Profile
 
 
 class Dispatcher:
@@ -142,19 +137,15 @@ class Dispatcher:
         works = (partial(work, phase, share) for share in shares)
         return self.perform(name, works, [share.size for share in shares], searching=True)
 
-    def survey(self, phase: int, shares: Shares, *, profiled: bool) -> Survey:
-        if profiled:
-            profiles = self.over_shares("profile", _profile, phase, shares)
-            whole = self.phases.inward.profile(reduce(joined_profile, profiles))
-            return Survey([profile.count for profile in profiles], whole)
+    def counts(self, phase: int, shares: Shares) -> list[int]:
         if phase and len(self.phases.operations[phase]) == 1:
-            return Survey(
-                [share.records for share in shares if isinstance(share, Partition)], EMPTY_PROFILE
-            )
-        return Survey(
-            [counts.total() for counts in self.over_shares("count", count_by_file, phase, shares)],
-            EMPTY_PROFILE,
-        )
+            return [share.records for share in shares if isinstance(share, Partition)]
+        return [each.total() for each in self.over_shares("count", count_by_file, phase, shares)]
+
+    def counts_and_profile(self, phase: int, shares: Shares) -> tuple[list[int], Profile]:
+        profiles = self.over_shares("profile", _profile, phase, shares)
+        whole = self.phases.inward.profile(reduce(joined_profile, profiles))
+        return [profile.count for profile in profiles], whole
 
     def count(self) -> Count:
         by_position: Counter[int] = Counter()
@@ -181,7 +172,7 @@ class Dispatcher:
     def _exchanged(self, phase: int, shares: Shares, folder: str) -> Shares:
         sizes = [share.size for share in shares]
         partitions = partition_count(sum(sizes), len(shares), self._slots)
-        positions = accumulate(self.survey(phase, shares, profiled=False).counts, initial=0)
+        positions = accumulate(self.counts(phase, shares), initial=0)
         works = (
             partial(_scatter, phase, share, position, partitions, folder)
             for share, position in zip(shares, positions, strict=False)

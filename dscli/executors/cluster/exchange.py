@@ -14,12 +14,13 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from dscli.executors.cluster.numbering import Renumbering
-from dscli.executors.cluster.scratch import new_file, read_range
+from dscli.executors.cluster.scratch import new_path, read_range
 from dscli.kernel import Rows, unpack_rows
 from dscli.runtime.errors import StorageError
 from dscli.runtime.settings import Settings
 from dscli.storage.base import Entry
 from dscli.storage.source import ChunkFile
+from dscli.storage.store import write_whole
 from dscli.stream.sorting import sorted_by_key, sorted_rows
 from dscli.stream.stream import Batches, coalesced
 
@@ -53,15 +54,17 @@ def scatter(
     keyed: Batches, partitions: int, folder: str, outward: Renumbering, settings: Settings
 ) -> Scattered:
     sizes, counts = [0] * partitions, [0] * partitions
-    with new_file(folder) as (name, output), closing(sorted_by_key(keyed, settings)) as ranked:
-        for batch in ranked:
-            for partition, rows in _cut(batch, partitions):
-                packed = outward.packed_rows(rows.packed())
-                output.write(len(packed).to_bytes(8, "little") + packed)
-                sizes[partition] += 8 + len(packed)
-                counts[partition] += len(rows)
-        output.close()
-    return Scattered(name, [0, *accumulate(sizes)], counts)
+
+    def blocks(ranked: Batches) -> Iterator[bytes]:
+        for partition, rows in (cut for batch in ranked for cut in _cut(batch, partitions)):
+            packed = outward.packed_rows(rows.packed())
+            sizes[partition] += 8 + len(packed)
+            counts[partition] += len(rows)
+            yield len(packed).to_bytes(8, "little") + packed
+
+    with closing(sorted_by_key(keyed, settings)) as ranked:
+        write_whole(path := new_path(folder), blocks(ranked))
+    return Scattered(os.path.basename(path), [0, *accumulate(sizes)], counts)
 
 
 def _partition_at(keyed: Rows, partitions: int, position: int) -> int:

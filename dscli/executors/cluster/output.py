@@ -17,7 +17,7 @@ from dscli.runtime.errors import DscliError, StorageError, UsageError
 from dscli.runtime.signals import uninterrupted
 from dscli.runtime.urls import is_url
 from dscli.runtime.write_options import WriteOptions
-from dscli.schema.profile import Profile
+from dscli.schema.profile import EMPTY_PROFILE, Profile
 from dscli.schema.settling import needs_profile
 from dscli.storage.local import LOCAL
 from dscli.storage.store import transaction_at
@@ -41,8 +41,10 @@ def write(options: WriteOptions, dispatcher: Dispatcher) -> list[WrittenFile]:
     folder = dispatcher.scratch(parent)
 
     shares = dispatcher.last_shares(beside=parent)
-    profiled = not encoding and needs_profile(stream.schema, destination.limits())
-    counts, profile = dispatcher.survey(dispatcher.last_phase, shares, profiled=profiled)
+    if not encoding and needs_profile(stream.schema, destination.limits()):
+        counts, profile = dispatcher.counts_and_profile(dispatcher.last_phase, shares)
+    else:
+        counts, profile = dispatcher.counts(dispatcher.last_phase, shares), EMPTY_PROFILE
     encoding = encoding or settled_encoding(stream, profile, destination)
 
     output = str(options.output)

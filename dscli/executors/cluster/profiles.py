@@ -12,21 +12,20 @@ def joined_profile(first: Profile, later: Profile) -> Profile:
     fields = dict(first.fields)
     for name, field in later.fields.items():
         fields[name] = joined_profile(fields.get(name, EMPTY_PROFILE), field)
+    bounds = [n for each in (first, later) for n in (each.least, each.most) if n is not None]
+    items = first.item and later.item and joined_profile(first.item, later.item)
     return Profile(
         count=first.count + later.count,
         observations=observations,
         lengths=_joined_extent(first.lengths, later.lengths),
         text_bytes=_joined_extent(first.text_bytes, later.text_bytes),
         most_characters=max(first.most_characters, later.most_characters),
-        least=min(
-            (bound for bound in (first.least, later.least) if bound is not None), default=None
-        ),
-        most=max((bound for bound in (first.most, later.most) if bound is not None), default=None),
+        least=min(bounds, default=None),
+        most=max(bounds, default=None),
         total=first.total + later.total,
-        item=joined_profile(first.item, later.item)
-        if first.item and later.item
-        else first.item or later.item,
+        item=items or first.item or later.item,
         fields=fields,
+        infinities=first.infinities + later.infinities,
     )
 
 

@@ -9,9 +9,9 @@ from dscli.runtime.errors import DscliError, StorageError, UsageError, storage_e
 from dscli.runtime.settings import BATCH_BYTES
 from dscli.runtime.signals import uninterrupted
 from dscli.runtime.urls import is_url
-from dscli.storage.base import Entry, Output
+from dscli.storage.base import Entry
 from dscli.storage.remote import WritableStore
-from dscli.storage.store import store_for, transaction_at
+from dscli.storage.store import store_for
 
 
 def writable_store(url: str) -> WritableStore:
@@ -58,16 +58,6 @@ def new_path(folder: str) -> str:
             "a worker cannot see this folder; it must be on shared storage", file=folder
         )
     return os.path.join(folder, os.urandom(8).hex())
-
-
-@contextmanager
-def new_file(folder: str) -> Iterator[tuple[str, Output]]:
-    """A name and its output, to be closed."""
-    path = new_path(folder)
-    with transaction_at(path) as transaction:
-        output = transaction.create(path)
-        yield os.path.basename(path), output
-        transaction.commit({path: output}, [], {})
 
 
 def read_range(entry: Entry, start: int, stop: int) -> Iterator[bytes]:

@@ -135,13 +135,9 @@ def _build(
     try:
         if node.kind == "string":
             array.validate(full=True)
-        return (
-            array.view(wanted)
-            if pa.types.is_temporal(wanted)
-            else array
-            if stored == wanted
-            else array.cast(wanted)
-        )
+        if pa.types.is_temporal(wanted):
+            return array.view(wanted)
+        return array if stored == wanted else array.cast(wanted)
     except pa.ArrowInvalid as error:
         raise TypeConflictError(f"a value does not fit {wanted} ({error}); use --cast") from None
 

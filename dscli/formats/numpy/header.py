@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
 from dscli.formats.numpy.dtypes import DType
-from dscli.runtime.errors import DataError
+from dscli.runtime.errors import MALFORMED, DataError
 from dscli.storage.source import ChunkFile
 
 MAGIC = b"\x93NUMPY"
@@ -62,15 +62,7 @@ def read_header(file: ChunkFile) -> Header:
             warnings.simplefilter("ignore")
             dtype = descr_to_dtype(fields["descr"])
         json.dumps(fields["descr"], ensure_ascii=False, default=str).encode()  # no lone surrogates
-    except (
-        SyntaxError,
-        ValueError,
-        TypeError,
-        LookupError,
-        RecursionError,
-        MemoryError,
-        OverflowError,
-    ) as error:
+    except (*MALFORMED, SyntaxError, LookupError, MemoryError) as error:
         raise DataError(f"the NPY header is damaged ({error})", place="byte 0") from None
     dtype, shape = dtype.base, shape + dtype.shape
     return Header(dtype, shape, fortran_order and len(shape) > 1, file.offset)

@@ -97,11 +97,8 @@ def read_rows(
     """The rows that follow a header, `batch_rows` at a time. The file must end with them."""
     count, width = math.prod(header.shape[:1]), header.row_size
     done = 0
-    data = (
-        ChunkFile(_transposed(file, header, settings))
-        if header.fortran_order and count * width
-        else file
-    )
+    is_fortran = header.fortran_order and count * width
+    data = ChunkFile(_transposed(file, header, settings)) if is_fortran else file
     try:
         while done < count:
             wanted = min(batch_rows, count - done)
@@ -115,11 +112,8 @@ def read_rows(
                     f"truncated: the header promises {count} rows, but the data ends here"
                 )
         if rest := file.read(len(MAGIC)):
-            what = (
-                "a second array follows"
-                if rest == MAGIC
-                else "there is data after the end of the array"
-            )
+            stray = "there is data after the end of the array"
+            what = "a second array follows" if rest == MAGIC else stray
             raise DataError(f"{what}, which the header's shape {header.shape} leaves out")
     except DataError as error:
         raise error_at(DataError, (source, done, header.size + done * width), error.cause) from None

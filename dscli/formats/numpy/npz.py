@@ -28,15 +28,7 @@ from dscli.storage.source import PEEK_BYTES, ChunkFile, Source
 from dscli.stream.spool import ByteSpool
 from dscli.stream.stream import Batches, Stream
 
-_ZIP_ERRORS = (
-    zipfile.BadZipFile,
-    zlib.error,
-    EOFError,
-    NotImplementedError,
-    RuntimeError,
-    ValueError,
-    OverflowError,
-)
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OverflowError)
 
 
 def _field_name(member: str) -> str:
@@ -160,11 +152,8 @@ def read(context: ReadContext) -> Batches:
         # Every member is read to its end, where its checksum is verified.
         while batches := [rows for reader in readers if (rows := next(reader, None))]:
             shortest = min(map(len, batches))
-            yield (
-                batches[0]
-                if len(readers) == 1
-                else join_rows_across([rows[:shortest] for rows in batches])
-            )
+            even = [rows[:shortest] for rows in batches]
+            yield batches[0] if len(readers) == 1 else join_rows_across(even)
 
 
 def encoding(stream: Stream, schema: Type, options: EncodeOptions) -> Encoding:
@@ -228,9 +217,6 @@ class _NpzSink:
                     member.write(header_bytes(column.base, (self._count, *column.shape)))
                     for first in range(0, self._count, self._block_rows):
                         rows = min(self._block_rows, self._count - first)
-                        member.write(
-                            self._spool.read(
-                                first * row_size + rows * before, rows * column.itemsize
-                            )
-                        )
+                        start = first * row_size + rows * before
+                        member.write(self._spool.read(start, rows * column.itemsize))
                 before += column.itemsize

@@ -90,11 +90,8 @@ def example_node(schema: Type) -> Node:
             ]
         if node.kind == "loose":
             raise DataError("an Example's layout cannot have a loose part", field=path)
-        placement = (
-            Placement("none", 0, 0, False)
-            if node.kind in ("list", "struct")
-            else leaf_placement(node, above)
-        )
+        is_leaf = node.kind not in ("list", "struct")
+        placement = leaf_placement(node, above) if is_leaf else Placement("none", 0, 0, False)
         if placement.cell_rank > 64:
             raise TypeConflictError("an array has at most 64 dimensions", field=path)
         return Node(

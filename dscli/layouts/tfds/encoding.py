@@ -104,10 +104,8 @@ def settled_step(stream: Stream, schema: Type, features: FeatureSet) -> Step:
     for path, leaf in leaves(features.schema):
         if leaf.optional:
             schema = with_type_at(schema, path, lambda field: replace(field, optional=True))
-    encode, frame = (
-        _encoder(stream, conformer(schema, json_as_text=True), features),
-        kernel.frame_record(),
-    )
+    encode = _encoder(stream, conformer(schema, json_as_text=True), features)
+    frame = kernel.frame_record()
     if stream.codec != LOOSE_EXAMPLE:
         return encode.then(frame)
     parse = _parser(features)
@@ -137,20 +135,17 @@ def joining_step(stream: Stream, features: FeatureSet, folder: str, float32: boo
         payloads = fit_checker(features, whose)
     else:
         schema = replace(features.schema, open=False)
-        if float32:
-            schema = schema.map(
-                lambda node: (
-                    node.with_hints(**{ROUNDED: "yes"})
-                    if node.kind in ("float32", "complex64")
-                    else node
-                )
-            )
+        schema = schema.map(_rounding) if float32 else schema
         advice = f" (a new split must fit {whose})"
         payloads = _encoder(
             stream, conformer(schema, "adopt", advice=advice, json_as_text=True), features
         )
     check_labels = _label_checker(features, whose)
     return lambda rows: frame(check_labels(payloads(rows)))
+
+
+def _rounding(node: Type) -> Type:
+    return node.with_hints(**{ROUNDED: "yes"}) if node.kind in ("float32", "complex64") else node
 
 
 def require_same_meaning(schema: Type, features: FeatureSet, whose: str) -> None:

@@ -106,13 +106,8 @@ def load_folder(path: str, *, sidecar: bool = True) -> Folder | None:
         info = camel_keys(json.loads(read_whole(entries[INFO_FILE])))
         _require_tfrecord(info, info_path)
         splits = [_split(camel_keys(plain), info["name"]) for plain in info.get("splits", ())]
-    return Folder(
-        path,
-        info,
-        {split.name: split for split in splits},
-        _features(info, entries, sidecar),
-        entries,
-    )
+    by_name = {split.name: split for split in splits}
+    return Folder(path, info, by_name, _features(info, entries, sidecar), entries)
 
 
 def _require_tfrecord(info: Mapping[str, Any], path: str) -> None:

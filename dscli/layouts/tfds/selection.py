@@ -35,11 +35,8 @@ def tfds_slices(path: str, search: Search) -> list[FileSlice] | None:
     missing: dict[str, set[int]] = {}
     for split, number, skip, take in runs:
         name = split.shard_names[number]
-        entry = (
-            store_for(path).stat(os.path.join(path, name))
-            if "/" in name
-            else folder.entries.get(name)
-        )
+        shard = os.path.join(path, name)
+        entry = store_for(path).stat(shard) if "/" in name else folder.entries.get(name)
         if entry is None:
             missing.setdefault(split.name, set()).add(number)
             continue
@@ -51,11 +48,8 @@ def tfds_slices(path: str, search: Search) -> list[FileSlice] | None:
         slices.append(FileSlice(DataFile(entry, declared=declared), skip, take))
     for name, numbers in missing.items():
         names = folder.splits[name].shard_names
-        search.gap(
-            os.path.join(shown(folder.path), names[min(numbers)]),
-            set(range(len(names))) - numbers,
-            len(names),
-        )
+        first = os.path.join(shown(folder.path), names[min(numbers)])
+        search.gap(first, set(range(len(names))) - numbers, len(names))
     if missing and not slices:
         raise StorageError("every shard that was selected is missing", file=folder.path)
     return slices

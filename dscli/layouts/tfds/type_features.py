@@ -43,11 +43,8 @@ def _describe(node: Type, path: str, above: tuple[Type, ...]) -> Feature:
 
 def _same(first: Type | None, second: Type) -> bool:
     def outline(node: Type) -> tuple[object, ...]:
-        return (
-            node.kind,
-            node.length,
-            sorted((name, outline(child)) for name, child in node.children),
-        )
+        children = sorted((name, outline(child)) for name, child in node.children)
+        return node.kind, node.length, children
 
     return first is not None and outline(first) == outline(second)
 

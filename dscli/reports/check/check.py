@@ -50,12 +50,11 @@ def check_files(
     config: ReadConfig,
     options: ReadOptions,
     settings: Settings,
-    *,
-    require: Sequence[str] = (),
-    lock: str | None = None,
-    write_lock: str | None = None,
-    force: bool = False,
-    scanner: Scanner | None = None,
+    require: Sequence[str],
+    lock: str | None,
+    write_lock: str | None,
+    force: bool,
+    scanner: Scanner | None,
 ) -> CheckReport:
     """Reads each file whole, and once unless it must look for a field first."""
     _compiled(require)  # a mistyped one is told before any file is opened
@@ -76,11 +75,8 @@ def check_files(
         )
         # Records that could not be read would pass for changes of their fields.
         if profile and count and is_complete and all(found.values()):
-            findings.extend(
-                locks.field_differences(
-                    held, lock, locks.field_table(stream.schema, profile), count
-                )
-            )
+            now = locks.field_table(stream.schema, profile)
+            findings.extend(locks.field_differences(held, lock, now, count))
     checked = [CheckedFile(each.path, each.records) for each in checks]
     report = _report(count, checked, [*(each.findings for each in checks), findings])
     if not (write_lock and profile and report.ok):
@@ -221,12 +217,8 @@ def _note_failures(rows: Rows, expression: "Expression", findings: Findings) -> 
 def _report(count: int, files: list[CheckedFile], found: list[Findings]) -> CheckReport:
     def position(fault: DscliError) -> tuple[object, ...]:
         number = re.search(r"\d+", fault.place or "")
-        return (
-            not fault.file,
-            natural_key(fault.file or ""),
-            not number,
-            int(number[0]) if number else 0,
-        )
+        file = fault.file or ""
+        return not file, natural_key(file), not number, int(number[0]) if number else 0
 
     faults = sorted((fault for findings in found for fault in findings.errors()), key=position)
     return CheckReport(count, files, faults, sum(map(len, found)))

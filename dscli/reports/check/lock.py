@@ -20,7 +20,7 @@ from dscli.runtime.versions import require_readable
 from dscli.schema.field_table import fields_of, schema_of_table, table_entry, unique_paths
 from dscli.schema.profile import Profile
 from dscli.schema.settling import FormatLimits, settle
-from dscli.schema.types import Type
+from dscli.schema.types import Type, type_text
 from dscli.storage.store import read_whole, store_for
 
 FORMAT_VERSION = 1
@@ -169,34 +169,20 @@ def file_differences(
 def field_differences(
     lock: Lock, lock_path: str, now: Mapping[str, Mapping[str, Any]], records: int
 ) -> Iterator[ExpectationError]:
-    locked_records = sum(file.records for file in lock.files.values())
+    locked = sum(file.records for file in lock.files.values())
 
     def causes(old: Mapping[str, Any] | None, new: Mapping[str, Any] | None) -> Iterable[str]:
-        if old is None or new is None:
-            yield (
-                f"it is new, as {_shown(new)}"
-                if new
-                else f"it was {_shown(old or {})}, and is now gone"
-            )
+        before, after = (each and type_text(each["dtype"], each["shape"]) for each in (old, new))
+        if not (old and new):
+            yield f"it is new, as {after}" if new else f"it was {before}, and is now gone"
             return
-        if _shown(old) != _shown(new):
-            yield f"it was {_shown(old)}, and is now {_shown(new)}"
-        was, present = old.get("present", locked_records), new["present"]
+        if before != after:
+            yield f"it was {before}, and is now {after}"
+        was, present = old.get("present", locked), new["present"]
         # When the count changes, so does every field's; that says nothing more.
-        if (
-            was != present
-            if records == locked_records
-            else (was == locked_records) != (present == records)
-        ):
-            yield (
-                f"it was in {was} of {locked_records} records, and is now in {present} of {records}"
-            )
+        if was != present if records == locked else (was == locked) != (present == records):
+            yield f"it was in {was} of {locked} records, and is now in {present} of {records}"
 
     for path in sorted({*lock.fields, *now}):
         for cause in causes(lock.fields.get(path), now.get(path)):
             yield ExpectationError(cause, file=lock_path, field=path)
-
-
-def _shown(entry: Mapping[str, Any]) -> str:
-    shape = entry["shape"]
-    return f"{entry['dtype']}[{','.join(map(str, shape))}]" if shape else str(entry["dtype"])

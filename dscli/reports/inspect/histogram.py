@@ -20,11 +20,7 @@ def histogram(of: Measure, numbers: Sequence[float], least: float, most: float) 
     """`least` and `most` are of all values, not only of the sampled ones."""
     if not numbers or least >= most:
         return None
-    if (
-        isinstance(least, int)
-        and isinstance(most, int)
-        and all(type(one) is int for one in numbers)
-    ):
+    if type(least) is int and type(most) is int and all(type(one) is int for one in numbers):
         step = _whole_step(most - least + 1)
         counts = [0] * ((most - least) // step + 1)
         for number in numbers:

@@ -18,6 +18,7 @@ from dscli.reports.inspect.summaries import (
 from dscli.reports.inspect.tfds import class_name, feature_of
 from dscli.runtime.settings import format_size
 from dscli.runtime.text import printable
+from dscli.schema.types import type_text
 from dscli.stream.provenance import DatasetInfo
 
 _UNEVEN = 1.5
@@ -101,7 +102,7 @@ def labelled(summary: FieldSummary, value: Any, width: int) -> str:
 
 
 def type_name(summary: FieldSummary) -> str:
-    return summary.dtype + (f"[{','.join(map(str, summary.shape))}]" if summary.shape else "")
+    return type_text(summary.dtype, summary.shape)
 
 
 def is_categorical(summary: FieldSummary) -> bool:

@@ -21,9 +21,8 @@ def _feature(hint: str | None) -> Mapping[str, Any]:
 
 def feature_of(field: Field) -> str | None:
     """The feature's class, such as Image or ClassLabel."""
-    return (
-        str(_feature(field.leaf.hint("tfds")).get("pythonClassName", "")).rpartition(".")[2] or None
-    )
+    qualified = str(_feature(field.leaf.hint("tfds")).get("pythonClassName", ""))
+    return qualified.rpartition(".")[2] or None
 
 
 def class_name(field: Field, label: object) -> str | None:

@@ -16,8 +16,9 @@ namespace dscli {
 // Before 3.14, an exiting Python ends any other thread that asks for the GIL by unwinding its
 // stack, which would abort the process or run destructors without the GIL. So whatever may take the
 // GIL or run Python code goes through here, and such a thread sleeps instead, as it does in 3.14.
-// The handler is given no object, which UBSan would report.
-template <class Enter> __attribute__((no_sanitize("null"))) auto enter_python(Enter enter) {
+// The sanitizers misjudge such an unwinding: it throws no object, and leaves the stack poisoned.
+template <class Enter>
+__attribute__((no_sanitize("address", "null"))) auto enter_python(Enter enter) {
 #ifdef __GLIBCXX__
   try {
     return enter();

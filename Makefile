@@ -19,7 +19,7 @@ compile = $(BIN)/cmake -S dscli/kernel -B $(VENV)/kernel-$1 --log-level=WARNING 
 	&& $(BIN)/ninja -C $(VENV)/kernel-$1 --quiet $(if $(JOBS),-j$(JOBS)) \
 	&& $(BIN)/cmake --install $(VENV)/kernel-$1 --prefix $2 >/dev/null
 
-.PHONY: demo build test test-sanitizers test-reference test-packaging lint format docs sample-data fuzz bench clean
+.PHONY: demo build test test-sanitizers test-reference test-judges test-packaging lint format docs sample-data fuzz bench clean
 
 demo: build
 	@PATH="$(BIN):$$PATH" bash sample_data/demo.sh
@@ -45,6 +45,11 @@ test-sanitizers: $(VENV)/dev
 test-reference: build .venv-reference/built
 	DSCLI=$(BIN)/dscli PYTHONPATH=$(CURDIR) .venv-reference/bin/pytest \
 		--confcutdir tests/reference tests/reference $(ARGS)
+
+# datasets, webdataset, Grain and others judge their own formats. Some tests download tokenizers.
+test-judges: build $(VENV)/dev .venv-judges/built
+	DSCLI=$(BIN)/dscli PYTHONPATH=$(CURDIR) .venv-judges/bin/pytest \
+		--confcutdir tests/judges tests/judges $(ARGS)
 
 test-packaging: $(VENV)/dev
 	PYTHON=$(BIN)/python bash tests/packaging.sh
@@ -98,7 +103,7 @@ $(VENV)/dev: $(VENV)/installed tests/requirements.txt
 	$(PIP) install --requirement tests/requirements.txt
 	@touch $@
 
-.venv-reference/built: tests/reference/requirements.txt
+.venv-reference/built .venv-judges/built: .venv-%/built: tests/%/requirements.txt
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet --requirement $<
 	@touch $@

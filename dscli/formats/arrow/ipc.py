@@ -3,17 +3,19 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import zip_longest
 
 import numpy as np
 import pyarrow as pa
 
 from dscli import kernel
 from dscli.formats.arrow.columns import BatchBuilder, Blocks, slices_of, to_values
+from dscli.formats.arrow.projection import Detail, project
 from dscli.formats.arrow.schemas import Metadata, read_metadata, types_of
 from dscli.formats.base import EncodeOptions, Encoding, FileHeader, OpenOptions, ReadContext
 from dscli.formats.jsonl import JSON
 from dscli.formats.tfrecord.records import LOOSE_EXAMPLE, RAW, SEQUENCE
-from dscli.kernel import IDENTITY, Buffer, Rows, offsets_of, rows_from_offsets
+from dscli.kernel import IDENTITY, Buffer, Fault, Rows, offsets_of, rows_from_offsets
 from dscli.runtime.errors import DataError, DscliError
 from dscli.runtime.settings import BATCH_BYTES
 from dscli.schema.nodes import conformer
@@ -42,23 +44,26 @@ def naming_errors(source: Source, what: str) -> Iterator[None]:
         raise DataError(f"truncated or damaged {what} ({error})", file=source.name) from None
 
 
-def header_of(schema: pa.Schema, count: int | None = None) -> FileHeader:
+def header_of(stored: pa.Schema, options: OpenOptions, count: int | None = None) -> FileHeader:
+    schema, columns, left_out = project(stored, options)
     metadata = read_metadata(schema)
     ordered = bool(metadata and metadata.ordered)
     if metadata and metadata.rows and schema.types == _ROWS_SCHEMA.types:
         if metadata.rows not in _ROW_CODECS:
             raise DataError(f"its records have the unknown encoding '{metadata.rows}'")
-        return FileHeader(
-            _ROW_CODECS[metadata.rows], metadata.schema, records=count, ordered=ordered
-        )
+        codec, detail = _ROW_CODECS[metadata.rows], Detail(None, None)
+        return FileHeader(codec, metadata.schema, records=count, ordered=ordered, detail=detail)
     records_type, columns_type = types_of(schema)
-    return FileHeader(VALUES, records_type, records=count, ordered=ordered, detail=columns_type)
+    detail = Detail(columns_type, columns)
+    return FileHeader(
+        VALUES, records_type, records=count, ordered=ordered, detail=detail, left_out=left_out
+    )
 
 
 def rows_of(batches: Iterator[pa.RecordBatch], context: ReadContext) -> Batches:
     header = context.header
-    if header.detail:
-        yield from to_values(batches, header.detail, context.number)
+    if header.detail.types:
+        yield from to_values(batches, header.detail.types, context.number)
         return
     check = kernel.validate_values() if header.codec == VALUES else IDENTITY
     index = 0
@@ -71,8 +76,26 @@ def rows_of(batches: Iterator[pa.RecordBatch], context: ReadContext) -> Batches:
             rows = rows_from_offsets(
                 np.frombuffer(data or b"", np.uint8).data, bounds.data, context.number, index
             )
+            if header.codec == JSON and (sound := _json_lines(rows)) < len(rows):
+                yield from filter(None, [rows[:sound]])
+                raise DataError(
+                    "damaged: it is not one line of JSON", place=f"record {index + sound}"
+                )
             yield from rows_before_error(check, rows)
             index += len(rows)
+
+
+def _json_lines(rows: Rows) -> int:
+    """How many rows, from the first, are what JSONL's reader makes. Later stages trust that."""
+    scanner = kernel.JsonScanner(0, rows.nbytes + 1, in_array=False)
+    try:
+        scanned = scanner.feed(kernel.end_line()(rows).joined(), last=True)
+    except Fault as fault:
+        scanned = fault.sound or PAUSE
+    if len(scanned) == len(rows) and bytes(offsets_of(scanned)) == bytes(offsets_of(rows)):
+        return len(rows)
+    pairs = zip_longest(rows.to_list(), scanned.to_list())
+    return min(len(rows) - 1, next(at for at, (row, line) in enumerate(pairs) if row != line))
 
 
 def _is_file(source: Source) -> bool:
@@ -91,32 +114,31 @@ def _open_stream(file: ChunkFile) -> pa.RecordBatchReader:
 def describe(source: Source, options: OpenOptions) -> FileHeader:
     with naming_errors(source, "Arrow data"):
         if not _is_file(source):
-            return header_of(_open_stream(ChunkFile(source.peek())).schema)
+            return header_of(_open_stream(ChunkFile(source.peek())).schema, options)
         with source.open() as file:
-            return header_of(pa.ipc.open_file(file).schema)
+            return header_of(pa.ipc.open_file(file).schema, options)
 
 
 def read(context: ReadContext) -> Batches:
     with naming_errors(context.source, "Arrow data"):
-        batches = (
-            _file_batches(context.source) if _is_file(context.source) else _stream_batches(context)
-        )
-        yield from rows_of(batches, context)
+        batches = _file_batches if _is_file(context.source) else _stream_batches
+        yield from rows_of(batches(context), context)
 
 
-def _file_batches(source: Source) -> Iterator[pa.RecordBatch]:
+def _file_batches(context: ReadContext) -> Iterator[pa.RecordBatch]:
+    source, columns = context.source, context.header.detail.columns
     with source.open() as file:
-        reader = pa.ipc.open_file(file)
+        reader = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(included_fields=columns))
         for number in range(reader.num_record_batches):
             batch = reader.get_batch(number)
             # `nbytes` would follow offsets that are not yet validated.
             source.settings.reporter.advance(batch.get_total_buffer_size())
-            yield batch
+            yield batch.select([]) if columns == [] else batch  # to pyarrow, none means all
 
 
 def _stream_batches(context: ReadContext) -> Iterator[pa.RecordBatch]:
     """Reads joined streams too. A stream that merely stops looks finished, hence the end mark."""
-    source = context.source
+    source, columns = context.source, context.header.detail.columns
     file = ChunkFile(context.chunks())
     first, total = None, 0
     while not file.at_end():
@@ -137,7 +159,7 @@ def _stream_batches(context: ReadContext) -> Iterator[pa.RecordBatch]:
                 raise
             count += batch.num_rows
             marked = extra.get(_END_KEY) if extra else None
-            yield batch
+            yield batch if columns is None else batch.select(columns)
         total += count
         metadata = read_metadata(first)
         if metadata and metadata.marks_end and marked != str(count).encode():

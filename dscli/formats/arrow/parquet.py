@@ -12,7 +12,7 @@ from dscli.formats.arrow.ipc import OutputFile, header_of, naming_errors, rows_o
 from dscli.formats.arrow.schemas import Metadata
 from dscli.formats.base import EncodeOptions, Encoding, FileHeader, OpenOptions, ReadContext
 from dscli.kernel import Rows
-from dscli.runtime.errors import TypeConflictError
+from dscli.runtime.errors import DataError, TypeConflictError
 from dscli.runtime.settings import BATCH_BYTES
 from dscli.schema.nodes import conformer
 from dscli.schema.types import Type
@@ -26,7 +26,16 @@ _ROW_GROUP_BYTES = 24 << 20
 def describe(source: Source, options: OpenOptions) -> FileHeader:
     with naming_errors(source, "Parquet file"), source.open() as file:
         parquet = pq.ParquetFile(file)
-        return header_of(parquet.schema_arrow, parquet.metadata.num_rows)
+        return header_of(parquet.schema_arrow, options, _count(parquet.metadata))
+
+
+def _count(metadata: pq.FileMetaData) -> int:
+    """An old parquet-rs left the total at 0."""
+    count = sum(metadata.row_group(at).num_rows for at in range(metadata.num_row_groups))
+    if metadata.num_rows not in (0, count) or count < 0:
+        cause = f"it declares {metadata.num_rows} records, but its row groups declare {count}"
+        raise DataError(f"damaged Parquet footer: {cause}")
+    return int(count)
 
 
 def read(context: ReadContext) -> Batches:
@@ -39,11 +48,16 @@ def _batches(context: ReadContext) -> Iterator[pa.RecordBatch]:
         parquet = pq.ParquetFile(
             file, buffer_size=BATCH_BYTES // 4, pre_buffer=False, page_checksum_verification=True
         )
+        left_out = set(context.header.left_out)
+        paths = parquet.reader.column_paths
+        leaves = [at for at, path in enumerate(paths) if path[0] not in left_out]
         for number in range(parquet.num_row_groups):
             group = parquet.metadata.row_group(number)
             size = context.chunk_size * group.num_rows // max(1, group.total_byte_size)
-            yield from parquet.iter_batches(min(max(1, size), 16384), [number], use_threads=False)
-            columns = map(group.column, range(group.num_columns))
+            yield from parquet.reader.iter_batches(
+                min(max(1, size), 16384), [number], leaves, False
+            )
+            columns = map(group.column, leaves)
             context.source.settings.reporter.advance(
                 sum(column.total_compressed_size for column in columns)
             )

@@ -1,8 +1,9 @@
 """NPZ archives: a record is one row of every member."""
 
+import lzma
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
 from typing import IO, cast
@@ -29,6 +30,8 @@ from dscli.stream.spool import ByteSpool
 from dscli.stream.stream import Batches, Stream
 
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OverflowError)
+_DIRECTORY_ENTRY = b"PK\x01\x02"
+_ENCRYPTED = 1
 
 
 def _field_name(member: str) -> str:
@@ -44,20 +47,34 @@ def _archive(source: Source) -> Iterator[zipfile.ZipFile]:
             except _ZIP_ERRORS as error:
                 raise DataError(f"truncated or damaged zip archive ({error})") from None
             with archive:
+                _require_whole(archive.infolist())
                 yield archive
     except DscliError as error:
         error.file = source.name
         raise
 
 
+def _require_whole(members: list[zipfile.ZipInfo]) -> None:
+    """zipfile passes over members in both these cases."""
+    if any(_DIRECTORY_ENTRY in member.comment for member in members):
+        raise DataError("damaged zip archive (an entry of its directory runs into the next)")
+    if start := min((member.header_offset for member in members), default=0):
+        cause = "the zip archive's directory leaves out all before this: it is damaged, or joined"
+        raise DataError(f"{cause} to another", place=f"byte {max(0, start)}")
+
+
 def _member_chunks(archive: zipfile.ZipFile, member: str, size: int) -> Iterator[bytes]:
+    if archive.getinfo(member).flag_bits & _ENCRYPTED:
+        raise DataError("an encrypted zip member is not supported; unpack it")
     try:
-        if archive.getinfo(member).header_offset < 0:
-            raise ValueError("a bad offset")
         with archive.open(member) as file:
             while chunk := file.read(size):
                 yield chunk
-    except _ZIP_ERRORS as error:
+    except NotImplementedError:
+        raise DataError("this zip member's compression is not supported; unpack it") from None
+    except (*_ZIP_ERRORS, lzma.LZMAError, OSError) as error:
+        if isinstance(error, OSError) and error.errno:  # bzip2's have none
+            raise
         raise DataError(f"damaged zip member ({error or 'truncated'})") from None
 
 
@@ -75,36 +92,51 @@ def _naming(member: str) -> Iterator[None]:
 
 
 def describe(source: Source, options: OpenOptions) -> FileHeader:
-    headers: dict[str, Header] = {}
-    types = {}
     with _archive(source) as archive:
-        members = [name for name in archive.namelist() if not name.endswith("/")]
-        if len(set(map(_field_name, members))) < len(members):
+        stored = [name for name in archive.namelist() if not name.endswith("/")]
+        members = {_field_name(member): member for member in stored}
+        if len(members) < len(stored):
             raise DataError("two members of the archive have the same name")
         if options.member is not None:
-            names = list(map(_field_name, members))
-            if _field_name(options.member) not in names:
-                raise UsageError(
-                    f"there is no member '{options.member}'{suggestion(options.member, names)}"
-                )
-            members = [members[names.index(_field_name(options.member))]]
-        for member in members:
-            with _naming(member):
-                file = ChunkFile(_member_chunks(archive, member, PEEK_BYTES))
-                if not member.endswith(".npy") and not _is_array(archive, member):
-                    raise DataError("a zip archive, but no NPZ: this member is no array; unpack it")
-                header = headers[member] = checked_header(file, source.settings)
-                types[_field_name(member)] = type_of(header.dtype, header.shape[1:])
-        if options.member is None:
-            _require_columns(headers, source)
+            if _field_name(options.member) not in members:
+                raise _no_member(options.member, members)
+            return _header_of(archive, [members[_field_name(options.member)]], source, bare=True)
+        if wanted := [member for name, member in members.items() if options.wants(name)]:
+            left_out = tuple(name for name in members if not options.wants(name))
+            return _header_of(archive, wanted, source)._replace(left_out=left_out)
+        try:  # other inputs may have the fields, and then this one's records still count
+            return _header_of(archive, stored, source)
+        except DataError:
+            if not options.fields:
+                raise
+            raise _no_member(options.fields[0], members) from None
+
+
+def _no_member(name: str, names: Iterable[str]) -> UsageError:
+    return UsageError(f"there is no member '{name}'{suggestion(name, names)}")
+
+
+def _header_of(
+    archive: zipfile.ZipFile, members: list[str], source: Source, bare: bool = False
+) -> FileHeader:
+    headers: dict[str, Header] = {}
+    types = {}
+    for member in members:
+        with _naming(member):
+            file = ChunkFile(_member_chunks(archive, member, PEEK_BYTES))
+            if not member.endswith(".npy") and not _is_array(archive, member):
+                raise DataError("a zip archive, but no NPZ: this member is no array; unpack it")
+            header = headers[member] = checked_header(file, source.settings)
+            types[_field_name(member)] = type_of(header.dtype, header.shape[1:])
     count = next((int(np.prod(header.shape[:1])) for header in headers.values()), 0)
     columns = {
         _field_name(name): (header.dtype, header.shape[1:]) for name, header in headers.items()
     }
-    if options.member is not None:
+    if bare:
         name, schema = types.popitem()
         codec = array_codec(*columns[name])
         return FileHeader(codec, schema, records=count, label=name, detail=headers)
+    _require_columns(headers, source)
     codec = array_codec(packed_dtype(columns), (), "members")
     return FileHeader(codec, struct(types), records=count, is_empty=not headers, detail=headers)
 
@@ -122,9 +154,8 @@ def _require_columns(headers: dict[str, Header], source: Source) -> None:
             )
         else:
             continue
-        raise DataError(
-            f"{problem}; read one member as {source.name}:{_field_name(first)}", field=name
-        )
+        advice = f"read one member as {source.name}:{_field_name(first)}, or some with --fields"
+        raise DataError(f"{problem}; {advice}", field=name)
     if sum(header.row_size for header in headers.values()) > min(
         source.settings.max_record_size, 2**31 - 1
     ):

@@ -13,6 +13,7 @@ from dscli.kernel import Converter, Rows
 from dscli.runtime.errors import DataError
 from dscli.runtime.origins import Unit, translate_errors
 from dscli.runtime.settings import BATCH_BYTES
+from dscli.schema.paths import lies_under
 from dscli.schema.settling import FormatLimits
 from dscli.schema.types import Type
 from dscli.storage.base import Output
@@ -41,6 +42,14 @@ class OpenOptions(NamedTuple):
     """It will be salvaged, so damaged first records should not decide what it holds."""
     own: Any = None
     """An instance of the format's `read_options`."""
+    fields: tuple[str, ...] | None = None
+    """The paths of all that will be used, so a format may leave out the rest. None is all."""
+
+    def wants(self, name: str) -> bool:
+        """Whether any of a top-level field will be used."""
+        return self.fields is None or any(
+            name == path or lies_under(name, path) or lies_under(path, name) for path in self.fields
+        )
 
 
 class FileHeader(NamedTuple):
@@ -50,6 +59,7 @@ class FileHeader(NamedTuple):
     schema: Type
     variant: str = ""
     records: int | None = None
+    """Any other number of rows is damage."""
     ordered: bool = False
     is_empty: bool = False
     """It has no records and declares nothing, so it agrees with any other input."""
@@ -60,6 +70,8 @@ class FileHeader(NamedTuple):
     """What `zip` calls a bare value, if not by the file's name."""
     detail: Any = None
     """Whatever the format's own `read` needs."""
+    left_out: tuple[str, ...] = ()
+    """Fields that are not wanted, and so are in neither the `schema` nor the rows."""
 
 
 class ReadContext(NamedTuple):

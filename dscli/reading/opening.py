@@ -1,23 +1,25 @@
 """Opens one file: finds what it holds, and reads a slice of it against what was declared."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from typing import NamedTuple
 
 from dscli.formats.base import FileHeader, Format, OpenOptions, ReadContext
-from dscli.formats.damage import OnDamage
+from dscli.formats.damage import Damage, OnDamage
 from dscli.formats.detection import identify
 from dscli.formats.registry import FORMATS, own_options, parse_format, require_options_used, titles
 from dscli.kernel import IDENTITY, Converter
 from dscli.layouts.slices import DataFile, FileMetadata, FileSlice
+from dscli.reading.guards import held_to_count, miscount, unchanged
 from dscli.reading.input_types import InputType
 from dscli.reading.locate import locate
-from dscli.runtime.errors import UsageError
+from dscli.runtime.errors import DataError, TypeConflictError, UsageError
 from dscli.runtime.fault_policy import OnFault
 from dscli.runtime.origins import SourceName, source_number
 from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.settings import Settings
+from dscli.schema.paths import lies_under
 from dscli.storage.source import Source
 from dscli.stream.stream import Batches, InputFile, limited, rows_before_error, skipping
 
@@ -52,7 +54,8 @@ class OpenFile(NamedTuple):
         """Without the `check`, a slice runs to its file's real end unless it is `capped`."""
         context = ReadContext(self.source, self.header, self.info.source, chunk_size, keep)
         declared = self.file.declared
-        with closing(self.format.read(context)) as whole:
+        whole = held_to_count(self.format.read(context), self.header.records, self.source.name)
+        with unchanged(self.file.entry), closing(whole):
             batches = self._checked(whole, declared) if declared and check else whole
             if wanted.skip:
                 batches = skipping(batches, wanted.skip)
@@ -64,7 +67,20 @@ class OpenFile(NamedTuple):
     def salvage(self, lost: OnDamage, *, keep: bool) -> Batches:
         """The sound rows, going on after damage wherever the format allows it."""
         context = ReadContext(self.source, self.header, self.info.source, keep=keep)
-        return self.format.salvage(context, lost)
+        is_sound = True
+
+        def noted(damage: Damage) -> None:
+            nonlocal is_sound
+            is_sound = False
+            lost(damage)
+
+        found = 0
+        with unchanged(self.file.entry), closing(self.format.salvage(context, noted)) as batches:
+            for rows in batches:
+                found += len(rows)
+                yield rows
+        if is_sound and self.header.records is not None and found != self.header.records:
+            lost(Damage(miscount(self.source.name, self.header.records, found)))
 
     def _checked(self, batches: Batches, declared: FileMetadata) -> Batches:
         found = 0
@@ -102,7 +118,9 @@ def open_file(
     schema = declared.schema if declared else None
     own = own_options(format, options.format_options, writing=False)
     past_damage = repairing or on_fault is not None
-    header = format.describe(source, OpenOptions(variant, file.member, schema, past_damage, own))
+    asked = OpenOptions(variant, file.member, schema, past_damage, own, _wanted(file, options))
+    with unchanged(file.entry):
+        header = _describe(format, source, asked)
     sidecar = declared.by if declared and declared.is_sidecar else None
     if sidecar and declared and not _starts_as_declared(format, header, declared):
         misfit = declared.misfit(source.name, "its first record is not the one that was written")
@@ -114,6 +132,23 @@ def open_file(
     name = f"{format.name}:{header.variant}" if header.variant else format.name
     info = InputFile(source.name, name, source.compression, file.entry.size, number)
     return OpenFile(file, source, format, header, info)
+
+
+def _wanted(file: DataFile, options: ReadOptions) -> tuple[str, ...] | None:
+    """The fields to read, as the file names them."""
+    if not (name := file.name) or not options.fields:
+        return tuple(options.fields) or None
+    if any(path == name or lies_under(name, path) for path in options.fields):
+        return None
+    return tuple(path[len(name) + 1 :] for path in options.fields if lies_under(path, name))
+
+
+def _describe(format: Format, source: Source, options: OpenOptions) -> FileHeader:
+    if options.past_damage and options.fields is not None:
+        # `check` verifies, and a lock hashes, the whole of a file that can be read whole.
+        with suppress(DataError, TypeConflictError):
+            return format.describe(source, options._replace(fields=None))
+    return format.describe(source, options)
 
 
 def _format_of(file: DataFile, source: Source, options: ReadOptions) -> tuple[Format, str]:

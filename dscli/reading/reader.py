@@ -102,7 +102,11 @@ def read_stream(
     if reshapes(options) or options.fill or options.scalars:
         from dscli.reading.shaping import finish_shaping
 
-        stream = finish_shaping(stream, options, lambda: stored_names([*earlier, *kinds.values()]))
+        def names() -> Iterator[str]:
+            yield from stored_names([*earlier, *kinds.values()])
+            yield from (name for opened in files.values() for name in opened.header.left_out)
+
+        stream = finish_shaping(stream, options, names)
     if config.add_tfds_id:
         stream = _with_ids(stream)
     return stream if options.repeat == 1 else repeated(stream, options.repeat)

@@ -1,15 +1,18 @@
 """The local file system."""
 
+import io
 import os
 import stat
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import IO
 
 from dscli.kernel import Buffer
 from dscli.runtime.errors import StorageError, storage_error
 from dscli.runtime.signals import uninterrupted
 from dscli.storage.base import Entry, Output
+from dscli.storage.seekable import SeekableFile
 from dscli.stream.spool import write_fully
 
 
@@ -19,6 +22,21 @@ def _entry(path: str, status: os.stat_result) -> Entry:
     if not stat.S_ISREG(status.st_mode):
         return Entry(path, "pipe")
     return Entry(path, "file", status.st_size, (status.st_ino, status.st_size, status.st_mtime_ns))
+
+
+def _read_at(entry: Entry, offset: int, size: int) -> bytes:
+    # Opening it for each read lets any number of files be interleaved.
+    descriptor = os.open(entry.path, os.O_RDONLY)
+    try:
+        data = os.pread(descriptor, min(size, (entry.size or 1) - offset), offset)
+        unchanged = _entry(entry.path, os.fstat(descriptor)) == entry
+    except OSError as error:
+        raise storage_error(error, entry.path) from error
+    finally:
+        os.close(descriptor)
+    if not unchanged:
+        raise StorageError("the file changed while it was being read", file=entry.path)
+    return data
 
 
 class LocalStore:
@@ -46,17 +64,7 @@ class LocalStore:
     def chunks(self, entry: Entry, size: int) -> Iterator[bytes]:
         offset = 0
         while True:
-            # Opening it for each chunk lets any number of files be interleaved.
-            descriptor = os.open(entry.path, os.O_RDONLY)
-            try:
-                chunk = os.pread(descriptor, min(size, (entry.size or 1) - offset), offset)
-                unchanged = _entry(entry.path, os.fstat(descriptor)) == entry
-            except OSError as error:
-                raise storage_error(error, entry.path) from error
-            finally:
-                os.close(descriptor)
-            if not unchanged:
-                raise StorageError("the file changed while it was being read", file=entry.path)
+            chunk = _read_at(entry, offset, size)
             if chunk and not entry.size:
                 cause = "its file system says that it is empty, but it is not; pipe it in with cat"
                 raise StorageError(cause, file=entry.path)
@@ -67,7 +75,7 @@ class LocalStore:
                 return
 
     def open(self, entry: Entry) -> IO[bytes]:
-        return open(entry.path, "rb")
+        return io.BufferedReader(SeekableFile(partial(_read_at, entry), entry.size or 0))
 
     def identity(self, path: str) -> Hashable:
         status = os.stat(path)

@@ -97,6 +97,24 @@ class Dataset:
         given = None if weights is None else tuple(weights)
         return self.apply(Mix(given, seed, stop_on_empty, count, union), *others)
 
+    def join(
+        self,
+        other: "Dataset",
+        on: Names | Mapping[str, str],
+        *,
+        how: str = "strict",
+        many: bool = False,
+    ) -> "Dataset":
+        """Each record gains the fields of the other's record with its key. The order is kept.
+
+        `on` names the key's fields, or maps these records' names to the other's. A record
+        without a match is an error, unless `how` is inner, left, semi or anti.
+        """
+        from dscli.operations.join import Join, key_pairs
+
+        pairs = tuple(on.items()) if isinstance(on, Mapping) else key_pairs(field_names(on))
+        return self.apply(Join(pairs, how, many), other)
+
     def batch(
         self,
         size: int | Sequence[int],
@@ -183,6 +201,19 @@ class Dataset:
         from dscli.operations.filter import Filter
 
         return self.apply(Filter((where, *more)))
+
+    def sample(
+        self,
+        *,
+        fraction: float | None = None,
+        count: int | None = None,
+        stratify: Names | None = None,
+        seed: int = 0,
+    ) -> "Dataset":
+        """Each record with the chance `fraction`, or exactly `count` of them, in their order."""
+        from dscli.operations.sample import Sample
+
+        return self.apply(Sample(fraction, count, field_names(stratify), seed))
 
     def dedup(self, by: Names | None = None) -> "Dataset":
         """The first of the records that are equal in these fields, or in all."""

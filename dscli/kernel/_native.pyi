@@ -388,6 +388,34 @@ class TallyMerger:
     def finish(self) -> Rows: ...
 
 def print_tally(batch: int, drop_remainder: bool, as_json: bool) -> Converter: ...
+def take_rows(rows: Rows, indexes: Buffer) -> Rows:
+    """A view of the rows at these indexes."""
+
+def key_by_numbers(rows: Rows, numbers: Buffer) -> Rows:
+    """Keys each row by its number, which must not be negative."""
+
+def strip_numbers(numbered: Rows) -> Rows: ...
+def positions_of(numbered: Rows) -> bytes: ...
+def key_at(keyed: Rows, index: int) -> bytes: ...
+def under_keys(keyed: Rows, step: Converter) -> Rows:
+    """Converts rows under their keys."""
+
+def complete_key(parts: Iterable[Converter]) -> Converter:
+    """The parts' keys end to end, or one that is missing if any of them is."""
+
+def drop_missing_keys(keyed: Rows) -> Rows: ...
+
+class KeyTable:
+    """Numbers distinct keys from 0, first seen first."""
+    def __init__(self) -> None: ...
+    def __len__(self) -> int: ...
+    @property
+    def held(self) -> int: ...
+    def add(self, keyed: Rows) -> bytes:
+        """Each row's number."""
+    def find(self, keyed: Rows) -> bytes:
+        """Each row's number, or the table's length if it has none."""
+
 def keep_freed_memory() -> None:
     """
     Has the allocator reuse batch-sized blocks, for the whole process: page faults are slow.

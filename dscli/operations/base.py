@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any
+from typing import Any, TypeVar
 
 from dscli.kernel import Rows
 from dscli.runtime.options import option, parse_seed
 from dscli.stream.stream import Stream
 
+Input = TypeVar("Input")
 SEED = option("--seed N", "An integer, or random. Default: 0.", parse=parse_seed)
 
 
@@ -38,6 +39,10 @@ class Operation:
     def add_keys(self, rows: Rows, epoch: int, position: int) -> Rows:
         """For an exchange: uniform keys of 8 bytes, given the position of the first row."""
         raise NotImplementedError
+
+    def divided(self, inputs: tuple[Input, ...]) -> tuple[Input, ...]:
+        """The first inputs, which workers share out. Each of them needs the whole of any others."""
+        return inputs
 
     @property
     def name(self) -> str:

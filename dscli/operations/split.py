@@ -89,7 +89,7 @@ class Split(Operation):
         shares = _weights(self.into)
         if seed and consecutive and not stratify:
             stream.settings.warn("--seed has no effect with --consecutive")
-        splitter = _Splitter(
+        splitter = Splitter(
             requiring_fields(stream, self.fields), shares, seed % 2**64, consecutive
         )
         counts: Sequence[int | None] = [None] * len(shares)
@@ -125,7 +125,7 @@ def _weights(pairs: Parts) -> dict[str, int]:
     return {name: int(share * scale) for name, share in shares.items()}
 
 
-class _Splitter:
+class Splitter:
     def __init__(
         self, stream: Stream, shares: dict[str, int], seed: int, consecutive: bool
     ) -> None:
@@ -204,14 +204,18 @@ class _Splitter:
 
     def _dealer(self, histogram: Mapping[int, int]) -> kernel.PartAssigner:
         """Classes of one size are rounded together, which keeps the table small."""
+        self.weigh(histogram)
         dealer = kernel.PartAssigner(len(self.weights), self._seed, self._consecutive)
         sizes = sorted(histogram)
         totals = [size * histogram[size] for size in sizes]
         for size, row in zip(sizes, apportion_table(totals, self.weights), strict=True):
             dealer.allot(size, histogram[size], row)
-        counts = apportion(sum(totals), self.weights)
-        self._warn_of(part for part, count in enumerate(counts) if not count)
         return dealer
+
+    def weigh(self, histogram: Mapping[int, int]) -> None:
+        """Sees how many classes there are of each size, before any record is dealt."""
+        counts = apportion(sum(size * number for size, number in histogram.items()), self.weights)
+        self._warn_of(part for part, count in enumerate(counts) if not count)
 
     def _warn_of(self, empty: Iterable[int]) -> None:
         for part in () if self._warned else empty:

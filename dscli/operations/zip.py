@@ -50,7 +50,7 @@ def _zipped(streams: Sequence[Stream], shortest: bool, stack: int | None) -> Str
     inputs = [stream.values() for stream in streams]
     if stack is None:
         combine = kernel.merge_records(stream.label for stream in streams)
-        schema = _merged_type(streams, names)
+        schema = merged_type(streams, names)
     else:
         common = _common_type(streams, names)
         inputs = [
@@ -116,7 +116,7 @@ def _bundles(inputs: list[Stream], names: list[str], epoch: Epoch, shortest: boo
             paired += count
 
 
-def _merged_type(streams: Sequence[Stream], names: list[str]) -> Type:
+def merged_type(streams: Sequence[Stream], names: list[str]) -> Type:
     fields: dict[str, Type] = {}
     owners: dict[str, str] = {}
     for stream, name in zip(streams, names, strict=True):

@@ -6,7 +6,7 @@ from dscli.plan.plan import Plan
 
 def down_to_divided(plan: Plan) -> list[Plan]:
     """The nodes from the last one to that on which workers share out the records."""
-    is_divided = plan.read or len(plan.inputs) > 1
+    is_divided = plan.read or len(plan.operation.divided(plan.inputs)) > 1
     return [plan] if is_divided else [plan, *down_to_divided(plan.inputs[0])]
 
 
@@ -15,4 +15,5 @@ def for_worker(plan: Plan, worker: int, workers: int) -> Plan:
         return plan.then(Take(None, worker, workers))
     if plan.read:
         return Plan(plan.read.with_config(input_context=(worker, workers)), plan.inputs)
-    return Plan(plan.operation, tuple(for_worker(each, worker, workers) for each in plan.inputs))
+    own = [for_worker(each, worker, workers) for each in plan.operation.divided(plan.inputs)]
+    return Plan(plan.operation, (*own, *plan.inputs[len(own) :]))

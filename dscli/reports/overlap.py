@@ -1,16 +1,14 @@
 """Finds the records that two streams share."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from dscli.reports.comparing import Comparer, match_streams, name_of
-from dscli.runtime.errors import UsageError
 from dscli.runtime.origins import describe_origin
 from dscli.runtime.text import counted
-from dscli.stream.fields import requiring_fields
-from dscli.stream.stream import Batches, Epoch, Stream
+from dscli.stream.fields import requiring_keys
+from dscli.stream.stream import Stream
 
 
 class SharedRecord(NamedTuple):
@@ -61,7 +59,7 @@ class OverlapReport:
 def overlap(left: Stream, right: Stream, by: Sequence[str], limit: int) -> OverlapReport:
     left.require_finite("overlap")
     right.require_finite("overlap")
-    comparer = Comparer(_with_keys(left, by), _with_keys(right, by), by)
+    comparer = Comparer(requiring_keys(left, by), requiring_keys(right, by), by)
     found = match_streams(comparer, limit)
     examples = [
         SharedRecord(match.preview, *(describe_origin(origin) for origin in match.first if origin))
@@ -69,23 +67,3 @@ def overlap(left: Stream, right: Stream, by: Sequence[str], limit: int) -> Overl
     ]
     names = (name_of(left), name_of(right))
     return OverlapReport(names, tuple(by), found.shared, found.records, found.in_shared, examples)
-
-
-def _with_keys(stream: Stream, by: Sequence[str]) -> Stream:
-    """As `requiring_fields`, but it says which input lacks one."""
-
-    @contextmanager
-    def naming() -> Iterator[None]:
-        try:
-            yield
-        except UsageError as error:
-            error.file = error.file or (stream.files[0].path if stream.files else None)
-            raise
-
-    def source(epoch: Epoch) -> Batches:
-        with naming():
-            yield from checked.batches(epoch)
-
-    with naming():
-        checked = requiring_fields(stream, by)
-    return stream if checked is stream else checked.derive(source, count=checked.count)

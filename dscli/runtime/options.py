@@ -43,6 +43,13 @@ def parse_seed(flag: str, text: str) -> int:
         raise UsageError(f"{flag} is an integer or random, not '{text}'") from None
 
 
+def parse_number(flag: str, text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise UsageError(f"{flag} is a number, as in 0.5, not '{text}'") from None
+
+
 def parse_size(flag: str, text: str) -> int:
     """Reads 64MB as 64 * 10^6, and 64MiB as 64 * 2^20."""
     match = re.fullmatch(r"(\d+)(?:\.(\d+))?\s*(?:([kmgt])(i?))?b?", text.strip().lower())

@@ -1,6 +1,7 @@
 """Catches a misspelt field before it can pass for a missing one."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import chain
 
 from dscli.kernel import Fault, Rows, find_paths
@@ -67,6 +68,26 @@ def requiring_fields(
         yield from stream.batches(epoch)
 
     return stream.derive(source, count=stream.count)
+
+
+def requiring_keys(stream: Stream, by: Sequence[str]) -> Stream:
+    """As `requiring_fields`, but it says which input lacks one."""
+
+    @contextmanager
+    def naming() -> Iterator[None]:
+        try:
+            yield
+        except UsageError as error:
+            error.file = error.file or (stream.files[0].path if stream.files else None)
+            raise
+
+    def source(epoch: Epoch) -> Batches:
+        with naming():
+            yield from checked.batches(epoch)
+
+    with naming():
+        checked = requiring_fields(stream, by)
+    return stream if checked is stream else checked.derive(source, count=checked.count)
 
 
 class FieldSearch:

@@ -49,6 +49,14 @@ def merged_tallies():
 
 # Each reader, with rows that it takes.
 READERS = {
+    "complete_key": (k.complete_key([KEY]), VALUES),
+    "drop_missing_keys": (k.drop_missing_keys, KEYED),
+    "under_keys": (lambda rows: k.under_keys(rows, k.print_json()), KEYED),
+    "key_at": (lambda rows: k.key_at(rows, 0), KEYED),
+    "KeyTable.add": (lambda rows: k.KeyTable().add(rows), KEYED),
+    "KeyTable.find": (lambda rows: k.KeyTable().find(rows), KEYED),
+    "strip_numbers": (k.strip_numbers, NUMBERED),
+    "positions_of": (k.positions_of, NUMBERED),
     "print_json": (k.print_json(), VALUES),
     "conform": (k.conform(TYPE), VALUES),
     "to_python": (k.to_python, VALUES),

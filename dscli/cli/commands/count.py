@@ -109,8 +109,13 @@ def _count_workers(stage: Stage, executor: Executor, workers: int, fast: bool) -
     reads = (*stage.earlier, stage.read)
     if any(read.config.input_context for read in reads):
         raise UsageError("--workers counts for every worker, so leave out --worker")
-    divided = down_to_divided(executor.plan)[-1]
-    if sum(bool(read.paths) for read in reads) > 1 and not divided.operation.pairs:
+    *later, divided = down_to_divided(executor.plan)
+    joins = sum(len(each.inputs) > 1 for each in later)  # their second inputs are not shared out
+    stages = sum(bool(read.paths) for read in reads)
+    if (
+        stages > 1 + joins * (divided.read is not None and not divided.inputs)
+        and not divided.operation.pairs
+    ):
         raise UsageError(
             "--workers cannot tell how inputs on several stages are shared out; "
             "name them on one stage, or count each worker with --worker I/W"

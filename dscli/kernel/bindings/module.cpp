@@ -82,7 +82,8 @@ static void release_freed_memory() {
 }
 
 using Bind = void(nb::module_&);
-Bind bind_rows, bind_values, bind_formats, bind_records, bind_padding, bind_ordering, bind_reports;
+Bind bind_rows, bind_values, bind_formats, bind_records, bind_padding, bind_ordering, bind_reports,
+    bind_indexing;
 
 }  // namespace dscli
 
@@ -91,7 +92,7 @@ NB_MODULE(_native, module) {
   nb::set_leak_warnings(false);  // daemon threads may hold batches at exit
   nb::register_exception_translator(translate);
   for (Bind* bind : {bind_rows, bind_values, bind_formats, bind_records, bind_padding,
-                     bind_ordering, bind_reports})
+                     bind_ordering, bind_reports, bind_indexing})
     bind(module);
   module.def(
       "keep_freed_memory", keep_freed_memory,

@@ -1,0 +1,216 @@
+"""`join`: each record gains the fields of the one in a second input that has its key."""
+
+import json
+import math
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from dscli import kernel
+from dscli.kernel import Rows
+from dscli.operations.base import Input, Operation
+from dscli.operations.zip import merged_type
+from dscli.runtime.errors import DscliError, ExpectationError, UsageError
+from dscli.runtime.origins import error_at
+from dscli.runtime.text import counted, shortened
+from dscli.schema.paths import choose, type_at
+from dscli.schema.types import BARE_NAME
+from dscli.stream.codec import VALUES
+from dscli.stream.fields import requiring_keys
+from dscli.stream.stream import Batches, Epoch, Stream, merged
+
+if TYPE_CHECKING:
+    from dscli.operations.join.matching import Matcher
+
+KeyPairs = tuple[tuple[str, str], ...]
+"""Each field of the key: its name on the left, and on the right."""
+HOWS = ("strict", "inner", "left", "semi", "anti")
+_KINDS = {bool: "a bool", int: "a number", float: "a number", str: "text", bytes: "text"}
+
+
+def key_pairs(names: Iterable[str]) -> KeyPairs:
+    """Reads `id` and `left=right`."""
+    pairs = tuple((name.partition("=")[0], name.rpartition("=")[2]) for name in names)
+    if not pairs or not all(map(all, pairs)):
+        raise UsageError("--on is written A,B or left=right")
+    return pairs
+
+
+@dataclass(frozen=True)
+class Join(Operation):
+    on: KeyPairs
+    how: str = "strict"
+    many: bool = False
+
+    @property
+    def merges(self) -> bool:
+        return self.how not in ("semi", "anti")
+
+    def divided(self, inputs: tuple[Input, ...]) -> tuple[Input, ...]:
+        return inputs[:1]
+
+    def build(self, left: Stream, right: Stream) -> Stream:
+        if self.how not in HOWS:
+            raise UsageError(f"--how is {', '.join(HOWS[:-1])} or {HOWS[-1]}, not '{self.how}'")
+        right.require_finite("the second input of join")
+        if self.many and not self.merges:
+            left.settings.warn(f"--many has no effect with --how {self.how}")
+        sides = _Sides(self, left.with_json_opened(), right.with_json_opened())
+        is_each_once = self.how in ("strict", "left") and not self.many
+        joined = merged(
+            [sides.left, right],
+            sides.batches,
+            count=left.count if is_each_once else None,
+            ordered=left.ordered,
+        )
+        if not self.merges:
+            return replace(joined, schema=left.schema)
+        added = choose(sides.right.schema, sides.right_paths, keep=False)
+        if self.how == "left":
+            optional = {name: replace(field, optional=True) for name, field in added.children}
+            added = added.with_fields(optional)
+        both = [replace(sides.left, label=BARE_NAME), replace(right, schema=added)]
+        schema = merged_type(both, [sides.left_name, sides.right_name])
+        merge = kernel.merge_records([BARE_NAME] * 2)
+        return joined.map(merge, codec=VALUES, schema=schema, provenance=None)
+
+
+def _name_of(stream: Stream, otherwise: str) -> str:
+    paths = [file.path for file in stream.files]
+    return paths[0] + " and the rest" * (len(paths) > 1) if paths else otherwise
+
+
+def _inside_name(stream: Stream, path: str) -> str:
+    """NAME=INPUT moves a key into a field, where --on need not follow it."""
+    fields = stream.schema.fields
+    if len(fields) == 1 and not type_at(stream.schema, path):
+        name, field = next(iter(fields.items()))
+        return name if path == BARE_NAME and field.is_bare else f"{name}/{path}"
+    return path
+
+
+class _Sides:
+    def __init__(self, join: Join, left: Stream, right: Stream) -> None:
+        self._join = join
+        self.left_name = _name_of(left, "the first input")
+        self.right_name = _name_of(right, "the second input")
+        self._left_paths = [_inside_name(left, path) for path, _ in join.on]
+        self.right_paths = [_inside_name(right, path) for _, path in join.on]
+        left = requiring_keys(left, self._left_paths)
+        self.left = left.values() if join.merges else left
+        self.right = requiring_keys(right, self.right_paths)
+        self._example: list[object] = []
+        """A key of the right side."""
+
+    def _key(self, stream: Stream, paths: Sequence[str]) -> kernel.Converter:
+        return kernel.complete_key([kernel.record_key([path]) for path in paths])
+
+    def _right_rows(self, epoch: Epoch) -> Batches:
+        paths, merges = self.right_paths, self._join.merges
+        values = self.right.values(() if merges else paths)
+        add_key = kernel.with_key(self._key(values, paths))
+        chosen = kernel.IDENTITY if merges else kernel.keep_fields(paths)
+        rest = chosen.then(kernel.drop_fields(paths))
+
+        def keyed(rows: Rows) -> Rows:
+            whole = kernel.drop_missing_keys(add_key(rows))
+            if whole and not self._example:
+                self._example = _key_values(kernel.strip_keys(whole[:1]), paths)
+            return kernel.under_keys(whole, rest)
+
+        # Every epoch of the left meets the same right.
+        return values.map(keyed).batches(Epoch(replay=epoch.replay))
+
+    def batches(self, epoch: Epoch) -> Batches:
+        from dscli.operations.join.matching import Matcher, Table
+
+        join, left, settings = self._join, self.left, self.left.settings
+        matcher = Matcher(
+            join.merges,
+            keeps_matched=join.how != "anti",
+            keeps_unmatched=join.how in ("left", "anti"),
+            allowed=(join.how == "strict", math.inf if join.many or not join.merges else 1),
+            refusal=self._refusal,
+        )
+        key = left.codec.decoder(self._left_paths).then(self._key(left, self._left_paths))
+        table = Table()
+        first: list[Rows] = []
+
+        def keyed_left() -> Batches:
+            for rows in left.map(kernel.with_key(key)).batches(epoch):
+                if rows and not first:
+                    first.append(kernel.strip_keys(rows[:1]).copy())
+                yield rows
+
+        with closing(self._right_rows(epoch)) as right, closing(keyed_left()) as rows:
+            for keyed in right:
+                table.add(keyed)
+                if table.held > settings.memory:
+                    left.require_finite("join, once its second input outgrows --memory,")
+                    rest = _then(table.added, right)
+                    del table
+                    yield from matcher.beyond_memory(rows, rest, settings)
+                    break
+            else:
+                yield from matcher.in_memory(rows, table.seal())
+        self._conclude(matcher, first)
+
+    def _left_key(self, row: Rows) -> list[object]:
+        return _key_values(self.left.codec.decoder()(row), self._left_paths)
+
+    def _other_kinds(self, key: list[object]) -> str:
+        """Why these keys can never be equal, if that is so."""
+        for (name, other), own, theirs in zip(self._join.on, key, self._example, strict=False):
+            kinds = [_KINDS.get(type(value), "a list or an object") for value in (own, theirs)]
+            if own is not None and kinds[0] != kinds[1]:
+                function = {"text": "str", "a number": "int"}.get(kinds[1])
+                advice = f"; convert it first, with select --set '{name}={function}({name})'"
+                return (
+                    f"{_shown(own)} is {kinds[0]}, but each {other} of {self.right_name} seems to "
+                    f"be {kinds[1]}, such as {_shown(theirs)}{advice if function else ''}"
+                )
+        return ""
+
+    def _refusal(self, row: Rows, matches: int) -> DscliError:
+        key = self._left_key(row)
+        names = (name for name, _ in self._join.on)
+        shown = ", ".join(f"{name} {_shown(value)}" for name, value in zip(names, key, strict=True))
+        if matches:
+            advice = "--many gives one record for each"
+        else:
+            missing = "a missing key matches nothing; " * (None in key)
+            usual = f"{missing}--how inner drops such records, and --how left keeps them"
+            advice = self._other_kinds(key) or usual
+        found = counted(matches, "record") if matches else "no record"
+        cause = f"{shown} matches {found} of {self.right_name}; {advice}"
+        return error_at(ExpectationError, row.origin(0), cause)
+
+    def _conclude(self, matcher: "Matcher", first: list[Rows]) -> None:
+        how, settings = self._join.how, self.left.settings
+        if first and not matcher.matched and (why := self._other_kinds(self._left_key(first[0]))):
+            settings.warn(f"no record of {self.left_name} has a match: {why}")
+        elif matcher.unmatched and how in ("inner", "left"):
+            total = counted(matcher.matched + matcher.unmatched, "record")
+            fate = "dropped" if how == "inner" else "kept without its fields"
+            settings.note(
+                f"{matcher.unmatched} of {total} had no match in {self.right_name}: {fate}"
+            )
+
+
+def _then(held: list[Rows], rest: Batches) -> Batches:
+    """Lets go of each held batch once it has been passed on."""
+    held.reverse()
+    while held:
+        yield held.pop()
+    yield from rest
+
+
+def _key_values(value: Rows, paths: Sequence[str]) -> list[object]:
+    terms = (kernel.Term("field", path, detail=path.encode()) for path in paths)
+    found = [kernel.to_python(kernel.evaluator(term)(value))[0] for term in terms]
+    return [each[0] if isinstance(each, list) and len(each) == 1 else each for each in found]
+
+
+def _shown(value: object) -> str:
+    return shortened(json.dumps(value, ensure_ascii=False, default=repr), 80)

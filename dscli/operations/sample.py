@@ -1,0 +1,112 @@
+"""`sample`: some of the records, drawn at random, in their order."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Annotated
+
+from dscli import kernel
+from dscli.kernel import Rows
+from dscli.operations.base import SEED, Operation
+from dscli.operations.split import Splitter
+from dscli.runtime.errors import UsageError, require_count
+from dscli.runtime.options import option, parse_names, parse_number
+from dscli.stream.fields import requiring_fields
+from dscli.stream.stream import Batches, Epoch, Stream, limited
+
+# Keeps its draws apart from those of `split` and `shuffle`. It may never change.
+_SALT = int.from_bytes(b"sampling", "big")
+
+
+@dataclass(frozen=True)
+class Sample(Operation):
+    """Keeps some records, drawn at random, in their order.
+
+    The draw is the same in every epoch, and independent of those of split and shuffle.
+
+    Example:
+        dscli sample train.tfrecord --count 1000 --stratify label -o small.tfrecord
+
+    Memory: streams. --count and --stratify count first, for which a pipe is copied to --tmp.
+    """
+
+    fraction: Annotated[
+        float | None,
+        option("--fraction P", "Keep each record with this chance.", parse=parse_number),
+    ] = None
+    count: Annotated[int | None, option("--count, -n N", "Keep exactly N records.")] = None
+    stratify: Annotated[
+        tuple[str, ...],
+        option("--stratify F[,G]", "Keep the classes in proportion.", parse=parse_names),
+    ] = ()
+    seed: Annotated[int, SEED] = 0
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        return self.stratify
+
+    def build(self, stream: Stream) -> Stream:
+        if (self.fraction is None) == (self.count is None):
+            raise UsageError("sample needs either --fraction or --count")
+        if self.fraction is not None and not 0 <= self.fraction <= 1:
+            raise UsageError(f"--fraction is from 0 to 1, as in 0.1, not {self.fraction:g}")
+        require_count("--count", self.count)
+        seed = self.seed % 2**64 ^ _SALT
+        if self.fraction is not None and not self.stratify:
+            return _by_chance(stream, self.fraction, seed)
+        stream.require_finite(f"sample {'--stratify' if self.stratify else '--count'}")
+        drawer = _Drawer(requiring_fields(stream, self.stratify), self, seed)
+
+        def source(epoch: Epoch) -> Batches:
+            marked = (
+                drawer.stratified(self.stratify, epoch) if self.stratify else drawer.exact(epoch)
+            )
+            return (kept for rows in marked if (kept := _kept(rows)))
+
+        return stream.derive(
+            source, count=None if stream.count is None else self.size(stream.count)
+        )
+
+    def size(self, total: int) -> int:
+        return (
+            round(Fraction(str(self.fraction)) * total)
+            if self.count is None
+            else min(self.count, total)
+        )
+
+
+def _kept(marked: Rows) -> Rows:
+    """A copy, since a few rows must not keep their whole batch alive."""
+    return marked.of_part(0).copy()
+
+
+def _by_chance(stream: Stream, fraction: float, seed: int) -> Stream:
+    bounds = [int(fraction * 2**63), 2**63]
+
+    def source(epoch: Epoch) -> Batches:
+        position = 0
+        with stream.open(epoch) as batches:
+            for rows in batches:
+                ranked = kernel.add_shuffle_keys(rows, seed, 0, position)
+                position += len(rows)
+                if (kept := _kept(kernel.assign_by_hash(ranked, seed, bounds))) or not rows:
+                    yield kept
+
+    if not fraction:
+        return stream.derive(lambda epoch: limited((), 0), count=0, endless=False)
+    return stream.derive(source)
+
+
+class _Drawer(Splitter):
+    """A split into the sample and the rest, whose shares follow from the number of records."""
+
+    def __init__(self, stream: Stream, sample: Sample, seed: int) -> None:
+        super().__init__(stream, {"sample": 1, "rest": 1}, seed, consecutive=False)
+        self._sample = sample
+
+    def weigh(self, histogram: Mapping[int, int]) -> None:
+        total = sum(size * classes for size, classes in histogram.items())
+        if (wanted := self._sample.count) is not None and wanted > total:
+            self._stream.settings.warn(f"--count is {wanted}, but there are only {total} records")
+        size = self._sample.size(total)
+        self.weights = [size, max(total - size, int(not total))]

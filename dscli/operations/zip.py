@@ -54,7 +54,9 @@ def _zipped(streams: Sequence[Stream], shortest: bool, stack: int | None) -> Str
     else:
         common = _common_type(streams, names)
         inputs = [
-            each if each.schema == common else each.map(conformer(common, "adopt"))
+            each
+            if each.schema == common
+            else each.map(conformer(common, "adopt", source=each.schema))
             for each in inputs
         ]
         combine = kernel.stack_values(stack == -1)

@@ -70,7 +70,7 @@ def _declare(shaped: Shaped, file: str, options: ReadOptions, is_plain_example: 
 
     whole = allow_missing(load_schema(file), list(options.fill))
     declared = choose(whole, options.fields) if options.fields else whole
-    adopt = conformer(declared, "adopt", advice=f" (by --schema {file})")
+    adopt = conformer(declared, "adopt", advice=f" (by --schema {file})", source=shaped.schema)
     shaped = shaped.then(adopt, declared)
     if not is_plain_example or _is_one_list_per_field(whole):
         return shaped
@@ -108,12 +108,12 @@ def _all_optional(field: Type, optional: bool) -> Type:
 
 
 def _decode(shaped: Shaped, path: str, text: str) -> Shaped:
-    dtype, shape = parse_type(text)
-    if dtype not in NUMERIC or (shape or ()).count(VARIES) > 1:
+    leaf, shape = parse_type(text)
+    if leaf.kind not in NUMERIC or (shape or ()).count(VARIES) > 1:
         raise UsageError(
             f"--decode {path}={text} needs a numeric dtype, and at most one size of -1"
         )
-    array = list_of(Type(dtype), UNSETTLED) if shape is None else tensor(Type(dtype), shape)
+    array = list_of(leaf, UNSETTLED) if shape is None else tensor(leaf, shape)
 
     def decoded(field: Type) -> Type:
         if field.kind == "list":
@@ -125,13 +125,13 @@ def _decode(shaped: Shaped, path: str, text: str) -> Shaped:
 
 
 def _cast(shaped: Shaped, path: str, text: str) -> Shaped:
-    dtype, shape = parse_type(text)
+    wanted, shape = parse_type(text)
     if type_at(shaped.schema, path) is None:
         return shaped
 
     def cast(field: Type) -> Type:
-        leaf = Type(dtype, optional=field.element.optional)
-        if shape is not None or dtype == "json":
+        leaf = replace(wanted, optional=field.element.optional)
+        if shape is not None or leaf.kind == "json":
             whole = tensor(leaf, shape or ())
             return (
                 _all_optional(whole, True)
@@ -140,11 +140,13 @@ def _cast(shaped: Shaped, path: str, text: str) -> Shaped:
             )
         if field.kind == "list":
             return field.with_item(cast(field.item))
+        if field.kind != "loose":
+            return leaf
         # The shape of a loose field is still to be settled.
-        return LOOSE.with_hints(**{LOOSE_DTYPE: dtype}) if field.kind == "loose" else leaf
+        return replace(LOOSE, logical=leaf.logical).with_hints(**{LOOSE_DTYPE: leaf.kind})
 
     schema = with_type_at(shaped.schema, path, cast)
-    return shaped.then(conformer(_only(schema, [path]), "cast"), schema)
+    return shaped.then(conformer(_only(schema, [path]), "cast", source=shaped.schema), schema)
 
 
 def _only(schema: Type, paths: Sequence[str]) -> Type:

@@ -7,7 +7,7 @@ from dscli import kernel
 from dscli.kernel import Fault, from_python, rows_from_list
 from dscli.runtime.errors import TypeConflictError
 from dscli.schema.nodes import conformer
-from dscli.schema.types import TEXT, Type
+from dscli.schema.types import LOOSE, TEXT, Type
 
 
 def packed_literal(value: Any, wanted: Type, what: str) -> bytes:
@@ -20,6 +20,6 @@ def packed_literal(value: Any, wanted: Type, what: str) -> bytes:
             rows = kernel.parse_json()(rows_from_list([json.dumps(value).encode()]))
         except TypeError:
             rows = from_python([value])
-        return conformer(wanted, "adopt")(rows).to_list()[0]
+        return conformer(wanted, "adopt", source=LOOSE)(rows).to_list()[0]
     except Fault as fault:
         raise TypeConflictError(f"{what}: {fault.message}") from None

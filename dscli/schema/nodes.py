@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from dscli import kernel
 from dscli.kernel import Converter, Fit, Node
+from dscli.schema.conversions import converting, for_encoding
 from dscli.schema.paths import join_path
 from dscli.schema.types import BARE_NAME, COMPLEX, LOOSE_DTYPE, Type
 
@@ -29,7 +30,7 @@ def plain_node(
             path=path,
             children=children,
             length=node.length,
-            optional=node.optional,
+            optional=node.optional or (node.stores_nat and fit != "exact"),
             open=node.open,
             fit="cast" if node.hint(ROUNDED) else fit,
             json_as_text=json_as_text,
@@ -41,14 +42,24 @@ def plain_node(
 
 
 def conformer(
-    schema: Type, fit: Fit = "exact", *, advice: str = "", json_as_text: bool = False
+    schema: Type,
+    fit: Fit = "exact",
+    *,
+    advice: str = "",
+    json_as_text: bool = False,
+    source: Type | None = None,
 ) -> Converter:
-    """Makes values fit `schema`. `advice` follows a complaint about a missing or extra field."""
+    """Makes values fit `schema`. `advice` follows a complaint about a missing or extra field.
+
+    Given the type that the values have so far, `source`, it converts times and decimals too.
+    """
     convert = kernel.conform(plain_node(schema, fit, json_as_text=json_as_text), advice)
-    if not any(node.hint(ROUNDED) for node in schema.walk()):
-        return convert
-    # Rounding is a cast, which would also take `true` for 1.0: values must fit the wide type first.
-    return kernel.conform(plain_node(schema.map(_unrounded), fit), advice).then(convert)
+    if any(node.hint(ROUNDED) for node in schema.walk()):
+        # Rounding is a cast, which would take `true` for 1.0: values must fit the wide type first.
+        convert = kernel.conform(plain_node(schema.map(_unrounded), fit), advice).then(convert)
+    if fit == "exact":
+        convert = for_encoding(schema).then(convert)
+    return converting(source, schema).then(convert) if source else convert
 
 
 def _unrounded(node: Type) -> Type:

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from dscli.runtime.errors import UsageError, suggestion
+from dscli.schema.logical import TIMES, Logical, of_hints, split_logical, stored_logical
 
 SIGNED = ("int8", "int16", "int32", "int64")
 UNSIGNED = ("uint8", "uint16", "uint32", "uint64")
@@ -42,6 +43,8 @@ class Type:
     """The value may be null or absent."""
     hints: tuple[tuple[str, str], ...] = ()
     """What one format needs to write the value as it was read; the others pass it on."""
+    logical: Logical | None = None
+    """What a leaf's values mean, if they are times or decimals, or have no type yet."""
 
     @property
     def item(self) -> "Type":
@@ -68,6 +71,15 @@ class Type:
     @property
     def is_bare(self) -> bool:
         return self.kind not in ("struct", "loose")
+
+    @property
+    def is_time(self) -> bool:
+        return bool(self.logical and self.logical.is_time)
+
+    @property
+    def stores_nat(self) -> bool:
+        """It may be null though it is not optional, and encoders then store NaT."""
+        return self.is_time and self.kind == "int64" and not self.optional
 
     @property
     def is_loose(self) -> bool:
@@ -114,7 +126,7 @@ class Type:
         return struct({BARE_NAME: self}) if self.is_bare else self
 
     def __str__(self) -> str:
-        kind = self.element.kind
+        kind = str(self.element.logical or self.element.kind)
         return type_text("object" if kind == "struct" else kind, self.shape)
 
     def to_json(self) -> dict[str, Any]:
@@ -125,6 +137,8 @@ class Type:
         if self.kind == "struct":
             plain["fields"] = [{"name": name, **child.to_json()} for name, child in self.children]
         plain.update({flag: True for flag in ("even", "open", "optional") if getattr(self, flag)})
+        if self.logical:
+            plain["logical"] = str(self.logical)
         if self.hints:
             plain["hints"] = dict(self.hints)
         return plain
@@ -140,9 +154,12 @@ class Type:
         children = {"": Type.from_json(plain["item"])} if kind == "list" else {}
         if kind == "struct":
             children = {str(field["name"]): Type.from_json(field) for field in plain["fields"]}
-        hints = sorted((name, str(hint)) for name, hint in dict(plain.get("hints", {})).items())
+        hints = {name: str(hint) for name, hint in dict(plain.get("hints", {})).items()}
+        text = plain.get("logical")
+        logical = stored_logical(text, kind) if text else of_hints(kind, hints)
         even, is_open, optional = (bool(plain.get(flag)) for flag in ("even", "open", "optional"))
-        return Type(kind, tuple(children.items()), length, even, is_open, optional, tuple(hints))
+        node = Type(kind, tuple(children.items()), length, even, is_open, optional, (), logical)
+        return node.with_hints(**{**hints, "arrow": None})
 
 
 LOOSE = Type("loose", optional=True)
@@ -169,14 +186,18 @@ def type_text(dtype: str, shape: Sequence[int]) -> str:
     return f"{dtype}[{','.join(map(str, shape))}]" if shape else dtype
 
 
-def parse_type(text: str) -> tuple[str, tuple[int, ...] | None]:
-    """Reads `uint8[28,28]` as a dtype and a shape, which is None if it was left out."""
+def parse_type(text: str) -> tuple[Type, tuple[int, ...] | None]:
+    """Reads `uint8[28,28]` as a leaf and a shape, which is None if it was left out."""
+    logical, rest = split_logical(text.replace(" ", ""))
     match = re.fullmatch(
-        r"(\w+)(\[(?:(?:-1|\d{1,9})(?:,(?:-1|\d{1,9}))*)?\])?", text.replace(" ", "")
+        r"(\w+)(\[(?:(?:-1|\d{1,9})(?:,(?:-1|\d{1,9}))*)?\])?",
+        logical.dtype + rest if logical else rest,
     )
     if not match:
         raise UsageError(f"'{text}' is not a type; write it as int32, int64[] or float32[-1,4]")
     dtype, shape = match.groups()
     if dtype not in DTYPES:
-        raise UsageError(f"'{dtype}' is not a dtype{suggestion(dtype, DTYPES)}")
-    return dtype, None if shape is None else tuple(map(int, re.findall(r"-?\d+", shape)))
+        known = (*DTYPES, *TIMES, "decimal")
+        raise UsageError(f"'{dtype}' is not a dtype{suggestion(dtype, known)}")
+    sizes = None if shape is None else tuple(map(int, re.findall(r"-?\d+", shape)))
+    return Type(dtype, logical=logical), sizes

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from dscli.runtime.errors import TypeConflictError
+from dscli.schema.logical import ARROW_UNITS, NULL, Logical, common_logical
 from dscli.schema.paths import join_path
 from dscli.schema.types import (
     BARE_NAME,
@@ -61,10 +62,18 @@ def widen(dtypes: list[str]) -> str | None:
     return None
 
 
-def _time_unit(leaf: Type) -> str | None:
-    """NumPy's datetimes and timedeltas travel as int64, with their dtype as a hint."""
-    hint = leaf.hint("numpy") or ""
-    return hint[1:] if leaf.kind == "int64" and hint[1:3] in ("M8", "m8") else None
+def _named(node: Type) -> str:
+    dtype = node.hint("numpy") if node.is_time else None
+    return f"{node} ({dtype[1:]})" if dtype else str(node)
+
+
+def _choice(a: Logical, b: Logical) -> str:
+    """A type to which both can be cast."""
+    if not {a.name, b.name} <= {"timestamp", "date"}:
+        return "string"
+    units = [each.unit for each in (a, b) if each.unit in ARROW_UNITS]
+    unit = max(units, key=ARROW_UNITS.index, default="us")
+    return str(Logical("timestamp", unit, "UTC" if a.zone or b.zone else ""))
 
 
 def unify(
@@ -85,12 +94,9 @@ def unify(
             return a
         if "loose" in (a.kind, b.kind):
             return b if a.kind == "loose" else a
-        if (unit := _time_unit(a)) and _time_unit(b) not in (None, unit):
-            cause = (
-                f"it is {unit} in {names[0]} but {_time_unit(b)} in {names[1]}, so the same number "
-                f"means different times; --cast {path or BARE_NAME}=int64 joins them anyway"
-            )
-            raise conflict(path, cause)
+        if NULL in (a.logical, b.logical):
+            null, other = (a, b) if a.logical == NULL else (b, a)
+            return replace(other, optional=other.optional or null.optional)
         shared = tuple(hint for hint in a.hints if hint in b.hints)
         joined = replace(a, optional=a.optional or b.optional, hints=shared)
         if a.kind == b.kind == "struct":
@@ -102,8 +108,20 @@ def unify(
             return joined.with_item(join(a.item, b.item, path or BARE_NAME))
         if "json" in (a.kind, b.kind):
             return Type("json", optional=joined.optional)
-        if dtype := widen([a.kind, b.kind]):
-            return replace(joined, kind=dtype)
+        dtype = widen([a.kind, b.kind])
+        if a.logical and b.logical:
+            if dtype and (logical := common_logical(a.logical, b.logical)):
+                return replace(joined, kind=dtype, logical=logical)
+            raise conflict(
+                path,
+                f"it is {_named(a)} in {names[0]} but {_named(b)} in {names[1]}, which mean "
+                f"different things; --cast {path or BARE_NAME}={_choice(a.logical, b.logical)} "
+                "converts both",
+            )
+        # Beside a number a time is its count of units, and beside text a decimal is its text.
+        if dtype:
+            has_nat = any(each.stores_nat and each.hint("numpy") for each in (a, b))
+            return replace(joined, kind=dtype, logical=None, optional=joined.optional or has_nat)
         raise conflict(
             path,
             f"it is {a} in {names[0]} but {b} in {names[1]}, and no type holds both exactly; "

@@ -59,6 +59,7 @@ READERS = {
     "positions_of": (k.positions_of, NUMBERED),
     "print_json": (k.print_json(), VALUES),
     "conform": (k.conform(TYPE), VALUES),
+    "convert_leaves": (k.convert_leaves(k.LeafRule("x", [])), VALUES),
     "to_python": (k.to_python, VALUES),
     "encode_example": (k.encode_example(TYPE), VALUES),
     "encode_numpy": (k.encode_numpy(TYPE), VALUES),

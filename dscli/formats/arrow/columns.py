@@ -11,6 +11,7 @@ from dscli.formats.arrow.schemas import arrow_schema, is_list, physical, storage
 from dscli.kernel import Rows, join_rows
 from dscli.runtime.errors import DataError, TypeConflictError
 from dscli.runtime.settings import BATCH_BYTES
+from dscli.schema.logical import NAT
 from dscli.schema.nodes import plain_node
 from dscli.schema.types import Type
 from dscli.stream.stream import Batches, rows_before_error
@@ -128,6 +129,9 @@ def _build(
             buffers.append(pa.py_buffer(offsets))
         return pa.Array.from_buffers(wanted, length, buffers, children=children)
     stored = storage_type(node)
+    if node.stores_nat and not (is_time := np.frombuffer(data, np.int64) != NAT).all():
+        is_valid = is_time & np.frombuffer(valid, bool) if valid else is_time
+        buffers = [_packed_bits(is_valid.tobytes())]
     if stored.num_buffers == 3:
         buffers.append(pa.py_buffer(offsets))
     buffers.append(_packed_bits(data) if node.kind == "bool" else pa.py_buffer(data))

@@ -1,6 +1,5 @@
 """Arrow schemas to and from dscli's types."""
 
-import base64
 import json
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,6 +8,7 @@ import pyarrow as pa
 
 from dscli.runtime.errors import MALFORMED, DataError, TypeConflictError
 from dscli.runtime.versions import require_readable
+from dscli.schema.logical import ARROW_UNITS, Logical, of_arrow
 from dscli.schema.paths import join_path
 from dscli.schema.types import BARE_NAME, NUMERIC, Type, list_of, struct, tensor
 
@@ -83,13 +83,19 @@ def _stored_kind(arrow_type: pa.DataType) -> str | None:
 
 def _leaf_type(leaf: Type) -> pa.DataType:
     """Times and decimals travel as integers and text, and get their Arrow type back here."""
-    if hint := leaf.hint("arrow"):
-        hinted = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(hint))).types[0]
-        if _stored_kind(hinted) == leaf.kind:
-            return hinted
-    unit = (leaf.hint("numpy") or "").partition("8[")[2].rstrip("]")
-    if leaf.kind == "int64" and unit in ("s", "ms", "us", "ns"):
-        return pa.timestamp(unit) if "M8" in (leaf.hint("numpy") or "") else pa.duration(unit)
+    match leaf.logical:
+        case Logical("decimal", precision=precision, scale=scale):
+            return (pa.decimal128 if precision <= 38 else pa.decimal256)(precision, scale)
+        case Logical("date", "D") if leaf.kind == "int32":
+            return pa.date32()
+        case Logical("date", "ms"):
+            return pa.date64()
+        case Logical("time", unit):
+            return pa.time32(unit) if leaf.kind == "int32" else pa.time64(unit)
+        case Logical("timestamp", unit, zone) if unit in ARROW_UNITS:
+            return pa.timestamp(unit, zone or None)
+        case Logical("duration", unit) if unit in ARROW_UNITS:
+            return pa.duration(unit)
     return storage_type(leaf)
 
 
@@ -138,10 +144,7 @@ def _type_of(arrow_type: Any, path: str) -> Type:
         return list_of(item, getattr(arrow_type, "list_size", -1))
     if pa.types.is_nested(arrow_type) or not (kind := _stored_kind(arrow_type)):
         raise DataError(f"the Arrow type {arrow_type} is not supported", field=path)
-    if pa.types.is_temporal(arrow_type) or pa.types.is_decimal(arrow_type):
-        serialized = pa.schema([("", arrow_type)]).serialize().to_pybytes()
-        return Type(kind).with_hints(arrow=base64.b64encode(serialized).decode())
-    return Type(kind)
+    return Type(kind, logical=None if pa.types.is_null(arrow_type) else of_arrow(arrow_type))
 
 
 def _is_permuted(tensor_type: Any) -> bool:

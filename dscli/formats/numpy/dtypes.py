@@ -9,6 +9,8 @@ import numpy as np
 from dscli import kernel
 from dscli.kernel import Node
 from dscli.runtime.errors import DataError
+from dscli.schema.conversions import from_nat
+from dscli.schema.logical import of_numpy
 from dscli.schema.paths import join_path
 from dscli.schema.types import BARE_NAME, NUMERIC, TEXT, Type, struct, tensor
 from dscli.stream.codec import Codec
@@ -49,7 +51,8 @@ def type_of(dtype: DType, shape: tuple[int, ...] = ()) -> Type:
         return tensor(element.with_hints(numpy=packing), shape)
     kind = _leaf_kind(dtype)
     is_plain = kind in NUMERIC and dtype == np.dtype(kind)
-    return tensor(Type(kind).with_hints(numpy=None if is_plain else dtype.str), shape)
+    leaf = Type(kind, logical=of_numpy(dtype.str))
+    return tensor(leaf.with_hints(numpy=None if is_plain else dtype.str), shape)
 
 
 def dtype_of(schema: Type) -> tuple[DType, tuple[int, ...]]:
@@ -92,6 +95,9 @@ def _leaf_dtype(leaf: Type) -> DType:
     hinted = np.dtype(hint) if re.fullmatch(r"[<>|][biufcSUVMm]\d{1,9}(\[\w+\])?", hint) else None
     if hinted is not None and _leaf_kind(hinted) != leaf.kind:
         hinted = None
+    if leaf.logical and leaf.is_time and leaf.kind == "int64" and hinted is None:
+        letter = "M" if leaf.logical.name in ("timestamp", "date") else "m"
+        return np.dtype(f"{letter}8[{leaf.logical.unit}]")
     if leaf.kind not in TEXT:
         return np.dtype(leaf.kind) if hinted is None else hinted
     letter, unit = ("U", 4) if leaf.kind == "string" else ("S", 1)
@@ -131,7 +137,7 @@ def array_codec(dtype: DType, shape: tuple[int, ...], name: str = "array") -> Co
     """Rows that are the bytes of one value of this dtype and shape."""
     return Codec(
         name,
-        lambda wanted: kernel.decode_numpy(numpy_node(dtype, shape)),
+        lambda wanted: kernel.decode_numpy(numpy_node(dtype, shape)).then(from_nat(type_of(dtype))),
         (dtype, shape),
         narrow_floats=name == "array",
     )

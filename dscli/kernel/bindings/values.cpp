@@ -1,6 +1,7 @@
 // Types, and values to and from Python objects.
 #include "bindings/python.hpp"
 #include "value/conform.hpp"
+#include "value/logical.hpp"
 #include "value/numbers.hpp"
 
 namespace dscli {
@@ -25,6 +26,30 @@ void make_node(NodePtr* self, std::string kind, std::string name, std::string pa
                               cell_rank, with_shape, offset, width, swapped, zero_padded});
   node->seal();
   new (self) NodePtr(node);
+}
+
+void make_logical_type(LogicalType* self, std::string family, std::string name, i64 step,
+                       i64 per_second, Flag months, std::string zone, int precision, int scale) {
+  static constexpr const char *FAMILIES[] = {"",     "timestamp", "date",
+                                             "time", "duration",  "decimal"},
+                              *ZONES[] = {"none", "utc", "other"};
+  require(step > 0 && per_second > 0 && per_second <= i64(1e18), "a unit has a positive length");
+  new (self) LogicalType{
+      LogicalType::Family(index_of(family, FAMILIES, 6)), name,      step, per_second, months,
+      LogicalType::Zone(index_of(zone, ZONES, 3)),        precision, scale};
+}
+
+void make_leaf_rule(LeafRule* self, std::string name, std::vector<LeafRule> children,
+                    std::string path, std::string action, const LogicalType* source,
+                    const LogicalType* target) {
+  static constexpr const char* ACTIONS[] = {"print", "convert", "match",    "number",
+                                            "order", "to_nat",  "from_nat", "null"};
+  new (self) LeafRule{name,
+                      children,
+                      path,
+                      LeafRule::Action(index_of(action, ACTIONS, 8)),
+                      source ? *source : LogicalType(),
+                      target ? *target : LogicalType()};
 }
 
 using MakeArray =
@@ -168,6 +193,14 @@ DSCLI_COLD void bind_values(nb::module_& m) {
         "Checks packed values that came from outside.");
   m.def("conform", converter(construct<Conformer, NodePtr, std::string>), "type"_a,
         "advice"_a = "");
+  nb::class_<LogicalType>(m, "LogicalType", "`value/logical.hpp` explains this and `LeafRule`.")
+      .def("__init__", make_logical_type, "family"_a = "", "name"_a = "", "step"_a = 1,
+           "per_second"_a = 1, "months"_a = false, "zone"_a = "none", "precision"_a = 0,
+           "scale"_a = 0);
+  nb::class_<LeafRule>(m, "LeafRule")
+      .def("__init__", make_leaf_rule, "name"_a, "children"_a, "path"_a = "", "action"_a = "print",
+           "source"_a = nb::none(), "target"_a = nb::none());
+  m.def("convert_leaves", converter(convert_leaves), "root"_a);
   m.def("round_to_float32", converter(stateless<round_to_float32>));
   m.def(
       "either",

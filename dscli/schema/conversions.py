@@ -1,0 +1,129 @@
+"""Converts the values of logical types, as a schema directs. `logical.py` says how they are stored.
+
+Each function gives a converter from values to values, which is IDENTITY if there is nothing to do.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Literal, NamedTuple
+
+from dscli import kernel
+from dscli.kernel import IDENTITY, Converter, LeafRule, LogicalType
+from dscli.schema.logical import NULL, Logical
+from dscli.schema.paths import join_path, lies_under, type_at
+from dscli.schema.types import BARE_NAME, LOOSE, LOOSE_DTYPE, NUMERIC, TEXT, Type
+
+
+class Step(NamedTuple):
+    """`kernel/value/logical.hpp` explains the actions."""
+
+    action: Literal["print", "convert", "match", "number", "order", "to_nat", "from_nat", "null"]
+    source: Logical | None = None
+    target: Logical | None = None
+
+
+def kernel_type(logical: Logical | None) -> LogicalType | None:
+    if logical is None or logical == NULL:
+        return None
+    zone = "utc" if logical.is_utc else "other" if logical.zone else "none"
+    return LogicalType(
+        logical.name, str(logical), *logical.tick, zone, logical.precision, logical.scale
+    )
+
+
+def at_leaves(schema: Type, step_for: Callable[[str, Type], Step | None]) -> Converter:
+    """Applies to each leaf the step that `step_for` gives for its path and type."""
+
+    def rule(node: Type, name: str, path: str) -> LeafRule | None:
+        node = node.element
+        if node.kind == "struct":
+            rules = (rule(child, key, join_path(path, key)) for key, child in node.children)
+            children = list(filter(None, rules))
+            return LeafRule(name, children) if children else None
+        path = path or BARE_NAME
+        if step := step_for(path, node):
+            source, target = kernel_type(step.source), kernel_type(step.target)
+            return LeafRule(name, [], path, step.action, source, target)
+        return None
+
+    root = rule(schema, "", "")
+    return kernel.convert_leaves(root) if root else IDENTITY
+
+
+def logical_leaves(schema: Type, path: str = "") -> Iterator[tuple[str, Logical]]:
+    """The path and the type of every time and decimal."""
+    element = schema.element
+    for name, child in element.children:
+        yield from logical_leaves(child, join_path(path, name))
+    if element.logical and element.logical != NULL:
+        yield path or BARE_NAME, element.logical
+
+
+def leaf_at(schema: Type, path: str) -> Type:
+    if schema.is_bare and schema.element.kind == "struct" and not lies_under(path, BARE_NAME):
+        path = join_path(BARE_NAME, path)
+    return (type_at(schema, path) or LOOSE).element
+
+
+def as_iso_text(schema: Type) -> Converter:
+    """Times become ISO 8601 text; `iso_text_type` is their type then. Decimals are text already."""
+    return at_leaves(schema, lambda _, leaf: Step("print", leaf.logical) if leaf.is_time else None)
+
+
+def iso_text_type(schema: Type) -> Type:
+    def text(node: Type) -> Type:
+        if node.is_time and node.kind == "loose":
+            return LOOSE.with_hints(**{LOOSE_DTYPE: "string"})
+        return Type("string", optional=True) if node.is_time else node
+
+    return schema.map(text)
+
+
+def converting(old: Type, new: Type) -> Converter:
+    """From one type's units, scales and text to the other's, exactly. `conform` does the rest."""
+
+    def step(path: str, leaf: Type) -> Step | None:
+        before = leaf_at(old, path)
+        source = None if before.logical == NULL else before.logical
+        if source == leaf.logical or leaf.logical == NULL:
+            return None
+        if leaf.logical:
+            return Step("convert", source, leaf.logical)
+        dtype = leaf.hint(LOOSE_DTYPE) or leaf.kind
+        if before.is_time:
+            return Step("print", source) if dtype in TEXT else None
+        return Step("number") if dtype in NUMERIC else None
+
+    return (
+        at_leaves(new, step) if any(n.logical for t in (old, new) for n in t.walk()) else IDENTITY
+    )
+
+
+def in_value_order(schema: Type) -> Converter:
+    """For keys: decimals become text that sorts as their values do."""
+
+    def step(_: str, leaf: Type) -> Step | None:
+        is_decimal = leaf.logical and leaf.logical.name == "decimal"
+        return Step("order", leaf.logical) if is_decimal else None
+
+    return at_leaves(schema, step)
+
+
+def from_nat(schema: Type) -> Converter:
+    """For decoders: NaT becomes null."""
+
+    def step(_: str, leaf: Type) -> Step | None:
+        is_numpy = leaf.is_time and leaf.hint("numpy")
+        return Step("from_nat") if leaf.stores_nat or is_numpy else None
+
+    return at_leaves(schema, step)
+
+
+def for_encoding(schema: Type) -> Converter:
+    """Null becomes NaT where nothing else may be missing, and a leaf of no type stays empty."""
+
+    def step(_: str, leaf: Type) -> Step | None:
+        if leaf.logical == NULL:
+            return Step("null")
+        return Step("to_nat") if leaf.stores_nat else None
+
+    return at_leaves(schema, step)

@@ -84,6 +84,33 @@ def validate_values() -> Converter:
     """Checks packed values that came from outside."""
 
 def conform(type: Node, advice: str = ...) -> Converter: ...
+
+class LogicalType:
+    """`value/logical.hpp` explains this and `LeafRule`."""
+    def __init__(
+        self,
+        family: str = ...,
+        name: str = ...,
+        step: int = ...,
+        per_second: int = ...,
+        months: bool = ...,
+        zone: str = ...,
+        precision: int = ...,
+        scale: int = ...,
+    ) -> None: ...
+
+class LeafRule:
+    def __init__(
+        self,
+        name: str,
+        children: Iterable[LeafRule],
+        path: str = ...,
+        action: str = ...,
+        source: LogicalType | None = ...,
+        target: LogicalType | None = ...,
+    ) -> None: ...
+
+def convert_leaves(root: LeafRule) -> Converter: ...
 def round_to_float32() -> Converter: ...
 def either(first: Converter, second: Converter) -> Converter:
     """`second` for the rows that `first` refuses. Neither may be IDENTITY."""

@@ -82,9 +82,9 @@ def unify_inputs(every: Sequence[InputType], options: ReadOptions) -> UnifiedInp
             {kind: _names(kind, shaped[kind].convert) - set(options.fill) for kind in kinds}
         )
     schema = allow_missing(schema, list(options.fill))
-    fit = conformer(schema, "adopt", advice=" (--union lets the inputs' fields differ)")
+    fit = partial(conformer, schema, "adopt", advice=" (--union lets the inputs' fields differ)")
     converters = {
-        kind: convert if own == schema else convert.then(fit)
+        kind: convert if own == schema else convert.then(fit(source=own))
         for kind, (convert, own) in shaped.items()
     }
     return UnifiedInputs(VALUES, schema, converters)

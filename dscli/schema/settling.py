@@ -139,9 +139,8 @@ class _Settler:
         if "list" in families:
             return self.settle_list(list_of(declared, UNSETTLED), seen, path, depth, in_list)
         try:
-            return self.with_width(
-                Type(declared.hint(LOOSE_DTYPE) or self.dtype(kinds, seen, path)), seen
-            )
+            dtype = declared.hint(LOOSE_DTYPE) or self.dtype(kinds, seen, path)
+            return self.with_width(Type(dtype, logical=declared.logical), seen)
         except TypeConflictError:
             if is_plain_field:
                 raise

@@ -19,6 +19,7 @@ from dscli.formats.damage import OnDamage, salvaged
 from dscli.kernel import IDENTITY, Converter, Fault, Rows
 from dscli.runtime.errors import DataError, TypeConflictError
 from dscli.runtime.origins import place_of
+from dscli.schema.conversions import from_nat
 from dscli.schema.nodes import conformer, plain_node
 from dscli.schema.paths import choose, leaves
 from dscli.schema.settling import FormatLimits
@@ -141,7 +142,8 @@ def _decoder(schema: Type, wanted: Sequence[str]) -> Converter:
 
     part = choose(schema, wanted) if wanted and not schema.is_bare else schema
     is_partial = part != schema and not part.open
-    return kernel.decode_example(example_node(part if is_partial else schema), is_partial)
+    decode = kernel.decode_example(example_node(part if is_partial else schema), is_partial)
+    return decode.then(from_nat(schema))
 
 
 def _first_payloads(source: Source) -> Iterator[bytes]:

@@ -175,14 +175,21 @@ class Dataset:
         renames, sets = tuple((rename or {}).items()), tuple((set or {}).items())
         return self.apply(Select(field_names(keep), field_names(drop), renames, sets))
 
-    def map(self, function: Callable[[Any], Any]) -> "Dataset":
-        """Calls `function` on each record, in order. Its results are loose until they are written.
+    def map(
+        self,
+        function: Callable[..., Any] | str,
+        *,
+        processes: int | None = None,
+        batch_size: int | None = None,
+    ) -> "Dataset":
+        """Calls `function` once on each record, or on each dict of `batch_size`, in order.
 
-        Settling their types may take a second pass, so `function` should be pure.
+        A generator yields any number of records. With `processes`, copies of the function run in
+        that many other processes. Results are loose until they are written.
         """
         from dscli.operations.map import Map
 
-        return self.apply(Map(function))
+        return self.apply(Map(function, processes, batch_size))
 
     def take(self, count: int | None = None, *, skip: int = 0, step: int = 1) -> "Dataset":
         """Skips `skip` records, keeps every `step`th, and stops reading after `count` of those."""

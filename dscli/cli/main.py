@@ -43,7 +43,7 @@ def run(words: list[str]) -> int:
             sys.excepthook(type(error), error, error.__traceback__)
         known = _as_known(error)
         unknown = f"a bug in dscli: {error!r}; DSCLI_DEBUG=1 shows where"
-        reporter.say("error", str(known or unknown))
+        reporter.say("error", str(known or unknown), known.traceback if known else "")
         return known.exit_code if known else _INTERNAL_ERROR
     return 0
 

@@ -48,6 +48,7 @@ COMMANDS = {
     "group": Command("dscli.operations.group:Group", _RESHAPE),
     "unbatch": Command("dscli.operations.unbatch:Unbatch", _RESHAPE),
     "select": Command("dscli.operations.select:Select", _RESHAPE),
+    "map": Command("dscli.operations.map:Map", _RESHAPE),
     "take": Command("dscli.operations.take:Take", _ORDER),
     "head": Command("dscli.operations.take:Head", _ORDER),
     "filter": Command("dscli.operations.filter:Filter", _ORDER),

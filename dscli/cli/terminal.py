@@ -36,13 +36,14 @@ class TerminalReporter(Reporter):
         self._done = 0
         self._bar: tuple[Progress, TaskID] | None = None
 
-    def say(self, kind: str, message: str) -> None:
+    def say(self, kind: str, message: str, more: str = "") -> None:
         label = kind
         if os.isatty(2) and not os.environ.get("NO_COLOR") and kind in _COLOURS:
             label = f"\x1b[1;{_COLOURS[kind]}m{kind}\x1b[0m"
         with self._lock, suppress(OSError, AttributeError):
             self.clear()
             sys.stderr.write(f"dscli: {label}: {printable(hide_credentials(message))}\n")
+            sys.stderr.writelines(f"{printable(line)}\n" for line in more.splitlines())
             sys.stderr.flush()
 
     def _say_once(self, kind: str, message: str) -> None:

@@ -10,6 +10,7 @@ from dscli.plan.plan import Plan
 from dscli.runtime.errors import UsageError
 from dscli.runtime.origins import translate_errors
 from dscli.runtime.write_options import WriteOptions
+from dscli.stream.replay import made_once
 from dscli.stream.stream import Stream
 
 if TYPE_CHECKING:
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 def apply(operation: Operation, *inputs: Stream) -> Stream:
     with translate_errors():
         stream = operation.build(*inputs)
+    if operation.is_costly:
+        stream = made_once(stream)
     return stream.reordered(operation.name) if operation.reorders else stream
 
 
@@ -48,7 +51,12 @@ class Executor:
     def write(self, options: WriteOptions) -> list[str]:
         from dscli.writing.writer import write
 
-        return [file.path for file in write(self.stream, options) if file.path]
+        stream = self.stream
+        try:
+            return [file.path for file in write(stream, options) if file.path]
+        finally:
+            for forget in stream.recordings:
+                forget()
 
     def count(self, fast: bool) -> "Count":
         from dscli.reports.count import count_records

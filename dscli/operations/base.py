@@ -73,6 +73,11 @@ class Operation:
         return False
 
     @property
+    def is_costly(self) -> bool:
+        """It is slow, or runs a user's code, so a second pass must not run it again."""
+        return False
+
+    @property
     def is_last(self) -> bool:
         """It makes several outputs, so it can only be written."""
         return False

@@ -6,6 +6,7 @@ from typing import Annotated
 from dscli.operations.base import Operation
 from dscli.runtime.errors import require_count
 from dscli.runtime.options import option
+from dscli.stream.replay import made_once
 from dscli.stream.stream import Stream, repeated
 
 
@@ -28,4 +29,6 @@ class Repeat(Operation):
 
     def build(self, stream: Stream) -> Stream:
         require_count("--times", self.times)
-        return repeated(stream, self.times)
+        epochs = repeated(stream, self.times)
+        # A costly stage keeps only its latest epoch.
+        return made_once(epochs) if stream.recordings and self.times != 1 else epochs

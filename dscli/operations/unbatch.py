@@ -63,7 +63,7 @@ class Unbatch(Operation):
                     if not rows:
                         yield PAUSE
                     unbatcher.supply(rows)
-                    yield from _portions(unbatcher)
+                    yield from portions(unbatcher)
 
         return values.derive(source, schema=schema)
 
@@ -82,7 +82,7 @@ def _note_lost_lengths(settings: Settings, mark: PadMark, seen: Profile) -> None
             settings.note(f"field '{path}' keeps any padding, since there is no {lengths}")
 
 
-def _portions(unbatcher: kernel.Unbatcher) -> Batches:
+def portions(unbatcher: kernel.Unbatcher) -> Batches:
     is_spent = False
     while not is_spent:
         is_spent = True

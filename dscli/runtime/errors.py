@@ -13,6 +13,8 @@ class DscliError(Exception):
     """Something went wrong, with the file, place and field where they are known."""
 
     exit_code: ClassVar[int] = 1
+    traceback = ""
+    """Of a user's own code, where that is what failed."""
 
     def __init__(
         self,

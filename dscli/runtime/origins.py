@@ -19,6 +19,7 @@ Unit: TypeAlias = Literal["byte", "line", "record"]
 Error = TypeVar("Error", bound=DscliError)
 
 _MISFIT = 6
+_UNTRANSLATED = "_dscli_untranslated"
 _ERRORS = (ExpectationError, UsageError, DataError, TypeConflictError)
 
 
@@ -85,4 +86,16 @@ def translate_errors() -> Iterator[None]:
     except BrokenPipeError:
         raise
     except OSError as error:
+        if hasattr(error, _UNTRANSLATED):
+            raise
         raise storage_error(error) from error
+
+
+@contextmanager
+def pass_untranslated() -> Iterator[None]:
+    """For a user's own code, whose errors must reach its caller as they are."""
+    try:
+        yield
+    except OSError as error:
+        setattr(error, _UNTRANSLATED, True)
+        raise

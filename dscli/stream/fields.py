@@ -56,7 +56,7 @@ def requiring_fields(
             else:
                 search.conclude()
                 search.missing = []
-            if not search.missing or stream.live or stream.endless:
+            if not search.missing or stream.live or stream.endless or stream.recordings:
                 while held:
                     yield held.pop(0)
                 yield from search.watch(batches)

@@ -1,15 +1,13 @@
 """Records as Python objects: the one place where Python runs per record."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from dscli.kernel import Rows, from_python, to_python
-from dscli.runtime.errors import TypeConflictError
-from dscli.runtime.origins import error_at
-from dscli.schema.types import NUMERIC, Type
-from dscli.stream.stream import Batches, Epoch, Stream
+from dscli.schema.types import NUMERIC
+from dscli.stream.stream import Stream
 
 _NUMBERS = (np.ndarray, np.generic)
 
@@ -32,14 +30,14 @@ def _stacked(value: Any) -> Any:
     return np.array(items) if is_even else items
 
 
-def _records(values: Rows) -> list[Any]:
+def records_in(values: Rows) -> list[Any]:
     return [_stacked(record) for record in to_python(values, _make_array)]
 
 
 def records_of(stream: Stream) -> Iterator[Any]:
     with stream.values().open() as batches:
         for values in batches:
-            yield from _records(values)
+            yield from records_in(values)
 
 
 def _unpack(value: Any) -> Any:
@@ -54,26 +52,6 @@ def _unpack(value: Any) -> Any:
     raise TypeError(f"a record cannot hold a {type(value).__name__} of dtype {array.dtype}")
 
 
-def mapped(stream: Stream, function: Callable[[Any], Any]) -> Stream:
-    values = stream.values()
-
-    def source(epoch: Epoch) -> Batches:
-        for rows in values.batches(epoch):
-            results = [function(record) for record in _records(rows)]
-            try:
-                packed = from_python(results, rows, _unpack)
-            except (TypeError, ValueError):
-                _blame(results, rows)
-                raise
-            yield packed
-
-    return values.derive(source, count=stream.count, schema=Type("loose"))
-
-
-def _blame(results: list[Any], rows: Rows) -> None:
-    for position, result in enumerate(results):
-        try:
-            from_python([result], None, _unpack)
-        except (TypeError, ValueError) as error:
-            cause = f"the result of map is no record: {error}"
-            raise error_at(TypeConflictError, rows.origin(position), cause) from None
+def packed(records: list[Any], origins: Rows | None = None) -> Rows:
+    """Raises TypeError or ValueError for what is no record."""
+    return from_python(records, origins, _unpack)

@@ -97,6 +97,8 @@ class Stream:
     label: str = BARE_NAME
     """What `zip` calls its value, if that is bare."""
     provenance: Provenance | None = None
+    recordings: tuple[Callable[[], None], ...] = ()
+    """For each costly stage in it, what drops the results that it keeps for another pass."""
 
     def open(self, epoch: Epoch = Epoch()) -> closing[Batches]:  # noqa: B008
         """Use it as `with stream.open() as batches`. Leaving early stops all reading."""
@@ -186,6 +188,7 @@ def merged(streams: Sequence[Stream], source: Callable[[Epoch], Batches], **chan
         "files": tuple(file for stream in streams for file in stream.files),
         "endless": any(stream.endless for stream in streams),
         "loop": None,
+        "recordings": tuple(each for stream in streams for each in stream.recordings),
         "live": any(stream.live for stream in streams),
         "ordered": any(stream.ordered for stream in streams),
         "guarded": all(stream.guarded for stream in streams),

@@ -61,6 +61,7 @@ CASES = {
     ),
     "repair B": lambda ds, other: dscli.repair(other.plan.operation.paths[0]),
     "wrap A --under all": lambda ds, other: ds.apply(Wrap("all")),
+    "map A --function builtins:dict": lambda ds, other: ds.map("builtins:dict"),
     None: lambda ds, other: ds.map(only_id),
 }
 LINES = list(filter(None, CASES))

@@ -98,7 +98,7 @@ def start(*words, **popen):
 
 def _checked(result, command, code):
     assert code in (None, result.code), f"{command}: exit {result.code}: {result.stderr}"
-    assert "Traceback" not in result.stderr, result.stderr
+    assert "Traceback" not in result.stderr or "the function " in result.stderr, result.stderr
     return result
 
 

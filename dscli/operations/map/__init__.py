@@ -1,0 +1,72 @@
+"""`map`: a user's function, called on each record or batch."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from dscli.operations.base import Operation, Scope
+from dscli.operations.map.function import Function, require_loadable, yields
+from dscli.runtime.errors import UsageError, require_positive
+from dscli.runtime.options import option
+from dscli.schema.types import Type
+from dscli.stream.stream import Stream
+
+_MOST_PROCESSES = 1024
+
+
+@dataclass(frozen=True)
+class Map(Operation):
+    """Calls a Python function once on each record, and keeps the order.
+
+    It gets a record of numpy values and returns one; a generator yields any number. A
+    class is made once in each process, and then called. What it prints goes to stderr.
+
+    Example:
+        dscli map in.jsonl --function clean.py:fix --processes 8 -o out.tfrecord
+
+    Memory: streams. Results wait in --tmp while a typed output settles their types.
+    """
+
+    function: Annotated[Function, option("--function WHERE", "FILE.py:NAME or MODULE:NAME.")]
+    processes: Annotated[int | None, option("--processes N", "Run N copies of it. Default: 1.")] = (
+        None
+    )
+    batch_size: Annotated[
+        int | None,
+        option(
+            "--batch-size N", "Give it a dict of arrays of N records. It returns one of any length."
+        ),
+    ] = None
+
+    is_costly = True
+
+    @property
+    def scope(self) -> Scope:
+        if self.batch_size is not None:
+            return Scope.STREAM
+        may_yield = isinstance(self.function, str) or yields(self.function)
+        return Scope.PER_RECORD if may_yield else Scope.ONE_TO_ONE
+
+    @property
+    def obstacle(self) -> str | None:
+        return None if self.batch_size is None else "map --batch-size"
+
+    def build(self, stream: Stream) -> Stream:
+        from dscli.operations.batch import Batch
+        from dscli.operations.map.calls import in_this_process
+        from dscli.operations.map.processes import in_processes
+
+        require_positive("--batch-size", self.batch_size)
+        if self.processes is not None and not 0 < self.processes <= _MOST_PROCESSES:
+            raise UsageError(
+                f"--processes must be from 1 to {_MOST_PROCESSES}, not {self.processes}"
+            )
+        require_loadable(self.function)
+        is_batched = self.batch_size is not None
+        values = (Batch((self.batch_size,)).build(stream) if self.batch_size else stream).values()
+        if self.processes is None and not isinstance(self.function, str):
+            source = in_this_process(values, self.function, is_batched)
+        else:
+            # A named function has a process of its own, where it can neither print to nor end ours.
+            source = in_processes(values, self.function, is_batched, self.processes or 1)
+        count = stream.count if self.scope is Scope.ONE_TO_ONE else None
+        return values.derive(source, count=count, schema=Type("loose"))

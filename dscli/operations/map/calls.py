@@ -1,0 +1,101 @@
+"""Calls a function on rows, and makes rows of its results."""
+
+import time
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from dscli import kernel
+from dscli.kernel import Fault, Rows
+from dscli.operations.map.function import instance_of, yields
+from dscli.operations.unbatch import portions
+from dscli.runtime.origins import pass_untranslated
+from dscli.runtime.settings import BATCH_BYTES
+from dscli.stream.python_values import packed, records_in
+from dscli.stream.stream import Batches, Epoch, Stream
+
+_PORTION_SECONDS = 0.05
+_LONGEST_PORTION = 4096
+_CONFLICT = 4
+
+
+class Pace:
+    """How many records make a portion: few at first, and few if they are slow or grow large."""
+
+    def __init__(self) -> None:
+        self.size = 1
+
+    def observe(self, count: int, seconds: float, size: int) -> None:
+        fitting = min(_PORTION_SECONDS / max(seconds, 1e-6), BATCH_BYTES / max(size, 1)) * count
+        self.size = max(1, min(2 * self.size, int(fitting), _LONGEST_PORTION))
+
+
+class Caller:
+    """After an exception, `position` is that of the row for which the function raised it."""
+
+    def __init__(self, function: Callable[[Any], Any], is_batched: bool) -> None:
+        self._yields, self._is_batched = yields(function), is_batched
+        self._function = instance_of(function)
+        self.position = 0
+
+    def results(self, rows: Rows) -> Batches:
+        """What was made before a failure comes first."""
+        made: list[Rows] = []
+        size, started = 0, time.monotonic()
+        try:
+            for self.position, record in enumerate(records_in(rows)):
+                origin, returned = rows[self.position : self.position + 1], self._function(record)
+                for result in returned if self._yields else [returned]:
+                    # Packed at once, since a function may reuse what it has returned.
+                    made.append(self._packed(result, origin))
+                    size += made[-1].footprint
+                    if size > BATCH_BYTES or time.monotonic() - started > _PORTION_SECONDS:
+                        ready, made, size = made, [], 0
+                        yield from self._records(ready)
+                        started = time.monotonic()
+        except (Exception, SystemExit):
+            yield from self._records(made)
+            raise
+        yield from self._records(made)
+
+    def _packed(self, result: Any, origin: Rows) -> Rows:
+        try:
+            if self._is_batched and not isinstance(result, dict | list | tuple | np.ndarray):
+                raise TypeError(f"with --batch-size it is a dict of arrays, not {result!r:.40}")
+            return packed([result], origin)
+        except (TypeError, ValueError) as error:
+            cause = f"the result of map is no record: {error}"
+            raise Fault(_CONFLICT, cause, "", origin.origin(0), origin[:0]) from None
+
+    def _records(self, made: list[Rows]) -> Batches:
+        if not made:
+            return
+        rows = kernel.join_rows(made).copy()
+        if not self._is_batched:
+            yield rows
+            return
+        unbatcher = kernel.Unbatcher((), None, False)
+        unbatcher.supply(rows)
+        yield from portions(unbatcher)
+
+
+def in_this_process(
+    values: Stream, function: Callable[[Any], Any], is_batched: bool
+) -> Callable[[Epoch], Batches]:
+    caller = cache(lambda: Caller(function, is_batched))
+
+    def source(epoch: Epoch) -> Batches:
+        pace = Pace()
+        with values.open(epoch) as batches:
+            for rows in batches:
+                if not rows:
+                    yield rows
+                while rows:
+                    portion, rows = rows[: pace.size], rows[pace.size :]
+                    with pass_untranslated():
+                        yield from caller().results(portion)
+                    pace.observe(len(portion), 0, 0)
+
+    return source

@@ -1,7 +1,8 @@
-"""gzip, zlib and zstd, as streams."""
+"""gzip, zlib, zstd, xz and bzip2, as streams."""
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any
 
 from dscli.kernel import Buffer
@@ -9,9 +10,21 @@ from dscli.runtime.errors import DataError
 from dscli.runtime.settings import BATCH_BYTES
 from dscli.storage.base import Output
 
-SUFFIXES = {".gz": "gzip", ".zz": "zlib", ".zst": "zstd"}
-MAGICS = {"gzip": b"\x1f\x8b", "zlib": b"\x78", "zstd": b"\x28\xb5\x2f\xfd"}
+SUFFIXES = {".gz": "gzip", ".zz": "zlib", ".zst": "zstd", ".xz": "xz", ".bz2": "bzip2"}
+MAGICS = {
+    "gzip": b"\x1f\x8b",
+    "zlib": b"\x78",
+    "zstd": b"\x28\xb5\x2f\xfd",
+    "xz": b"\xfd7zXZ\0",
+    "bzip2": b"BZh",
+}
 
+_BZIP2_FIRST_MARKS = (b"1AY&SY", b"\x17rE8P\x90")  # of a block, and of the end
+_DETECTED_BY = {"xz": 6, "bzip2": 10}
+"""How many bytes `detect` needs, if more than 4."""
+_MAY_END_IN_ZEROS = ("gzip", "xz", "bzip2")  # as their own tools allow
+_LONGEST_ZSTD_WINDOW = 31  # zstd --long=31
+_XZ_PRESET = 1  # 9 MB for each open output; the default takes 94
 _FIRST_STEP = 1 << 10
 _GZIP_HEADER_CRC, _GZIP_EXTRA, _GZIP_NAME, _GZIP_COMMENT = 2, 4, 8, 16
 
@@ -27,8 +40,11 @@ def garbled(cause: str, file: str) -> CompressionError:
 
 
 def detect(head: bytes) -> str | None:
-    if head.startswith(MAGICS["gzip"]):
-        return "gzip"
+    for method in ("gzip", "xz"):
+        if head.startswith(MAGICS[method]):
+            return method
+    if head.startswith(MAGICS["bzip2"]) and head[4:10] in _BZIP2_FIRST_MARKS:
+        return "bzip2"
     is_skippable_frame = head[1:4] == b"\x2a\x4d\x18" and head[0] >> 4 == 5
     if head.startswith(MAGICS["zstd"]) or is_skippable_frame:
         return "zstd"
@@ -55,11 +71,38 @@ def _zstd() -> Any:
 def _decompressor(method: str) -> tuple[Callable[[], Any], Any]:
     """What makes a decompressor, and the exception that it raises."""
     if method == "zstd":
-        return _zstd().ZstdDecompressor, _zstd().ZstdError
+        zstd = _zstd()
+        options = {zstd.DecompressionParameter.window_log_max: _LONGEST_ZSTD_WINDOW}
+        return partial(zstd.ZstdDecompressor, options=options), zstd.ZstdError
+    if method == "xz":
+        import lzma
+
+        return partial(lzma.LZMADecompressor, lzma.FORMAT_XZ), lzma.LZMAError
+    if method == "bzip2":
+        import bz2
+
+        return bz2.BZ2Decompressor, OSError
     from isal import igzip_lib
 
     flag = igzip_lib.DECOMP_GZIP if method == "gzip" else igzip_lib.DECOMP_ZLIB
     return lambda: igzip_lib.IgzipDecompressor(flag), igzip_lib.IsalError
+
+
+def _compressor(method: str) -> Any:
+    if method == "zstd":
+        zstd = _zstd()
+        return zstd.ZstdCompressor(options={zstd.CompressionParameter.checksum_flag: 1})
+    if method == "xz":
+        import lzma
+
+        return lzma.LZMACompressor(preset=_XZ_PRESET)
+    if method == "bzip2":
+        import bz2
+
+        return bz2.BZ2Compressor()
+    from isal import isal_zlib
+
+    return isal_zlib.compressobj(2, wbits=31 if method == "gzip" else 15)
 
 
 def decompress(chunks: Iterable[bytes], method: str, size: int, name: str) -> Iterator[bytes]:
@@ -95,13 +138,21 @@ class _Members:
         self._member: Any = None
         self._header = b""
         self._step = _FIRST_STEP
+        self._zeros = 0
 
     def feed(self, chunk: bytes, size: int) -> Iterator[bytes]:
         data, self._header, at = self._header + chunk, b"", 0
         view = memoryview(data)
         while at < len(data) or (self._member and not self._member.needs_input):
+            if not self._member and not data[at] and self._method in _MAY_END_IN_ZEROS:
+                zeros = len(data) - at - len(data[at:].lstrip(b"\0"))
+                self._zeros, at = self._zeros + zeros, at + zeros
+                continue
             start = at
             if not self._member:
+                # Zeros before a member may have replaced others, but xz's format has such padding.
+                if self._zeros and (self._method != "xz" or self._zeros % 4):
+                    raise self._stray()
                 header_end = self._header_end(data, at)
                 if header_end > len(data):
                     self._header = data[at:]
@@ -123,9 +174,10 @@ class _Members:
 
     def _header_end(self, data: bytes, at: int) -> int:
         """Past the end of `data` if more is needed: isal misreads a header that comes divided."""
-        start = data[at : at + 4]
-        if len(start) < 4:
-            return at + 4
+        needed = _DETECTED_BY.get(self._method, 4)
+        start = data[at : at + needed]
+        if len(start) < needed:
+            return at + needed
         if detect(start) != self._method:
             raise self._stray()
         if self._method != "gzip":
@@ -148,6 +200,9 @@ class _Members:
             if "checksum" in str(error).lower():  # these libraries' errors have no code
                 cause = f"{self._method} checksum mismatch"
             raise garbled(cause, self._name) from None
+        except MemoryError:
+            cause = f"the {self._method} data asks for a larger window than there is memory"
+            raise CompressionError(cause, file=self._name) from None
         return block
 
     def _stray(self) -> CompressionError:
@@ -168,15 +223,7 @@ class CompressedOutput(Output):
         self.name: str = getattr(output, "name", "")
         self._output = output
         self._pending = bytearray()
-        if method == "zstd":
-            zstd = _zstd()
-            self._compressor = zstd.ZstdCompressor(
-                options={zstd.CompressionParameter.checksum_flag: 1}
-            )
-        else:
-            from isal import isal_zlib
-
-            self._compressor = isal_zlib.compressobj(2, wbits=31 if method == "gzip" else 15)
+        self._compressor = _compressor(method)
 
     def write(self, data: Buffer) -> None:
         self._pending += memoryview(data)

@@ -11,19 +11,24 @@ _BLOCK = 1 << 14
 _GZIP_START = b"\x1f\x8b\x08"
 # Stands for the lost data, so that the blocks around it cannot join into a line that parses.
 _HOLE = b"\0\n"
+_ZEROS = "stray zeros after a gzip member"
 
 
 class DamagedSource(Source):
     """If it `resumes`, it goes on at the next gzip member."""
 
     def _plain(self, stored: Iterator[bytes], size: int) -> Iterator[bytes]:
-        if self.compression == "zstd":
-            return decompress(stored, "zstd", _BLOCK, self.name)
-        return self._inflated(_Blocks(stored)) if self.compression else stored
+        if self.compression in ("gzip", "zlib"):
+            return self._inflated(_Blocks(stored))
+        return (
+            decompress(stored, self.compression, _BLOCK, self.name) if self.compression else stored
+        )
 
     def _inflated(self, blocks: "_Blocks") -> Iterator[bytes]:
         while not blocks.at_end():
             error = yield from _member(blocks, str(self.compression), self.name)
+            if error is None and self.compression == "gzip" and blocks.skip_zeros():
+                error = None if blocks.at_end() else CompressionError(_ZEROS, file=self.name)
             if error is None:
                 continue
             start = blocks.offset
@@ -56,6 +61,15 @@ class _Blocks:
 
     def put_back(self, data: bytes) -> None:
         self._back = data + self._back
+
+    def skip_zeros(self) -> bool:
+        """Whether there were any."""
+        start = self.offset
+        while block := self.take():
+            if rest := block.lstrip(b"\0"):
+                self.put_back(rest)
+                break
+        return self.offset > start
 
     def skip_to(self, mark: bytes) -> bool:
         window = b""

@@ -7,10 +7,10 @@ from typing import IO
 from dscli.runtime.settings import BATCH_BYTES, Settings
 from dscli.storage.base import Entry
 from dscli.storage.compression import CompressionError, decompress
+from dscli.storage.copies import Copy
 from dscli.storage.pipes import STDIN, STDIN_NAME, Pipe
 from dscli.storage.seekable import SeekableFile
 from dscli.storage.store import store_for
-from dscli.stream.spool import ByteSpool
 
 PEEK_BYTES = 1 << 14
 
@@ -25,7 +25,7 @@ class Source:
         self.resumes = True
         """A source that reads damaged data may go on after a gap."""
         self._pipe = Pipe(entry.path, settings) if entry.kind == "pipe" else None
-        self._copy: ByteSpool | None = None
+        self._copy: Copy | None = None
 
     @property
     def live(self) -> bool:
@@ -74,10 +74,7 @@ class Source:
         if self.entry.seekable and not self.live and not self.compression:
             return store_for(self.entry.path).open(self.entry)
         if self._copy is None:
-            copy = ByteSpool(self.settings)
-            for chunk in self.chunks():
-                copy.append(chunk)
-            self._copy = copy
+            self._copy = Copy(self.chunks(), self.settings)
         return io.BufferedReader(SeekableFile(self._copy.read, self._copy.size))
 
 
@@ -104,6 +101,12 @@ class ChunkFile:
             size -= len(parts[-1])
             self.offset += len(parts[-1])
         return parts[0] if len(parts) == 1 else memoryview(b"".join(parts))
+
+    def views(self, size: int) -> Iterator[memoryview]:
+        """The next `size` bytes, or fewer at the end, a batch at a time."""
+        while size and (view := self.read_view(min(BATCH_BYTES, size))):
+            size -= len(view)
+            yield view
 
     def read(self, size: int) -> bytes:
         return bytes(self.read_view(size))

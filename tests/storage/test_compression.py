@@ -1,6 +1,8 @@
 """Compressed input is whole or refused."""
 
+import bz2
 import gzip
+import lzma
 import sys
 import tarfile
 import zipfile
@@ -19,7 +21,7 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-CODECS = {".gz": gzip, ".zz": zlib, ".zst": zstd}
+CODECS = {".gz": gzip, ".zz": zlib, ".zst": zstd, ".xz": lzma, ".bz2": bz2}
 
 
 @pytest.mark.parametrize("suffix", CODECS)
@@ -52,10 +54,42 @@ def test_no_changed_byte_changes_the_records(suffix):
 
 
 @pytest.mark.parametrize("suffix", CODECS)
-@pytest.mark.parametrize("stray", [b"\n", bytes(512), b"Done: 5 records\n"])
+@pytest.mark.parametrize("stray", [b"\n", bytes(512) + b"x", b"Done: 5 records\n"])
 def test_stray_data_after_the_stream(suffix, stray):
     result = run("count", stdin=CODECS[suffix].compress(GOOD) + stray)
     assert result.code == 3 and "stray data" in result.stderr and "record 5" in result.stderr
+
+
+@pytest.mark.parametrize("suffix", CODECS)
+@pytest.mark.parametrize("command", ["count", "check"])
+def test_zeros_are_padding_where_the_codec_s_own_tool_allows_them(suffix, command):
+    member = CODECS[suffix].compress(GOOD)
+    run(command, stdin=member + bytes(512), code=3 if suffix in (".zz", ".zst") else 0)
+    run(command, stdin=member + bytes(512) + member, code=0 if suffix == ".xz" else 3)
+    run(command, stdin=member + bytes(511) + member, code=3)
+
+
+@pytest.mark.parametrize("suffix", [".gz", ".xz", ".bz2"])
+def test_repair_keeps_what_decompresses(suffix):
+    member = CODECS[suffix].compress(GOOD)
+    padded = ok("repair", "-", "--to", "tfrecord", stdin=member + bytes(20_000))
+    assert padded.stdout == GOOD and "found no damage" in padded.stderr
+    cut = ok("repair", "-", "--to", "tfrecord", stdin=member + member[:14])
+    assert cut.stdout == GOOD and "stream truncated" in cut.stderr
+
+
+def test_zstd_with_the_longest_window():
+    text = b'{"id":1}\n{"id":2}\n'
+    frame = b"\x28\xb5\x2f\xfd\x00\xa8" + (len(text) << 3 | 1).to_bytes(3, "little") + text
+    assert ok("cat", stdin=frame).stdout == text
+
+
+@pytest.mark.parametrize("method", ["xz", "bzip2"])
+def test_members_and_padding_may_be_cut_by_a_buffer(method):
+    data = (lzma if method == "xz" else bz2).compress(GOOD) * 2 + bytes(8)
+    for step in range(1, 24):
+        chunks = [data[at : at + step] for at in range(0, len(data), step)]
+        assert b"".join(decompress(chunks, method, 64, "t")) == GOOD * 2
 
 
 def test_archives_are_named():

@@ -1,6 +1,7 @@
 """NPY files: a record is one row of the first axis."""
 
 import math
+import mmap
 from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
@@ -26,12 +27,14 @@ from dscli.runtime.settings import BATCH_BYTES, Settings
 from dscli.schema.nodes import conformer
 from dscli.schema.types import Type
 from dscli.storage.base import Output
+from dscli.storage.copies import Copy
 from dscli.storage.source import ChunkFile, Source
 from dscli.stream.spool import ByteSpool
 from dscli.stream.stream import Batches, Stream
 
 _ROW_BOOKKEEPING = 32
 _TRANSPOSE_BYTES = 16 << 20
+_TRANSPOSE_BATCHES = 16
 
 
 def describe(source: Source, options: OpenOptions) -> FileHeader:
@@ -98,7 +101,7 @@ def read_rows(
     count, width = math.prod(header.shape[:1]), header.row_size
     done = 0
     is_fortran = header.fortran_order and count * width
-    data = ChunkFile(_transposed(file, header, settings)) if is_fortran else file
+    data = ChunkFile(_transposed(file, header, batch_rows, settings)) if is_fortran else file
     try:
         while done < count:
             wanted = min(batch_rows, count - done)
@@ -119,23 +122,23 @@ def read_rows(
         raise error_at(DataError, (source, done, header.size + done * width), error.cause) from None
 
 
-def _transposed(file: ChunkFile, header: Header, settings: Settings) -> Iterator[bytes]:
+def _transposed(
+    file: ChunkFile, header: Header, batch_rows: int, settings: Settings
+) -> Iterator[bytes]:
     """Fortran-ordered data in C order. Rows are spread over the whole, so it is copied first."""
     size = header.shape[0] * header.row_size
-    with closing(ByteSpool(settings)) as spool:
-        while spool.size < size and (chunk := file.read_view(min(BATCH_BYTES, size - spool.size))):
-            spool.append(chunk)
-        if spool.size < size:
-            raise DataError(
-                f"truncated: a Fortran-ordered array has {spool.size} of its {size} bytes"
-            )
-        batch_rows = rows_per_batch(header.row_size, _TRANSPOSE_BYTES)
-        item = np.dtype((np.void, header.dtype.itemsize))
-        for start in range(0, header.shape[0], batch_rows):
-            # Mapped anew each time, so that pages already used leave memory.
-            yield np.memmap(spool.file, item, "r", shape=header.shape, order="F")[
-                start : start + batch_rows
-            ].tobytes()
+    copy = Copy(file.views(size), settings)
+    if copy.size < size:
+        raise DataError(f"truncated: a Fortran-ordered array has {copy.size} of its {size} bytes")
+    step = min(_TRANSPOSE_BATCHES * batch_rows, rows_per_batch(header.row_size, _TRANSPOSE_BYTES))
+    item = np.dtype((np.void, header.dtype.itemsize))
+    for start in range(0, header.shape[0], step):
+        # Mapped anew each time, so that pages already used leave memory.
+        with mmap.mmap(copy.file.fileno(), copy.start + size, access=mmap.ACCESS_READ) as mapped:
+            rows = np.ndarray(header.shape, item, mapped, copy.start, order="F")
+            block = rows[start : start + step].tobytes()
+            del rows
+        yield block
 
 
 def unsettled_encoding(stream: Stream, options: EncodeOptions) -> Encoding | None:

@@ -18,8 +18,6 @@ _IMPOSTORS = {
     b"<error>": "an XML document, probably saved by a failed download",
     b"\x83\xafp\xd1\r\x88j?": "an ArrayRecord (Riegeli) file; write the dataset as TFRecord",
     b"\x89hdf\r\n": "an HDF5 file",
-    b"\xfd7zxz": "xz data; pipe it through xz -dc",
-    b"bzh9": "bzip2 data; pipe it through bzip2 -dc",
     b"\x04\x22m\x18": "lz4 data; pipe it through lz4 -dc",
     b"obj\x01": "an Avro file",
     b"\x89png": "a PNG image",

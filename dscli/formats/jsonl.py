@@ -45,7 +45,9 @@ class Jsonl(Format):
             return Evidence.NONE
         start = text.lstrip(" \t\r\n")
         words = ("true", "false", "null", "NaN", "Infinity")
-        is_json = not start or start[0] in '{["-0123456789' or start.startswith(words)
+        if not start:  # a blank file is what its name says
+            return Evidence.FAINT
+        is_json = start[0] in '{["-0123456789' or start.startswith(words)
         return Evidence.LIKELY if is_json else Evidence.NONE
 
     def describe(self, source: Source, options: OpenOptions) -> FileHeader:

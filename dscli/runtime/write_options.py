@@ -28,7 +28,9 @@ class WriteOptions:
             "On stdout, arrow is the lossless pipe.",
         ),
     ] = None
-    compress: Annotated[str | None, _option("--compress CODEC", "gzip, zlib, zstd or none.")] = None
+    compress: Annotated[
+        str | None, _option("--compress CODEC", "gzip, zlib, zstd, xz, bzip2 or none.")
+    ] = None
     shards: Annotated[
         int | None, _option("--shards N", "Write N files of consecutive records.")
     ] = None
@@ -56,8 +58,10 @@ class WriteOptions:
         require_positive("--shards", self.shards)
         require_positive("--shard-size", self.shard_size)
         require_positive("--shard-records", self.shard_records)
-        if self.compress not in (None, "gzip", "zlib", "zstd", "none"):
-            raise UsageError(f"--compress is gzip, zlib, zstd or none, not '{self.compress}'")
+        if self.compress not in (None, "gzip", "zlib", "zstd", "xz", "bzip2", "none"):
+            raise UsageError(
+                f"--compress is gzip, zlib, zstd, xz, bzip2 or none, not '{self.compress}'"
+            )
         if self.shards and (self.shard_size or self.shard_records):
             raise UsageError("--shards cannot be combined with --shard-size or --shard-records")
         if self.output == "":

@@ -51,8 +51,8 @@ def tf_spec(schema: Type, message: str, compression: str | None) -> str:
         body = _sequence_parser(schema)
     else:
         body = _ExampleParser(schema).code()
-    if compression == "zstd":
-        loader = "# TensorFlow cannot read zstd. Convert the files to gzip, or decompress them.\n"
+    if compression and compression not in ("gzip", "zlib"):
+        loader = f"# TensorFlow cannot read {compression}. Decompress the files, or use gzip.\n"
     else:
         option = f", compression_type={compression.upper()!a}" if compression else ""
         loader = f"def load(paths):\n    return tf.data.TFRecordDataset(paths{option}).map(parse)\n"

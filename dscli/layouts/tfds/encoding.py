@@ -20,6 +20,7 @@ from dscli.layouts.tfds.features import FeatureSet
 from dscli.layouts.tfds.folder import Folder
 from dscli.runtime.errors import TypeConflictError
 from dscli.runtime.origins import error_at, explain
+from dscli.schema.features import class_names, has_own_classes
 from dscli.schema.nodes import ROUNDED, conformer
 from dscli.schema.paths import join_path, leaves, with_type_at
 from dscli.schema.types import VARIES, Type
@@ -160,8 +161,11 @@ def require_same_meaning(schema: Type, features: FeatureSet, whose: str) -> None
         return class_of(feature), sizes, str(settings.get("numClasses")), feature.get(LABEL_NAMES)
 
     theirs = {path: meaning(leaf) for path, leaf in leaves(features.schema)}
+    names = {path: class_names(leaf.element) for path, leaf in leaves(features.schema)}
     for path, leaf in leaves(schema):
-        if theirs.get(path) and meaning(leaf) not in (None, theirs[path]):
+        own = class_names(leaf.element) if has_own_classes(leaf.element) else None
+        has_other_names = own and names.get(path) not in (None, own)
+        if has_other_names or (theirs.get(path) and meaning(leaf) not in (None, theirs[path])):
             cause = (
                 f"its TFDS feature, or its label names, differ from {whose}; "
                 "write to another folder"

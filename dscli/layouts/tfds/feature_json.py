@@ -8,9 +8,11 @@ import re
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
+from dscli.schema.features import TFDS_NAMES
+
 Feature: TypeAlias = dict[str, Any]
 
-LABEL_NAMES = "labelNames"
+LABEL_NAMES = TFDS_NAMES
 """dscli's own key for the lines of a label file. It is never written to features.json."""
 
 _PACKAGE = "tensorflow_datasets.core.features."

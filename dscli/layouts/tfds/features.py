@@ -9,6 +9,7 @@ from functools import cached_property
 from dscli.layouts.files.sidecar import parsed_sidecar
 from dscli.layouts.tfds.feature_json import LABEL_NAMES, Feature, labelled
 from dscli.layouts.tfds.feature_types import record_type
+from dscli.schema.features import as_image, is_marked_image
 from dscli.schema.paths import leaves, with_type_at
 from dscli.schema.types import BARE_NAME, Type
 from dscli.storage.base import Entry
@@ -26,6 +27,8 @@ class FeatureSet:
     bare: bool = False
     padding: str | None = None
     """The record's hint that tells `unbatch` what to take off."""
+    images: tuple[str, ...] = ()
+    """The fields that dscli marked as images, and not TFDS alone."""
 
     @staticmethod
     def of(schema: Type) -> "FeatureSet":
@@ -39,7 +42,8 @@ class FeatureSet:
             for path, leaf in leaves(schema)
             if stored.get(path) == "string" and leaf.element.kind != "string"
         }
-        return FeatureSet(plain.tree, dtypes, schema.is_bare, schema.hint("padding"))
+        images = tuple(path for path, leaf in leaves(schema) if is_marked_image(leaf.element))
+        return FeatureSet(plain.tree, dtypes, schema.is_bare, schema.hint("padding"), images)
 
     @cached_property
     def schema(self) -> Type:
@@ -47,6 +51,8 @@ class FeatureSet:
         strings = {path for path, leaf in leaves(schema) if leaf.element.kind == "string"}
         for path in strings & self.dtypes.keys():
             schema = self._with_dtype(schema, path)
+        for path in self.images:
+            schema = with_type_at(schema, path, lambda field: field.map(as_image))
         return schema.fields[BARE_NAME] if self.bare and [*schema.fields] == [BARE_NAME] else schema
 
     def _with_dtype(self, schema: Type, path: str) -> Type:
@@ -60,7 +66,8 @@ class FeatureSet:
             if not set(plain["dtypes"].values()) <= {"json", "bytes"}:
                 raise ValueError("unknown dtype")
             padding = plain["padding"] and str(plain["padding"])
-            return FeatureSet(self.tree, plain["dtypes"], bool(plain["bare"]), padding)
+            images = tuple(map(str, plain.get("images", ())))
+            return FeatureSet(self.tree, plain["dtypes"], bool(plain["bare"]), padding, images)
 
     def files(self, sidecar: bool) -> dict[str, bytes]:
         """By name within the folder."""
@@ -68,12 +75,13 @@ class FeatureSet:
         for name, feature in labelled(features):
             if labels := feature.pop(LABEL_NAMES, None):
                 files[name] = "".join(f"{label}\n" for label in labels).encode()
-        if sidecar and (self.dtypes or self.bare or self.padding):
+        if sidecar and (self.dtypes or self.bare or self.padding or self.images):
             plain = {
                 "format_version": _SIDECAR_VERSION,
                 "bare": self.bare,
                 "dtypes": self.dtypes,
                 "padding": self.padding,
+                **({"images": self.images} if self.images else {}),
             }
             files[SIDECAR_FILE] = json_file(plain)
         return {**files, FEATURES_FILE: json_file(features)}

@@ -2,9 +2,17 @@
 
 from dataclasses import replace
 
-from dscli.layouts.tfds.feature_json import Feature, class_of, make_feature, shape_json, walk
+from dscli.layouts.tfds.feature_json import (
+    LABEL_NAMES,
+    Feature,
+    class_of,
+    make_feature,
+    shape_json,
+    walk,
+)
 from dscli.layouts.tfds.feature_types import feature_type, kept_feature
 from dscli.runtime.errors import TypeConflictError
+from dscli.schema.features import class_names, has_own_classes, is_marked_image
 from dscli.schema.paths import join_path
 from dscli.schema.types import COMPLEX, NUMERIC, VARIES, Type
 
@@ -57,6 +65,8 @@ def _as_tensor(node: Type, path: str, above: tuple[Type, ...]) -> Feature | None
             around = (*above, *lists[:start])
             if _same(feature_type(kept, len(around)), part) and _is_stored_whole(part, around):
                 return None if start else kept
+    if feature := _image_or_label(leaf, path):
+        return None if lists else feature
     if any(map(kept_feature, lists)) or not _has_one_shape(lists, above):
         return None
     if leaf.kind == "float128":
@@ -70,6 +80,24 @@ def _as_tensor(node: Type, path: str, above: tuple[Type, ...]) -> Feature | None
         dtype=leaf.kind if leaf.kind in NUMERIC else "string",
         encoding="bytes" if leaf.kind in ("float64", *COMPLEX) else "none",
     )
+
+
+def _image_or_label(leaf: Type, path: str) -> Feature | None:
+    if is_marked_image(leaf):
+        return make_feature("Image", shape=shape_json([VARIES, VARIES, 3]), dtype="uint8")
+    if leaf.kind != "int64" or not (names := [*map(str, class_names(leaf) or ())]):
+        return None
+    label = make_feature("ClassLabel", numClasses=str(len(names)))
+    # A label file has a name on each line, and TFDS strips those and refuses repeats.
+    if len({name for name in names if [name] == name.strip().splitlines()}) == len(names):
+        return {**label, LABEL_NAMES: names}
+    if not has_own_classes(leaf):
+        return label
+    cause = (
+        "TFDS cannot store a class name that has a line end, or spaces around it; "
+        f"rename it, or leave the names out with --cast {path}=int64"
+    )
+    raise TypeConflictError(cause, field=path)
 
 
 def _is_stored_whole(tensor: Type, above: tuple[Type, ...]) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from dscli.formats.arrow.columns import BatchBuilder
+from dscli.formats.arrow.huggingface import FeatureBuilder
 from dscli.kernel import to_columns
 from dscli.runtime.extras import require_extra
 from dscli.schema.nodes import conformer, plain_node
@@ -29,7 +29,7 @@ def _settled(stream: Stream, target: FormatLimits) -> Stream:
 
 def arrow_reader(stream: Stream) -> pa.RecordBatchReader:
     settled = _settled(stream, FormatLimits("Arrow"))
-    build = BatchBuilder(settled.schema)
+    build = FeatureBuilder(settled.schema)
     batches = (build(values) for values in settled.batches(Epoch()) if values)
     return pa.RecordBatchReader.from_batches(build.schema, batches)
 

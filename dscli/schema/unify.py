@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from dscli.runtime.errors import TypeConflictError
+from dscli.schema.features import with_shared_features
 from dscli.schema.logical import ARROW_UNITS, NULL, Logical, common_logical
 from dscli.schema.paths import join_path
 from dscli.schema.types import (
@@ -99,6 +100,7 @@ def unify(
             return replace(other, optional=other.optional or null.optional)
         shared = tuple(hint for hint in a.hints if hint in b.hints)
         joined = replace(a, optional=a.optional or b.optional, hints=shared)
+        joined = with_shared_features(joined, a, b, names, path or BARE_NAME)
         if a.kind == b.kind == "struct":
             return join_fields(a, b, joined, path)
         if a.kind == b.kind == "list":

@@ -31,6 +31,8 @@ def _buffer_bytes(buffer: pa.Buffer | None) -> Any:
 def _flatten(array: pa.Array, node: Type) -> Iterator[Column]:
     while isinstance(array, pa.ExtensionArray | pa.DictionaryArray):
         array = array.storage if isinstance(array, pa.ExtensionArray) else array.dictionary_decode()
+    if node.kind == "bytes" and isinstance(array, pa.StructArray):  # an image's {bytes, path}
+        array = array.flatten()[0]
     valid = _bytes_of(array.is_valid().to_numpy(zero_copy_only=False)) if array.null_count else b""
     if node.kind == "struct":
         yield valid, b"", b""

@@ -9,9 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from dscli import kernel
-from dscli.formats.arrow.columns import BatchBuilder, Blocks, slices_of, to_values
+from dscli.formats.arrow.columns import Blocks, slices_of, to_values
+from dscli.formats.arrow.huggingface import FeatureBuilder, types_with_features
 from dscli.formats.arrow.projection import Detail, project
-from dscli.formats.arrow.schemas import Metadata, read_metadata, types_of
+from dscli.formats.arrow.schemas import Metadata, read_metadata
 from dscli.formats.base import EncodeOptions, Encoding, FileHeader, OpenOptions, ReadContext
 from dscli.formats.jsonl import JSON
 from dscli.formats.tfrecord.records import LOOSE_EXAMPLE, RAW, SEQUENCE
@@ -53,7 +54,7 @@ def header_of(stored: pa.Schema, options: OpenOptions, count: int | None = None)
             raise DataError(f"its records have the unknown encoding '{metadata.rows}'")
         codec, detail = _ROW_CODECS[metadata.rows], Detail(None, None)
         return FileHeader(codec, metadata.schema, records=count, ordered=ordered, detail=detail)
-    records_type, columns_type = types_of(schema)
+    records_type, columns_type = types_with_features(schema)
     detail = Detail(columns_type, columns)
     return FileHeader(
         VALUES, records_type, records=count, ordered=ordered, detail=detail, left_out=left_out
@@ -198,7 +199,7 @@ def _binary_batch(rows: Rows) -> pa.RecordBatch:
 
 
 def encoding(stream: Stream, schema: Type, options: EncodeOptions) -> Encoding:
-    builder = BatchBuilder(schema)
+    builder = FeatureBuilder(schema)
     tagged = Metadata(schema, stream.ordered, marks_end=options.piped).attach(builder.schema)
     convert = stream.codec.decoder().then(conformer(schema, json_as_text=True))
     return Encoding(convert, partial(_ArrowSink, tagged, builder, options.piped))

@@ -7,7 +7,8 @@ from itertools import islice
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from dscli.formats.arrow.columns import BatchBuilder, Blocks
+from dscli.formats.arrow.columns import Blocks
+from dscli.formats.arrow.huggingface import FeatureBuilder
 from dscli.formats.arrow.ipc import OutputFile, header_of, naming_errors, rows_of
 from dscli.formats.arrow.schemas import Metadata
 from dscli.formats.base import EncodeOptions, Encoding, FileHeader, OpenOptions, ReadContext
@@ -67,7 +68,7 @@ def encoding(stream: Stream, schema: Type, options: EncodeOptions) -> Encoding:
     for node in islice(schema.walk(), 1, None):
         if node.kind == "struct" and not node.children:
             raise TypeConflictError("Parquet cannot hold an empty object; use --cast F=json")
-    builder = BatchBuilder(schema)
+    builder = FeatureBuilder(schema)
     tagged = Metadata(schema, stream.ordered).attach(builder.schema)
     convert = stream.codec.decoder().then(conformer(schema, json_as_text=True))
     return Encoding(convert, partial(_ParquetSink, tagged, builder))
@@ -75,7 +76,7 @@ def encoding(stream: Stream, schema: Type, options: EncodeOptions) -> Encoding:
 
 class _ParquetSink:
     def __init__(
-        self, schema: pa.Schema, build: BatchBuilder, output: Output, count: int | None
+        self, schema: pa.Schema, build: FeatureBuilder, output: Output, count: int | None
     ) -> None:
         self._file = OutputFile(output)
         self._build = build

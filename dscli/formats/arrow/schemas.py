@@ -30,7 +30,8 @@ class Metadata:
 
     def attach(self, schema: pa.Schema) -> pa.Schema:
         plain = {**vars(self), "schema": self.schema.to_json(), "format_version": FORMAT_VERSION}
-        return schema.with_metadata({_KEY: json.dumps(plain, sort_keys=True)})
+        tags = {**(schema.metadata or {}), _KEY: json.dumps(plain, sort_keys=True)}
+        return schema.with_metadata(tags)
 
 
 def read_metadata(schema: pa.Schema) -> Metadata | None:

@@ -7,6 +7,7 @@ from math import prod
 from typing import TypeAlias
 
 from dscli.formats.tfrecord.placement import Dimension, Placement, dimension_of, leaf_placement
+from dscli.schema.features import is_marked_image
 from dscli.schema.paths import join_path
 from dscli.schema.types import FLOATS, NUMERIC, VARIES, Type
 
@@ -121,7 +122,10 @@ class _ExampleParser:
         if optional:
             self._remarks.add("A missing field comes out as zeros, empty strings or an empty list.")
         sizes = [max(each.length, VARIES) for each in above]
-        return self._leaf(path, node.kind, sizes, leaf_placement(node, above), optional)
+        value = self._leaf(path, node.kind, sizes, leaf_placement(node, above), optional)
+        if is_marked_image(node) and not (above or optional):
+            return f"tf.io.decode_image({value}, channels=3, expand_animations=False)"
+        return value
 
     def _read(self, key: str, feature: str) -> str:
         self._features[key] = feature

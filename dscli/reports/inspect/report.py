@@ -8,6 +8,7 @@ from typing import Any
 
 from dscli.formats.registry import format_of
 from dscli.reports.inspect.blobs import as_bytes
+from dscli.reports.inspect.features import holds_images
 from dscli.reports.inspect.page import page
 from dscli.reports.inspect.sampling import Sample, take_sample
 from dscli.reports.inspect.summaries import (
@@ -17,7 +18,7 @@ from dscli.reports.inspect.summaries import (
     Spread,
     summarise_fields,
 )
-from dscli.reports.inspect.tfds import feature_of
+from dscli.schema.features import class_names, tfds_class
 from dscli.schema.field_table import table_entry, unique_paths
 from dscli.schema.settling import FormatLimits, settle
 from dscli.stream.codec import VALUES
@@ -145,7 +146,9 @@ def _figures(summary: FieldSummary) -> dict[str, Any]:
         "kinds": len(summary.kinds) > 1 and summary.kinds,
         "length": _spread_json(summary.lengths),
         "bytes": _spread_json(summary.sizes),
-        "tfds": feature_of(summary.field),
+        "tfds": tfds_class(summary.field.leaf),
+        "image": holds_images(summary.field),
+        "names": class_names(summary.field.leaf),
         "sample": summary.sampled and sample,
     }
     return {

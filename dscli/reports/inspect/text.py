@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from dscli.reports.inspect.blobs import recognise
+from dscli.reports.inspect.features import class_name, feature_of
 from dscli.reports.inspect.sampling import FIRST_BYTES
 from dscli.reports.inspect.summaries import (
     SHOWN_ITEMS,
@@ -15,7 +16,6 @@ from dscli.reports.inspect.summaries import (
     FileSummary,
     Spread,
 )
-from dscli.reports.inspect.tfds import class_name, feature_of
 from dscli.runtime.settings import format_size
 from dscli.runtime.text import printable
 from dscli.schema.types import type_text

@@ -3,6 +3,7 @@
 import re
 
 from dscli.formats.base import Evidence, Format
+from dscli.formats.jsonl import TEXT_ADVICE, is_json_text
 from dscli.formats.registry import DEFAULT, FORMATS, format_of_name
 from dscli.runtime.errors import DataError
 from dscli.storage import compression
@@ -29,8 +30,11 @@ _IMPOSTORS = {
 }
 
 
-def identify(source: Source, told: Format | None) -> Format:
-    """Finds the compression, which it sets on `source`, and the format."""
+def identify(source: Source, told: Format | None, trusts_name: bool = False) -> Format:
+    """Finds the compression, which it sets on `source`, and the format.
+
+    With `trusts_name`, text is of the format that its name says, even if it is JSON too.
+    """
     by_name = format_of_name(source.name)
     named = told or by_name
     source.compression = None
@@ -42,8 +46,11 @@ def identify(source: Source, told: Format | None) -> Format:
         try:
             head = _head(source)
         except compression.CompressionError as error:
-            error.place = _first_place(named)
-            raise
+            # zlib's mark is two letters, such as "x ".
+            if not (method == "zlib" and named and named.takes_any_text and head[:2].isascii()):
+                error.place = _first_place(named)
+                raise
+            source.compression = None
         evidence, format = _likeliest(head, by_name)
     elif not head and (suffix := compression.split_suffix(source.name)[1]):
         # Even no records compress to some bytes, so whatever wrote this died first.
@@ -53,10 +60,24 @@ def identify(source: Source, told: Format | None) -> Format:
         return named or DEFAULT
     if evidence < Evidence.SURE:
         _refuse_impostor(source, named)
+    if format is DEFAULT and by_name and by_name.takes_any_text and not told:
+        if trusts_name or not _is_json(source):
+            return by_name
+        source.settings.note(
+            f"{source.name}: each line is a JSON value, so it is read as JSONL; "
+            f"--from {by_name.name} reads it as {by_name.title}"
+        )
     if told or evidence:
         return told or format
-    cause = f"not {', '.join(FORMATS)}: it starts with {head[:16]!r}; --from names the format"
+    found = ", ".join(name for name, each in FORMATS.items() if not each.takes_any_text)
+    cause = f"not {found}: it starts with {head[:16]!r}; "
+    cause += "--from names the format" if b"\0" in head[:256] else TEXT_ADVICE
     raise DataError(cause, file=source.name, place="byte 0")
+
+
+def _is_json(source: Source) -> bool:
+    chunks = [source.head(1)] if source.live else source.peek()
+    return is_json_text(chunks, source.settings.max_record_size)
 
 
 def _likeliest(head: bytes, by_name: Format | None) -> tuple[Evidence, Format]:
@@ -85,7 +106,10 @@ def _refuse_impostor(source: Source, named: Format | None) -> None:
     head = source.head(1)
     start = head[:256].removeprefix(b"\xef\xbb\xbf").lstrip().lower()
     found = [what for magic, what in _IMPOSTORS.items() if start.startswith(magic)]
-    if re.match(rb"0 \d+\r?\n", start):
+    is_plain_text = named and named.takes_any_text and not named.suffixes
+    if is_plain_text and start.startswith(b"<"):
+        return
+    if not is_plain_text and re.match(rb"0 \d+\r?\n", start):
         found.append("a TFRecord's index; name the TFRecord itself")
     if head[257:263] in (b"ustar\0", b"ustar ") and head[99] == 0:
         found.append("a tar archive; unpack it first")

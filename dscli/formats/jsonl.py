@@ -1,10 +1,9 @@
 """JSON Lines, indented values, and one whole array."""
 
-import codecs
-import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 
 from dscli import kernel
 from dscli.formats.base import (
@@ -18,6 +17,7 @@ from dscli.formats.base import (
     ReadContext,
 )
 from dscli.formats.damage import OnDamage, salvaged
+from dscli.formats.decoding import as_utf8, wide_encoding
 from dscli.kernel import Converter, Fault, Rows
 from dscli.runtime.errors import DataError, UsageError
 from dscli.runtime.settings import Settings
@@ -29,6 +29,10 @@ from dscli.stream.codec import Codec
 from dscli.stream.stream import Batches, Stream, rows_before_error
 
 JSON = Codec("json", lambda wanted: kernel.parse_json(), sized_floats=False)
+TEXT_ADVICE = (
+    "--from text reads a record for each line, --from text:file one for each file, "
+    "and --from csv a table"
+)
 
 
 class Jsonl(Format):
@@ -40,7 +44,7 @@ class Jsonl(Format):
     is_text = keeps_loose = salvageable = resumes = True
 
     def detect(self, head: bytes, named: bool) -> Evidence:
-        text = head[:64].decode(_text_encoding(head) or "utf-8-sig", "ignore")
+        text = head[:64].decode(wide_encoding(head) or "utf-8-sig", "ignore")
         if any(letter < " " and letter not in "\t\r\n" for letter in text[:12]):
             return Evidence.NONE
         start = text.lstrip(" \t\r\n")
@@ -52,7 +56,7 @@ class Jsonl(Format):
 
     def describe(self, source: Source, options: OpenOptions) -> FileHeader:
         head = source.head(1)
-        encoding = _text_encoding(head if head.endswith(b"\n") else source.head(4))
+        encoding = wide_encoding(head if head.endswith(b"\n") else source.head(4))
         variant = options.variant
         in_array = variant == "array" if variant else _is_one_array(source, encoding)
         return FileHeader(JSON, Type("loose"), is_empty=not head, detail=(encoding, in_array))
@@ -64,10 +68,15 @@ class Jsonl(Format):
         try:
             for chunk in _as_utf8(context.chunks(), encoding):
                 yield from rows_before_error(scanner.feed, chunk)
+            yield from rows_before_error(scanner.feed, b"", True)
         except DataError as error:
             error.file, error.place = source.name, f"line {scanner.line}"
             raise
-        yield from rows_before_error(scanner.feed, b"", True)
+        except Fault as fault:
+            name = split_suffix(source.name)[0].lower()
+            if not name.endswith(self.suffixes) and source.head(1).lstrip()[:1] not in b"{[":
+                fault.message += f"; {TEXT_ADVICE}"
+            raise
 
     def salvage(self, context: ReadContext, lost: OnDamage) -> Batches:
         if any(context.header.detail):  # only lines of UTF-8 can be found again
@@ -87,28 +96,27 @@ class Jsonl(Format):
         return Encoding(stream.codec.decoder().then(kernel.print_json_line()), sink)
 
 
-def _text_encoding(head: bytes) -> str | None:
-    """None for UTF-8."""
-    found = json.detect_encoding(head)
-    # Without a mark, zeros that do not alternate may as well be the length in a cut TFRecord.
-    alternates = [byte > 0 for byte in head[:4]] in ([1, 0, 1, 0], [0, 1, 0, 1])
-    return found if alternates or found in ("utf-16", "utf-32") else None
+def _as_utf8(chunks: Iterable[bytes], encoding: str | None) -> Iterable[bytes]:
+    """The scanner checks UTF-8 itself."""
+    return as_utf8(chunks, encoding) if encoding else chunks
 
 
-def _as_utf8(chunks: Iterable[bytes], encoding: str | None) -> Iterator[bytes]:
-    if encoding is None:
-        yield from chunks
-        return
-    # Lone surrogates pass through, so that the scanner reports their line.
-    decoder = codecs.getincrementaldecoder(encoding)("surrogatepass")
-    try:
-        for chunk in chunks:
-            yield decoder.decode(chunk).encode("utf-8", "surrogatepass")
-        decoder.decode(b"", final=True)
-    except UnicodeError as error:
-        raise DataError(
-            f"not valid {encoding.upper()}: {getattr(error, 'reason', error)}"
-        ) from None
+def is_json_text(chunks: Iterable[bytes], max_record_size: int = 2**31) -> bool:
+    """Whether it starts with an object or a list, or else is JSON values to its end."""
+    scanner, rest = kernel.JsonScanner(0, max_record_size, in_array=False), iter(chunks)
+
+    def batches() -> Batches:
+        head = next(rest, b"")
+        for chunk in _as_utf8(chain([head], rest), wide_encoding(head)):
+            yield from rows_before_error(scanner.feed, chunk)
+        yield from rows_before_error(scanner.feed, b"", True)
+
+    with suppress(Fault, DataError):
+        for number, rows in enumerate(batches()):
+            if not number and rows[:1].joined()[0] in b"{[":
+                break
+        return True
+    return False
 
 
 def _is_named_json(name: str) -> bool:

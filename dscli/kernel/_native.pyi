@@ -443,6 +443,13 @@ class KeyTable:
     def find(self, keyed: Rows) -> bytes:
         """Each row's number, or the table's length if it has none."""
 
+def at_lines(rows: Rows, lines: Buffer) -> Rows:
+    """The same rows, with these int64 line numbers in their origins."""
+
+def print_csv(type: Node, delimiter: str, guard: bool) -> Converter:
+    """With `guard`, text that a spreadsheet would run is quoted behind an apostrophe."""
+
+def print_text_line() -> Converter: ...
 def keep_freed_memory() -> None:
     """
     Has the allocator reuse batch-sized blocks, for the whole process: page faults are slow.

@@ -1,0 +1,221 @@
+"""Cuts CSV text into blocks of whole rows, and those into columns of text.
+
+pyarrow splits the cells. The rows are found here, since it knows no line numbers, and lets a stray
+quote swallow rows or vanish without a word.
+"""
+
+import codecs
+from collections.abc import Generator, Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv as pa_csv
+from numpy.typing import NDArray
+
+from dscli.formats.csv.dialect import Dialect
+from dscli.formats.decoding import placed
+from dscli.formats.text import too_large
+from dscli.runtime.errors import DataError
+from dscli.runtime.text import counted
+from dscli.storage.source import Source
+
+_LF, _CR = b"\n\r"
+Positions = NDArray[np.int64]
+
+
+class RowError(DataError):
+    """A row that does not fit the dialect."""
+
+    line = 0
+
+    @classmethod
+    def at(cls, line: int, cause: str) -> "RowError":
+        error = cls(cause, place=f"line {line}")
+        error.line = line
+        return error
+
+
+class Block(NamedTuple):
+    data: NDArray[np.uint8]
+    bounds: Positions
+    """Where each row starts, and where the last one ends."""
+    lines: Positions
+    """The line on which each row starts."""
+
+    def head(self, count: int) -> "Block":
+        return Block(self.data[: self.bounds[count]], self.bounds[: count + 1], self.lines[:count])
+
+    def where(self, kept: NDArray[np.bool_]) -> "Block":
+        sizes = np.diff(self.bounds)
+        bounds = np.append(0, np.cumsum(sizes[kept]))
+        return Block(self.data[np.repeat(kept, sizes)], bounds, self.lines[kept])
+
+
+class Cells(NamedTuple):
+    """The sound rows of a block."""
+
+    columns: list[pa.Array]
+    lines: Positions
+    blank: Positions
+    """The lines that were left out."""
+    error: RowError | None
+
+
+def blocks(
+    texts: Iterable[bytes], dialect: Dialect, source: Source
+) -> Generator[Block, None, None]:
+    """The rows below the header. Every sound one comes before an error."""
+    settings, line, held, wanted = source.settings, 1, b"", 0
+    limit = settings.max_record_size
+
+    def cut(text: bytes, last: bool) -> Generator[Block, None, bytes]:
+        nonlocal line
+        data = np.frombuffer(text, np.uint8)
+        ends = _line_ends(text, data, last)
+        if (skipped := min(dialect.skip + 1 - line, len(ends))) > 0:
+            line += skipped
+            return (yield from cut(text[ends[skipped - 1] + 1 :], last))
+        if line <= dialect.skip:
+            return text
+        is_quoted, stray = _quoted(text, data, ends, dialect)
+        closing = np.flatnonzero(~is_quoted & (ends < stray))
+        lines = line + np.append(0, closing + 1)
+        block = Block(data, np.append(0, ends[closing] + 1), lines[:-1])
+        over = np.flatnonzero(np.diff(block.bounds, append=len(text)) > limit + 2)
+        if sound := int(over[0]) if len(over) else len(closing):
+            yield block.head(sound)
+        line, rest = int(lines[sound]), text[block.bounds[sound] :]
+        advice = "; --quote none reads quotes as text"
+        if stray < len(text) and sound == len(closing):
+            found = int(lines[0] + np.searchsorted(ends, stray))
+            where = f", on line {found}" * (found > line)
+            raise RowError.at(line, f"a quote is not closed, or text follows it{where}{advice}")
+        if len(over):
+            raise too_large("the row (or a quote that never closes)", settings)
+        if last and rest:
+            raise RowError.at(line, f"a quote never closes{advice}")
+        return rest
+
+    waiting: list[bytes] = []
+    try:
+        try:
+            for text in texts:
+                waiting.append(text)
+                # A long row is looked at again only once there is twice as much of it.
+                if (wanted := wanted - len(text)) <= 0:
+                    text, held, waiting = b"".join([held, *waiting]), b"", []
+                    held = yield from cut(text, last=False)
+                    wanted = min(len(held), limit - len(held))
+        except DataError:
+            if held or waiting:  # the text itself has failed, below these rows
+                held = yield from cut(b"".join([held, *waiting]) + b" ", last=False)
+                line += len(_line_ends(held, np.frombuffer(held, np.uint8), last=True))
+            raise
+        if text := b"".join([held, *waiting]):
+            yield from cut(text if text.endswith((b"\n", b"\r")) else text + b"\n", last=True)
+    except RowError as error:
+        error.file = source.name
+        raise
+    except DataError as error:
+        raise placed(error, source, line) from None
+
+
+def _line_ends(text: bytes, data: NDArray[np.uint8], last: bool) -> Positions:
+    """The last byte of each line. A CR at the very end may still be followed by its LF."""
+    ends = np.flatnonzero(data == _LF)
+    if b"\r" in text:
+        returns = np.flatnonzero((data if last else data[:-1]) == _CR)
+        if len(alone := returns[data.take(returns + 1, mode="clip") != _LF]):
+            return np.sort(np.concatenate([ends, alone]))
+    return ends
+
+
+def _quoted(
+    text: bytes, data: NDArray[np.uint8], ends: Positions, dialect: Dialect
+) -> tuple[NDArray[np.bool_], int]:
+    """Which line ends lie within quotes, and the first quote that is out of place, if any."""
+    if not dialect.quote or dialect.quote.encode() not in text:
+        return np.zeros(len(ends), bool), len(text)
+    quotes = np.flatnonzero(data == ord(dialect.quote))
+    breaks = np.diff(quotes) != 1
+    firsts, lasts = quotes[np.append(True, breaks)], quotes[np.append(breaks, True)]
+    is_edge = _marks(dialect.delimiter + "\r\n")
+    opens_cell = is_edge[data[firsts - 1]] | (firsts == 0)
+    ends_cell = is_edge[data.take(lasts + 1, mode="clip")] | (lasts == len(text) - 1)
+    # An even run of quotes changes nothing. An odd one opens or closes if it could start a cell;
+    # if not, it closes or is plain text, and either way what follows it lies outside.
+    is_odd = (lasts - firsts) & 1 == 0
+    toggles = np.cumsum(is_odd & opens_cell)
+    since_outside = toggles - np.maximum.accumulate(toggles * (is_odd & ~opens_cell))
+    inside = np.append(False, since_outside & 1 == 1)
+    before, after = inside[:-1], inside[1:]
+    is_stray = (before | opens_cell) & ~after & ~ends_cell
+    if dialect.strict:
+        is_stray |= ~before & ~opens_cell
+    stray = int(firsts[is_stray.argmax()]) if is_stray.any() else len(text)
+    return inside[np.searchsorted(firsts, ends)], stray
+
+
+def _marks(letters: str) -> NDArray[np.bool_]:
+    table = np.zeros(256, bool)
+    table[list(letters.encode())] = True
+    return table
+
+
+def split(block: Block, dialect: Dialect) -> Cells:
+    blank = block.lines[:0]
+    is_idle = _marks(dialect.delimiter + " \t\r\n")
+    if not dialect.keeps_blank_rows and is_idle[block.data[block.bounds[:-1]]].any():
+        is_filled = np.logical_or.reduceat(~is_idle[block.data], block.bounds[:-1])
+        if not is_filled.all():
+            blank, block = block.lines[~is_filled], block.where(is_filled)
+    ragged: list[Any] = []
+    try:
+        return Cells(_columns(block, dialect, ragged), block.lines, blank, None)
+    except pa.ArrowInvalid as error:
+        if not ragged:
+            raise DataError(f"{error}", place=f"line {block.lines[0]}") from None
+    sound, width = ragged[0].number - 1, len(dialect.names)
+    cause = (
+        f"the row has {counted(ragged[0].actual_columns, 'cell')}, but the table has "
+        f"{counted(width, 'column')} (see --delimiter, --quote and --skip-rows)"
+    )
+    error_in_row = RowError.at(int(block.lines[sound]), cause)
+    block = block.head(sound)
+    return Cells(_columns(block, dialect, []), block.lines, blank, error_in_row)
+
+
+def _columns(block: Block, dialect: Dialect, ragged: list[Any]) -> list[pa.Array]:
+    if not len(block.lines):
+        return [pa.array([], pa.large_string())] * len(dialect.names)
+
+    def refuse(row: Any) -> str:
+        ragged.append(row)
+        return "error"
+
+    data = pa.py_buffer(block.data)
+    if data[: min(3, len(data))].to_pybytes() == codecs.BOM_UTF8:  # pyarrow drops one
+        data = pa.py_buffer(codecs.BOM_UTF8 + data.to_pybytes())
+    names = list(map(str, range(len(dialect.names))))
+    table = pa_csv.read_csv(
+        data,
+        pa_csv.ReadOptions(
+            use_threads=False, block_size=min(len(data) + 1, 2**31 - 1), column_names=names
+        ),
+        pa_csv.ParseOptions(
+            delimiter=dialect.delimiter,
+            quote_char=dialect.quote or False,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=refuse,
+        ),
+        pa_csv.ConvertOptions(
+            check_utf8=False,
+            column_types=dict.fromkeys(names, pa.large_string()),
+            null_values=[""],
+            strings_can_be_null=True,
+            quoted_strings_can_be_null=False,
+        ),
+    )
+    return [each.chunk(0) if each.num_chunks == 1 else each.combine_chunks() for each in table]

@@ -1,0 +1,109 @@
+"""Plain text: a record for each line, or for each file."""
+
+import os
+from array import array
+from collections.abc import Iterator
+
+from dscli import kernel
+from dscli.formats.base import EncodeOptions, Encoding, FileHeader, Format, OpenOptions, ReadContext
+from dscli.formats.decoding import TextOptions, as_utf8, encoding_of, placed
+from dscli.kernel import Rows
+from dscli.runtime.errors import DataError, UsageError
+from dscli.runtime.settings import Settings, format_size
+from dscli.schema.nodes import conformer
+from dscli.schema.types import Type, struct
+from dscli.storage.source import Source
+from dscli.stream.codec import VALUES, Codec
+from dscli.stream.stream import Batches, Stream
+
+_STRING = Type("string")
+_LINES = Codec(
+    "text",
+    lambda wanted: (
+        kernel.decode_raw().then(conformer(_STRING, "adopt")).then(kernel.nest_under("text"))
+    ),
+    sized_floats=False,
+)
+
+
+class Text(Format):
+    name, title = "text", "text"
+    variants = ("file",)
+    unit = "line"
+    read_options = TextOptions
+    is_text = keeps_loose = takes_any_text = True
+
+    def describe(self, source: Source, options: OpenOptions) -> FileHeader:
+        encoding = encoding_of(source, options.own.encoding)
+        if options.variant:
+            schema = struct({"path": _STRING, "text": _STRING})
+            return FileHeader(VALUES, schema, options.variant, records=1, detail=encoding)
+        return FileHeader(_LINES, struct({"text": _STRING}), detail=encoding)
+
+    def read(self, context: ReadContext) -> Batches:
+        texts = as_utf8(context.chunks(), context.header.detail)
+        return (_whole if context.header.variant else _lines)(texts, context)
+
+    def unsettled_encoding(self, stream: Stream, options: EncodeOptions) -> Encoding:
+        if options.variant:
+            raise UsageError(f"text:{options.variant} is only for reading")
+        return Encoding(stream.codec.decoder().then(kernel.print_text_line()))
+
+
+def too_large(what: str, settings: Settings) -> DataError:
+    limit = format_size(settings.max_record_size)
+    return DataError(f"{what} is larger than {limit}; --max-record-size raises the limit")
+
+
+def count_lines(text: bytes | bytearray) -> int:
+    """The line ends in it: LF, CRLF or CR."""
+    return text.count(b"\n") + text.count(b"\r") - text.count(b"\r\n")
+
+
+def _lines(texts: Iterator[bytes], context: ReadContext) -> Batches:
+    settings, count, held, after_cr = context.source.settings, 0, bytearray(), False
+
+    def rows_of(lines: list[bytes]) -> Rows:
+        numbers = array("q", range(count + 1, count + 1 + len(lines)))
+        return kernel.at_lines(kernel.rows_from_list(lines, context.number, count), numbers)
+
+    try:
+        for text in filter(None, texts):
+            text, after_cr = text.removeprefix(b"\n" * after_cr), text.endswith(b"\r")
+            end = max(text.rfind(b"\n"), text.rfind(b"\r")) + 1
+            lines = (bytes(held) + text[:end]).splitlines() if end else []
+            if len(held) + end > settings.max_record_size:
+                sizes = (len(line) > settings.max_record_size for line in lines)
+                if (
+                    sound := next((at for at, over in enumerate(sizes) if over), -1)
+                ) >= 0 or not end:
+                    if sound > 0:
+                        yield rows_of(lines[:sound])
+                        count += sound
+                    raise too_large("the line", settings)
+            if end:
+                yield rows_of(lines)
+                count += len(lines)
+                held.clear()
+            held += text[end:]
+        if len(held) > settings.max_record_size:
+            raise too_large("the line", settings)
+    except DataError as error:
+        raise placed(error, context.source, count + 1) from None
+    if held:
+        yield rows_of([bytes(held)])
+
+
+def _whole(texts: Iterator[bytes], context: ReadContext) -> Batches:
+    source, held = context.source, bytearray()
+    try:
+        for text in texts:
+            held += text
+            if len(held) > source.settings.max_record_size:
+                raise too_large("the file", source.settings)
+    except DataError as error:
+        raise placed(error, source, count_lines(held) + 1) from None
+    path = os.fsencode(source.name).decode(errors="backslashreplace")
+    origin = kernel.at_lines(kernel.rows_from_list([b""], context.number), array("q", [1]))
+    record = kernel.from_python([{"path": path, "text": held.decode()}], origin)
+    yield conformer(context.header.schema)(record)

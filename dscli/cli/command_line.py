@@ -10,7 +10,7 @@ from dscli.cli.options import ConfigFile, Group, Parameter, RunOptions
 from dscli.cli.registry import COMMANDS
 from dscli.cli.stage import Stage
 from dscli.cli.terminal import TerminalReporter, print_line
-from dscli.formats.registry import option_groups
+from dscli.formats.registry import option_groups, parse_format
 from dscli.operations.read import Read
 from dscli.plan.plan import Plan
 from dscli.reading.config import ReadConfig
@@ -44,9 +44,21 @@ def run_command_line(words: list[str], reporter: TerminalReporter) -> None:
     elif command.writes:
         if line.write.to_stdout and os.isatty(1):
             reporter.stop_drawing()  # the records themselves show progress
-        stage.executor(line.plan()).write(line.write)
+        plan = line.plan()
+        plan = plan.rewritten(_streamed) if _goes_out_as_read(plan, line.write) else plan
+        stage.executor(plan).write(line.write)
     else:
         command.load()(stage, **line.arguments)
+
+
+def _goes_out_as_read(plan: Plan, write: WriteOptions) -> bool:
+    if not write.to_stdout or (write.to and not parse_format(write.to, "--to")[0].keeps_loose):
+        return False
+    return not any(len(node.inputs) > 1 or node.operation.reorders for node in plan.walk())
+
+
+def _streamed(plan: Plan) -> Plan:
+    return Plan(plan.read.with_options(streamed=True), plan.inputs) if plan.read else plan
 
 
 def parse(words: list[str], reporter: TerminalReporter) -> CommandLine:

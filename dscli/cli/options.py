@@ -78,5 +78,7 @@ def all_parameters(command: Command | None) -> list[Parameter]:
         groups += [WriteOptions, *option_groups(writing=True)]
     groups += [ReadConfig, ConfigFile, Settings, RunOptions]
     found = [each for group in groups for each in parameters_of(group)]
+    # Formats may share an option. It is known by its name, which reaches them all.
+    found = list({(each.name, each.option): each for each in found}.values())
     panels = list(dict.fromkeys(["Options", *(each.option.panel for each in found)]))
     return sorted(found, key=lambda each: panels.index(each.option.panel))

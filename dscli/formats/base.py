@@ -1,7 +1,7 @@
 """What a format is."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from enum import IntEnum
 from importlib import import_module
@@ -44,6 +44,8 @@ class OpenOptions(NamedTuple):
     """An instance of the format's `read_options`."""
     fields: tuple[str, ...] | None = None
     """The paths of all that will be used, so a format may leave out the rest. None is all."""
+    cast: Mapping[str, Type] = {}
+    """The types that fields will be given, for a format whose values are text until then."""
 
     def wants(self, name: str) -> bool:
         """Whether any of a top-level field will be used."""
@@ -72,6 +74,11 @@ class FileHeader(NamedTuple):
     """Whatever the format's own `read` needs."""
     left_out: tuple[str, ...] = ()
     """Fields that are not wanted, and so are in neither the `schema` nor the rows."""
+    survey: "Callable[[Sequence[FileHeader], bool], Sequence[FileHeader]] | None" = None
+    """Completes the headers of all inputs that have it, where types depend on all their values.
+
+    Its flag is `ReadOptions.streamed`.
+    """
 
 
 class ReadContext(NamedTuple):
@@ -127,6 +134,8 @@ class Encoding(NamedTuple):
     schema: Type | None = None
     header_size: int = 0
     notes: tuple[str, ...] = ()
+    conclude: "Callable[[Encoding, Sequence[Any]], Encoding] | None" = None
+    """Has the last word before the commit, given the `summary` of each finished sink."""
 
 
 class _Deferred(str):
@@ -166,6 +175,8 @@ class Format(ABC):
     """`salvage` never gives an altered record."""
     writable: bool = True
     is_text: bool = False
+    takes_any_text: bool = False
+    """No content speaks for it, so only a suffix or --from chooses it."""
     streams: bool = True
     """What is written can be read before it ends, so it may be endless."""
     keeps_loose: bool = False

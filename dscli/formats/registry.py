@@ -7,8 +7,10 @@ from typing import Any
 
 from dscli.formats.arrow import Arrow, Parquet
 from dscli.formats.base import Format
+from dscli.formats.csv import Csv, Tsv
 from dscli.formats.jsonl import Jsonl
 from dscli.formats.numpy import Npy, Npz
+from dscli.formats.text import Text
 from dscli.formats.tfrecord.records import TFRecord
 from dscli.runtime.errors import UsageError, suggestion
 from dscli.storage.compression import split_suffix
@@ -17,7 +19,7 @@ from dscli.stream.stream import InputFile
 
 DEFAULT = Jsonl()
 """For stdout, and for an empty file whose name tells nothing."""
-_BUILT_IN = (TFRecord(), DEFAULT, Npy(), Npz(), Arrow(), Parquet())
+_BUILT_IN = (TFRecord(), DEFAULT, Npy(), Npz(), Arrow(), Parquet(), Csv(), Tsv(), Text())
 FORMATS: dict[str, Format] = {format.name: format for format in _BUILT_IN}
 
 

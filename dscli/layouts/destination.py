@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from dscli.formats.base import EncodeOptions, Encoding, Format
 from dscli.formats.registry import own_options, require_options_used
@@ -24,6 +24,8 @@ class WrittenFile(NamedTuple):
     first_checksum: int | None
     companions: Sequence[bytes] = ()
     """The content of its format's further `file_names`."""
+    summary: Any = None
+    """What its sink has to tell the encoding's `conclude`."""
 
 
 class Destination(ABC):

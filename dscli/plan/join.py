@@ -16,7 +16,7 @@ def joined(read: Read, before: Plan | None, join: Join) -> Plan:
         raise UsageError(f"join takes two inputs, not {given}; quote a glob to make it one")
     casts, used = read.options.cast, set[str]()
     each = read.with_config(add_tfds_id=False).with_options(
-        repeat=1, fields=(), cast={}, decode={}, fill={}, schema=None
+        repeat=1, fields=(), cast={}, decode={}, fill={}, schema=None, cast_later=casts
     )
     reads = [each.without_files()] * bool(before) + [plan.read for plan in apart(each) if plan.read]
     sides = []

@@ -51,6 +51,7 @@ def zipped(read: Read, before: Plan | None, shortest: bool, stack: int | None) -
     each = read.with_config(input_context=None, add_tfds_id=False).with_options(
         repeat=1, fields=early.fields, cast=early.cast, decode={}, fill=early.fill, schema=None
     )
+    each = each.with_options(cast_later=options.cast)
     first = [together(Read((), ReadConfig(), early, read.settings), before)] if before else []
     # The default config keeps the stored order, so there is nothing to guard.
     inputs = apart(replace(each, paired=each.config != ReadConfig()))

@@ -43,8 +43,7 @@ def locate(
 
 def options_for(text: str, inputs: Sequence[str], options: ReadOptions) -> ReadOptions:
     """For one of several inputs that are read apart. Some options are meant for only some."""
-    if options.format_options:
-        options = replace(options, beside=tuple(other for other in inputs if other != text))
+    options = replace(options, beside=tuple(other for other in inputs if other != text))
     if options.split is None or _has_splits(text) or not any(map(_has_splits, inputs)):
         return options
     return replace(options, split=None)

@@ -1,6 +1,7 @@
 """Opens one file: finds what it holds, and reads a slice of it against what was declared."""
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -14,12 +15,13 @@ from dscli.layouts.slices import DataFile, FileMetadata, FileSlice
 from dscli.reading.guards import held_to_count, miscount, unchanged
 from dscli.reading.input_types import InputType
 from dscli.reading.locate import locate
-from dscli.runtime.errors import DataError, TypeConflictError, UsageError
+from dscli.runtime.errors import DataError, DscliError, TypeConflictError, UsageError
 from dscli.runtime.fault_policy import OnFault
 from dscli.runtime.origins import SourceName, source_number
 from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.settings import Settings
 from dscli.schema.paths import lies_under
+from dscli.schema.types import BARE_NAME, Type, parse_type, tensor
 from dscli.storage.source import Source
 from dscli.stream.stream import Batches, InputFile, limited, rows_before_error, skipping
 
@@ -118,7 +120,8 @@ def open_file(
     schema = declared.schema if declared else None
     own = own_options(format, options.format_options, writing=False)
     past_damage = repairing or on_fault is not None
-    asked = OpenOptions(variant, file.member, schema, past_damage, own, _wanted(file, options))
+    wanted, cast = _wanted(file, options), _cast(file, options) if format.takes_any_text else {}
+    asked = OpenOptions(variant, file.member, schema, past_damage, own, wanted, cast)
     with unchanged(file.entry):
         header = _describe(format, source, asked)
     sidecar = declared.by if declared and declared.is_sidecar else None
@@ -143,6 +146,22 @@ def _wanted(file: DataFile, options: ReadOptions) -> tuple[str, ...] | None:
     return tuple(path[len(name) + 1 :] for path in options.fields if lies_under(path, name))
 
 
+def _cast(file: DataFile, options: ReadOptions) -> dict[str, Type]:
+    """The types that --schema and --cast give to fields, as the file names them."""
+    types = {}
+    if options.schema:
+        from dscli.reading.schema_file import load_schema
+
+        types = dict(load_schema(options.schema).as_record().fields)
+        types = dict(types[file.name].as_record().fields) if file.name in types else types
+    for path, text in {**options.cast_later, **options.cast}.items():
+        leaf, shape = parse_type(text)
+        if not file.name or path == file.name or lies_under(path, file.name):
+            name = (path[len(file.name) + 1 :] or BARE_NAME) if file.name else path
+            types[name] = tensor(leaf, shape or ())
+    return types
+
+
 def _describe(format: Format, source: Source, options: OpenOptions) -> FileHeader:
     if options.past_damage and options.fields is not None:
         # `check` verifies, and a lock hashes, the whole of a file that can be read whole.
@@ -155,7 +174,8 @@ def _format_of(file: DataFile, source: Source, options: ReadOptions) -> tuple[Fo
     if file.format:
         return file.format, ""
     told, variant = parse_format(options.format, "--from") if options.format else (None, "")
-    return identify(source, told), variant
+    is_declared = bool(file.declared and file.declared.schema)
+    return identify(source, told, is_declared or bool(options.format_options)), variant
 
 
 def _starts_as_declared(format: Format, header: FileHeader, declared: FileMetadata) -> bool:
@@ -163,14 +183,39 @@ def _starts_as_declared(format: Format, header: FileHeader, declared: FileMetada
     return declared.variant in ("", *format.variants) and len(checksums) < 2
 
 
+def _beside(options: ReadOptions, settings: Settings) -> list[DataFile]:
+    quiet = replace(settings, strict=False), lambda fault: None  # their own reads will tell
+    every = replace(options, split=None, even_split=None, every_split=True)
+    return [each.file for each in locate(options.beside, every, *quiet)]
+
+
+def surveyed(
+    opened: Sequence[OpenFile], options: ReadOptions, settings: Settings
+) -> list[OpenFile]:
+    """The files, once the formats that type all their inputs together have done so."""
+    every = list(opened)
+    if options.beside and any(each.header.survey for each in opened):
+        for file in _beside(options, settings):
+            with suppress(DscliError):  # its own read will tell
+                if file.entry.kind != "pipe":
+                    every.append(open_file(file, options, settings))
+    groups = defaultdict(list)
+    for at, each in enumerate(every):
+        if each.header.survey:
+            groups[each.header.survey, each.file.name].append(at)
+    for (survey, _), group in groups.items():
+        headers = survey([every[at].header for at in group], options.streamed)
+        for at, header in zip(group, headers, strict=True):
+            every[at] = every[at]._replace(header=header)
+    return every[: len(opened)]
+
+
 def require_formats(opened: Iterable[OpenFile], options: ReadOptions, settings: Settings) -> None:
     """Refuses a format's own option if no input has that format."""
 
     def formats() -> Iterator[Format]:
         yield from (each.format for each in opened)
-        quiet = replace(settings, strict=False), lambda fault: None  # their own reads will tell
-        every = replace(options, split=None, even_split=None, every_split=True)
-        for file, _, _ in locate(options.beside, every, *quiet):
+        for file in _beside(options, settings):
             if file.entry.kind == "pipe":  # only its own read may look, and that will decide
                 yield from FORMATS.values()
             else:

@@ -11,7 +11,7 @@ from dscli.reading.config import ReadConfig
 from dscli.reading.fetch import Fetcher
 from dscli.reading.input_types import InputType, UnifiedInputs, reshapes, stored_names, unify_inputs
 from dscli.reading.locate import locate
-from dscli.reading.opening import OpenFile, open_file, require_formats
+from dscli.reading.opening import OpenFile, open_file, require_formats, surveyed
 from dscli.reading.order import (
     check_order,
     id_prefixes,
@@ -80,6 +80,7 @@ def read_stream(
     # Every worker looks at every file, so that all agree on the types.
     files = _open_all(selected.every, options, settings)
     require_formats(files.values(), options, settings)
+    files = dict(zip(files, surveyed(list(files.values()), options, settings), strict=True))
     kinds = {file: opened.input_type() for file, opened in files.items()}
     earlier = [InputType.of_stream(before)] if before else []
     unified = unify_inputs([*earlier, *kinds.values()], options)

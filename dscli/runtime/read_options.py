@@ -26,7 +26,8 @@ class ReadOptions:
         _input(
             "--from FORMAT",
             "tfrecord[:sequence|:raw], npy, npz, "
-            "jsonl[:array|:values], arrow or parquet. Default: found from the content.",
+            "jsonl[:array|:values], arrow, parquet, csv, tsv or text[:file]. "
+            "Default: found from the content.",
         ),
     ] = None
     split: Annotated[
@@ -76,7 +77,11 @@ class ReadOptions:
     format_options: Mapping[str, Any] = field(default_factory=dict)
     """The formats' own options that were given, by name."""
     beside: tuple[str, ...] = ()
-    """Inputs that are read apart from these, for which the `format_options` may be meant."""
+    """Inputs that are read apart from these, which share their options and their CSV types."""
+    cast_later: Mapping[str, str] = field(default_factory=dict)
+    """What a later read will `cast`, once the inputs have met."""
+    streamed: bool = False
+    """Records go to stdout as they come, so only the start of a large input need decide types."""
 
     def __post_init__(self) -> None:
         require_count("--repeat", self.repeat)
@@ -89,6 +94,7 @@ class ReadOptions:
             format=None,
             format_options={},
             beside=(),
+            cast_later={},
             allow_missing=False,
             split=None,
             every_split=False,

@@ -24,7 +24,7 @@ class WriteOptions:
         str | None,
         _option(
             "--to FORMAT",
-            "tfrecord[:sequence|:raw], npy, npz, jsonl, arrow or parquet. "
+            "tfrecord[:sequence|:raw], npy, npz, jsonl, arrow, parquet, csv, tsv or text. "
             "On stdout, arrow is the lossless pipe.",
         ),
     ] = None

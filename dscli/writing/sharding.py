@@ -44,6 +44,7 @@ class _ShardFile:
         self._format = destination.format
         self._first_checksum: int | None = None
         self._companions: Sequence[bytes] = ()
+        self._summary = None
         self._bytes: Output | None = (
             CompressedOutput(output, destination.compression) if destination.compression else output
         )
@@ -60,11 +61,14 @@ class _ShardFile:
     def close(self) -> None:
         assert self._sink and self._bytes
         self._companions = self._sink.finish() or ()
+        self._summary = getattr(self._sink, "summary", None)
         self._bytes.close()
         self._sink = self._bytes = None  # thousands of shards must not each keep a compressor
 
     def written(self) -> WrittenFile:
-        return WrittenFile("", self.records, self.size, self._first_checksum, self._companions)
+        return WrittenFile(
+            "", self.records, self.size, self._first_checksum, self._companions, self._summary
+        )
 
 
 class PartWriter:

@@ -11,8 +11,10 @@ from dscli.storage.compression import MAGICS
 from dscli.storage.local import DescriptorOutput
 from dscli.storage.pipes import widen_pipe
 
-# JSON lets these stand raw in a string, but a terminal would obey them.
-_TERMINAL_CONTROLS = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xaa-\xae]|\xe2\x81[\xa6-\xa9]")
+# Text, and for most of them JSON, lets these stand raw, but a terminal would obey them.
+_TERMINAL_CONTROLS = re.compile(
+    rb"[\0-\x08\x0b\x0c\x0e-\x1f\x7f]|\r(?!\n)|\xc2[\x80-\x9f]|\xe2\x80[\xaa-\xae]|\xe2\x81[\xa6-\xa9]"
+)
 
 
 class StandardOutput(DescriptorOutput):

@@ -165,6 +165,8 @@ def commit(
     settings: Settings,
 ) -> list[WrittenFile]:
     """Names each part's finished shards. `publish` works as a transaction's `commit` does."""
+    if encoding.conclude:
+        encoding = encoding.conclude(encoding, [file.summary for part in parts for file, _ in part])
     written: list[list[WrittenFile]] = [[] for _ in parts]
     files: dict[str, Staged] = {}
     last: dict[str, bytes] = {}

@@ -25,7 +25,7 @@ RECORDS = [{"id": i, "pair": [i / 4, -1.5], "word": f"w{i * 7919 % 1000:03}"} fo
 
 
 def formats(trait=lambda format: True):
-    chosen = [format for format in FORMATS if format.writable and trait(format)]
+    chosen = [format for format in FORMATS if format.suffixes and format.writable and trait(format)]
     return pytest.mark.parametrize("format", chosen, ids=lambda format: format.name)
 
 
@@ -50,8 +50,14 @@ def piped(format, *options):
     return ok("concat", "source.jsonl", "--to", format.name, *options).stdout
 
 
+def told(format):
+    """What a nameless input needs."""
+    return ["--from", format.name] * format.takes_any_text
+
+
 def plain(found):
-    """A format that lost its sidecar may give a scalar as a list of one."""
+    """A format that lost its sidecar may give a scalar as a list of one, or a list as text."""
+    found = [{**r, "pair": json.loads(r["pair"])} if type(r["pair"]) is str else r for r in found]
     return [
         {key: value[0] if key != "pair" and type(value) is list else value for key, value in items}
         for items in map(dict.items, found)
@@ -71,12 +77,12 @@ def test_a_copy_has_the_same_bytes(format):
     assert second.read_bytes() == first.read_bytes()
 
 
-@formats()
+@formats(lambda format: not format.takes_any_text)
 def test_every_suffix_names_it_and_the_content_outranks_the_name(format):
     for suffix in format.suffixes:
         assert registry.format_of_name(f"a-00001-of-00002{suffix.upper()}.gz") is format
     data = written(format).read_bytes()
-    for name in ["nameless", *(f"b{other.suffixes[0]}" for other in FORMATS)]:
+    for name in ["nameless", *(f"b{other.suffixes[0]}" for other in FORMATS if other.suffixes)]:
         Path(name).write_bytes(data)
         assert json.loads(ok("inspect", name, "--json").text)["files"][0]["format"] == format.name
 
@@ -94,7 +100,7 @@ def test_compression(format, ending):
     path = written(format, ending=ending)
     assert records(path) == RECORDS
     if ending == ".gz":
-        assert plain(records(stdin=gzip.decompress(path.read_bytes()))) == RECORDS
+        assert plain(records(*told(format), stdin=gzip.decompress(path.read_bytes()))) == RECORDS
     path.write_bytes(path.read_bytes()[:-3])
     assert str(path) in run("count", path, code=3).stderr
 
@@ -103,13 +109,13 @@ def test_compression(format, ending):
 def test_pipes(format):
     data = piped(format)
     assert data.startswith(format.pipe_start)
-    assert plain(records(stdin=data)) == RECORDS
+    assert plain(records(*told(format), stdin=data)) == RECORDS
     assert (
         plain(records("--from", format.name, stdin=piped(format, "--compress", "zstd"))) == RECORDS
     )
-    assert plain(records("--repeat", 2, stdin=data)) == RECORDS * 2
+    assert plain(records(*told(format), "--repeat", 2, stdin=data)) == RECORDS * 2
     if format.is_text:
-        assert data.decode().replace("\n", "").isprintable()
+        assert re.sub("\r?\n|\t", "", data.decode()).isprintable()
 
 
 @formats()
@@ -156,21 +162,25 @@ def test_a_file_without_records(format):
 @formats()
 def test_sound_records_come_before_damage_and_its_place(format):
     data = piped(format)
-    Path("cut").write_bytes(data[: len(data) * 2 // 3 + 1])
-    result = run("concat", "cut", code=3)
+    cut = data[: len(data) * 2 // 3 + 1]
+    # Nothing shows a cut within the last cell of a row.
+    Path("cut").write_bytes(cut.rpartition(b"[")[0] if format.takes_any_text else cut)
+    result = run("concat", "cut", *told(format), code=3)
     found = plain(result.records)
     assert found == RECORDS[: len(found)] and "cut: " in result.stderr
     if format.salvageable:
         place = f"line {len(found) + 1}" if format.unit == "line" else f"record {len(found)}"
         assert len(found) > 150 and f"cut: {place}" in result.stderr
         assert plain(ok("take", "cut", "-n", len(found)).records) == found
-    assert json.loads(run("check", "cut", "--json", code=3).text)["records"] == len(found)
+    checked = run("check", "cut", "--json", *told(format), code=3)
+    assert json.loads(checked.text)["records"] == len(found)
 
 
 @formats()
 def test_a_later_stage_names_the_place_of_a_record(format):
     path = written(format)
-    place = {"line": "line 8: ", "byte": r"record 7, byte \d+: ", "record": "record 7: "}
+    line = 1 + path.read_bytes().partition(b"w433")[0].count(b"\n")
+    place = {"line": f"line {line}: ", "byte": r"record 7, byte \d+: ", "record": "record 7: "}
     result = run("check", path, "--require", "id != 7", code=1)
     assert re.search(f"{path}: {place[format.unit]}", result.stderr)
 
@@ -188,7 +198,7 @@ def test_a_lock_notices_one_changed_value(format, inline):
 def test_repair(format):
     data = piped(format)
     Path("cut").write_bytes(data[:-3])
-    result = run("repair", "cut", code=0 if format.salvageable else 2)
+    result = run("repair", "cut", *told(format), code=0 if format.salvageable else 2)
     if format.salvageable:
         assert plain(result.records) == RECORDS[:-1]
         assert re.search(rf"skipped bytes \d+\.\.{len(data) - 3}", result.stderr)
@@ -239,7 +249,7 @@ def test_float32_rounds(format, inline):
 def test_it_works_after_pickling(format, monkeypatch):
     before = piped(format)
     monkeypatch.setitem(registry.FORMATS, format.name, pickle.loads(pickle.dumps(format)))
-    assert piped(format) == before and plain(records(stdin=before)) == RECORDS
+    assert piped(format) == before and plain(records(*told(format), stdin=before)) == RECORDS
 
 
 @pytest.mark.parametrize("writing", [False, True])

@@ -58,6 +58,7 @@ READERS = {
     "strip_numbers": (k.strip_numbers, NUMBERED),
     "positions_of": (k.positions_of, NUMBERED),
     "print_json": (k.print_json(), VALUES),
+    "print_csv": (k.print_csv(TYPE, ",", True), VALUES),
     "conform": (k.conform(TYPE), VALUES),
     "convert_leaves": (k.convert_leaves(k.LeafRule("x", [])), VALUES),
     "to_python": (k.to_python, VALUES),

@@ -83,7 +83,7 @@ static void release_freed_memory() {
 
 using Bind = void(nb::module_&);
 Bind bind_rows, bind_values, bind_formats, bind_records, bind_padding, bind_ordering, bind_reports,
-    bind_indexing;
+    bind_indexing, bind_text;
 
 }  // namespace dscli
 
@@ -92,7 +92,7 @@ NB_MODULE(_native, module) {
   nb::set_leak_warnings(false);  // daemon threads may hold batches at exit
   nb::register_exception_translator(translate);
   for (Bind* bind : {bind_rows, bind_values, bind_formats, bind_records, bind_padding,
-                     bind_ordering, bind_reports, bind_indexing})
+                     bind_ordering, bind_reports, bind_indexing, bind_text})
     bind(module);
   module.def(
       "keep_freed_memory", keep_freed_memory,

@@ -11,7 +11,7 @@ from dscli.layouts.slices import DataFile, FileSlice
 from dscli.reading.config import ReadConfig
 from dscli.reading.input_types import common_type, stored_names
 from dscli.reading.locate import locate
-from dscli.reading.opening import OpenFile, open_file, require_formats
+from dscli.reading.opening import OpenFile, open_file, require_formats, surveyed
 from dscli.reading.order import slices_of_worker
 from dscli.reading.rejects import Reject, sift
 from dscli.reading.shaping import finish_shaping, shape_input
@@ -41,9 +41,12 @@ class FileCheck:
         """Of its payloads, if that was asked for and all could be read."""
         self.opened: OpenFile | None = None
         with surviving(findings.add, self.path):
-            opened = open_file(file, options, settings, findings.add)
-            self.shaped = shape_input(opened.header.codec, opened.header.schema, file.name, options)
-            self.opened = opened
+            self.take(open_file(file, options, settings, findings.add), options)
+
+    def take(self, opened: OpenFile, options: ReadOptions) -> None:
+        header = opened.header
+        self.shaped = shape_input(header.codec, header.schema, self.file.name, options)
+        self.opened = opened
 
     def values(self, epoch: Epoch, config: ReadConfig, hashed: bool) -> Batches:
         self.findings, self.records, self.sha256 = Findings(), 0, None
@@ -94,7 +97,10 @@ def open_inputs(
     opened = {each: each.opened for each in checks if each.opened}
     if len(opened) == len(checks) > 0:
         require_formats(opened.values(), options, settings)
-    for file in opened.values():
+    for each, file in zip(opened, surveyed(list(opened.values()), options, settings), strict=True):
+        if file is not each.opened:
+            opened[each] = file
+            each.take(file, options)
         settings.reporter.expect(file.info.size)
 
     def source(epoch: Epoch) -> Batches:

@@ -140,6 +140,11 @@ def of_numpy(dtype: str) -> Logical | None:
     return Logical("timestamp" if match[3] in _UNITS["timestamp"] else "date", match[2])
 
 
+def numpy_dtype(time: Logical) -> str:
+    """NumPy has no time of day, so that is the time since midnight."""
+    return f"{'M' if time.name in ('timestamp', 'date') else 'm'}8[{time.unit}]"
+
+
 def of_arrow(arrow_type: Any) -> Logical | None:
     import pyarrow as pa
 

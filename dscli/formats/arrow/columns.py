@@ -1,5 +1,6 @@
 """Arrow record batches to and from rows of values."""
 
+import math
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -7,17 +8,20 @@ import numpy as np
 import pyarrow as pa
 
 from dscli import kernel
-from dscli.formats.arrow.schemas import arrow_schema, is_list, physical, storage_type
+from dscli.formats.arrow.arrow_types import is_list, physical, storage_of, storage_type
+from dscli.formats.arrow.schemas import arrow_schema
+from dscli.formats.arrow.units import counts_of, times_of
 from dscli.kernel import Rows, join_rows
 from dscli.runtime.errors import DataError, TypeConflictError
 from dscli.runtime.settings import BATCH_BYTES
-from dscli.schema.logical import NAT
 from dscli.schema.nodes import plain_node
-from dscli.schema.types import Type
+from dscli.schema.paths import join_path
+from dscli.schema.types import BARE_NAME, Type
 from dscli.stream.stream import Batches, rows_before_error
 
 Column = tuple[Any, Any, Any]
 """Validity, offsets and data."""
+_VIEWS = {pa.string_view().id: pa.large_string(), pa.binary_view().id: pa.large_binary()}
 
 
 def _bytes_of(array: np.ndarray[Any, Any]) -> Any:
@@ -28,30 +32,64 @@ def _buffer_bytes(buffer: pa.Buffer | None) -> Any:
     return b"" if buffer is None else np.frombuffer(buffer, np.uint8)
 
 
+def _without_views(stored: pa.DataType) -> pa.DataType:
+    """pyarrow cannot take from a view."""
+    if pa.types.is_struct(stored):
+        return pa.struct(field.with_type(_without_views(field.type)) for field in stored)
+    return _VIEWS.get(stored.id, stored)
+
+
+def _decoded(array: pa.Array) -> pa.Array:
+    if isinstance(array, pa.ExtensionArray):
+        return _decoded(array.storage)
+    if isinstance(array, pa.DictionaryArray):
+        entries = _decoded(array.dictionary)
+        return entries.cast(_without_views(entries.type)).take(array.indices)
+    if isinstance(array, pa.RunEndEncodedArray):
+        rows = np.arange(array.offset, array.offset + len(array))
+        runs = np.searchsorted(array.run_ends.to_numpy(), rows, side="right")
+        return _decoded(pa.DictionaryArray.from_arrays(runs, array.values))
+    if isinstance(array, pa.ListViewArray | pa.LargeListViewArray):
+        offsets = np.cumsum(np.append(0, array.value_lengths().fill_null(0).to_numpy()))
+        return pa.LargeListArray.from_arrays(offsets, array.flatten(), mask=array.is_null())
+    return array
+
+
 def _flatten(array: pa.Array, node: Type) -> Iterator[Column]:
-    while isinstance(array, pa.ExtensionArray | pa.DictionaryArray):
-        array = array.storage if isinstance(array, pa.ExtensionArray) else array.dictionary_decode()
+    array = _decoded(array)
     if node.kind == "bytes" and isinstance(array, pa.StructArray):  # an image's {bytes, path}
         array = array.flatten()[0]
+    if node.is_time:
+        array = counts_of(array, node)
     valid = _bytes_of(array.is_valid().to_numpy(zero_copy_only=False)) if array.null_count else b""
     if node.kind == "struct":
         yield valid, b"", b""
         for position, (_, child) in enumerate(node.children):
             yield from _flatten(array.field(position), child)
-    elif node.kind == "list" and is_list(array.type):
+    elif node.kind == "list" and node.length < 0:
         offsets = array.offsets.to_numpy().astype(np.int64) if len(array) else np.zeros(1, np.int64)
         yield valid, _bytes_of(offsets - offsets[0]), b""
         yield from _flatten(array.values[int(offsets[0]) : int(offsets[-1])], node.item)
     elif node.kind == "list":
         yield valid, b"", b""
-        size, covered = array.type.list_size, node.length
-        while covered != size and node.item.kind == "list":  # a tensor's axes share one flat list
+        size = node.length
+        for _ in range(_merged_axes(node, array.type)):
             node = node.item
-            covered *= node.length
+            size *= node.length
             yield b"", b"", b""
+        if not pa.types.is_fixed_size_list(array.type):  # as Parquet gives it
+            array = array.cast(pa.list_(array.type.value_field, size))
         yield from _flatten(array.values.slice(array.offset * size, len(array) * size), node.item)
     else:
         yield valid, *_leaf_buffers(array, node)
+
+
+def _merged_axes(node: Type, stored: pa.DataType) -> int:
+    """How many further lists lie in this one of Arrow's: a tensor's axes share one flat list."""
+    item = storage_of(stored.field(0).type)
+    while pa.types.is_dictionary(item) or pa.types.is_run_end_encoded(item):
+        item = storage_of(item.value_type)
+    return 0 if is_list(item) else len(node.lists) - 1
 
 
 def _leaf_buffers(array: pa.Array, leaf: Type) -> tuple[Any, Any]:
@@ -59,7 +97,7 @@ def _leaf_buffers(array: pa.Array, leaf: Type) -> tuple[Any, Any]:
         return b"", _bytes_of(array.fill_null(False).to_numpy(zero_copy_only=False))
     stored = storage_type(leaf)
     if array.type != stored:
-        array = array.view(stored) if pa.types.is_temporal(array.type) else array.cast(stored)
+        array = array.cast(stored)
     buffers = [_buffer_bytes(buffer) for buffer in array.buffers()]
     if len(buffers) == 3:
         return buffers[1][8 * array.offset :], buffers[2]
@@ -67,7 +105,8 @@ def _leaf_buffers(array: pa.Array, leaf: Type) -> tuple[Any, Any]:
 
 
 def slices_of(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
-    batch_rows = max(1, BATCH_BYTES * batch.num_rows // (batch.nbytes + 32 * batch.num_rows + 1))
+    size = batch.get_total_buffer_size()  # pyarrow 21 has no `nbytes` for views
+    batch_rows = max(1, BATCH_BYTES * batch.num_rows // (size + 32 * batch.num_rows + 1))
     for start in range(0, batch.num_rows, batch_rows):
         yield batch.slice(start, batch_rows)
 
@@ -105,12 +144,10 @@ class BatchBuilder:
     def __call__(self, values: Rows) -> pa.RecordBatch:
         columns = iter(kernel.to_columns(values, self._node))
         if self._type.is_bare:
-            return pa.record_batch(
-                [_build(columns, self._type, self.schema.types[0])], schema=self.schema
-            )
-        return pa.RecordBatch.from_struct_array(
-            _build(columns, self._type, pa.struct(list(self.schema)))
-        )
+            array = _build(columns, self._type, self.schema[0], BARE_NAME)
+            return pa.record_batch([array], schema=self.schema)
+        record = pa.field("", pa.struct(list(self.schema)))
+        return pa.RecordBatch.from_struct_array(_build(columns, self._type, record, ""))
 
 
 def _packed_bits(flags: bytes) -> pa.Buffer:
@@ -118,34 +155,78 @@ def _packed_bits(flags: bytes) -> pa.Buffer:
 
 
 def _build(
-    columns: Iterator[tuple[int, bytes, bytes, bytes]], node: Type, wanted: pa.DataType
+    columns: Iterator[tuple[int, bytes, bytes, bytes]], node: Type, field: pa.Field, path: str
 ) -> pa.Array:
+    wanted = field.type
+    if isinstance(wanted, pa.BaseExtensionType):
+        storage = _build(columns, node, field.with_type(wanted.storage_type), path)
+        return pa.ExtensionArray.from_storage(wanted, storage)
+    if node.length >= 0 and pa.types.is_large_list(wanted):
+        return _flat_tensors(columns, node, field, path)
     length, valid, offsets, data = next(columns)
-    buffers = [_packed_bits(valid) if valid else None]
-    if node.kind in ("struct", "list"):
+    if node.kind not in ("struct", "list"):
+        array = _leaf(node, wanted, path, length, valid, offsets, data)
+        if field.nullable or not array.null_count:
+            return array
+        # What lies under a null parent is no null itself.
+        return pa.Array.from_buffers(wanted, length, [None, *array.buffers()[1:]])
+    buffers = [_packed_bits(valid) if valid and field.nullable else None]
+    if node.kind == "struct":
         children = [
-            _build(columns, child, wanted.field(at).type)
-            for at, (_, child) in enumerate(node.children)
+            _build(columns, child, wanted.field(at), join_path(path, name))
+            for at, (name, child) in enumerate(node.children)
         ]
-        if pa.types.is_large_list(wanted):
-            buffers.append(pa.py_buffer(offsets))
         return pa.Array.from_buffers(wanted, length, buffers, children=children)
-    stored = storage_type(node)
-    if node.stores_nat and not (is_time := np.frombuffer(data, np.int64) != NAT).all():
-        is_valid = is_time & np.frombuffer(valid, bool) if valid else is_time
-        buffers = [_packed_bits(is_valid.tobytes())]
+    if pa.types.is_large_list(wanted):
+        buffers.append(pa.py_buffer(offsets))
+    elif node.length < 0:
+        bounds = np.frombuffer(offsets, np.int64)
+        if bounds[-1] >= 2**31:
+            cause = f"its lists are too long for {wanted}; use --cast {path}={node}"
+            raise TypeConflictError(cause, field=path)
+        buffers.append(pa.py_buffer(bounds.astype(np.int32)))
+    for _ in range(_merged_axes(node, wanted)):
+        node, _ = node.item, next(columns)
+    items = _build(columns, node.item, wanted.field(0), path)
+    return pa.Array.from_buffers(wanted, length, buffers, children=[items])
+
+
+def _flat_tensors(
+    columns: Iterator[tuple[int, bytes, bytes, bytes]], node: Type, field: pa.Field, path: str
+) -> pa.Array:
+    size = math.prod(node.shape)
+    fixed = _build(columns, node, pa.field("", pa.list_(field.type.value_field, size)), path)
+    ends = np.cumsum(fixed.is_valid().to_numpy(zero_copy_only=False)) * size
+    mask = fixed.is_null() if field.nullable else None
+    return pa.LargeListArray.from_arrays(np.append(0, ends), fixed.flatten(), field.type, mask=mask)
+
+
+def _leaf(
+    leaf: Type,
+    wanted: pa.DataType,
+    path: str,
+    length: int,
+    valid: bytes,
+    offsets: bytes,
+    data: bytes,
+) -> pa.Array:
+    if pa.types.is_null(wanted):
+        return pa.nulls(length)
+    if leaf.is_time:
+        return times_of(data, valid, leaf, wanted, path)
+    stored = storage_type(leaf)
+    buffers = [_packed_bits(valid) if valid else None]
     if stored.num_buffers == 3:
         buffers.append(pa.py_buffer(offsets))
-    buffers.append(_packed_bits(data) if node.kind == "bool" else pa.py_buffer(data))
+    buffers.append(_packed_bits(data) if leaf.kind == "bool" else pa.py_buffer(data))
     array = pa.Array.from_buffers(stored, length, buffers)
     try:
-        if node.kind == "string":
+        if leaf.kind == "string":
             array.validate(full=True)
-        if pa.types.is_temporal(wanted):
-            return array.view(wanted)
         return array if stored == wanted else array.cast(wanted)
     except pa.ArrowInvalid as error:
-        raise TypeConflictError(f"a value does not fit {wanted} ({error}); use --cast") from None
+        cause = f"a value does not fit {wanted} ({error}); use --cast {path}=bytes"
+        raise TypeConflictError(cause, field=path) from None
 
 
 class Blocks:

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 from dscli.formats.arrow.columns import Blocks
 from dscli.formats.arrow.huggingface import FeatureBuilder
 from dscli.formats.arrow.ipc import OutputFile, header_of, naming_errors, rows_of
-from dscli.formats.arrow.schemas import Metadata
+from dscli.formats.arrow.parquet_types import Footer, readable_metadata, storable
 from dscli.formats.base import EncodeOptions, Encoding, FileHeader, OpenOptions, ReadContext
 from dscli.kernel import Rows
 from dscli.runtime.errors import DataError, TypeConflictError
@@ -47,7 +47,11 @@ def read(context: ReadContext) -> Batches:
 def _batches(context: ReadContext) -> Iterator[pa.RecordBatch]:
     with context.source.open() as file:
         parquet = pq.ParquetFile(
-            file, buffer_size=BATCH_BYTES // 4, pre_buffer=False, page_checksum_verification=True
+            file,
+            metadata=readable_metadata(pq.ParquetFile(file)),
+            buffer_size=BATCH_BYTES // 4,
+            pre_buffer=False,
+            page_checksum_verification=True,
         )
         left_out = set(context.header.left_out)
         paths = parquet.reader.column_paths
@@ -68,22 +72,25 @@ def encoding(stream: Stream, schema: Type, options: EncodeOptions) -> Encoding:
     for node in islice(schema.walk(), 1, None):
         if node.kind == "struct" and not node.children:
             raise TypeConflictError("Parquet cannot hold an empty object; use --cast F=json")
-    builder = FeatureBuilder(schema)
-    tagged = Metadata(schema, stream.ordered).attach(builder.schema)
+    builder = FeatureBuilder(storable(schema))
     convert = stream.codec.decoder().then(conformer(schema, json_as_text=True))
-    return Encoding(convert, partial(_ParquetSink, tagged, builder))
+    return Encoding(convert, partial(_ParquetSink, Footer(schema, stream.ordered), builder))
 
 
 class _ParquetSink:
     def __init__(
-        self, schema: pa.Schema, build: FeatureBuilder, output: Output, count: int | None
+        self, footer: Footer, build: FeatureBuilder, output: Output, count: int | None
     ) -> None:
         self._file = OutputFile(output)
+        self._footer = footer
         self._build = build
         self._blocks = Blocks(_ROW_GROUP_BYTES)
-        self._has_columns = bool(schema.names)
+        self._has_columns = bool(build.schema.names)
         self._writer = pq.ParquetWriter(
-            pa.PythonFile(self._file, mode="w"), schema, write_page_checksum=True
+            pa.PythonFile(self._file, mode="w"),
+            build.schema,
+            write_page_checksum=True,
+            store_schema=False,
         )
 
     def __del__(self) -> None:
@@ -97,9 +104,12 @@ class _ParquetSink:
             self._write_group(block)
 
     def _write_group(self, block: Rows) -> None:
-        self._writer.write_batch(self._build(block), row_group_size=len(block))
+        batch = self._build(block)
+        self._footer = self._footer.after(batch)
+        self._writer.write_batch(batch, row_group_size=len(block))
 
     def finish(self) -> None:
         for block in self._blocks.flush():
             self._write_group(block)
+        self._writer.add_key_value_metadata(self._footer.tags())
         self._writer.close()

@@ -191,6 +191,21 @@ class Dataset:
 
         return self.apply(Map(function, processes, batch_size))
 
+    def encode(
+        self,
+        stats: Path,
+        *,
+        ids: Names | None = None,
+        standardize: Names | None = None,
+        unknown: int | None = None,
+    ) -> "Dataset":
+        """Categories become ids and numbers standard scores, by the file of `write_stats`."""
+        from dscli.operations.encode import Encode
+        from dscli.reports.statistics.stored import load_statistics
+
+        statistics = load_statistics(os.fspath(stats))
+        return self.apply(Encode(statistics, field_names(ids), field_names(standardize), unknown))
+
     def take(self, count: int | None = None, *, skip: int = 0, step: int = 1) -> "Dataset":
         """Skips `skip` records, keeps every `step`th, and stops reading after `count` of those."""
         from dscli.operations.take import Take
@@ -296,22 +311,21 @@ class Dataset:
                 yield key[0] if len(key) == 1 else tuple(key), count
 
     def inspect(
-        self, *, all: bool = False, html: Path | None = None, force: bool = False
+        self,
+        *,
+        all: bool = False,
+        html: Path | None = None,
+        write_stats: Path | None = None,
+        force: bool = False,
     ) -> "Inspection":
         """What the first 1,000 records hold, or `all` of them.
 
-        With `html`, it also writes a page of charts there; `force` replaces an existing one.
+        With `html`, it also writes a page of charts there. With `write_stats`, it reads all, and
+        writes the statistics that `encode` and `check` take. `force` replaces an existing file.
         """
-        from dscli.reports.inspect.report import inspect
+        from dscli.reports.inspect.outputs import inspect_and_write
 
-        if html is None:
-            return inspect(self._stream, all)
-        from dscli.writing.document import Document
-
-        document = Document(os.fspath(html), self._stream, force)
-        inspection = inspect(self._stream, all)
-        document.write(inspection.to_html().encode())
-        return inspection
+        return inspect_and_write(self._stream, all, path_text(html), path_text(write_stats), force)
 
     def tf_spec(self, *, all: bool = False) -> str:
         """Python code that defines `parse(serialized)`, for plain TensorFlow.
@@ -322,9 +336,20 @@ class Dataset:
 
         return parser_code(self._stream, all)
 
-    def check(self, *, require: str | Iterable[str] = ()) -> "CheckReport":
-        """Tests kinds and expressions. To read past damage, or use a lock, call `dscli.check`."""
-        return self._single.check(listed(require))
+    def check(
+        self,
+        *,
+        require: str | Iterable[str] = (),
+        drift: Path | None = None,
+        max_drift: float | None = None,
+    ) -> "CheckReport":
+        """Tests kinds, expressions, and the `drift` from stored statistics.
+
+        To read past damage, or use a lock, call `dscli.check`.
+        """
+        from dscli.reports.check.check import drift_check
+
+        return self._single.check(listed(require), drift_check(path_text(drift), max_drift))
 
     def diff(self, other: "Dataset", *, unordered: bool = False, limit: int = 10) -> "DiffReport":
         """Compares all records by value, and describes the first `limit` differences."""

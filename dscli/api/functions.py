@@ -75,6 +75,8 @@ def check(
     lock: Path | None = None,
     write_lock: Path | None = None,
     force: bool = False,
+    drift: Path | None = None,
+    max_drift: float | None = None,
     format: str | None = None,
     split: str | None = None,
     allow_missing: bool = False,
@@ -86,6 +88,9 @@ def check(
 
     `check(...).raise_for_faults()` raises the gravest. A lock is written only if there are none.
     """
+    from dscli.reports.check.check import drift_check
+
+    held = drift_check(path_text(drift), max_drift)
     options = ReadOptions(
         format=format,
         split=split,
@@ -95,7 +100,7 @@ def check(
     )
     plan = Plan(Read(input_texts(inputs), ReadConfig(), options, settings or Settings()))
     return Executor(plan).check_files(
-        listed(require), path_text(lock), path_text(write_lock), force
+        listed(require), path_text(lock), path_text(write_lock), force, held
     )
 
 

@@ -49,6 +49,7 @@ COMMANDS = {
     "unbatch": Command("dscli.operations.unbatch:Unbatch", _RESHAPE),
     "select": Command("dscli.operations.select:Select", _RESHAPE),
     "map": Command("dscli.operations.map:Map", _RESHAPE),
+    "encode": Command("dscli.operations.encode:Encode", _RESHAPE),
     "take": Command("dscli.operations.take:Take", _ORDER),
     "head": Command("dscli.operations.take:Head", _ORDER),
     "filter": Command("dscli.operations.filter:Filter", _ORDER),

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from dscli.reports.check.check import Scanner
     from dscli.reports.check.findings import CheckReport
     from dscli.reports.count import Count
+    from dscli.reports.statistics.drift import DriftCheck
 
 
 def apply(operation: Operation, *inputs: Stream) -> Stream:
@@ -67,13 +68,18 @@ class Executor:
         """What reads records for `check`, if not this process. Stored files come with `locks`."""
         return None
 
-    def check(self, require: Sequence[str]) -> "CheckReport":
+    def check(self, require: Sequence[str], drift: "DriftCheck | None" = None) -> "CheckReport":
         from dscli.reports.check.check import check_stream
 
-        return check_stream(self.stream, require, self.scanner(require))
+        return check_stream(self.stream, require, self.scanner(require), drift)
 
     def check_files(
-        self, require: Sequence[str], lock: str | None, write_lock: str | None, force: bool
+        self,
+        require: Sequence[str],
+        lock: str | None,
+        write_lock: str | None,
+        force: bool,
+        drift: "DriftCheck | None" = None,
     ) -> "CheckReport":
         """For a plan that is one read. It goes on after each fault."""
         from dscli.reports.check.check import check_files
@@ -92,4 +98,4 @@ class Executor:
         scanner = self.scanner(require, [path for path in (lock, write_lock) if path])
         inputs = read.paths, read.config, read.options, read.settings
         with translate_errors():
-            return check_files(*inputs, require, lock, write_lock, force, scanner)
+            return check_files(*inputs, require, lock, write_lock, force, scanner, drift)

@@ -3,7 +3,7 @@
 Each function gives a converter from values to values, which is IDENTITY if there is nothing to do.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from dscli import kernel
@@ -104,6 +104,16 @@ def in_value_order(schema: Type) -> Converter:
     def step(_: str, leaf: Type) -> Step | None:
         is_decimal = leaf.logical and leaf.logical.name == "decimal"
         return Step("order", leaf.logical) if is_decimal else None
+
+    return at_leaves(schema, step)
+
+
+def decimals_as_numbers(schema: Type, paths: Sequence[str] | None = None) -> Converter:
+    """All of them, or those at `paths`."""
+
+    def step(path: str, leaf: Type) -> Step | None:
+        is_decimal = leaf.logical and leaf.logical.name == "decimal"
+        return Step("number") if is_decimal and (paths is None or path in paths) else None
 
     return at_leaves(schema, step)
 

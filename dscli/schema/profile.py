@@ -1,5 +1,6 @@
 """What a stream's values look like, path by path."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -47,6 +48,8 @@ class Profile:
     fields: dict[str, "Profile"]
     infinities: int = 0
     """`least`, `most` and `total` leave these out, and NaNs."""
+    squares: float = math.nan
+    """The sum of the squared distances from the mean. Profiles joined in Python lack it."""
 
     @staticmethod
     def from_report(report: dict[str, Any]) -> "Profile":

@@ -140,7 +140,8 @@ class _Settler:
             return self.settle_list(list_of(declared, UNSETTLED), seen, path, depth, in_list)
         try:
             dtype = declared.hint(LOOSE_DTYPE) or self.dtype(kinds, seen, path)
-            return self.with_width(Type(dtype, logical=declared.logical), seen)
+            leaf = Type(dtype, logical=declared.logical, hints=declared.hints)
+            return self.with_width(leaf.with_hints(**{LOOSE_DTYPE: None}), seen)
         except TypeConflictError:
             if is_plain_field:
                 raise

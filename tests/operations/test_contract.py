@@ -45,6 +45,9 @@ CASES = {
     "select A --rename k=key --set y=id*2 --drop v": lambda ds, other: ds.select(
         drop="v", rename={"k": "key"}, set={"y": "id*2"}
     ),
+    "encode A --stats S --ids k --standardize v": lambda ds, other: ds.encode(
+        "S", ids="k", standardize="v"
+    ),
     "take A --skip 2 --step 3 -n 9": lambda ds, other: ds.take(9, skip=2, step=3),
     "head A": lambda ds, other: ds.head(),
     "filter A --where k>0 --where id%3": lambda ds, other: ds.filter("k>0", "id%3"),
@@ -76,6 +79,7 @@ def inputs(cli, monkeypatch):
     cli.jsonl("A/1.jsonl", records[23:60])
     cli.jsonl("B", records[60:])
     cli.jsonl("C", [{"c": n} for n in range(70)])
+    dscli.read("A").inspect(write_stats="S")
     return records[:60]
 
 

@@ -3,8 +3,9 @@ from typing import Annotated
 
 from dscli.cli.stage import Stage
 from dscli.cli.terminal import print_line
+from dscli.reports.check.check import drift_check
 from dscli.runtime.errors import UsageError
-from dscli.runtime.options import option
+from dscli.runtime.options import option, parse_number
 
 
 def run(
@@ -25,13 +26,25 @@ def run(
     force: Annotated[
         bool, option("--force", "Let --write-lock replace a file that is not a lock.")
     ] = False,
+    drift: Annotated[
+        str | None,
+        option("--drift FILE", "Hold each field to the statistics of inspect --write-stats."),
+    ] = None,
+    max_drift: Annotated[
+        float | None,
+        option(
+            "--max-drift D",
+            "The distance, of at most 1, that passes. Default: 0.2.",
+            parse=parse_number,
+        ),
+    ] = None,
     as_json: Annotated[bool, option("--json", "Print the report as JSON.")] = False,
 ) -> None:
     """Verify checksums, shard sets, declared counts and one kind per field.
 
     It goes on after a fault, lists them all, and exits with the gravest code:
-    3 (damage), 5 (missing), 4 (types), 1 (lock, count or --require). After then,
-    it tests kinds and --require on the stream so far.
+    3 (damage), 5 (missing), 4 (types), 1 (lock, count, --require or --drift). After
+    then, it tests kinds, --require and --drift on the stream so far.
 
     Example:
         dscli check shards/ --lock data.lock --require 'label < 10'
@@ -39,13 +52,18 @@ def run(
     Memory: streams.
     """
     if stage.before is None:
-        report = stage.executor().check_files(require, lock, write_lock, force)
+        held = drift_check(drift, max_drift)
+        report = stage.executor().check_files(require, lock, write_lock, force, held)
     elif lock is not None or write_lock is not None or force:
         raise UsageError(
             "a lock describes files as they are stored, so check must be the only stage"
         )
     else:
-        report = stage.with_every_split().dataset().check(require=require)
+        report = (
+            stage.with_every_split()
+            .dataset()
+            .check(require=require, drift=drift, max_drift=max_drift)
+        )
     stage.reporter.stop_drawing()
     if as_json:
         print_line(json.dumps(report.to_json()))

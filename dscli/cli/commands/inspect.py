@@ -21,34 +21,47 @@ def run(
     html: Annotated[
         str | None, option("--html FILE", "Also write a page of charts and images.")
     ] = None,
-    force: Annotated[bool, option("--force", "Replace an existing --html file.")] = False,
+    write_stats: Annotated[
+        str | None,
+        option(
+            "--write-stats FILE", "Read every record, and write what encode and check --drift need."
+        ),
+    ] = None,
+    force: Annotated[
+        bool, option("--force", "Replace an existing --html or --write-stats file.")
+    ] = False,
 ) -> None:
     """Show the files, fields and values of a dataset, from its first 1,000 records.
 
     Example:
         dscli inspect shards/ --all --html report.html
 
-    Memory: a sample of at most 32 MB, whatever is read.
+    Memory: a sample of at most 32 MB, whatever is read. --write-stats also counts
+    values, within --memory.
     """
-    if tf_spec and (as_json or html is not None):
-        raise UsageError("--tf-spec prints only code, so it cannot go with --json or --html")
-    if as_json and html == "-":
-        raise UsageError("--json and --html - would both print to stdout")
-    if force and html is None:
-        raise UsageError("--force needs --html")
+    outputs = [path for path in (html, write_stats) if path is not None]
+    if tf_spec and (as_json or outputs):
+        raise UsageError(
+            "--tf-spec prints only code, so it cannot go with --json, --html or --write-stats"
+        )
+    if as_json and "-" in outputs:
+        flag = "--html" if html == "-" else "--write-stats"
+        raise UsageError(f"--json and {flag} - would both print to stdout")
+    if force and not outputs:
+        raise UsageError("--force needs --html or --write-stats")
     dataset = stage.with_every_split().dataset()
     if tf_spec:
         code = dataset.tf_spec(all=whole)
         stage.reporter.stop_drawing()
         print_line(code.removesuffix("\n"))
         return
-    if html == "-":
+    if "-" in outputs:
         stage.reporter.stop_drawing()
-    inspection = dataset.inspect(all=whole, html=html, force=force)
+    inspection = dataset.inspect(all=whole, html=html, write_stats=write_stats, force=force)
     stage.reporter.stop_drawing()
     if as_json:
         print_line(_json_text(inspection.to_json()))
-    elif html not in ("-", "/dev/stdout"):
+    elif not {"-", "/dev/stdout"} & set(outputs):
         from dscli.cli.render.inspection import drawn
 
         print_line(drawn(inspection))

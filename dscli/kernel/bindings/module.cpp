@@ -81,9 +81,23 @@ static void release_freed_memory() {
 #endif
 }
 
-using Bind = void(nb::module_&);
-Bind bind_rows, bind_values, bind_formats, bind_records, bind_padding, bind_ordering, bind_reports,
-    bind_indexing, bind_text;
+#define BIND(subject)                \
+  void bind_##subject(nb::module_&); \
+  bind_##subject(module)
+
+// Each has a file here. A class must be bound before the functions that name it.
+static void bind_subjects(nb::module_& module) {
+  BIND(rows);
+  BIND(values);
+  BIND(formats);
+  BIND(records);
+  BIND(padding);
+  BIND(ordering);
+  BIND(reports);
+  BIND(indexing);
+  BIND(text);
+  BIND(statistics);
+}
 
 }  // namespace dscli
 
@@ -91,9 +105,7 @@ NB_MODULE(_native, module) {
   using namespace dscli;
   nb::set_leak_warnings(false);  // daemon threads may hold batches at exit
   nb::register_exception_translator(translate);
-  for (Bind* bind : {bind_rows, bind_values, bind_formats, bind_records, bind_padding,
-                     bind_ordering, bind_reports, bind_indexing, bind_text})
-    bind(module);
+  bind_subjects(module);
   module.def(
       "keep_freed_memory", keep_freed_memory,
       "Has the allocator reuse batch-sized blocks, for the whole process: page faults are slow.");

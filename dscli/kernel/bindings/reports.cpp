@@ -35,6 +35,7 @@ void describe_node(const Profile& profile, nb::dict& node) {
   node["most"] = most;
   node["total"] = profile.sum;
   node["infinities"] = profile.infinities;
+  node["squares"] = profile.moments.squares_from_mean();
 }
 
 void describe_node(const ValueSample& sample, nb::dict& node) {

@@ -50,6 +50,34 @@ struct Extent {
   }
 };
 
+// For the deviation. The sums are of distances from the first number, which keeps their digits.
+struct Moments {
+  double count = 0, pivot = 0, first = 0, second = 0;
+
+  DSCLI_INLINE void add(double number) {
+    if (!count++) pivot = number;
+    first += number - pivot;
+    second += (number - pivot) * (number - pivot);
+  }
+  void merge(const Moments& other) {
+    if (!other.count) return;
+    if (!count) pivot = other.pivot;
+    const double shift = other.pivot - pivot;
+    second += other.second + shift * (2 * other.first + other.count * shift);
+    first += other.first + other.count * shift;
+    count += other.count;
+  }
+  double squares_from_mean() const { return count ? second - first * first / count : 0; }
+};
+
+inline void count_field(size_t& known, Text key) {
+  if (++known > MAX_FIELDS)
+    fail(
+        DAMAGED,
+        "more than the limit of 100,000 distinct fields; store such an object whole with --cast FIELD=json",
+        key);
+}
+
 // A node for each path that values have.
 template <class Self> struct PathTree {
   std::string name;
@@ -91,6 +119,7 @@ struct Profile : PathTree<Profile> {
   i64 least_integer = INT64_MAX, most_integer = INT64_MIN;
   u64 least_large = UINT64_MAX, most_large = 0;                    // integers past int64
   double least_float = INFINITY, most_float = -INFINITY, sum = 0;  // of the finite ones
+  Moments moments;
   u64 infinities = 0;
 
   // `known` counts the distinct fields of the whole tree.
@@ -140,6 +169,7 @@ struct Profile : PathTree<Profile> {
     least_float = std::min(least_float, later.least_float);
     most_float = std::max(most_float, later.most_float);
     sum += later.sum;
+    moments.merge(later.moments);
     infinities += later.infinities;
     if (later.item) item_node().merge(*later.item, known);
     size_t guess = 0;
@@ -167,14 +197,10 @@ struct Profile : PathTree<Profile> {
   }
 
   DSCLI_INLINE Profile& counted_field(Text key, size_t& guess, size_t& known) {
-    return field(key, guess, [&] {
-      if (++known > MAX_FIELDS)
-        fail(
-            DAMAGED,
-            "more than the limit of 100,000 distinct fields; store such an object whole with --cast FIELD=json",
-            key);
-    });
+    return field(key, guess, [&] { count_field(known, key); });
   }
+
+  DSCLI_INLINE void add_to_sums(double number) { sum += number, moments.add(number); }
 
   DSCLI_INLINE void observe_integer(const Value& value, const Row& row) {
     const Wide number = as_integer(value);
@@ -182,11 +208,11 @@ struct Profile : PathTree<Profile> {
       see(PAST_INT64, value, row);
       least_large = std::min(least_large, u64(number));
       most_large = std::max(most_large, u64(number));
-      sum += double(u64(number));
+      add_to_sums(double(u64(number)));
     } else {
       least_integer = std::min(least_integer, i64(number));
       most_integer = std::max(most_integer, i64(number));
-      sum += double(i64(number));
+      add_to_sums(double(i64(number)));
     }
     if (number < 0) see(BELOW_ZERO, value, row);
     if (number > 1 << 24 || number < -(1 << 24)) {
@@ -207,7 +233,7 @@ struct Profile : PathTree<Profile> {
     }
     least_float = std::min(least_float, number);
     most_float = std::max(most_float, number);
-    sum += number;
+    add_to_sums(number);
   }
 
   template <Tag DTYPE>
@@ -229,15 +255,17 @@ struct Profile : PathTree<Profile> {
     count += tensor.size;
     see(U8, scalar_view(U8, tensor.data, 1), row, tensor.size);
     u8 least = 255, most = 0;
-    u64 total = 0;
+    u64 total = 0, squares = 0;
     for (size_t i = 0; i < tensor.size; ++i) {
       least = std::min(least, tensor.data[i]);
       most = std::max(most, tensor.data[i]);
       total += tensor.data[i];
+      squares += u32(tensor.data[i]) * tensor.data[i];
     }
     least_integer = std::min<i64>(least_integer, least);
     most_integer = std::max<i64>(most_integer, most);
     sum += double(total);
+    moments.merge({double(tensor.size), 0, double(total), double(squares)});
   }
 
   void observe_tensor(const Value& tensor, const Row& row) {

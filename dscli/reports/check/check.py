@@ -27,6 +27,7 @@ from dscli.storage.store import write_whole
 from dscli.stream.stream import Epoch, Stream
 
 if TYPE_CHECKING:
+    from dscli.reports.statistics.drift import DriftCheck, FieldDrift
     from dscli.stream.expressions import Expression
 
 _PREVIEW = 120
@@ -55,6 +56,7 @@ def check_files(
     write_lock: str | None,
     force: bool,
     scanner: Scanner | None,
+    drift: "DriftCheck | None",
 ) -> CheckReport:
     """Reads each file whole, and once unless it must look for a field first."""
     _compiled(require)  # a mistyped one is told before any file is opened
@@ -65,7 +67,7 @@ def check_files(
     lock_paths = [path for path in (lock, write_lock) if path]
     stream, checks = open_inputs(inputs, config, options, lock_paths, settings, findings)
     is_complete = not any(fault.exit_code == 5 for fault in findings.listed)
-    scanned = scanner(stream, checks, findings) if scanner else scan(stream, require, findings)
+    scanned, drifts = _scan_all(stream, require, checks, findings, scanner, drift)
     count, profile = _conclude(stream, scanned, findings)
     if held and lock:
         found = {each.path: _locked(each) for each in checks}
@@ -78,7 +80,7 @@ def check_files(
             now = locks.field_table(stream.schema, profile)
             findings.extend(locks.field_differences(held, lock, now, count))
     checked = [CheckedFile(each.path, each.records) for each in checks]
-    report = _report(count, checked, [*(each.findings for each in checks), findings])
+    report = _report(count, checked, [*(each.findings for each in checks), findings], drifts)
     if not (write_lock and profile and report.ok):
         return report
     locked = {
@@ -92,15 +94,51 @@ def check_files(
 
 
 def check_stream(
-    stream: Stream, require: Sequence[str] = (), scanner: Scanner | None = None
+    stream: Stream, require: Sequence[str], scanner: Scanner | None, drift: "DriftCheck | None"
 ) -> CheckReport:
     """For records that other stages have made. Those stages stop at the first damage."""
     stream.require_finite("check")
     findings = Findings()
-    scanned = scanner(stream, [], findings) if scanner else scan(stream, require, findings)
+    scanned, drifts = _scan_all(stream, require, [], findings, scanner, drift)
     by_source, (count, _) = scanned.by_source, _conclude(stream, scanned, findings)
     files = [CheckedFile(file.path, by_source[file.source]) for file in dict.fromkeys(stream.files)]
-    return _report(count, files, [findings])
+    return _report(count, files, [findings], drifts)
+
+
+def drift_check(path: str | None, limit: float | None) -> "DriftCheck | None":
+    if path is None:
+        if limit is not None:
+            raise UsageError("--max-drift needs --drift")
+        return None
+    from dscli.reports.statistics.drift import DEFAULT_LIMIT, DriftCheck
+    from dscli.reports.statistics.stored import load_statistics
+
+    return DriftCheck(load_statistics(path), DEFAULT_LIMIT if limit is None else limit)
+
+
+def _scan_all(
+    stream: Stream,
+    require: Sequence[str],
+    checks: list[FileCheck],
+    findings: Findings,
+    scanner: Scanner | None,
+    drift: "DriftCheck | None",
+) -> tuple[Scan, "list[FieldDrift] | None"]:
+    if not drift:
+        return scanner(stream, checks, findings) if scanner else scan(
+            stream, require, findings
+        ), None
+    if scanner:
+        raise UsageError("--cluster cannot be used with --drift")
+    from dscli.reports.statistics.gathering import Gatherer
+
+    gatherer = Gatherer(stream)
+    scanned = scan(stream, require, findings, watch=gatherer.observe)
+    if not scanned.is_whole:
+        return scanned, []
+    drifts, errors = drift.compare(gatherer.statistics())
+    findings.extend(errors)
+    return scanned, drifts
 
 
 def _compiled(texts: Sequence[str]) -> list["Expression"]:
@@ -116,7 +154,11 @@ def _locked(file: FileCheck) -> locks.LockedFile | None:
 
 
 def scan(
-    stream: Stream, require: Sequence[str], findings: Findings, epoch: Epoch | None = None
+    stream: Stream,
+    require: Sequence[str],
+    findings: Findings,
+    epoch: Epoch | None = None,
+    watch: Callable[[Rows], None] | None = None,
 ) -> Scan:
     """Decodes and profiles every record, and tests the requirements."""
     expressions = _compiled(require)
@@ -147,6 +189,8 @@ def scan(
         for values, observer, errors, failures in results:
             by_source.update(values.count_by_source())
             findings.extend(errors)
+            if watch:
+                watch(values)
             for expression, rows in zip(expressions, failures, strict=True):
                 _note_failures(rows, expression, findings)
             total = total and _merged(total, observer, findings)
@@ -214,11 +258,13 @@ def _note_failures(rows: Rows, expression: "Expression", findings: Findings) -> 
         findings.add_unlisted(file_of(source), ExpectationError, count)
 
 
-def _report(count: int, files: list[CheckedFile], found: list[Findings]) -> CheckReport:
+def _report(
+    count: int, files: list[CheckedFile], found: list[Findings], drifts: "list[FieldDrift] | None"
+) -> CheckReport:
     def position(fault: DscliError) -> tuple[object, ...]:
         number = re.search(r"\d+", fault.place or "")
         file = fault.file or ""
         return not file, natural_key(file), not number, int(number[0]) if number else 0
 
     faults = sorted((fault for findings in found for fault in findings.errors()), key=position)
-    return CheckReport(count, files, faults, sum(map(len, found)))
+    return CheckReport(count, files, faults, sum(map(len, found)), drift=drifts)

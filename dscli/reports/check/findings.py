@@ -3,10 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from dscli.runtime.errors import DscliError
 from dscli.runtime.text import counted
+
+if TYPE_CHECKING:
+    from dscli.reports.statistics.drift import FieldDrift
 
 LISTED = 100
 """Faults of one kind in one file beyond this many are only counted."""
@@ -67,6 +70,8 @@ class CheckReport:
     fault_count: int
     """With those too many to list."""
     lock_written: str | None = None
+    drift: "list[FieldDrift] | None" = None
+    """Every comparison with the statistics, if there were any to compare with."""
 
     @property
     def ok(self) -> bool:
@@ -111,4 +116,5 @@ class CheckReport:
                 }
                 for fault in self.faults
             ],
+            **({} if self.drift is None else {"drift": [each.to_json() for each in self.drift]}),
         }

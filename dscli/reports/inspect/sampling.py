@@ -4,10 +4,11 @@ import heapq
 import math
 import random
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from dscli.kernel import Observer, Rows
+from dscli.kernel import IDENTITY, Observer, Rows
 from dscli.runtime.errors import DscliError
 from dscli.runtime.origins import translate_errors
 from dscli.schema.profile import Profile
@@ -22,6 +23,8 @@ SAMPLE_BYTES = 32_000_000
 SHOWN_RECORDS = 3
 
 Limit = Literal["records", "bytes", "fields"]
+Watcher = Callable[[Rows], None]
+"""It is given the values of each batch that is read."""
 
 
 class DrawnRecord(NamedTuple):
@@ -43,23 +46,25 @@ class Sample:
     sample = property(lambda self: self.drawn, doc="The name that version 0.1 gave `drawn`.")
 
 
-def take_sample(stream: Stream, whole: bool) -> Sample:
+def take_sample(stream: Stream, whole: bool, watch: Watcher | None = None) -> Sample:
     if whole:
         stream.require_finite("inspect --all")
     start = _Start(stream)
     decoder = stream.codec.decoder()
 
-    def observe(rows: Rows) -> tuple[Rows, Observer, dict[int, int]]:
-        observer = Observer()
-        observer.observe(rows, decoder)
-        return rows, observer, rows.count_by_source()
+    def observe(rows: Rows) -> tuple[Rows, Rows, Observer, dict[int, int]]:
+        observer, values = Observer(), decoder(rows) if watch else rows
+        observer.observe(values, IDENTITY if watch else decoder)
+        return rows, values, observer, rows.count_by_source()
 
     total, reservoir, row_bytes = Observer(), _Reservoir(), 0
     by_source: Counter[int] = Counter()
     first: list[Rows] = []
     read = stream if whole else stream.derive(start)
     with translate_errors():
-        for rows, observer, counts in read.reduce_batches(observe):
+        for rows, values, observer, counts in read.reduce_batches(observe):
+            if watch:
+                watch(values)
             total.merge(observer)
             reservoir.offer(rows)
             by_source.update(counts)

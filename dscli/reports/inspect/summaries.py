@@ -75,6 +75,8 @@ class FieldSummary:
     example: Any
     blobs: list[BlobGroup]
     histograms: list[Histogram]
+    std: float | None = None
+    """The population standard deviation of `numbers`."""
 
     @property
     def dtype(self) -> str:
@@ -176,6 +178,7 @@ def _summarise(field: Field, seen: Profile, drawn: dict[str, Any], is_bare: bool
         example=values[0] if values else None,
         blobs=_group_blobs([blob for text in texts if (blob := recognise(text))]),
         histograms=charts,
+        std=_deviation(seen) if numbers else None,
     )
 
 
@@ -188,10 +191,20 @@ def _spread(extent: Extent, count: int) -> Spread | None:
     return Spread(extent.least, extent.most, extent.total / count) if count else None
 
 
+def _finite(seen: Profile) -> int:
+    return sum(map(seen.times, _REALS)) - seen.times("nan") - seen.infinities
+
+
+def _deviation(seen: Profile) -> float | None:
+    if not math.isfinite(seen.squares):
+        return None
+    return float(f"{math.sqrt(max(0, seen.squares) / _finite(seen)):.9g}")
+
+
 def _numbers(seen: Profile, dtype: str) -> Spread | None:
     if seen.least is None or seen.most is None:
         return None
-    count = sum(map(seen.times, _REALS)) - seen.times("nan") - seen.infinities
+    count = _finite(seen)
     is_sound = math.isfinite(seen.total) and not seen.times("bool")  # the total counts bools
     # The last digits of a sum depend on where the batches were cut.
     mean = float(f"{seen.total / count:.12g}") if is_sound else None

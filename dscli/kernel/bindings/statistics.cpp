@@ -1,0 +1,88 @@
+// Statistics, and encoding by them.
+#include "reports/statistics.hpp"
+
+#include "bindings/python.hpp"
+#include "records/encode.hpp"
+
+namespace dscli {
+namespace {
+
+template <class T> Text bytes_in(const T& number) {
+  return {reinterpret_cast<const char*>(&number), sizeof number};
+}
+
+nb::object integer(Wide number) {
+  return number < 0 ? nb::cast(i64(number)) : nb::cast(u64(number));
+}
+
+nb::dict report(const Numbers& numbers) {
+  nb::list integers, sums, bins;
+  for (const auto& [number, times] : numbers.integers.entries)
+    integers.append(nb::make_tuple(integer(number), times));
+  for (const auto& [key, sum] : numbers.sums.entries)
+    sums.append(nb::make_tuple(key, bytes_in(sum)));
+  for (const auto& entry : numbers.bins.entries)
+    bins.append(nb::make_tuple(entry.second.least, entry.second.count));
+  auto bound = [&](long double number) {
+    return numbers.is_whole && !numbers.is_listed ? integer(Wide(number))
+                                                  : nb::cast(double(number));
+  };
+  nb::dict found;
+  found["integers"] = integers;
+  found["sums"] = sums;
+  found["bins"] = bins;
+  found["least"] = bound(numbers.least);
+  found["most"] = bound(numbers.most);
+  return found;
+}
+
+Report report_field(const Statistician& self, Text path) {
+  const FieldStatistics& field = self.fields.at(std::string(path));
+  nb::list texts, axes;
+  for (size_t at = 0; at < field.text_counts.size(); ++at)
+    texts.append(nb::make_tuple(field.texts->key(at), field.text_counts[at]));
+  for (const Numbers& lengths : field.list_lengths) axes.append(report(lengths));
+  nb::dict found;
+  found["present"] = field.present;
+  found["nan"] = field.nans;
+  found["infinite"] = field.infinities;
+  found["complex"] = field.others;
+  found["booleans"] = nb::make_tuple(field.booleans[0], field.booleans[1]);
+  found["numbers"] = report(field.numbers);
+  found["texts"] = texts;
+  found["text_lengths"] = report(field.text_lengths);
+  found["list_lengths"] = axes;
+  return found;
+}
+
+Converter encode_ids(std::string path, const Rows& keys, std::optional<i64> unknown) {
+  auto ids = std::make_shared<KeyTable>();
+  for (const Row& key : keys.as(Form::KEYS).rows) ids->add(key.text());
+  return {Form::VALUES, Form::VALUES, LeafEncoder(path, IdCode{ids, unknown})};
+}
+
+Convert standardize(std::string path, double mean, double deviation) {
+  return LeafEncoder(path, StandardScore{mean, deviation});
+}
+
+}  // namespace
+
+DSCLI_COLD void bind_statistics(nb::module_& m) {
+  nb::class_<Statistician>(m, "Statistician", "`reports/statistics.hpp` explains what it keeps.")
+      .def(nb::init<>())
+      .def_ro("records", &Statistician::records)
+      .def_prop_ro("held", &Statistician::held)
+      .def("observe", filling<NO_ROWS>(&Statistician::observe), "values"_a)
+      .def("paths",
+           [](const Statistician& self) {
+             std::vector<Text> paths;
+             for (const auto& field : self.fields) paths.push_back(field.first);
+             return paths;
+           })
+      .def("report", report_field, "path"_a);
+  m.def("encode_ids", encode_ids, "path"_a, "keys"_a, "unknown"_a,
+        "Each value becomes the position of its key among `keys`.");
+  m.def("standardize", converter(standardize), "path"_a, "mean"_a, "deviation"_a);
+}
+
+}  // namespace dscli

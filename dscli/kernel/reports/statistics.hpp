@@ -1,0 +1,209 @@
+// Counts and sums for each field. They depend on the values alone, and not on their order.
+#pragma once
+
+#include <map>
+
+#include "ordering/key_table.hpp"
+#include "reports/profile.hpp"
+
+namespace dscli {
+
+constexpr size_t MOST_VALUES = 100000, MOST_VALUE_BYTES = 16 << 20, MOST_BINS = 1 << 14;
+using UnsignedWide = unsigned __int128;
+
+// A hash table whose entries lie side by side.
+template <class Key, class Item> class Table {
+ public:
+  std::vector<std::pair<Key, Item>> entries;
+
+  size_t held() const { return entries.capacity() * sizeof entries[0] + 4 * slots_.size(); }
+
+  DSCLI_INLINE Item& operator[](Key key) {
+    if (2 * entries.size() >= slots_.size()) grow();
+    u32& slot = slot_of(key);
+    if (!slot) entries.emplace_back(key, Item()), slot = entries.size();
+    return entries[slot - 1].second;
+  }
+
+ private:
+  std::vector<u32> slots_;
+
+  DSCLI_INLINE u32& slot_of(Key key) {
+    for (size_t at = mix64(u64(key));; ++at) {
+      u32& slot = slots_[at & (slots_.size() - 1)];
+      if (!slot || entries[slot - 1].first == key) return slot;
+    }
+  }
+
+  DSCLI_COLD void grow() {
+    slots_.assign(std::max<size_t>(4, 2 * slots_.size()), 0);
+    for (size_t at = 0; at < entries.size(); ++at) slot_of(entries[at].first) = at + 1;
+  }
+};
+
+// Finite numbers. While they are all whole and few, each is counted. After that there are exact
+// sums, and bins that are as narrow as their number allows.
+struct Numbers {
+  // Of magnitudes h * 2^32 + l: their sum, and the sums of hh, hl and ll. None can overflow.
+  using Sums = std::array<UnsignedWide, 4>;
+  struct Bin {
+    double least = INFINITY;
+    u64 count = 0;
+  };
+
+  Table<Wide, u64> integers;
+  Table<int, Sums> sums;  // by twice the binary exponent, plus one if negative
+  Table<u64, Bin> bins;
+  long double least = INFINITY, most = -INFINITY;
+  bool is_listed = true, is_whole = true;
+
+  size_t held() const { return integers.held() + sums.held() + bins.held(); }
+
+  DSCLI_INLINE void add_integer(Wide number) {
+    if (!is_listed) return add_unlisted(number, 1);
+    ++integers[number];
+    if (integers.entries.size() > MOST_VALUES) stop_listing();
+  }
+
+  // A float32 is ordered as it prints, so that its 0.1 is JSON's, but is summed as it is.
+  void add_float(double exact, double printed) {
+    if (std::fabs(exact) <= 0x1p53 && exact == double(i64(exact))) return add_integer(i64(exact));
+    if (is_listed) stop_listing();
+    is_whole = false;
+    const u64 bits = load<u64>(&exact), biased = bits >> 52 & 2047;
+    const u64 mantissa = (bits & ((1ULL << 52) - 1)) | u64(biased != 0) << 52;
+    add(exact < 0, mantissa, int(std::max<u64>(biased, 1)) - 1075, printed, 1);
+  }
+
+ private:
+  int dropped_bits_ = 0;
+
+  void add_unlisted(Wide number, u64 times) {
+    const u64 size = u64(number < 0 ? -number : number);
+    add(number < 0, size, 0, number < 0 ? -(long double)size : (long double)size, times);
+  }
+
+  DSCLI_COLD void stop_listing() {
+    is_listed = false;
+    for (const auto& [number, times] : std::exchange(integers, {}).entries)
+      add_unlisted(number, times);
+  }
+
+  void add(bool negative, u64 mantissa, int exponent, long double number, u64 times) {
+    const u64 high = mantissa >> 32, low = u32(mantissa);
+    const u64 terms[] = {mantissa, high * high, high * low, low * low};
+    Sums& sum = sums[2 * exponent + negative];
+    for (int at = 0; at < 4; ++at) sum[at] += UnsignedWide(terms[at]) * times;
+    least = std::min(least, number), most = std::max(most, number);
+    add_to_bin({double(number), times});
+    while (bins.entries.size() > MOST_BINS) {
+      ++dropped_bits_;
+      for (const auto& entry : std::exchange(bins, {}).entries) add_to_bin(entry.second);
+    }
+  }
+
+  void add_to_bin(Bin more) {
+    Bin& bin = bins[load<u64>(&more.least) >> dropped_bits_];
+    bin = {std::min(bin.least, more.least), bin.count + more.count};
+  }
+};
+
+struct FieldStatistics {
+  u64 present = 0, last_record = 0, nans = 0, infinities = 0, others = 0, booleans[2] = {};
+  Numbers numbers, text_lengths;
+  std::vector<Numbers> list_lengths;  // for each axis
+  std::optional<KeyTable> texts = KeyTable();
+  std::vector<u64> text_counts;
+
+  size_t held() const {
+    size_t size = sizeof *this + numbers.held() + text_lengths.held() + 8 * text_counts.capacity();
+    for (const Numbers& lengths : list_lengths) size += lengths.held();
+    return size + (texts ? texts->held() : 0);
+  }
+
+  DSCLI_INLINE void add(const Value& value) {
+    if (is_integer(value.tag)) {
+      numbers.add_integer(as_integer(value));
+    } else if (is_real(value.tag)) {
+      const double number = as_double(value);
+      if (std::isfinite(number)) numbers.add_float(number, as_printed(value));
+      else ++(std::isnan(number) ? nans : infinities);
+    } else if (is_text(value.tag)) {
+      add_text(value.text(), value.tag == STRING || is_utf8(value.text()));
+    } else {
+      ++(value.tag == BOOL ? booleans[*value.data != 0] : others);
+    }
+  }
+
+ private:
+  size_t text_bytes_ = 0;
+
+  void add_text(Text text, bool is_unicode) {
+    text_lengths.add_integer(is_unicode ? count_code_points(text) : text.size());
+    if (!texts) return;
+    const size_t number = texts->add(text);
+    if (number == text_counts.size()) text_counts.push_back(0), text_bytes_ += text.size();
+    ++text_counts[number];
+    if (texts->size() > MOST_VALUES || text_bytes_ > MOST_VALUE_BYTES)
+      texts.reset(), text_counts = std::vector<u64>();
+  }
+};
+
+class Statistician {
+ public:
+  u64 records = 0;
+  // By path, so that nested fields meet the flat keys that spell them.
+  std::map<std::string, FieldStatistics> fields;
+
+  size_t held() const {
+    size_t size = 0;
+    for (const auto& field : fields) size += field.second.held();
+    return size;
+  }
+
+  void observe(const Batch& in, Batch& status) {
+    for_each_row(in.as(Form::VALUES), status, [&](const Row& row) {
+      ++records;
+      size_t guess = 0;
+      for_each_field(value_at(row.data), [&](const Member& member) {
+        if (!member.key.empty() || member.value.tag != NUL) visit(root_, member, guess);
+      });
+    });
+  }
+
+ private:
+  struct Place : PathTree<Place> {
+    std::string path;
+    FieldStatistics* statistics = nullptr;
+  } root_;
+  size_t known_ = 0;
+
+  void visit(Place& parent, const Member& member, size_t& guess) {
+    const size_t before = known_;
+    Place& place = parent.field(member.key, guess, [&] { count_field(known_, member.key); });
+    if (known_ != before)
+      place.path = concat({parent.path, &parent == &root_ ? "" : "/", member.key});
+    visit(place, member.value, 0);
+  }
+
+  void visit(Place& place, const Value& given, size_t axis) {
+    if (is_object(given.tag)) {
+      size_t guess = 0;
+      for (const Member& member : Members(given)) visit(place, member, guess);
+      return;
+    }
+    if (!place.statistics) place.statistics = &fields[place.path];
+    if (given.tag == NUL) return;
+    FieldStatistics& field = *place.statistics;
+    field.present += std::exchange(field.last_record, records) != records;
+    if (!is_list(given.tag)) return field.add(given);
+    if (field.list_lengths.size() <= axis) field.list_lengths.resize(axis + 1);
+    field.list_lengths[axis].add_integer(given.count);
+    for (const Value& item : Items(given)) {
+      if (is_fixed(item.tag)) field.add(item);
+      else visit(place, item, axis + 1);
+    }
+  }
+};
+
+}  // namespace dscli

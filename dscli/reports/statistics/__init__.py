@@ -1,0 +1,1 @@
+"""Statistics of every field: gathering them, their file, and the drift between two."""

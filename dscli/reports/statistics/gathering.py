@@ -1,0 +1,113 @@
+"""Makes statistics of a stream's values."""
+
+import math
+from bisect import bisect_left
+from fractions import Fraction
+from itertools import accumulate
+from typing import Any
+
+from dscli import kernel
+from dscli.kernel import Rows
+from dscli.reports.statistics.stored import Distribution, FieldStatistics, Statistics, Value
+from dscli.runtime.errors import UsageError
+from dscli.runtime.origins import translate_errors
+from dscli.schema.conversions import decimals_as_numbers, logical_leaves
+from dscli.stream.stream import Stream
+
+
+class Gatherer:
+    """Give it the stream's values in any order, from one thread at a time."""
+
+    def __init__(self, stream: Stream) -> None:
+        self._statistician = kernel.Statistician()
+        self._prepare = decimals_as_numbers(stream.schema)
+        self._logical = {path: str(logical) for path, logical in logical_leaves(stream.schema)}
+        self._memory = stream.settings.memory
+
+    def observe(self, values: Rows) -> None:
+        with translate_errors():
+            self._statistician.observe(self._prepare(values))
+        if self._statistician.held > self._memory:
+            raise UsageError(
+                f"the counts of values in {len(self._statistician.paths())} fields need more "
+                "than --memory; raise it, or name fewer with --fields"
+            )
+
+    def statistics(self) -> Statistics:
+        fields = {
+            path.decode(): _field(self._statistician.report(path), self._logical.get(path.decode()))
+            for path in self._statistician.paths()
+        }
+        return Statistics(self._statistician.records, fields)
+
+
+def _field(report: dict[str, Any], logical: str | None) -> FieldStatistics:
+    numbers, text_lengths = _distribution(report["numbers"]), _distribution(report["text_lengths"])
+    booleans = [(bool(at), times) for at, times in enumerate(report["booleans"]) if times]
+    texts = [(_text(data), times) for data, times in sorted(report["texts"])]
+    values: list[tuple[Value, int]] = [*booleans, *((numbers and numbers.values) or ()), *texts]
+    is_listed = (not numbers or numbers.values) and (not text_lengths or texts)
+    kinds = {
+        "boolean": sum(report["booleans"]),
+        "number": numbers.count if numbers else 0,
+        "text": text_lengths.count if text_lengths else 0,
+        **{kind: report[kind] for kind in ("nan", "infinite", "complex")},
+    }
+    return FieldStatistics(
+        present=report["present"],
+        logical=logical,
+        kinds={kind: times for kind, times in kinds.items() if times},
+        numbers=numbers and numbers.without_values(),
+        values=tuple(values) if is_listed else (),
+        text_lengths=text_lengths,
+        list_lengths=tuple(filter(None, map(_distribution, report["list_lengths"]))),
+    )
+
+
+def _text(data: bytes) -> str | bytes:
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return data
+
+
+def _distribution(report: dict[str, Any]) -> Distribution | None:
+    values = sorted(report["integers"])
+    counts = values or sorted(report["bins"])
+    if not counts:
+        return None
+    least, most = (values[0][0], values[-1][0]) if values else (report["least"], report["most"])
+    ranks = list(accumulate(times for _, times in counts))
+    count = ranks[-1]
+    total, squares = _exact_sums(report["sums"])
+    total += sum(value * times for value, times in values)
+    squares += sum(value * value * times for value, times in values)
+    inner = (counts[bisect_left(ranks, -(-count * at // 100))][0] for at in range(1, 100))
+    return Distribution(
+        count=count,
+        min=least,
+        max=most,
+        mean=float(total / count),
+        std=_root(squares / count - (total / count) ** 2),
+        quantiles=(least, *(min(max(type(least)(each), least), most) for each in inner), most),
+        values=tuple(values),
+    )
+
+
+def _exact_sums(by_exponent: list[tuple[int, bytes]]) -> tuple[Fraction, Fraction]:
+    """Of the numbers, and of their squares."""
+    total = squares = Fraction(0)
+    for key, packed in by_exponent:
+        size, high, mixed, low = (
+            int.from_bytes(packed[at : at + 16], "little") for at in range(0, 64, 16)
+        )
+        unit = Fraction(2) ** (key >> 1)
+        total += (-size if key & 1 else size) * unit
+        squares += ((high << 64) + (mixed << 33) + low) * unit * unit
+    return total, squares
+
+
+def _root(variance: Fraction) -> float:
+    """The variance itself may be beyond a float."""
+    half = (variance.numerator.bit_length() - variance.denominator.bit_length()) // 2
+    return math.ldexp(math.sqrt(variance / Fraction(4) ** half), half)

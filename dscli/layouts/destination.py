@@ -15,6 +15,8 @@ from dscli.storage.pipes import STDIN_NAME
 from dscli.storage.store import store_for
 from dscli.stream.stream import Stream
 
+SPLIT_MARK = "{split}"
+
 
 class WrittenFile(NamedTuple):
     path: str
@@ -34,6 +36,8 @@ class Destination(ABC):
     compression: str | None = None
     in_place = False
     """Stdout, a device or a named pipe: what is written cannot be taken back."""
+    is_one_file = False
+    """It has one data file, whatever the records turn out to be."""
 
     def __init__(self, format: Format, variant: str, options: WriteOptions) -> None:
         require_options_used(options.format_options, [format], writing=True)
@@ -55,6 +59,13 @@ class Destination(ABC):
     @abstractmethod
     def path(self, part: int, shard: int, total: int) -> str: ...
 
+    def has_metadata(self, encoding: Encoding) -> bool:
+        return True
+
+    @abstractmethod
+    def refresh(self) -> None:
+        """Checks again, at the commit and under its lock: another run may have written here."""
+
     @abstractmethod
     def replaced(self) -> Sequence[str]:
         """The existing files that must not outlive the new ones."""
@@ -64,6 +75,10 @@ class Destination(ABC):
         self, encoding: Encoding, written: Sequence[Sequence[WrittenFile]]
     ) -> Mapping[str, bytes]:
         """The files to write last, given each part's shards."""
+
+
+def part_names(stream: Stream, output: str) -> list[str]:
+    return [output.replace(SPLIT_MARK, part.name) for part in stream.parts] or [output]
 
 
 def require_force(existing: Sequence[str], force: bool) -> None:

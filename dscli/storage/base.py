@@ -1,9 +1,22 @@
 """What dscli needs from a place that holds files."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from typing import IO, Literal, NamedTuple, Protocol
 
 from dscli.kernel import Buffer
+from dscli.runtime.errors import UsageError
+
+TEMPORARY_PREFIX = ".dscli-"
+
+
+def is_temporary(path: str) -> bool:
+    """A staged file, or one in a scratch folder."""
+    return any(name.startswith(TEMPORARY_PREFIX) for name in path.split("/")[-2:])
+
+
+def appeared(path: str) -> UsageError:
+    return UsageError("the output appeared during this run; --force replaces it", file=path)
 
 
 class Entry(NamedTuple):
@@ -32,19 +45,84 @@ class Output(Protocol):
     def close(self) -> None: ...
 
 
+class Move(NamedTuple):
+    """One step of a commit. It has been taken once its source is gone."""
+
+    source: str
+    target: str
+    replaces: str | None = None
+    """The version that the target had before."""
+    offset: int | None = None
+    """If the source is added to the target's end, the size that this had before."""
+
+
+Mover = Callable[[Sequence[Move]], None]
+Holder = Literal["alive", "dead", "unknown"]
+
+
 class Transaction(Protocol):
-    """Files that get their names all together at the end, or never."""
+    """Staged files, which no reader sees until a commit names them."""
 
-    def create(self, path: str, *, final: bool = True) -> Output:
-        """`path` is only a neighbour of the eventual name unless it is `final`."""
+    def create(self, path: str, *, alone: bool = False) -> Output:
+        """It is staged beside `path`. `alone` promises that name, and no other data file."""
 
-    def commit(
-        self, files: Mapping[str, Output], stale: Sequence[str], metadata: Mapping[str, bytes]
-    ) -> None:
-        """Names the closed `files`, removes the `stale` ones, and writes `metadata` last."""
+    def staged(self, output: Output) -> str:
+        """Where a file waits. One that is `alone` may wait under its own name, for `complete`."""
+
+    def move(self, source: str, path: str) -> Move:
+        """The step that names a closed file."""
+
+    def complete(self, *, replace: bool) -> None:
+        """Shows a file that waits under its own name."""
+
+    def publish(self, source: str, path: str, *, replace: bool) -> None:
+        """Names one closed file, which needs neither lock nor journal."""
+
+    def keep(self) -> None:
+        """Leaves the staged files to someone else."""
 
     def abort(self) -> None:
-        """Removes whatever has not been committed. It never raises."""
+        """Removes whatever is still staged. It never raises."""
+
+
+class Changes(Protocol):
+    """The steps of one commit."""
+
+    def move(self, moves: Sequence[Move]) -> None:
+        """They may be taken in any order."""
+
+    def remove(self, paths: Sequence[str]) -> None:
+        """Comes last."""
+
+    def undo(self) -> bool:
+        """False if it cannot be done."""
+
+    def conclude(self) -> None:
+        """Makes what stands now last, and gives up undoing."""
+
+
+class Committer(Protocol):
+    """What a commit needs from a store. A `path` is a journal's, and an `id` its commit's."""
+
+    def lock(
+        self, path: str, content: bytes, id: str, leads: bool
+    ) -> AbstractContextManager[object] | None:
+        """Makes the file, unless it exists. A run that `leads` is alive until it leaves this."""
+
+    def seized(self, path: str, id: str) -> AbstractContextManager[Holder]:
+        """The state of its run. If that is dead, no one else finds it so until this is left."""
+
+    def read(self, path: str) -> bytes | None: ...
+
+    def write(self, path: str, content: bytes, leads: bool) -> None: ...
+
+    def unlock(self, path: str) -> None: ...
+
+    def changes(self, id: str, mover: Mover | None) -> Changes:
+        """Where moving is copying, a `mover` may do that elsewhere."""
+
+    def sweep(self, folders: Sequence[str], moves: Sequence[Move], id: str) -> None:
+        """Removes what a killed commit left, once it has been finished."""
 
 
 class Store(Protocol):

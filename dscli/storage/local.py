@@ -3,7 +3,7 @@
 import io
 import os
 import stat
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import IO
@@ -11,7 +11,7 @@ from typing import IO
 from dscli.kernel import Buffer
 from dscli.runtime.errors import StorageError, storage_error
 from dscli.runtime.signals import uninterrupted
-from dscli.storage.base import Entry, Output
+from dscli.storage.base import TEMPORARY_PREFIX, Entry, Move, Output, appeared
 from dscli.storage.seekable import SeekableFile
 from dscli.stream.spool import write_fully
 
@@ -112,15 +112,29 @@ class DescriptorOutput(Output):
             os.close(descriptor)
 
 
-def _temporary_path(folder: str) -> str:
-    return os.path.join(folder, f".dscli-{os.urandom(6).hex()}.tmp")
+def temporary_path(folder: str, tag: str = "") -> str:
+    return os.path.join(folder, f"{TEMPORARY_PREFIX}{tag}{os.urandom(6).hex()}.tmp")
+
+
+def keep_mode(source: str, target: str) -> None:
+    with suppress(OSError):
+        os.chmod(source, stat.S_IMODE(os.stat(target).st_mode))
+
+
+def sync_folder(folder: str) -> None:
+    with suppress(OSError):  # not every file system can
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 class _TemporaryFile(DescriptorOutput):
     can_patch = True
 
     def __init__(self, folder: str, name: str) -> None:
-        self.path = _temporary_path(folder)
+        self.path = temporary_path(folder)
         super().__init__(os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666), name)
 
     def close(self) -> None:
@@ -131,49 +145,15 @@ class _TemporaryFile(DescriptorOutput):
         super().close()
 
 
-class _Renames:
-    """Changes to final names, which are undone if a later one fails."""
-
-    def __init__(self) -> None:
-        self.folders: set[str] = set()
-        self._added: list[str] = []
-        self._older: dict[str, str] = {}
-
-    def name(self, file: Output, path: str) -> None:
-        assert isinstance(file, _TemporaryFile)
-        target = os.path.realpath(path) if file.name == path else os.path.abspath(path)
-        is_new = not os.path.lexists(target)
-        if not is_new:
-            with suppress(OSError):
-                os.chmod(file.path, stat.S_IMODE(os.stat(target).st_mode))
-            with suppress(OSError):  # not every file system has hard links
-                older = _temporary_path(os.path.dirname(target))
-                os.link(target, older, follow_symlinks=False)
-                self._older.setdefault(target, older)
-        try:
-            os.replace(file.path, target)
-        except OSError as error:
-            raise storage_error(error, path) from error
-        self._added += [target] * is_new
-        self.folders.add(os.path.dirname(target))
-
-    def remove(self, path: str) -> None:
-        older = _temporary_path(os.path.dirname(path))
-        os.rename(path, older)
-        self._older[path] = older
-
-    def __enter__(self) -> "_Renames":
-        return self
-
-    def __exit__(self, failure: type[BaseException] | None, *details: object) -> None:
-        for path in self._added if failure else ():
-            with suppress(OSError):
-                os.unlink(path)
-        for path, older in self._older.items():
-            with suppress(OSError):
-                if failure:
-                    os.replace(older, path)
-                os.unlink(older)
+def _name_if_free(source: str, target: str) -> None:
+    try:
+        os.link(source, target)
+    except OSError:  # not every file system has hard links
+        if os.path.lexists(target):
+            raise FileExistsError from None
+        os.replace(source, target)
+    else:
+        os.unlink(source)
 
 
 class LocalTransaction:
@@ -181,16 +161,22 @@ class LocalTransaction:
         self._files: list[_TemporaryFile] = []
         self._new_folders: list[str] = []
 
-    def create(self, path: str, *, final: bool = True) -> _TemporaryFile:
+    def create(self, path: str, *, alone: bool = False) -> _TemporaryFile:
         # Writing through a link replaces the file that it names, not the link.
-        folder = os.path.dirname(os.path.realpath(path) if final else os.path.abspath(path))
+        folder = os.path.dirname(os.path.realpath(path))
         try:
             with uninterrupted():
-                self._make_folder(folder)
-                self._files.append(_TemporaryFile(folder, path))
+                self._files.append(self._create_in(folder, path))
         except OSError as error:
             raise storage_error(error, path) from error
         return self._files[-1]
+
+    def _create_in(self, folder: str, path: str) -> _TemporaryFile:
+        with suppress(FileNotFoundError):  # a run that fails removes the folder that it made
+            self._make_folder(folder)
+            return _TemporaryFile(folder, path)
+        self._make_folder(folder)
+        return _TemporaryFile(folder, path)
 
     def _make_folder(self, folder: str) -> None:
         if not os.path.exists(folder):
@@ -199,28 +185,38 @@ class LocalTransaction:
                 os.mkdir(folder)
                 self._new_folders.append(folder)
 
-    def commit(
-        self, files: Mapping[str, Output], stale: Sequence[str], metadata: Mapping[str, bytes]
-    ) -> None:
-        last = {path: self.create(path) for path in metadata}
-        for path, file in last.items():
-            file.write(metadata[path])
-            file.close()
-        with uninterrupted(), _Renames() as renames:
-            for path, output in files.items():
-                renames.name(output, path)
-            for path in stale:
-                renames.remove(path)
-            for path, file in last.items():
-                renames.name(file, path)
-            self._files, self._new_folders = [], []
-        for folder in renames.folders:
-            with suppress(OSError):  # not every file system can sync a folder
-                descriptor = os.open(folder, os.O_RDONLY)
-                try:
-                    os.fsync(descriptor)
-                finally:
-                    os.close(descriptor)
+    def staged(self, output: Output) -> str:
+        assert isinstance(output, _TemporaryFile)
+        return output.path
+
+    def move(self, source: str, path: str) -> Move:
+        target = os.path.realpath(path)
+        if not os.path.samefile(os.path.dirname(source) or ".", os.path.dirname(target)):
+            import shutil
+
+            (beside := self.create(target)).close()
+            source = shutil.move(source, beside.path)
+        return Move(source, target)
+
+    def complete(self, *, replace: bool) -> None:
+        pass
+
+    def publish(self, source: str, path: str, *, replace: bool) -> None:
+        source, target, *_ = self.move(source, path)
+        try:
+            if replace:
+                keep_mode(source, target)
+                os.replace(source, target)
+            else:
+                _name_if_free(source, target)
+        except FileExistsError:
+            raise appeared(path) from None
+        except OSError as error:
+            raise storage_error(error, path) from error
+        sync_folder(os.path.dirname(target))
+
+    def keep(self) -> None:
+        self._files, self._new_folders = [], []
 
     def abort(self) -> None:
         with uninterrupted():

@@ -56,14 +56,14 @@ def read_named(path: str) -> bytes:
         return pipe.read()
 
 
-def write_whole(path: str, chunks: Iterable[bytes | memoryview]) -> None:
+def write_whole(path: str, chunks: Iterable[bytes | memoryview], *, replace: bool = True) -> None:
     """The file is whole or absent."""
     with transaction_at(path) as transaction:
-        output = transaction.create(path)
+        output = transaction.create(path, alone=True)
         for chunk in chunks:
             output.write(chunk)
         output.close()
-        transaction.commit({path: output}, (), {})
+        transaction.publish(transaction.staged(output), path, replace=replace)
 
 
 @contextmanager

@@ -22,7 +22,7 @@ class Document:
         force: bool,
         unnamed: str = "the output needs the name of a file",
     ) -> None:
-        self._path = path
+        self._path, self._force = path, force
         with translate_errors():
             entry = None if path == "-" else store_for(path).stat(path)
             self._in_place = path == "-" or bool(entry and entry.kind == "pipe")
@@ -40,7 +40,7 @@ class Document:
                     for chunk in chunks:
                         output.write(chunk)
             else:
-                write_whole(self._path, chunks)
+                write_whole(self._path, chunks, replace=self._force)
 
 
 def write_text(lines: Stream, path: str | None, force: bool) -> None:

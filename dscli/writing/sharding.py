@@ -5,13 +5,29 @@ from collections.abc import Callable, Sequence
 from dscli.formats.base import Encoding, Sink
 from dscli.kernel import Rows
 from dscli.layouts.destination import Destination, WrittenFile
+from dscli.runtime.errors import UsageError
 from dscli.runtime.settings import Settings
 from dscli.runtime.write_options import WriteOptions
 from dscli.storage.base import Output
 from dscli.storage.compression import CompressedOutput
 from dscli.stream.spool import RowSpool
+from dscli.stream.stream import Stream
 
 _UNLIMITED = 2**63
+_MOST_FILES = 1_000_000
+
+
+def _too_many(files: str) -> UsageError:
+    return UsageError(f"{files}, and the limit is {_MOST_FILES:,}; choose fewer or larger shards")
+
+
+def require_few_files(stream: Stream, options: WriteOptions) -> None:
+    """As far as that can be told before writing."""
+    total = (options.shards or 1) * (len(stream.parts) or 1)
+    if options.shard_records and stream.count:
+        total = -(-stream.count // options.shard_records)
+    if total > _MOST_FILES:
+        raise _too_many(f"the output would be {total:,} files")
 
 
 def shard_lengths(count: int, shards: int) -> list[int]:
@@ -22,15 +38,15 @@ def shard_lengths(count: int, shards: int) -> list[int]:
 def shard_plan(count: int, options: WriteOptions) -> list[int]:
     """The length of each shard, where their size in bytes does not matter."""
     if most := options.shard_records:
+        if count > most * _MOST_FILES:
+            raise _too_many(f"the output would be {-(-count // most):,} files")
         return [min(most, count - at) for at in range(0, count or 1, most)]
     return shard_lengths(count, options.shards or 1)
 
 
 def plan_ahead(count: int | None, options: WriteOptions) -> list[int] | None:
-    """None if only the writing can tell. A header may promise any count, so a plan has a limit."""
-    if count is None or options.shard_size or count > (options.shard_records or count) << 20:
-        return None
-    return shard_plan(count, options)
+    """None if only the writing can tell."""
+    return None if count is None or options.shard_size else shard_plan(count, options)
 
 
 class _ShardFile:
@@ -95,6 +111,8 @@ class PartWriter:
 
     def _start(self) -> _ShardFile:
         number, lengths = len(self._files), self._lengths
+        if number == _MOST_FILES:
+            raise _too_many("the output needs yet more files")
         total = len(lengths) if lengths else None if self._options.is_sharded else 1
         count = lengths[number] if lengths else None
         self._open = _ShardFile(

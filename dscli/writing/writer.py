@@ -1,19 +1,17 @@
 """Writes a stream: settles its types, encodes it, and commits all its files or none."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
 
 from dscli.formats.base import Encoding
 from dscli.kernel import Rows, round_to_float32
-from dscli.layouts.destination import Destination, WrittenFile
+from dscli.layouts.destination import Destination, WrittenFile, part_names
 from dscli.layouts.registry import LAYOUTS
-from dscli.runtime.errors import TypeConflictError, UsageError
+from dscli.runtime.errors import DscliError, StorageError, TypeConflictError, UsageError
 from dscli.runtime.origins import translate_errors
-from dscli.runtime.settings import BATCH_BYTES, Settings
+from dscli.runtime.settings import BATCH_BYTES
 from dscli.runtime.write_options import WriteOptions
 from dscli.schema.nodes import ROUNDED
 from dscli.schema.paths import leaves
@@ -21,26 +19,60 @@ from dscli.schema.profile import EMPTY_PROFILE, Profile
 from dscli.schema.settling import needs_profile, settle
 from dscli.schema.types import Type
 from dscli.storage.base import Output
-from dscli.storage.store import transaction_at
+from dscli.storage.commit import Commit
+from dscli.storage.store import store_for, transaction_at
 from dscli.stream.profiling import profile_rows, profile_stream
 from dscli.stream.stream import Batches, Epoch, Stream
-from dscli.writing.sharding import PartWriter, plan_ahead
+from dscli.writing.parts import write_parts
+from dscli.writing.publishing import concluded, publish
+from dscli.writing.sharding import PartWriter, plan_ahead, require_few_files
 from dscli.writing.stdout import open_in_place
 
 _NARROWER = {"float64": "float32", "complex128": "complex64"}
-Staged = TypeVar("Staged")
 
 
 def write(stream: Stream, options: WriteOptions) -> list[WrittenFile]:
     with translate_errors():
-        destination = checked_destination(stream, options)
-        stream, encoding = without_settling(stream, destination)
-        if encoding:
-            return _write_encoded(stream, encoding, destination)
-        return _write_settled(stream, destination)
+        commit = Commit(stream.settings.note)
+        return _write(stream, prepared_destination(stream, options, commit), commit)
+
+
+def _write(stream: Stream, destination: Destination, commit: Commit) -> list[WrittenFile]:
+    stream, encoding = without_settling(stream, destination)
+    if encoding:
+        return _write_encoded(stream, encoding, destination, commit)
+    return _write_settled(stream, destination, commit)
+
+
+def prepared_destination(stream: Stream, options: WriteOptions, commit: Commit) -> Destination:
+    """Checked against what stands there once any killed commit has been finished."""
+    folders = output_folders(stream, options)
+    for folder in folders:
+        commit.clear(folder)
+    try:
+        return checked_destination(stream, options)
+    except DscliError:
+        if options.tfds is None:
+            raise
+        # It joins what is stored, which another run's commit may have been changing.
+        with ExitStack() as stack:
+            with suppress(OSError, StorageError):
+                stack.enter_context(commit.holding(filter(_is_folder, folders)))
+            return checked_destination(stream, options)
+
+
+def output_folders(stream: Stream, options: WriteOptions) -> list[str]:
+    names = [] if options.to_stdout else part_names(stream, str(options.output))
+    return list(dict.fromkeys(names if options.tfds else map(os.path.dirname, names)))
+
+
+def _is_folder(path: str) -> bool:
+    entry = store_for(path).stat(path or ".")
+    return bool(entry and entry.kind == "folder")
 
 
 def checked_destination(stream: Stream, options: WriteOptions) -> Destination:
+    require_few_files(stream, options)
     destination = next(filter(None, (layout.destination(stream, options) for layout in LAYOUTS)))
     format = destination.format
     if options.to_stdout and (destination.compression or not format.is_text) and os.isatty(1):
@@ -92,19 +124,23 @@ def settled_encoding(stream: Stream, profile: Profile, destination: Destination)
     return encoding._replace(schema=stored, notes=notes + encoding.notes)
 
 
-def _write_settled(stream: Stream, destination: Destination) -> list[WrittenFile]:
+def _write_settled(stream: Stream, destination: Destination, commit: Commit) -> list[WrittenFile]:
     profile = EMPTY_PROFILE
     if needs_profile(stream.schema, destination.limits()):
         stream.require_finite("settling the types")
         if not destination.in_place:
             # If a later record contradicts the first ones, look at all of them and start again.
             with suppress(TypeConflictError):
-                return _write_optimistically(stream, destination)
+                return _write_optimistically(stream, destination, commit)
         profile = profile_stream(stream, Epoch(replay=True))
-    return _write_encoded(stream, settled_encoding(stream, profile, destination), destination)
+    return _write_encoded(
+        stream, settled_encoding(stream, profile, destination), destination, commit
+    )
 
 
-def _write_optimistically(stream: Stream, destination: Destination) -> list[WrittenFile]:
+def _write_optimistically(
+    stream: Stream, destination: Destination, commit: Commit
+) -> list[WrittenFile]:
     """One pass, with the types of the first records."""
     with stream.open(Epoch(replay=True)) as batches:
         first = _sample(batches)
@@ -116,7 +152,9 @@ def _write_optimistically(stream: Stream, destination: Destination) -> list[Writ
                 yield first.pop(0)
             yield from batches
 
-        return _write_encoded(stream.derive(resumed, count=stream.count), encoding, destination)
+        return _write_encoded(
+            stream.derive(resumed, count=stream.count), encoding, destination, commit
+        )
 
 
 def _sample(batches: Batches) -> list[Rows]:
@@ -132,7 +170,7 @@ def _sample(batches: Batches) -> list[Rows]:
 
 
 def _write_encoded(
-    stream: Stream, encoding: Encoding, destination: Destination
+    stream: Stream, encoding: Encoding, destination: Destination, commit: Commit
 ) -> list[WrittenFile]:
     options = destination.options
 
@@ -140,46 +178,20 @@ def _write_encoded(
         path = destination.path(part, number, total or number + 1)
         if destination.in_place:
             return open_in_place(path)
-        return transaction.create(path, final=total is not None)
+        return transaction.create(path, alone=destination.is_one_file)
+
+    def part_writer(part: int, count: int | None) -> PartWriter:
+        lengths = plan_ahead(count, options)
+        return PartWriter(lengths, partial(create, part), destination, encoding, stream.settings)
 
     with transaction_at(options.output or "") as transaction:
-        counts = [part.count for part in stream.parts] or [stream.count]
-        plans = (plan_ahead(count, options) for count in counts)
-        writers = [
-            PartWriter(lengths, partial(create, part), destination, encoding, stream.settings)
-            for part, lengths in enumerate(plans)
-        ]
-        with stream.map(encoding.convert).open() as batches:
-            for rows in batches:
-                for part, writer in enumerate(writers):
-                    writer.write(rows.of_part(part) if stream.parts else rows)
-        parts = [writer.finish() for writer in writers]
-        return commit(parts, transaction.commit, destination, encoding, stream.settings)
-
-
-def commit(
-    parts: Sequence[Sequence[tuple[WrittenFile, Staged]]],
-    publish: Callable[[Mapping[str, Staged], Sequence[str], Mapping[str, bytes]], None],
-    destination: Destination,
-    encoding: Encoding,
-    settings: Settings,
-) -> list[WrittenFile]:
-    """Names each part's finished shards. `publish` works as a transaction's `commit` does."""
-    if encoding.conclude:
-        encoding = encoding.conclude(encoding, [file.summary for part in parts for file, _ in part])
-    written: list[list[WrittenFile]] = [[] for _ in parts]
-    files: dict[str, Staged] = {}
-    last: dict[str, bytes] = {}
-    for part, shards in enumerate(parts):
-        for number, (file, staged) in enumerate(shards):
-            path = destination.path(part, number, len(shards))
-            written[part].append(file._replace(path=path))
-            files[path] = staged
-            last.update(zip(destination.format.file_names(path)[1:], file.companions, strict=True))
-    if not destination.in_place:
-        last.update(destination.metadata(encoding, written))
-        stale = [path for path in destination.replaced() if path not in files and path not in last]
-        publish(files, stale, last)
+        parts = write_parts(stream.map(encoding.convert), part_writer)
+        if destination.in_place:
+            written = [file._replace(path=destination.path(0, 0, 1)) for file, _ in parts[0]]
+            concluded(encoding, written)
+        else:
+            staged = [[(file, transaction.staged(out)) for file, out in part] for part in parts]
+            written = publish(staged, destination, encoding, transaction, commit)
     for note in encoding.notes:
-        settings.note(note)
-    return [file for part in written for file in part]
+        stream.settings.note(note)
+    return written

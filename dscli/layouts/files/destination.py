@@ -6,7 +6,14 @@ from dataclasses import replace
 
 from dscli.formats.base import Encoding, Format
 from dscli.formats.registry import DEFAULT, FORMATS, format_of_name, parse_format
-from dscli.layouts.destination import Destination, WrittenFile, refuse_inputs, require_force
+from dscli.layouts.destination import (
+    SPLIT_MARK,
+    Destination,
+    WrittenFile,
+    part_names,
+    refuse_inputs,
+    require_force,
+)
 from dscli.layouts.files.sidecar import (
     FileRecord,
     Sidecar,
@@ -16,12 +23,11 @@ from dscli.layouts.files.sidecar import (
 )
 from dscli.runtime.errors import TypeConflictError, UsageError
 from dscli.runtime.write_options import WriteOptions
+from dscli.storage.base import appeared
 from dscli.storage.compression import SUFFIXES, split_suffix
-from dscli.storage.shard_names import parse_shard, shard_path, stored_shards
+from dscli.storage.shard_names import parse_shard, shard_path, stored_sets
 from dscli.storage.store import store_for
 from dscli.stream.stream import Stream
-
-_SPLIT_MARK = "{split}"
 
 
 class FileDestination(Destination):
@@ -31,11 +37,10 @@ class FileDestination(Destination):
         super().__init__(*_format_of(output, options.to), options)
         method = options.compress or SUFFIXES.get(split_suffix(output)[1].lower())
         self.compression = None if method == "none" else method
-        if bool(stream.parts) != (_SPLIT_MARK in output):
+        if bool(stream.parts) != (SPLIT_MARK in output):
             needs = "split needs -o with {split} in it, or --tfds"
             raise UsageError(needs if stream.parts else "{split} in -o needs the split command")
-        given = [output.replace(_SPLIT_MARK, part.name) for part in stream.parts] or [output]
-        names = list(map(self.format.file_names, given))
+        names = list(map(self.format.file_names, part_names(stream, output)))
         self._names = [files[0] for files in names]
         entry = store_for(output).stat(output) if output else None
         self.in_place = not output or bool(entry and entry.kind == "pipe")
@@ -43,27 +48,34 @@ class FileDestination(Destination):
             raise UsageError("a device or pipe cannot hold shards", file=output)
         if self.in_place and len(names[0]) > 1:
             raise UsageError(f"{self.format.name} is several files, so it needs -o and a name")
-        found = (path for files in names for name in files for path in self._found(name))
-        self._existing = [] if self.in_place else list(found)
+        self._all_names = [] if self.in_place else [name for files in names for name in files]
+        self.is_one_file = len(self._all_names) == 1 and not options.is_sharded
+        self._existing = self._found()
         redirected = None if output else store_for("/").stat("/dev/fd/1")
         if redirected and redirected.kind == "file":
             refuse_inputs(stream, [redirected.path])
         refuse_inputs(stream, self._existing)
         require_force(self._existing, options.force)
 
-    def _found(self, name: str) -> list[str]:
-        if not os.path.basename(name):
-            raise UsageError("-o names a folder; name a file in it, or use --tfds", file=name)
+    def refresh(self) -> None:
+        self._existing = self._found()
+        if self._existing and not self.options.force:
+            raise appeared(self._existing[0])
+
+    def _found(self) -> list[str]:
+        for name in self._all_names:
+            if not os.path.basename(name):
+                raise UsageError("-o names a folder; name a file in it, or use --tfds", file=name)
         if self.options.is_sharded:
-            entries = stored_shards(name)
+            entries = [entry for found in stored_sets(self._all_names).values() for entry in found]
         else:
-            entries = list(filter(None, [store_for(name).stat(name)]))
+            entries = list(filter(None, (store_for(name).stat(name) for name in self._all_names)))
         for entry in entries:
             if entry.kind == "folder":
                 raise UsageError(
                     "the output is a folder; name a file in it, or use --tfds", file=entry.path
                 )
-        return sorted(entry.path for entry in entries)
+        return [entry.path for entry in entries]
 
     def path(self, part: int, shard: int, total: int) -> str:
         if not self.options.is_sharded:
@@ -75,13 +87,16 @@ class FileDestination(Destination):
         sidecars = map(sidecar_path, self._existing if self.options.is_sharded else alone)
         return [*self._existing, *filter(sidecar_entry, dict.fromkeys(sidecars))]
 
+    def has_metadata(self, encoding: Encoding) -> bool:
+        stream = self._stream
+        return stream.settings.sidecar and bool(
+            encoding.variant or encoding.schema or stream.ordered
+        )
+
     def metadata(
         self, encoding: Encoding, written: Sequence[Sequence[WrittenFile]]
     ) -> Mapping[str, bytes]:
-        ordered = self._stream.ordered
-        if not self._stream.settings.sidecar or not (
-            encoding.variant or encoding.schema or ordered
-        ):
+        if not self.has_metadata(encoding):
             return {}
         sidecars = {}
         for files in written:
@@ -89,7 +104,7 @@ class FileDestination(Destination):
                 os.path.basename(file.path): FileRecord(file.records, file.first_checksum)
                 for file in files
             }
-            sidecar = Sidecar(listed, ordered, encoding.variant, encoding.schema)
+            sidecar = Sidecar(listed, self._stream.ordered, encoding.variant, encoding.schema)
             path = sidecar_path(files[0].path)
             if not self.options.is_sharded and parse_shard(files[0].path):
                 sidecar = _with_siblings(sidecar, path)

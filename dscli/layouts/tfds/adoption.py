@@ -16,12 +16,13 @@ from dscli.layouts.tfds.encoding import (
     require_same_meaning,
 )
 from dscli.layouts.tfds.features import FeatureSet
-from dscli.layouts.tfds.folder import DEFAULT_TEMPLATE, shard_names
+from dscli.layouts.tfds.folder import DEFAULT_TEMPLATE, Folder, shard_names
 from dscli.layouts.tfds.update import FolderUpdate, NewSplit
 from dscli.runtime.errors import TypeConflictError, UsageError
 from dscli.runtime.origins import translate_errors
 from dscli.schema.settling import FormatLimits, settle
 from dscli.schema.types import VARIES, Type
+from dscli.storage.commit import Commit
 from dscli.storage.store import transaction_at
 from dscli.stream.profiling import profile_stream
 from dscli.stream.stream import Epoch, FileRun, Step, Stream
@@ -37,21 +38,29 @@ class _ShardSet(NamedTuple):
 
 
 def adopt(
-    stored: Stream, typed: Stream, dataset: str, as_split: str | None, force: bool
+    stored: Stream,
+    typed: Stream,
+    dataset: str,
+    as_split: str | None,
+    force: bool,
+    old: Folder | None = None,
 ) -> dict[str, int]:
     """`stored` is the files' rows, and `typed` the same after options such as --cast.
 
+    `old` is what the folder said, if the files were found without it.
     Returns the number of records in each split.
     """
     folder = _common_folder(stored)
     sets = _shard_sets(stored.runs or (), dataset, as_split)
+    inherited = old.features if old and typed is stored else None
+    typed = replace(typed, provenance=old or typed.provenance)
     update = FolderUpdate(folder, dataset, [each.split for each in sets], typed, force)
-    if taken := update.kept_shards().intersection(
-        os.path.join(folder, os.path.basename(file.path)) for file in stored.files
-    ):
-        raise UsageError("this shard already belongs to another split", file=min(taken))
+    _require_free(stored, folder, update)
     features = (
-        update.required_features or features_for_copy(typed) or FeatureSet.of(_settled(typed))
+        update.required_features
+        or inherited
+        or features_for_copy(typed)
+        or FeatureSet.of(_settled(typed))
     )
     whose = f"the features of {folder}"
     require_same_meaning(typed.schema, features, whose)
@@ -59,14 +68,41 @@ def adopt(
         raise TypeConflictError(
             f"TFDS cannot read it as these shards store it; {_REWRITE}", field=path
         )
-    is_copy = known is not None and known.open  # TFDS's own shards may hold further keys
+    # TFDS's own shards may hold further keys.
+    is_copy = bool(inherited) or (known is not None and known.open)
     check = fit_checker(features, whose, closed=not is_copy)
     splits = [_measured(each, check) for each in sets]
-    metadata = update.metadata(features, splits)
-    stale = [path for path in update.old_metadata() if path not in metadata]
-    with transaction_at(folder) as transaction, translate_errors():
-        transaction.commit({}, stale, metadata)
+    commit = Commit(stored.settings.note)
+    with translate_errors(), transaction_at(folder) as transaction, commit.holding([folder]):
+        update.refresh(features)
+        _require_free(stored, folder, update)
+        commit.publish(transaction, {}, update.old_metadata(), update.metadata(features, splits))
     return {split.name: sum(split.shard_lengths) for split in splits}
+
+
+def misstated_shards(folder: Folder) -> list[str] | None:
+    """Every split's shards, if the folder gives a split another number of them than it has."""
+    by_template = defaultdict(list)
+    for name in sorted(folder.entries):
+        by_template[_template_of(name)].append(name)
+    stated: list[str] = []
+    stored: list[str] = []
+    for split in folder.splits.values():
+        template = split.plain.get("filepathTemplate") or DEFAULT_TEMPLATE
+        template = _template_of(shard_names(template, folder.info["name"], split.name, 1)[0])
+        found = by_template[template]
+        # A set that names no total, and is shorter than stated, may have lost its end.
+        is_whole = "{SHARD_X_OF_Y}" in template or len(found) > len(split.shard_names)
+        stated += split.shard_names
+        stored += found if found and is_whole and _generates(template, found) else split.shard_names
+    return None if stored == stated else [os.path.join(folder.path, name) for name in stored]
+
+
+def _require_free(stored: Stream, folder: str, update: FolderUpdate) -> None:
+    if taken := update.kept_shards().intersection(
+        os.path.join(folder, os.path.basename(file.path)) for file in stored.files
+    ):
+        raise UsageError("this shard already belongs to another split", file=min(taken))
 
 
 def _common_folder(stream: Stream) -> str:

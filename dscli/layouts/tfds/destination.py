@@ -15,7 +15,7 @@ from dscli.runtime.errors import UsageError
 from dscli.runtime.write_options import WriteOptions
 from dscli.schema.settling import FormatLimits
 from dscli.schema.types import Type
-from dscli.storage.shard_names import shard_path, stored_shards
+from dscli.storage.shard_names import shard_path, stored_sets
 from dscli.stream.stream import Step, Stream
 
 
@@ -34,16 +34,27 @@ class TfdsDestination(Destination):
         )
         self._features = self._update.required_features
         """Those of the latest encoding."""
-        in_the_way = (
-            shard for name in self._splits for shard in stored_shards(self._set_name(name))
-        )
-        self._old_shards = sorted({*self._update.old_shards(), *(each.path for each in in_the_way)})
-        refuse_inputs(stream, self._old_shards)
+        refuse_inputs(stream, self._find_old_shards())
+        self._require_replaceable()
+
+    def refresh(self) -> None:
+        assert self._features
+        self._update.refresh(self._features)
+        self._find_old_shards()
+        self._require_replaceable()
+
+    def _find_old_shards(self) -> list[str]:
+        sets = stored_sets(map(self._set_name, self._splits)).values()
+        in_the_way = (shard.path for shards in sets for shard in shards)
+        self._old_shards = sorted({*self._update.old_shards(), *in_the_way})
+        return self._old_shards
+
+    def _require_replaceable(self) -> None:
         if needed := self._update.kept_shards().intersection(self._old_shards):
             raise UsageError(
                 "this shard belongs to another split; choose another split name", file=min(needed)
             )
-        require_force(self._old_shards, options.force)
+        require_force(self._old_shards, self.options.force)
 
     def _set_name(self, split: str) -> str:
         return os.path.join(self._folder, f"{self._dataset}-{split}.tfrecord")

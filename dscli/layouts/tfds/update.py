@@ -1,15 +1,16 @@
 """Adding splits to a TFDS folder, which may or may not exist yet."""
 
+import json
 import os
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from dscli.layouts.destination import require_force
-from dscli.layouts.tfds.feature_json import labelled
+from dscli.layouts.tfds.feature_json import labelled, normalized
 from dscli.layouts.tfds.features import FEATURES_FILE, SIDECAR_FILE, FeatureSet, json_file
 from dscli.layouts.tfds.folder import DEFAULT_TEMPLATE, INFO_FILE, Folder, load_folder
-from dscli.runtime.errors import UsageError
+from dscli.runtime.errors import TypeConflictError, UsageError
 from dscli.storage.store import store_for
 from dscli.stream.stream import Stream
 
@@ -49,20 +50,37 @@ class FolderUpdate:
     ) -> None:
         require_names(dataset, splits)
         self._path, self._dataset, self._stream = path, dataset, stream
+        self._splits, self._force = splits, force
         if (entry := store_for(path).stat(path)) and entry.kind != "folder":
             raise UsageError("--tfds writes a folder, but this is a file", file=path)
-        self._old = load_folder(path, sidecar=stream.settings.sidecar)
+        self._load()
+
+    def _load(self) -> None:
+        self._old = load_folder(self._path, sidecar=self._stream.settings.sidecar)
         old_splits = self._old.splits if self._old else {}
-        self._replaced = [old_splits[name] for name in splits if name in old_splits]
-        if self._replaced and not force:
-            raise UsageError(
-                f"the split '{self._replaced[0].name}' exists; --force replaces it", file=path
-            )
+        self._replaced = [old_splits[name] for name in self._splits if name in old_splits]
+        if self._replaced and not self._force:
+            cause = f"the split '{self._replaced[0].name}' exists; --force replaces it"
+            raise UsageError(cause, file=self._path)
         self._joined = self._old if len(old_splits) > len(self._replaced) else None
         if self._joined:
-            _require_joinable(self._joined, dataset)
+            _require_joinable(self._joined, self._dataset)
         else:
-            require_force(self.old_metadata(), force)
+            require_force(self.old_metadata(), self._force)
+
+    def refresh(self, features: FeatureSet) -> None:
+        """Takes in the splits that other runs have added, which must have these `features`."""
+        before = self.required_features
+        self._load()
+        if not (now := self.required_features) or now == before:
+            return
+        sidecar = self._stream.settings.sidecar
+        if _as_stored(now, sidecar) != _as_stored(features, sidecar):
+            cause = (
+                "another run gave the folder other features meanwhile; "
+                "run this again, and its records are held to those"
+            )
+            raise TypeConflictError(cause, file=self._path)
 
     @property
     def required_features(self) -> FeatureSet | None:
@@ -116,6 +134,11 @@ class FolderUpdate:
         if source.info["name"] == self._dataset:
             keys += ["version", "releaseNotes", "configName", "configDescription"]
         return {**info, **{key: source.info[key] for key in keys if key in source.info}}
+
+
+def _as_stored(features: FeatureSet, sidecar: bool) -> dict[str, object]:
+    files: dict[str, Any] = features.files(sidecar)
+    return {**files, FEATURES_FILE: normalized(json.loads(files[FEATURES_FILE]))}
 
 
 def _require_joinable(folder: Folder, dataset: str) -> None:

@@ -1,0 +1,185 @@
+"""Locks and renames on the local file system."""
+
+import fcntl
+import os
+import stat
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from functools import partial
+
+from dscli.runtime.errors import StorageError, storage_error
+from dscli.runtime.settings import BATCH_BYTES
+from dscli.storage.base import TEMPORARY_PREFIX, Holder, Move, Mover
+from dscli.storage.local import keep_mode, sync_folder, temporary_path
+from dscli.stream.spool import write_fully
+
+
+def take_flock(descriptor: int, *, wait: bool) -> Holder:
+    """What it shows of an earlier holder: the system frees a lock however its run ends."""
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+    except BlockingIOError:
+        return "alive"
+    except OSError:  # not every file system has locks
+        return "unknown"
+    return "dead"
+
+
+def _is_at(descriptor: int, path: str) -> bool:
+    with suppress(FileNotFoundError):
+        return os.path.samestat(os.fstat(descriptor), os.lstat(path))
+    return False
+
+
+@contextmanager
+def seized_file(path: str) -> Iterator[Holder | None]:
+    """None if there is no such file."""
+    mode = os.O_RDWR if os.access(path, os.W_OK) else os.O_RDONLY  # NFS locks only for writers
+    try:
+        descriptor = os.open(path, mode | os.O_NOFOLLOW)
+    except FileNotFoundError:
+        yield None
+        return
+    try:
+        holder = take_flock(descriptor, wait=False)
+        yield holder if _is_at(descriptor, path) else None
+    finally:
+        os.close(descriptor)
+
+
+class LocalCommitter:
+    def lock(
+        self, path: str, content: bytes, id: str, leads: bool
+    ) -> AbstractContextManager[object] | None:
+        with ExitStack() as life:
+            try:
+                descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o666)
+            except FileExistsError:
+                return None
+            life.callback(os.close, descriptor)
+            take_flock(descriptor, wait=True)
+            if not _is_at(descriptor, path):  # until then, it looked abandoned
+                return None
+            with suppress(OSError):  # every reader of the folder must be able to look
+                os.fchmod(descriptor, stat.S_IMODE(os.fstat(descriptor).st_mode) | 0o444)
+            try:
+                write_fully(descriptor, content)
+            except OSError as error:
+                os.unlink(path)
+                raise storage_error(error, path) from error
+            return life.pop_all() if leads else ExitStack()
+
+    @contextmanager
+    def seized(self, path: str, id: str) -> Iterator[Holder]:
+        with seized_file(path) as holder:
+            yield holder or "alive"
+
+    def read(self, path: str) -> bytes | None:
+        try:
+            with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW), "rb") as file:
+                return file.read()
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+
+    def write(self, path: str, content: bytes, leads: bool) -> None:
+        try:
+            with open(path, "r+b", buffering=0) as file:
+                if not leads:  # half written, it would look abandoned
+                    take_flock(file.fileno(), wait=True)
+                file.truncate(0)
+                write_fully(file.fileno(), content)
+                os.fsync(file.fileno())
+        except OSError as error:
+            raise storage_error(error, path) from error
+        sync_folder(os.path.dirname(path))
+
+    def unlock(self, path: str) -> None:
+        with suppress(FileNotFoundError):
+            os.unlink(path)
+
+    def changes(self, id: str, mover: Mover | None) -> "_Renames":
+        return _Renames(id)
+
+    def sweep(self, folders: Sequence[str], moves: Sequence[Move], id: str) -> None:
+        for folder in folders:
+            for name in os.listdir(folder):
+                if name.startswith(TEMPORARY_PREFIX + id):
+                    with suppress(OSError):
+                        os.unlink(os.path.join(folder, name))
+
+
+class _Renames:
+    """Undoing puts each source back first, so that the journal holds at every moment."""
+
+    def __init__(self, id: str) -> None:
+        self._id = id
+        self._undoing: list[Callable[[], None]] = []
+        self._can_undo = True
+        self._aside: list[str] = []
+        self._folders: set[str] = set()
+
+    def _spare_name(self, path: str) -> str:
+        self._aside.append(temporary_path(os.path.dirname(path), self._id))
+        return self._aside[-1]
+
+    def _rename(self, source: str, target: str) -> None:
+        os.replace(source, target)
+        self._undoing.append(partial(os.replace, target, source))
+        self._folders.add(os.path.dirname(target))
+
+    def move(self, moves: Sequence[Move]) -> None:
+        for move in moves:
+            try:
+                self._replace(move) if move.offset is None else self._extend(move, move.offset)
+            except OSError as error:
+                raise storage_error(error, move.target) from error
+
+    def _replace(self, move: Move) -> None:
+        is_lost = False
+        if os.path.lexists(move.target):
+            keep_mode(move.source, move.target)
+            try:
+                os.link(move.target, older := self._spare_name(move.target), follow_symlinks=False)
+                self._undoing.append(partial(os.replace, older, move.target))
+            except OSError:  # not every file system has hard links
+                is_lost = True
+        self._rename(move.source, move.target)
+        self._can_undo &= not is_lost
+
+    def _extend(self, move: Move, offset: int) -> None:
+        """It goes on after what a killed run had added, and never writes over anything."""
+        with (
+            open(os.open(move.source, os.O_RDONLY | os.O_NOFOLLOW), "rb") as source,
+            open(os.open(move.target, os.O_RDWR | os.O_NOFOLLOW), "r+b", buffering=0) as target,
+        ):
+            is_intact = target.seek(0, os.SEEK_END) >= offset
+            target.seek(offset)
+            while is_intact and (added := target.read(BATCH_BYTES)):
+                is_intact = added == source.read(len(added))
+            if not is_intact:
+                cause = (
+                    f"something else changed it during an append; it had {offset} bytes before, "
+                    f"and the new records are in {os.path.basename(move.source)}"
+                )
+                raise StorageError(cause, file=move.target)
+            self._undoing.append(partial(os.truncate, move.target, offset))
+            while chunk := source.read(BATCH_BYTES):
+                write_fully(target.fileno(), chunk)
+            os.fsync(target.fileno())
+        self.remove([move.source])
+
+    def remove(self, paths: Sequence[str]) -> None:
+        for path in paths:
+            self._rename(path, self._spare_name(path))
+
+    def undo(self) -> bool:
+        while self._can_undo and self._undoing:
+            self._undoing.pop()()
+        return self._can_undo
+
+    def conclude(self) -> None:
+        for folder in self._folders:
+            sync_folder(folder)
+        for path in self._aside:
+            with suppress(OSError):
+                os.unlink(path)

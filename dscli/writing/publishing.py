@@ -1,0 +1,47 @@
+"""Gives finished shards their names and their metadata."""
+
+import os
+from collections.abc import Sequence
+
+from dscli.formats.base import Encoding
+from dscli.layouts.destination import Destination, WrittenFile
+from dscli.storage.base import Mover, Transaction
+from dscli.storage.commit import Commit
+from dscli.storage.journal import has_journal
+
+Shard = tuple[WrittenFile, str]
+"""With the path at which it is now."""
+
+
+def concluded(encoding: Encoding, files: Sequence[WrittenFile]) -> Encoding:
+    conclude = encoding.conclude
+    return conclude(encoding, [file.summary for file in files]) if conclude else encoding
+
+
+def publish(
+    parts: Sequence[Sequence[Shard]],
+    destination: Destination,
+    encoding: Encoding,
+    transaction: Transaction,
+    commit: Commit,
+    mover: Mover | None = None,
+) -> list[WrittenFile]:
+    encoding = concluded(encoding, [file for part in parts for file, _ in part])
+    folders = {os.path.dirname(destination.path(part, 0, 1)) for part in range(len(parts))}
+    is_lone = destination.is_one_file and not destination.has_metadata(encoding)
+    with commit.holding(filter(has_journal, folders) if is_lone else folders):
+        destination.refresh()
+        written: list[list[WrittenFile]] = [[] for _ in parts]
+        files: dict[str, str] = {}
+        last: dict[str, bytes] = {}
+        for part, shards in enumerate(parts):
+            for number, (file, source) in enumerate(shards):
+                path = destination.path(part, number, len(shards))
+                written[part].append(file._replace(path=path))
+                files[path] = source
+                others = destination.format.file_names(path)[1:]
+                last.update(zip(others, file.companions, strict=True))
+        last.update(destination.metadata(encoding, written))
+        force = destination.options.force
+        commit.publish(transaction, files, destination.replaced(), last, force=force, mover=mover)
+    return [file for part in written for file in part]

@@ -1,7 +1,7 @@
 """dscli: fast, exact reading and writing of TFRecord, NPY and JSONL datasets."""
 
 from dscli.api.dataset import Dataset
-from dscli.api.functions import check, read, repair
+from dscli.api.functions import check, read, recover, repair
 from dscli.reading.config import ReadConfig
 from dscli.runtime.errors import (
     DataError,
@@ -29,5 +29,6 @@ __all__ = [
     "UsageError",
     "check",
     "read",
+    "recover",
     "repair",
 ]

@@ -104,6 +104,13 @@ def check(
     )
 
 
+def recover(folder: Path) -> bool:
+    """Finishes a write that was killed while its files got their names. False if there was none."""
+    from dscli.writing import recovery
+
+    return recovery.recover(os.fspath(folder))
+
+
 def repair(
     input: Path,
     *,

@@ -65,6 +65,7 @@ COMMANDS = {
     "diff": Command("dscli.cli.commands.diff:run", _LOOK, writes=False, apart=True),
     "overlap": Command("dscli.cli.commands.overlap:run", _LOOK, writes=False, apart=True),
     "repair": Command("dscli.cli.commands.repair:run", _LOOK),
+    "recover": Command("dscli.cli.commands.recover:run", _LOOK, writes=False),
     "index": Command("dscli.cli.commands.index:run", _LOOK, writes=False),
     "adopt": Command("dscli.cli.commands.adopt:run", _LOOK, writes=False),
 }

@@ -1,6 +1,6 @@
 """One search for input files: what the layouts share, and what it does about missing shards."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -25,6 +25,17 @@ class Search:
     loaded: dict[str, Any] = field(default_factory=dict)
     """Metadata that several files share, by its path."""
     _gaps: dict[str, StorageError] = field(default_factory=dict)
+
+    def checkpoint(self) -> Callable[[], None]:
+        """What makes it forget all that it finds from now on."""
+        picked, gaps = len(self.picked), dict(self._gaps)
+
+        def forget() -> None:
+            del self.picked[picked:]
+            self.loaded.clear()
+            self._gaps = gaps
+
+        return forget
 
     def note(self, message: str) -> None:
         """A run that lists faults says nothing else."""

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from dscli.layouts.committed import committed
 from dscli.layouts.files.finding import picked, whole_sets
 from dscli.layouts.files.sidecar import is_sidecar
 from dscli.layouts.registry import LAYOUTS
@@ -29,7 +30,7 @@ def locate(
     search, slices = Search(options, settings, on_fault), []
     for text in inputs:
         with surviving(on_fault, text):
-            slices += _resolve(text, search)
+            slices += committed(text, search, _resolve)
             if not slices and all(map(is_sidecar, inputs)):
                 raise StorageError("a sidecar holds no records; name the file beside it", file=text)
     paths = [each.filename for each in slices]

@@ -7,12 +7,13 @@ from queue import Full, Queue
 from typing import Any
 
 import obstore
+from obstore import exceptions
 
 from dscli.kernel import Buffer
 from dscli.runtime.errors import StorageError, UsageError
-from dscli.storage.base import Entry, Output
+from dscli.storage.base import Entry, appeared
 from dscli.storage.bucket_clients import Missing, Superseded, client_for, translated
-from dscli.storage.remote import Dropped, WritableStore, changed, is_sidecar_url
+from dscli.storage.remote import Dropped, Upload, WritableStore, changed, is_sidecar_url
 
 PART_BYTES = 16 << 20
 _PARTS_IN_FLIGHT = 4
@@ -25,6 +26,18 @@ def _entry(url: str, meta: Any) -> Entry:
 
 def _bucket_of(url: str) -> str:
     return "/".join(url.split("/")[:3])
+
+
+def _put_if(client: Any, key: str, content: bytes, seen: Entry | None) -> bool:
+    """False if the object is no longer as it was `seen`. Not every S3 server has conditions."""
+    mode: Any = {"e_tag": seen.version} if seen else "create"
+    try:
+        obstore.put(client, key, content, mode=mode, use_multipart=False)
+    except (exceptions.AlreadyExistsError, exceptions.PreconditionError):
+        return False
+    except (exceptions.GenericError, exceptions.NotSupportedError, NotImplementedError):
+        obstore.put(client, key, content, use_multipart=False)
+    return True
 
 
 class BucketStore(WritableStore):
@@ -107,6 +120,14 @@ class BucketStore(WritableStore):
         except StorageError as error:
             raise Dropped(error.cause) from None
 
+    def current(self, path: str) -> Entry | None:
+        self._sidecars = {}
+        return self._object(path)
+
+    def claim(self, path: str, content: bytes, seen: Entry | None) -> bool:
+        with translated(path):
+            return _put_if(*client_for(path), content, seen)
+
     def upload(self, path: str, name: str) -> "_Upload":
         self._sidecars = {}
         return _Upload(path, name)
@@ -153,7 +174,7 @@ class _Abandoned(Exception):
     pass
 
 
-class _Upload(Output):
+class _Upload(Upload):
     """One request for a small object. A thread hands a larger one to obstore, in parts."""
 
     def __init__(self, path: str, name: str) -> None:
@@ -176,7 +197,10 @@ class _Upload(Output):
     def close(self) -> None:
         if not self._sender:
             with translated(self._name):
-                obstore.put(self._client, self._key, self._take_pending(), use_multipart=False)
+                if not self.exclusive:
+                    obstore.put(self._client, self._key, self._take_pending(), use_multipart=False)
+                elif not _put_if(self._client, self._key, self._take_pending(), None):
+                    raise appeared(self._name)
             return
         self._hand_over(self._take_pending())
         self._hand_over(None)

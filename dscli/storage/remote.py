@@ -6,18 +6,19 @@ import re
 import time
 from abc import ABC, abstractmethod
 from collections import OrderedDict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from threading import Lock
 from typing import IO, Protocol
 
+from dscli.kernel import Buffer
 from dscli.runtime.errors import DscliError, StorageError
 from dscli.runtime.signals import uninterrupted
 from dscli.runtime.threads import ordered_map
 from dscli.runtime.urls import shown
-from dscli.storage.base import Entry, Output, Transaction
+from dscli.storage.base import TEMPORARY_PREFIX, Entry, Move, Output, Transaction, appeared
 from dscli.storage.seekable import SeekableFile
 
 HEAD_BYTES = 1 << 16
@@ -46,6 +47,9 @@ def is_sidecar_url(url: str) -> bool:
 
 
 class Upload(Output, Protocol):
+    exclusive: bool = False
+    """Closing it must not replace an object, as far as the store can see to that."""
+
     def abort(self) -> None: ...
 
 
@@ -176,6 +180,23 @@ def _matches(path: str, parts: Sequence[str]) -> bool:
 
 
 class WritableStore(RemoteStore):
+    renames = False
+    """`publish` takes the old name away."""
+
+    def current(self, path: str) -> Entry | None:
+        """A file as it is now, whatever has been listed."""
+        return self.stat(path)
+
+    def put(self, path: str, content: bytes) -> None:
+        upload = self.upload(path, shown(path))
+        upload.write(content)
+        upload.close()
+
+    def claim(self, path: str, content: bytes, seen: Entry | None) -> bool:
+        """Writes a small file, unless it is no longer as it was `seen`, where that can be told."""
+        self.put(path, content)
+        return True
+
     @abstractmethod
     def upload(self, path: str, name: str) -> Upload:
         """`name` is for messages."""
@@ -199,57 +220,65 @@ class WritableStore(RemoteStore):
         return RemoteTransaction(self)
 
 
+class _HeldOpen(Output):
+    """An upload to its own name, which shows only when the commit closes it."""
+
+    def __init__(self, upload: Upload, path: str) -> None:
+        self.upload, self.path = upload, path
+
+    def write(self, data: Buffer) -> None:
+        self.upload.write(data)
+
+    def close(self) -> None:
+        pass
+
+
 class RemoteTransaction:
-    """Only a file that replaces nothing goes straight to its name, so a failure harms none."""
+    """Only a lone file that replaces nothing goes straight to its name, and so needs no copy."""
 
     def __init__(self, store: WritableStore) -> None:
         self._store = store
-        self._paths: dict[Output, str] = {}
+        self._staged: dict[Output, str] = {}
         self._uploads: list[Upload] = []
+        self._held: _HeldOpen | None = None
 
-    def create(self, path: str, *, final: bool = True) -> Output:
-        target = path
-        if not (final and self._store.may_write_in_place(path)):
-            target = f"{path.rpartition('/')[0]}/.dscli-{os.urandom(6).hex()}.tmp"
-        upload = self._store.upload(target, shown(path))
+    def create(self, path: str, *, alone: bool = False) -> Output:
+        is_direct = alone and self._store.may_write_in_place(path)
+        hidden = f"{path.rpartition('/')[0]}/{TEMPORARY_PREFIX}{os.urandom(6).hex()}.tmp"
+        upload = self._store.upload(path if is_direct else hidden, shown(path))
         self._uploads.append(upload)
-        self._paths[upload] = target
+        if is_direct:
+            self._held = _HeldOpen(upload, path)
+            return self._held
+        self._staged[upload] = hidden
         return upload
 
-    def commit(
-        self, files: Mapping[str, Output], stale: Sequence[str], metadata: Mapping[str, bytes]
-    ) -> None:
-        last = {path: self.create(path) for path in metadata}
-        # Metadata that gets no temporary name must not show before the files do.
-        staged = {path: file for path, file in last.items() if self._paths[file] != path}
-        self._write(staged, metadata)
+    def staged(self, output: Output) -> str:
+        return output.path if isinstance(output, _HeldOpen) else self._staged[output]
+
+    def move(self, source: str, path: str) -> Move:
+        return Move(source, path)
+
+    def complete(self, *, replace: bool) -> None:
+        if held := self._held:
+            self._held, held.upload.exclusive = None, not replace
+            held.upload.close()
+
+    def publish(self, source: str, path: str, *, replace: bool) -> None:
         with uninterrupted():
-            self._publish(files)
-            self._store.remove(stale)
-            self._write({path: file for path, file in last.items() if path not in staged}, metadata)
-            self._publish(staged)
-            named = {*files, *metadata}
-            self._paths = {file: path for file, path in self._paths.items() if path not in named}
-            self.abort()
+            if not replace and self._store.current(path):
+                raise appeared(path)
+            if source != path:
+                self._store.publish(source, path)
+            self.complete(replace=replace)
 
-    @staticmethod
-    def _write(files: Mapping[str, Output], contents: Mapping[str, bytes]) -> None:
-        for path, file in files.items():
-            file.write(contents[path])
-            file.close()
-
-    def _publish(self, files: Mapping[str, Output]) -> None:
-        def publish(path: str) -> None:
-            self._store.publish(self._paths[files[path]], path)
-
-        moving = [path for path, file in files.items() if self._paths[file] != path]
-        for _ in ordered_map(publish, moving, PARALLEL_REQUESTS, purpose="request"):
-            pass
+    def keep(self) -> None:
+        self._staged, self._uploads = {}, []
 
     def abort(self) -> None:
         with uninterrupted():
             for upload in self._uploads:
                 upload.abort()
             with suppress(DscliError):
-                self._store.remove(list(self._paths.values()))
-            self._paths, self._uploads = {}, []
+                self._store.remove(list(self._staged.values()))
+            self.keep()

@@ -41,15 +41,24 @@ def shard_sets(paths: Iterable[str]) -> dict[ShardSet, dict[int, str]]:
     return sets
 
 
+def stored_sets(names: Iterable[str]) -> dict[str, list[Entry]]:
+    """What exists of the sets with these names, of any size. Each folder is listed once."""
+    sets: dict[str, list[Entry]] = {name: [] for name in names}
+    places = {os.path.split(name): name for name in sets}
+    for folder, name in {folder: name for (folder, _), name in places.items()}.items():
+        for entry in sorted(store_for(name).list(folder), key=lambda entry: entry.path):
+            shard = parse_shard(os.path.basename(entry.path))
+            if shard and (folder, shard.set_name) in places:
+                sets[places[folder, shard.set_name]].append(entry)
+    return sets
+
+
 def stored_shards(name: str, total: int | None = None) -> list[Entry]:
     """What exists of the set with this name: of any size, unless the `total` is given."""
-    folder, base = os.path.split(name)
     return [
         entry
-        for entry in store_for(name).list(folder)
-        if (shard := parse_shard(os.path.basename(entry.path)))
-        and shard.set_name == base
-        and total in (None, shard.total)
+        for entry in stored_sets([name])[name]
+        if (shard := parse_shard(os.path.basename(entry.path))) and total in (None, shard.total)
     ]
 
 

@@ -10,8 +10,8 @@ from typing import Any
 from dscli.kernel import Buffer
 from dscli.runtime.errors import StorageError, UsageError
 from dscli.runtime.urls import hide_credentials, scheme_of, shown
-from dscli.storage.base import Entry, Output
-from dscli.storage.remote import Dropped, WritableStore, changed, is_sidecar_url
+from dscli.storage.base import Entry
+from dscli.storage.remote import Dropped, Upload, WritableStore, changed, is_sidecar_url
 
 
 @cache
@@ -53,6 +53,8 @@ def _is_web(url: str) -> bool:
 
 
 class TensorFlowStore(WritableStore):
+    renames = True
+
     def __init__(self) -> None:
         super().__init__()
         self._roots: dict[str, str] = {}
@@ -132,7 +134,7 @@ class TensorFlowStore(WritableStore):
 TENSORFLOW_IO = TensorFlowStore()
 
 
-class _Upload(Output):
+class _Upload(Upload):
     def __init__(self, url: str) -> None:
         self._url = url
         with _files(url) as files:

@@ -64,7 +64,8 @@ def test_an_upload_in_parts_arrives_whole(s3):
     transaction = store_for(s3.url).begin()
     output = upload(transaction, f"{s3.url}/a", LARGE)
     output.close()
-    transaction.commit({f"{s3.url}/a": output}, [], {})
+    transaction.publish(transaction.staged(output), f"{s3.url}/a", replace=True)
+    transaction.abort()
     assert s3.contents() == {"a": LARGE}
     assert sum("partNumber" in request.path for request in s3.proxy.requests) == 3
 
@@ -93,7 +94,8 @@ def test_an_object_too_large_to_copy_is_uploaded_again(s3, monkeypatch):
     transaction = store_for(s3.url).begin()
     output = upload(transaction, f"{s3.url}/a", b"new")
     output.close()
-    transaction.commit({f"{s3.url}/a": output}, [], {})
+    transaction.publish(transaction.staged(output), f"{s3.url}/a", replace=True)
+    transaction.abort()
     assert s3.contents() == {"a": b"new"}
     assert not any("x-amz-copy-source" in request.headers for request in s3.proxy.requests)
 

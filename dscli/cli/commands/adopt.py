@@ -3,11 +3,16 @@ from typing import Annotated
 
 from dscli.cli.stage import Stage
 from dscli.executors.local import apply
-from dscli.layouts.tfds.adoption import adopt
+from dscli.layouts.tfds.adoption import adopt, misstated_shards
+from dscli.layouts.tfds.folder import Folder, load_folder
+from dscli.operations.read import Read
 from dscli.reading.config import ReadConfig
 from dscli.runtime.errors import UsageError
 from dscli.runtime.options import option
+from dscli.runtime.origins import translate_errors
 from dscli.runtime.read_options import ReadOptions
+from dscli.storage.journal import await_commit
+from dscli.storage.store import store_for
 
 
 def run(
@@ -43,8 +48,22 @@ def run(
             "of the read options it takes --cast, --scalars, --schema and --ordered"
         )
     read = replace(stage.read, config=ReadConfig(assert_cardinality=config.assert_cardinality))
+    old = _old_folder(read) if force else None
+    if old:  # its counts are to be replaced
+        read = replace(read, config=ReadConfig(assert_cardinality=False))
+    if shards := old and misstated_shards(old):
+        read = replace(read, paths=tuple(shards))
     stored = apply(replace(read, options=plain))
     typed = stored if typing == plain else apply(replace(read, options=typing))
-    counts = adopt(stored, typed, name, as_split, force)
+    counts = adopt(stored, typed, name, as_split, force, old if shards else None)
     listed = ", ".join(f"{split} ({count:,} records)" for split, count in counts.items())
     stage.reporter.note(f"{name} now has {listed}")
+
+
+def _old_folder(read: Read) -> Folder | None:
+    path, *others = read.paths
+    with translate_errors():
+        if others or not (entry := store_for(path).stat(path)) or entry.kind != "folder":
+            return None
+        await_commit(path)
+        return load_folder(path, sidecar=read.settings.sidecar)

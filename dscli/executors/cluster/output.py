@@ -1,9 +1,7 @@
 """Workers write shards into a hidden folder, and these get their names once all are done."""
 
 import os
-import shutil
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -12,18 +10,24 @@ from dscli.executors.cluster.exchange import Partition
 from dscli.executors.cluster.scratch import new_path, writable_store
 from dscli.executors.cluster.sizing import MOST_TASKS, Files, ShardRun, divide_shards
 from dscli.executors.cluster.worker import Task
-from dscli.layouts.destination import Destination, WrittenFile
+from dscli.layouts.destination import WrittenFile
 from dscli.runtime.errors import DscliError, StorageError, UsageError
-from dscli.runtime.signals import uninterrupted
 from dscli.runtime.urls import is_url
 from dscli.runtime.write_options import WriteOptions
 from dscli.schema.profile import EMPTY_PROFILE, Profile
 from dscli.schema.settling import needs_profile
-from dscli.storage.local import LOCAL
+from dscli.storage.base import Move
+from dscli.storage.commit import Commit
 from dscli.storage.store import transaction_at
 from dscli.stream.stream import Batches, Epoch, limited, skipping
+from dscli.writing.publishing import publish
 from dscli.writing.sharding import PartWriter, shard_plan
-from dscli.writing.writer import checked_destination, commit, settled_encoding, without_settling
+from dscli.writing.writer import (
+    checked_destination,
+    prepared_destination,
+    settled_encoding,
+    without_settling,
+)
 
 
 def write(options: WriteOptions, dispatcher: Dispatcher) -> list[WrittenFile]:
@@ -31,7 +35,8 @@ def write(options: WriteOptions, dispatcher: Dispatcher) -> list[WrittenFile]:
         raise UsageError("with --cluster, records never reach this machine; name an output with -o")
     if options.shard_size:
         raise UsageError("--shard-size cannot run on a cluster; use --shards or --shard-records")
-    destination = checked_destination(dispatcher.phases.last, options)
+    commit = Commit(dispatcher.phases.settings.note)
+    destination = prepared_destination(dispatcher.phases.last, options, commit)
     if destination.in_place:
         raise UsageError(
             "with --cluster, the output cannot be a device or pipe", file=options.output
@@ -56,55 +61,31 @@ def write(options: WriteOptions, dispatcher: Dispatcher) -> list[WrittenFile]:
     sizes = [size * sum(run.lengths) // total for run in runs]
     staged = [file for files in dispatcher.perform("write", works, sizes) for file in files]
 
-    publish = partial(_commit_remote, dispatcher, destination) if is_url(folder) else _commit_local
-    return commit([staged], publish, destination, encoding, stream.settings)
+    with transaction_at(folder) as transaction:
+        written = publish(
+            [staged], destination, encoding, transaction, commit, partial(_move, dispatcher)
+        )
+    for note in encoding.notes:
+        stream.settings.note(note)
+    return written
 
 
-def _commit_local(
-    staged: Mapping[str, str], stale: Sequence[str], last: Mapping[str, bytes]
-) -> None:
-    transaction = LOCAL.begin()
-    try:
-        files = {}
-        for path, source in staged.items():
-            files[path] = placeholder = transaction.create(path)
-            placeholder.close()
-            shutil.move(source, placeholder.path)
-        transaction.commit(files, stale, last)
-    finally:
-        transaction.abort()
-
-
-def _commit_remote(
-    dispatcher: Dispatcher,
-    destination: Destination,
-    staged: Mapping[str, str],
-    stale: Sequence[str],
-    last: Mapping[str, bytes],
-) -> None:
+def _move(dispatcher: Dispatcher, moves: Sequence[Move]) -> None:
     """Workers rename, since a store may have to copy a large object through the caller."""
-    moves, existing = list(staged.items()), set(destination.replaced())
-    store = writable_store(moves[0][0])
-    transaction = store.begin()
     groups = [moves[first::MOST_TASKS] for first in range(min(len(moves), MOST_TASKS))]
-    with uninterrupted():
-        try:
-            dispatcher.perform(
-                "rename", (partial(_publish, group) for group in groups), [0] * len(groups)
-            )
-            transaction.commit({}, stale, last)
-        except DscliError:
-            dispatcher.end()
-            transaction.abort()
-            with suppress(DscliError):
-                store.remove([path for path in staged if path not in existing])
-            raise
+    try:
+        dispatcher.perform(
+            "rename", (partial(_publish, each) for each in groups), [0] * len(groups)
+        )
+    except DscliError:
+        dispatcher.end()
+        raise
 
 
-def _publish(moves: list[tuple[str, str]], task: Task) -> None:
-    for path, staged in moves:
+def _publish(moves: Sequence[Move], task: Task) -> None:
+    for move in moves:
         task.stop_if_ended()
-        writable_store(path).publish(staged, path)
+        writable_store(move.target).publish(move.source, move.target)
 
 
 def _write_shards(
@@ -128,11 +109,10 @@ def _write_shards(
     )
     own, encoding = without_settling(own, destination)
     encoding = encoding or settled_encoding(own, phases.inward.profile(profile), destination)
-    paths = [new_path(folder) for _ in run.lengths]
     with transaction_at(folder) as transaction, own.map(encoding.convert).open() as batches:
         writer = PartWriter(
             run.lengths,
-            lambda number, total: transaction.create(paths[number]),
+            lambda number, total: transaction.create(new_path(folder)),
             destination,
             encoding,
             own.settings,
@@ -142,5 +122,6 @@ def _write_shards(
         files, outputs = zip(*writer.finish(), strict=True)
         if [file.records for file in files] != run.lengths:
             raise StorageError("the inputs changed while they were being read")
-        transaction.commit(dict(zip(paths, outputs, strict=True)), (), {})
-    return list(zip(files, paths, strict=True))
+        staged = list(zip(files, map(transaction.staged, outputs), strict=True))
+        transaction.keep()
+    return staged

@@ -9,7 +9,8 @@ from dscli.runtime.errors import DscliError, StorageError, UsageError, storage_e
 from dscli.runtime.settings import BATCH_BYTES
 from dscli.runtime.signals import uninterrupted
 from dscli.runtime.urls import is_url
-from dscli.storage.base import Entry
+from dscli.storage.base import TEMPORARY_PREFIX, Entry
+from dscli.storage.journal import UnfinishedCommitError
 from dscli.storage.remote import WritableStore
 from dscli.storage.store import store_for
 
@@ -23,14 +24,19 @@ def writable_store(url: str) -> WritableStore:
 
 @contextmanager
 def scratch_folder(parent: str) -> Iterator[str]:
-    name = f".dscli-{os.urandom(6).hex()}"
+    name = f"{TEMPORARY_PREFIX}{os.urandom(6).hex()}"
     if is_url(parent):
         store, folder = writable_store(parent), os.path.join(parent, name)
+        is_needed = False
         try:
             yield folder
+        except UnfinishedCommitError:  # its journal names files in here
+            is_needed = True
+            raise
         finally:
             with uninterrupted(), suppress(DscliError):
-                store.remove_folder(folder)
+                if not is_needed:
+                    store.remove_folder(folder)
         return
     folder = os.path.join(os.path.abspath(parent), name)
     created, path = [], os.path.dirname(folder)

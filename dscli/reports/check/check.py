@@ -89,6 +89,8 @@ def check_files(
         if (file := _locked(each))
     }
     fields = locks.field_table(stream.schema, profile)
+    if not force:  # something else may have taken the name meanwhile
+        locks.require_replaceable(write_lock)
     write_whole(write_lock, [locks.Lock(fields, locked).to_bytes()])
     return replace(report, lock_written=write_lock)
 

@@ -272,6 +272,14 @@ class Gatherer:
     """Takes a block of rows from each slot in turn, or from slots drawn at random."""
     def __init__(self, slots: int, block: int) -> None: ...
     def draw_by(self, weights: Iterable[float], first: int, second: int) -> None: ...
+    @property
+    def taken(self) -> list[int]:
+        """How many rows each slot has given."""
+    @property
+    def wanted(self) -> int:
+        """How many more rows it may give."""
+    @wanted.setter
+    def wanted(self, arg: int, /) -> None: ...
     def gather(self, limit: int) -> tuple[Rows, int | None]:
         """Rows, and the slot that ran out. Answer that with one of the three methods below."""
     def supply(self, rows: Rows) -> None: ...

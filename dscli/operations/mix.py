@@ -1,15 +1,13 @@
 """Draws from several streams at random, as tf.data's sample_from_datasets does."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
 from dscli.kernel import Gatherer
 from dscli.operations.base import Operation
-from dscli.operations.take import Take
-from dscli.reading.input_types import InputType, unify_inputs
+from dscli.reading.input_types import of_one_type
 from dscli.runtime.errors import UsageError, require_count
-from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.settings import BATCH_BYTES
 from dscli.stream.seeds import seed_pair
 from dscli.stream.stream import PAUSE, Batches, Epoch, Stream, merged, repeated
@@ -29,41 +27,67 @@ class Mix(Operation):
 
     def build(self, *given: Stream) -> Stream:
         seed, stop_on_empty, count = self.seed, self.stop_on_empty, self.count
-        unified = unify_inputs(list(map(InputType.of_stream, given)), ReadOptions(union=self.union))
-        streams = list(map(unified.adapt, given))
+        streams = of_one_type(given, self.union)
         require_count("--count", count)
         weights = _checked(self.weights, len(streams))
-        numbers = [number for number, weight in enumerate(weights) if weight]
-        drawn = [
-            streams[number] if count is None else repeated(streams[number], None)
-            for number in numbers
+        inputs = [
+            _Input(number, stream, repeats=count is not None)
+            for number, stream in enumerate(streams)
+            if weights[number]
         ]
         settings = streams[0].settings
-        reported: set[int] = set()
+        has_warned = False
+
+        def draw(epoch: Epoch, dry: list[_Input]) -> Batches:
+            gatherer = Gatherer(len(inputs), 1)
+            gatherer.draw_by(list(filter(None, weights)), *seed_pair(seed))
+            if count is not None:
+                gatherer.wanted = count
+            yield from _draw(gatherer, inputs, epoch.among(len(inputs)), stop_on_empty, dry)
+            if repeats := _repeats(inputs, gatherer.taken):
+                settings.note(f"--count repeated {repeats}")
+
+        def warn(dry: list[_Input]) -> None:
+            nonlocal has_warned
+            if dry and not has_warned:
+                settings.warn(_ran_dry(dry, count is not None))
+                has_warned = True
 
         def source(epoch: Epoch) -> Batches:
-            dry: list[int] = []
-            with ExitStack() as stack:
-                inputs = [stack.enter_context(stream.open(epoch)) for stream in drawn]
-                for rows in _draw(inputs, [weights[n] for n in numbers], seed, stop_on_empty, dry):
+            if not inputs:
+                return
+            dry: list[_Input] = []
+            early = 0
+            with closing(draw(epoch, dry)) as batches, ExitStack() as at_end:
+                if not settings.strict:
+                    at_end.callback(lambda: warn(dry[:early]))
+                for rows in batches:
                     # Only a record that follows shows that the weights have stopped holding.
-                    for number in (numbers[slot] for slot in dry if rows):
-                        if number not in reported:
-                            settings.warn(_ran_dry(number, streams[number], count is not None))
-                            reported.add(number)
+                    early = len(dry) if rows else early
+                    if settings.strict or is_endless:
+                        warn(dry[:early])
                     yield rows
 
-        if not drawn:
+        if not inputs:
             settings.warn("every weight is 0, so mix gives no records")
-        counts = [stream.count for stream in drawn]
-        is_known = None not in counts and not stop_on_empty
-        mixed = merged(
-            streams,
-            source,
-            count=sum(filter(None, counts)) if is_known else None,
-            endless=bool(drawn) and (all if stop_on_empty else any)(each.endless for each in drawn),
-        )
-        return mixed if count is None else Take(count).build(mixed)
+        counts = [each.stream.count for each in inputs]
+        total = sum(filter(None, counts)) if None not in counts and not stop_on_empty else None
+        endless = [each.stream.endless for each in inputs]
+        is_endless = count is None and bool(inputs) and (all if stop_on_empty else any)(endless)
+        if total is not None and count is not None:
+            total = min(total, count)
+        return merged(streams, source, count=total, endless=is_endless)
+
+
+class _Input:
+    def __init__(self, number: int, stream: Stream, repeats: bool) -> None:
+        self.name = f"input {number + 1}" + (f" ({stream.files[0].path})" if stream.files else "")
+        self.size: int | None = None
+        """Its records in one epoch, once that has been repeated."""
+        self.stream = repeated(stream, None, self._measure) if repeats else stream
+
+    def _measure(self, size: int) -> None:
+        self.size = self.size or size
 
 
 def _checked(weights: Sequence[float] | None, inputs: int) -> list[float]:
@@ -78,32 +102,39 @@ def _checked(weights: Sequence[float] | None, inputs: int) -> list[float]:
     return list(map(float, weights))
 
 
-def _ran_dry(number: int, stream: Stream, repeats: bool) -> str:
-    name = f" ({stream.files[0].path})" if stream.files else ""
+def _ran_dry(dry: Sequence[_Input], repeats: bool) -> str:
+    more = f" and {len(dry) - 1} more" * (len(dry) > 1)
     advice = "" if repeats else "; --stop-on-empty stops there, and --count N repeats the inputs"
-    return f"input {number + 1}{name} ran dry, so the weights no longer hold{advice}"
+    return f"{dry[0].name}{more} ran dry, so the weights no longer hold{advice}"
+
+
+def _repeats(inputs: Sequence[_Input], taken: Sequence[int]) -> str:
+    """The inputs that gave more than one epoch, and how many."""
+    return ", ".join(
+        f"{each.name} {drawn / each.size:,.2f} times ({drawn} records from {each.size})"
+        for each, drawn in zip(inputs, taken, strict=True)
+        if each.size and drawn > each.size
+    )
 
 
 def _draw(
-    inputs: Sequence[Batches], weights: list[float], seed: int, stop_on_empty: bool, dry: list[int]
+    gatherer: Gatherer, inputs: list[_Input], epoch: Epoch, stop_on_empty: bool, dry: list[_Input]
 ) -> Batches:
-    """Adds each slot that is spent to `dry`."""
-    if not inputs:
-        return
-    gatherer = Gatherer(len(inputs), 1)
-    gatherer.draw_by(weights, *seed_pair(seed))
-    while len(dry) < len(inputs):
-        rows, slot = gatherer.gather(BATCH_BYTES)
-        if rows:
-            yield rows
-        if slot is None:
-            continue
-        if (supplied := next(inputs[slot], None)) is None:
-            if stop_on_empty:
-                return
-            dry.append(slot)
-            gatherer.retire()
-        elif supplied:
-            gatherer.supply(supplied)
-        else:
-            yield PAUSE
+    """Adds each input that is spent to `dry`."""
+    with ExitStack() as stack:
+        sources = [stack.enter_context(each.stream.open(epoch)) for each in inputs]
+        while len(dry) < len(inputs) and gatherer.wanted:
+            rows, slot = gatherer.gather(BATCH_BYTES)
+            if rows:
+                yield rows
+            if slot is None:
+                continue
+            if (supplied := next(sources[slot], None)) is None:
+                if stop_on_empty:
+                    return
+                dry.append(inputs[slot])
+                gatherer.retire()
+            elif supplied:
+                gatherer.supply(supplied)
+            else:
+                yield PAUSE

@@ -13,6 +13,7 @@ from dscli import kernel
 from dscli.kernel import Rows
 from dscli.operations.apportion import apportion, apportion_table
 from dscli.operations.base import SEED, Operation
+from dscli.operations.hash_gaps import HashGaps
 from dscli.runtime.errors import ExpectationError, UsageError
 from dscli.runtime.options import option, parse_names
 from dscli.stream.fields import requiring_fields
@@ -138,15 +139,24 @@ class Splitter:
 
     def by_key(self, paths: Sequence[str], epoch: Epoch) -> Batches:
         bounds = [(end << 63) // sum(self.weights) for end in accumulate(self.weights)]
-        dealt = keyed(self._stream, paths).map(
-            lambda rows: kernel.assign_by_hash(rows, self._seed, bounds)
-        )
+        gaps = HashGaps(self._seed)
+
+        def deal(rows: Rows) -> Rows:
+            gaps.add(rows)
+            return kernel.assign_by_hash(rows, self._seed, bounds)
+
         empty = set(range(len(bounds)))
-        with dealt.open(epoch) as batches:
+        with keyed(self._stream, paths).map(deal).open(epoch) as batches:
             for rows in batches:
                 if empty:
                     empty -= kernel.count_parts(rows).keys()
                 yield rows
+        if len(bounds) > 1 and not self._warned and gaps.found():
+            self._warned = True
+            self._stream.settings.warn(
+                "these keys come from an earlier split --by with the same seed, so the parts miss "
+                f"their shares; give this one another, such as --seed {(self._seed + 1) % 2**64}"
+            )
         self._warn_of(sorted(empty))
 
     def exact(self, epoch: Epoch) -> Batches:
@@ -218,8 +228,9 @@ class Splitter:
         self._warn_of(part for part, count in enumerate(counts) if not count)
 
     def _warn_of(self, empty: Iterable[int]) -> None:
-        for part in () if self._warned else empty:
-            self._stream.settings.warn(f"the part '{self._names[part]}' is empty")
+        if not self._warned and (names := [f"'{self._names[part]}'" for part in empty]):
+            many = f"{len(names)} parts are empty: {', '.join(names)}"
+            self._stream.settings.warn(many if names[1:] else f"the part {names[0]} is empty")
         self._warned = True
 
 

@@ -8,6 +8,7 @@ from dscli.kernel import Rows
 from dscli.operations.base import Operation
 from dscli.runtime.errors import require_count, require_positive
 from dscli.runtime.options import option
+from dscli.runtime.text import counted
 from dscli.stream.stream import Batches, Epoch, Stream, limited, strided
 
 
@@ -33,9 +34,18 @@ class Take(Operation):
         require_count("--skip", skip)
         require_positive("--step", step)
 
+        def noting_end(batches: Batches) -> Batches:
+            total = 0
+            for rows in batches:
+                total += len(rows)
+                yield rows
+            if skip and total <= skip:
+                has = counted(total, "record")
+                stream.settings.note(f"--skip {skip} leaves nothing: the input has {has}")
+
         def source(epoch: Epoch) -> Batches:
             with stream.open(epoch) as batches:
-                chosen: Iterable[Rows] = strided(batches, skip, step)
+                chosen: Iterable[Rows] = strided(noting_end(batches), skip, step)
                 yield from chosen if count is None else limited(chosen, count)
 
         left = None if stream.count is None else len(range(skip, stream.count, step)[:count])

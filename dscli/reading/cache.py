@@ -1,6 +1,6 @@
 """ReadConfig's autocache: later epochs of a small dataset come from memory."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 
 from dscli.kernel import Rows
 from dscli.stream.stream import Batches
@@ -11,21 +11,34 @@ LIMIT = 250 << 20
 class Autocache:
     def __init__(self, expected_size: int) -> None:
         self._slices: dict[int, list[Rows]] = {}
-        self._room = LIMIT if expected_size <= LIMIT else -1
+        self._expected = expected_size
+        self._size = 0
+        self._has_overflowed = False
 
-    def read(self, position: int, batches: Callable[[], Batches], store: bool) -> Batches:
-        if (cached := self._slices.get(position)) is not None:
-            yield from cached
-            return
-        kept = []
-        for rows in batches():
-            if store and self._room >= 0:
-                # Tiny rows take far more room than their bytes.
-                self._room -= max(rows.nbytes, rows.footprint // 2)
-                kept.append(rows.copy())
-            if self._room < 0:
+    def __len__(self) -> int:
+        return len(self._slices)
+
+    @property
+    def may_fit(self) -> bool:
+        return self._expected <= LIMIT
+
+    def get(self, position: int) -> Sequence[Rows] | None:
+        return self._slices.get(position)
+
+    def storing(self, position: int, batches: Batches, room: int) -> Batches:
+        """Keeps the batches on their way, unless all slices together take more than `room`."""
+        room = min(room, LIMIT)
+        kept: list[Rows] = []
+        self._has_overflowed |= self._expected > room
+        for rows in batches:
+            # Tiny rows take far more room than their bytes.
+            self._size += max(rows.nbytes, rows.footprint // 2)
+            self._has_overflowed |= self._size > room
+            if self._has_overflowed:
                 kept.clear()
                 self._slices.clear()
+            else:
+                kept.append(rows.copy())
             yield rows
-        if store and self._room >= 0:
+        if not self._has_overflowed:
             self._slices[position] = kept

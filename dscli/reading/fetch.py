@@ -2,11 +2,12 @@
 
 import threading
 from collections import deque
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from itertools import islice
 
+from dscli.kernel import Rows
 from dscli.layouts.slices import FileSlice
 from dscli.reading.cache import Autocache
 from dscli.reading.config import ReadConfig
@@ -14,14 +15,16 @@ from dscli.reading.interleave import Reader, interleave
 from dscli.reading.opening import OpenFile
 from dscli.reading.order import reading_order
 from dscli.reading.prefetch import ReadAhead, as_they_come
+from dscli.runtime.errors import UsageError
 from dscli.runtime.origins import translate_errors
-from dscli.runtime.settings import BATCH_BYTES, Settings
-from dscli.runtime.threads import shared_pool
+from dscli.runtime.settings import Settings
+from dscli.runtime.threads import MOST_THREADS, shared_pool
 from dscli.stream.stream import Batches, Epoch, FileRun, coalesced
 
 _READ_AHEAD_BYTES = 24 << 20
 _SMALLEST_CHUNK = 1 << 14
 _DEEPEST = 4
+_WIDEST_CYCLE = 10_000
 
 
 class Fetcher:
@@ -40,22 +43,31 @@ class Fetcher:
         self._capped = capped
         self._settings = settings
         self._cycle = cycle if config.repeat_filenames else max(1, min(cycle, len(slices)))
-        self._parallel = config.num_parallel_calls_for_interleave_files or settings.threads
-        self._width = max(self._cycle, self._parallel)
-        budget = _READ_AHEAD_BYTES // self._width
-        self._chunk_size = min(
-            config.override_buffer_size or min(BATCH_BYTES, max(_SMALLEST_CHUNK, budget)), 1 << 30
-        )
-        self._depth = (
-            0 if config.skip_prefetch else min(_DEEPEST, max(1, budget // self._chunk_size))
-        )
+        if self._cycle > max(len(slices), _WIDEST_CYCLE):
+            raise UsageError(f"with --repeat-filenames, --cycle-length is at most {_WIDEST_CYCLE}")
+        parallel = config.num_parallel_calls_for_interleave_files or settings.threads
+        self._parallel = min(parallel, MOST_THREADS)
+        self._width = max(self._cycle, min(self._parallel, len(slices)))
         self._sizes = [file.info.size for file, _ in slices]
         self._cache = Autocache(sum(filter(None, self._sizes))) if config.try_autocache else None
+
+    @property
+    def is_steady(self) -> bool:
+        """Every epoch has the same order, and may come from memory."""
+        return self._cache is not None and self._cache.may_fit and not self._config.shuffle_files
+
+    def _read_ahead(self, epoch: Epoch) -> tuple[int, int]:
+        """The size of a chunk, and how many each file may have ready."""
+        config, settings = self._config, self._settings
+        budget = min(_READ_AHEAD_BYTES, epoch.allowance(settings) // 2) // self._width
+        fitting = min(epoch.batch_bytes(settings), max(_SMALLEST_CHUNK, budget))
+        size = min(config.override_buffer_size or fitting, 1 << 30)
+        return size, 0 if config.skip_prefetch else min(_DEEPEST, max(1, budget // size))
 
     def runs(self) -> tuple[FileRun, ...]:
         def batches(position: int) -> Batches:
             with translate_errors():
-                yield from self._read(position, keep=False)
+                yield from self._read(position, self._read_ahead(Epoch())[0], keep=False)
 
         return tuple(
             FileRun(file.info, file.count_of(wanted, check=True), partial(batches, position))
@@ -64,52 +76,60 @@ class Fetcher:
 
     def __call__(self, epoch: Epoch) -> Batches:
         is_known = None not in self._sizes and not self._config.repeat_filenames
-        self._settings.reporter.expect(sum(filter(None, self._sizes)) if is_known else None)
-        changed = threading.Condition()
+        if not self._cache:
+            self._settings.reporter.expect(sum(filter(None, self._sizes)) if is_known else None)
+        changed, size = threading.Condition(), epoch.batch_bytes(self._settings) // 2
         with closing(self._open_in_order(epoch, changed)) as readers:
             if self._config.deterministic:
                 yield from coalesced(
-                    interleave(readers, self._cycle, self._config.interleave_block_length)
+                    interleave(readers, self._cycle, self._config.interleave_block_length), size
                 )
             else:
                 ahead = (reader for reader in readers if isinstance(reader, ReadAhead))
-                yield from coalesced(as_they_come(ahead, self._width, changed))
+                yield from coalesced(as_they_come(ahead, self._width, changed), size)
 
-    def _read(self, position: int, keep: bool) -> Batches:
+    def _read(self, position: int, chunk_size: int, keep: bool) -> Batches:
         file, wanted = self._slices[position]
         check = self._config.assert_cardinality
-        return file.read(wanted, self._chunk_size, keep=keep, check=check, capped=self._capped)
+        return file.read(wanted, chunk_size, keep=keep, check=check, capped=self._capped)
 
     def _open_in_order(
         self, epoch: Epoch, changed: threading.Condition
     ) -> Generator[Reader, None, None]:
         """Starts on slices early, if more may be read at once than are interleaved."""
-        config = self._config
+        config, cache = self._config, self._cache
+        chunk_size, depth = self._read_ahead(epoch)
         repeats = epoch.repeats or config.repeat_filenames
         empty: set[int] = set()
 
+        def cached(position: int) -> Iterable[Rows] | None:
+            return None if cache is None else cache.get(position)
+
         def batches(position: int) -> Batches:
-            read = partial(self._read, position, keep=epoch.replay or repeats)
+            if (read := cached(position)) is None:
+                read = self._read(position, chunk_size, keep=epoch.replay or repeats)
+                if cache is not None and repeats:
+                    read = cache.storing(position, read, self._settings.memory // epoch.width)
             is_empty = True
-            for rows in self._cache.read(position, read, repeats) if self._cache else read():
+            for rows in read:
                 is_empty = False
                 yield rows
             if is_empty:
                 empty.add(position)
 
         def start(position: int) -> Reader:
-            if self._slices[position][0].source.live:
-                return ReadAhead(batches(position), None, self._depth, changed)
-            if config.deterministic and (not self._depth or self._parallel == 1):
+            if config.deterministic and cached(position) is not None:
                 return batches(position)
-            return ReadAhead(
-                batches(position), shared_pool("read", self._parallel), self._depth, changed
-            )
+            if self._slices[position][0].source.live:
+                return ReadAhead(batches(position), None, depth, changed)
+            if config.deterministic and (not depth or self._parallel == 1):
+                return batches(position)
+            return ReadAhead(batches(position), shared_pool("read", self._parallel), depth, changed)
 
         order: Iterator[int] = reading_order(len(self._slices), config, epoch.number)
         if epoch.share:
             order = islice(order, epoch.share.start, epoch.share.stop)
-        extra = self._parallel - self._cycle if self._depth and config.deterministic else 0
+        extra = self._parallel - self._cycle if depth and config.deterministic else 0
         started = deque(map(start, islice(order, max(0, extra))))
         try:
             for position in order:

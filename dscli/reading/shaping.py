@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from math import prod
 from typing import Any, NamedTuple
 
 from dscli import kernel
 from dscli.formats.tfrecord.records import LOOSE_EXAMPLE, example_codec
 from dscli.kernel import Converter
+from dscli.reading.float32 import rounding
 from dscli.runtime.errors import UsageError
 from dscli.runtime.read_options import ReadOptions
 from dscli.schema.literals import packed_literal
@@ -32,6 +34,7 @@ from dscli.stream.profiling import profile_rows
 from dscli.stream.stream import Stream
 
 _SAMPLE = 1000
+_LARGEST_FILL = 1 << 26
 
 
 class Shaped(NamedTuple):
@@ -44,7 +47,9 @@ class Shaped(NamedTuple):
         return Shaped(self.convert.then(convert), schema)
 
 
-def shape_input(codec: Codec, schema: Type, name: str | None, options: ReadOptions) -> Shaped:
+def shape_input(
+    codec: Codec, schema: Type, name: str | None, options: ReadOptions, float32: bool = False
+) -> Shaped:
     """What applies to each input on its own, so that it can settle a conflict between inputs."""
     shaped = Shaped(codec.decoder(() if name else options.fields), schema)
     if name:
@@ -61,16 +66,19 @@ def shape_input(codec: Codec, schema: Type, name: str | None, options: ReadOptio
         shaped = _cast(shaped, path, text)
     if options.schema:
         is_plain_example = codec == LOOSE_EXAMPLE and not (name or options.decode or options.cast)
-        shaped = _declare(shaped, options.schema, options, is_plain_example)
+        shaped = _declare(shaped, options.schema, options, is_plain_example, float32)
     return shaped
 
 
-def _declare(shaped: Shaped, file: str, options: ReadOptions, is_plain_example: bool) -> Shaped:
+def _declare(
+    shaped: Shaped, file: str, options: ReadOptions, is_plain_example: bool, float32: bool
+) -> Shaped:
     from dscli.reading.schema_file import load_schema
 
     whole = allow_missing(load_schema(file), list(options.fill))
     declared = choose(whole, options.fields) if options.fields else whole
-    adopt = conformer(declared, "adopt", advice=f" (by --schema {file})", source=shaped.schema)
+    advice = f" (by --schema {file})"
+    adopt = conformer(rounding(declared, float32), "adopt", advice=advice, source=shaped.schema)
     shaped = shaped.then(adopt, declared)
     if not is_plain_example or _is_one_list_per_field(whole):
         return shaped
@@ -113,6 +121,8 @@ def _decode(shaped: Shaped, path: str, text: str) -> Shaped:
         raise UsageError(
             f"--decode {path}={text} needs a numeric dtype, and at most one size of -1"
         )
+    if len(shape or ()) > 64:
+        raise UsageError(f"--decode {path}: an array has at most 64 dimensions")
     array = list_of(leaf, UNSETTLED) if shape is None else tensor(leaf, shape)
 
     def decoded(field: Type) -> Type:
@@ -255,13 +265,15 @@ def _fill(stream: Stream, path: str, value: Any, seen: Profile) -> Stream:
     as_feature = bool(seen.times("feature")) and field.kind == "loose"
     if as_feature or (field == LOOSE and not isinstance(value, list)):
         field = _like_the_others(seen, value)
-    what = f"--fill {path}"
+    what, field = f"--fill {path}", rounding(field, stream.settings.float32)
     inside = packed_literal(
         None if isinstance(value, list) and field.shape else value,
         replace(field.element, optional=True),
         what,
     )
     if not isinstance(value, list):
+        if prod(max(size, 1) for size in field.shape) > _LARGEST_FILL:
+            raise UsageError(f"{what} makes at most {_LARGEST_FILL:,} values, so no {field}")
         for size in reversed(field.shape):
             value = [value] * (1 if size == VARIES else size)
     whole = packed_literal(value, field, what)

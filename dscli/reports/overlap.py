@@ -2,12 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 from dscli.reports.comparing import Comparer, match_streams, name_of
+from dscli.reports.mismatch import why_none_match
 from dscli.runtime.origins import describe_origin
 from dscli.runtime.text import counted
+from dscli.schema.profile import EMPTY_PROFILE
 from dscli.stream.fields import requiring_keys
+from dscli.stream.peek import with_peek
 from dscli.stream.stream import Stream
 
 
@@ -59,11 +63,19 @@ class OverlapReport:
 def overlap(left: Stream, right: Stream, by: Sequence[str], limit: int) -> OverlapReport:
     left.require_finite("overlap")
     right.require_finite("overlap")
-    comparer = Comparer(requiring_keys(left, by), requiring_keys(right, by), by)
-    found = match_streams(comparer, limit)
+    seen = [EMPTY_PROFILE, EMPTY_PROFILE]
+    sides = [
+        with_peek(requiring_keys(stream, by), partial(seen.__setitem__, side))
+        for side, stream in enumerate((left, right))
+    ]
+    found = match_streams(Comparer(sides[0], sides[1], by), limit)
     examples = [
         SharedRecord(match.preview, *(describe_origin(origin) for origin in match.first if origin))
         for match in found.shared_examples
     ]
     names = (name_of(left), name_of(right))
+    if not all(found.records):
+        left.settings.warn(f"{names[found.records.index(0)]} has no records, so none can be shared")
+    elif not found.shared and (reason := why_none_match(seen, names, by)):
+        left.settings.warn(reason)
     return OverlapReport(names, tuple(by), found.shared, found.records, found.in_shared, examples)

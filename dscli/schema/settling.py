@@ -4,10 +4,11 @@ A typed writer first tries the type settled from its first batch. That is safe b
 fits a settled type exactly (`kernel/value/conform.hpp`) only if it would not have changed it.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from dscli.runtime.errors import TypeConflictError
+from dscli.runtime.errors import DataError, TypeConflictError
 from dscli.runtime.origins import describe_origin, error_at
 from dscli.schema.paths import join_path, lies_under
 from dscli.schema.profile import EMPTY_PROFILE, Observation, Profile
@@ -28,7 +29,13 @@ from dscli.schema.types import (
 )
 from dscli.schema.unify import widen
 
-_FAMILIES = {
+MAX_DEPTH = 256
+NARROWED = "narrowed"
+"""A hint on a float32 that nobody declared. It stands for the number that it prints as."""
+MESSAGE = "message"
+"""A hint on a record's type: the kind of message that it was read from."""
+
+FAMILIES = {
     **dict.fromkeys((*INTEGERS, *FLOATS, *COMPLEX, "number"), "number"),
     **dict.fromkeys(TEXT, "text"),
     **{kind: kind for kind in ("bool", "list", "object")},
@@ -49,6 +56,8 @@ class FormatLimits:
     """An object may have no fields at all."""
     lenient: bool = False
     """Conflicts settle as json, because the type is only to be shown."""
+    prefer: "Callable[[Type, Profile], Type | None] | None" = None
+    """Settles records with a MESSAGE hint as that message, if it can hold them."""
 
 
 class _NoOneType(Exception):
@@ -57,12 +66,25 @@ class _NoOneType(Exception):
 
 def settle(declared: Type, profile: Profile, target: FormatLimits) -> Type:
     """Completes `declared`, which wins wherever it says anything."""
+    if not target.prefer:
+        declared = declared.with_hints(**{MESSAGE: None})
+    elif declared.hint(MESSAGE) and (preferred := target.prefer(declared, profile)):
+        return preferred
     if declared.open and profile.count and not profile.times("object"):
         declared = declared.fields.get(BARE_NAME, LOOSE)
     if declared.kind == "loose" and not profile.count:
         return struct({})
     settled = _Settler(target).field(declared, profile, "", depth=0)
+    if _depth(settled) > MAX_DEPTH and not target.lenient:
+        raise DataError(f"the records are nested too deeply: the limit is {MAX_DEPTH} levels")
     return replace(settled, optional=False) if settled.kind == "struct" else settled
+
+
+def _depth(node: Type) -> int:
+    depth, level = -1, [node]
+    while level:
+        depth, level = depth + 1, [child for each in level for _, child in each.children]
+    return depth
 
 
 def needs_profile(declared: Type, target: FormatLimits) -> bool:
@@ -90,8 +112,7 @@ class _Settler:
                 raise _NoOneType
         except _NoOneType:
             if self.target.rectangular:
-                name = path or BARE_NAME
-                cause = f"its values fit no one type; store them as text with --cast {name}=json"
+                cause = f"its values fit no one type; {self.as_json(path)}"
                 raise self.error(next(iter(seen.observations.values())), path, cause) from None
             settled = Type("json").with_hints(fallback="json")
         # JSON text holds a null too, so a later one would fit and yet change the type.
@@ -119,12 +140,15 @@ class _Settler:
             return self.settle_struct(declared, seen, path, depth, in_list)
         if declared.kind == "list":
             return self.settle_list(declared, seen, path, depth, in_list)
+        if declared.kind == "json" and self.target.rectangular:
+            cause = f"json has no dtype; {self.as_json(path)}"
+            raise TypeConflictError(cause, field=path or BARE_NAME)
         return self.with_width(declared, seen)
 
     def loose(self, declared: Type, seen: Profile, path: str, depth: int, in_list: bool) -> Type:
         seen = _without_single_features(seen)
-        kinds = [kind for kind in seen.observations if kind in _FAMILIES]
-        families = {_FAMILIES[kind]: kind for kind in reversed(kinds)}
+        kinds = [kind for kind in seen.observations if kind in FAMILIES]
+        families = {FAMILIES[kind]: kind for kind in reversed(kinds)}
         is_plain_field = not in_list and depth <= 1
         if len(families) > 1:
             first, other = [seen.observations[kind] for kind in kinds if kind in families.values()][
@@ -141,11 +165,14 @@ class _Settler:
         try:
             dtype = declared.hint(LOOSE_DTYPE) or self.dtype(kinds, seen, path)
             leaf = Type(dtype, logical=declared.logical, hints=declared.hints)
-            return self.with_width(leaf.with_hints(**{LOOSE_DTYPE: None}), seen)
+            leaf = leaf.with_hints(**{LOOSE_DTYPE: None})
         except TypeConflictError:
             if is_plain_field:
                 raise
             raise _NoOneType from None
+        if leaf.kind == "float32" and "number" in kinds and not declared.hint(LOOSE_DTYPE):
+            return leaf.with_hints(**{NARROWED: "yes"})
+        return self.with_width(leaf, seen)
 
     def settle_struct(
         self, declared: Type, seen: Profile, path: str, depth: int, in_list: bool
@@ -190,7 +217,8 @@ class _Settler:
                 cause = (
                     f"{self.target.name} needs one shape, but this list has {lengths.least} items "
                     f"and the one at {describe_origin(lengths.most_at)} has {lengths.most}; "
-                    "batch's --pad-to or --drop-remainder would help"
+                    f"pad it with batch --pad-to {path or BARE_NAME}=N, "
+                    "and leave a short last batch out with --drop-remainder"
                 )
                 raise error_at(TypeConflictError, lengths.least_at, cause, path or BARE_NAME)
             length = lengths.most if lengths else 0
@@ -201,10 +229,7 @@ class _Settler:
     def dtype(self, kinds: list[str], seen: Profile, path: str) -> str:
         observations = seen.observations
         if huge := observations.get("huge"):
-            cause = (
-                f"{huge.example} is out of range for every 64-bit type; "
-                f"store it as text with --cast {path or BARE_NAME}=json"
-            )
+            cause = f"{huge.example} is out of range for every 64-bit type; {self.as_json(path)}"
             raise _NoOneType if self.target.lenient else self.error(huge, path, cause)
         if not kinds:
             return "int64"
@@ -231,11 +256,18 @@ class _Settler:
     def conflict(self, first: Observation, second: Observation, path: str) -> Exception:
         if self.target.lenient:
             return _NoOneType()
-        cause = (
-            f"no one type holds both {second.example} and {first}; "
-            f"keep both as they are with --cast {path or BARE_NAME}=json"
-        )
+        cause = f"no one type holds both {second.example} and {first}; {self.as_json(path)}"
         return self.error(second, path, cause)
+
+    def as_json(self, path: str) -> str:
+        """Advice for values that no dtype holds."""
+        name = path or BARE_NAME
+        if self.target.rectangular:
+            return (
+                f"{self.target.name} needs one dtype, so write JSONL, "
+                f"or leave the field out with select --drop {name}"
+            )
+        return f"--cast {name}=json keeps the field as it is"
 
     def error(self, observation: Observation, path: str, cause: str) -> TypeConflictError:
         return error_at(TypeConflictError, observation.origin, cause, path or BARE_NAME)
@@ -258,7 +290,7 @@ def _without_single_features(seen: Profile) -> Profile:
     """Beside plain scalars, features of one value count as that value."""
     only_single = seen.lengths and seen.lengths.least == seen.lengths.most == 1
     has_scalars = any(
-        _FAMILIES.get(kind) in ("number", "text", "bool") for kind in seen.observations
+        FAMILIES.get(kind) in ("number", "text", "bool") for kind in seen.observations
     )
     if not (
         seen.item and only_single and has_scalars and seen.times("feature") == seen.times("list")

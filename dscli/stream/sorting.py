@@ -2,18 +2,26 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
+from typing import NamedTuple
 
 from dscli import kernel
 from dscli.kernel import Rows, release_freed_memory
 from dscli.runtime.settings import BATCH_BYTES, Settings
 from dscli.runtime.threads import ordered_map, prefetch
 from dscli.stream.spool import RowSpool
-from dscli.stream.stream import Batches, Stream, coalesced, until_empty
+from dscli.stream.stream import Batches, Epoch, Stream, coalesced, load_of, until_empty
 
 _INDEX_BYTES = 32  # per row, while a run is sorted
 _FAN_IN = 256
+_LEAST_FAN_IN = 3
 _SMALLEST_BLOCK = 1 << 14
 _SHARED_BLOCK = 1 << 17
+
+
+class _Run(NamedTuple):
+    offsets: range
+    widest: int
+    """Its largest block, which a merge may have to hold. A block has at least one whole row."""
 
 
 def keyed(stream: Stream, paths: Sequence[str] = (), *, reverse: bool = False) -> Stream:
@@ -33,7 +41,13 @@ def map_positioned(
             yield rows, position
             position += len(rows)
 
-    return ordered_map(lambda item: work(*item), positioned(), settings.threads)
+    room = Epoch().allowance(settings) // 4
+    return ordered_map(
+        lambda item: work(*item),
+        positioned(),
+        settings.threads,
+        load=lambda item: load_of(item[0], room),
+    )
 
 
 def sorted_rows(batches: Iterable[Rows], settings: Settings, memory: int | None = None) -> Batches:
@@ -49,7 +63,7 @@ def sorted_by_key(
     memory = memory or settings.memory
     block = min(BATCH_BYTES, max(_SMALLEST_BLOCK, memory // _FAN_IN))
     spool: RowSpool | None = None
-    runs: list[range] = []
+    runs: list[_Run] = []
     held: list[Rows] = []
     size = 0
 
@@ -63,23 +77,46 @@ def sorted_by_key(
             size += rows.footprint + _INDEX_BYTES * len(rows)
             if size >= memory:
                 spool = spool or RowSpool(settings)
-                runs.append(spool.append_run(ahead(_sort(held, block))))
+                runs.append(_spill(spool, ahead(_sort(held, block))))
                 size = 0
         if spool is None:
             yield from ahead(_sort(held, BATCH_BYTES))
             return
-        runs.append(spool.append_run(ahead(_sort(held, block))))
+        runs.append(_spill(spool, ahead(_sort(held, block))))
         release_freed_memory()
-        fan_in = min(_FAN_IN, max(16, memory // block))
-        while len(runs) > fan_in:
+        while len(groups := _mergeable(runs, max(memory, 16 * block))) > 1:
             with closing(spool) as previous:
                 spool = RowSpool(settings)
-                groups = [runs[at : at + fan_in] for at in range(0, len(runs), fan_in)]
-                runs = [spool.append_run(_merge(previous, group, block)) for group in groups]
+                runs = [_spill(spool, _merge(previous, group, block)) for group in groups]
         yield from ahead(coalesced(_merge(spool, runs, BATCH_BYTES)))
     finally:
         if spool:
             spool.close()
+
+
+def _spill(spool: RowSpool, blocks: Batches) -> _Run:
+    widest = 0
+
+    def measured() -> Batches:
+        nonlocal widest
+        for rows in blocks:
+            widest = max(widest, rows.footprint)
+            yield rows
+
+    return _Run(spool.append_run(measured()), widest)
+
+
+def _mergeable(runs: list[_Run], memory: int) -> list[list[_Run]]:
+    """Groups of neighbours, of each of which one block fits in `memory`."""
+    groups: list[list[_Run]] = [[]]
+    size = 0
+    for run in runs:
+        if len(groups[-1]) >= (_FAN_IN if size + run.widest <= memory else _LEAST_FAN_IN):
+            groups.append([])
+            size = 0
+        groups[-1].append(run)
+        size += run.widest
+    return groups
 
 
 def _sort(held: list[Rows], block: int) -> Batches:
@@ -89,9 +126,9 @@ def _sort(held: list[Rows], block: int) -> Batches:
     return until_empty(run.take, block)
 
 
-def _merge(spool: RowSpool, runs: list[range], block: int) -> Batches:
+def _merge(spool: RowSpool, runs: list[_Run], block: int) -> Batches:
     merger = kernel.RunMerger()
-    readers = [spool.read(run) for run in runs]
+    readers = [spool.read(run.offsets) for run in runs]
 
     def supply(number: int) -> None:
         if rows := next(readers[number], None):

@@ -112,6 +112,7 @@ def require_distinct_keys(node: Node) -> None:
     for key, times in Counter(example_keys(node)).items():
         if times > 1:
             cause = (
-                "two fields would share this key of the Example; rename one with select --rename"
+                "two fields would share this key of the Example; store one whole with "
+                f"--cast {key.partition('/')[0]}=json"
             )
             raise TypeConflictError(cause, field=key)

@@ -19,10 +19,12 @@ from dscli.formats.damage import OnDamage, salvaged
 from dscli.kernel import IDENTITY, Converter, Fault, Rows
 from dscli.runtime.errors import DataError, TypeConflictError
 from dscli.runtime.origins import place_of
+from dscli.runtime.text import first_field
 from dscli.schema.conversions import from_nat
 from dscli.schema.nodes import conformer, plain_node
 from dscli.schema.paths import choose, leaves
-from dscli.schema.settling import FormatLimits
+from dscli.schema.profile import Profile
+from dscli.schema.settling import MESSAGE, FormatLimits, settle
 from dscli.schema.types import COMPLEX, LOOSE_RECORD, Type
 from dscli.storage.source import Source
 from dscli.stream.codec import Codec
@@ -36,6 +38,8 @@ RAW = Codec("raw", lambda wanted: kernel.decode_raw(), narrow_floats=True)
 FRAME_BYTES = 16
 
 _SEQUENCE_PARTS = ("context", "feature_lists")
+_SEQUENCE_RECORD = LOOSE_RECORD.with_hints(**{MESSAGE: "sequence"})
+_SEQUENCE_LIMITS = FormatLimits("a SequenceExample", narrow_floats=True, empty_objects=True)
 _SAMPLE_RECORDS = 16
 _SAMPLE_BYTES = 1 << 14
 _KEEP_RAW = "its checksums hold, so --from tfrecord:raw would keep it"
@@ -65,8 +69,10 @@ class TFRecord(Format):
         if message == "example":
             schema = options.schema or LOOSE_RECORD
             codec = example_codec(schema)
+        elif message == "raw":
+            codec, schema = RAW, Type("bytes")
         else:
-            codec, schema = (RAW, Type("bytes")) if message == "raw" else (SEQUENCE, LOOSE_RECORD)
+            codec, schema = SEQUENCE, _SEQUENCE_RECORD
         return FileHeader(
             codec,
             schema,
@@ -106,20 +112,27 @@ class TFRecord(Format):
 
     def limits(self, variant: str) -> FormatLimits:
         if variant == "sequence":
-            return FormatLimits("a SequenceExample", narrow_floats=True, empty_objects=True)
-        return FormatLimits("an Example", missing="outside lists", narrow_floats=True)
+            return _SEQUENCE_LIMITS
+        example = FormatLimits("an Example", missing="outside lists", narrow_floats=True)
+        return example if variant else replace(example, prefer=_as_sequence)
 
     def encoding(self, stream: Stream, schema: Type, options: EncodeOptions) -> Encoding:
         from dscli.formats.tfrecord.placement import example_node, require_distinct_keys
 
         conformed = stream.codec.decoder().then(conformer(schema, json_as_text=True))
-        if options.variant == "sequence":
-            _require_sequence(schema)
-            return _framed(conformed.then(kernel.encode_sequence(plain_node(schema))), "sequence")
+        notes = raw_float_notes(schema, "encoding")
+        if "sequence" in (options.variant, schema.hint(MESSAGE)):
+            if not (misfit := _sequence_misfit(schema)):
+                encode = kernel.encode_sequence(plain_node(schema))
+                return _framed(conformed.then(encode), "sequence")
+            if options.variant:
+                raise misfit
+            notes += (f"the records are written as Examples, no longer sequences: {misfit}",)
+            schema = schema.with_hints(**{MESSAGE: None})
         node = example_node(schema)
         require_distinct_keys(node)
         encoding = _framed(conformed.then(kernel.encode_example(node)), "example", schema)
-        return encoding._replace(notes=raw_float_notes(schema, "encoding"))
+        return encoding._replace(notes=notes)
 
     def first_checksum(self, encoded: Rows) -> int:
         return int.from_bytes(encoded[:1].joined()[-4:], "little")
@@ -178,19 +191,29 @@ def _framed(payload: Converter, message: str, schema: Type | None = None) -> Enc
 
 
 def raw_float_notes(schema: Type, unless_hinted: str) -> tuple[str, ...]:
+    paths: dict[str, list[str]] = {}
+    for path, leaf in leaves(schema):
+        if leaf.element.kind in ("float64", *COMPLEX) and not leaf.element.hint(unless_hinted):
+            paths.setdefault(leaf.element.kind, []).append(path)
     return tuple(
-        f"field '{path}' is {leaf.element.kind}, which a float list would round, so it is stored "
+        f"{first_field(named)} is {dtype}, which a float list would round, so it is stored "
         "exactly, as raw bytes; --float32 rounds it instead"
-        for path, leaf in leaves(schema)
-        if leaf.element.kind in ("float64", *COMPLEX) and not leaf.element.hint(unless_hinted)
+        if dtype == "float64"
+        else f"{first_field(named)} is {dtype}, so it is stored as raw bytes"
+        for dtype, named in paths.items()
     )
 
 
-def _require_sequence(schema: Type) -> None:
+def _as_sequence(declared: Type, profile: Profile) -> Type | None:
+    settled = settle(declared, profile, _SEQUENCE_LIMITS)
+    return None if _sequence_misfit(settled) else settled.with_hints(**{MESSAGE: "sequence"})
+
+
+def _sequence_misfit(schema: Type) -> TypeConflictError | None:
     parts = schema.fields
     is_part = (name in _SEQUENCE_PARTS and part.kind == "struct" for name, part in parts.items())
     if schema.is_bare or not all(is_part):
-        raise TypeConflictError('a SequenceExample is {"context":{...},"feature_lists":{...}}')
+        return TypeConflictError('a SequenceExample is {"context":{...},"feature_lists":{...}}')
     for depth, part in enumerate(_SEQUENCE_PARTS):
         for name, field in parts.get(part, LOOSE_RECORD).children:
             dtype = field.element.kind
@@ -202,4 +225,5 @@ def _require_sequence(schema: Type) -> None:
                 cause = f"a SequenceExample's {part} cannot hold the shape {list(field.shape)}"
             else:
                 continue
-            raise TypeConflictError(cause, field=f"{part}/{name}")
+            return TypeConflictError(cause, field=f"{part}/{name}")
+    return None

@@ -43,6 +43,24 @@ def _shapes(cells, shape, step):
 ''',
 }
 
+_FILES = r'''def _files(paths):
+    """Expands globs, and shard sets such as train.tfrecord@4, as dscli does."""
+    if isinstance(paths, (list, tuple)):
+        return [file for path in paths for file in _files(path)]
+    if not isinstance(paths, (str, os.PathLike)):
+        return [paths]
+    path = os.fspath(paths)
+    if tf.io.gfile.exists(path):
+        return [path]
+    if shards := re.fullmatch(r"(.+?)(\.gz|\.zz)?@(\d+)", path):
+        name, suffix, total = shards[1], shards[2] or "", int(shards[3])
+        width = max(5, len(str(total)))
+        return [f"{name}-{i:0{width}}-of-{total:0{width}}{suffix}" for i in range(total)]
+    found = [file for file in tf.io.gfile.glob(path) if not file.endswith(".dscli.json")]
+    in_order = lambda file: re.sub(r"\d+", lambda number: number[0].zfill(20), file)
+    return sorted(found, key=in_order) or [path]
+'''
+
 
 def tf_spec(schema: Type, message: str, compression: str | None) -> str:
     """Defines `parse(serialized)` and `load(paths)`. `message` is example, sequence or raw."""
@@ -53,11 +71,16 @@ def tf_spec(schema: Type, message: str, compression: str | None) -> str:
     else:
         body = _ExampleParser(schema).code()
     if compression and compression not in ("gzip", "zlib"):
-        loader = f"# TensorFlow cannot read {compression}. Decompress the files, or use gzip.\n"
-    else:
-        option = f", compression_type={compression.upper()!a}" if compression else ""
-        loader = f"def load(paths):\n    return tf.data.TFRecordDataset(paths{option}).map(parse)\n"
-    return f"import tensorflow as tf\n\n{body}\n\n{loader}"
+        advice = f"# TensorFlow cannot read {compression}. Decompress the files, or use gzip.\n"
+        return f"import tensorflow as tf\n\n{body}\n\n{advice}"
+    option = f", compression_type={compression.upper()!a}" if compression else ""
+    loader = (
+        "def load(paths):\n"
+        "    if isinstance(paths, (str, os.PathLike, list, tuple)):\n"
+        "        paths = _files(paths)\n"
+        f"    return tf.data.TFRecordDataset(paths{option}).map(parse)\n"
+    )
+    return f"import os\nimport re\n\nimport tensorflow as tf\n\n{body}\n\n{_FILES}\n\n{loader}"
 
 
 def _literal(tree: _Tree, indent: str = "") -> str:

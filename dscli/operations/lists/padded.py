@@ -6,6 +6,7 @@ from functools import partial
 from typing import Annotated, Any
 
 from dscli.operations.base import Operation
+from dscli.operations.lists.layout import with_one_layout
 from dscli.runtime.errors import UsageError
 from dscli.runtime.options import option, parse_literal, parse_pairs
 from dscli.stream.stream import Stream
@@ -70,7 +71,7 @@ class Padded(Operation):
     def padded(
         self, stream: Stream, make_lists: Callable[[Stream], Stream], keys: Sequence[str] = ()
     ) -> Stream:
-        stream = stream.with_json_opened()
+        stream = with_one_layout(stream.with_json_opened(), keys)
         if not (self.pad or self.pad_value or self.pad_to or self.truncate):
             return make_lists(stream)
         from dscli.operations.lists.padding import Padder, Padding

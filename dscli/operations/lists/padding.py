@@ -8,8 +8,10 @@ from typing import Any
 from dscli import kernel
 from dscli.kernel import Converter
 from dscli.operations.lists.pad_marks import LENGTH_SUFFIX, PadMark, marks_of, with_marks
+from dscli.reading.float32 import rounding
 from dscli.runtime.errors import DscliError, TypeConflictError, UsageError
 from dscli.runtime.settings import BATCH_BYTES
+from dscli.runtime.text import first_field
 from dscli.schema.literals import packed_literal
 from dscli.schema.paths import join_path, lies_under, type_at
 from dscli.schema.profile import EMPTY_PROFILE, Profile
@@ -86,7 +88,8 @@ class Padder:
         value, common = self._padding.values.get(path), self._padding.common_value
         if value is None:
             value = common if element.kind in _dtypes_for(common) else _blank(element)
-        return packed_literal(value, element, f"--pad-value for '{path}'")
+        wanted = rounding(element, self.records.settings.float32)
+        return packed_literal(value, wanted, f"--pad-value for '{path}'")
 
     def _add_loose(self, path: str) -> None:
         declared = type_at(self.records.schema, path) or LOOSE
@@ -104,6 +107,7 @@ class Padder:
         settings = self.records.settings
         if problem := _unused_value(self._padding.common_value, seen):
             settings.warn(problem)
+        uneven = []
         for path, leaf in (seen.fields if seen.times("object") else {BARE_NAME: seen}).items():
             rule = self._rules.get(path)
             if rule and (rule.skip or rule.shape):
@@ -113,18 +117,19 @@ class Padder:
                 leaf = leaf.item
                 is_uneven |= bool(leaf.lengths and leaf.lengths.least != leaf.lengths.most)
             if is_uneven:
-                settings.note(_inner_padding(path))
+                uneven.append(path)
             if rule:
                 samples = (
                     _blank(Type(kind)) for kind in leaf.observations if kind in (*TEXT, "bool")
                 )
                 rule.sample = _loose_literal(next(samples, None))
+        if uneven:
+            settings.note(_inner_padding(uneven))
 
     def pad(self, listed: Stream) -> Stream:
         padding, schema = self._padding, self._padded_type(listed.schema)
-        for rule in self._rules.values():
-            if VARIES in rule.shape[1:]:
-                listed.settings.note(_inner_padding(rule.path))
+        if uneven := [rule.path for rule in self._rules.values() if VARIES in rule.shape[1:]]:
+            listed.settings.note(_inner_padding(uneven))
         before = self.records.schema
         mark = PadMark(
             {rule.path: "" for rule in self._rules.values() if rule.skip},
@@ -167,9 +172,9 @@ class Padder:
         return replace(node, open=is_open).with_fields(fields)
 
 
-def _inner_padding(path: str) -> str:
+def _inner_padding(paths: Sequence[str]) -> str:
     return (
-        f"field '{path}' is padded on every axis, but {path}{LENGTH_SUFFIX} "
+        f"{first_field(paths)} is padded on every axis, but {paths[0]}{LENGTH_SUFFIX} "
         "measures only the first, so unbatch leaves the inner padding on"
     )
 

@@ -1,0 +1,59 @@
+"""Decides once for a stream whether `batch` and `group` list an object whole, or by its fields.
+
+Lists of its fields could not tell that an object is missing, so one that ever is goes whole.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from dscli.runtime.errors import DscliError
+from dscli.schema.nodes import conformer
+from dscli.schema.paths import join_path, lies_under
+from dscli.schema.profile import EMPTY_PROFILE, Profile
+from dscli.schema.types import Type, struct
+from dscli.stream.profiling import profile_rows, profile_stream
+from dscli.stream.stream import Epoch, Stream
+
+_SAMPLE = 1000
+
+
+def with_one_layout(stream: Stream, keys: Sequence[str]) -> Stream:
+    """Objects that hold one of the `keys` keep their fields, since a key stays single."""
+    paths = [path for path in _optional_objects(stream.schema, "") if not _holds(path, keys)]
+    if not paths:
+        return stream
+    seen = EMPTY_PROFILE
+    with suppress(DscliError):  # damage is for the real pass to report
+        seen = profile_rows(stream.head(_SAMPLE), stream.codec)
+        is_stored = stream.runs is not None and not stream.live
+        if is_stored and seen.count == _SAMPLE and _layout(stream.schema, seen, paths, "")[1]:
+            seen = profile_stream(stream.values(paths), Epoch())
+    layout, _ = _layout(stream.schema, seen, paths, "")
+    return stream.values().map(conformer(layout))
+
+
+def _holds(path: str, keys: Sequence[str]) -> bool:
+    return any(key == path or lies_under(key, path) or lies_under(path, key) for key in keys)
+
+
+def _optional_objects(node: Type, parent: str) -> Iterator[str]:
+    for name, child in node.fields.items():
+        if child.kind == "struct":
+            path = join_path(parent, name)
+            yield from [path] * child.optional
+            yield from _optional_objects(child, path)
+
+
+def _layout(node: Type, seen: Profile, paths: Sequence[str], parent: str) -> tuple[Type, bool]:
+    """Makes json of the objects that were seen missing, and requires the others, if any."""
+    fields, requires = {}, False
+    for name, child in node.fields.items():
+        path, inner = join_path(parent, name), seen.fields.get(name, EMPTY_PROFILE)
+        if path in paths and inner.times("object") < seen.times("object"):
+            fields[name] = Type("json", optional=True)
+        elif path in paths or any(lies_under(each, path) for each in paths):
+            below, _ = _layout(child, inner, paths, path)
+            fields[name] = replace(below, optional=child.optional and path not in paths)
+            requires = True
+    return struct(fields, open=True), requires

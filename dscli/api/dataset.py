@@ -425,4 +425,8 @@ class Dataset:
             force=force,
             format_options=known_format_options(format_options, writing=True),
         )
+        if float32 and not self._executor.stream.live:  # a pipe cannot be opened again
+            from dscli.plan.reads import for_float32
+
+            return Executor(for_float32(self.plan)).write(options)
         return self._executor.write(options)

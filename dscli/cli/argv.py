@@ -4,15 +4,19 @@ It is ours and not typer's, since it must go on past a mistake to learn where th
 since importing typer takes longer than counting a small file.
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from dscli.cli.options import Group, Parameter, all_parameters
 from dscli.cli.registry import COMMANDS
-from dscli.runtime.errors import UsageError, suggestion
+from dscli.runtime.errors import UsageError, require_utf8, suggestion
 
 HELP_FLAGS = ("--help", "-h")
+_MOST_DIGITS = 4000  # Python converts no more than 4300
+_PATHS = ("PATH", "FILE", "DIR")
+"""The options that name a file may hold any bytes."""
 
 
 @dataclass
@@ -40,8 +44,24 @@ class StageWords:
                 raise self.usage_error(f"Missing option {_quoted(each)}")
         return values
 
+    def overridden(self) -> Iterator[str]:
+        """Warnings of names given in vain. A number is often overridden on purpose."""
+        for each, texts in self.given.items():
+            if len(set(texts)) > 1 and not (each.option.repeats or each.is_integer):
+                is_list = each.option.metavar == "F[,G]"
+                advice = f"; for all of them, write {each.flag} {','.join(texts)}" * is_list
+                yield (
+                    f"{each.flag} is given {len(texts)} times, "
+                    f"and only the last counts: {texts[-1]}{advice}"
+                )
+
     def _value(self, parameter: Parameter, texts: list[Any]) -> Any:
         option = parameter.option
+        if option.metavar and option.metavar not in _PATHS:
+            for each in texts:
+                require_utf8(f"the value of {parameter.flag}", each)
+                if any(len(digits) > _MOST_DIGITS for digits in re.findall(r"\d+", each)):
+                    raise UsageError(f"{parameter.flag} has a number of over {_MOST_DIGITS} digits")
         text = tuple(texts) if option.repeats else texts[-1]
         if option.parse:
             return option.parse(parameter.flag, text)

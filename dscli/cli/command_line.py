@@ -14,7 +14,7 @@ from dscli.formats.registry import option_groups, parse_format
 from dscli.operations.read import Read
 from dscli.plan.plan import Plan
 from dscli.reading.config import ReadConfig
-from dscli.runtime.errors import StorageError, UsageError
+from dscli.runtime.errors import StorageError, TypeConflictError, UsageError
 from dscli.runtime.options import RandomSeed
 from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.settings import Settings
@@ -44,11 +44,23 @@ def run_command_line(words: list[str], reporter: TerminalReporter) -> None:
     elif command.writes:
         if line.write.to_stdout and os.isatty(1):
             reporter.stop_drawing()  # the records themselves show progress
-        plan = line.plan()
-        plan = plan.rewritten(_streamed) if _goes_out_as_read(plan, line.write) else plan
-        stage.executor(plan).write(line.write)
+        _write(line)
     else:
         command.load()(stage, **line.arguments)
+
+
+def _write(line: CommandLine) -> None:
+    plan = line.plan()
+    plan = plan.rewritten(_streamed) if _goes_out_as_read(plan, line.write) else plan
+    try:
+        line.last.executor(plan).write(line.write)
+    except TypeConflictError as error:
+        if any(f"{error.field}/".startswith(f"{path}/") for path in plan.operation.made):
+            error.cause += (
+                f" ({line.last.command} makes this field, so a --cast or --fill for it "
+                "goes on a further stage: then concat --cast ...)"
+            )
+        raise
 
 
 def _goes_out_as_read(plan: Plan, write: WriteOptions) -> bool:
@@ -73,7 +85,10 @@ def parse(words: list[str], reporter: TerminalReporter) -> CommandLine:
     _check_tmp(shared[Settings].get("tmp"), run)
     arguments = list(map(_by_group, values))
     configs = [_read_config(each, shared[Settings]) for each in arguments]
-    settings = Settings(**shared[Settings], reporter=reporter)
+    float32 = arguments[-1][WriteOptions].get("float32", False)
+    settings = Settings(**shared[Settings], reporter=reporter, float32=float32)
+    for warning in (warning for stage in stages for warning in stage.overridden()):
+        settings.warn(warning)
 
     line: CommandLine | None = None
     for written, given, config in zip(stages, arguments, configs, strict=True):

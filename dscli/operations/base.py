@@ -63,6 +63,11 @@ class Operation:
         return None
 
     @property
+    def made(self) -> tuple[str, ...]:
+        """The fields that it names anew, which options for reading its input cannot reach."""
+        return ()
+
+    @property
     def reorders(self) -> bool:
         """It passes records on in another order, which the ordering guard may refuse."""
         return False

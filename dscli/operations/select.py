@@ -12,6 +12,7 @@ from dscli.runtime.errors import UsageError
 from dscli.runtime.options import option, parse_names, parse_pairs
 from dscli.schema.editing import moved_path, renamed_type, type_of_field, with_field
 from dscli.schema.paths import choose, join_path, lies_under
+from dscli.schema.settling import MAX_DEPTH
 from dscli.schema.types import LOOSE, Type
 from dscli.stream.expressions import Expression, compile_expression
 from dscli.stream.fields import requiring_fields
@@ -90,6 +91,10 @@ class Select(Operation):
 
     scope = Scope.ONE_TO_ONE
 
+    @property
+    def made(self) -> tuple[str, ...]:
+        return (*dict(self.rename).values(), *dict(self.assignments))
+
     def build(self, stream: Stream) -> Stream:
         stream, keep, drop = stream.with_json_opened(), self.keep, self.drop
         rename, assignments = dict(self.rename), dict(self.assignments)
@@ -97,6 +102,8 @@ class Select(Operation):
             raise UsageError("select needs --keep, --drop, --rename or --set")
         if "" in (*rename, *rename.values(), *assignments):
             raise UsageError("a field's name is empty")
+        if any(path.count("/") >= MAX_DEPTH for path in (*rename.values(), *assignments)):
+            raise UsageError(f"a field would be nested too deeply: the limit is {MAX_DEPTH} levels")
         names, was_empty = _Names(rename), set(_empty_structs(stream.schema, ""))
         for flag, paths in (("--keep", keep), ("--rename", names.rename)):
             if both := [path for path in drop if path in paths]:
@@ -122,7 +129,7 @@ class Select(Operation):
             stream = stream.map(kernel.rename_fields(names.rename), schema=schema)
         for path, expression in expressions.items():
             stream = _with_value(stream, path, expression)
-        if keep and expressions:
+        if keep and names.made:
             stream = _only(stream, [*kept, *names.made])
         stream = _without(stream, dropped)
         # Typed formats cannot hold a struct that has lost its last field.

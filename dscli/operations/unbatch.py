@@ -10,8 +10,10 @@ from dscli.operations.base import Operation, Scope
 from dscli.operations.lists.pad_marks import LENGTH_SUFFIX, PadMark, marks_of, with_marks
 from dscli.runtime.options import option, parse_names
 from dscli.runtime.settings import BATCH_BYTES, Settings
+from dscli.runtime.text import first_field
 from dscli.schema.paths import choose, join_path, lies_under
 from dscli.schema.profile import Profile
+from dscli.schema.settling import MESSAGE
 from dscli.schema.types import BARE_NAME, LOOSE, VARIES, Type
 from dscli.stream.fields import requiring_fields
 from dscli.stream.peek import with_peek
@@ -54,6 +56,7 @@ class Unbatch(Operation):
         elif mark:
             stream = with_peek(stream, partial(_note_lost_lengths, stream.settings, mark))
         schema = with_marks(_split_type(stream.schema, keep, mark), inner_marks)
+        schema = schema.with_hints(**{MESSAGE: None})  # a step of a sequence is no sequence
         values = requiring_fields(stream, keep).values()
 
         def source(epoch: Epoch) -> Batches:
@@ -76,10 +79,14 @@ def _require_lengths(settings: Settings, seen: Profile) -> None:
 
 def _note_lost_lengths(settings: Settings, mark: PadMark, seen: Profile) -> None:
     paths = set(seen.paths())
-    for path, column in seen.fields.items():
-        lengths = mark.length_path(path)
-        if column.item and column.item.item and lengths and lengths not in paths:
-            settings.note(f"field '{path}' keeps any padding, since there is no {lengths}")
+    lost = [
+        path
+        for path, column in seen.fields.items()
+        if column.item and column.item.item and mark.length_path(path) not in ("", *paths)
+    ]
+    if lost:
+        lengths = mark.length_path(lost[0])
+        settings.note(f"{first_field(lost)} keeps any padding, since there is no {lengths}")
 
 
 def portions(unbatcher: kernel.Unbatcher) -> Batches:

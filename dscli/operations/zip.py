@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from dscli import kernel
 from dscli.operations.base import Operation
 from dscli.operations.lists.pad_marks import joined_marks, marks_of, with_marks
+from dscli.reading.float32 import joined_narrowed, rounding
 from dscli.runtime.errors import (
     ExpectationError,
     TypeConflictError,
@@ -52,13 +53,16 @@ def _zipped(streams: Sequence[Stream], shortest: bool, stack: int | None) -> Str
         combine = kernel.merge_records(stream.label for stream in streams)
         schema = merged_type(streams, names)
     else:
-        common = _common_type(streams, names)
+        common, settings = _common_type(streams, names), streams[0].settings
+        fitted = rounding(common, settings.float32)
         inputs = [
             each
             if each.schema == common
-            else each.map(conformer(common, "adopt", source=each.schema))
+            else each.map(conformer(fitted, "adopt", source=each.schema))
             for each in inputs
         ]
+        named = [(name, stream.schema) for name, stream in zip(names, streams, strict=True)]
+        common = joined_narrowed(named, common, settings)
         combine = kernel.stack_values(stack == -1)
         schema = _stacked_type(common, len(streams), stack)
     finite = {
@@ -96,7 +100,7 @@ def _unequal(short: str, count: int, other: str) -> ExpectationError:
 
 def _bundles(inputs: list[Stream], names: list[str], epoch: Epoch, shortest: bool) -> Batches:
     with ExitStack() as stack:
-        sources = [stack.enter_context(stream.open(epoch)) for stream in inputs]
+        sources = [stack.enter_context(stream.open(epoch.among(len(inputs)))) for stream in inputs]
         held = [PAUSE] * len(inputs)
         paired = 0
         while True:

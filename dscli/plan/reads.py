@@ -61,6 +61,17 @@ def zipped(read: Read, before: Plan | None, shortest: bool, stack: int | None) -
     return together(read.without_files().with_options(scalars=False), plan)
 
 
+def for_float32(plan: Plan) -> Plan:
+    """The same plan, for an output that is rounded to float32."""
+
+    def change(node: Plan) -> Plan:
+        if not isinstance(read := node.operation, Read):
+            return node
+        return Plan(replace(read, settings=replace(read.settings, float32=True)), node.inputs)
+
+    return plan.rewritten(change)
+
+
 def repaired(read: Read, on_damage: "OnDamage | None" = None) -> Plan:
     from dscli.operations.repair import Repair
 

@@ -10,7 +10,8 @@ from dscli.kernel import IDENTITY, Converter
 from dscli.runtime.errors import DscliError, TypeConflictError
 from dscli.runtime.fault_policy import OnFault
 from dscli.runtime.read_options import ReadOptions
-from dscli.schema.types import BARE_NAME, LOOSE_RECORD, Type
+from dscli.runtime.settings import Settings
+from dscli.schema.types import BARE_NAME, LOOSE_RECORD, Type, struct
 from dscli.stream.codec import VALUES, Codec
 from dscli.stream.stream import Batches, Stream, limited
 
@@ -62,7 +63,9 @@ def reshapes(options: ReadOptions) -> bool:
     return bool(options.fields or options.decode or options.cast or options.schema)
 
 
-def unify_inputs(every: Sequence[InputType], options: ReadOptions) -> UnifiedInputs:
+def unify_inputs(
+    every: Sequence[InputType], options: ReadOptions, settings: Settings
+) -> UnifiedInputs:
     kinds = list(dict.fromkeys(kind for kind in every if not kind.is_empty)) or list(every[:1])
     if not kinds:
         return UnifiedInputs(VALUES, LOOSE_RECORD)
@@ -70,11 +73,20 @@ def unify_inputs(every: Sequence[InputType], options: ReadOptions) -> UnifiedInp
     if len(kinds) == 1 and not first.name and not reshapes(options):
         return UnifiedInputs(first.codec, first.schema)
 
+    from dscli.reading.float32 import joined_narrowed, rounding
     from dscli.reading.shaping import allow_missing, shape_input
     from dscli.schema.nodes import conformer
 
-    shaped = {kind: shape_input(kind.codec, kind.schema, kind.name, options) for kind in kinds}
+    shaped = {
+        kind: shape_input(kind.codec, kind.schema, kind.name, options, settings.float32)
+        for kind in kinds
+    }
+    stored = [
+        (kind.example, struct({kind.name: kind.schema}) if kind.name else kind.schema)
+        for kind in kinds
+    ]
     if len(kinds) == 1:
+        joined_narrowed(stored, shaped[first].schema, settings)
         return UnifiedInputs(first.codec, first.schema, shared=shaped[first])
     schema = common_type([(kind.example, shaped[kind].schema) for kind in kinds], options)
     if (schema.kind == "loose" or schema.open) and not options.union:
@@ -82,12 +94,19 @@ def unify_inputs(every: Sequence[InputType], options: ReadOptions) -> UnifiedInp
             {kind: _names(kind, shaped[kind].convert) - set(options.fill) for kind in kinds}
         )
     schema = allow_missing(schema, list(options.fill))
-    fit = partial(conformer, schema, "adopt", advice=" (--union lets the inputs' fields differ)")
+    advice = " (--union lets the inputs' fields differ)"
+    fit = partial(conformer, rounding(schema, settings.float32), "adopt", advice=advice)
     converters = {
         kind: convert if own == schema else convert.then(fit(source=own))
         for kind, (convert, own) in shaped.items()
     }
-    return UnifiedInputs(VALUES, schema, converters)
+    return UnifiedInputs(VALUES, joined_narrowed(stored, schema, settings), converters)
+
+
+def of_one_type(streams: Sequence[Stream], union: bool) -> list[Stream]:
+    kinds = list(map(InputType.of_stream, streams))
+    unified = unify_inputs(kinds, ReadOptions(union=union), streams[0].settings)
+    return list(map(unified.adapt, streams))
 
 
 def common_type(

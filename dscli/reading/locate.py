@@ -11,7 +11,7 @@ from dscli.layouts.files.sidecar import is_sidecar
 from dscli.layouts.registry import LAYOUTS
 from dscli.layouts.search import Search
 from dscli.layouts.slices import DataFile, FileSlice, in_natural_order
-from dscli.runtime.errors import StorageError, UsageError, suggestion
+from dscli.runtime.errors import StorageError, UsageError, require_utf8, suggestion
 from dscli.runtime.fault_policy import OnFault, surviving
 from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.settings import Settings
@@ -79,6 +79,7 @@ def _resolve(text: str, search: Search) -> list[FileSlice]:
     name, equals, rest = text.partition("=")
     is_named = bool(equals and name and rest and "/" not in name)
     if is_named and (slices := _find(rest, search)) is not None:
+        require_utf8("the name in NAME=INPUT", name)
         return [each._replace(file=each.file._replace(name=name)) for each in slices]
     raise _not_found(rest if is_named else text)
 

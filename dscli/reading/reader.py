@@ -9,7 +9,14 @@ from dscli.kernel import add_tfds_id
 from dscli.layouts.slices import DataFile, FileSlice
 from dscli.reading.config import ReadConfig
 from dscli.reading.fetch import Fetcher
-from dscli.reading.input_types import InputType, UnifiedInputs, reshapes, stored_names, unify_inputs
+from dscli.reading.input_types import (
+    InputType,
+    UnifiedInputs,
+    of_one_type,
+    reshapes,
+    stored_names,
+    unify_inputs,
+)
 from dscli.reading.locate import locate
 from dscli.reading.opening import OpenFile, open_file, require_formats, surveyed
 from dscli.reading.order import (
@@ -83,7 +90,7 @@ def read_stream(
     files = dict(zip(files, surveyed(list(files.values()), options, settings), strict=True))
     kinds = {file: opened.input_type() for file, opened in files.items()}
     earlier = [InputType.of_stream(before)] if before else []
-    unified = unify_inputs([*earlier, *kinds.values()], options)
+    unified = unify_inputs([*earlier, *kinds.values()], options, settings)
     ordered = selected.ordered or any(opened.header.ordered for opened in files.values())
     keeps_order = check_order(config, ordered, paired, settings)
 
@@ -151,6 +158,7 @@ def _file_stream(
         endless=endless,
         live=any(file.source.live for file in files),
         files=tuple(dict.fromkeys(file.info for file in files)),
+        steady=fetcher.is_steady,
         runs=None if endless else fetcher.runs(),
         label=_label(opened[selected.every[0].file]),
         provenance=next((each.provenance for each in declared if each.provenance), None),
@@ -190,5 +198,4 @@ def _with_ids(stream: Stream) -> Stream:
 
 
 def concat_streams(streams: Sequence[Stream], *, union: bool = False) -> Stream:
-    unified = unify_inputs(list(map(InputType.of_stream, streams)), ReadOptions(union=union))
-    return _joined(list(map(unified.adapt, streams)))
+    return _joined(of_one_type(streams, union))

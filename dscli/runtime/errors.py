@@ -77,7 +77,7 @@ def storage_error(error: OSError, file: str | None = None) -> StorageError:
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
-    """The end of a message about an unknown name: the nearest real one, or some of them."""
+    """The end of a message about an unknown name: the nearest real one, or all of them."""
     import difflib
 
     names = list(known)
@@ -85,7 +85,15 @@ def suggestion(name: str, known: Iterable[str]) -> str:
         return f"; did you mean '{nearest[0]}'?"
     if not names:
         return ""
-    return f"; there are: {', '.join(names[:8])}{', ...' if len(names) > 8 else ''}"
+    return f"; there are: {', '.join(names)}"
+
+
+def require_utf8(what: str, text: str) -> None:
+    """Python reads other bytes in an argument as lone surrogates, which no record can hold."""
+    try:
+        text.encode()
+    except UnicodeError:
+        raise UsageError(f"{what} is not UTF-8: {text!a}") from None
 
 
 def require_positive(option: str, *values: int | None) -> None:

@@ -84,6 +84,8 @@ class Settings:
         ),
     ] = 2**31
     reporter: Reporter = field(default_factory=Reporter, compare=False, repr=False)
+    float32: bool = field(default=False, repr=False)
+    """The output will be rounded to float32, so a float that misfits one may be rounded early."""
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "reporter": Reporter()}  # a reporter belongs to its process

@@ -12,6 +12,9 @@ from typing import Generic, TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+MOST_THREADS = 256
+"""For one purpose, however many were asked for."""
+
 
 class Pool:
     """Runs jobs on daemon threads, so that one blocked on a pipe never holds up an exit.
@@ -21,7 +24,7 @@ class Pool:
 
     def __init__(self, size: int) -> None:
         self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
-        self._size = size
+        self._size = min(size, MOST_THREADS)
         self._threads: list[threading.Thread] = []
         self._lock = threading.Lock()
 
@@ -94,20 +97,25 @@ def ordered_map(
     threads: int,
     *,
     purpose: str = "compute",
-    is_pause: Callable[[Item], bool] = lambda item: False,
+    load: Callable[[Item], float] = lambda item: 0,
 ) -> Generator[Result, None, None]:
-    """Like `map`, on threads. After a pause, it hands over every result before it reads on."""
+    """Like `map`, on threads. It reads on only while the items in flight have a `load` up to 1."""
     if threads == 1:
         yield from map(work, items)
         return
     pool = shared_pool(purpose, threads)
     tasks: deque[_Task[Result]] = deque()
+    loads: deque[float] = deque()
     upcoming = iter(items)
+    first: _Task[Result] | None = None  # if it is also the last, a thread would only slow it down
+    position = 0
     try:
         while True:
             try:
                 item = next(upcoming)
             except Exception as end:
+                if first:
+                    first.run()
                 # What came before an error is still good, and may be all that is wanted.
                 while tasks:
                     yield tasks.popleft().result()
@@ -115,10 +123,16 @@ def ordered_map(
                     return
                 raise
             tasks.append(_Task(partial(work, item)))
-            pool.submit(tasks[-1].run)
-            allowed = 0 if is_pause(item) else 2 * threads
+            loads.append(load(item))
             del item
-            while len(tasks) > allowed:
+            if first:
+                pool.submit(first.run)
+            first = None if position or loads[0] > 1 else tasks[0]
+            if not first:
+                pool.submit(tasks[-1].run)
+            position += 1
+            while len(tasks) > 2 * min(threads, MOST_THREADS) or sum(loads) > 1:
+                loads.popleft()
                 yield tasks.popleft().result()
     finally:
         for task in tasks:

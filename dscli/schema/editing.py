@@ -50,8 +50,15 @@ def _put(node: Type, path: str, field: Type) -> Type:
             fields[path] = replace(field, optional=True) if rest else field
         return node.with_fields(fields)
     if head and rest and not any(name == head or lies_under(name, head) for name in node.fields):
-        path, field = head, _put(LOOSE_RECORD, rest, field)
+        path, field = head, _new_parent(rest, field)
     return node.with_fields({**node.fields, path: field})
+
+
+def _new_parent(path: str, field: Type) -> Type:
+    head, _, rest = path.partition("/")
+    if head and rest:
+        return LOOSE_RECORD.with_fields({head: _new_parent(rest, field)})
+    return _put(LOOSE_RECORD, path, field)
 
 
 def _parent(path: str) -> str:

@@ -1,12 +1,32 @@
 """Profiles of rows and of whole streams."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from dscli.kernel import Observer, Rows
 from dscli.runtime.origins import translate_errors
+from dscli.schema.nodes import conformer
 from dscli.schema.profile import Profile
+from dscli.schema.types import LOOSE, Type, struct
 from dscli.stream.codec import Codec
 from dscli.stream.stream import Epoch, Stream
+
+
+def with_json_closed(stream: Stream) -> Stream:
+    """For settling, which need not follow the fields of an object that was declared json."""
+
+    def only_json(node: Type) -> Type:
+        fields = {name: only_json(child) for name, child in node.fields.items()}
+        kept = {name: child for name, child in fields.items() if child != LOOSE}
+        if kept:
+            return replace(struct(kept, open=True), optional=True)
+        return Type("json", optional=True) if node.kind == "json" else LOOSE
+
+    if (closed := only_json(stream.schema)) == LOOSE:
+        return stream
+    close = conformer(closed, "cast", json_as_text=True)
+    codec = Codec("closed", lambda wanted: stream.codec.decoder().then(close))
+    return replace(stream, codec=codec)
 
 
 def profile_rows(batches: Iterable[Rows], codec: Codec) -> Profile:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import count as counting
+from math import inf
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from dscli.kernel import IDENTITY, Converter, Fault, Rows, join_rows, rows_from_list
@@ -42,6 +43,18 @@ class Epoch(NamedTuple):
     repeats: bool = False
     """More epochs will follow, so caching pays."""
     share: Share | None = None
+    width: int = 1
+    """How many streams are open side by side, and so divide the memory."""
+
+    def among(self, streams: int) -> "Epoch":
+        return self._replace(width=self.width * streams)
+
+    def allowance(self, settings: Settings) -> int:
+        """The bytes that one stream may have in flight: read ahead, or on the pool."""
+        return max(settings.memory // 4, 64 << 20) // self.width
+
+    def batch_bytes(self, settings: Settings) -> int:
+        return min(BATCH_BYTES, max(1 << 14, self.allowance(settings) // 8))
 
 
 class InputFile(NamedTuple):
@@ -93,6 +106,8 @@ class Stream:
     files: tuple[InputFile, ...] = ()
     runs: tuple[FileRun, ...] | None = None
     """While the stream is just its files' records, those runs."""
+    steady: bool = False
+    """Every epoch gives the same records, and may come from memory."""
     parts: tuple[Part, ...] = ()
     label: str = BARE_NAME
     """What `zip` calls its value, if that is bare."""
@@ -109,7 +124,9 @@ class Stream:
             if not self.steps:
                 yield from batches
                 return
-            for rows, fault in self._map(lambda rows: apply_steps(self.steps, rows), batches):
+            for rows, fault in self._map(
+                lambda rows: apply_steps(self.steps, rows), batches, epoch
+            ):
                 if rows or not fault:
                     yield rows
                 if fault:
@@ -130,11 +147,14 @@ class Stream:
             return result
 
         with translate_errors(), closing(self.source(epoch)) as batches:
-            yield from self._map(finish, batches)
+            yield from self._map(finish, batches, epoch)
 
-    def _map(self, work: Callable[[Rows], Result], batches: Batches) -> Iterable[Result]:
+    def _map(
+        self, work: Callable[[Rows], Result], batches: Batches, epoch: Epoch
+    ) -> Iterable[Result]:
         threads = self.decode_threads or self.settings.threads
-        return ordered_map(work, batches, threads, is_pause=lambda rows: not rows)
+        room = epoch.allowance(self.settings) // 4
+        return ordered_map(work, batches, threads, load=lambda rows: load_of(rows, room))
 
     def map(self, step: Step, **changes: Any) -> "Stream":
         """Adds a step that treats each batch on its own. Give the `count` if that changes it."""
@@ -143,13 +163,13 @@ class Stream:
             steps, step = steps[:-1], last.then(step)
         if step is IDENTITY:
             return replace(self, **changes)
-        return replace(self, steps=(*steps, step), runs=None, **changes)
+        steady = self.steady and isinstance(step, Converter)
+        return replace(self, steps=(*steps, step), runs=None, steady=steady, **changes)
 
     def derive(self, source: Callable[[Epoch], Batches], **changes: Any) -> "Stream":
         """A stream with another source, which usually reads this one. Its count starts unknown."""
-        return replace(
-            self, **{"source": source, "steps": (), "runs": None, "count": None, **changes}
-        )
+        fresh = {"source": source, "steps": (), "runs": None, "steady": False, "count": None}
+        return replace(self, **{**fresh, **changes})
 
     def values(self, wanted: Sequence[str] = ()) -> "Stream":
         """The same records, decoded. Given `wanted` paths, other fields may be left out."""
@@ -194,6 +214,11 @@ def merged(streams: Sequence[Stream], source: Callable[[Epoch], Batches], **chan
         "guarded": all(stream.guarded for stream in streams),
     }
     return streams[0].derive(source, **{**inherited, **changes})
+
+
+def load_of(rows: Rows, room: int) -> float:
+    """For `ordered_map`. After a pause, it hands over every result before it reads on."""
+    return rows.footprint / max(1, room) if rows else inf
 
 
 def apply_steps(steps: Iterable[Step], rows: Rows) -> tuple[Rows, Fault | None]:
@@ -275,17 +300,26 @@ def coalesced(batches: Batches, size: int = BATCH_BYTES // 2) -> Batches:
         yield join_rows(held)
 
 
-def repeated(stream: Stream, times: int | None) -> Stream:
+def repeated(
+    stream: Stream, times: int | None, on_epoch: Callable[[int], None] = lambda records: None
+) -> Stream:
     """The stream again and again, as further epochs; None is for ever."""
 
     def source(epoch: Epoch) -> Batches:
-        first = epoch.number * (times or 1)
+        first, size = epoch.number * (times or 1), epoch.batch_bytes(stream.settings) // 2
         for number in counting(first) if times is None else range(first, first + times):
-            is_empty = True
-            for rows in stream.batches(Epoch(number, replay=True, repeats=True)):
-                is_empty = is_empty and not rows
+            records, room = 0, size // 2 if stream.steady else -1
+            small = []
+            for rows in stream.batches(Epoch(number, True, True, width=epoch.width)):
+                records, room = records + len(rows), room - rows.footprint
+                if rows and room >= 0:
+                    small.append(rows.copy())
                 yield rows
-            if is_empty:
+            if not records:
+                return
+            on_epoch(records)
+            if room >= 0:
+                yield from _copies(join_rows(small), inf if times is None else times - 1, size)
                 return
 
     if times == 1 or (stream.endless and times != 0):
@@ -294,4 +328,19 @@ def repeated(stream: Stream, times: int | None) -> Stream:
         return stream.derive(source, count=0, endless=False)
     total = None if times is None or stream.count is None else stream.count * times
     endless = {"endless": True, "loop": stream} if times is None else {}
-    return stream.derive(lambda epoch: coalesced(source(epoch)), count=total, **endless)
+    return stream.derive(
+        lambda epoch: coalesced(source(epoch), epoch.batch_bytes(stream.settings) // 2),
+        count=total,
+        **endless,
+    )
+
+
+def _copies(rows: Rows, times: float, size: int) -> Batches:
+    """Small `rows` so many times, in batches that double up to `size` bytes."""
+    copies = 1
+    while times:
+        if 2 * copies <= times and 2 * rows.footprint <= size:
+            rows, copies = join_rows([rows, rows]).copy(), 2 * copies
+        given = int(min(copies, times))
+        yield rows[: len(rows) // copies * given]
+        times -= given

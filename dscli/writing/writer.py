@@ -12,16 +12,17 @@ from dscli.layouts.registry import LAYOUTS
 from dscli.runtime.errors import DscliError, StorageError, TypeConflictError, UsageError
 from dscli.runtime.origins import translate_errors
 from dscli.runtime.settings import BATCH_BYTES
+from dscli.runtime.text import first_field
 from dscli.runtime.write_options import WriteOptions
 from dscli.schema.nodes import ROUNDED
 from dscli.schema.paths import leaves
 from dscli.schema.profile import EMPTY_PROFILE, Profile
-from dscli.schema.settling import needs_profile, settle
+from dscli.schema.settling import NARROWED, needs_profile, settle
 from dscli.schema.types import Type
 from dscli.storage.base import Output
 from dscli.storage.commit import Commit
 from dscli.storage.store import store_for, transaction_at
-from dscli.stream.profiling import profile_rows, profile_stream
+from dscli.stream.profiling import profile_rows, profile_stream, with_json_closed
 from dscli.stream.stream import Batches, Epoch, Stream
 from dscli.writing.parts import write_parts
 from dscli.writing.publishing import concluded, publish
@@ -101,7 +102,7 @@ def without_settling(stream: Stream, destination: Destination) -> tuple[Stream, 
 def _narrowed(schema: Type, *, mark: bool) -> Type:
     def narrow(node: Type) -> Type:
         if node.kind not in _NARROWER:
-            return node
+            return node.with_hints(**{NARROWED: None})  # now it was asked for
         return replace(node, kind=_NARROWER[node.kind], hints=((ROUNDED, "yes"),) if mark else ())
 
     return schema.map(narrow)
@@ -110,11 +111,9 @@ def _narrowed(schema: Type, *, mark: bool) -> Type:
 def settled_encoding(stream: Stream, profile: Profile, destination: Destination) -> Encoding:
     """The encoding for a stream whose records look like `profile`."""
     settled = settle(stream.schema, profile, destination.limits())
-    notes = tuple(
-        f"field '{path}' fits no one type, so it is stored whole, as json text"
-        for path, leaf in leaves(settled)
-        if leaf.hint("fallback")
-    )
+    notes: tuple[str, ...] = ()
+    if whole := [path for path, leaf in leaves(settled) if leaf.hint("fallback")]:
+        notes = (f"{first_field(whole)} fits no one type, so it is stored whole, as json text",)
     encoding = destination.encoding(
         stream, _narrowed(settled, mark=True) if destination.options.float32 else settled
     )
@@ -132,7 +131,7 @@ def _write_settled(stream: Stream, destination: Destination, commit: Commit) -> 
             # If a later record contradicts the first ones, look at all of them and start again.
             with suppress(TypeConflictError):
                 return _write_optimistically(stream, destination, commit)
-        profile = profile_stream(stream, Epoch(replay=True))
+        profile = profile_stream(with_json_closed(stream), Epoch(replay=True))
     return _write_encoded(
         stream, settled_encoding(stream, profile, destination), destination, commit
     )
@@ -144,7 +143,7 @@ def _write_optimistically(
     """One pass, with the types of the first records."""
     with stream.open(Epoch(replay=True)) as batches:
         first = _sample(batches)
-        profile = profile_rows(first, stream.codec) if first else EMPTY_PROFILE
+        profile = profile_rows(first, with_json_closed(stream).codec) if first else EMPTY_PROFILE
         encoding = settled_encoding(stream, profile, destination)
 
         def resumed(epoch: Epoch) -> Batches:

@@ -14,4 +14,4 @@ def test_the_recipes_print_what_the_page_shows(cli):
     assert len(steps) == page.count("$ dscli") > 0
     for command, shown in steps:
         result = cli.shell(command)
-        assert (result.text.expandtabs(), result.stderr) == (shown, ""), command
+        assert result.stderr + result.text.expandtabs() == shown, command

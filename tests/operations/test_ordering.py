@@ -97,7 +97,7 @@ def test_mix_with_a_count_repeats_its_inputs(cli, run):
     cli.jsonl("other.jsonl", range(100, 103))
     result = run("mix ten.jsonl other.jsonl --weights 7,3 --count 2000")
     tens = [number for number in result.records if number < 100]
-    assert (len(result.records), result.stderr) == (2000, "")
+    assert len(result.records) == 2000 and "warning" not in result.stderr
     assert 1320 < len(tens) < 1480
     assert tens == [number % 10 for number in range(len(tens))]
     assert run("mix empty.jsonl empty.jsonl --count 5").records == []

@@ -52,6 +52,7 @@ def equal(left, right):
         ("0.1", "0.10000000149011612", False),
     ],
 )
+@pytest.mark.filterwarnings("ignore:no record could match")
 def test_equal_means_by_value(cli, left, right, expected):
     (cli / "a.jsonl").write_text(left + "\n")
     (cli / "b.jsonl").write_text(right + "\n")

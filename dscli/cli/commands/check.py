@@ -70,7 +70,7 @@ def run(
     elif report.ok:
         print_line(report.summary())
     else:
-        for fault in report.faults:
+        for fault in report.causes:
             stage.reporter.say("error", str(fault))
     if report.lock_written:
         stage.reporter.note(f"wrote {report.lock_written}")

@@ -137,6 +137,8 @@ DSCLI_COLD void bind_ordering(nb::module_& m) {
             self.asking = -1, self.draw_by(weights, first, second);
           },
           "weights"_a, "first"_a, "second"_a)
+      .def_ro("taken", &BoundGatherer::taken, "How many rows each slot has given.")
+      .def_rw("wanted", &BoundGatherer::wanted, "How many more rows it may give.")
       .def("gather", &BoundGatherer::gather_rows, "limit"_a,
            "Rows, and the slot that ran out. Answer that with one of the three methods below.")
       .def("supply", &BoundGatherer::supply_rows, "rows"_a)

@@ -87,7 +87,10 @@ DSCLI_INLINE void print_elements(Buffer& out, const Value& tensor, Tag dtype) {
   end_items(out, tensor.count, ']');
 }
 
-void print_value(Buffer& out, const Value& value) {
+static void print_nested(Buffer& out, const Value& value, int depth) {
+  // Stages can nest a value further, and what is printed must read back.
+  if (depth == MAX_DEPTH && (is_list(value.tag) || is_object(value.tag)))
+    fail(DAMAGED, "nested too deeply: the limit is 256 levels");
   if (value.rank == 1) {
     // The common dtypes each get a loop without a switch.
     if (value.dtype == F32) print_elements(out, value, F32);
@@ -99,7 +102,8 @@ void print_value(Buffer& out, const Value& value) {
     print_text(out, value.text());
   } else if (is_list(value.tag)) {
     out.push('[');
-    for (Items items(value); items.more(); out.push(',')) print_value(out, items.next());
+    for (Items items(value); items.more(); out.push(','))
+      print_nested(out, items.next(), depth + 1);
     end_items(out, value.count, ']');
   } else if (is_object(value.tag)) {
     out.push('{');
@@ -107,13 +111,15 @@ void print_value(Buffer& out, const Value& value) {
       const Member member = members.next();
       print_text(out, member.key);
       out.push(':');
-      print_value(out, member.value);
+      print_nested(out, member.value, depth + 1);
     }
     end_items(out, value.count, '}');
   } else {
     out.append(value.tag == NUMBER ? value.number_text() : "null");
   }
 }
+
+void print_value(Buffer& out, const Value& value) { print_nested(out, value, 0); }
 
 std::string describe(const Value& value) {
   if (is_list(value.tag) && value.size > 256) return concat({"a list of ", value.count});

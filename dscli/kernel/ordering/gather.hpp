@@ -7,7 +7,10 @@ namespace dscli {
 
 class Gatherer {
  public:
-  Gatherer(size_t slots, u64 block) : slots_(slots), block_(block), left_(block) {}
+  std::vector<u64> taken;   // from each slot
+  u64 wanted = UINT64_MAX;  // no more rows than this are still to be taken
+
+  Gatherer(size_t slots, u64 block) : taken(slots), slots_(slots), block_(block), left_(block) {}
 
   void draw_by(const std::vector<double>& weights, u32 first, u32 second) {
     draws_.emplace(weights, first, second);
@@ -38,8 +41,10 @@ class Gatherer {
     for (size_t visits = 0; visits < limit && out.is_below(limit); ++visits) {
       Slot& slot = slots_[current_];
       for (; left_ && !slot.retired; --left_) {
+        if (!wanted) return -1;
         if (slot.at == slot.end) return i64(current_);
         out.copy(*slot.at++);
+        ++taken[current_], --wanted;
       }
       end_visit();
     }

@@ -90,7 +90,11 @@ class Transposer {
   }
 
   static DSCLI_INLINE void fill_to(Column& column, u32 count) {
-    for (; column.count < count; ++column.count) column.values.push(NUL);
+    // Lists of an object's fields could not tell that it was absent.
+    for (; column.count < count; ++column.count) {
+      column.values.push(NUL);
+      column.only_structs = false;
+    }
   }
 
   void transpose(const Value& records, const Paths& single, size_t depth, Buffer& out) {

@@ -217,9 +217,14 @@ struct Profile : PathTree<Profile> {
     if (number < 0) see(BELOW_ZERO, value, row);
     if (number > 1 << 24 || number < -(1 << 24)) {
       if (!fits_double(number)) see(PAST_FLOAT64, value, row);
-      else if (!has_seen(PAST_FLOAT32) && !fits_float32(double(number)))
+      else if (!has_seen(PAST_FLOAT32) && !prints_back(double(number)))
         see(PAST_FLOAT32, value, row);
     }
+  }
+
+  static bool prints_back(double number) {
+    const float narrow = float(number);
+    return as_printed(scalar_view(F32, &narrow, 4)) == number;
   }
 
   DSCLI_INLINE void observe_float(const Value& value, const Row& row) {

@@ -55,7 +55,7 @@ def _only_one_below(folder: str, search: Search) -> str | None:
     if not (found := _folders_below(folder)):
         return None
     if len(found) > 1:
-        listed = ", ".join(found[:5]) + ", ..." * (len(found) > 5)
+        listed = ", ".join(found)
         cause = f"the folder holds no data files, but {len(found)} TFDS folders; name one: {listed}"
         raise StorageError(cause, file=folder)
     search.note(f"reading the TFDS folder {found[0]}")

@@ -269,4 +269,8 @@ def _report(
         return not file, natural_key(file), not number, int(number[0]) if number else 0
 
     faults = sorted((fault for findings in found for fault in findings.errors()), key=position)
-    return CheckReport(count, files, faults, sum(map(len, found)), drift=drifts)
+    together = Findings()
+    for findings in found:
+        together.absorb(findings)
+    causes = sorted(together.summarized(), key=position)
+    return CheckReport(count, files, faults, len(together), drift=drifts, causes=causes)

@@ -17,7 +17,7 @@ def parser_code(stream: Stream, whole: bool) -> str:
     is_stored = stream.codec.name in tfrecord.variants
     message = stream.codec.name if is_stored else "example"
     schema = stored_type(stream.codec) or stream.schema
-    target = tfrecord.limits(message)
+    target = tfrecord.limits(message if is_stored else "")
     if needs_profile(schema, target):
         sample = take_sample(stream, whole)
         if sample.limit and not schema.children:
@@ -26,8 +26,8 @@ def parser_code(stream: Stream, whole: bool) -> str:
                 f"the layout is that of the first {read:,} records; --all reads every one"
             )
         schema = settle(schema, sample.profile, target)
-    if not is_stored:
-        tfrecord.encoding(stream, schema, EncodeOptions())  # refuses what a TFRecord cannot hold
+    if not is_stored:  # this also refuses what a TFRecord cannot hold
+        message = tfrecord.encoding(stream, schema, EncodeOptions()).variant
     compressions = {file.compression for file in stored}
     if len(compressions) > 1:
         stream.settings.warn("the files differ in compression, so load() reads only some of them")

@@ -99,7 +99,8 @@ def _schema(table: Table) -> Type:
 
 
 def read(context: ReadContext) -> Batches:
-    table: Table = context.header.detail
+    header = context.header
+    table: Table = (header.survey([header], False)[0] if header.survey else header).detail
     index, blank, first_blank = 0, 0, 0
     finish = declared.finisher(table.declared, _parses(table)) if table.declared else IDENTITY
     with closing(column_batches(table, context)) as batches:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from dscli.formats.registry import FORMATS, format_of_name
 from dscli.layouts.committed import committed
 from dscli.layouts.files.finding import picked, whole_sets
 from dscli.layouts.files.sidecar import is_sidecar
@@ -44,19 +45,28 @@ def locate(
 
 def options_for(text: str, inputs: Sequence[str], options: ReadOptions) -> ReadOptions:
     """For one of several inputs that are read apart. Some options are meant for only some."""
-    options = replace(options, beside=tuple(other for other in inputs if other != text))
+    if options.format_options or _may_be_csv(text, options):
+        options = replace(options, beside=tuple(other for other in inputs if other != text))
     if options.split is None or _has_splits(text) or not any(map(_has_splits, inputs)):
         return options
     return replace(options, split=None)
 
 
+def _may_be_csv(text: str, options: ReadOptions) -> bool:
+    if format := FORMATS.get(options.format or "") or format_of_name(re.sub(r"@\d+$", "", text)):
+        return format.takes_any_text
+    return bool(_GLOB.search(text) or _folders(text))
+
+
 def _has_splits(text: str) -> bool:
-    return any(
-        layout.has_splits(path)
-        for path in filter(None, (text, text.partition("=")[2]))
-        if (entry := store_for(path).stat(path)) and entry.kind == "folder"
-        for layout in LAYOUTS
-    )
+    return any(layout.has_splits(path) for path in _folders(text) for layout in LAYOUTS)
+
+
+def _folders(text: str) -> list[str]:
+    paths = filter(None, (text, text.partition("=")[2]))
+    return [
+        path for path in paths if (entry := store_for(path).stat(path)) and entry.kind == "folder"
+    ]
 
 
 def _require_splits(paths: list[str], search: Search) -> None:

@@ -55,7 +55,9 @@ def options_for(text: str, inputs: Sequence[str], options: ReadOptions) -> ReadO
 def _may_be_csv(text: str, options: ReadOptions) -> bool:
     if format := FORMATS.get(options.format or "") or format_of_name(re.sub(r"@\d+$", "", text)):
         return format.takes_any_text
-    return bool(_GLOB.search(text) or _folders(text))
+    listed = (entry for path in _folders(text) for entry in store_for(path).list(path))
+    formats = filter(None, (format_of_name(entry.path) for entry in listed))
+    return bool(_GLOB.search(text)) or any(format.takes_any_text for format in formats)
 
 
 def _has_splits(text: str) -> bool:

@@ -1,7 +1,7 @@
 """Arrow IPC files and streams, and the lossless pipe between dscli processes."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
 from itertools import zip_longest
 
@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from dscli import kernel
-from dscli.formats.arrow.columns import Blocks, slices_of, to_values
+from dscli.formats.arrow.batching import Blocks, rows_within, slices_of
+from dscli.formats.arrow.columns import to_values
 from dscli.formats.arrow.huggingface import FeatureBuilder, types_with_features
 from dscli.formats.arrow.projection import Detail, project
 from dscli.formats.arrow.schemas import Metadata, read_metadata
@@ -29,6 +30,7 @@ from dscli.stream.stream import PAUSE, Batches, Stream, rows_before_error
 _ROW_CODECS = {codec.name: codec for codec in (JSON, LOOSE_EXAMPLE, SEQUENCE, RAW, VALUES)}
 _ROWS_SCHEMA = pa.schema([pa.field("record", pa.large_binary(), nullable=False)])
 _END_KEY = b"dscli.records"
+_SPARSE_BATCH_BYTES = 32 << 20
 _CUT = "truncated: the Arrow stream stops before its end mark, so whatever wrote it failed"
 
 
@@ -42,7 +44,22 @@ def naming_errors(source: Source, what: str) -> Iterator[None]:
     except (pa.ArrowException, OSError, UnicodeError) as error:
         if isinstance(error, OSError) and error.errno:
             raise
-        raise DataError(f"truncated or damaged {what} ({error})", file=source.name) from None
+        cause = f"truncated or damaged {what} ({error})"
+        if isinstance(error, pa.ArrowNotImplementedError):
+            cause = f"pyarrow {pa.__version__} cannot read this {what} ({error})"
+        raise DataError(cause, file=source.name) from None
+
+
+def placing_errors(batches: Batches, source: Source, what: str) -> Batches:
+    index = 0
+    try:
+        with naming_errors(source, what), closing(batches):
+            for rows in batches:
+                index += len(rows)
+                yield rows
+    except DataError as error:
+        error.place = error.place or f"record {index}"
+        raise
 
 
 def header_of(stored: pa.Schema, options: OpenOptions, count: int | None = None) -> FileHeader:
@@ -121,9 +138,11 @@ def describe(source: Source, options: OpenOptions) -> FileHeader:
 
 
 def read(context: ReadContext) -> Batches:
-    with naming_errors(context.source, "Arrow data"):
-        batches = _file_batches if _is_file(context.source) else _stream_batches
-        yield from rows_of(batches(context), context)
+    return placing_errors(rows_of(_batches(context), context), context.source, "Arrow data")
+
+
+def _batches(context: ReadContext) -> Iterator[pa.RecordBatch]:
+    yield from (_file_batches if _is_file(context.source) else _stream_batches)(context)
 
 
 def _file_batches(context: ReadContext) -> Iterator[pa.RecordBatch]:
@@ -188,7 +207,7 @@ def unsettled_encoding(stream: Stream, options: EncodeOptions) -> Encoding | Non
     codec: Codec = stream.codec if stream.codec in _ROW_CODECS.values() else VALUES
     convert = IDENTITY if codec == stream.codec else stream.codec.decoder()
     tagged = Metadata(schema, stream.ordered, codec.name, marks_end=True).attach(_ROWS_SCHEMA)
-    return Encoding(convert, partial(_ArrowSink, tagged, _binary_batch, True))
+    return Encoding(convert, partial(_ArrowSink, tagged, _binary_batch, BATCH_BYTES, True))
 
 
 def _binary_batch(rows: Rows) -> pa.RecordBatch:
@@ -202,7 +221,8 @@ def encoding(stream: Stream, schema: Type, options: EncodeOptions) -> Encoding:
     builder = FeatureBuilder(schema)
     tagged = Metadata(schema, stream.ordered, marks_end=options.piped).attach(builder.schema)
     convert = stream.codec.decoder().then(conformer(schema, json_as_text=True))
-    return Encoding(convert, partial(_ArrowSink, tagged, builder, options.piped))
+    most_rows = rows_within(_SPARSE_BATCH_BYTES, schema)
+    return Encoding(convert, partial(_ArrowSink, tagged, builder, most_rows, options.piped))
 
 
 class OutputFile:
@@ -227,6 +247,7 @@ class _ArrowSink:
         self,
         schema: pa.Schema,
         build: Callable[[Rows], pa.RecordBatch],
+        most_rows: int,
         piped: bool,
         output: Output,
         count: int | None,
@@ -235,7 +256,7 @@ class _ArrowSink:
         self._writer = (pa.ipc.new_stream if piped else pa.ipc.new_file)(file, schema)
         self._build = build
         self._piped = piped
-        self._blocks = Blocks(BATCH_BYTES)
+        self._blocks = Blocks(BATCH_BYTES, most_rows)
         self._count = 0
 
     def write(self, rows: Rows) -> None:

@@ -7,10 +7,12 @@ from itertools import islice
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from dscli.formats.arrow.columns import Blocks
+from dscli.formats.arrow.batching import Blocks, rows_within
 from dscli.formats.arrow.huggingface import FeatureBuilder
-from dscli.formats.arrow.ipc import OutputFile, header_of, naming_errors, rows_of
+from dscli.formats.arrow.int96 import Int96Guard, int96_leaves, likely_unit
+from dscli.formats.arrow.ipc import OutputFile, header_of, naming_errors, placing_errors, rows_of
 from dscli.formats.arrow.parquet_types import Footer, readable_metadata, storable
+from dscli.formats.arrow.row_groups import RowGroups
 from dscli.formats.base import EncodeOptions, Encoding, FileHeader, OpenOptions, ReadContext
 from dscli.kernel import Rows
 from dscli.runtime.errors import DataError, TypeConflictError
@@ -22,12 +24,28 @@ from dscli.storage.source import Source
 from dscli.stream.stream import Batches, Stream
 
 _ROW_GROUP_BYTES = 24 << 20
+_SPARSE_GROUP_BYTES = 64 << 20
+"""As columns. Smaller groups would save nothing: the footer holds each column of each."""
 
 
 def describe(source: Source, options: OpenOptions) -> FileHeader:
     with naming_errors(source, "Parquet file"), source.open() as file:
         parquet = pq.ParquetFile(file)
-        return header_of(parquet.schema_arrow, options, _count(parquet.metadata))
+        count = _count(parquet.metadata)
+        header = header_of(parquet.schema_arrow, options, count)
+        if not (times := int96_leaves(parquet.metadata, _leaves(parquet.reader, header))):
+            return header
+        unit = options.own.int96_unit or likely_unit(
+            RowGroups(file, readable_metadata(parquet)), times
+        )
+        parquet = pq.ParquetFile(file, metadata=parquet.metadata, coerce_int96_timestamp_unit=unit)
+        header = header_of(parquet.schema_arrow, options, count)
+        return header._replace(detail=header.detail._replace(int96_unit=unit))
+
+
+def _leaves(reader: pq.ParquetReader, header: FileHeader) -> list[int]:
+    left_out = set(header.left_out)
+    return [at for at, path in enumerate(reader.column_paths) if path[0] not in left_out]
 
 
 def _count(metadata: pq.FileMetaData) -> int:
@@ -40,28 +58,26 @@ def _count(metadata: pq.FileMetaData) -> int:
 
 
 def read(context: ReadContext) -> Batches:
-    with naming_errors(context.source, "Parquet file"):
-        yield from rows_of(_batches(context), context)
+    return placing_errors(rows_of(_batches(context), context), context.source, "Parquet file")
 
 
 def _batches(context: ReadContext) -> Iterator[pa.RecordBatch]:
     with context.source.open() as file:
-        parquet = pq.ParquetFile(
-            file,
-            metadata=readable_metadata(pq.ParquetFile(file)),
-            buffer_size=BATCH_BYTES // 4,
-            pre_buffer=False,
-            page_checksum_verification=True,
-        )
-        left_out = set(context.header.left_out)
-        paths = parquet.reader.column_paths
-        leaves = [at for at, path in enumerate(paths) if path[0] not in left_out]
-        for number in range(parquet.num_row_groups):
-            group = parquet.metadata.row_group(number)
-            size = context.chunk_size * group.num_rows // max(1, group.total_byte_size)
-            yield from parquet.reader.iter_batches(
-                min(max(1, size), 16384), [number], leaves, False
-            )
+        groups = RowGroups(file, readable_metadata(pq.ParquetFile(file)))
+        unit = context.header.detail.int96_unit
+        reader = groups.reader(coerce_int96_timestamp_unit=unit)
+        leaves = _leaves(reader, context.header)
+        guard = Int96Guard(groups, leaves, unit)
+        for number in range(reader.num_row_groups):
+            group, found = groups.metadata.row_group(number), 0
+            rows = groups.batch_rows(number, leaves, context.chunk_size)
+            batches = reader.iter_batches(rows, [number], leaves, False)
+            for batch in guard.checked(batches, rows, number):
+                found += batch.num_rows
+                yield batch
+            if found != group.num_rows:  # pyarrow skips a page whose type it does not know
+                cause = f"row group {number} declares {group.num_rows} records, but holds {found}"
+                raise DataError(f"damaged Parquet file: {cause}")
             columns = map(group.column, leaves)
             context.source.settings.reporter.advance(
                 sum(column.total_compressed_size for column in columns)
@@ -74,17 +90,28 @@ def encoding(stream: Stream, schema: Type, options: EncodeOptions) -> Encoding:
             raise TypeConflictError("Parquet cannot hold an empty object; use --cast F=json")
     builder = FeatureBuilder(storable(schema))
     convert = stream.codec.decoder().then(conformer(schema, json_as_text=True))
-    return Encoding(convert, partial(_ParquetSink, Footer(schema, stream.ordered), builder))
+    # A group is in memory several times over while it is written.
+    memory = stream.settings.memory
+    size = min(_ROW_GROUP_BYTES, max(BATCH_BYTES, memory // 8))
+    most_rows = rows_within(max(_SPARSE_GROUP_BYTES, memory // 16), storable(schema))
+    footer = Footer(schema, stream.ordered)
+    return Encoding(convert, partial(_ParquetSink, footer, builder, size, most_rows))
 
 
 class _ParquetSink:
     def __init__(
-        self, footer: Footer, build: FeatureBuilder, output: Output, count: int | None
+        self,
+        footer: Footer,
+        build: FeatureBuilder,
+        size: int,
+        most_rows: int,
+        output: Output,
+        count: int | None,
     ) -> None:
         self._file = OutputFile(output)
         self._footer = footer
         self._build = build
-        self._blocks = Blocks(_ROW_GROUP_BYTES)
+        self._blocks = Blocks(size, most_rows)
         self._has_columns = bool(build.schema.names)
         self._writer = pq.ParquetWriter(
             pa.PythonFile(self._file, mode="w"),
@@ -106,7 +133,10 @@ class _ParquetSink:
     def _write_group(self, block: Rows) -> None:
         batch = self._build(block)
         self._footer = self._footer.after(batch)
-        self._writer.write_batch(batch, row_group_size=len(block))
+        # pyarrow widens a whole chunk at once, and ends a page only after 1,024 of its values.
+        step = max(1, BATCH_BYTES * len(block) // (block.nbytes + 1))
+        chunks = [batch.slice(start, step) for start in range(0, len(block), step)]
+        self._writer.write_table(pa.Table.from_batches(chunks), row_group_size=len(block))
 
     def finish(self) -> None:
         for block in self._blocks.flush():

@@ -22,6 +22,7 @@ class Detail(NamedTuple):
     types: Any
     """Of the columns. None if the one column holds whole records."""
     columns: list[int] | None
+    int96_unit: str = "ns"
 
 
 def project(schema: pa.Schema, options: OpenOptions) -> Projection:

@@ -1,0 +1,129 @@
+"""Where record batches are cut, so that each is small both as columns and as rows."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from dscli.formats.arrow.arrow_types import physical
+from dscli.kernel import Rows, join_rows
+from dscli.runtime.settings import BATCH_BYTES
+from dscli.schema.types import NUMERIC, Type
+
+_ROW_OVERHEAD = 32
+_CELL = 9
+"""A number or an offset, and its flag."""
+_MOST_ROWS = BATCH_BYTES // _ROW_OVERHEAD
+_OFFSETS = {
+    **dict.fromkeys((pa.string().id, pa.binary().id), 4),
+    **dict.fromkeys((pa.large_string().id, pa.large_binary().id), 8),
+}
+
+
+def widened(size: int, columns: int) -> int:
+    """The size for a batch of that many columns. Python runs once for each column of each batch."""
+    return max(size, size * columns // 256)
+
+
+def slices_of(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
+    """Of a batch that was validated. A long value may be stored once, and stand in every row."""
+    size = widened(BATCH_BYTES, batch.num_columns)
+    for first in range(0, batch.num_rows, _MOST_ROWS):
+        window = batch.slice(first, _MOST_ROWS) if batch.num_rows > _MOST_ROWS else batch
+        sizes = _ROW_OVERHEAD + sum(map(_sizes, window.columns))
+        ends = np.cumsum(np.broadcast_to(sizes, window.num_rows))
+        share = ends[-1] // max(1, round(ends[-1] / size)) + 1
+        cuts = (np.flatnonzero(np.diff(ends // share)) + 1).tolist()
+        for start, stop in zip([0, *cuts], [*cuts, window.num_rows], strict=True):
+            yield window.slice(start, stop - start) if cuts else window
+
+
+def _sizes(array: pa.Array) -> Any:
+    """About how many bytes each item has once decoded: an array, or one number for all."""
+    stored = array.type
+    if not len(array):
+        return 0
+    if isinstance(array, pa.ExtensionArray):
+        return _sizes(array.storage)
+    if width := _OFFSETS.get(stored.id):
+        offsets = np.frombuffer(
+            array.buffers()[1], f"i{width}", len(array) + 1, width * array.offset
+        )
+        return _CELL + np.diff(offsets).astype(np.int64)
+    if isinstance(array, pa.StringViewArray | pa.BinaryViewArray):
+        lengths = np.frombuffer(array.buffers()[1], np.int32, 4 * len(array), 16 * array.offset)
+        return _CELL + np.where(array.is_valid(), lengths[::4], 0).astype(np.int64)
+    if isinstance(array, pa.DictionaryArray):
+        return _picked(_sizes(array.dictionary), array.indices.fill_null(0).to_numpy())
+    if isinstance(array, pa.RunEndEncodedArray):
+        rows = np.arange(array.offset, array.offset + len(array))
+        return _picked(_sizes(array.values), np.searchsorted(array.run_ends, rows, side="right"))
+    if isinstance(array, pa.StructArray):
+        return _CELL + sum(_sizes(array.field(at)) for at in range(stored.num_fields))
+    if stored.num_fields:
+        return _CELL + _list_sizes(array)
+    return 1 if pa.types.is_null(stored) else max(1, stored.bit_width // 8)
+
+
+def _picked(sizes: Any, positions: Any) -> Any:
+    return sizes[positions] if np.ndim(sizes) else sizes
+
+
+def _list_sizes(array: pa.Array) -> Any:
+    if isinstance(array, pa.FixedSizeListArray):
+        starts = np.arange(array.offset, array.offset + len(array)) * array.type.list_size
+        stops = starts + array.type.list_size
+    elif isinstance(array, pa.ListViewArray | pa.LargeListViewArray):
+        starts = array.offsets.to_numpy().astype(np.int64)
+        stops = starts + array.sizes.to_numpy()
+    else:
+        offsets = array.offsets.to_numpy().astype(np.int64)
+        starts, stops = offsets[:-1], offsets[1:]
+    first = int(starts.min())
+    items = _sizes(array.values[first : int(stops.max())])
+    if not np.ndim(items):
+        return items * (stops - starts)
+    totals = np.append(0, np.cumsum(items))
+    return totals[stops - first] - totals[starts - first]
+
+
+def rows_within(size: int, schema: Type) -> int:
+    """How many rows fill `size` bytes of columns, where an absent field takes room as well."""
+
+    def cells(node: Type) -> int:
+        if node.kind == "struct":
+            return 1 + sum(cells(child) for _, child in node.children)
+        if node.kind == "list" and node.length > 0:
+            return _CELL + node.length * cells(node.item)
+        return 1 + np.dtype(node.kind).itemsize if node.kind in NUMERIC else _CELL
+
+    return max(1, size // cells(physical(schema)))
+
+
+class Blocks:
+    """Regroups rows at boundaries that depend on the rows alone, so that a file's bytes do too."""
+
+    def __init__(self, size: int, most_rows: int) -> None:
+        self._size = self._room = size
+        self._most_rows = self._rows_left = most_rows
+        self._held: list[Rows] = []
+
+    def add(self, rows: Rows) -> Iterator[Rows]:
+        while (count := self._fitting(rows)) < len(rows):
+            self._held.append(rows[: count + 1])
+            rows = rows[count + 1 :]
+            yield from self.flush()
+        if rows:
+            self._held.append(rows)
+            self._room -= rows.nbytes + _ROW_OVERHEAD * len(rows)
+            self._rows_left -= len(rows)
+
+    def _fitting(self, rows: Rows) -> int:
+        return min(rows.count_within(self._room, _ROW_OVERHEAD), self._rows_left - 1)
+
+    def flush(self) -> Iterator[Rows]:
+        if self._held:
+            block, self._held = join_rows(self._held), []
+            self._room, self._rows_left = self._size, self._most_rows
+            yield block

@@ -1,0 +1,91 @@
+"""A Parquet file's row groups, in batches that are small once decoded."""
+
+from collections.abc import Iterator
+from typing import IO, Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from dscli.formats.arrow.batching import widened
+from dscli.runtime.settings import BATCH_BYTES
+
+_MOST_ROWS = 16384
+_WIDTHS = {"BOOLEAN": 1, "INT32": 4, "FLOAT": 4}
+_WORST_CASE = 64
+"""How many times its size a batch would have, if each value were as long as it could be."""
+
+
+def leaves_of(array: pa.Array) -> Iterator[pa.Array]:
+    """In the order of Parquet's columns."""
+    array = array.storage if isinstance(array, pa.ExtensionArray) else array
+    if isinstance(array, pa.StructArray):
+        for at in range(array.type.num_fields):
+            yield from leaves_of(array.field(at))
+    elif array.type.num_fields:
+        yield from leaves_of(array.values)
+    else:
+        yield array
+
+
+class RowGroups:
+    def __init__(self, file: IO[bytes], metadata: pq.FileMetaData) -> None:
+        self._file = file
+        self.metadata = metadata
+
+    def reader(self, **options: Any) -> pq.ParquetReader:
+        return pq.ParquetFile(
+            self._file,
+            metadata=self.metadata,
+            buffer_size=BATCH_BYTES // 4,
+            pre_buffer=False,
+            page_checksum_verification=True,
+            **options,
+        ).reader
+
+    def batch_rows(self, number: int, leaves: list[int], size: int) -> int:
+        """The footer has only encoded sizes, where a null or a repeated value is almost free."""
+        group = self.metadata.row_group(number)
+        decoded, repeating = 1, []
+        for leaf in leaves:
+            column = group.column(leaf)
+            kind = column.physical_type
+            stored, values = max(0, column.total_uncompressed_size), max(0, column.num_values)
+            width = _WIDTHS.get(kind, 8)
+            if kind == "FIXED_LEN_BYTE_ARRAY":
+                width = self.metadata.schema.column(leaf).length
+            decoded += max(stored, values * width)
+            if kind == "BYTE_ARRAY" and any(
+                name.endswith("_DICTIONARY") for name in column.encodings
+            ):
+                repeating.append((leaf, values, stored))
+        rows = min(
+            widened(size, len(leaves)) * group.num_rows // decoded, _MOST_ROWS, group.num_rows
+        )
+        room = _WORST_CASE * size * group.num_rows
+        # Small batches cost less than reading a large dictionary twice, until they are very small.
+        is_large = sum(stored for _, _, stored in repeating) > BATCH_BYTES // 2
+        safe = room // (1 + sum(values * stored for _, values, stored in repeating))
+        if safe < (max(1, rows // 16) if is_large else rows):
+            longest = sum(
+                values * self._longest_entry(number, leaf, stored)
+                for leaf, values, stored in repeating
+            )
+            safe = room // 16 // (1 + longest)
+        return int(max(1, min(rows, safe)))
+
+    def _longest_entry(self, number: int, leaf: int, at_most: int) -> int:
+        import pyarrow.compute as pc
+
+        reader = self.reader(read_dictionary=[leaf])
+        try:
+            for batch in reader.iter_batches(64, [number], [leaf], False):
+                (array,) = leaves_of(batch.column(0))
+                if not isinstance(array, pa.DictionaryArray):
+                    break  # a decimal
+                if len(array.dictionary):
+                    return int(pc.max(pc.binary_length(array.dictionary)).as_py())
+            else:
+                return 0
+        except (pa.ArrowException, OSError):
+            pass  # if it is damaged, the read will say so after the sound rows
+        return min(at_most, 1024)

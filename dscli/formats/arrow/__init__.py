@@ -1,6 +1,11 @@
 """Arrow IPC and Parquet. Their modules import pyarrow, so they load only when used."""
 
+from dataclasses import dataclass
+from typing import Annotated
+
 from dscli.formats.base import Format, deferred
+from dscli.runtime.errors import UsageError
+from dscli.runtime.options import option
 
 
 class Arrow(Format):
@@ -12,9 +17,25 @@ class Arrow(Format):
     describe = read = unsettled_encoding = encoding = deferred("dscli.formats.arrow.ipc")
 
 
+@dataclass(frozen=True)
+class ParquetReading:
+    int96_unit: Annotated[
+        str | None,
+        option(
+            "--int96-unit UNIT",
+            "Read Parquet's INT96 times as ns or us. Default: ns, if a file's first records fit.",
+        ),
+    ] = None
+
+    def __post_init__(self) -> None:
+        if self.int96_unit not in (None, "ns", "us"):
+            raise UsageError(f"--int96-unit is ns or us, not '{self.int96_unit}'")
+
+
 class Parquet(Format):
     name, title = "parquet", "Parquet"
     suffixes = (".parquet",)
     magics = (b"PAR1",)
+    read_options = ParquetReading
     streams = False
     describe = read = encoding = deferred("dscli.formats.arrow.parquet")

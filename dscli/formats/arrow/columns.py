@@ -9,11 +9,11 @@ import pyarrow as pa
 
 from dscli import kernel
 from dscli.formats.arrow.arrow_types import is_list, physical, storage_of, storage_type
+from dscli.formats.arrow.batching import slices_of
 from dscli.formats.arrow.schemas import arrow_schema
 from dscli.formats.arrow.units import counts_of, times_of
-from dscli.kernel import Rows, join_rows
+from dscli.kernel import Rows
 from dscli.runtime.errors import DataError, TypeConflictError
-from dscli.runtime.settings import BATCH_BYTES
 from dscli.schema.nodes import plain_node
 from dscli.schema.paths import join_path
 from dscli.schema.types import BARE_NAME, Type
@@ -102,13 +102,6 @@ def _leaf_buffers(array: pa.Array, leaf: Type) -> tuple[Any, Any]:
     if len(buffers) == 3:
         return buffers[1][8 * array.offset :], buffers[2]
     return b"", buffers[1][stored.byte_width * array.offset :]
-
-
-def slices_of(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
-    size = batch.get_total_buffer_size()  # pyarrow 21 has no `nbytes` for views
-    batch_rows = max(1, BATCH_BYTES * batch.num_rows // (size + 32 * batch.num_rows + 1))
-    for start in range(0, batch.num_rows, batch_rows):
-        yield batch.slice(start, batch_rows)
 
 
 def to_values(batches: Iterable[pa.RecordBatch], columns_type: Type, source: int) -> Batches:
@@ -227,27 +220,3 @@ def _leaf(
     except pa.ArrowInvalid as error:
         cause = f"a value does not fit {wanted} ({error}); use --cast {path}=bytes"
         raise TypeConflictError(cause, field=path) from None
-
-
-class Blocks:
-    """Regroups rows at boundaries that depend on the rows alone, so that a file's bytes do too."""
-
-    _ROW_OVERHEAD = 32
-
-    def __init__(self, size: int) -> None:
-        self._size = self._room = size
-        self._held: list[Rows] = []
-
-    def add(self, rows: Rows) -> Iterator[Rows]:
-        while (count := rows.count_within(self._room, self._ROW_OVERHEAD)) < len(rows):
-            self._held.append(rows[: count + 1])
-            rows = rows[count + 1 :]
-            yield from self.flush()
-        if rows:
-            self._held.append(rows)
-            self._room -= rows.nbytes + self._ROW_OVERHEAD * len(rows)
-
-    def flush(self) -> Iterator[Rows]:
-        held, self._held, self._room = self._held, [], self._size
-        if held:
-            yield join_rows(held)

@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 from dscli.formats.base import EncodeOptions, Encoding, Format
 from dscli.formats.registry import own_options, require_options_used
-from dscli.runtime.errors import UsageError
+from dscli.runtime.errors import StorageError, UsageError
 from dscli.runtime.urls import is_url
 from dscli.runtime.write_options import WriteOptions
 from dscli.schema.settling import FormatLimits
 from dscli.schema.types import Type
 from dscli.storage.pipes import STDIN_NAME
 from dscli.storage.store import store_for
-from dscli.stream.stream import Stream
+from dscli.stream.stream import Batches, Stream
 
 SPLIT_MARK = "{split}"
 
@@ -30,6 +30,18 @@ class WrittenFile(NamedTuple):
     """What its sink has to tell the encoding's `conclude`."""
 
 
+Shard = tuple[WrittenFile, str]
+"""With the path at which it is now. Only one that was stored before has a `path` of its own."""
+
+
+class OutdatedError(StorageError):
+    """What an append had to fit has changed, so it must start again."""
+
+    @staticmethod
+    def of(path: str) -> "OutdatedError":
+        return OutdatedError("another run changed it meanwhile; append again", file=path)
+
+
 class Destination(ABC):
     """A stream has one part, or several after `split`. Making one checks that it may be written."""
 
@@ -38,6 +50,8 @@ class Destination(ABC):
     """Stdout, a device or a named pipe: what is written cannot be taken back."""
     is_one_file = False
     """It has one data file, whatever the records turn out to be."""
+    appends = False
+    """It knows what --append means."""
 
     def __init__(self, format: Format, variant: str, options: WriteOptions) -> None:
         require_options_used(options.format_options, [format], writing=True)
@@ -61,6 +75,18 @@ class Destination(ABC):
 
     def has_metadata(self, encoding: Encoding) -> bool:
         return True
+
+    def carried(self, part: int) -> Batches | None:
+        """Stored records that are written again, encoded, ahead of the stream's."""
+        return None
+
+    def joined(self, part: int, new: Sequence[Shard], encoding: Encoding) -> Sequence[Shard]:
+        """All of a part's shards after the commit, given the staged ones."""
+        return new
+
+    def offsets(self) -> Mapping[str, int]:
+        """The sizes of the files that grow: each gets its staged shard added to its end."""
+        return {}
 
     @abstractmethod
     def refresh(self) -> None:

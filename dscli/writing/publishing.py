@@ -4,13 +4,10 @@ import os
 from collections.abc import Sequence
 
 from dscli.formats.base import Encoding
-from dscli.layouts.destination import Destination, WrittenFile
+from dscli.layouts.destination import Destination, Shard, WrittenFile
 from dscli.storage.base import Mover, Transaction
 from dscli.storage.commit import Commit
 from dscli.storage.journal import has_journal
-
-Shard = tuple[WrittenFile, str]
-"""With the path at which it is now."""
 
 
 def concluded(encoding: Encoding, files: Sequence[WrittenFile]) -> Encoding:
@@ -34,14 +31,26 @@ def publish(
         written: list[list[WrittenFile]] = [[] for _ in parts]
         files: dict[str, str] = {}
         last: dict[str, bytes] = {}
-        for part, shards in enumerate(parts):
+        for part, staged in enumerate(parts):
+            shards = destination.joined(part, staged, encoding)
             for number, (file, source) in enumerate(shards):
                 path = destination.path(part, number, len(shards))
                 written[part].append(file._replace(path=path))
                 files[path] = source
                 others = destination.format.file_names(path)[1:]
-                last.update(zip(others, file.companions, strict=True))
+                if file.path:
+                    sources = destination.format.file_names(file.path)[1:]
+                    files.update(zip(others, sources, strict=True))
+                else:
+                    last.update(zip(others, file.companions, strict=True))
         last.update(destination.metadata(encoding, written))
-        force = destination.options.force
-        commit.publish(transaction, files, destination.replaced(), last, force=force, mover=mover)
+        commit.publish(
+            transaction,
+            files,
+            destination.replaced(),
+            last,
+            force=destination.options.force,
+            offsets=destination.offsets(),
+            mover=mover,
+        )
     return [file for part in written for file in part]

@@ -1,6 +1,7 @@
 """Writes a stream: settles its types, encodes it, and commits all its files or none."""
 
 import os
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
@@ -35,31 +36,37 @@ _NARROWER = {"float64": "float32", "complex128": "complex64"}
 def write(stream: Stream, options: WriteOptions) -> list[WrittenFile]:
     with translate_errors():
         commit = Commit(stream.settings.note)
-        return _write(stream, prepared_destination(stream, options, commit), commit)
+        return write_to(stream, prepared_destination(stream, options, commit), commit)
 
 
-def _write(stream: Stream, destination: Destination, commit: Commit) -> list[WrittenFile]:
+def write_to(stream: Stream, destination: Destination, commit: Commit) -> list[WrittenFile]:
     stream, encoding = without_settling(stream, destination)
     if encoding:
-        return _write_encoded(stream, encoding, destination, commit)
+        return write_encoded(stream, encoding, destination, commit)
     return _write_settled(stream, destination, commit)
 
 
-def prepared_destination(stream: Stream, options: WriteOptions, commit: Commit) -> Destination:
+def prepared_destination(
+    stream: Stream,
+    options: WriteOptions,
+    commit: Commit,
+    check: Callable[[Stream, WriteOptions], Destination] | None = None,
+) -> Destination:
     """Checked against what stands there once any killed commit has been finished."""
+    check = check or checked_destination
     folders = output_folders(stream, options)
     for folder in folders:
         commit.clear(folder)
     try:
-        return checked_destination(stream, options)
+        return check(stream, options)
     except DscliError:
-        if options.tfds is None:
+        if options.tfds is None and not options.append:
             raise
         # It joins what is stored, which another run's commit may have been changing.
         with ExitStack() as stack:
             with suppress(OSError, StorageError):
-                stack.enter_context(commit.holding(filter(_is_folder, folders)))
-            return checked_destination(stream, options)
+                stack.enter_context(commit.holding(filter(is_folder, folders)))
+            return check(stream, options)
 
 
 def output_folders(stream: Stream, options: WriteOptions) -> list[str]:
@@ -67,7 +74,7 @@ def output_folders(stream: Stream, options: WriteOptions) -> list[str]:
     return list(dict.fromkeys(names if options.tfds else map(os.path.dirname, names)))
 
 
-def _is_folder(path: str) -> bool:
+def is_folder(path: str) -> bool:
     entry = store_for(path).stat(path or ".")
     return bool(entry and entry.kind == "folder")
 
@@ -75,6 +82,8 @@ def _is_folder(path: str) -> bool:
 def checked_destination(stream: Stream, options: WriteOptions) -> Destination:
     require_few_files(stream, options)
     destination = next(filter(None, (layout.destination(stream, options) for layout in LAYOUTS)))
+    if options.append and not destination.appends:
+        raise UsageError("--append cannot add to this kind of output", file=options.output)
     format = destination.format
     if options.to_stdout and (destination.compression or not format.is_text) and os.isatty(1):
         raise UsageError("binary output would garble the terminal; use -o, or a pipe")
@@ -132,7 +141,7 @@ def _write_settled(stream: Stream, destination: Destination, commit: Commit) -> 
             with suppress(TypeConflictError):
                 return _write_optimistically(stream, destination, commit)
         profile = profile_stream(with_json_closed(stream), Epoch(replay=True))
-    return _write_encoded(
+    return write_encoded(
         stream, settled_encoding(stream, profile, destination), destination, commit
     )
 
@@ -151,7 +160,7 @@ def _write_optimistically(
                 yield first.pop(0)
             yield from batches
 
-        return _write_encoded(
+        return write_encoded(
             stream.derive(resumed, count=stream.count), encoding, destination, commit
         )
 
@@ -168,7 +177,7 @@ def _sample(batches: Batches) -> list[Rows]:
     return sample
 
 
-def _write_encoded(
+def write_encoded(
     stream: Stream, encoding: Encoding, destination: Destination, commit: Commit
 ) -> list[WrittenFile]:
     options = destination.options
@@ -180,8 +189,12 @@ def _write_encoded(
         return transaction.create(path, alone=destination.is_one_file)
 
     def part_writer(part: int, count: int | None) -> PartWriter:
-        lengths = plan_ahead(count, options)
-        return PartWriter(lengths, partial(create, part), destination, encoding, stream.settings)
+        carried = destination.carried(part)
+        lengths = None if carried else plan_ahead(count, options)
+        writer = PartWriter(lengths, partial(create, part), destination, encoding, stream.settings)
+        for rows in carried or ():
+            writer.write(rows)
+        return writer
 
     with transaction_at(options.output or "") as transaction:
         parts = write_parts(stream.map(encoding.convert), part_writer)

@@ -31,6 +31,8 @@ from dscli.stream.stream import Stream
 
 
 class FileDestination(Destination):
+    appends = True
+
     def __init__(self, stream: Stream, options: WriteOptions) -> None:
         self._stream = stream
         output = "" if options.to_stdout else str(options.output)
@@ -55,7 +57,7 @@ class FileDestination(Destination):
         if redirected and redirected.kind == "file":
             refuse_inputs(stream, [redirected.path])
         refuse_inputs(stream, self._existing)
-        require_force(self._existing, options.force)
+        require_force(self._existing, options.force or options.append)
 
     def refresh(self) -> None:
         self._existing = self._found()

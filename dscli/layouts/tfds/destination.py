@@ -2,24 +2,33 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from functools import lru_cache, partial
 
 from dscli import kernel
 from dscli.formats.base import Encoding
 from dscli.formats.registry import FORMATS, parse_format
 from dscli.formats.tfrecord.records import FRAME_BYTES, raw_float_notes
-from dscli.layouts.destination import Destination, WrittenFile, refuse_inputs, require_force
+from dscli.layouts.destination import Destination, Shard, WrittenFile, refuse_inputs, require_force
+from dscli.layouts.files.sidecar import sidecar_entry, sidecar_path
 from dscli.layouts.tfds.encoding import features_for_copy, joining_step, settled_step
 from dscli.layouts.tfds.features import FeatureSet
+from dscli.layouts.tfds.folder import DEFAULT_TEMPLATE, INFO_FILE, shard_names
 from dscli.layouts.tfds.update import FolderUpdate, NewSplit
-from dscli.runtime.errors import UsageError
+from dscli.runtime.errors import StorageError, UsageError
 from dscli.runtime.write_options import WriteOptions
 from dscli.schema.settling import FormatLimits
 from dscli.schema.types import Type
 from dscli.storage.shard_names import shard_path, stored_sets
+from dscli.storage.store import store_for
+from dscli.stream.holding import rounding_if
 from dscli.stream.stream import Step, Stream
+
+_names = lru_cache(maxsize=1)(shard_names)
 
 
 class TfdsDestination(Destination):
+    appends = True
+
     def __init__(self, stream: Stream, options: WriteOptions) -> None:
         _require_plain_examples(options)
         super().__init__(FORMATS["tfrecord"], "example", options)
@@ -30,11 +39,14 @@ class TfdsDestination(Destination):
             "train" if options.as_split is None else options.as_split
         ]
         self._update = FolderUpdate(
-            self._folder, self._dataset, self._splits, stream, options.force
+            self._folder, self._dataset, self._splits, stream, options.force, options.append
         )
         self._features = self._update.required_features
         """Those of the latest encoding."""
-        refuse_inputs(stream, self._find_old_shards())
+        self._sidecars: set[str] = set()
+        """Of adopted shards that get other names. The features took their types over."""
+        extended = (path for name in self._splits for path in self._stored_paths(name))
+        refuse_inputs(stream, [*self._find_old_shards(), *extended])
         self._require_replaceable()
 
     def refresh(self) -> None:
@@ -46,14 +58,22 @@ class TfdsDestination(Destination):
     def _find_old_shards(self) -> list[str]:
         sets = stored_sets(map(self._set_name, self._splits)).values()
         in_the_way = (shard.path for shards in sets for shard in shards)
-        self._old_shards = sorted({*self._update.old_shards(), *in_the_way})
+        extended = {path for name in self._splits for path in self._stored_paths(name)}
+        self._old_shards = sorted({*self._update.old_shards(), *in_the_way} - extended)
         return self._old_shards
+
+    def _stored_paths(self, split: str) -> list[str]:
+        stored = self._update.extended.get(split)
+        return [os.path.join(self._folder, name) for name in stored.shard_names] if stored else []
 
     def _require_replaceable(self) -> None:
         if needed := self._update.kept_shards().intersection(self._old_shards):
             raise UsageError(
                 "this shard belongs to another split; choose another split name", file=min(needed)
             )
+        if self._old_shards and self.options.append:
+            cause = f"{INFO_FILE} does not list this shard; adopt it, or move it away"
+            raise UsageError(cause, file=self._old_shards[0])
         require_force(self._old_shards, self.options.force)
 
     def _set_name(self, split: str) -> str:
@@ -75,7 +95,8 @@ class TfdsDestination(Destination):
         return self._encoding(features, settled_step(stream, schema, features), notes)
 
     def _joining(self, stream: Stream, required: FeatureSet) -> Encoding:
-        step = joining_step(stream, required, self._folder, self.options.float32)
+        fitting = partial(joining_step, stream, required, self._folder)
+        step = rounding_if(self.options.float32, fitting)
         return self._encoding(required, step)
 
     def _encoding(self, features: FeatureSet, step: Step, notes: tuple[str, ...] = ()) -> Encoding:
@@ -83,10 +104,40 @@ class TfdsDestination(Destination):
         return Encoding(step, notes=notes)
 
     def path(self, part: int, shard: int, total: int) -> str:
-        return shard_path(self._set_name(self._splits[part]), shard, total, after_suffix=True)
+        split = self._splits[part]
+        template = self._template(split, total)
+        if template == DEFAULT_TEMPLATE:  # the total may change with each new shard
+            return shard_path(self._set_name(split), shard, total, after_suffix=True)
+        return os.path.join(self._folder, _names(template, self._dataset, split, total)[shard])
+
+    def _template(self, split: str, total: int) -> str:
+        """A stored one stays, unless it can name only one shard."""
+        stored = self._update.extended.get(split)
+        template = (stored and stored.plain.get("filepathTemplate")) or DEFAULT_TEMPLATE
+        return template if total == 1 or "{SHARD_" in template else DEFAULT_TEMPLATE
+
+    def joined(self, part: int, new: Sequence[Shard], encoding: Encoding) -> Sequence[Shard]:
+        if not (stored := self._update.extended.get(self._splits[part])):
+            return new
+        shards = []
+        for path, records in zip(
+            self._stored_paths(stored.name), stored.shard_lengths, strict=True
+        ):
+            if not (entry := store_for(path).stat(path)):
+                raise StorageError("this shard of the split is missing", file=path)
+            shards.append((WrittenFile(path, records, entry.size or 0, None), path))
+        shards += new if any(file.records for file, _ in new) else ()
+        for number, (_, source) in enumerate(shards):
+            path = self.path(part, number, len(shards))
+            if path != source and store_for(path).stat(path):
+                raise UsageError("the split needs this name; move the file away", file=path)
+            if path != source and number < len(stored.shard_names):
+                self._sidecars.add(sidecar_path(source))
+        return shards
 
     def replaced(self) -> Sequence[str]:
-        return [*self._old_shards, *self._update.old_metadata()]
+        sidecars = filter(sidecar_entry, sorted(self._sidecars))
+        return [*self._old_shards, *self._update.old_metadata(), *sidecars]
 
     def metadata(
         self, encoding: Encoding, written: Sequence[Sequence[WrittenFile]]
@@ -97,6 +148,7 @@ class TfdsDestination(Destination):
                 name,
                 [file.records for file in files],
                 sum(file.size - FRAME_BYTES * file.records for file in files),
+                self._template(name, len(files)),
             )
             for name, files in zip(self._splits, written, strict=True)
         ]

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from dscli.layouts.destination import require_force
+from dscli.layouts.destination import OutdatedError, require_force
 from dscli.layouts.tfds.feature_json import labelled, normalized
 from dscli.layouts.tfds.features import FEATURES_FILE, SIDECAR_FILE, FeatureSet, json_file
 from dscli.layouts.tfds.folder import DEFAULT_TEMPLATE, INFO_FILE, Folder, load_folder
@@ -46,11 +46,17 @@ class FolderUpdate:
     """Making one checks that the splits may be added."""
 
     def __init__(
-        self, path: str, dataset: str, splits: Sequence[str], stream: Stream, force: bool
+        self,
+        path: str,
+        dataset: str,
+        splits: Sequence[str],
+        stream: Stream,
+        force: bool,
+        append: bool = False,
     ) -> None:
         require_names(dataset, splits)
         self._path, self._dataset, self._stream = path, dataset, stream
-        self._splits, self._force = splits, force
+        self._splits, self._force, self._append = splits, force, append
         if (entry := store_for(path).stat(path)) and entry.kind != "folder":
             raise UsageError("--tfds writes a folder, but this is a file", file=path)
         self._load()
@@ -58,7 +64,10 @@ class FolderUpdate:
     def _load(self) -> None:
         self._old = load_folder(self._path, sidecar=self._stream.settings.sidecar)
         old_splits = self._old.splits if self._old else {}
-        self._replaced = [old_splits[name] for name in self._splits if name in old_splits]
+        named = {name: old_splits[name] for name in self._splits if name in old_splits}
+        self.extended = named if self._append else {}
+        """The stored splits that gain shards."""
+        self._replaced = [] if self._append else list(named.values())
         if self._replaced and not self._force:
             cause = f"the split '{self._replaced[0].name}' exists; --force replaces it"
             raise UsageError(cause, file=self._path)
@@ -76,6 +85,8 @@ class FolderUpdate:
             return
         sidecar = self._stream.settings.sidecar
         if _as_stored(now, sidecar) != _as_stored(features, sidecar):
+            if self._append:
+                raise OutdatedError.of(self._path)
             cause = (
                 "another run gave the folder other features meanwhile; "
                 "run this again, and its records are held to those"

@@ -1,0 +1,130 @@
+"""Adds a stream to a stored output.
+
+The records are encoded without a lock. If another run has meanwhile changed what they had to fit,
+or the file that is being rewritten, the append starts again, and this time holds the lock.
+"""
+
+from collections import deque
+from dataclasses import replace
+from functools import partial
+
+from dscli.formats.base import Encoding
+from dscli.layouts.destination import Destination, OutdatedError, WrittenFile
+from dscli.layouts.files.destination import FileDestination
+from dscli.runtime.errors import TypeConflictError
+from dscli.runtime.origins import translate_errors
+from dscli.runtime.write_options import WriteOptions
+from dscli.schema.paths import leaves
+from dscli.schema.profile import Profile
+from dscli.schema.settling import needs_profile, settle
+from dscli.schema.types import Type
+from dscli.storage.commit import Commit
+from dscli.stream.holding import fit_step, held_to
+from dscli.stream.profiling import profile_rows, profile_stream
+from dscli.stream.stream import Epoch, Step, Stream
+from dscli.writing import writer
+from dscli.writing.append.files import AppendedFiles, reading, refuse_counted_name
+
+_SAMPLE = 1000
+_FEATURE = {"string": "bytes"}
+
+
+def append(stream: Stream, options: WriteOptions) -> list[WrittenFile]:
+    source = stream.source
+    stream = replace(stream, source=lambda epoch: source(epoch._replace(replay=True)))
+    commit = Commit(stream.settings.note)
+    with translate_errors():
+        try:
+            return _attempt(stream, options, commit)
+        except OutdatedError:
+            if stream.live:  # a slow pipe must not keep other writers waiting
+                deque(stream.batches(Epoch()), 0)
+        with commit.holding(filter(writer.is_folder, writer.output_folders(stream, options))):
+            try:
+                return _attempt(stream, options, commit)
+            except OutdatedError as error:
+                raise error.__cause__ or error from None
+
+
+def _checked(stream: Stream, options: WriteOptions) -> Destination:
+    refuse_counted_name(str(options.output))
+    destination = writer.checked_destination(stream, options)
+    is_files = isinstance(destination, FileDestination)
+    return AppendedFiles(stream, options) if is_files else destination
+
+
+def _attempt(stream: Stream, options: WriteOptions, commit: Commit) -> list[WrittenFile]:
+    destination = writer.prepared_destination(stream, options, commit, _checked)
+    if not isinstance(destination, AppendedFiles) or not destination.stored:
+        return writer.write_to(stream, destination, commit)
+    stream, old = replace(stream, ordered=destination.ordered), destination.stored.stream
+    assert old
+    if destination.format.keeps_loose and destination.unsettled_encoding(old):
+        destination.encode_stored = partial(_copying, destination)
+        return writer.write_to(stream, destination, commit)  # it stores no types
+
+    def write(profile: Profile | None) -> list[WrittenFile]:
+        encoded, encoding = _typed(stream, old, profile, destination)
+        return writer.write_encoded(encoded, encoding, destination, commit)
+
+    if _closed(old.schema).is_declared and not old.schema.is_loose:
+        return write(None)
+    if old.schema.is_loose and not destination.stored.is_rewritten:
+        # Examples without a sidecar. Only a misfit is a reason to read a large set to its end.
+        with reading(destination.stored):
+            sample = profile_rows(old.head(_SAMPLE), old.codec)
+        try:
+            return write(sample)
+        except TypeConflictError:
+            if sample.count < _SAMPLE:
+                raise
+    with reading(destination.stored):
+        whole = profile_stream(old, Epoch())
+    return write(whole)
+
+
+def _copying(destination: Destination, old: Stream) -> Step:
+    encoding = destination.unsettled_encoding(old)
+    assert encoding
+    return encoding.convert
+
+
+def _typed(
+    stream: Stream, old: Stream, seen: Profile | None, destination: AppendedFiles
+) -> tuple[Stream, Encoding]:
+    """`seen` is what the stored records look like, if they declare no type."""
+    limits = destination.limits()
+    stored = settle(old.schema, seen, limits) if seen else _closed(old.schema)
+    if seen and old.codec.wraps_scalars:  # a feature that holds only text may hold any bytes
+        stored = stored.map(lambda node: replace(node, kind=_FEATURE.get(node.kind, node.kind)))
+    held = held_to(stream, stored, float32=destination.options.float32)
+    if needs_profile(stored, limits):  # NumPy's text may have to get wider
+        stored = settle(stored, profile_stream(held, Epoch()), limits)
+        destination.encode_stored = lambda old: destination.encoding(old, stored).convert
+        return held, destination.encoding(held, stored)._replace(notes=())
+
+    def encode_stored(old: Stream) -> Step:
+        return (destination.unsettled_encoding(old) or destination.encoding(old, stored)).convert
+
+    destination.encode_stored = encode_stored
+    is_alike = stream.codec == old.codec and (stream.schema == old.schema or bool(seen))
+    if is_alike and (copy := destination.unsettled_encoding(stream)):
+        if not seen:
+            return stream, copy
+        if _has_kinds(stream, stored, destination):
+            check = fit_step(stream, stored, float32=False)
+            return stream.map(lambda rows: rows[: len(check(rows))]), copy
+    encoding = destination.unsettled_encoding(held) or destination.encoding(held, stored)
+    return held, encoding._replace(notes=())
+
+
+def _closed(schema: Type) -> Type:
+    return schema.map(lambda node: replace(node, open=False))
+
+
+def _has_kinds(stream: Stream, stored: Type, destination: Destination) -> bool:
+    """An integer fits a float, but must not be copied as it is."""
+    seen = profile_rows(stream.head(_SAMPLE), stream.codec)
+    own = settle(stream.schema, seen, replace(destination.limits(), lenient=True))
+    floats = {path for path, leaf in leaves(stored) if leaf.element.kind == "float32"}
+    return all((leaf.element.kind == "float32") == (path in floats) for path, leaf in leaves(own))

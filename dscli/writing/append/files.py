@@ -1,0 +1,169 @@
+"""The destination of -o with --append: each part's file grows or is rewritten, or its set grows."""
+
+import re
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+from dscli.formats.base import Encoding
+from dscli.layouts.destination import OutdatedError, Shard, WrittenFile, refuse_inputs
+from dscli.layouts.files.destination import FileDestination
+from dscli.runtime.errors import DscliError, TypeConflictError, UsageError
+from dscli.runtime.write_options import WriteOptions
+from dscli.storage.shard_names import renumbered, stored_sets, stored_shards
+from dscli.stream.stream import Batches, Step, Stream
+from dscli.writing.append.stored import Stored
+
+_ONE_SHARD = 2**63 - 1
+"""As --shard-records, which unlike --shards 1 needs no count ahead."""
+
+
+def refuse_counted_name(output: str) -> None:
+    shards = re.fullmatch(r"(.+)@(\d+)", output)
+    if shards and stored_shards(shards[1]):
+        raise UsageError(f"--append changes the number of shards; write -o {shards[1]}")
+
+
+@contextmanager
+def reading(stored: Stored) -> Iterator[None]:
+    """Another run's commit may be the cause of what goes wrong, which only the lock can tell."""
+    try:
+        yield
+    except DscliError as error:
+        raise OutdatedError.of(stored.name) from error
+
+
+class AppendedFiles(FileDestination):
+    def __init__(self, stream: Stream, options: WriteOptions) -> None:
+        super().__init__(stream, options)
+        self._told = self.format.name if self.format.variants else options.to or self.format.name
+        """A file tells its own variant, unless that is a type which it does not store."""
+        self._parts = self._find()
+        self._terms = list(map(_terms, self._parts))
+        refuse_inputs(stream, [entry.path for part in self._parts for entry in part.entries])
+        self.is_one_file = False  # its commit always needs the lock
+        self.encode_stored: Callable[[Stream], Step] | None = None
+        """For the records of a file that is rewritten."""
+        self._carried: dict[int, int] = {}
+        self._offsets: dict[str, int] = {}
+        self._choose_sharding()
+        filled = [part for part in self._parts if part.stream]
+        self.stored = next(iter(filled), None)
+        """One that tells the types and the form of all."""
+        for part in filled:
+            if _form(part) != _form(filled[0]):
+                cause = f"its types or form differ from those of {filled[0].name}"
+                raise TypeConflictError(f"{cause}; append to each on its own", file=part.name)
+        if self.stored:
+            self._take_form(self.stored)
+        is_ordered = any(part.stream and part.stream.ordered for part in filled)
+        self.ordered = stream.ordered or is_ordered
+        self._stream = replace(stream, ordered=self.ordered)
+
+    def _find(self) -> list[Stored]:
+        sets, settings = stored_sets(self._names), self._stream.settings
+        return [Stored(name, sets[name], self.format, self._told, settings) for name in self._names]
+
+    def _choose_sharding(self) -> None:
+        if any(part.is_set for part in self._parts) and not self.options.is_sharded:
+            self.options = replace(self.options, shard_records=_ONE_SHARD)
+        for part in self._parts if self.options.is_sharded else ():
+            if part.entries and not part.is_set:
+                cause = "it is one file, so --append cannot add shards to it; reshard it first"
+                raise UsageError(cause, file=part.name)
+
+    def _take_form(self, stored: Stored) -> None:
+        first, compress = stored.first, self.options.compress
+        method = first.source.compression
+        if compress not in (None, method or "none"):
+            cause = f"its compression is {method or 'none'}, so leave out --compress {compress}"
+            raise UsageError(cause, file=first.source.name)
+        self.compression = method
+        usual = self.format.variants[0] if self.format.variants else self.variant
+        if self.variant not in ("", first.header.variant or usual):
+            cause = f"it holds {first.info.format}, so leave out --to {self.options.to}"
+            raise UsageError(cause, file=first.source.name)
+        self.variant = self.variant or first.header.variant
+
+    def path(self, part: int, shard: int, total: int) -> str:
+        stored = self._parts[part]
+        if stored.is_set:
+            return renumbered(stored.entries[0].path, shard, total)
+        return super().path(part, shard, total)
+
+    def carried(self, part: int) -> Batches | None:
+        return self._carry(part) if self._parts[part].is_rewritten else None
+
+    def _carry(self, part: int) -> Batches:
+        stored, self._carried[part] = self._parts[part], 0
+        assert stored.stream and self.encode_stored
+        with (
+            reading(stored),
+            stored.stream.map(self.encode_stored(stored.stream)).open() as batches,
+        ):
+            for rows in batches:
+                self._carried[part] += len(rows)
+                yield rows
+        if warnings := stored.listener.warnings:
+            raise TypeConflictError(f"--append would have to rewrite it, but: {warnings[0]}")
+
+    def refresh(self) -> None:
+        for part, now in enumerate(self._find()):
+            before = self._parts[part]
+            if now.version != before.version:
+                if before.is_rewritten or _terms(now) != self._terms[part]:
+                    raise OutdatedError.of(now.name)
+                self._parts[part] = now
+        self._existing = self._found()
+
+    def joined(self, part: int, new: Sequence[Shard], encoding: Encoding) -> Sequence[Shard]:
+        stored = self._parts[part]
+        if not stored.stream:
+            return new
+        added = sum(file.records for file, _ in new) - self._carried.get(part, 0)
+        if added and stored.is_rewritten:
+            return new
+        old = [(file, file.path) for file in stored.files(counted=self.has_metadata(encoding))]
+        if not added:
+            return old
+        if stored.is_set:
+            return [*old, *new]
+        [(before, _)], [(piece, source)] = old, new
+        self._offsets[stored.name] = stored.entries[0].size or 0
+        checksum = before.first_checksum if before.records else piece.first_checksum
+        return [(piece._replace(records=before.records + added, first_checksum=checksum), source)]
+
+    def offsets(self) -> Mapping[str, int]:
+        return self._offsets
+
+    def _described(self, encoding: Encoding) -> Encoding:
+        """A sidecar speaks for the stored records too, so it claims nothing new about them."""
+        if not self.stored or not self.stored.stream:
+            return encoding
+        declared, is_typed = self.stored.declared, self.stored.stream.schema.is_declared
+        if is_typed and encoding.schema and (self.stored.is_rewritten or not declared):
+            return encoding
+        if declared:
+            return encoding._replace(variant=declared.variant, schema=declared.schema)
+        return encoding._replace(variant="", schema=None)
+
+    def has_metadata(self, encoding: Encoding) -> bool:
+        return super().has_metadata(self._described(encoding))
+
+    def metadata(
+        self, encoding: Encoding, written: Sequence[Sequence[WrittenFile]]
+    ) -> Mapping[str, bytes]:
+        return super().metadata(self._described(encoding), written)
+
+
+def _form(stored: Stored) -> Hashable:
+    assert stored.stream
+    first, declared = stored.first, stored.declared
+    return stored.stream.schema, first.header.variant, first.source.compression, bool(declared)
+
+
+def _terms(stored: Stored) -> Hashable:
+    """All that the staged files depend on."""
+    if not stored.stream:
+        return stored.is_set, bool(stored.entries)
+    return stored.is_set, stored.grows, stored.stream.ordered, _form(stored)

@@ -407,6 +407,7 @@ class Dataset:
         as_split: str | None = None,
         float32: bool = False,
         force: bool = False,
+        append: bool = False,
         **format_options: Any,
     ) -> list[str]:
         """Writes every file or none, and returns their paths. No `output` means stdout."""
@@ -423,6 +424,7 @@ class Dataset:
             as_split=as_split,
             float32=float32,
             force=force,
+            append=append,
             format_options=known_format_options(format_options, writing=True),
         )
         if float32 and not self._executor.stream.live:  # a pipe cannot be opened again

@@ -50,7 +50,10 @@ class Executor:
         return build(self.plan)
 
     def write(self, options: WriteOptions) -> list[str]:
-        from dscli.writing.writer import write
+        if options.append:
+            from dscli.writing.append import append as write
+        else:
+            from dscli.writing.writer import write
 
         stream = self.stream
         try:

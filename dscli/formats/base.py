@@ -192,6 +192,11 @@ class Format(ABC):
     def title(self) -> str:
         return self.name.upper()
 
+    @property
+    def grows(self) -> bool:
+        """Encoded rows can be added at a file's end."""
+        return self.framing is not None
+
     def detect(self, head: bytes, named: bool) -> Evidence:
         """`head` has at least 12 bytes, unless the file or its first line is shorter."""
         return Evidence.SURE if head.startswith(self.magics) else Evidence.NONE
@@ -229,6 +234,10 @@ class Format(ABC):
 
     def first_checksum(self, encoded: Rows) -> int | None:
         """For a sidecar to know its file by: what `describe` will find for these first rows."""
+        return None
+
+    def foreign_form(self, header: FileHeader) -> str | None:
+        """What a file is, if that is only read, so that --append would mix or change its form."""
         return None
 
     def file_names(self, path: str) -> Sequence[str]:

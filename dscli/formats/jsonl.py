@@ -84,6 +84,10 @@ class Jsonl(Format):
         limit = context.source.settings.max_record_size
         return salvaged(kernel.Salvager(context.number, limit, lines=True), context.chunks(), lost)
 
+    def foreign_form(self, header: FileHeader) -> str | None:
+        encoding, in_array = header.detail
+        return "one JSON array" if in_array else encoding and f"in {encoding.upper()}"
+
     def locked_bytes(self, codec: Codec) -> Converter:
         return kernel.end_line()
 

@@ -31,7 +31,7 @@ class Text(Format):
     variants = ("file",)
     unit = "line"
     read_options = TextOptions
-    is_text = keeps_loose = takes_any_text = True
+    is_text = keeps_loose = takes_any_text = grows = True
 
     def describe(self, source: Source, options: OpenOptions) -> FileHeader:
         encoding = encoding_of(source, options.own.encoding)
@@ -43,6 +43,9 @@ class Text(Format):
     def read(self, context: ReadContext) -> Batches:
         texts = as_utf8(context.chunks(), context.header.detail)
         return (_whole if context.header.variant else _lines)(texts, context)
+
+    def foreign_form(self, header: FileHeader) -> str | None:
+        return None if header.detail.startswith("utf-8") else f"in {header.detail.upper()}"
 
     def unsettled_encoding(self, stream: Stream, options: EncodeOptions) -> Encoding:
         if options.variant:

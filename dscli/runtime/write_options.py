@@ -51,6 +51,10 @@ class WriteOptions:
     ] = None
     float32: Annotated[bool, _option("--float32", "Round every float64 to float32.")] = False
     force: Annotated[bool, _option("--force", "Replace an existing output.")] = False
+    append: Annotated[
+        bool,
+        _option("--append", "Add to an existing file, shard set or split, in its stored types."),
+    ] = False
     format_options: Mapping[str, Any] = field(default_factory=dict)
     """The formats' own options that were given, by name."""
 
@@ -68,6 +72,10 @@ class WriteOptions:
             raise UsageError("-o is empty")
         if self.to_stdout and (self.is_sharded or self.tfds is not None or self.force):
             raise UsageError("--shards, --shard-size, --shard-records, --tfds and --force need -o")
+        if self.append and self.to_stdout:
+            raise UsageError("--append needs -o")
+        if self.append and self.force:
+            raise UsageError("--append keeps an output and --force replaces it; choose one")
         if self.as_split is not None and self.tfds is None:
             raise UsageError("--as-split needs --tfds")
 

@@ -159,7 +159,8 @@ class Type:
         logical = stored_logical(text, kind) if text else of_hints(kind, hints)
         even, is_open, optional = (bool(plain.get(flag)) for flag in ("even", "open", "optional"))
         node = Type(kind, tuple(children.items()), length, even, is_open, optional, (), logical)
-        return node.with_hints(**{**hints, "arrow": None})
+        # Arrow metadata keeps `rounded`, which was meant only for the run that wrote it.
+        return node.with_hints(**{**hints, "arrow": None, "rounded": None})
 
 
 LOOSE = Type("loose", optional=True)

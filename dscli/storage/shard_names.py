@@ -62,6 +62,14 @@ def stored_shards(name: str, total: int | None = None) -> list[Entry]:
     ]
 
 
+def renumbered(first: str, position: int, total: int) -> str:
+    """A shard's name in the style of the `first` of its set, which may count from 1."""
+    match = _SHARD.fullmatch(first)
+    assert match
+    width = max(len(match[2]), len(str(total))) if len(match[2]) > 1 else 1
+    return f"{match[1]}-{int(match[2]) + position:0{width}}-of-{total:0{width}}{match[4]}"
+
+
 def shard_path(path: str, number: int, total: int, *, after_suffix: bool) -> str:
     """TFRecord shards are numbered `after_suffix`, as TensorFlow's are."""
     plain, compressed = split_suffix(path)

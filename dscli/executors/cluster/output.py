@@ -33,6 +33,8 @@ from dscli.writing.writer import (
 def write(options: WriteOptions, dispatcher: Dispatcher) -> list[WrittenFile]:
     if options.to_stdout:
         raise UsageError("with --cluster, records never reach this machine; name an output with -o")
+    if options.append:
+        raise UsageError("--append cannot run on a cluster; write new files, and append those")
     if options.shard_size:
         raise UsageError("--shard-size cannot run on a cluster; use --shards or --shard-records")
     commit = Commit(dispatcher.phases.settings.note)

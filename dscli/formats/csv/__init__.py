@@ -28,6 +28,16 @@ class Csv(Format):
 
         return describe(source, options, self.delimiter)
 
+    def foreign_form(self, header: FileHeader) -> str | None:
+        encoding, dialect = header.detail.encoding, header.detail.dialect
+        forms = {
+            f"in {encoding.upper()}": not encoding.startswith("utf-8"),
+            f"separated by {dialect.delimiter!r}": dialect.delimiter != self.delimiter,
+            "a table without a header": dialect.names and not dialect.skip,
+            "a table under a title": dialect.skip > 1 + "".join(dialect.names).count("\n"),
+        }
+        return next((form for form, applies in forms.items() if applies), None)
+
     def encoding(self, stream: Stream, schema: Type, options: EncodeOptions) -> Encoding:
         from dscli.formats.csv.writing import encoding
 

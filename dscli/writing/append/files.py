@@ -140,10 +140,9 @@ class AppendedFiles(FileDestination):
         """A sidecar speaks for the stored records too, so it claims nothing new about them."""
         if not self.stored or not self.stored.stream:
             return encoding
-        declared, is_typed = self.stored.declared, self.stored.stream.schema.is_declared
-        if is_typed and encoding.schema and (self.stored.is_rewritten or not declared):
+        if self.stored.is_rewritten and not self.stored.stream.schema.is_loose:
             return encoding
-        if declared:
+        if declared := self.stored.declared:
             return encoding._replace(variant=declared.variant, schema=declared.schema)
         return encoding._replace(variant="", schema=None)
 

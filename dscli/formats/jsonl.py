@@ -74,7 +74,8 @@ class Jsonl(Format):
             raise
         except Fault as fault:
             name = split_suffix(source.name)[0].lower()
-            if not name.endswith(self.suffixes) and source.head(1).lstrip()[:1] not in b"{[":
+            openers = b"{" if scanner.line == 1 else b"{["  # a log's lines start with [ too
+            if not name.endswith(self.suffixes) and source.head(1).lstrip()[:1] not in openers:
                 fault.message += f"; {TEXT_ADVICE}"
             raise
 

@@ -91,19 +91,11 @@ def test_every_spelling_gives_the_same_records(name):
         (["1", "na", "#N/A", "NULL", "None", " "], [1, *[None] * 5], "read as null"),
         (["1", "-inf"], [1, float("-inf")], ""),
         ([str(2**64 - 1), str(-(2**63))], [2**64 - 1, -(2**63)], ""),
+        (["1", "\u22122"], [1, -2], ""),
+        *((["1", odd], ["1", odd], "") for odd in ("007", "+49301", "0x1F", str(2**64), "true")),
         *(
-            (["1", odd], ["1", odd], "")
-            for odd in (
-                "007",
-                "+49301",
-                "0x1F",
-                str(2**64),
-                "2024-01-02",
-                "true",
-                "1\n2",
-                "\u0661",
-                " a ",
-            )
+            (["1", odd], ["1", odd], "line 3: column 'x' is text because of")
+            for odd in ("2024-01-02", "1\n2", "\u0661", " a ")
         ),
         (["NA", "None"], ["NA", "None"], ""),
         (["Nan", "Inf"], ["Nan", "Inf"], ""),
@@ -124,6 +116,7 @@ def test_the_type_of_a_column(cells, values, said):
         (["12,5", "1.5"], "", ["12,5", "1.5"]),
         (["6,718", "1.234,5", "1.000"], "--decimal ,", [6.718, 1234.5, 1000]),
         (["6,718", "1,234.5"], "--decimal .", [6718, 1234.5]),
+        (["1 200,5", "1\u202f000"], "--decimal ,", [1200.5, 1000]),
         (["1", "?", "-"], "--null ? --null -", [1, None, None]),
         (["NA", "?", "1"], "--null ?", ["NA", None, "1"]),
         (["007", "+49", "0x1F", "NA", "6,718"], "--cast x=int64", [7, 49, 31, None, 6718]),
@@ -409,3 +402,24 @@ def test_types_come_back_with_the_sidecar(inline):
 def test_records_that_no_row_holds(inline, record):
     inline.jsonl("in.jsonl", [record])
     inline("concat in.jsonl -o a.csv", code=4)
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        ("a,b\n1,x\n2,y\n#DIV/0!,z\n", "a.csv: line 4: column 'a' is text because of '#DIV/0!'"),
+        ("a,b\n$1.50,x\n$2,y\n", "line 2: column 'a' is text because of '$1.50'"),
+        ("a,b\n(8.5),x\n", "because of '(8.5)'"),
+        ("a;b\n1 200;x\n", "with --decimal . or , a space may group thousands"),
+        ("a,b\nkg,\n1,x\n2,y\n", "--skip-rows is for a header of several lines"),
+        ("a,b\nx,1\ny,2\nTotal,3\n", "line 4 looks like a row of totals"),
+        ("a,b,\nx,1,\n", "makes the empty column 'c2'"),
+        ("a, b\nx, y\n", "a space follows each delimiter"),
+        ("a;b\n1,5;1.200\n", "warning: read the points of column 'b' as decimal marks"),
+        ("a,b,c,d\n1,1,1,1\nw,x,y,z\n", "also makes text of column 'd'"),
+        ("a,b\n2024-01-02,x\n31.01.2024,1\n1.2.3,y\n", ""),
+    ],
+)
+def test_what_may_have_been_meant_otherwise_is_told(content, said):
+    stderr = read(content).stderr
+    assert said in stderr if said else not stderr

@@ -9,8 +9,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dscli.schema.types import LOOSE, Type
-
 Kind = Literal["text", "bool", "number", "decimal comma"]
 
 
@@ -69,6 +67,15 @@ _PATTERNS = {
 }
 _JSON_NUMBER = rf"-?({_SHORT}|{_WHOLE}(\.\d+{_POWER}?|{_POWER}))"
 _SPACES = " \t\u00a0"
+_GAP = "[ '\u00a0\u202f]"
+_SPACE_GROUPS = rf"-?{_GROUP}({_GAP}\d{{3}})+([.,]\d*)?"
+_NO_WORD = "|".join([*_PATTERNS.values(), r"[-+]?\d+|0[xX][0-9a-fA-F]+"])
+_DIGITS = "[0-9\uff10-\uff19]+"
+# As a spreadsheet shows a number: $5, 5%, (5), 5- or 5 000.
+_DRESSED = (
+    rf"[-(]?[$€£¥₹]? ?-?({_DIGITS}|{_GROUP}(({_GAP}|[.,])\d{{3}})+)"
+    f"([.,\uff0e]{_DIGITS})?[-)]?{_GAP}?[$€£¥₹%]?"
+)
 
 
 class Rules(NamedTuple):
@@ -132,10 +139,7 @@ def _bytes_of(column: pa.Array) -> bytes:
 
 
 def _sorts(column: pa.Array, rules: Rules) -> Seen:
-    cells, seen = (
-        _with_point(pc.utf8_trim(column.drop_null(), _SPACES), rules.decimal),
-        Seen.NOTHING,
-    )
+    cells, seen = _with_point(_trimmed(column.drop_null()), rules.decimal), Seen.NOTHING
     for sort, pattern in _PATTERNS.items():
         if not len(cells):
             return seen
@@ -151,12 +155,19 @@ def _sorts(column: pa.Array, rules: Rules) -> Seen:
     return seen | Seen.INTEGER if least >= -(2**63) and most < 2**64 else Seen.TEXT
 
 
+def _trimmed(cells: pa.Array) -> pa.Array:
+    """Typeset text has a minus sign of its own."""
+    return pc.replace_substring(pc.utf8_trim(cells, _SPACES), "\u2212", "-")
+
+
 def _with_point(cells: pa.Array, decimal: str | None) -> pa.Array:
     """Numbers lose their groups, and a decimal comma changes places with the point."""
     if decimal is None:
         return cells
     pattern, group = (_POINT_GROUPS, ".") if decimal == "," else (_COMMA_GROUPS, ",")
     cells = pc.if_else(_matching(cells, pattern), pc.replace_substring(cells, group, ""), cells)
+    if pc.any(is_spaced := _matching(cells, _SPACE_GROUPS)).as_py():
+        cells = pc.if_else(is_spaced, pc.replace_substring_regex(cells, _GAP, ""), cells)
     # What still has the other mark is no number.
     cells = pc.replace_substring(cells, group, "?")
     return pc.replace_substring(cells, ",", ".") if decimal == "," else cells
@@ -184,8 +195,7 @@ def booleans(column: pa.Array) -> pa.Array:
 
 def numbers(column: pa.Array, decimal: str | None, null_words: bool = True) -> pa.Array:
     """As JSON text, with every digit that was written. What is no number stays none."""
-    cells = pc.utf8_trim(column, _SPACES)
-    cells = _without(cells, f"|{_PATTERNS[Seen.NULL_WORD]}" if null_words else "")
+    cells = _without(_trimmed(column), f"|{_PATTERNS[Seen.NULL_WORD]}" if null_words else "")
     cells = _with_point(cells, decimal)
     if all_match([cells], _JSON_NUMBER):
         return cells
@@ -223,18 +233,12 @@ def parsed(
     return pa.array(texts, cells.type), len(cells)
 
 
-def as_text(column: pa.Array, seen: Seen, rules: Rules) -> pa.Array:
-    """The cells of a column of text as they are, and any others as JSON."""
-    kind = kind_of(seen)
-    if kind == "text" or Seen.UNUSUAL not in seen:
-        return column
-    if kind == "bool":
-        return booleans(column)
-    return numbers(column, "," if kind == "decimal comma" else rules.decimal, rules.null_words)
-
-
-def type_of(seen: Seen) -> Type:
-    """Numbers are loose, as JSON's are."""
-    kind = {"text": "string", "bool": "bool"}.get(kind_of(seen) or "")
-    may_lack = Seen.NULL if kind == "string" else Seen.NULL | Seen.BLANK
-    return Type(kind, optional=bool(seen & may_lack)) if kind else LOOSE
+def first_word(column: pa.Array, rules: Rules) -> tuple[int, bool] | None:
+    """The first cell that is no number, code or null, and whether it stands among numbers."""
+    cells = _with_point(_trimmed(column), rules.decimal)
+    is_word = pc.invert(_matching(cells, _NO_WORD))
+    if not len(words := column.filter(is_word)):
+        return None
+    plain = pc.sum(_matching(cells, r"[-+]?[\d.,]+")).as_py()
+    among_numbers = plain >= len(words) or pc.all(_matching(words, _DRESSED)).as_py()
+    return pc.index(is_word, True).as_py(), among_numbers

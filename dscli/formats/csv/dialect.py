@@ -31,6 +31,7 @@ class Dialect(NamedTuple):
     """A quote may not stand within a cell that is not quoted."""
     keeps_blank_rows: bool = False
     notes: tuple[str, ...] = ()
+    ends_unnamed: bool = False
 
 
 class _Row(NamedTuple):
@@ -128,10 +129,14 @@ def find_dialect(lines: list[str], options: CsvReading, usual: str) -> Dialect:
         notes.append(
             f"--columns replaces the header ({_shown(first.cells)}); --no-header keeps it as a row"
         )
+    named = first.cells[1:] if has_header and not options.columns else []
+    if named and all(cell.startswith(" ") for cell in named):
+        notes.append("a space follows each delimiter; numbers and names lose it, and text keeps it")
     is_bare = not (has_header or options.columns) and options.header is None
     names = _names(first, has_header, options.columns)
     skip = first.last_line if has_header else skip
-    return Dialect(table.delimiter, quote, names, skip, is_bare, notes=tuple(notes))
+    dialect = Dialect(table.delimiter, quote, names, skip, is_bare, notes=tuple(notes))
+    return dialect._replace(ends_unnamed=bool(named) and not named[-1].strip())
 
 
 def _rows(lines: list[str], skip: int, delimiter: str, quote: str | None) -> list[_Row]:

@@ -12,20 +12,20 @@ import pyarrow as pa
 from dscli import kernel
 from dscli.formats.base import FileHeader, OpenOptions, ReadContext
 from dscli.formats.csv import declared
-from dscli.formats.csv.cells import Seen, as_text, kind_of, numbers, observe, parsed, type_of
+from dscli.formats.csv.cells import Seen, kind_of, observe
+from dscli.formats.csv.columns import STRING, column_type, is_text, typed
+from dscli.formats.csv.remarks import remark_on_types
 from dscli.formats.csv.splitting import Cells, Positions
-from dscli.formats.csv.survey import remark, survey
+from dscli.formats.csv.survey import survey
 from dscli.formats.csv.table import Table, open_table
 from dscli.kernel import IDENTITY, Fault
 from dscli.runtime.errors import TypeConflictError
 from dscli.runtime.text import counted, shortened
 from dscli.schema.nodes import plain_node
-from dscli.schema.types import BARE_NAME, INTEGERS, LOOSE, NUMERIC, TEXT, Type, struct
+from dscli.schema.types import BARE_NAME, LOOSE, Type, struct
 from dscli.storage.source import Source
 from dscli.stream.codec import VALUES
 from dscli.stream.stream import Batches, rows_before_error
-
-_STRING, _JSON = Type("string"), Type("json")
 
 
 class Columns(NamedTuple):
@@ -66,35 +66,22 @@ def describe(source: Source, options: OpenOptions, delimiter: str) -> FileHeader
 
 def _survey(headers: Sequence[FileHeader], streamed: bool) -> list[FileHeader]:
     surveyed = survey([header.detail for header in headers], streamed)
-    for table in {table.dialect.names: table for table, _ in surveyed}.values():
-        remark(table, table.seen)
     return [
         header._replace(schema=_schema(table), records=records, detail=table, survey=None)
         for header, (table, records) in zip(headers, surveyed, strict=True)
     ]
 
 
-def _is_text(wanted: Type) -> bool:
-    return wanted.kind in TEXT or bool(wanted.logical)
-
-
 def _parses(table: Table) -> set[str]:
-    return {name for name, wanted in table.cast.items() if not _is_text(wanted)}
+    return {name for name, wanted in table.cast.items() if not is_text(wanted)}
 
 
 def _schema(table: Table) -> Type:
     fields = {}
     for name, seen in zip(table.dialect.names, table.seen, strict=True):
         seen = seen if table.is_surveyed else seen | Seen.NULL
-        if wanted := table.cast.get(name):
-            may_lack = (
-                bool(seen & (Seen.NULL | Seen.BLANK | Seen.NULL_WORD))
-                if wanted.logical
-                else Seen.NULL in seen
-            )
-            fields[name] = Type("string", optional=may_lack) if _is_text(wanted) else LOOSE
-        elif name not in table.unwanted:
-            fields[name] = type_of(seen)
+        if name not in table.unwanted:
+            fields[name] = column_type(seen, table.cast.get(name))
     return fields[BARE_NAME] if table.dialect.is_bare else struct(fields)
 
 
@@ -128,7 +115,7 @@ def column_batches(table: Table, context: ReadContext) -> Generator[Columns, Non
         sound, error = _contradiction(table, cells, seen)
         cells = _head(cells, sound)
         before, seen[:] = list(seen), observe(cells.columns, seen, table.rules)
-        remark(table, seen, before)
+        remark_on_types(table, seen, before)
         columns = _typed(table, cells, seen)
         return columns._replace(error=columns.error or error)
 
@@ -184,43 +171,18 @@ def _typed(table: Table, cells: Cells, seen: Sequence[Seen]) -> Columns:
     for at, (name, column) in enumerate(zip(table.dialect.names, cells.columns, strict=True)):
         if name in table.unwanted:
             continue
-        leaf, wanted = _JSON, table.cast.get(name)
+        wanted = table.cast.get(name)
         if table.declared:
             column, leaf = declared.restore(column, stored[name], table.declared)
-            wanted = wanted if wanted and leaf == _STRING and not _is_text(wanted) else None
+            if not (wanted and leaf == STRING and not is_text(wanted)):
+                arrays[name], types[name] = column, leaf
+                continue
         found = seen[at] if seen else Seen.NOTHING
-        if wanted and wanted.logical and wanted.kind == "string":
-            column, leaf = (
-                numbers(column, _decimal(table, found, wanted), table.rules.null_words),
-                _STRING,
-            )
-        elif wanted and _is_text(wanted):
-            leaf = _STRING
-        elif wanted and wanted.kind in NUMERIC:
-            decimal, leaf = _decimal(table, found, wanted), _JSON
-            column, count = parsed(column, wanted.kind, decimal, table.rules.null_words)
-            if count < sound:
-                advice = "; see --decimal" * ("," in cells.columns[at][count].as_py())
-                sound, error = (
-                    count,
-                    _cell_error(table, cells, at, count, f"is no {wanted}{advice}"),
-                )
-        elif wanted:
-            leaf = _JSON
-        elif not table.declared:
-            column = as_text(column, found, table.rules)
-            leaf = _STRING if kind_of(found) == "text" else _JSON
-        arrays[name], types[name] = column, leaf
+        arrays[name], types[name], misfit = typed(column, found, table.rules, wanted)
+        if misfit is not None and misfit < sound:
+            advice = "; see --decimal" * ("," in column[misfit].as_py())
+            sound, error = misfit, _cell_error(table, cells, at, misfit, f"is no {wanted}{advice}")
     return Columns(arrays, types, cells.lines[:sound], cells.blank, error)
-
-
-def _decimal(table: Table, seen: Seen, wanted: Type) -> str | None:
-    """The mark of a column that is known to hold numbers."""
-    if table.rules.decimal:
-        return table.rules.decimal
-    if seen & (Seen.COMMA | Seen.POINT_GROUPS):
-        return ","
-    return "." if Seen.COMMA_GROUPS in seen or wanted.kind in INTEGERS else None
 
 
 def _to_rows(columns: Columns, table: Table, source: int, index: int) -> Batches:

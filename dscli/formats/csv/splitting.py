@@ -17,7 +17,7 @@ from dscli.formats.csv.dialect import Dialect
 from dscli.formats.decoding import placed
 from dscli.formats.text import too_large
 from dscli.runtime.errors import DataError
-from dscli.runtime.text import counted
+from dscli.runtime.text import counted, shortened
 from dscli.storage.source import Source
 
 _LF, _CR = b"\n\r"
@@ -179,7 +179,8 @@ def split(block: Block, dialect: Dialect) -> Cells:
     sound, width = ragged[0].number - 1, len(dialect.names)
     cause = (
         f"the row has {counted(ragged[0].actual_columns, 'cell')}, but the table has "
-        f"{counted(width, 'column')} (see --delimiter, --quote and --skip-rows)"
+        f"{counted(width, 'column')}: {shortened(ragged[0].text, 60)!r}; "
+        "see --delimiter, --quote and --skip-rows"
     )
     error_in_row = RowError.at(int(block.lines[sound]), cause)
     block = block.head(sound)

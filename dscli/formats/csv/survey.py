@@ -1,10 +1,18 @@
 """Types the columns of all CSV inputs together, by a pass over their cells."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from dscli.formats.csv.cells import DOUBTFUL, NULL_WORDS, Seen, kind_of, observe
+from dscli.formats.csv.cells import Seen, observe
+from dscli.formats.csv.remarks import (
+    Word,
+    remark_on_total,
+    remark_on_types,
+    remark_on_words,
+    total_in,
+    words_in,
+)
 from dscli.formats.csv.splitting import Cells
 from dscli.formats.csv.table import Table, first_chunks
 from dscli.runtime.errors import DataError
@@ -18,6 +26,8 @@ class Findings(NamedTuple):
     seen: tuple[Seen, ...]
     records: int | None
     """None if the pass did not reach the end."""
+    words: dict[str, Word]
+    total_line: int = 0
 
 
 _remembered: dict[Hashable, Findings] = {}
@@ -32,20 +42,21 @@ def survey(tables: Sequence[Table], streamed: bool) -> list[tuple[Table, int | N
         for table in tables
     ]
     together: dict[str, Seen] = {}
+    words: dict[str, Word] = {}
+    surveyed = []
     for table, each in zip(tables, found, strict=True):
+        words = each.words | words
         for name, seen in zip(table.dialect.names, each.seen, strict=True):
             together[name] = together.get(name, Seen.NOTHING) | seen
-    return [
-        (
-            replace(
-                table,
-                seen=tuple(together[name] for name in table.dialect.names),
-                is_surveyed=each.records is not None,
-            ),
-            each.records,
-        )
-        for table, each in zip(tables, found, strict=True)
-    ]
+    for table, each in zip(tables, found, strict=True):
+        every = tuple(together[name] for name in table.dialect.names)
+        surveyed.append(replace(table, seen=every, is_surveyed=each.records is not None))
+        if each.total_line:
+            remark_on_total(table, each.total_line)
+    for table in {table.dialect.names: table for table in surveyed}.values():
+        remark_on_types(table, table.seen)
+        remark_on_words(table, words)
+    return [(table, each.records) for table, each in zip(surveyed, found, strict=True)]
 
 
 def _findings(table: Table, limit: int | None) -> Findings:
@@ -61,45 +72,25 @@ def _findings(table: Table, limit: int | None) -> Findings:
 
 
 def _look(table: Table, limit: int | None) -> Findings:
-    seen = [Seen.TEXT if name in table.unwanted else Seen.NOTHING for name in table.dialect.names]
-    count = 0
+    names = table.dialect.names
+    seen = [Seen.TEXT if name in table.unwanted else Seen.NOTHING for name in names]
+    count, total_line, words = 0, 0, dict[str, Word]()
 
-    def work(cells: Cells) -> tuple[list[Seen], int]:
-        return observe(cells.columns, seen, table.rules), len(cells.lines)
+    def work(cells: Cells) -> tuple[list[Seen], int, dict[str, Word], int]:
+        before = seen  # of some of the blocks above this one, which saves work
+        after = observe(cells.columns, before, table.rules)
+        return after, len(cells.lines), words_in(table, cells, before, after), total_in(cells)
 
     try:
-        for more, rows in table.each_block(first_chunks(table.source, limit), work):
-            seen = [old | new for old, new in zip(seen, more, strict=True)]
-            count += rows
+        for more, rows, new, total in table.each_block(first_chunks(table.source, limit), work):
+            # Once a column is text, what a thread saw in it by chance must not count.
+            texts = {name for name, old in zip(names, seen, strict=True) if Seen.TEXT in old}
+            words |= {name: word for name, word in new.items() if name not in texts}
+            seen = [
+                old | (each & Seen.NULL if Seen.TEXT in old else each)
+                for old, each in zip(seen, more, strict=True)
+            ]
+            count, total_line = count + rows, total if rows else total_line
     except DataError:  # reading reports it, after the rows above it
-        return Findings(tuple(seen), None)
-    return Findings(tuple(seen), count)
-
-
-def remark(table: Table, seen: Sequence[Seen], before: Sequence[Seen] | None = None) -> None:
-    """Tells what is new since `before`. Every input has the same to tell, so it names none."""
-    settings, names = table.source.settings, table.dialect.names
-
-    def columns(flags: Seen, kinds: tuple[str, ...], unless: Seen = Seen.NOTHING) -> str:
-        def found() -> Iterator[str]:
-            for at, name in enumerate(names):
-                is_new = seen[at] & flags and not (before and before[at] & flags)
-                is_free = name not in table.cast and not seen[at] & unless
-                if is_new and is_free and kind_of(seen[at]) in kinds:
-                    yield repr(name)
-
-        chosen = list(found())
-        listed = ", ".join(chosen[:3]) + f" and {len(chosen) - 3} more" * (len(chosen) > 3)
-        return listed and f"column{'s' * (len(chosen) > 1)} {listed}"
-
-    words = Seen.TEXT | Seen.BOOL
-    if named := columns(Seen.NULL_WORD, ("number", "decimal comma")):
-        settings.note(
-            f"among the numbers of {named}, {', '.join(NULL_WORDS[:-1])} and {NULL_WORDS[-1]} "
-            "are read as null; --null TEXT names the only such text"
-        )
-    advice = "--decimal . reads 6,718 as 6718, and --decimal , as 6.718"
-    if named := columns(DOUBTFUL, ("text",), words):
-        settings.warn(f"kept {named} as text, since a mark may group thousands or not: {advice}")
-    if named := columns(Seen.COMMA, ("text",), words | DOUBTFUL):
-        settings.note(f"kept {named} as text; --decimal , reads 12,5 as a number")
+        return Findings(tuple(seen), None, words)
+    return Findings(tuple(seen), count, words, total_line)

@@ -1,0 +1,65 @@
+"""Gives one column of text its type: the one that its cells show, or the one that is `wanted`."""
+
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from dscli.formats.csv.cells import Rules, Seen, booleans, kind_of, numbers, parsed
+from dscli.schema.types import INTEGERS, LOOSE, NUMERIC, TEXT, Type
+
+STRING, JSON = Type("string"), Type("json")
+
+
+class Column(NamedTuple):
+    cells: pa.Array
+    holds: Type
+    """STRING, or JSON text, in which a number keeps its digits."""
+    first_misfit: int | None = None
+
+
+def is_text(wanted: Type) -> bool:
+    """Such a cast takes the cell's text."""
+    return wanted.kind in TEXT or bool(wanted.logical)
+
+
+def column_type(seen: Seen, wanted: Type | None) -> Type:
+    """Before any cast. Numbers are loose, as JSON's are."""
+    if wanted:
+        absent = Seen.NULL | Seen.BLANK | Seen.NULL_WORD if wanted.logical else Seen.NULL
+        return Type("string", optional=bool(seen & absent)) if is_text(wanted) else LOOSE
+    kind = {"text": "string", "bool": "bool"}.get(kind_of(seen) or "")
+    absent = Seen.NULL if kind == "string" else Seen.NULL | Seen.BLANK
+    return Type(kind, optional=bool(seen & absent)) if kind else LOOSE
+
+
+def typed(cells: pa.Array, seen: Seen, rules: Rules, wanted: Type | None) -> Column:
+    if not wanted:
+        return _as_seen(cells, seen, rules)
+    if wanted.logical and wanted.kind == "string":
+        return Column(numbers(cells, _decimal(seen, rules, wanted), rules.null_words), STRING)
+    if is_text(wanted):
+        return Column(cells, STRING)
+    if wanted.kind not in NUMERIC:
+        return Column(cells, JSON)
+    cells, sound = parsed(cells, wanted.kind, _decimal(seen, rules, wanted), rules.null_words)
+    return Column(cells, JSON, sound if sound < len(cells) else None)
+
+
+def _as_seen(cells: pa.Array, seen: Seen, rules: Rules) -> Column:
+    if (kind := kind_of(seen)) == "text":
+        return Column(cells, STRING)
+    if Seen.UNUSUAL not in seen:
+        return Column(cells, JSON)
+    if kind == "bool":
+        return Column(booleans(cells), JSON)
+    decimal = "," if kind == "decimal comma" else rules.decimal
+    return Column(numbers(cells, decimal, rules.null_words), JSON)
+
+
+def _decimal(seen: Seen, rules: Rules, wanted: Type) -> str | None:
+    """The mark of a column that is known to hold numbers."""
+    if rules.decimal:
+        return rules.decimal
+    if seen & (Seen.COMMA | Seen.POINT_GROUPS):
+        return ","
+    return "." if Seen.COMMA_GROUPS in seen or wanted.kind in INTEGERS else None

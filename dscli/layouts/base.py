@@ -26,6 +26,10 @@ class Layout(ABC):
         `listed` is what stands directly in it. No data file is opened.
         """
 
+    def remark_on_glob(self, pattern: str, matches: Sequence[Entry], search: Search) -> None:
+        """Says what is lost by reaching past such a folder to its files."""
+        return
+
     def has_splits(self, folder: str) -> bool:
         """Whether it is this layout's folder, and --split is meant for it."""
         return False

@@ -2,9 +2,10 @@
 
 from dscli.layouts.base import Layout
 from dscli.layouts.files import Files
+from dscli.layouts.hive import Hive
 from dscli.layouts.tfds import Tfds
 
-LAYOUTS: list[Layout] = [Tfds(), Files()]
+LAYOUTS: list[Layout] = [Tfds(), Hive(), Files()]
 
 
 def register(layout: Layout) -> None:

@@ -1,11 +1,11 @@
 """What a layout finds: files, what is declared about them, and slices of their records."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from dscli.formats.base import Format
+from dscli.formats.base import FileHeader, Format
 from dscli.runtime.errors import ExpectationError
 from dscli.runtime.origins import sidecar_advice
 from dscli.schema.types import Type
@@ -46,6 +46,8 @@ class DataFile(NamedTuple):
     declared: FileMetadata | None = None
     format: Format | None = None
     """Given by a layout that knows how to read the file, so that it is not detected."""
+    add_columns: Callable[[FileHeader, Mapping[str, Type]], FileHeader] | None = None
+    """Gives its records more fields, in the codec and the type. It is told of their casts."""
 
 
 class FileSlice(NamedTuple):

@@ -90,8 +90,11 @@ def unify_inputs(
         return UnifiedInputs(first.codec, first.schema, shared=shaped[first])
     schema = common_type([(kind.example, shaped[kind].schema) for kind in kinds], options)
     if (schema.kind == "loose" or schema.open) and not options.union:
+        # Partitions differ only in their values, so the first speaks for them all.
+        sorts = {(kind.codec.name, kind.schema, kind.name): kind for kind in reversed(kinds)}
+        firsts = sorted(sorts.values(), key=kinds.index)
         _require_same_names(
-            {kind: _names(kind, shaped[kind].convert) - set(options.fill) for kind in kinds}
+            {kind: _names(kind, shaped[kind].convert) - set(options.fill) for kind in firsts}
         )
     schema = allow_missing(schema, list(options.fill))
     advice = " (--union lets the inputs' fields differ)"

@@ -106,6 +106,8 @@ def _find(text: str, search: Search) -> list[FileSlice] | None:
     if shards and (members := stored_shards(shards[1], int(shards[2]))):
         return whole_sets(members, search)
     if _GLOB.search(text) and (matches := in_natural_order(store.glob(text))):
+        for layout in LAYOUTS:
+            layout.remark_on_glob(text, matches, search)
         if files := picked((entry for entry in matches if entry.kind != "folder"), search):
             return files
         if folders := [entry.path for entry in matches if entry.kind == "folder"]:

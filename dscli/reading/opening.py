@@ -1,7 +1,7 @@
 """Opens one file: finds what it holds, and reads a slice of it against what was declared."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -36,6 +36,13 @@ class OpenFile(NamedTuple):
     info: InputFile
     convert: Converter = IDENTITY
     """From the file's rows to the stream's."""
+    cast: Mapping[str, Type] = {}
+
+    @property
+    def content(self) -> FileHeader:
+        """The header, with any columns that its folder adds."""
+        add = self.file.add_columns
+        return add(self.header, self.cast) if add else self.header
 
     def input_type(self, past_damage: bool = False) -> InputType:
         def sample() -> Batches:
@@ -43,7 +50,8 @@ class OpenFile(NamedTuple):
                 return self.salvage(lambda damage: None, keep=True)
             return self.read(FileSlice(self.file), 1 << 16, keep=True, check=False, capped=False)
 
-        codec, schema, is_empty = self.header.codec, self.header.schema, self.header.is_empty
+        content = self.content
+        codec, schema, is_empty = content.codec, content.schema, content.is_empty
         return InputType(codec, schema, self.file.name, is_empty, self.source.name, sample)
 
     def count_of(self, wanted: FileSlice, check: bool) -> int | None:
@@ -120,7 +128,8 @@ def open_file(
     schema = declared.schema if declared else None
     own = own_options(format, options.format_options, writing=False)
     past_damage = repairing or on_fault is not None
-    wanted, cast = _wanted(file, options), _cast(file, options) if format.takes_any_text else {}
+    wanted = _wanted(file, options)
+    cast = _cast(file, options) if format.takes_any_text or file.add_columns else {}
     asked = OpenOptions(variant, file.member, schema, past_damage, own, wanted, cast)
     with unchanged(file.entry):
         header = _describe(format, source, asked)
@@ -134,7 +143,7 @@ def open_file(
     number = source_number(SourceName(source.name, format.unit, sidecar))
     name = f"{format.name}:{header.variant}" if header.variant else format.name
     info = InputFile(source.name, name, source.compression, file.entry.size, number)
-    return OpenFile(file, source, format, header, info)
+    return OpenFile(file, source, format, header, info, cast=cast)
 
 
 def _wanted(file: DataFile, options: ReadOptions) -> tuple[str, ...] | None:

@@ -21,7 +21,7 @@ def repaired(
     """Each damaged range is noted, and given to `lost`, once however often the stream is read."""
     opened = open_file(file, options, settings, repairing=True)
     require_formats([opened], options, settings)
-    header, live = opened.header, opened.source.live
+    header, live = opened.content, opened.source.live
     log = _Log(opened, settings, lost)
     decoder = header.codec.decoder()
 

@@ -44,7 +44,7 @@ class FileCheck:
             self.take(open_file(file, options, settings, findings.add), options)
 
     def take(self, opened: OpenFile, options: ReadOptions) -> None:
-        header = opened.header
+        header = opened.content
         self.shaped = shape_input(header.codec, header.schema, self.file.name, options)
         self.opened = opened
 

@@ -72,6 +72,7 @@ docs: $(VENV)/built
 
 sample-data: $(VENV)/built
 	$(BIN)/python sample_data/make.py
+	$(BIN)/python sample_data/make_tokenizer.py
 
 fuzz: $(VENV)/built
 	PYTHON=$(BIN)/python bash tests/fuzz/run.sh

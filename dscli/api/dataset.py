@@ -206,6 +206,48 @@ class Dataset:
         statistics = load_statistics(os.fspath(stats))
         return self.apply(Encode(statistics, field_names(ids), field_names(standardize), unknown))
 
+    def tokenize(
+        self,
+        tokenizer: Path,
+        *,
+        field: str = "text",
+        into: str = "tokens",
+        keep_text: bool = False,
+        special_tokens: bool = True,
+        bos: str | int | None = None,
+        eos: str | int | None = None,
+        dtype: str = "int32",
+        parse_special_tokens: bool = False,
+    ) -> "Dataset":
+        """Text becomes token ids, by a tokenizer.json, its folder, or a name on the Hub."""
+        from dscli.operations.tokenize import Tokenize
+
+        first, last = (None if each is None else str(each) for each in (bos, eos))
+        fields = os.fspath(tokenizer), field, into, keep_text
+        return self.apply(
+            Tokenize(*fields, special_tokens, first, last, dtype, parse_special_tokens)
+        )
+
+    def pack(
+        self,
+        length: int,
+        *,
+        field: Names = "tokens",
+        method: str = "best-fit",
+        window: int | None = None,
+        too_long: str = "cut",
+        pad_value: Any = None,
+        segments: bool = True,
+        drop_remainder: bool = False,
+    ) -> "Dataset":
+        """Fills rows of `length` from the lists in `field`. `pad_value` is as in `batch`."""
+        from dscli.operations.lists.padded import Padded
+        from dscli.operations.pack import Pack
+
+        fillers = Padded.pad_arguments(False, pad_value, None, False)["pad_value"]
+        choices = method, window, too_long, fillers, segments, drop_remainder
+        return self.apply(Pack(length, field_names(field), *choices))
+
     def take(self, count: int | None = None, *, skip: int = 0, step: int = 1) -> "Dataset":
         """Skips `skip` records, keeps every `step`th, and stops reading after `count` of those."""
         from dscli.operations.take import Take

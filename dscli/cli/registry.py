@@ -50,6 +50,8 @@ COMMANDS = {
     "select": Command("dscli.operations.select:Select", _RESHAPE),
     "map": Command("dscli.operations.map:Map", _RESHAPE),
     "encode": Command("dscli.operations.encode:Encode", _RESHAPE),
+    "tokenize": Command("dscli.operations.tokenize:Tokenize", _RESHAPE),
+    "pack": Command("dscli.operations.pack:Pack", _RESHAPE),
     "take": Command("dscli.operations.take:Take", _ORDER),
     "head": Command("dscli.operations.take:Head", _ORDER),
     "filter": Command("dscli.operations.filter:Filter", _ORDER),

@@ -19,6 +19,11 @@ KEYED = k.with_key(KEY)(VALUES)
 NUMBERED = k.number_rows(KEYED, 0, 0)
 BUNDLES = k.bundle_runs(VALUES, 1)
 TALLIES = k.tally(VALUES, IDENTITY, ["x"])
+LISTS = k.from_python([{"x": [1]}])
+
+
+def cutter():
+    return k.ListCutter(["x"], 1, "cut", False)
 
 
 def grouper():
@@ -102,6 +107,14 @@ READERS = {
     "Statistician": (lambda rows: k.Statistician().observe(rows), VALUES),
     "encode_ids": (k.encode_ids("x", KEY(VALUES), 0), VALUES),
     "standardize": (k.standardize("x", 0, 1), VALUES),
+    "text_to_tokenize": (k.text_to_tokenize("value", "y"), k.from_python(["a"])),
+    "set_arrays": (lambda rows: k.set_arrays(rows, "y", "int32", b"", bytes(8)), VALUES),
+    "ListCutter": (lambda rows: cutter().cut(rows), LISTS),
+    "piece_lengths": (k.piece_lengths, cutter().cut(LISTS)),
+    "RowPacker": (
+        lambda rows: k.RowPacker(1, k.from_python([0]), []).add(rows),
+        k.key_by_numbers(cutter().cut(LISTS), bytes(8)),
+    ),
     "sample_values": (lambda rows: k.sample_values(rows, IDENTITY, 1), VALUES),
     "find_unequal": (lambda rows: k.find_unequal(VALUES, rows, KEY, KEY, False), VALUES),
     "find_changes": (lambda rows: k.find_changes(VALUES, rows, False), VALUES),
@@ -116,7 +129,7 @@ READERS = {
 def test_a_reader_takes_its_own_form_and_refuses_others(name):
     read, right = READERS[name]
     read(right)
-    near_miss = VALUES if right is KEYED or right is BUNDLES else KEYED
+    near_miss = VALUES if right.form in (KEYED.form, BUNDLES.form) else KEYED
     for wrong in BYTES, near_miss:
         with pytest.raises(TypeError, match="expected rows of the form"):
             read(wrong)

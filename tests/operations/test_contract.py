@@ -22,6 +22,8 @@ from dscli.operations.base import Operation, Scope
 
 from support.toy_operation import Wrap
 
+TINY = Path(__file__).parents[2] / "sample_data" / "tokenizer.json"
+
 
 def only_id(record):
     return {"id": record["id"]}
@@ -47,6 +49,15 @@ CASES = {
     ),
     "encode A --stats S --ids k --standardize v": lambda ds, other: ds.encode(
         "S", ids="k", standardize="v"
+    ),
+    f"select A --set text=str(v) then tokenize --tokenizer {TINY} --eos 0": lambda ds, other: (
+        ds.select(set={"text": "str(v)"}).tokenize(TINY, eos=0)
+    ),
+    "pack A --length 5 --field v --window 9 --pad-value -1": lambda ds, other: ds.pack(
+        5, field="v", window=9, pad_value=-1
+    ),
+    "pack A --length 5 --field v --method concat --no-segments": lambda ds, other: ds.pack(
+        5, field="v", method="concat", segments=False
     ),
     "take A --skip 2 --step 3 -n 9": lambda ds, other: ds.take(9, skip=2, step=3),
     "head A": lambda ds, other: ds.head(),

@@ -97,6 +97,7 @@ static void bind_subjects(nb::module_& module) {
   BIND(indexing);
   BIND(text);
   BIND(statistics);
+  BIND(tokens);
 }
 
 }  // namespace dscli

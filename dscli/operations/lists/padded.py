@@ -16,7 +16,7 @@ PadValues = tuple[tuple[str | None, Any], ...]
 _option = partial(option, panel="Padding")
 
 
-def _parse_values(flag: str, texts: Sequence[str]) -> PadValues:
+def parse_pad_values(flag: str, texts: Sequence[str]) -> PadValues:
     common = [text for text in texts if "=" not in text or parse_literal(text) != text]
     if len(common) > 1:
         raise UsageError("only one --pad-value can go without a field; write the others as F=V")
@@ -43,7 +43,7 @@ class Padded(Operation):
         _option(
             "--pad-value [F=]V",
             'Pad with V instead of 0, false or "".',
-            parse=_parse_values,
+            parse=parse_pad_values,
             repeats=True,
         ),
     ] = ()

@@ -1,0 +1,238 @@
+"""`pack`: lists of any length fill rows of one."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+from dscli import kernel
+from dscli.kernel import Rows
+from dscli.operations.base import Operation
+from dscli.operations.lists.padded import PadValues, parse_pad_values
+from dscli.runtime.errors import TypeConflictError, UsageError, require_positive
+from dscli.runtime.options import option, parse_names
+from dscli.runtime.settings import Settings
+from dscli.runtime.text import counted
+from dscli.schema.literals import packed_literal
+from dscli.schema.paths import type_at
+from dscli.schema.types import LOOSE, TEXT, Type, list_of, struct
+from dscli.stream.fields import requiring_fields
+from dscli.stream.sorting import sorted_by_key
+from dscli.stream.spool import RowSpool
+from dscli.stream.stream import PAUSE, Batches, Epoch, Stream, rows_before_error
+
+_METHODS = ("best-fit", "concat")
+_POLICIES = ("cut", "error", "truncate", "drop")
+_WINDOW = 10_000
+
+
+@dataclass(frozen=True)
+class Pack(Operation):
+    """Fills rows of one length from lists of tokens, and marks the segments in each row.
+
+    For the first field F it adds F_segment_ids (from 1; 0 is padding) and F_positions. Other fields
+    are left out.
+
+    Example:
+        dscli pack tokens.tfrecord --length 2048 -o packed.tfrecord
+
+    Memory: best-fit holds one window, and spills past --memory. concat streams.
+    """
+
+    length: Annotated[int, option("--length N", "Of every row.")]
+    field: Annotated[
+        tuple[str, ...],
+        option(
+            "--field A[,B]",
+            "The list, or lists of equal length to pack side by side. Default: tokens.",
+            parse=parse_names,
+        ),
+    ] = ("tokens",)
+    method: Annotated[
+        str,
+        option(
+            "--method M",
+            "best-fit cuts no list that fits. concat keeps the order, and cuts every N. "
+            "Default: best-fit.",
+        ),
+    ] = "best-fit"
+    window: Annotated[
+        int | None, option("--window N", "best-fit chooses among N lists. Default: 10000.")
+    ] = None
+    too_long: Annotated[
+        str,
+        option("--too-long WHAT", "For a list past N: cut, error, truncate or drop. Default: cut."),
+    ] = "cut"
+    pad_value: Annotated[
+        PadValues,
+        option(
+            "--pad-value [F=]V", "Pad with V instead of 0.", parse=parse_pad_values, repeats=True
+        ),
+    ] = ()
+    segments: Annotated[
+        bool,
+        option("--no-segments", "Add no segment ids or positions.", parse=lambda flag, on: not on),
+    ] = True
+    drop_remainder: Annotated[
+        bool, option("--drop-remainder", "With concat, drop a last row that is not full.")
+    ] = False
+
+    @property
+    def reorders(self) -> bool:
+        return self.method == "best-fit"
+
+    def build(self, stream: Stream) -> Stream:
+        self._require_sound(stream.settings)
+        values = requiring_fields(stream, self.field).with_json_opened().values()
+        items = {path: _item_type(values.schema, path) for path in self.field}
+        fillers = kernel.rows_from_list(self._filler(*each) for each in items.items())
+        fillers = kernel.validate_values()(fillers)
+        names = [f"{self.field[0]}_{what}" for what in ("segment_ids", "positions")] * self.segments
+        if taken := [name for name in names if name in items]:
+            raise TypeConflictError("pack adds this field; use --no-segments", field=taken[0])
+        items |= dict.fromkeys(names, Type("int32"))
+        schema = struct({path: list_of(item, self.length) for path, item in items.items()})
+
+        def source(epoch: Epoch) -> Batches:
+            run = _Run(self, stream.settings, kernel.RowPacker(self.length, fillers, names))
+            with values.open(epoch) as batches:
+                yield from (
+                    run.best_fit(batches, values.live) if self.reorders else run.end_to_end(batches)
+                )
+            run.report()
+
+        return values.derive(source, schema=schema)
+
+    def _require_sound(self, settings: Settings) -> None:
+        require_positive("--length", self.length)
+        require_positive("--window", self.window)
+        for flag, given, known in (
+            ("--method", self.method, _METHODS),
+            ("--too-long", self.too_long, _POLICIES),
+        ):
+            if given not in known:
+                raise UsageError(f"{flag} is {', '.join(known[:-1])} or {known[-1]}, not '{given}'")
+        if self.drop_remainder and self.reorders:
+            raise UsageError("--drop-remainder needs --method concat")
+        if self.window is not None and not self.reorders:
+            raise UsageError("--window needs --method best-fit")
+        if self.length * 9 * (len(self.field) + self.segments) > settings.max_record_size:
+            raise UsageError(f"rows of --length {self.length} could pass --max-record-size")
+        for path, value in self.pad_value:
+            if path is not None and path not in self.field:
+                raise UsageError(f"--pad-value names '{path}', which is not in --field")
+            if value is None or isinstance(value, list | dict):
+                raise UsageError("--pad-value must be one number, boolean or text")
+
+    def _filler(self, path: str, item: Type) -> bytes:
+        given = dict(self.pad_value)
+        zero = "" if item.kind in TEXT and not item.logical else False if item.kind == "bool" else 0
+        return packed_literal(
+            given.get(path, given.get(None, zero)), item, f"--pad-value of {path}"
+        )
+
+
+def _item_type(schema: Type, path: str) -> Type:
+    field = type_at(schema, path) or LOOSE
+    if field.kind in ("loose", "json"):
+        return field if field.kind == "loose" else LOOSE
+    if field.kind != "list" or field.item.children:
+        raise TypeConflictError(f"pack needs a flat list, not {field}", field=path)
+    return LOOSE if str(field.item) in ("null", "json") else replace(field.item, hints=())
+
+
+class _Run:
+    """One pass."""
+
+    def __init__(self, pack: Pack, settings: Settings, packer: kernel.RowPacker) -> None:
+        self._pack, self._settings, self._packer = pack, settings, packer
+        self._cutter = kernel.ListCutter(pack.field, pack.length, pack.too_long, not pack.reorders)
+        self._rows = self._tokens = self._remainder = 0
+
+    def _pieces(self, batches: Iterable[Rows]) -> Iterator[tuple[Rows, bytes]]:
+        for rows in batches:
+            for pieces in rows_before_error(self._cutter.cut, rows) if rows else [PAUSE]:
+                lengths = kernel.piece_lengths(pieces)
+                self._tokens += sum(memoryview(lengths).cast("q"))
+                yield pieces, lengths
+
+    def _counted(self, rows: Rows) -> Batches:
+        self._rows += len(rows)
+        if rows:
+            yield rows
+
+    def end_to_end(self, batches: Batches) -> Batches:
+        for pieces, lengths in self._pieces(batches):
+            if not pieces:
+                yield PAUSE
+            # One key will do, since each row ends when it is full.
+            keyed = kernel.key_by_numbers(pieces, bytes(len(lengths)))
+            yield from self._counted(self._packer.add(keyed))
+        if self._pack.drop_remainder:
+            self._remainder = self._tokens % self._pack.length
+        else:
+            yield from self._counted(self._packer.finish())
+
+    def best_fit(self, batches: Batches, is_live: bool) -> Batches:
+        size, rest = self._pack.window or _WINDOW, PAUSE
+
+        def window() -> Batches:
+            nonlocal rest
+            room = size
+            while room and (rest or (rest := next(filter(None, batches), PAUSE))):
+                taken, rest = rest[:room], rest[room:]
+                room -= len(taken)
+                yield taken
+
+        while rest or (rest := next(filter(None, batches), PAUSE)):
+            keyed = self._assigned(window())
+            with closing(sorted_by_key(keyed, self._settings, self._half_memory)) as in_order:
+                for pieces in in_order:
+                    yield from self._counted(self._packer.add(pieces))
+            yield from self._counted(self._packer.finish())
+            if is_live:  # the next window may be long in coming
+                yield PAUSE
+
+    @property
+    def _half_memory(self) -> int:
+        return max(1, self._settings.memory // 2)
+
+    def _assigned(self, window: Batches) -> Batches:
+        """The pieces of a window, keyed by their rows."""
+        held: list[Rows] = []
+        lengths, size, spool = bytearray(), 0, None
+        try:
+            for pieces, more in self._pieces(window):
+                lengths += more
+                if (size := size + pieces.footprint) <= self._half_memory:
+                    held.append(pieces)
+                else:
+                    spool = spool or RowSpool(self._settings)
+                    spool.append(pieces)
+            numbers, done = memoryview(kernel.best_fit(lengths, self._pack.length)), 0
+            for source in ((held.pop(0) for _ in range(len(held))), spool.read() if spool else ()):
+                for pieces in source:
+                    start, done = done, done + 8 * len(pieces)
+                    yield kernel.key_by_numbers(pieces, numbers[start:done])
+        finally:
+            if spool:
+                spool.close()
+
+    def report(self) -> None:
+        pack, cutter, note = self._pack, self._cutter, self._settings.note
+        if cutter.other_fields:
+            note(f"pack leaves out {', '.join(map(repr, cutter.other_fields))}")
+        if cutter.empty:
+            note(f"pack passed over {counted(cutter.empty, 'empty list')}")
+        if cutter.lost:
+            verb = "truncated" if pack.too_long == "truncate" else "dropped"
+            lists = counted(cutter.too_long, "list")
+            lost = counted(cutter.lost, "token")
+            note(f"pack {verb} {lists} longer than {pack.length}, losing {lost}")
+        if self._remainder:
+            note(f"pack dropped a remainder of {counted(self._remainder, 'token')}")
+        if self._rows:
+            tokens = self._tokens - self._remainder
+            share = tokens * 1000 // (self._rows * pack.length) / 10
+            made = f"{counted(tokens, 'token')} into {counted(self._rows, 'row')} of {pack.length}"
+            note(f"packed {made}: {share:g}% real tokens")

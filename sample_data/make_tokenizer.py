@@ -1,0 +1,62 @@
+"""Trains the tiny tokenizer of the demo and the tests: byte-level BPE, as GPT-2 has.
+
+The library no longer trains from version 1.0 on, and the algorithm is short.
+"""
+
+import json
+import re
+from collections import Counter
+from itertools import pairwise
+from pathlib import Path
+
+END = "<|endoftext|>"
+MERGES = 60
+_VISIBLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
+_OTHERS = [byte for byte in range(256) if byte not in _VISIBLE]
+LETTERS = {byte: chr(byte) for byte in _VISIBLE} | {
+    byte: chr(256 + at) for at, byte in enumerate(_OTHERS)
+}
+
+
+def merged(word: tuple[str, ...], pair: tuple[str, str]) -> tuple[str, ...]:
+    pieces: list[str] = []
+    for piece in word:
+        if pieces and (pieces[-1], piece) == pair:
+            pieces[-1] += piece
+        else:
+            pieces.append(piece)
+    return tuple(pieces)
+
+
+def train(texts: list[str]) -> list[tuple[str, str]]:
+    found = (word for text in texts for word in re.findall(r" ?\w+", text))
+    words = [tuple(LETTERS[byte] for byte in word.encode()) for word in found]
+    merges = []
+    while len(merges) < MERGES and (pairs := Counter(p for word in words for p in pairwise(word))):
+        merges.append(pairs.most_common(1)[0][0])
+        words = [merged(word, merges[-1]) for word in words]
+    return merges
+
+
+def main(folder: Path) -> None:
+    lines = (folder / "captions.jsonl").read_text().splitlines()
+    merges = train([json.loads(line)["text"] for line in lines])
+    pieces = dict.fromkeys([END, *LETTERS.values(), *map("".join, merges)])
+    flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
+    bytewise = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False}
+    tokenizer = {
+        "version": "1.0",
+        "added_tokens": [{"id": 0, "content": END, "special": True, **flags}],
+        "pre_tokenizer": bytewise,
+        "decoder": bytewise,
+        "model": {
+            "type": "BPE",
+            "vocab": {piece: id for id, piece in enumerate(pieces)},
+            "merges": merges,
+        },
+    }
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer) + "\n")
+
+
+if __name__ == "__main__":
+    main(Path(__file__).parent)

@@ -200,16 +200,56 @@ def from_columns(
     first_index: int,
 ) -> Rows: ...
 
+class Reading:
+    """Whether a loose feature is one value or a list."""
+    def __init__(self) -> None: ...
+    def decide(self, is_list: bool) -> None: ...
+
 class Term:
     """A node of an expression; `expressions/term.hpp` lists the operations."""
     def __init__(
-        self, operation: str, source: str, operands: Iterable[Term] = ..., detail: bytes = ...
+        self,
+        operation: str,
+        source: str,
+        operands: Iterable[Term] = ...,
+        detail: bytes = ...,
+        slot: int = ...,
+        reading: Reading | None = ...,
+        meanings: Iterable[tuple[str, LogicalType]] = ...,
     ) -> None: ...
 
-def evaluator(term: Term) -> Converter: ...
-def rows_where(rows: Rows, decode: Converter, term: Term, wanted: bool) -> Rows:
-    """A view of the rows for which the truth of the term is `wanted`."""
+class Searches:
+    """`expressions/searches.hpp` explains this."""
+    def __init__(self) -> None: ...
+    def questions(self) -> list[tuple[bytes, bytes | None, bool, bytes, bytes, int]]: ...
+    def answer(
+        self,
+        pattern: bytes,
+        replacement: bytes | None,
+        is_bytes: bool,
+        holds: Buffer,
+        offsets: Buffer,
+        data: Buffer,
+    ) -> None:
+        """`holds` has a byte for each text. The replaced texts come as the questions' texts did."""
+    def reject(
+        self, pattern: bytes, replacement: bytes | None, is_bytes: bool, error: str
+    ) -> None: ...
 
+def evaluator(term: Term, limit: int = ..., searches: Searches = ...) -> Converter: ...
+def rows_where(
+    tested: Rows,
+    rows: Rows,
+    decode: Converter,
+    term: Term,
+    wanted: bool,
+    limit: int,
+    searches: Searches,
+) -> Rows:
+    """A view of the rows for which the truth of the term, on those of `tested`, is `wanted`."""
+
+def gather_questions(values: Rows, term: Term, limit: int, searches: Searches) -> None: ...
+def within_limits(edit: Converter, path: str, limit: int, may_deepen: bool) -> Converter: ...
 def keep_fields(paths: Iterable[str]) -> Converter: ...
 def drop_fields(paths: Iterable[str]) -> Converter: ...
 def nest_under(name: str) -> Converter: ...

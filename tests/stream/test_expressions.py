@@ -5,7 +5,8 @@ import json
 import math
 import operator
 import random
-from functools import reduce
+import re
+from functools import partial, reduce
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ import pytest
 from dscli import kernel
 from dscli.kernel import Fault, from_python, rows_from_list, to_python
 from dscli.runtime.errors import UsageError
-from dscli.stream.expressions import compile_expression, failing, passing
+from dscli.stream.expressions import Program, compile_expression
 
 NUMBERS = [0, 1, -1, 2, 3, -7, 10, 2**53 + 1, 2**63 - 1, -(2**63), 2**64 - 1, 10**25 + 1]
 NUMBERS += [0.0, -0.0, 0.1, 0.5, -2.5, 3.0, 1e300, 2.0**53, 1e25, math.inf, -math.inf]
@@ -21,6 +22,10 @@ VALUES = {
     "number": NUMBERS,
     "small": [-3, -2, -1, 0, 1, 2, 3],
     "text": ["", "a", "ab", "é", "añb", "b\0", "\U0001f600z"],
+    "word": [
+        *("a b  c", " Ab\t\n", "aaa", "Straße İ", "ΟΔΟΣ Σ.", "\u2003x\x1c", "a,b,", "it's", "ǅŉ"),
+        *("12", " -0_7 ", "1e3", "+.5", "٣", "1__0", "-Inf", "0x1f", "2.675"),
+    ],
     "list": [[], [1], [3, 1, 2], [0, 0.5], [2**63, 2**63], ["a", "é"], [[1], [1, 2]], [1, None]],
     "other": [None, True, False, {}, {"a": 1, "ab": [2]}, {"ab": [2.0], "a": 1}],
 }
@@ -45,6 +50,46 @@ FORMS = {
         *("(<other> and <other> or <other>)", "(<other> or <number> / <small>)"),
     ],
 }
+FORMS["number"] += [
+    *(f"{name}(<number>)" for name in ("int", "float", "round", "floor", "ceil", "sqrt", "log")),
+    *("int(<word>)", "int(<word>, 16)", "float(<word>)", "exp(<small>)", "log(<number>, <number>)"),
+    *("round(<number>, <small>)", "round(<number> / 7, <small>)", "<list>.count(<number>)"),
+    *("<list>.index(<small>)", "<list>.index(<small>, <small>)", "<word>.index(<text>)"),
+    *("<word>.count(<text>)", "<word>.count(<text>, <small>, <small>)", "<word>.find(<text>)"),
+    *("<text>.find(<text>, <small>)", "<word>.find(<text>, <small>, <small>)"),
+    *("(<number> if <other> else <number>)", "sum(x * <small> for x in <list> if x != <small>)"),
+    *("{1: <number>, 2.0: <number>, 'a': 0}[<small>]", "{<text>: <number>}.get(<text>, <small>)"),
+    "max(len(text0) for text0 in <word>.split())",
+]
+FORMS["word"] = [
+    *(f"<word>.{name}()" for name in ("lower", "upper", "strip", "lstrip", "rstrip")),
+    *(f"<word>.{name}(<word>)" for name in ("strip", "lstrip", "rstrip")),
+    *(f"str(<{kind}>)" for kind in VALUES),
+    *("str([<word>, <text>])", "<word>.replace(<text>, <word>)", "<text>.join(<list>)"),
+    *("<word>.replace(<text>, <text>, <small>)", "<text>.join(c.upper() for c in <word>)"),
+    *("(<word> + <word>)", "(<word> if <list> else <text>)", "sub('[ab]+', <text>, <word>)"),
+    r"sub('(.) ', '\\1\\1', <word>)",
+]
+FORMS["list"] += [
+    *("sorted(<list>)", "sorted(<word>, reverse=True)", "list(<text>)", "list(<other>)"),
+    *("<word>.split()", "<word>.split(<text>)", "<word>.split(None, <small>)"),
+    *("<word>.split(',', maxsplit=<small>)", "list(range(<small>, <small>, <small>))"),
+    *("[[x, <small>] for x in <list>]", "[y for x in <list> if x for y in range(<small>)]"),
+    *("[[i, x] for i, x in enumerate(<word>, <small>)]", "[a + b for a, b in zip(<list>, <list>)]"),
+    *("[a for a, b in <list>]", "[[x for x in x] for x in <word>.split()]"),
+    "[sub('a', c, <text>) for c in <text> if matches('[a-z]', c)]",
+]
+FORMS["other"] += [
+    *(f"bool(<{kind}>)" for kind in VALUES),
+    *("<word>.startswith(<text>)", "<word>.endswith(('a', <text>))", "(<small> in range(<small>))"),
+    *("<text>.startswith(<text>, <small>)", "<word>.endswith(<text>, <small>, <small>)"),
+    *(
+        "any(1 / x > 0 for x in <list>)",
+        "all(x for x in <list>)",
+        "{str(<text>): <list>, 'a': <word>}",
+    ),
+    *("matches('^a|[0-9]', <word>)", "(<other> and matches('b', <word>) or matches('é', <text>))"),
+]
 for sliced in ("text", "list"):
     FORMS[sliced] += [f"<{sliced}>[{ends}]" for ends in ("<small>:", ":<small>", "::<small>")]
     FORMS[sliced].append(f"<{sliced}>[<small>:<small>:<small>]")
@@ -89,13 +134,15 @@ def watch(value):
 def expected(text, record):
     """What Python gives, with every intermediate value checked."""
     tree = ast.parse(text, mode="eval")
-    names = {**record, "watch": watch, "isnan": math.isnan, "compared": compared}
-    names["indexed"] = indexed
+    names = {**record, "watch": watch, "isnan": math.isnan, "compared": partial(compared, {})}
+    names |= {name: getattr(math, name) for name in ("floor", "ceil", "sqrt", "log", "exp")}
+    names |= {"indexed": indexed, "matches": lambda *given: bool(re.search(*given)), "sub": re.sub}
     names["sum"] = lambda items: reduce(operator.add, items, 0)  # 3.12 compensates its sums
     return eval(ast.unparse(Watched().visit(tree)), names)
 
 
-def compared(value, seen):
+def compared(seen_by_comparison, value, comparison):
+    seen = seen_by_comparison.setdefault(comparison, set())
     seen.update(type(leaf) for leaf in leaves(value) if leaf in (0, 1))
     if bool in seen and len(seen) > 1:
         raise Differs
@@ -109,25 +156,24 @@ def indexed(value):
 
 
 class Watched(ast.NodeTransformer):
-    comparisons = 0
-
     def visit_BinOp(self, node):
         return ast.Call(ast.Name("watch"), [self.generic_visit(node)], [])
 
-    visit_List = visit_BinOp
+    visit_List = visit_ListComp = visit_Call = visit_BinOp
 
     def visit_Subscript(self, node):
         self.generic_visit(node)
-        node.value = ast.Call(ast.Name("indexed"), [node.value], [])
+        if not isinstance(node.value, ast.Dict):
+            node.value = ast.Call(ast.Name("indexed"), [node.value], [])
         return node
 
     def visit_Compare(self, node):
         self.generic_visit(node)
-        self.comparisons += 1
-        seen = ast.Name(f"seen{self.comparisons}")
-        first = ast.NamedExpr(seen, ast.Call(ast.Name("set"), [], []))
-        node.left = ast.Call(ast.Name("compared"), [node.left, first], [])
-        node.comparators = [ast.Call(ast.Name("compared"), [c, seen], []) for c in node.comparators]
+        node.left = ast.Call(ast.Name("compared"), [node.left, ast.Constant(id(node))], [])
+        node.comparators = [
+            ast.Call(ast.Name("compared"), [right, ast.Constant(id(node))], [])
+            for right in node.comparators
+        ]
         return node
 
 
@@ -135,16 +181,24 @@ def from_json(*records):
     return kernel.parse_json()(rows_from_list([json.dumps(record).encode() for record in records]))
 
 
+def program(text, limit=1 << 20):
+    return Program(compile_expression(text).tree, limit)
+
+
+def evaluate_all(text, values):
+    return to_python(program(text).converter(values)(values))
+
+
 def evaluate(text, values):
-    return to_python(compile_expression(text).converter(values))[0]
+    return evaluate_all(text, values)[0]
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_generated_expressions_mean_what_they_do_in_python(seed):
+def test_generated_expressions_mean_what_they_do_in_python(seed, seeds):
     rng = random.Random(seed)
     results = errors = 0
-    for _ in range(1200):
-        text = generate(rng, rng.choice(["number", "number", "text", "list", "other", "other"]), 3)
+    for _ in seeds(1200):
+        text = generate(rng, rng.choice(list(FORMS)), rng.randint(1, 3))
         record = {f"{kind}{n}": rng.choice(VALUES[kind]) for kind in VALUES for n in range(2)}
         if "%" in text and any(f"{end} %" in text for end in ("text0", "text1", "')")):
             continue  # formatting
@@ -152,7 +206,9 @@ def test_generated_expressions_mean_what_they_do_in_python(seed):
             wanted = expected(text, record)
         except (Differs, MemoryError):
             continue
-        except (TypeError, ArithmeticError, IndexError, ValueError):
+        except (TypeError, ArithmeticError, LookupError, ValueError, AttributeError) as error:
+            if "unhashable" in str(error):
+                continue  # a list is a tuple too
             with pytest.raises(Fault):
                 print(text, record, evaluate(text, from_json(record)))
             errors += 1
@@ -167,7 +223,7 @@ def test_integers_divide_with_one_rounding():
     rng = random.Random(0)
     sizes = [(rng.randrange(1, 127), rng.randrange(1, 127)) for _ in range(2000)]
     pairs = [{"a": rng.getrandbits(a) - 5, "b": ~rng.getrandbits(b)} for a, b in sizes]
-    found = to_python(compile_expression("[a / b, a // b, a % b]").converter(from_json(*pairs)))
+    found = evaluate_all("[a / b, a // b, a % b]", from_json(*pairs))
     assert found == [[one["a"] / one["b"], *divmod(one["a"], one["b"])] for one in pairs]
 
 
@@ -241,13 +297,20 @@ def test_rules_for_declared_values(text):
         ('__import__("os")', "no function '__import__'"),
         ("lenn(x)", "did you mean 'len'"),
         ("x.__class__", "not allowed"),
-        ("x.upper()", "not allowed"),
-        ("[y for y in x]", "not allowed"),
+        ("x.uper()", "did you mean 'upper'"),
+        ("upper(x)", "is a method"),
+        ("x.len()", "is a function"),
+        ("re.search('a', x)", "write matches"),
+        ("{y: 1 for y in x}", "not allowed"),
+        ("[1 for x.a in y]", "a loop takes names"),
+        ("sorted(x, key=len)", "sorted takes"),
+        ("matches('(', x)", "missing \\)"),
+        ("matches('a(?=b)', x)", "no lookaround"),
+        (r"sub('a', '\\2', x)", "invalid replacement"),
         ("lambda: 1", "not allowed"),
-        ("1 if x else 2", "not allowed"),
         ("f'{x}'", "not allowed"),
         ("(y := 1)", "not allowed"),
-        ("{'a': 1}", "not allowed"),
+        ("{**x}", "not allowed"),
         ("1j", "not allowed"),
         ("len(*x)", "not allowed"),
         ("x << 1", "not allowed"),
@@ -271,16 +334,59 @@ def test_anything_else_is_wrong_usage(text, complaint):
         compile_expression(text)
 
 
-def test_a_huge_result_is_refused():
-    with pytest.raises(Fault, match="2 GiB"):
-        evaluate("'ab' * 10**12", from_json({}))
+@pytest.mark.parametrize(
+    "text",
+    [
+        "'ab' * 10**12",
+        "range(10**30)",
+        "[0 for a in range(10**5) for b in range(10**5)]",
+        "s.replace('', s)",
+        "s.join(s)",
+        "sub('', s, s)",
+        r"sub('(.*)', '\\1' * 10**4, s)",
+        "str([s] * 10) * 2",
+    ],
+)
+def test_a_huge_result_is_refused_before_it_is_built(text):
+    with pytest.raises(Fault, match="--max-record-size") as raised:
+        evaluate(text, from_json({"s": "x" * 100_000}))
+    assert raised.value.code == 3
+
+
+def test_a_replacement_that_could_be_huge_but_is_not_is_made():
+    found = evaluate("sub('b', s, s + 'b')", from_json({"s": "x" * 100_000}))
+    assert found == "x" * 200_000
+
+
+def test_a_pattern_takes_linear_time():
+    assert evaluate("matches('(a+)+$', s)", from_json({"s": "a" * 100_000 + "!"})) is False
+
+
+def test_patterns_may_come_from_the_records():
+    records = [{"p": "^a", "s": "ab"}, {"p": "^b", "s": "ab"}, {"p": "(", "s": None}]
+    assert evaluate_all("s and matches(p, s)", from_json(*records)) == [True, False, None]
+    with pytest.raises(Fault, match="missing \\)"):
+        evaluate("matches(p, p)", from_json(records[2]))
+
+
+def test_only_a_call_is_a_method():
+    record = {"user": {"count": 3, "name": "anna"}, "str": 1}
+    assert evaluate("[user.count, user.name.count('n'), str(str)]", from_json(record)) == [
+        3,
+        2,
+        "1",
+    ]
 
 
 def test_paths_name_each_field_once():
     assert compile_expression("a.b > c[0].d + len(field('e f')) * a.b").paths == ("a/b", "c", "e f")
 
 
+def test_a_loop_variable_is_no_field():
+    assert compile_expression("[x.a + y for x in x]").paths == ("x", "y")
+
+
 def test_passing_and_failing_share_out_the_original_rows():
-    rows, expression = rows_from_list([b'{"x": 1.0}', b'{"x":0}', b"{}"]), compile_expression("x")
-    assert passing(rows, kernel.parse_json(), expression).to_list() == [b'{"x": 1.0}']
-    assert failing(rows, kernel.parse_json(), expression).to_list() == [b'{"x":0}', b"{}"]
+    rows, test = rows_from_list([b'{"x": 1.0}', b'{"x":0}', b"{}"]), program("x")
+    assert test.passing(rows, kernel.parse_json()).to_list() == [b'{"x": 1.0}']
+    assert test.passing(rows, kernel.parse_json(), False).to_list() == [b'{"x":0}', b"{}"]

@@ -85,6 +85,10 @@ DSCLI_INLINE Number add(Number a, Number b) {
 
 inline Number negate(Number a) { return a.whole ? Number::of(-a.integer) : Number::of(-a.real); }
 
+inline Number magnitude(Number a) {
+  return (a.whole ? a.integer < 0 : std::signbit(a.real)) ? negate(a) : a;
+}
+
 inline Number subtract(Number a, Number b) {
   return a.whole && b.whole ? add(a, negate(b)) : Number::of(a.as_real() - b.as_real());
 }
@@ -133,6 +137,22 @@ inline std::pair<Number, Number> divide_whole(Number a, Number b) {
   return {Number::of(quotient), Number::of(rest == 0  ? std::copysign(0.0, bottom)
                                            : overshot ? rest + bottom
                                                       : rest)};
+}
+
+constexpr int MOST_DIGITS = 38;  // that 127 bits always hold
+
+inline Wide power_of_ten(int exponent) {
+  Wide result = 1;
+  while (exponent-- > 0) result = times(result, 10);
+  return result;
+}
+
+// The number without its last `count` digits, rounded half to even.
+inline Wide without_digits(Wide number, int count) {
+  if (count > MOST_DIGITS) return 0;
+  const Wide unit = power_of_ten(count);
+  const auto [below, rest] = divide_whole(Number::of(number), Number::of(unit));
+  return below.integer + (rest.integer + (below.integer & 1) > unit / 2 && count);
 }
 
 inline Number power(Number a, Number b) {

@@ -3,18 +3,38 @@
 #pragma once
 
 #include "expressions/arithmetic.hpp"
-#include "json/print.hpp"
-#include "ordering/keys.hpp"
 
 namespace dscli {
 
-constexpr size_t LARGEST_RESULT = size_t(1) << 31;
+// Of expressions/logical.hpp. They are packed like lists, with a count of 0 if they are false.
+constexpr Tag TIME_VALUE = Tag(62), DECIMAL_VALUE = Tag(63);
+constexpr bool is_logical(Tag tag) { return tag >= TIME_VALUE; }
 
-inline std::string shown(const Value& value) {
-  if (value.tag == NUL) return "a missing value";
-  Buffer whole;
-  write_result(whole, value);
-  return describe(value_at(whole.data()));
+// How large a value may grow. It is asked before the value is built.
+struct Limit {
+  size_t bytes;
+  size_t record = 0;  // a list takes more room here than in a file, so the record's own is free
+
+  DSCLI_INLINE void require(Tag tag, Wide size) const {
+    if (size > Wide(is_text(tag) ? bytes : std::min<size_t>(bytes + record, UINT32_MAX))) refuse();
+  }
+  [[noreturn]] DSCLI_COLD void refuse() const;
+};
+
+std::string shown(const Value& value);
+
+DSCLI_INLINE Value text_view(Tag tag, Text text) {
+  return scalar_view(tag, text.data(), text.size());
+}
+
+// A dict literal may have any keys. One that is not text is this byte and then a packed value,
+// which is no UTF-8 and so never reaches a record.
+constexpr char PACKED_KEY = '\xFF';
+
+DSCLI_INLINE bool is_packed_key(Text key) { return !key.empty() && key[0] == PACKED_KEY; }
+DSCLI_INLINE Value key_of(const Member& member) {
+  return is_packed_key(member.key) ? value_at(bytes_of(member.key) + 1)
+                                   : text_view(STRING, member.key);
 }
 
 DSCLI_INLINE Value boolean(bool holds) {
@@ -33,7 +53,8 @@ DSCLI_INLINE Value single(const Value& value) {
   return value.is_single() ? first_item(value) : value;
 }
 
-// As `len` and `in` see it: one number is still a list, but one text is that text.
+// As `len` and `in` see it: one number is still a list, but one text is that text. Where the first
+// records showed lists, the term CONTAINER has made it a plain list before it gets here.
 DSCLI_SHARED Value container(const Value& value) {
   return value.is_single() && is_text(Items(value).next().tag) ? single(value) : value;
 }
@@ -65,69 +86,6 @@ template <class T> DSCLI_INLINE Order order_of(const T& a, const T& b) {
   return a < b ? BELOW : b < a ? ABOVE : a == b ? SAME : UNORDERED;
 }
 
-inline Order order_by_key(const Value& a, const Value& b) {
-  auto key = [](const Value& value) {
-    Buffer bytes;
-    KeyWriter().write(value.tag == BOOL ? scalar_view(U8, value.data, 1) : value, bytes);
-    return std::string(bytes.text());
-  };
-  return order_of(key(a), key(b));
-}
-
-inline Order order_numbers(const Value& a, const Value& b) {
-  if (a.tag <= U64 && b.tag <= U64) return order_of(as_integer(a), as_integer(b));
-  const double x = as_double(a), y = as_double(b);
-  const bool half = a.tag == F16 || b.tag == F16;
-  if (half || a.tag == F32 || b.tag == F32) {
-    auto narrow = [&](double wide) {
-      const double rounded = half ? half_to_double(double_to_half(wide)) : double(float(wide));
-      return std::isinf(rounded) ? wide : rounded;
-    };
-    return order_of(narrow(x), narrow(y));
-  }
-  const Order order = order_of(x, y);
-  const bool may_be_rounded = std::fabs(x) >= 0x1p53 || a.tag == F128 || b.tag == F128;
-  return order == SAME && may_be_rounded ? order_by_key(a, b) : order;
-}
-
-inline bool are_equal(Value a, Value b) {
-  align(a, b);
-  if (is_text(a.tag) && is_text(b.tag)) return same_text(a.text(), b.text());
-  if (is_number(a) && is_number(b))
-    return (a.tag == BOOL) == (b.tag == BOOL) && order_numbers(a, b) == SAME;
-  if (is_complex(a.tag) || is_complex(b.tag)) return order_by_key(a, b) == SAME;
-  if (is_list(a.tag) && is_list(b.tag) && a.count == b.count) {
-    for (Items left(a), right(b); left.more();)
-      if (!are_equal(left.next(), right.next())) return false;
-    return true;
-  }
-  if (is_object(a.tag) && is_object(b.tag) && a.count == b.count) {
-    for (const Member& member : Members(a)) {
-      bool matched = false;
-      for (Members right(b); right.more() && !matched;) {
-        const Member other = right.next();
-        matched = same_text(member.key, other.key) && are_equal(member.value, other.value);
-      }
-      if (!matched) return false;
-    }
-    return true;
-  }
-  return a.tag == NUL && b.tag == NUL;
-}
-
-inline Order order_values(Value a, Value b) {
-  align(a, b);
-  if (is_number(a) && is_number(b)) return order_numbers(a, b);
-  if (is_text(a.tag) && is_text(b.tag)) return order_of(a.text().compare(b.text()), 0);
-  if (!is_list(a.tag) || !is_list(b.tag)) refuse({"cannot order ", shown(a), " and ", shown(b)});
-  for (Items left(a), right(b); left.more() && right.more();) {
-    const Value x = left.next(), y = right.next();
-    if (are_equal(x, y)) continue;
-    if (const Order order = order_values(x, y); order != SAME) return order;
-  }
-  return order_of(a.count, b.count);
-}
-
 // Visits what Python iterates over, for as long as `visit` returns true.
 template <class Visit> void iterate(const Value& value, Visit visit) {
   if (is_list(value.tag)) {
@@ -135,7 +93,7 @@ template <class Visit> void iterate(const Value& value, Visit visit) {
       if (!visit(as_item_of(value, item))) return;
   } else if (is_object(value.tag)) {
     for (const Member& member : Members(value))
-      if (const Text key = member.key; !visit(scalar_view(STRING, key.data(), key.size()))) return;
+      if (!visit(key_of(member))) return;
   } else if (is_text(value.tag)) {
     for (const u8 *at = value.data, *end = at + value.size; at < end;) {
       const u8* start = at++;
@@ -153,153 +111,40 @@ inline size_t length_of(const Value& value) {
   return value.count;
 }
 
-inline bool contains(const Value& whole, const Value& wanted) {
-  const Value within = container(whole);
-  if (is_text(within.tag)) {
-    const Value part = single(wanted);
-    if (is_text(part.tag)) return within.text().find(part.text()) != Text::npos;
-    if (within.tag == STRING || !is_integer(part.tag))
-      refuse({"cannot look for ", shown(part), " in text"});
+// Builds a list in `out`, which it takes over.
+class ListBuilder {
+ public:
+  ListBuilder(Buffer& out, const Limit& limit) : out_(out), limit_(limit) {
+    out.clear();
+    start_ = open_container(out, LIST);
   }
-  bool found = false;
-  iterate(within, [&](const Value& item) { return !(found = are_equal(item, wanted)); });
-  return found;
-}
-
-inline Wide whole_number(const Value& value, const char* role) {
-  const Value one = single(value);
-  if (one.tag > U64 && !is_long_integer(one))
-    refuse({role, " must be an integer, not ", shown(one)});
-  return number_of(one).integer;
-}
-
-inline Value item_at(const Value& list, size_t position) {
-  if (list.tag == TENSOR) {
-    Value item = Items(list).next();
-    item.data += position * item.size;
-    return item;
+  void add(const Value& item);
+  Value finish() {
+    close_container(out_, start_, count_);
+    return value_at(out_.data());
   }
-  Value found;
-  iterate(list, [&](const Value& item) { return found = item, position-- > 0; });
-  return found;
-}
 
-// A key that an object lacks gives a missing value, as an absent field does.
-inline Value index_into(const Value& value, const Value& index) {
-  if (is_object(value.tag)) {
-    for (const Member& member : Members(value))
-      if (are_equal(scalar_view(STRING, member.key.data(), member.key.size()), index))
-        return member.value;
-    return {};
-  }
-  if (!is_list(value.tag) && !is_text(value.tag)) refuse({"cannot index ", shown(value)});
-  const Wide length = length_of(value), position = whole_number(index, "an index");
-  if (position >= length || position < -length)
-    refuse({"index ", shown(single(index)), " is out of range for a length of ", size_t(length),
-            "; test len() first"});
-  return item_at(value, size_t(position < 0 ? position + length : position));
-}
+ private:
+  Buffer& out_;
+  const Limit& limit_;
+  size_t start_, count_ = 0;
+};
 
-inline Value slice(const Value& value, const Value& from, const Value& to, const Value& by,
-                   Buffer& scratch) {
-  if (!is_list(value.tag) && !is_text(value.tag)) refuse({"cannot slice ", shown(value)});
-  const Wide length = length_of(value);
-  const Wide step =
-      by.tag == NUL ? 1 : std::clamp(whole_number(by, "a step"), -length - 1, length + 1);
-  if (!step) refuse("a slice's step cannot be zero");
-  const Wide least = step < 0 ? -1 : 0, most = least + length;
-  auto bound = [&](const Value& given, Wide otherwise) {
-    if (given.tag == NUL) return otherwise;
-    const Wide position = whole_number(given, "a slice's end");
-    return std::clamp(position < 0 ? position + length : position, least, most);
-  };
-  const Wide start = bound(from, step < 0 ? most : least),
-             stop = bound(to, step < 0 ? least : most);
-  const u32 count = u32(std::max<Wide>(0, (stop - start + step - (step < 0 ? -1 : 1)) / step));
+bool are_equal(Value a, Value b);
+Order order_values(Value a, Value b);
+bool contains(const Value& whole, const Value& wanted);
 
-  std::vector<Value> items;
-  if (value.tag != TENSOR)
-    iterate(value, [&](const Value& item) { return items.push_back(item), true; });
-  scratch.clear();
-  scratch.room(1);
-  for (u32 i = 0; i < count; ++i) {
-    const size_t position = size_t(start + i * step);
-    if (value.tag == LIST) write_value(scratch, items[position]);
-    else scratch.append((value.tag == TENSOR ? item_at(value, position) : items[position]).text());
-  }
-  const size_t size = scratch.size();
-  if (value.tag == TENSOR) {
-    scratch.put(count);
-    scratch.append(value.dims + 4, 4 * (value.rank - 1));
-  }
-  return {value.tag,
-          value.dtype,
-          value.rank,
-          false,
-          is_list(value.tag) ? count : 0,
-          scratch.data() + size,
-          scratch.data(),
-          size};
-}
+// `role` names the value in a refusal.
+Wide whole_number(const Value& value, const char* role);
+Number require_number(const Value& value);
 
-// `a`, then `b`, and all that so many times. Both are text, or both are lists.
-inline Value repeated(const Value& a, const Value& b, Wide times, Buffer& scratch) {
-  scratch.clear();
-  scratch.room(1);
-  for (const Value& part : {a, b}) {
-    if (part.tag != TENSOR) scratch.append(part.text());
-    else
-      for (const Value& item : Items(part)) write_value(scratch, item);
-  }
-  const size_t once = scratch.size();
-  if (times < 0 || !once) times = 0;
-  if (times && times > Wide(LARGEST_RESULT / once))
-    fail(DAMAGED, "an expression's result passes the limit of 2 GiB");
-  const size_t size = once * size_t(times);
-  if (size > once) scratch.extend(size - once);
-  for (size_t at = once; at < size; at += once)
-    copy_bytes(scratch.data() + at, scratch.data(), once);
-  const Tag tag = is_list(a.tag) ? LIST : b.tag == BYTES ? BYTES : a.tag;
-  return {tag, NUL, 0, false, u32((a.count + b.count) * times), nullptr, scratch.data(), size};
-}
-
-DSCLI_SHARED Number require_number(const Value& value) {
-  const Value one = unwrapped(value);
-  if (!is_number(one)) refuse({shown(one), " is not a real number"});
-  return number_of(one);
-}
-
-inline Value plus(Value a, Value b, Buffer& scratch) {
-  align(a, b);
-  if (is_number(a) && is_number(b)) return packed_number(add(number_of(a), number_of(b)), scratch);
-  if (!(is_text(a.tag) && is_text(b.tag)) && !(is_list(a.tag) && is_list(b.tag)))
-    refuse({"cannot add ", shown(a), " and ", shown(b)});
-  return repeated(a, b, 1, scratch);
-}
-
-inline Value product(const Value& left, const Value& right, Buffer& scratch) {
-  Value a = single(left), b = single(right);
-  if (is_text(b.tag) || is_list(b.tag)) std::swap(a, b);
-  if (is_text(a.tag) || is_list(a.tag))
-    return repeated(a, {}, whole_number(b, "a number of repeats"), scratch);
-  return packed_number(multiply(require_number(a), require_number(b)), scratch);
-}
-
-inline Value absolute(const Value& value, Buffer& scratch) {
-  if (is_complex(value.tag)) return packed_number(Number::of(magnitude_of_complex(value)), scratch);
-  const Number number = require_number(value);
-  return packed_number(
-      (number.whole ? number.integer < 0 : std::signbit(number.real)) ? negate(number) : number,
-      scratch);
-}
-
-inline bool is_nan(const Value& whole) {
-  const Value value = unwrapped(whole);
-  if (is_complex(value.tag)) return std::isnan(magnitude_of_complex(value));
-  if (is_list(value.tag))
-    refuse({shown(value), " is not a number; for a list, write any(isnan(x))"});
-  if (!is_number(value)) refuse({shown(value), " is not a number"});
-  return std::isnan(as_double(value));
-}
+std::optional<Value> find_key(const Value& object, const Value& key);
+Value index_into(const Value& value, const Value& index);
+Value slice(const Value& value, const Value& from, const Value& to, const Value& by,
+            Buffer& scratch);
+Value plus(Value a, Value b, Buffer& scratch, const Limit& limit);
+Value product(const Value& left, const Value& right, Buffer& scratch, const Limit& limit);
+Value absolute(const Value& value, Buffer& scratch);
+bool is_nan(const Value& whole);
 
 }  // namespace dscli

@@ -1,0 +1,33 @@
+// The regular expressions of one batch. Python has RE2, so a first pass gathers the texts that
+// reach each pattern, Python answers them all at once, and the evaluation looks the answers up.
+#pragma once
+
+#include <map>
+#include <tuple>
+#include <unordered_map>
+
+#include "rows/base.hpp"
+
+namespace dscli {
+
+struct Search {
+  // The pattern, the replacement if there is one, and whether the texts are bytes.
+  using Key = std::tuple<std::string, std::optional<std::string>, bool>;
+
+  struct Answer {
+    bool holds = false;  // the text matches; or, with a replacement, the result is within the limit
+    std::string text;
+  };
+  using Answers = std::unordered_map<std::string, Answer>;
+
+  Answers answers;
+  std::vector<Answers::value_type*> unanswered;
+  std::string error;  // of a pattern or replacement that RE2 refuses
+};
+
+// Copies share the searches, which is how a converter outlives the Python object.
+struct Searches {
+  std::shared_ptr<std::map<Search::Key, Search>> all;
+};
+
+}  // namespace dscli

@@ -10,11 +10,11 @@ from dscli.operations.base import Operation, Scope
 from dscli.operations.lists.pad_marks import with_renamed_marks
 from dscli.runtime.errors import UsageError
 from dscli.runtime.options import option, parse_names, parse_pairs
-from dscli.schema.editing import moved_path, renamed_type, type_of_field, with_field
+from dscli.schema.editing import moved_path, renamed_type
 from dscli.schema.paths import choose, join_path, lies_under
 from dscli.schema.settling import MAX_DEPTH
-from dscli.schema.types import LOOSE, Type
-from dscli.stream.expressions import Expression, compile_expression
+from dscli.schema.types import Type
+from dscli.stream.expressions import compile_expression, with_value
 from dscli.stream.fields import requiring_fields
 from dscli.stream.stream import Stream
 
@@ -126,9 +126,11 @@ class Select(Operation):
         stream = _without(_only(stream, wanted), replaced)
         if names.rename:
             schema = with_renamed_marks(renamed_type(stream.schema, names.rename), names.rename)
-            stream = stream.map(kernel.rename_fields(names.rename), schema=schema)
+            deepens = any(new.count("/") > old.count("/") for old, new in names.rename.items())
+            renamer, limit = kernel.rename_fields(names.rename), stream.settings.max_record_size
+            stream = stream.map(kernel.within_limits(renamer, "", limit, deepens), schema=schema)
         for path, expression in expressions.items():
-            stream = _with_value(stream, path, expression)
+            stream = with_value(stream, path, expression)
         if keep and names.made:
             stream = _only(stream, [*kept, *names.made])
         stream = _without(stream, dropped)
@@ -162,9 +164,3 @@ def _without(stream: Stream, paths: list[str]) -> Stream:
     if not paths:
         return stream
     return stream.map(kernel.drop_fields(paths), schema=choose(stream.schema, paths, keep=False))
-
-
-def _with_value(stream: Stream, path: str, expression: Expression) -> Stream:
-    field = type_of_field(stream.schema, expression.paths[0]) if expression.is_field else LOOSE
-    schema = with_field(stream.schema, path, field)
-    return stream.map(kernel.set_field(path, expression.converter), schema=schema)

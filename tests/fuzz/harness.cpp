@@ -10,6 +10,7 @@
 #include "example/decode.hpp"
 #include "example/encode.hpp"
 #include "expressions/term.hpp"
+#include "expressions/unicode.hpp"
 #include "records/fields.hpp"
 #include "reports/profile.hpp"
 #include "reports/salvage.hpp"
@@ -348,65 +349,136 @@ void fuzz_columns(u8 setting, Text data) {
   if (const auto damaged = read_columns(type.node, buffers)) check_value(*damaged);
 }
 
-// Each byte of the program chooses an operation or a leaf, in prefix order.
-Term term_of(Text& program, int depth = 0) {
-  static constexpr const char* PATHS[] = {"a", "b", "c", "a/b", "a/a", "value"};
-  static constexpr const char* CONSTANTS[] = {"0",
-                                              "-1",
-                                              "3",
-                                              "0.5",
-                                              "true",
-                                              "null",
-                                              "NaN",
-                                              "1e308",
-                                              "-9223372036854775808",
-                                              "18446744073709551615",
-                                              "170141183460469231731687303715884105727",
-                                              "\"\"",
-                                              "\"a\\u00e9\"",
-                                              "[]",
-                                              "[1,[2]]"};
-  auto choose = [&](size_t count) {
-    const u8 byte = program.empty() ? 0 : program[0];
-    program.remove_prefix(!program.empty());
+// Each byte of a program chooses an operation or a leaf, in prefix order.
+struct Program {
+  Text bytes;
+
+  size_t choose(size_t count) {
+    const u8 byte = bytes.empty() ? 0 : bytes[0];
+    bytes.remove_prefix(!bytes.empty());
     return byte % count;
-  };
-  auto leaf = [&](size_t constants) {
-    Term constant;
-    constant.detail = convert(parse_json(), CONSTANTS[choose(constants)]);
-    return constant;
-  };
-  Term term;
-  const Operation operation = term.operation = Operation(choose(depth < 4 ? OPERATIONS : MEMBER));
-  if (operation == CONSTANT) return leaf(std::size(CONSTANTS));
-  if (operation == FIELD || operation == MEMBER) term.detail = PATHS[choose(std::size(PATHS))];
-  if (operation == FIELD) return term;
-  term.operands.push_back(term_of(program, depth + 1));
-  if (operation >= CHAIN && operation <= NOT_IN) {
-    Term& link = term.operands.emplace_back();
-    term.operation = CHAIN, link.operation = std::max(operation, EQUAL);
-    link.operands.push_back(term_of(program, depth + 1));
-  } else if (operation == MULTIPLY) {
-    term.operands.push_back(leaf(5));  // a larger factor may repeat a list to 2 GiB
-  } else if (operation != MEMBER && operation != NOT &&
-             (operation <= POWER || ((operation == MIN || operation == MAX) && choose(2)))) {
-    for (int more = operation == SLICE ? 3 : 1; more; --more)
-      term.operands.push_back(term_of(program, depth + 1));
   }
-  return term;
-}
+
+  static Term made(Operation operation, std::vector<Term> operands, std::string detail = {}) {
+    Term term;
+    term.operation = operation, term.operands = std::move(operands), term.detail = detail;
+    return term;
+  }
+
+  Meanings meanings() {
+    using L = LogicalType;
+    static const L TYPES[] = {{L::TIMESTAMP, "us", 1, 1000000},
+                              {L::TIMESTAMP, "ns", 1, 1000000000, false, L::UTC},
+                              {L::DATE, "D", 86400},
+                              {L::DATE, "M", 1, 1, true},
+                              {L::TIME, "ms", 1, 1000},
+                              {L::DURATION, "15m", 900},
+                              {L::DURATION, "as", 1, 1000000000000000000},
+                              {L::DURATION, "Y", 12, 1, true},
+                              {L::DECIMAL, "decimal", 1, 1, false, L::NO_ZONE, 10, 2}};
+    return {{"", TYPES[choose(std::size(TYPES))]}};
+  }
+
+  // `variables` is the number of loops around it.
+  Term term(int depth = 0, size_t variables = 0) {
+    static constexpr const char* PATHS[] = {"a", "b", "c", "a/b", "a/a", "value"};
+    static constexpr const char* CONSTANTS[] = {"0",
+                                                "-1",
+                                                "3",
+                                                "0.5",
+                                                "true",
+                                                "null",
+                                                "NaN",
+                                                "1e308",
+                                                "-9223372036854775808",
+                                                "18446744073709551615",
+                                                "170141183460469231731687303715884105727",
+                                                "\"\"",
+                                                "\"a\\u00e9\"",
+                                                "\"1.50\"",
+                                                "\"P1D\"",
+                                                "\"2024-01-31\"",
+                                                "[]",
+                                                "[1,[2]]"};
+    auto several = [&](size_t count) {
+      std::vector<Term> operands;
+      while (count--) operands.push_back(term(depth + 1, variables));
+      return operands;
+    };
+    const Operation operation = Operation(choose(depth < 4 ? OPERATIONS : MEMBER));
+    if (operation >= CHAIN && operation <= NOT_IN)
+      return made(CHAIN,
+                  {term(depth + 1, variables), made(std::max(operation, EQUAL), several(1))});
+    Term found = made(operation, {});
+    switch (operation) {
+      case VARIABLE:
+        if (variables) return found.slot = choose(variables), found;
+        [[fallthrough]];
+      case CONSTANT:
+        return made(CONSTANT, {}, convert(parse_json(), CONSTANTS[choose(std::size(CONSTANTS))]));
+      case FIELD:
+      case MEMBER:
+        return made(operation, several(operation == MEMBER), PATHS[choose(std::size(PATHS))]);
+      case SLICE: return made(operation, several(4));
+      case IF: return made(operation, several(3));
+      case MIN:
+      case MAX: return made(operation, several(1 + choose(2)));
+      // Searches need Python, and clauses and targets come with their loop.
+      case SEARCH:
+      case ASK:
+      case ATTEMPT:
+      case UNPACK:
+      case CALL: {
+        const auto& table = *std::array{&CONVERSIONS, &LIST_FUNCTIONS, &TEXT_METHODS}[choose(3)];
+        const Text name = table[choose(table.size())].name;
+        return made(CALL, several(1 + choose(4)), std::string(name));
+      }
+      case FOR:
+      case WHEN:
+      case COMPREHENSION:
+      case GENERATOR: {
+        Term target = made(VARIABLE, {}), items = term(depth + 1, variables);
+        target.slot = variables++;
+        if (operation == FOR) target = made(UNPACK, {target, target});
+        Term body = operation == WHEN ? made(WHEN, several(2)) : term(depth + 1, variables);
+        return made(operation == GENERATOR ? GENERATOR : COMPREHENSION,
+                    {made(FOR, {target, items, body})});
+      }
+      case CONTAINER:
+      case SCALAR:
+        found.reading.kind = std::make_shared<std::atomic<Reading::Kind>>(Reading::Kind(choose(3)));
+        break;
+      case LIFT:
+      case LOWER: found.meanings = meanings(); break;
+      default: break;
+    }
+    found.operands = several(operation != NOT && operation <= POWER ? 2 : 1);
+    return found;
+  }
+};
 
 // Sixteen bytes of program, and then a record: JSON, a packed value or an Example.
 void fuzz_expression(u8 setting, Text data) {
   static const Convert decoders[] = {parse_json(), validate_values, decode_loose_example({})};
-  Text program = data.substr(0, 16);
-  const auto record = attempt(decoders[setting % 3], data.substr(program.size()));
+  constexpr size_t LIMIT = 512;  // so that nested loops over a range end soon
+  Program program{data.substr(0, 16)};
+  const auto record = attempt(decoders[setting % 3], data.substr(program.bytes.size()));
   if (!record || is_vast(value_at(bytes_of(*record)))) return;
-  const auto result = attempt(evaluate_expression(term_of(program)), *record);
-  if (result) check_value(*result);
+  const Term stored = Program::made(LOWER, {Program::made(CALL, {program.term()}, "storable")});
+  if (const auto result = attempt(evaluate_expression(stored, LIMIT, {}), *record))
+    check_value(*result);
 }
 
 }  // namespace
+
+void dscli::heed_interrupts() {}
+
+// There is no Python to ask. These made-up characters reach every branch.
+void dscli::describe_characters(u32 first, CharacterBlock& block) {
+  for (u32 point = first; point < first + BLOCK_SIZE; ++point)
+    block[point - first] = {{point}, {point, point}, Character::Casing(point % 3),
+                            -1,      point % 5 == 0, point % 2 == 0};
+}
 
 extern "C" int LLVMFuzzerTestOneInput(const u8* data, size_t size) {
   // seeds.py numbers the targets in this order.

@@ -13,7 +13,7 @@ mkdir -p "$work/corpus"
 "${FUZZ_CXX:-clang++}" -std=c++17 -O1 -gline-tables-only \
     -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
     -I "$root/dscli/kernel" -I "$work" "$root/tests/fuzz/harness.cpp" -o "$work/harness" \
-    "$root"/dscli/kernel/{json,ordering,rows,value}/*.cpp
+    "$root"/dscli/kernel/{expressions,json,ordering,rows,value}/*.cpp
 
 if [ $# -gt 0 ]; then exec "$work/harness" "$@"; fi
 exec "$work/harness" "$work/corpus" "$work/seeds" -dict="$root/tests/fuzz/tokens.dict" \

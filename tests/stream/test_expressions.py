@@ -6,6 +6,7 @@ import math
 import operator
 import random
 import re
+import signal
 from functools import partial, reduce
 
 import numpy as np
@@ -356,6 +357,17 @@ def test_a_huge_result_is_refused_before_it_is_built(text):
 def test_a_replacement_that_could_be_huge_but_is_not_is_made():
     found = evaluate("sub('b', s, s + 'b')", from_json({"s": "x" * 100_000}))
     assert found == "x" * 200_000
+
+
+def test_an_endless_loop_can_be_interrupted():
+    endless = program("any(0 for a in range(10**5) for b in range(10**5) for c in range(10**5))")
+    previous = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    try:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0.1)
+        with pytest.raises(KeyboardInterrupt):
+            endless.converter()(from_json({}))
+    finally:
+        signal.signal(signal.SIGVTALRM, previous)
 
 
 def test_a_pattern_takes_linear_time():

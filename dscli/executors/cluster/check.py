@@ -64,7 +64,10 @@ def check(
 def _scan(require: Sequence[str], phase: int, share: Files | Partition, task: Task) -> _Scanned:
     findings, outward = Findings(), task.phases.outward
     epoch = Epoch(share=Share(0, None, task.searches))
-    by_source, profile, is_whole = scan(task.stream(phase, share), require, findings, epoch)
+    own = task.stream(phase, share)
+    whole = own if phase else task.phases.first  # whose first records an expression may ask for
+    stream = own.derive(lambda epoch: (own if epoch.share else whole).batches(epoch))
+    by_source, profile, is_whole = scan(stream, require, findings, epoch)
     read = task.phases.read
     checks = (
         read.checks[share.start : share.stop]

@@ -86,6 +86,11 @@ std::vector<u32> mapped(const std::vector<u32>& points, const char* method) {
 
 }  // namespace
 
+DSCLI_COLD void heed_interrupts() {
+  const GilScope held(true);
+  if (enter_python(PyErr_CheckSignals)) throw nb::python_error();
+}
+
 DSCLI_COLD void describe_characters(u32 first, CharacterBlock& block) {
   const GilScope held(true);
   for (u32 point = first; point < first + BLOCK_SIZE; ++point) {

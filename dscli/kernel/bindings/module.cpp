@@ -90,6 +90,7 @@ static void bind_subjects(nb::module_& module) {
   BIND(rows);
   BIND(values);
   BIND(formats);
+  BIND(expressions);
   BIND(records);
   BIND(padding);
   BIND(ordering);

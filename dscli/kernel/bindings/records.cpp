@@ -1,21 +1,9 @@
-// Expressions, and edits to single records.
+// Edits to single records.
 #include "bindings/python.hpp"
-#include "expressions/term.hpp"
 #include "records/select.hpp"
 
 namespace dscli {
 namespace {
-
-void make_term(Term* self, std::string operation, std::string source, std::vector<Term> operands,
-               Text detail) {
-  Term term;
-  term.operation = Operation(index_of(operation, OPERATION_NAME, OPERATIONS));
-  term.detail = term.operation == CONSTANT ? packed_value(detail) : std::string(detail);
-  term.source = std::move(source);
-  term.operands = std::move(operands);
-  require(term.has_its_operands(), "the operation takes other operands");
-  new (self) Term(std::move(term));
-}
 
 template <bool KEEP> Convert choose(Paths paths) { return choose_fields(paths, KEEP); }
 
@@ -52,14 +40,6 @@ auto paths_found(const Rows& rows, const Converter& decode, List<nb::str> paths)
 }  // namespace
 
 DSCLI_COLD void bind_records(nb::module_& m) {
-  nb::class_<Term>(m, "Term",
-                   "A node of an expression; `expressions/term.hpp` lists the operations.")
-      .def("__init__", make_term, "operation"_a, "source"_a, "operands"_a = nb::tuple(),
-           "detail"_a = nb::bytes(""));
-  m.def("evaluator", converter(evaluate_expression), "term"_a);
-  m.def("rows_where", filling<BORROWED_ROWS>(rows_where), "rows"_a, "decode"_a, "term"_a,
-        "wanted"_a, "A view of the rows for which the truth of the term is `wanted`.");
-
   m.def("keep_fields", converter(choose<true>), "paths"_a);
   m.def("drop_fields", converter(choose<false>), "paths"_a);
   m.def("nest_under", converter(nest_under), "name"_a);

@@ -76,6 +76,7 @@ bool Term::run_clause(Scope& scope, const Visit& visit) {
     return !is_true(operands[0].evaluate(scope)) || operands[1].run_clause(scope, visit);
   if (operation != FOR) return visit(evaluate(scope));
   return operands[1].each_item(scope, [&](const Value& item) {
+    if (++scope.turns % (1 << 20) == 0) heed_interrupts();
     operands[0].bind(item, scope);
     return operands[2].run_clause(scope, visit);
   });

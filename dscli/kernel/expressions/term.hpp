@@ -137,7 +137,11 @@ struct Scope {
   Value record;
   std::vector<Value> variables;
   bool has_logical = false;
+  u32 turns = 0;  // of all loops
 };
+
+// Nested loops can outlast a user's patience. The bindings define this, which throws after Ctrl-C.
+void heed_interrupts();
 
 struct Term {
   Operation operation = CONSTANT;

@@ -9,47 +9,6 @@ namespace {
 
 constexpr i64 NAT = INT64_MIN;
 
-// A number is digits * 10^exponent. The digits have no zero at either end, so zero has none.
-struct Digits {
-  bool negative = false;
-  std::string digits;
-  i64 exponent = 0;
-};
-
-std::optional<Digits> digits_of(Text text) {
-  auto take_sign = [&] {
-    const bool negative = !text.empty() && text[0] == '-';
-    if (negative || (!text.empty() && text[0] == '+')) text.remove_prefix(1);
-    return negative;
-  };
-  auto take_digits = [&] {
-    const Text digits = text.substr(0, text.find_first_not_of("0123456789"));
-    return text.remove_prefix(digits.size()), digits;
-  };
-  Digits number{take_sign(), std::string(take_digits())};
-  if (!text.empty() && text[0] == '.') {
-    text.remove_prefix(1);
-    const Text fraction = take_digits();
-    number.digits += fraction;
-    number.exponent = -i64(fraction.size());
-  }
-  if (number.digits.empty()) return {};
-  if (!text.empty() && (text[0] | 0x20) == 'e') {
-    text.remove_prefix(1);
-    const bool negative = take_sign();
-    const Text power = take_digits();
-    int size;
-    if (std::from_chars(power.data(), power.data() + power.size(), size).ec != std::errc())
-      return {};
-    number.exponent += negative ? -size : size;
-  }
-  if (!text.empty()) return {};
-  number.digits.erase(0, number.digits.find_first_not_of('0'));
-  if (number.digits.empty()) return Digits();
-  for (; number.digits.back() == '0'; ++number.exponent) number.digits.pop_back();
-  return number;
-}
-
 // The same number with the exponent -scale.
 std::optional<Digits> at_scale(Text text, const LogicalType& type, Text& why) {
   std::optional<Digits> number = digits_of(text);
@@ -213,6 +172,40 @@ class LeafConverter {
 };
 
 }  // namespace
+
+std::optional<Digits> digits_of(Text text) {
+  auto take_sign = [&] {
+    const bool negative = !text.empty() && text[0] == '-';
+    if (negative || (!text.empty() && text[0] == '+')) text.remove_prefix(1);
+    return negative;
+  };
+  auto take_digits = [&] {
+    const Text digits = text.substr(0, text.find_first_not_of("0123456789"));
+    return text.remove_prefix(digits.size()), digits;
+  };
+  Digits number{take_sign(), std::string(take_digits())};
+  if (!text.empty() && text[0] == '.') {
+    text.remove_prefix(1);
+    const Text fraction = take_digits();
+    number.digits += fraction;
+    number.exponent = -i64(fraction.size());
+  }
+  if (number.digits.empty()) return {};
+  if (!text.empty() && (text[0] | 0x20) == 'e') {
+    text.remove_prefix(1);
+    const bool negative = take_sign();
+    const Text power = take_digits();
+    int size;
+    if (std::from_chars(power.data(), power.data() + power.size(), size).ec != std::errc())
+      return {};
+    number.exponent += negative ? -size : size;
+  }
+  if (!text.empty()) return {};
+  number.digits.erase(0, number.digits.find_first_not_of('0'));
+  if (number.digits.empty()) return Digits();
+  for (; number.digits.back() == '0'; ++number.exponent) number.digits.pop_back();
+  return number;
+}
 
 // Arrow's spelling, which is also Python's and Java's.
 std::optional<std::string> decimal_text(Text text, const LogicalType& type, Text& why) {

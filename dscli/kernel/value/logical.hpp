@@ -34,6 +34,15 @@ std::optional<i64> count_of(const Moment& moment, const LogicalType& type, Text&
 std::string iso_text(const Moment& moment, const LogicalType& type);
 std::optional<Moment> parse_iso(Text text, LogicalType::Family family);
 
+// A number is digits * 10^exponent. The digits have no zero at either end, so zero has none.
+struct Digits {
+  bool negative = false;
+  std::string digits;
+  i64 exponent = 0;
+};
+
+std::optional<Digits> digits_of(Text text);
+
 // The text of a number as the type stores it; nothing if it would change, or is no number.
 std::optional<std::string> decimal_text(Text number, const LogicalType& type, Text& why);
 // Text that sorts as the values of one decimal type do.

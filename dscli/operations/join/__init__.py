@@ -2,6 +2,7 @@
 
 import json
 import math
+import shlex
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -164,8 +165,11 @@ class _Sides:
         for (name, other), own, theirs in zip(self._join.on, key, self._example, strict=False):
             kinds = [_KINDS.get(type(value), "a list or an object") for value in (own, theirs)]
             if own is not None and kinds[0] != kinds[1]:
+                from dscli.stream.expressions.syntax import spelling
+
                 function = {"text": "str", "a number": "int"}.get(kinds[1])
-                advice = f"; convert it first, with select --set '{name}={function}({name})'"
+                assignment = shlex.quote(f"{name}={function}({spelling(name)})")
+                advice = f"; convert it first, with select --set {assignment}"
                 return (
                     f"{_shown(own)} is {kinds[0]}, but each {other} of {self.right_name} seems to "
                     f"be {kinds[1]}, such as {_shown(theirs)}{advice if function else ''}"

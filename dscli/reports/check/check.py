@@ -28,7 +28,7 @@ from dscli.stream.stream import Epoch, Stream
 
 if TYPE_CHECKING:
     from dscli.reports.statistics.drift import DriftCheck, FieldDrift
-    from dscli.stream.expressions import Expression
+    from dscli.stream.expressions import Expression, Program
 
 _PREVIEW = 120
 
@@ -163,17 +163,21 @@ def scan(
     watch: Callable[[Rows], None] | None = None,
 ) -> Scan:
     """Decodes and profiles every record, and tests the requirements."""
-    expressions = _compiled(require)
+    expressions, tests = _compiled(require), []
     if expressions:
+        from dscli.stream.expressions import as_test
         from dscli.stream.fields import requiring_fields
 
         stream = requiring_fields(stream, [path for each in expressions for path in each.paths])
+        for expression in expressions:
+            stream, test = as_test(stream, expression)
+            tests.append(test)
     decoder = stream.codec.decoder()
 
     def examine(rows: Rows) -> tuple[Rows, Observer | Fault, list[DscliError], list[Rows]]:
         values, rejects = sift(rows, decoder)
         errors = [reject.error() for reject in rejects]
-        failures = [_failing(values, expression, errors) for expression in expressions]
+        failures = [_failing(values, test, errors) for test in tests]
         try:
             observer = Observer()
             observer.observe(values, IDENTITY)
@@ -224,18 +228,16 @@ def _merged(total: Observer, later: Observer | Fault, findings: Findings) -> Obs
     return total
 
 
-def _failing(values: Rows, expression: "Expression", errors: list[DscliError]) -> Rows:
-    from dscli.stream.expressions import failing
-
+def _failing(values: Rows, test: "Program", errors: list[DscliError]) -> Rows:
     try:
-        return failing(values, IDENTITY, expression)
+        return test.passing(values, IDENTITY, False)
     except Fault:
-        values, rejects = sift(values, expression.converter, keep_rows=True)
+        values, rejects = sift(values, test.converter(values), keep_rows=True)
     for error in (reject.error() for reject in rejects):
         if isinstance(error, UsageError):
             raise error
         errors.append(error)
-    return failing(values, IDENTITY, expression)
+    return test.passing(values, IDENTITY, False)
 
 
 def _note_failures(rows: Rows, expression: "Expression", findings: Findings) -> None:

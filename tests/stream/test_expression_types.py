@@ -66,6 +66,8 @@ def test_times_and_decimals_compare_by_value(typed, text):
         ('t if price > 10 else "2020-01-01"', datetime(2020, 1, 1), pa.timestamp("ms")),
         ("clock if price else None", time(12, 30, 45), pa.time64("us")),
         ("[v.at for v in visits]", [NOON], pa.large_list(pa.timestamp("us"))),
+        ("visits[0] if price > 10 else None", None, pa.struct([("at", pa.timestamp("us"))])),
+        ('{"value": t}', {"value": NOON}, pa.struct([("value", pa.timestamp("ms"))])),
         ("price * cost", Decimal("96.1875"), pa.decimal128(38, 5)),
         ("price - 10", Decimal("-0.5"), pa.decimal128(38, 2)),
         ("price / 2", 4.75, pa.float64()),
@@ -130,7 +132,17 @@ def test_a_text_feature_is_a_list_in_every_record_or_in_none(inline):
         "filter --where 'len(c) > 1' then count", stdin=(inline / "a.tfrecord").read_bytes()
     )
     assert piped.text == "1\n"
+    assert inline("select a.tfrecord --set 'c=str(c)'").records[0] == {"c": "['cattle']"}
     inline("check a.tfrecord --require 'len(c) <= 2'")
+
+
+def test_a_cluster_decides_from_the_start_of_the_whole_stream(inline, cluster):
+    inline.tfrecord("a-0.tfrecord", [{"c": ["cat", "dog"]}])
+    inline.tfrecord("a-1.tfrecord", [{"c": ["cattle"]}, {"c": ["cat"]}])
+    files, on = inline / "a-*.tfrecord", f"--cluster {cluster.scheduler.address}"
+    where = """'"cat" in c and matches("^c", c[0])'"""
+    assert inline(f"filter {files} --where {where} then count {on}").text == "2\n"
+    inline(f"check {files} --require 'len(c) <= 2' {on}")
 
 
 def test_a_later_list_is_refused_with_advice_that_works(inline):

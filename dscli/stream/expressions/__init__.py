@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 from dscli import kernel
 from dscli.kernel import IDENTITY, Converter, Fault, Rows, Searches, Term
-from dscli.runtime.errors import UsageError
 from dscli.schema.editing import type_of_field, with_field
 from dscli.schema.nodes import conformer
-from dscli.schema.types import LOOSE
+from dscli.schema.types import LOOSE, Type, struct
 from dscli.stream.codec import VALUES
 from dscli.stream.expressions.binding import Binder
 from dscli.stream.expressions.readings import deciding
@@ -16,7 +15,6 @@ from dscli.stream.expressions.syntax import parse
 from dscli.stream.expressions.tree import Node
 from dscli.stream.stream import Stream, apply_steps
 
-_DEEPEST_FIELD = 256
 _NESTING = ("list", "dict", "comprehension", "generator", "zip", "enumerate", "member")
 
 
@@ -99,7 +97,7 @@ def with_value(stream: Stream, path: str, expression: Expression) -> Stream:
     else:
         tree = binder.stored(binder.bound(tree))
         field = tree.type
-        conform = IDENTITY if field == LOOSE else conformer(field, "adopt", source=LOOSE)
+        conform = IDENTITY if field == LOOSE else _conformer_of_field(path, field)
     program = Program(tree, limit)
     may_deepen = "/" in path or any(node.action in _NESTING for node in tree.walk())
 
@@ -112,11 +110,11 @@ def with_value(stream: Stream, path: str, expression: Expression) -> Stream:
     return stream.map(step, schema=with_field(stream.schema, path, field))
 
 
-def require_shallow(path: str) -> None:
-    if path.count("/") >= _DEEPEST_FIELD:
-        raise UsageError(
-            f"a field's name is nested too deeply: the limit is {_DEEPEST_FIELD} levels"
-        )
+def _conformer_of_field(path: str, field: Type) -> Converter:
+    """A conformer takes whole records, so the value goes inside one and comes out again."""
+    conform = conformer(struct({path: field}), "adopt", source=LOOSE)
+    taken = kernel.evaluator(Node("field", path, name=path).term())
+    return kernel.nest_under(path).then(conform).then(taken)
 
 
 def _binder(stream: Stream) -> Binder:

@@ -36,8 +36,8 @@ class Binder:
             operands = [target, items, self.bound(body)]
         else:
             operands = [self.bound(operand) for operand in node.operands]
-        is_method = node.operation == "call" and node.name in ("count", "index")
-        if is_method or node.operation in ("len", "in", "not in"):
+        is_call = node.operation == "call" and node.name in ("count", "index", "str")
+        if is_call or node.operation in ("len", "in", "not in"):
             operands[0] = self._container(operands[0])
         node = replace(node, operands=tuple(operands))
         return replace(node, type=result_type(node))

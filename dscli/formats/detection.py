@@ -38,13 +38,13 @@ def identify(source: Source, told: Format | None, trusts_name: bool = False) -> 
     by_name = format_of_name(source.name)
     named = told or by_name
     source.compression = None
-    head = _head(source)
+    head = _head(source, named)
     evidence, format = _likeliest(head, by_name)
     # A first record's length can look like a compression's magic number.
     if evidence < Evidence.SURE and (method := compression.detect(head)):
         source.compression = method
         try:
-            head = _head(source)
+            head = _head(source, named)
         except compression.CompressionError as error:
             # zlib's mark is two letters, such as "x ".
             if not (method == "zlib" and named and named.takes_any_text and head[:2].isascii()):
@@ -91,10 +91,12 @@ def _likeliest(head: bytes, by_name: Format | None) -> tuple[Evidence, Format]:
     return best, likeliest
 
 
-def _head(source: Source) -> bytes:
+def _head(source: Source, named: Format | None) -> bytes:
     """Twelve bytes, without waiting for more from a pipe that has sent one whole line of text."""
     head = source.head(1)
-    is_line = 1 < len(head) < 12 and head.endswith(b"\n") and DEFAULT.detect(head, False)
+    is_line = 1 < len(head) < 12 and head.endswith(b"\n")
+    if not (named and named.takes_any_text and head.rstrip().decode("latin-1").isprintable()):
+        is_line = is_line and bool(DEFAULT.detect(head, False))
     return head if is_line or len(head) >= 12 else source.head(12)
 
 

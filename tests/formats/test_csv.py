@@ -350,9 +350,9 @@ def test_what_is_written_reads_back_here_and_in_python(inline, seeds, name, deli
 def test_plain_tables_need_no_sidecar_and_every_shard_has_the_header(inline):
     inline.jsonl("in.jsonl", RECORDS)
     assert not inline("concat in.jsonl -o a.csv").stderr
-    assert Path("a.csv").read_bytes() == CLEAN.replace("20", "20.0").replace("\n", "\r\n").encode()
+    assert Path("a.csv").read_bytes() == CLEAN.replace("\n", "\r\n").encode()
     inline("concat a.csv -o b.tsv --shards 3")
-    assert parsed("b-00002-of-00003.tsv", "\t") == [["id", "name", "price"], ["3", "Zoë", "20.0"]]
+    assert parsed("b-00002-of-00003.tsv", "\t") == [["id", "name", "price"], ["3", "Zoë", "20"]]
     assert not sidecars()
 
 
@@ -423,3 +423,13 @@ def test_records_that_no_row_holds(inline, record):
 def test_what_may_have_been_meant_otherwise_is_told(content, said):
     stderr = read(content).stderr
     assert said in stderr if said else not stderr
+
+
+def test_numbers_keep_their_digits_and_late_values_still_settle(inline):
+    text = "x,y\r\n1.50,1\r\n20,2\r\n0.12345678901234567890123,3\r\n1e3,4\r\n"
+    assert read(text, "--to", "csv").text == text
+    early = [{"x": 1.5, "y": [1], "pad": "p" * 300}] * 2000
+    for late in (None, 2, "a"):
+        inline.jsonl("in.jsonl", [*early, {**early[0], "x": late}])
+        if not inline("concat in.jsonl -o b.csv --force", code=4 * (late == "a")).code:
+            assert inline("take b.csv --skip 2000").records[0]["x"] == late

@@ -16,13 +16,13 @@ from dscli.formats.csv.dialect import HEAD_BYTES, Dialect, find_dialect, head_li
 from dscli.formats.csv.options import CsvReading
 from dscli.formats.csv.splitting import Block, split
 from dscli.formats.jsonl import is_json_text
-from dscli.kernel import Rows
+from dscli.kernel import Converter, Rows
 from dscli.runtime.errors import DscliError, TypeConflictError
 from dscli.runtime.settings import Settings
 from dscli.runtime.text import counted
 from dscli.schema.conversions import as_iso_text, iso_text_type
 from dscli.schema.nodes import conformer, plain_node
-from dscli.schema.types import Type
+from dscli.schema.types import LOOSE, Type
 from dscli.storage.base import Output
 from dscli.stream.stream import Stream
 
@@ -40,21 +40,35 @@ class Summary(NamedTuple):
 def encoding(stream: Stream, schema: Type, options: EncodeOptions, delimiter: str) -> Encoding:
     guard = options.own.formulas == "guard"
     header = header_row(schema, delimiter, guard)
-    printed = iso_text_type(schema).map(lambda node: Type("float64") if node.logical else node)
-    convert = (
-        stream.codec.decoder()
-        .then(conformer(schema))
-        .then(as_iso_text(schema))
-        .then(kernel.print_csv(plain_node(printed), delimiter, guard))
-    )
+
+    def printer(schema: Type) -> Converter:
+        printed = iso_text_type(schema).map(lambda node: Type("float64") if node.logical else node)
+        print_row = kernel.print_csv(plain_node(printed), delimiter, guard)
+        return conformer(schema).then(as_iso_text(schema)).then(print_row)
+
+    convert = printer(schema)
+    if not stream.codec.wraps_scalars and (loose := _as_written(schema, stream.schema)) != schema:
+        convert = kernel.either(printer(loose), convert)
     dialect = Dialect(delimiter, '"', tuple(columns_of(schema)))
     kinds = None if options.piped or not stream.settings.sidecar else _kinds(schema)
     return Encoding(
-        convert,
+        stream.codec.decoder().then(convert),
         partial(_CsvSink, header, dialect, kinds, guard),
         schema=schema.with_hints(**{GUARDED: "yes" if guard else None}),
         header_size=len(header),
         conclude=partial(_conclude, stream.settings),
+    )
+
+
+def _as_written(settled: Type, declared: Type) -> Type:
+    """Columns that only settling made floats are loose again, so that 20 and 1.50 stay so."""
+    if settled.kind == "float64" and declared == LOOSE:
+        return Type("loose", optional=settled.optional)
+    if settled.kind != "struct" or declared.kind not in ("struct", "loose"):
+        return settled
+    own = declared.fields
+    return settled.with_fields(
+        {name: _as_written(field, own.get(name, LOOSE)) for name, field in settled.children}
     )
 
 

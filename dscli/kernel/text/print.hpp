@@ -7,7 +7,8 @@
 namespace dscli {
 
 // One cell for each leaf, list or empty struct of the type, to which values must be conformed.
-// Text in place of a number is a decimal, and so no formula.
+// Text in place of a number is a decimal, and so no formula. A loose leaf must be a number, which
+// keeps its digits.
 class CsvPrinter {
  public:
   CsvPrinter(NodePtr type, std::string delimiter, bool guard)
@@ -29,9 +30,13 @@ class CsvPrinter {
   const Node* last_ = nullptr;
   Buffer json_;
 
+  static bool is_plain_number(Tag tag) { return tag == NUMBER || tag == I64 || tag == F64; }
+
   void print_cells(const Node& node, const Value& value, Buffer& out) {
     if (node.tag != STRUCT || node.children.empty()) {
       last_ = &node;
+      if (node.tag == LOOSE && (value.tag == NUL ? !node.optional : !is_plain_number(value.tag)))
+        fail(CONFLICT, {describe(value), " is no float64"}, node.path);
       if (value.tag != NUL) print_cell(node, value, out);
       return out.push(delimiter_);
     }

@@ -1,0 +1,26 @@
+from typing import Annotated
+
+from dscli.cli.stage import Stage
+from dscli.runtime.options import option
+
+
+def run(
+    stage: Stage,
+    output: Annotated[
+        str, option("--output, -o TEMPLATE", "Each file's name, with {index} and {FIELD} in it.")
+    ],
+    field: Annotated[str, option("--field F", "The bytes or text. Default: image.")] = "image",
+    force: Annotated[bool, option("--force", "Replace existing files.")] = False,
+) -> None:
+    """Write one field of each record to a file of its own, byte for byte.
+
+    In the template, {index} is the record's position from 0, {index:05} pads it, and
+    {label:name} is the name of a class. One record needs neither. If a name leaves
+    the folder or comes twice, nothing is written.
+
+    Example:
+        dscli extract train.tfrecord --field image -o 'out/{label}/{index}.jpg'
+
+    Memory: streams.
+    """
+    stage.dataset().extract(output, field=field, force=force)

@@ -1,0 +1,34 @@
+"""Image files, as the values of a field. Only `decoding` needs the extra `images`."""
+
+from dscli.runtime.extras import require_extra
+
+MOST_PIXELS = 250_000_000
+LONGEST_JPEG = 65_500
+SUFFIXES = {
+    "JPEG": ("jpg", "jpeg", "jpe", "jfif"),
+    "PNG": ("png", "apng"),
+    "GIF": ("gif",),
+    "BMP": ("bmp",),
+    "WEBP": ("webp",),
+    "TIFF": ("tif", "tiff"),
+    "PPM": ("ppm", "pgm", "pbm", "pnm"),
+    "JPEG2000": ("jp2", "j2k"),
+    "AVIF": ("avif",),
+    "HEIF": ("heic", "heif"),
+}
+"""By Pillow's name for each kind."""
+_KINDS = {suffix: kind for kind, suffixes in SUFFIXES.items() for suffix in suffixes}
+
+
+class BadImage(Exception):
+    """Its text completes "the image ..."."""
+
+
+def kind_of_name(path: str) -> str | None:
+    """The kind of image that a file's suffix claims."""
+    _, dot, suffix = path.rpartition(".")
+    return _KINDS.get(suffix.lower()) if dot else None
+
+
+def require_decoders(what: str) -> None:
+    require_extra("images", what, "PIL", "simplejpeg")

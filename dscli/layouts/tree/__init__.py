@@ -1,0 +1,59 @@
+"""Folders in which each file is one record: images, or any files."""
+
+import os
+from collections.abc import Sequence
+
+from dscli.formats.images import kind_of_name
+from dscli.layouts.base import Layout
+from dscli.layouts.search import Search
+from dscli.layouts.slices import FileSlice
+from dscli.layouts.tree.names import is_named_as_data, is_skipped, only_splits
+from dscli.runtime.urls import is_url
+from dscli.storage.base import Entry
+from dscli.storage.tree import subfolders
+
+
+class Trees(Layout):
+    title = "an image folder"
+    marker = "only folders such as train and test"
+    chosen_by = ("images", "files")
+
+    def find_unlisted(self, folder: str, search: Search) -> list[FileSlice] | None:
+        is_chosen = search.layout_name in self.chosen_by
+        if not (is_chosen or (not search.layout_name and _is_flat(folder))):
+            return None
+        from dscli.layouts.tree.selection import folder_slices
+
+        return folder_slices(folder, search)
+
+    def find(self, folder: str, listed: Sequence[Entry], search: Search) -> list[FileSlice] | None:
+        listed = [entry for entry in listed if not is_skipped(os.path.basename(entry.path))]
+        may_hold_images = any(each.kind == "folder" or kind_of_name(each.path) for each in listed)
+        if search.layout_name or not may_hold_images:
+            return None
+        from dscli.layouts.tree.selection import folder_slices
+        from dscli.layouts.tree.survey import is_read_as_data
+
+        return None if is_read_as_data(folder, listed, search) else folder_slices(folder, search)
+
+    def pick(self, entries: Sequence[Entry], search: Search) -> list[FileSlice]:
+        from dscli.layouts.tree.selection import picked_slices
+
+        return picked_slices(entries, search)
+
+    def has_splits(self, folder: str) -> bool:
+        return only_splits(subfolders(folder))
+
+
+def _is_flat(folder: str) -> bool:
+    """Whether images stand directly in it, and no data files. A bucket is listed anyway."""
+    if is_url(folder):
+        return False
+    has_images = False
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if kind_of_name(entry.name):
+                has_images = has_images or not is_skipped(entry.name)
+            elif is_named_as_data(entry.name):
+                return False
+    return has_images

@@ -1,0 +1,132 @@
+"""`check --images`: decodes every image on its way to the other tests."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from functools import partial
+from typing import Any, NamedTuple
+
+from dscli import kernel
+from dscli.formats.images import BadImage, kind_of_name, require_decoders
+from dscli.formats.images.naming import file_name, image_error, image_name
+from dscli.kernel import Rows
+from dscli.reports.check.findings import Findings
+from dscli.runtime.errors import DscliError, UsageError
+from dscli.runtime.text import counted
+from dscli.runtime.threads import ordered_map
+from dscli.schema.features import is_image
+from dscli.schema.paths import join_path, leaves, type_at
+from dscli.schema.types import BARE_NAME
+from dscli.stream.stream import Batches, Epoch, Stream, load_of
+
+_SAMPLE = 100
+_TASK_RECORDS = 64
+_USUAL_NAMES = ("image", "image/bytes", "image/encoded")
+_STARTS = (b"\xff\xd8\xff", b"\x89PNG", b"GIF8", b"II*\0", b"MM\0*")
+_CMYK = "in CMYK, which not every loader converts"
+_TURNED = "with an EXIF rotation, which resize applies and most loaders do not"
+_MISNAMED = "with the suffix of another kind"
+
+
+class _Found(NamedTuple):
+    rows: Rows
+    errors: list[DscliError]
+    remarks: list[tuple[str, str]]
+    """What is odd, and the image's name."""
+
+
+@contextmanager
+def decoding_images(stream: Stream, findings: Findings) -> Iterator[Stream]:
+    """The same records. What its last pass found is told when the block ends."""
+    require_decoders("check --images")
+    stream = stream.values()
+    if not (fields := _image_fields(stream)):
+        yield stream
+        return
+    faults, counts, examples = Findings(), Counter[str](), dict[str, str]()
+
+    def source(epoch: Epoch) -> Batches:
+        nonlocal faults
+        faults = Findings()
+        counts.clear()
+        with stream.open(epoch) as batches:
+            tasks = (
+                rows[at : at + _TASK_RECORDS]
+                for rows in batches
+                for at in range(0, len(rows), _TASK_RECORDS)
+            )
+            examine, threads = partial(_examine, fields=fields), stream.settings.threads
+            load = partial(load_of, room=epoch.allowance(stream.settings) // 4)
+            with closing(ordered_map(examine, tasks, threads, load=load)) as done:
+                for rows, errors, remarks in done:
+                    faults.extend(errors)
+                    for remark, name in remarks:
+                        counts[remark] += 1
+                        examples.setdefault(remark, name)
+                    yield rows
+
+    yield stream.derive(source, count=stream.count)
+    findings.absorb(faults)
+    for remark, count in counts.items():
+        more = ", ..." * (count > 1)
+        stream.settings.note(f"{counted(count, 'image')} {remark}: {examples[remark]}{more}")
+
+
+def _image_fields(stream: Stream) -> set[str]:
+    """Those whose type says so, and those that hold images in the first records."""
+    fields = {
+        path
+        for path, leaf in leaves(stream.schema)
+        for node in (leaf, path.endswith("/bytes") and type_at(stream.schema, path[:-6]))
+        if node and is_image(node.element)
+    }
+    is_empty = True
+    with suppress(DscliError):  # the check itself will meet it
+        for rows in stream.head(_SAMPLE):
+            for record in kernel.to_python(rows):
+                is_empty = False
+                fields.update(path for path, each in _files(record) if _looks_it(path, each))
+    if not (fields or is_empty):
+        raise UsageError(f"--images finds no image in the first {_SAMPLE} records")
+    return fields
+
+
+def _looks_it(path: str, content: bytes | str) -> bool:
+    if isinstance(content, str):
+        return False
+    return path in _USUAL_NAMES or content.startswith(_STARTS) or content[8:12] == b"WEBP"
+
+
+def _files(value: Any, path: str = "") -> Iterator[tuple[str, bytes | str]]:
+    """A loose Example gives bytes that are valid UTF-8 as text."""
+    if isinstance(value, bytes | str):
+        yield path or BARE_NAME, value
+    elif isinstance(value, dict):
+        for name, field in value.items():
+            yield from _files(field, join_path(path, name))
+    elif isinstance(value, list):
+        for item in value:
+            yield from _files(item, path)
+
+
+def _examine(rows: Rows, fields: set[str]) -> _Found:
+    from dscli.formats.images.decoding import ImageFile
+
+    found = _Found(rows, [], [])
+    for at, value in enumerate(kernel.to_python(kernel.keep_fields(fields)(rows))):
+        record, files = rows[at : at + 1], list(_files(value))
+        for field, content in files:
+            try:
+                image = ImageFile(content.encode() if isinstance(content, str) else content)
+                is_turned = image.turn is not None
+                image.verify()
+            except BadImage as problem:
+                found.errors.append(image_error(record, field, str(problem)))
+                continue
+            name = file_name(record, field) if len(files) == 1 else None
+            is_misnamed = kind_of_name(name or "") not in (None, image.kind)
+            remarks = {_CMYK: image.is_cmyk, _TURNED: is_turned, _MISNAMED: is_misnamed}
+            found.remarks.extend(
+                (remark, image_name(record, field)) for remark, holds in remarks.items() if holds
+            )
+    return found

@@ -1,0 +1,83 @@
+"""Every file below a folder, for folders of very many small files."""
+
+import os
+from collections.abc import Callable, Generator, Iterable, Iterator
+
+from dscli.runtime.errors import DataError, StorageError, storage_error
+from dscli.runtime.settings import format_size
+from dscli.runtime.threads import ordered_map
+from dscli.runtime.urls import is_url, shown
+from dscli.storage.store import read_whole, store_for
+
+
+def walk(folder: str, skips: Callable[[str], bool]) -> Generator[str, None, None]:
+    """The files' paths within it, in no order. It neither opens nor stats them."""
+    if not is_url(folder):
+        yield from _walk_local(folder, "", skips, ())
+        return
+    from dscli.storage.remote import RemoteStore
+
+    store, start = store_for(folder), len(shown(folder).rstrip("/")) + 1
+    assert isinstance(store, RemoteStore)
+    paths = (entry.path[start:] for entry in store.files_below(folder))
+    yield from (path for path in paths if not any(map(skips, path.split("/"))))
+
+
+def _walk_local(
+    folder: str, prefix: str, skips: Callable[[str], bool], above: tuple[tuple[int, int], ...]
+) -> Iterator[str]:
+    status = os.stat(folder)
+    if (identity := (status.st_dev, status.st_ino)) in above:
+        raise StorageError("this link leads back to a folder above it", file=folder)
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if skips(entry.name):
+                continue
+            if entry.is_dir():
+                inner = f"{prefix}{entry.name}/"
+                yield from _walk_local(entry.path, inner, skips, (*above, identity))
+            elif entry.is_file() or not os.path.exists(entry.path):  # a dangling link must fail
+                yield prefix + entry.name
+
+
+def subfolders(folder: str) -> list[str]:
+    """The names of those directly in it."""
+    if is_url(folder):
+        listed = store_for(folder).list(folder)
+        return [os.path.basename(entry.path) for entry in listed if entry.kind == "folder"]
+    with os.scandir(folder) as entries:
+        return [entry.name for entry in entries if entry.is_dir()]
+
+
+def contents(paths: Iterable[str], remote: bool, limit: int) -> Iterator[bytes]:
+    """Each file whole, in order."""
+    if not remote:
+        return (_read_local(path, limit) for path in paths)
+    from dscli.storage.remote import PARALLEL_REQUESTS
+
+    def read(path: str) -> bytes:
+        if not (entry := store_for(path).stat(path)):
+            raise StorageError("no such file", file=path)
+        _require_within(entry.size or 0, limit, path)
+        return read_whole(entry)
+
+    return ordered_map(read, paths, PARALLEL_REQUESTS, purpose="request")
+
+
+def _read_local(path: str, limit: int) -> bytes:
+    try:
+        with open(path, "rb", buffering=0) as file:
+            size = os.fstat(file.fileno()).st_size
+            _require_within(size, limit, path)
+            content = file.readall()
+    except OSError as error:
+        raise storage_error(error, path) from error
+    if len(content) != size:
+        raise StorageError("the file changed while it was being read", file=path)
+    return content
+
+
+def _require_within(size: int, limit: int, path: str) -> None:
+    if size > limit:
+        cause = f"the file is larger than {format_size(limit)}; --max-record-size raises the limit"
+        raise DataError(cause, file=path)

@@ -248,6 +248,23 @@ class Dataset:
         choices = method, window, too_long, fillers, segments, drop_remainder
         return self.apply(Pack(length, field_names(field), *choices))
 
+    def resize(
+        self,
+        size: int | str | Sequence[int],
+        *,
+        field: str = "image",
+        output_type: str = "jpeg",
+        quality: int | None = None,
+        skip_bad: bool = False,
+    ) -> "Dataset":
+        """Scales each image's shorter side to `size`, or crops it to a (height, width)."""
+        from dscli.operations.resize import Resize, parse_sides
+
+        text = str(size) if isinstance(size, int | str) else "x".join(map(str, size))
+        return self.apply(
+            Resize(parse_sides("--size", text), field, output_type, quality, skip_bad)
+        )
+
     def take(self, count: int | None = None, *, skip: int = 0, step: int = 1) -> "Dataset":
         """Skips `skip` records, keeps every `step`th, and stops reading after `count` of those."""
         from dscli.operations.take import Take
@@ -382,16 +399,17 @@ class Dataset:
         self,
         *,
         require: str | Iterable[str] = (),
+        images: bool = False,
         drift: Path | None = None,
         max_drift: float | None = None,
     ) -> "CheckReport":
-        """Tests kinds, expressions, and the `drift` from stored statistics.
+        """Tests kinds, expressions, `images`, and the `drift` from stored statistics.
 
         To read past damage, or use a lock, call `dscli.check`.
         """
         from dscli.reports.check.check import drift_check
 
-        return self._single.check(listed(require), drift_check(path_text(drift), max_drift))
+        return self._single.check(listed(require), drift_check(path_text(drift), max_drift), images)
 
     def diff(self, other: "Dataset", *, unordered: bool = False, limit: int = 10) -> "DiffReport":
         """Compares all records by value, and describes the first `limit` differences."""
@@ -413,6 +431,12 @@ class Dataset:
         from dscli.writing.document import write_text
 
         write_text(index_lines(self._stream), path_text(output), force)
+
+    def extract(self, output: Path, *, field: str = "image", force: bool = False) -> int:
+        """Writes each value to a file, as "out/{label}/{index}.jpg" names it. Gives their count."""
+        from dscli.writing.extraction import extract
+
+        return extract(self._stream, field, os.fspath(output), force)
 
     def __iter__(self) -> Iterator[Any]:
         """Each record, as a dict of numpy values or as its bare value."""
@@ -447,6 +471,7 @@ class Dataset:
         shard_records: int | None = None,
         tfds: str | None = None,
         as_split: str | None = None,
+        supervised: Names | None = None,
         float32: bool = False,
         force: bool = False,
         append: bool = False,
@@ -464,6 +489,7 @@ class Dataset:
             shard_records=shard_records,
             tfds=tfds,
             as_split=as_split,
+            supervised=field_names(supervised),
             float32=float32,
             force=force,
             append=append,

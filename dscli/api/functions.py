@@ -27,6 +27,7 @@ def read(
     *,
     format: str | None = None,
     split: str | None = None,
+    label_from_folder: bool = False,
     even_split: tuple[int, int] | None = None,
     even_split_drop_remainder: bool = False,
     ordered: bool = False,
@@ -50,6 +51,7 @@ def read(
     options = ReadOptions(
         format=format,
         split=split,
+        label_from_folder=label_from_folder,
         even_split=even_split,
         even_split_drop_remainder=even_split_drop_remainder,
         ordered=ordered,
@@ -72,6 +74,7 @@ def check(
     inputs: Path | Iterable[Path],
     *,
     require: str | Iterable[str] = (),
+    images: bool = False,
     lock: Path | None = None,
     write_lock: Path | None = None,
     force: bool = False,
@@ -100,7 +103,7 @@ def check(
     )
     plan = Plan(Read(input_texts(inputs), ReadConfig(), options, settings or Settings()))
     return Executor(plan).check_files(
-        listed(require), path_text(lock), path_text(write_lock), force, held
+        listed(require), path_text(lock), path_text(write_lock), force, held, images
     )
 
 

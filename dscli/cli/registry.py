@@ -52,6 +52,7 @@ COMMANDS = {
     "encode": Command("dscli.operations.encode:Encode", _RESHAPE),
     "tokenize": Command("dscli.operations.tokenize:Tokenize", _RESHAPE),
     "pack": Command("dscli.operations.pack:Pack", _RESHAPE),
+    "resize": Command("dscli.operations.resize:Resize", _RESHAPE),
     "take": Command("dscli.operations.take:Take", _ORDER),
     "head": Command("dscli.operations.take:Head", _ORDER),
     "filter": Command("dscli.operations.filter:Filter", _ORDER),
@@ -69,5 +70,6 @@ COMMANDS = {
     "repair": Command("dscli.cli.commands.repair:run", _LOOK),
     "recover": Command("dscli.cli.commands.recover:run", _LOOK, writes=False),
     "index": Command("dscli.cli.commands.index:run", _LOOK, writes=False),
+    "extract": Command("dscli.cli.commands.extract:run", _LOOK, writes=False),
     "adopt": Command("dscli.cli.commands.adopt:run", _LOOK, writes=False),
 }

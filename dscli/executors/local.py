@@ -71,10 +71,12 @@ class Executor:
         """What reads records for `check`, if not this process. Stored files come with `locks`."""
         return None
 
-    def check(self, require: Sequence[str], drift: "DriftCheck | None" = None) -> "CheckReport":
+    def check(
+        self, require: Sequence[str], drift: "DriftCheck | None" = None, images: bool = False
+    ) -> "CheckReport":
         from dscli.reports.check.check import check_stream
 
-        return check_stream(self.stream, require, self.scanner(require), drift)
+        return check_stream(self.stream, require, self.scanner(require), drift, images)
 
     def check_files(
         self,
@@ -83,6 +85,7 @@ class Executor:
         write_lock: str | None,
         force: bool,
         drift: "DriftCheck | None" = None,
+        images: bool = False,
     ) -> "CheckReport":
         """For a plan that is one read. It goes on after each fault."""
         from dscli.reports.check.check import check_files
@@ -101,4 +104,4 @@ class Executor:
         scanner = self.scanner(require, [path for path in (lock, write_lock) if path])
         inputs = read.paths, read.config, read.options, read.settings
         with translate_errors():
-            return check_files(*inputs, require, lock, write_lock, force, scanner, drift)
+            return check_files(*inputs, require, lock, write_lock, force, scanner, drift, images)

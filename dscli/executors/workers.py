@@ -20,8 +20,8 @@ class WorkerCounts(NamedTuple):
 
 def count_workers(executor: Executor, workers: int, fast: bool) -> WorkerCounts:
     plan, stream = executor.plan, executor.stream
-    if executor.counts_by_file and len(stream.runs or ()) > len(stream.files):
-        raise UsageError("with --cluster, count --workers cannot read a file twice")
+    if executor.counts_by_file and len(stream.slice_sizes) > len(stream.files):
+        raise UsageError("with --cluster, count --workers cannot read a file twice, or images")
     if stream.runs is not None or executor.counts_by_file:
         counted = executor.count(fast)
         return WorkerCounts(counted.by_worker(workers), counted.files, len(counted.pieces))

@@ -208,6 +208,10 @@ class Format(ABC):
     def read(self, context: ReadContext) -> Batches:
         """Yields every sound record before raising an error about a later one."""
 
+    def read_part(self, context: ReadContext, records: range) -> Batches | None:
+        """Just these records, if it can start at any without reading those before."""
+        return None
+
     def salvage(self, context: ReadContext, lost: OnDamage) -> Batches:
         """Like `read`, but damage goes to `lost`."""
         try:

@@ -18,6 +18,8 @@ class Layout(ABC):
     """For messages, such as "a TFDS folder"."""
     marker: str = ""
     """If it has splits, what tells such a folder, for messages."""
+    chosen_by: tuple[str, ...] = ()
+    """The values of --from that ask for it, whatever the input looks like."""
 
     @abstractmethod
     def find(self, folder: str, listed: Sequence[Entry], search: Search) -> list[FileSlice] | None:
@@ -29,6 +31,14 @@ class Layout(ABC):
     def remark_on_glob(self, pattern: str, matches: Sequence[Entry], search: Search) -> None:
         """Says what is lost by reaching past such a folder to its files."""
         return
+
+    def find_unlisted(self, folder: str, search: Search) -> list[FileSlice] | None:
+        """Like `find`, and ahead of any, for a folder that may have too many files to list."""
+        return None
+
+    def pick(self, entries: Sequence[Entry], search: Search) -> list[FileSlice]:
+        """If it was `chosen_by` --from: the slices of a file, or of a glob's matches."""
+        raise NotImplementedError
 
     def has_splits(self, folder: str) -> bool:
         """Whether it is this layout's folder, and --split is meant for it."""

@@ -3,9 +3,12 @@
 from dscli.layouts.base import Layout
 from dscli.layouts.files import Files
 from dscli.layouts.hive import Hive
+from dscli.layouts.huggingface import SavedDataset
+from dscli.layouts.lakehouse import Lakehouse
 from dscli.layouts.tfds import Tfds
+from dscli.layouts.tree import Trees
 
-LAYOUTS: list[Layout] = [Tfds(), Hive(), Files()]
+LAYOUTS: list[Layout] = [Lakehouse(), SavedDataset(), Tfds(), Trees(), Hive(), Files()]
 
 
 def register(layout: Layout) -> None:

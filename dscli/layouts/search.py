@@ -1,6 +1,6 @@
 """One search for input files: what the layouts share, and what it does about missing shards."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -41,6 +41,18 @@ class Search:
         """A run that lists faults says nothing else."""
         if not self.on_fault:
             self.settings.note(message)
+
+    def warn(self, message: str) -> None:
+        if not self.on_fault:
+            self.settings.warn(message)
+
+    @property
+    def layout_name(self) -> str:
+        """What --from says, which may name a layout."""
+        return (self.options.format or "").lower()
+
+    def add_split_files(self, paths: Iterable[str]) -> None:
+        self.split_files = {*(self.split_files or ()), *paths}
 
     def gap(self, name: str, present: Collection[int], total: int) -> None:
         """For a set that should be whole. `name` is the set's, or that of a missing shard."""

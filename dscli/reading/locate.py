@@ -11,7 +11,7 @@ from dscli.layouts.files.finding import picked, whole_sets
 from dscli.layouts.files.sidecar import is_sidecar
 from dscli.layouts.registry import LAYOUTS
 from dscli.layouts.search import Search
-from dscli.layouts.slices import DataFile, FileSlice, in_natural_order
+from dscli.layouts.slices import FileSlice, in_natural_order
 from dscli.runtime.errors import StorageError, UsageError, require_utf8, suggestion
 from dscli.runtime.fault_policy import OnFault, surviving
 from dscli.runtime.read_options import ReadOptions
@@ -97,19 +97,22 @@ def _resolve(text: str, search: Search) -> list[FileSlice]:
 
 
 def _find(text: str, search: Search) -> list[FileSlice] | None:
+    chosen = next((each for each in LAYOUTS if search.layout_name in each.chosen_by), None)
+    pick = chosen.pick if chosen else picked
     if text == STDIN:
-        return [FileSlice(DataFile(Entry(STDIN, "pipe")))]
+        return pick([Entry(STDIN, "pipe")], search)
     store = store_for(text)
     if entry := store.stat(text):
-        return _folder(text, search) if entry.kind == "folder" else picked([entry], search)
+        return _folder(text, search) if entry.kind == "folder" else pick([entry], search)
     shards = re.fullmatch(r"(.+)@(\d+)", text)
     if shards and (members := stored_shards(shards[1], int(shards[2]))):
         return whole_sets(members, search)
     if _GLOB.search(text) and (matches := in_natural_order(store.glob(text))):
         for layout in LAYOUTS:
             layout.remark_on_glob(text, matches, search)
-        if files := picked((entry for entry in matches if entry.kind != "folder"), search):
-            return files
+        files = [entry for entry in matches if entry.kind != "folder" and not _is_summary(entry)]
+        if files and (found := pick(files, search)):
+            return found
         if folders := [entry.path for entry in matches if entry.kind == "folder"]:
             return [each for folder in folders for each in _folder(folder, search)]
     archive, colon, member = text.rpartition(":")
@@ -119,12 +122,21 @@ def _find(text: str, search: Search) -> list[FileSlice] | None:
     return None
 
 
+def _is_summary(entry: Entry) -> bool:
+    """Spark and Dask keep a copy of all Parquet footers, which declares rows but holds none."""
+    return os.path.basename(entry.path) in ("_metadata", "_common_metadata")
+
+
 def _folder(folder: str, search: Search) -> list[FileSlice]:
+    for layout in LAYOUTS:
+        if (slices := layout.find_unlisted(folder, search)) is not None:
+            return slices
     listed = store_for(folder).list(folder)
     for layout in LAYOUTS:
         if (slices := layout.find(folder, listed, search)) is not None:
             return slices
     advice = f"; for those in its subfolders, use '{os.path.join(folder, '**')}'"
+    advice += ", or --from images or files for a record from each file"
     has_folders = any(entry.kind == "folder" for entry in listed)
     raise StorageError(f"the folder holds no data files{advice * has_folders}", file=folder)
 

@@ -64,6 +64,12 @@ class OpenFile(NamedTuple):
         """Without the `check`, a slice runs to its file's real end unless it is `capped`."""
         context = ReadContext(self.source, self.header, self.info.source, chunk_size, keep)
         declared = self.file.declared
+        records = range(wanted.skip, wanted.skip + (wanted.take or 0))
+        if declared and (part := self.format.read_part(context, records)):
+            with closing(part):
+                for rows in part:
+                    yield from rows_before_error(self.convert, rows)
+            return
         whole = held_to_count(self.format.read(context), self.header.records, self.source.name)
         with unchanged(self.file.entry), closing(whole):
             batches = self._checked(whole, declared) if declared and check else whole

@@ -160,6 +160,7 @@ def _file_stream(
         files=tuple(dict.fromkeys(file.info for file in files)),
         steady=fetcher.is_steady,
         runs=None if endless else fetcher.runs(),
+        slice_sizes=tuple(file.info.size or 0 for file in files),
         label=_label(opened[selected.every[0].file]),
         provenance=next((each.provenance for each in declared if each.provenance), None),
     )

@@ -3,7 +3,8 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Literal, NamedTuple, TypeAlias, TypeVar
+from typing import Literal, NamedTuple, Protocol, TypeAlias, TypeVar
+from weakref import WeakValueDictionary
 
 from dscli.kernel import Fault, Origin
 from dscli.runtime.errors import (
@@ -29,8 +30,13 @@ class SourceName(NamedTuple):
     sidecar: str | None = None
 
 
+class NamedRecords(Protocol):
+    def name_of(self, index: int) -> str | None: ...
+
+
 _names = [SourceName("", "record")]
 _numbers: dict[SourceName, int] = {}
+_named: WeakValueDictionary[int, NamedRecords] = WeakValueDictionary()
 _lock = threading.Lock()
 
 
@@ -42,6 +48,15 @@ def source_number(name: SourceName) -> int:
         return _numbers[name]
 
 
+def name_records(source: int, records: NamedRecords) -> None:
+    """For a source whose records are files, which messages then name."""
+    _named[source] = records
+
+
+def record_name(origin: Origin) -> str | None:
+    return records.name_of(origin[1]) if (records := _named.get(origin[0])) else None
+
+
 def file_of(source: int) -> str:
     return _names[source].file
 
@@ -49,6 +64,8 @@ def file_of(source: int) -> str:
 def place_of(origin: Origin) -> str:
     source, index, position = origin
     unit = _names[source].unit
+    if name := record_name(origin):
+        return f"record {index} ({name})"
     if unit == "line":
         return f"line {position}"
     return f"record {index}, byte {position}" if unit == "byte" else f"record {index}"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Annotated, Any
 
-from dscli.runtime.errors import require_count, require_share
+from dscli.runtime.errors import UsageError, require_count, require_share
 from dscli.runtime.options import option, parse_literal, parse_names, parse_pairs, parse_worker
 
 _input = partial(option, panel="Inputs")
@@ -27,13 +27,16 @@ class ReadOptions:
             "--from FORMAT",
             "tfrecord[:sequence|:raw], npy, npz, "
             "jsonl[:array|:values], arrow, parquet, csv, tsv or text[:file]. "
-            "Default: found from the content.",
+            "Or images or files: a record for each file. Default: found from the content.",
         ),
     ] = None
     split: Annotated[
         str | None,
-        _input("--split SPEC", "The part of a TFDS folder: train, train[:10%], train+test."),
+        _input("--split SPEC", "The part of a folder: train, train[:10%], train+test."),
     ] = None
+    label_from_folder: Annotated[
+        bool, _input("--label-from-folder", "With --from files, add each file's class as label.")
+    ] = False
     even_split: Annotated[
         tuple[int, int] | None,
         _input("--even-split I/N", "One of N equal parts of that split.", parse=parse_worker),
@@ -85,6 +88,8 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         require_count("--repeat", self.repeat)
+        if self.label_from_folder and (self.format or "").lower() not in ("files", "images"):
+            raise UsageError("--label-from-folder needs --from files or --from images")
         require_share("--even-split", self.even_split)
 
     def without_files(self) -> "ReadOptions":
@@ -92,6 +97,7 @@ class ReadOptions:
         return replace(
             self,
             format=None,
+            label_from_folder=False,
             format_options={},
             beside=(),
             cast_later={},

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Annotated, Any
 
 from dscli.runtime.errors import UsageError, require_positive
-from dscli.runtime.options import option, parse_size
+from dscli.runtime.options import option, parse_names, parse_size
 
 _option = partial(option, panel="Output (on the last stage)")
 
@@ -49,6 +49,12 @@ class WriteOptions:
     as_split: Annotated[
         str | None, _option("--as-split NAME", "The split that --tfds writes. Default: train.")
     ] = None
+    supervised: Annotated[
+        tuple[str, ...],
+        _option(
+            "--supervised X,Y", "The input and target for TFDS's as_supervised.", parse=parse_names
+        ),
+    ] = ()
     float32: Annotated[bool, _option("--float32", "Round every float64 to float32.")] = False
     force: Annotated[bool, _option("--force", "Replace an existing output.")] = False
     append: Annotated[
@@ -78,6 +84,10 @@ class WriteOptions:
             raise UsageError("--append keeps an output and --force replaces it; choose one")
         if self.as_split is not None and self.tfds is None:
             raise UsageError("--as-split needs --tfds")
+        if self.supervised and self.tfds is None:
+            raise UsageError("--supervised needs --tfds")
+        if len(self.supervised) not in (0, 2):
+            raise UsageError("--supervised names two fields, as in image,label")
 
     @property
     def to_stdout(self) -> bool:

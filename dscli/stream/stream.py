@@ -108,6 +108,8 @@ class Stream:
     """While the stream is just its files' records, those runs."""
     steady: bool = False
     """Every epoch gives the same records, and may come from memory."""
+    slice_sizes: tuple[int, ...] = ()
+    """For each slice that its read opens, the size of that file. A `Share` counts in these."""
     parts: tuple[Part, ...] = ()
     label: str = BARE_NAME
     """What `zip` calls its value, if that is bare."""

@@ -83,7 +83,7 @@ def test_split_is_meant_for_its_folders_only(inline):
     inline.jsonl("a.jsonl", [{"n": 1}])
     assert inline("zip notes a.jsonl --split test").records == [{"text": "test/1", "n": 1}]
     refusal = inline("count a.jsonl --split test", code=2).stderr
-    assert "a folder of notes (one with a NOTES file) or a TFDS folder" in refusal
+    assert "a folder of notes (one with a NOTES file) or " in refusal and "TFDS" in refusal
 
 
 def test_it_writes_its_own_metadata(inline):

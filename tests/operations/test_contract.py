@@ -59,6 +59,7 @@ CASES = {
     "pack A --length 5 --field v --method concat --no-segments": lambda ds, other: ds.pack(
         5, field="v", method="concat", segments=False
     ),
+    "resize A --field pixels --size 3x2": lambda ds, other: ds.resize((3, 2), field="pixels"),
     "take A --skip 2 --step 3 -n 9": lambda ds, other: ds.take(9, skip=2, step=3),
     "head A": lambda ds, other: ds.head(),
     "filter A --where k>0 --where id%3": lambda ds, other: ds.filter("k>0", "id%3"),
@@ -86,6 +87,8 @@ def inputs(cli, monkeypatch):
     monkeypatch.setitem(COMMANDS, "wrap", Command("support.toy_operation:Wrap", "Reshape"))
     draw = random.Random(0)
     records = [{"id": n, "k": draw.randrange(4), "v": [n] * draw.randrange(4)} for n in range(90)]
+    for record in records:
+        record["pixels"] = f"P2 2 1 255 {record['id']} 9 "  # an image file that is text
     cli.jsonl("A/0.jsonl", records[:23])
     cli.jsonl("A/1.jsonl", records[23:60])
     cli.jsonl("B", records[60:])

@@ -16,6 +16,9 @@ def run(
             "--require EXPR", "Every record must pass this, as in filter. Repeatable.", repeats=True
         ),
     ] = (),
+    images: Annotated[
+        bool, option("--images", "Decode every image, and list those that are cut or damaged.")
+    ] = False,
     lock: Annotated[
         str | None,
         option("--lock FILE", "Hold the files to the counts, checksums and fields in this lock."),
@@ -53,7 +56,7 @@ def run(
     """
     if stage.before is None:
         held = drift_check(drift, max_drift)
-        report = stage.executor().check_files(require, lock, write_lock, force, held)
+        report = stage.executor().check_files(require, lock, write_lock, force, held, images)
     elif lock is not None or write_lock is not None or force:
         raise UsageError(
             "a lock describes files as they are stored, so check must be the only stage"
@@ -62,7 +65,7 @@ def run(
         report = (
             stage.with_every_split()
             .dataset()
-            .check(require=require, drift=drift, max_drift=max_drift)
+            .check(require=require, images=images, drift=drift, max_drift=max_drift)
         )
     stage.reporter.stop_drawing()
     if as_json:

@@ -164,7 +164,8 @@ class Dispatcher:
                 f"with --cluster, {self.phases.operations[1][0].name} needs --tmp, "
                 "on storage that all workers share"
             )
-        shares: Shares = divide_files([file.size or 0 for file in self.phases.files], self._slots)
+        sizes = self.phases.first.slice_sizes or [file.size or 0 for file in self.phases.files]
+        shares: Shares = divide_files(sizes, self._slots)
         for phase in range(self.last_phase):
             shares = self._exchanged(phase, shares, self.scratch(parent or "."))
         return shares

@@ -13,6 +13,7 @@ from dscli.layouts.files.sidecar import sidecar_entry, sidecar_path
 from dscli.layouts.tfds.encoding import features_for_copy, joining_step, settled_step
 from dscli.layouts.tfds.features import FeatureSet
 from dscli.layouts.tfds.folder import DEFAULT_TEMPLATE, INFO_FILE, shard_names
+from dscli.layouts.tfds.supervised import require_supervised, supervised_keys
 from dscli.layouts.tfds.update import FolderUpdate, NewSplit
 from dscli.runtime.errors import StorageError, UsageError
 from dscli.runtime.write_options import WriteOptions
@@ -100,6 +101,7 @@ class TfdsDestination(Destination):
         return self._encoding(required, step)
 
     def _encoding(self, features: FeatureSet, step: Step, notes: tuple[str, ...] = ()) -> Encoding:
+        require_supervised(features, self.options.supervised)
         self._features = features
         return Encoding(step, notes=notes)
 
@@ -152,7 +154,9 @@ class TfdsDestination(Destination):
             )
             for name, files in zip(self._splits, written, strict=True)
         ]
-        return self._update.metadata(self._features, splits)
+        return self._update.metadata(
+            self._features, splits, supervised_keys(self.options.supervised)
+        )
 
 
 def _require_plain_examples(options: WriteOptions) -> None:

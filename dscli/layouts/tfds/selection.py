@@ -4,10 +4,11 @@ import os
 
 from dscli.layouts.search import Search
 from dscli.layouts.slices import DataFile, FileMetadata, FileSlice
+from dscli.layouts.splits import chosen_spans
 from dscli.layouts.tfds.feature_types import unknown_features
 from dscli.layouts.tfds.folder import Folder, load_folder
-from dscli.layouts.tfds.split_spec import Span, parse_split
-from dscli.runtime.errors import StorageError, UsageError
+from dscli.layouts.tfds.split_spec import Span
+from dscli.runtime.errors import StorageError
 from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.urls import shown
 from dscli.storage.store import store_for
@@ -60,17 +61,5 @@ def _spans(folder: Folder, options: ReadOptions) -> list[Span]:
         raise StorageError(
             "the dataset has no splits; it may never have been prepared", file=folder.info_path
         )
-    if options.split is None and len(folder.splits) > 1 and not options.every_split:
-        cause = f"choose among its splits with --split: {', '.join(folder.splits)}, or all"
-        raise UsageError(cause, file=folder.path)
     lengths = {name: split.shard_lengths for name, split in folder.splits.items()}
-    try:
-        spans = parse_split("all" if options.split is None else options.split, lengths)
-    except UsageError as error:
-        error.file = folder.path
-        raise
-    if not options.even_split:
-        return spans
-    return [
-        span.even_split(*options.even_split, options.even_split_drop_remainder) for span in spans
-    ]
+    return chosen_spans(lengths, folder.path, options)

@@ -119,10 +119,12 @@ class FolderUpdate:
         paths = (os.path.join(self._path, name) for name in dict.fromkeys(names))
         return [path for path in paths if store_for(path).stat(path)]
 
-    def metadata(self, features: FeatureSet, splits: Sequence[NewSplit]) -> Mapping[str, bytes]:
+    def metadata(
+        self, features: FeatureSet, splits: Sequence[NewSplit], more: Mapping[str, Any] = {}
+    ) -> Mapping[str, bytes]:
         """dataset_info.json comes last: it is what makes the folder a dataset."""
         joined = self._joined
-        info = dict(joined.info) if joined else self._new_info(features)
+        info = {**(joined.info if joined else self._new_info(features)), **more}
         listed = {name: split.plain for name, split in joined.splits.items()} if joined else {}
         info["splits"] = [*{**listed, **{split.name: split.to_json() for split in splits}}.values()]
         if self._stream.ordered:

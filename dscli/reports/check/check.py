@@ -57,6 +57,7 @@ def check_files(
     force: bool,
     scanner: Scanner | None,
     drift: "DriftCheck | None",
+    images: bool,
 ) -> CheckReport:
     """Reads each file whole, and once unless it must look for a field first."""
     _compiled(require)  # a mistyped one is told before any file is opened
@@ -67,7 +68,7 @@ def check_files(
     lock_paths = [path for path in (lock, write_lock) if path]
     stream, checks = open_inputs(inputs, config, options, lock_paths, settings, findings)
     is_complete = not any(fault.exit_code == 5 for fault in findings.listed)
-    scanned, drifts = _scan_all(stream, require, checks, findings, scanner, drift)
+    scanned, drifts = _scan_all(stream, require, checks, findings, scanner, drift, images)
     count, profile = _conclude(stream, scanned, findings)
     if held and lock:
         found = {each.path: _locked(each) for each in checks}
@@ -96,12 +97,16 @@ def check_files(
 
 
 def check_stream(
-    stream: Stream, require: Sequence[str], scanner: Scanner | None, drift: "DriftCheck | None"
+    stream: Stream,
+    require: Sequence[str],
+    scanner: Scanner | None,
+    drift: "DriftCheck | None",
+    images: bool,
 ) -> CheckReport:
     """For records that other stages have made. Those stages stop at the first damage."""
     stream.require_finite("check")
     findings = Findings()
-    scanned, drifts = _scan_all(stream, require, [], findings, scanner, drift)
+    scanned, drifts = _scan_all(stream, require, [], findings, scanner, drift, images)
     by_source, (count, _) = scanned.by_source, _conclude(stream, scanned, findings)
     files = [CheckedFile(file.path, by_source[file.source]) for file in dict.fromkeys(stream.files)]
     return _report(count, files, [findings], drifts)
@@ -125,7 +130,15 @@ def _scan_all(
     findings: Findings,
     scanner: Scanner | None,
     drift: "DriftCheck | None",
+    images: bool,
 ) -> tuple[Scan, "list[FieldDrift] | None"]:
+    if images:
+        if scanner:
+            raise UsageError("--cluster cannot be used with --images")
+        from dscli.reports.check.images import decoding_images
+
+        with decoding_images(stream, findings) as decoded:
+            return _scan_all(decoded, require, checks, findings, None, drift, images=False)
     if not drift:
         return scanner(stream, checks, findings) if scanner else scan(
             stream, require, findings

@@ -82,12 +82,16 @@ def _files(stream: Stream, sample: Sample) -> list[FileSummary]:
     if stream.runs is None:
         return [FileSummary(file, None) for file in stream.files]
     listed = Counter(run.file.source for run in stream.runs)
-    return [
-        FileSummary(run.file, run.declared)
-        if sample.limit or listed[run.file.source] > 1
-        else FileSummary(run.file, sample.by_source[run.file.source])
-        for run in stream.runs
-    ]
+    files: list[FileSummary] = []
+    for run in stream.runs:
+        is_read = not sample.limit and listed[run.file.source] == 1
+        count = sample.by_source[run.file.source] if is_read else run.declared
+        if files and files[-1].file == run.file and not format_of(run.file):
+            # A folder of images is cut into runs, which are no files.
+            earlier = files.pop().records
+            count = None if earlier is None or count is None else earlier + count
+        files.append(FileSummary(run.file, count))
+    return files
 
 
 def _estimate(stream: Stream, sample: Sample) -> int | None:

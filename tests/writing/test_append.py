@@ -132,7 +132,9 @@ def test_no_records_change_nothing(output):
     assert contents() == before
 
 
-@pytest.mark.parametrize("output", [*NAMES, "t.tfrecord --shards 2", "t.parquet --shards 2"])
+@pytest.mark.parametrize(
+    "output", [*NAMES, "t.tfrecord --shards 2", "t.parquet --shards 2", " --tfds d"]
+)
 def test_an_output_without_records_or_types_is_started_again(output):
     do(f"cat -o out/{output} --append")
     do(f"cat new.jsonl -o out/{output} --append")
@@ -185,6 +187,46 @@ def test_the_stored_types_win():
     assert got.dtype.descr == [*array.dtype.descr[:3], ("s", "<U6")]
     assert (got["a"][2].tolist(), got["b"][2], got["t"][2].astype(int)) == ([1, 2], 0.1, 1000)
     do("cat -o t.npy --append", 4, json.dumps({**record, "a": [1, 2**15]}))
+
+
+@pytest.mark.parametrize("output", ["out/t.tfrecord", "out/t.parquet"])
+@pytest.mark.parametrize("source", ["us.parquet", "us.tfrecord"])
+def test_times_take_the_stored_unit(output, source):
+    do(f"cat -o {output} --cast t=timestamp[ms]", stdin='{"t": 1000}')
+    do(f"cat -o {source} --cast t=timestamp[us]", stdin='{"t": 2000000}')
+    do(f"cat {source} -o {output} --append")
+    assert view("out") == [{"t": 1000}, {"t": 2000}]
+
+
+def test_widening_a_float32_that_dscli_chose_warns():
+    do("cat -o a.tfrecord", stdin='{"x": 0.1}')
+    do("cat -o t.parquet", stdin='{"x": 0.2}')
+    assert "narrowed" in do("cat a.tfrecord -o t.parquet --append").stderr
+
+
+@pytest.mark.parametrize("output", ["out/t.parquet", "out --tfds d"])
+def test_classes_must_agree(output, inline):
+    for name, classes in (("a", "cat dog"), ("b", "cat fox")):
+        inline.jsonl(f"{name}.jsonl", [{"kind": each} for each in classes.split()])
+        do(f"inspect {name}.jsonl --write-stats {name}.json")
+    for _ in range(2):
+        do(f"encode a.jsonl --stats a.json --ids kind -o {output} --append")
+    refused(f"encode b.jsonl --stats b.json --ids kind -o {output} --append", 4, "field 'kind'")
+
+
+def test_csv_that_needs_a_sidecar():
+    for output in ("t.csv", "s.csv --shards 1"):
+        do(f"cat -o {output}", stdin='{"s": "a"}')
+        warning = do(f"cat -o {output} --append", stdin='{"s": "=1"}').stderr
+        assert ("no sidecar" in warning) == ("shards" in output)
+    assert view("t.csv") == [{"s": "a"}, {"s": "=1"}]
+
+
+def test_a_file_above_or_beside_a_tfds_split():
+    do("cat old.jsonl -o out --tfds d")
+    for name in ("t.jsonl", "out/t.jsonl") * 2:
+        do(f"cat old.jsonl -o {name} --append")
+    assert view("t.jsonl") == view("out/t.jsonl") == OLD * 2
 
 
 def test_another_program_s_parquet_keeps_its_types():
@@ -304,6 +346,12 @@ def test_each_part_of_a_split_gains_its_own(output):
     do(f"split old.jsonl --into a=1,b=1 --consecutive -o {output}")
     do(f"split new.jsonl --into a=1,b=0,c=1 --consecutive -o {output} --append")
     assert [view(f"out/{name}*") for name in "abc"] == [OLD[:3] + NEW[:3], OLD[3:], NEW[3:]]
+
+
+def test_a_partition_does_not_gain_its_key():
+    for source in ("old", "new"):
+        do(f"cat {source}.jsonl -o out/day=1/t.parquet --shards 1 --append")
+    assert view("out") == [{**record, "day": 1} for record in OLD + NEW]
 
 
 def test_one_shard_of_a_set_grows():

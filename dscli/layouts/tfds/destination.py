@@ -21,7 +21,7 @@ from dscli.schema.settling import FormatLimits
 from dscli.schema.types import Type
 from dscli.storage.shard_names import shard_path, stored_sets
 from dscli.storage.store import store_for
-from dscli.stream.holding import rounding_if
+from dscli.stream.rounding import rounding_if
 from dscli.stream.stream import Step, Stream
 
 _names = lru_cache(maxsize=1)(shard_names)
@@ -72,6 +72,8 @@ class TfdsDestination(Destination):
             raise UsageError(
                 "this shard belongs to another split; choose another split name", file=min(needed)
             )
+        if self._update.is_blank:
+            return
         if self._old_shards and self.options.append:
             cause = f"{INFO_FILE} does not list this shard; adopt it, or move it away"
             raise UsageError(cause, file=self._old_shards[0])

@@ -65,17 +65,20 @@ class FolderUpdate:
         self._old = load_folder(self._path, sidecar=self._stream.settings.sidecar)
         old_splits = self._old.splits if self._old else {}
         named = {name: old_splits[name] for name in self._splits if name in old_splits}
-        self.extended = named if self._append else {}
+        self.is_blank = self._append and named == old_splits and _is_blank(self._old)
+        """It was started with no records, and so has no features for an append to fit."""
+        self.extended = named if self._append and not self.is_blank else {}
         """The stored splits that gain shards."""
-        self._replaced = [] if self._append else list(named.values())
-        if self._replaced and not self._force:
+        self._replaced = [] if self.extended else list(named.values())
+        force = self._force or self.is_blank
+        if self._replaced and not force:
             cause = f"the split '{self._replaced[0].name}' exists; --force replaces it"
             raise UsageError(cause, file=self._path)
         self._joined = self._old if len(old_splits) > len(self._replaced) else None
         if self._joined:
             _require_joinable(self._joined, self._dataset)
         else:
-            require_force(self.old_metadata(), self._force)
+            require_force(self.old_metadata(), force)
 
     def refresh(self, features: FeatureSet) -> None:
         """Takes in the splits that other runs have added, which must have these `features`."""
@@ -147,6 +150,12 @@ class FolderUpdate:
         if source.info["name"] == self._dataset:
             keys += ["version", "releaseNotes", "configName", "configDescription"]
         return {**info, **{key: source.info[key] for key in keys if key in source.info}}
+
+
+def _is_blank(folder: Folder | None) -> bool:
+    if not folder or not folder.features or folder.features.schema.children:
+        return False
+    return not any(sum(split.shard_lengths) for split in folder.splits.values())
 
 
 def _as_stored(features: FeatureSet, sidecar: bool) -> dict[str, object]:

@@ -19,11 +19,11 @@ from dscli.schema.profile import Profile
 from dscli.schema.settling import needs_profile, settle
 from dscli.schema.types import Type
 from dscli.storage.commit import Commit
-from dscli.stream.holding import fit_step, held_to
-from dscli.stream.profiling import profile_rows, profile_stream
+from dscli.stream.profiling import profile_rows, profile_stream, with_json_closed
 from dscli.stream.stream import Epoch, Step, Stream
 from dscli.writing import writer
 from dscli.writing.append.files import AppendedFiles, reading, refuse_counted_name
+from dscli.writing.append.holding import fit_step, held_to
 
 _SAMPLE = 1000
 _FEATURE = {"string": "bytes"}
@@ -99,7 +99,7 @@ def _typed(
         stored = stored.map(lambda node: replace(node, kind=_FEATURE.get(node.kind, node.kind)))
     held = held_to(stream, stored, float32=destination.options.float32)
     if needs_profile(stored, limits):  # NumPy's text may have to get wider
-        stored = settle(stored, profile_stream(held, Epoch()), limits)
+        stored = settle(stored, profile_stream(with_json_closed(held), Epoch()), limits)
         destination.encode_stored = lambda old: destination.encoding(old, stored).convert
         return held, destination.encoding(held, stored)._replace(notes=())
 

@@ -152,7 +152,13 @@ class AppendedFiles(FileDestination):
     def metadata(
         self, encoding: Encoding, written: Sequence[Sequence[WrittenFile]]
     ) -> Mapping[str, bytes]:
-        return super().metadata(self._described(encoding), written)
+        described, settings = self._described(encoding), self._stream.settings
+        if encoding.conclude and encoding.schema and not described.schema and settings.sidecar:
+            settings.warn(
+                f"the new records may read back otherwise, as {self._names[0]} has no sidecar to "
+                "keep their types; write the set again with concat, from the old and the new"
+            )
+        return super().metadata(described, written)
 
 
 def _form(stored: Stored) -> Hashable:

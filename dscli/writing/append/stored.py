@@ -12,7 +12,8 @@ from dscli.formats.registry import FORMATS
 from dscli.layouts.destination import WrittenFile
 from dscli.layouts.files.sidecar import sidecar_entry, sidecar_path
 from dscli.layouts.registry import LAYOUTS
-from dscli.layouts.slices import FileMetadata, in_natural_order
+from dscli.layouts.search import Search
+from dscli.layouts.slices import FileMetadata, FileSlice, in_natural_order
 from dscli.reading.config import ReadConfig
 from dscli.reading.locate import locate
 from dscli.reading.opening import OpenFile, open_file
@@ -69,7 +70,7 @@ class Stored:
         self.listener = _Listener()
         self._format, self._input = format, next(iter(found), "")
         self._options = ReadOptions(format=told)
-        self._settings = replace(settings, strict=False, reporter=self.listener)
+        self._settings = replace(settings, strict=False, float32=False, reporter=self.listener)
 
     @property
     def version(self) -> Hashable:
@@ -88,19 +89,20 @@ class Stored:
         return stream if has_records or stream.schema.is_bare or stream.schema.fields else None
 
     def _require_own_metadata(self) -> None:
-        folder, path = os.path.dirname(self.name) or ".", self.entries[0].path
-        for layout in LAYOUTS:
-            listed: set[str] = set()
+        folder, name = os.path.split(self.entries[0].path)
+        listed = store_for(self.name).list(folder or ".")
+        search = Search(ReadOptions(every_split=True), self._settings, lambda fault: None)
+        for layout in filter(lambda layout: layout.marker, LAYOUTS):
+            slices: list[FileSlice] = []
             with suppress(DscliError):
-                if layout.has_splits(folder):
-                    slices = locate([folder], ReadOptions(every_split=True), self._settings)
-                    listed = {os.path.basename(each.filename) for each in slices}
-            if os.path.basename(path) in listed:
-                cause = (
-                    f"it belongs to {layout.title}, whose {layout.marker} would no longer fit; "
-                    "append to a TFDS split with --tfds NAME -o FOLDER"
-                )
-                raise UsageError(cause, file=path)
+                slices = layout.find(folder or ".", listed, search) or []
+            for file in (each.file for each in slices):
+                if file.declared and os.path.basename(file.entry.path) == name:
+                    cause = (
+                        f"it belongs to {layout.title}, and {file.declared.by} would no longer "
+                        "fit it; append to a TFDS split with --tfds NAME -o FOLDER"
+                    )
+                    raise UsageError(cause, file=self.entries[0].path)
 
     def _require_format(self) -> None:
         entry = self.entries[0]

@@ -1,18 +1,19 @@
 """Holds new records to the type of stored ones."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 from dscli import kernel
-from dscli.kernel import Converter, Fault, Rows
+from dscli.kernel import Converter
+from dscli.reading.float32 import joined_narrowed, rounding
 from dscli.runtime.errors import TypeConflictError
 from dscli.runtime.text import shortened
 from dscli.schema.features import class_names
-from dscli.schema.nodes import ROUNDED, conformer
+from dscli.schema.nodes import conformer
 from dscli.schema.paths import leaves
 from dscli.schema.types import BARE_NAME, Type
 from dscli.stream.codec import VALUES
 from dscli.stream.profiling import profile_rows
+from dscli.stream.rounding import rounding_if
 from dscli.stream.stream import Step, Stream
 
 _ADVICE = " (--append holds records to the stored types)"
@@ -23,45 +24,17 @@ def held_to(stream: Stream, stored: Type, *, float32: bool) -> Stream:
     if stored.is_bare:  # such a file has not kept the name of its one field
         stream = _unnamed(stream)
     _require_same_classes(stream.schema, stored)
+    source = stream.files[0].path if stream.files else "the input"
+    joined_narrowed([(source, stream.schema)], stored, stream.settings)  # for its warning
     return stream.map(fit_step(stream, stored, float32=float32), codec=VALUES, schema=stored)
 
 
 def fit_step(stream: Stream, stored: Type, *, float32: bool) -> Step:
     def fitting(rounds: bool) -> Converter:
-        wanted = stored.map(_rounding) if rounds else stored
-        fit = conformer(wanted, "adopt", advice=_ADVICE, source=stream.schema)
+        fit = conformer(rounding(stored, rounds), "adopt", advice=_ADVICE, source=stream.schema)
         return stream.codec.decoder().then(fit)
 
     return rounding_if(float32, fitting)
-
-
-def rounding_if(float32: bool, fitting: Callable[[bool], Step]) -> Step:
-    """The step that rounds, or else the one that does not, which then advises it where it helps."""
-    if float32:
-        return fitting(True)
-    exact, rounded = fitting(False), fitting(True)
-
-    def step(rows: Rows) -> Rows:
-        try:
-            return exact(rows)
-        except Fault as fault:
-            if _passes(rounded, rows[len(fault.sound) :][:1]):
-                fault.message += "; --float32 rounds it"
-            raise
-
-    return step
-
-
-def _passes(step: Step, rows: Rows) -> bool:
-    try:
-        step(rows)
-    except (Fault, TypeConflictError):
-        return False
-    return True
-
-
-def _rounding(node: Type) -> Type:
-    return node.with_hints(**{ROUNDED: "yes"}) if node.kind in ("float32", "complex64") else node
 
 
 def _unnamed(stream: Stream) -> Stream:

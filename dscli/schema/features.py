@@ -11,7 +11,7 @@ from typing import Any
 
 from dscli.runtime.errors import TypeConflictError
 from dscli.runtime.text import shortened
-from dscli.schema.types import INTEGERS, Type
+from dscli.schema.types import INTEGERS, LOOSE_DTYPE, Type
 
 HUGGING_FACE = "huggingface"
 """The hint that holds `{"feature": ...}`, as `formats/arrow/huggingface.py` read it."""
@@ -48,7 +48,7 @@ def is_image(node: Type) -> bool:
 
 
 def class_names(node: Type) -> Sequence[str] | None:
-    if not node.hints or node.kind not in INTEGERS:
+    if not node.hints or (node.hint(LOOSE_DTYPE) or node.kind) not in INTEGERS:
         return None
     names = (
         _parsed(node.hint("classes")).get("names")

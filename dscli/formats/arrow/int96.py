@@ -4,14 +4,15 @@ pyarrow gives them in 64 bits, and lets a time that does not fit wrap around. So
 in milliseconds too, which hold any.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from dscli.formats.arrow.row_groups import RowGroups, leaves_of
+from dscli.formats.arrow.row_groups import RowGroups, leaves_of, read_group
 from dscli.runtime.errors import TypeConflictError
 
 _SAMPLE_ROWS = 16384
@@ -32,12 +33,16 @@ def int96_leaves(metadata: pq.FileMetaData, leaves: list[int]) -> list[int]:
 
 def likely_unit(groups: RowGroups, leaves: list[int]) -> str:
     """Nanoseconds, unless the first records need more years."""
-    numbers = list(range(groups.metadata.num_row_groups))
     try:
-        first = next(_Times(groups, leaves).batches(_SAMPLE_ROWS, numbers), [])
+        times = _Times(groups, leaves)
+        numbers = range(groups.metadata.num_row_groups)
+        sample = next((at for at in numbers if groups.metadata.row_group(at).num_rows), None)
+        first = (
+            [] if sample is None else list(islice(times.batches(sample, lambda: _SAMPLE_ROWS), 2))
+        )
     except (pa.ArrowException, OSError):
         return "ns"  # the read will say so, after the sound rows
-    return "ns" if all(_fits_ns(*times).all() for times in first) else "us"
+    return "ns" if all(_fits_ns(ms, ns).all() for batch in first for ms, ns in batch) else "us"
 
 
 def _counts(array: pa.Array) -> Any:
@@ -66,9 +71,9 @@ class _Times:
         self._readers = [groups.reader(coerce_int96_timestamp_unit=unit) for unit in ("ms", "ns")]
         self._leaves = leaves
 
-    def batches(self, rows: int, numbers: list[int]) -> Iterator[list[tuple[Any, Any]]]:
+    def batches(self, number: int, rows: Callable[[], int]) -> Iterator[list[tuple[Any, Any]]]:
         """Each leaf's milliseconds and wrapped nanoseconds."""
-        readers = (each.iter_batches(rows, numbers, self._leaves, False) for each in self._readers)
+        readers = (read_group(each, number, self._leaves, rows) for each in self._readers)
         for pair in zip(*readers, strict=True):
             ms, ns = (map(_counts, _leaves(batch)) for batch in pair)
             yield list(zip(ms, ns, strict=True))
@@ -85,17 +90,16 @@ class Int96Guard:
         own = int96_leaves(groups.metadata, leaves)
         self._times = _Times(groups, own) if own else None
         self._positions = [leaves.index(leaf) for leaf in own]
-        self._groups = groups
         self._unit = unit
+        self._index = 0
 
     def checked(
-        self, batches: Iterator[pa.RecordBatch], rows: int, number: int
+        self, batches: Iterator[pa.RecordBatch], number: int, rows: Callable[[], int]
     ) -> Iterator[pa.RecordBatch]:
         if not self._times:
             yield from batches
             return
-        index = sum(self._groups.metadata.row_group(at).num_rows for at in range(number))
-        for batch, times in zip(batches, self._times.batches(rows, [number]), strict=True):
+        for batch, times in zip(batches, self._times.batches(number, rows), strict=True):
             arrays, misfits = _leaves(batch), []
             for at, (ms, ns) in zip(self._positions, times, strict=True):
                 counts, fits = (ns, _fits_ns(ms, ns)) if self._unit == "ns" else _as_us(ms, ns)
@@ -106,10 +110,10 @@ class Int96Guard:
             if misfits:
                 row, field = min(misfits)
                 yield batch.slice(0, row)
-                place = f"record {index + row}"
+                place = f"record {self._index + row}"
                 raise TypeConflictError(_CAUSES[self._unit], place=place, field=field)
             yield batch
-            index += batch.num_rows
+            self._index += batch.num_rows
 
 
 def _row_of(batch: pa.RecordBatch, leaf: int, item: int) -> tuple[int, str]:

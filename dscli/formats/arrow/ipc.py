@@ -90,7 +90,7 @@ def rows_of(batches: Iterator[pa.RecordBatch], context: ReadContext) -> Batches:
         for batch in slices_of(whole):
             array = batch.column(0)
             _, offsets, data = array.buffers()
-            bounds = np.frombuffer(offsets, np.int64)[array.offset : array.offset + len(array) + 1]
+            bounds = np.frombuffer(offsets, np.int64, len(array) + 1, 8 * array.offset)
             rows = rows_from_offsets(
                 np.frombuffer(data or b"", np.uint8).data, bounds.data, context.number, index
             )

@@ -1,7 +1,7 @@
 """Parquet files, read and written a row group at a time."""
 
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 
 import pyarrow as pa
@@ -12,7 +12,7 @@ from dscli.formats.arrow.huggingface import FeatureBuilder
 from dscli.formats.arrow.int96 import Int96Guard, int96_leaves, likely_unit
 from dscli.formats.arrow.ipc import OutputFile, header_of, naming_errors, placing_errors, rows_of
 from dscli.formats.arrow.parquet_types import Footer, readable_metadata, storable
-from dscli.formats.arrow.row_groups import RowGroups
+from dscli.formats.arrow.row_groups import RowGroups, read_group
 from dscli.formats.base import EncodeOptions, Encoding, FileHeader, OpenOptions, ReadContext
 from dscli.kernel import Rows
 from dscli.runtime.errors import DataError, TypeConflictError
@@ -70,9 +70,8 @@ def _batches(context: ReadContext) -> Iterator[pa.RecordBatch]:
         guard = Int96Guard(groups, leaves, unit)
         for number in range(reader.num_row_groups):
             group, found = groups.metadata.row_group(number), 0
-            rows = groups.batch_rows(number, leaves, context.chunk_size)
-            batches = reader.iter_batches(rows, [number], leaves, False)
-            for batch in guard.checked(batches, rows, number):
+            rows = cache(partial(groups.batch_rows, number, leaves, context.chunk_size))
+            for batch in guard.checked(read_group(reader, number, leaves, rows), number, rows):
                 found += batch.num_rows
                 yield batch
             if found != group.num_rows:  # pyarrow skips a page whose type it does not know

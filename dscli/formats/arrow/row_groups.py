@@ -1,6 +1,6 @@
 """A Parquet file's row groups, in batches that are small once decoded."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import IO, Any
 
 import pyarrow as pa
@@ -25,6 +25,20 @@ def leaves_of(array: pa.Array) -> Iterator[pa.Array]:
         yield from leaves_of(array.values)
     else:
         yield array
+
+
+def read_group(
+    reader: pq.ParquetReader, number: int, leaves: list[int], rows: Callable[[], int]
+) -> Iterator[pa.RecordBatch]:
+    """One row, and then batches of `rows`, which may look at the metadata of these columns.
+
+    If that is damaged, pyarrow raises an error from a read, but aborts the process from a look.
+    """
+    batches = reader.iter_batches(1, [number], leaves, False)
+    if (first := next(batches, None)) is not None:
+        yield first
+        reader.set_batch_size(rows())
+        yield from batches
 
 
 class RowGroups:

@@ -47,18 +47,18 @@ def _archive(source: Source) -> Iterator[zipfile.ZipFile]:
             except _ZIP_ERRORS as error:
                 raise DataError(f"truncated or damaged zip archive ({error})") from None
             with archive:
-                _require_whole(archive.infolist())
+                _require_whole(archive.infolist(), archive.start_dir)
                 yield archive
     except DscliError as error:
         error.file = source.name
         raise
 
 
-def _require_whole(members: list[zipfile.ZipInfo]) -> None:
+def _require_whole(members: list[zipfile.ZipInfo], directory_offset: int) -> None:
     """zipfile passes over members in both these cases."""
     if any(_DIRECTORY_ENTRY in member.comment for member in members):
         raise DataError("damaged zip archive (an entry of its directory runs into the next)")
-    if start := min((member.header_offset for member in members), default=0):
+    if start := min((member.header_offset for member in members), default=directory_offset):
         cause = "the zip archive's directory leaves out all before this: it is damaged, or joined"
         raise DataError(f"{cause} to another", place=f"byte {max(0, start)}")
 

@@ -11,6 +11,9 @@ show() {
   bash -o pipefail -c "$1"
 }
 
+show 'dscli split photos --into train=90,val=10 --stratify label \
+    --tfds shapes --supervised image,label -o tfds && dscli count tfds --per-file'
+show 'dscli concat sales.csv -o sales.parquet && dscli head sales.parquet -n 2'
 show 'dscli zip image=images.npy label=labels.npy captions.jsonl then shuffle \
     then split --into train=90,val=10 --stratify label --shards 2 -o "out/{split}.tfrecord"'
 show 'dscli count out --per-file'

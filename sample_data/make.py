@@ -1,9 +1,11 @@
-"""Writes the sample data: a tiny, made-up image dataset. Run `make sample-data`."""
+"""Writes the sample data: tiny, made-up images, captions and sales. Run `make sample-data`."""
 
+import csv
 import json
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 import dscli
 
@@ -25,7 +27,33 @@ def draw(shape: str, rng: np.random.Generator) -> np.ndarray:
     return image
 
 
+def write_photos(folder: Path) -> None:
+    """A folder for each class, as people sort their photos."""
+    rng = np.random.default_rng(1)
+    for shape, count in zip(SHAPES[:2], (12, 8), strict=True):
+        (folder / shape).mkdir(parents=True, exist_ok=True)
+        for number in range(1, count + 1):
+            tinted = draw(shape, rng)[..., None] * rng.uniform(0.3, 1, 3)
+            size = (32, 24) if number % 3 else (24, 32)
+            image = Image.fromarray(tinted.astype(np.uint8)).resize(size, Image.Resampling.NEAREST)
+            image.save(folder / shape / f"{number}.jpg", optimize=True)
+
+
+def write_sales(path: Path) -> None:
+    rng = np.random.default_rng(2)
+    with open(path, "w", newline="") as file:
+        rows = csv.writer(file, lineterminator="\n")
+        rows.writerow(["date", "zip", "item", "units", "price"])
+        for day in np.sort(rng.integers(1, 32, 40)):
+            place = rng.choice(["02134", "10001", "60614", "94110"])
+            item = f"{rng.choice(SHAPES)}, {rng.choice(['small', 'large'])}"
+            price = f"{rng.integers(4, 80) / 4:.2f}"
+            rows.writerow([f"2024-03-{day:02}", place, item, rng.integers(1, 10), price])
+
+
 def main(folder: Path) -> None:
+    write_photos(folder / "photos")
+    write_sales(folder / "sales.csv")
     rng = np.random.default_rng(0)
     labels = rng.permutation(np.repeat(np.arange(4), [40, 30, 20, 10]))
     np.save(folder / "images.npy", np.stack([draw(SHAPES[label], rng) for label in labels]))

@@ -5,13 +5,12 @@ from typing import Any
 
 from dscli import kernel
 from dscli.kernel import Rows
-from dscli.stream.expressions import compile_expression
 
 
 @lru_cache(maxsize=64)
 def field_reader(path: str) -> kernel.Converter:
     """From a record to the value of its field."""
-    return compile_expression(f"field({path!r})").converter
+    return kernel.evaluator(kernel.Term("field", path, detail=path.encode()))
 
 
 def only(value: Any) -> Any:

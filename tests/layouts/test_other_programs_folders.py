@@ -64,6 +64,7 @@ def test_a_table_with_a_log_is_refused(inline, log, kind):
     for command in ("count", "check"):
         refusal = inline(f"{command} d", code=3).stderr
         assert kind in refusal and "deleted rows" in refusal
+    assert "deleted rows" in inline("count 'd/*.parquet' --strict", code=1).stderr
 
 
 def test_a_glob_leaves_out_parquet_summaries(inline):

@@ -115,19 +115,17 @@ class ImageFile:
     def _jpeg(self, least: int, pedantic: bool) -> Image.Image | None:
         """Pillow paints damaged data grey. None leaves an unusual JPEG to it."""
         try:
-            rows = simplejpeg.decode_jpeg(self._content, "RGBX", min_height=least, min_width=least)
+            rows = simplejpeg.decode_jpeg(self._content, "RGB", min_height=least, min_width=least)
         except ValueError as error:
             is_surplus = _SURPLUS in str(error)  # some cameras pad, but so does damage
             if any(each in str(error) for each in _DAMAGE) and (pedantic or not is_surplus):
                 raise
             return None
-        if self.is_cmyk:
-            return None
-        return Image.frombuffer("RGBX", (rows.shape[1], rows.shape[0]), rows, "raw", "RGBX", 0, 1)
+        return None if self.is_cmyk else Image.fromarray(rows)
 
 
 def as_rgb(image: Image.Image) -> Image.Image:
-    """RGB, RGBX or grey, with what is transparent on white."""
+    """RGB or grey, with what is transparent on white."""
     if image.mode == "F" or (image.mode == "I" and not _fits_16_bits(image)):
         raise BadImage("has samples of 32 bits, whose range is not known")
     if image.mode.startswith("I"):  # `convert` would clip them to white
@@ -138,7 +136,7 @@ def as_rgb(image: Image.Image) -> Image.Image:
         if image.has_transparency_data:
             white = Image.new("RGBA", image.size, "white")
             return Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")
-        return image if image.mode in ("RGB", "RGBX", "L") else image.convert("RGB")
+        return image if image.mode in ("RGB", "L") else image.convert("RGB")
 
 
 def _fits_16_bits(image: Image.Image) -> bool:

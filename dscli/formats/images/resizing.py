@@ -26,8 +26,7 @@ class Resizer:
             whole = image.size
         size, box = self._placement(whole, image.size)
         small = as_rgb(image).resize(size, Image.Resampling.BICUBIC, box)
-        if self.output_type != "jpeg" or small.mode != "RGBX":
-            small = small.convert("RGB")
+        small = small if small.mode == "RGB" else small.convert("RGB")
         if self.output_type == "array":
             return np.asarray(small)
         small.info, content = {}, io.BytesIO()

@@ -1,10 +1,14 @@
 """TFDS and plain TensorFlow read what --append has added to."""
 
+import os
+
 import numpy as np
 import pytest
 import tensorflow as tf
 import tensorflow_datasets as tfds
 from judge import dscli, load, plain, prepare, write_jsonl
+
+from dscli import read
 
 RECORDS = [{"id": n, "label": n % 2, "x": [n / 2, 0.5]} for n in range(10)]
 
@@ -52,3 +56,15 @@ def test_tensorflow_reads_past_the_old_end(suffix, method):
     payloads = tf.data.TFRecordDataset(f"t.tfrecord{suffix}", method).batch(99)
     spec = {"id": tf.io.FixedLenFeature([], tf.int64)}
     assert plain(tf.io.parse_example(next(iter(payloads)), spec)) == {"id": list(range(10))}
+
+
+@pytest.mark.parametrize("options", [{}, {"shards": 1}, {"tfds": "ds"}])
+def test_through_tensorflow_io(options, tmp_path, monkeypatch):
+    monkeypatch.setenv("DSCLI_STORAGE", "tensorflow-io")
+    name = "" if "tfds" in options else "/t.tfrecord"
+    for at in (0, 5):
+        write_jsonl("in.jsonl", RECORDS[at : at + 5])
+        read("in.jsonl").write(f"file://{tmp_path}/out{name}", append=True, **options)
+        read("in.jsonl").write(f"local{name}", append=True, **options)
+    assert sorted(os.listdir("out")) == sorted(os.listdir("local"))
+    assert plain(list(read("out"))) == plain(RECORDS)

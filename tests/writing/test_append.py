@@ -348,6 +348,24 @@ def test_each_part_of_a_split_gains_its_own(output):
     assert [view(f"out/{name}*") for name in "abc"] == [OLD[:3] + NEW[:3], OLD[3:], NEW[3:]]
 
 
+def test_parts_whose_values_show_different_types():
+    Path("a.csv").write_text("s,x\nab,1\n")
+    Path("b.csv").write_text("s,x\n,1.5\n=c,2\n")
+    do("cat -o b.csv --append")
+    assert Path("b.csv").read_text() == "s,x\n,1.5\n=c,2\n" and not list(Path().glob("_b*"))
+    do("split --into a=1,b=0 -o {split}.csv --append", stdin='{"s": "d", "x": 0.5}')
+    assert view("a.csv") == [{"s": "ab", "x": 1}, {"s": "d", "x": 0.5}]
+    assert view("b.csv") == [{"s": None, "x": 1.5}, {"s": "=c", "x": 2}]
+
+
+@pytest.mark.parametrize("sharding", ["", "--shards 1"])
+def test_parts_whose_text_gets_wider_in_turn(sharding):
+    for source, shares in (("old", "a=1,b=1"), ("new", "a=1,b=0"), ("more", "a=0,b=1")):
+        output = f"out/{{split}}.npy {sharding}"
+        do(f"split {source}.jsonl --into {shares} --consecutive -o {output} --append")
+    assert view("out") == OLD[:3] + NEW + OLD[3:] + MORE
+
+
 def test_a_partition_does_not_gain_its_key():
     for source in ("old", "new"):
         do(f"cat {source}.jsonl -o out/day=1/t.parquet --shards 1 --append")

@@ -57,8 +57,7 @@ def _attempt(stream: Stream, options: WriteOptions, commit: Commit) -> list[Writ
     destination = writer.prepared_destination(stream, options, commit, _checked)
     if not isinstance(destination, AppendedFiles) or not destination.stored:
         return writer.write_to(stream, destination, commit)
-    stream, old = replace(stream, ordered=destination.ordered), destination.stored.stream
-    assert old
+    stream, old = replace(stream, ordered=destination.ordered), destination.stored_records()
     if destination.format.keeps_loose and destination.unsettled_encoding(old):
         destination.encode_stored = partial(_copying, destination)
         return writer.write_to(stream, destination, commit)  # it stores no types

@@ -8,6 +8,7 @@ from dataclasses import replace
 from dscli.formats.base import Encoding
 from dscli.layouts.destination import OutdatedError, Shard, WrittenFile, refuse_inputs
 from dscli.layouts.files.destination import FileDestination
+from dscli.reading.reader import concat_streams
 from dscli.runtime.errors import DscliError, TypeConflictError, UsageError
 from dscli.runtime.write_options import WriteOptions
 from dscli.storage.shard_names import renumbered, stored_sets, stored_shards
@@ -49,7 +50,9 @@ class AppendedFiles(FileDestination):
         self._choose_sharding()
         filled = [part for part in self._parts if part.stream]
         self.stored = next(iter(filled), None)
-        """One that tells the types and the form of all."""
+        """One that tells the form of all."""
+        self._streams = [part.stream for part in filled if part.stream]
+        self._is_unchanged = False
         for part in filled:
             if _form(part) != _form(filled[0]):
                 cause = f"its types or form differ from those of {filled[0].name}"
@@ -59,6 +62,9 @@ class AppendedFiles(FileDestination):
         is_ordered = any(part.stream and part.stream.ordered for part in filled)
         self.ordered = stream.ordered or is_ordered
         self._stream = replace(stream, ordered=self.ordered)
+
+    def stored_records(self) -> Stream:
+        return self._streams[0] if len(self._streams) == 1 else concat_streams(self._streams)
 
     def _find(self) -> list[Stored]:
         sets, settings = stored_sets(self._names), self._stream.settings
@@ -121,7 +127,8 @@ class AppendedFiles(FileDestination):
         if not stored.stream:
             return new
         added = sum(file.records for file, _ in new) - self._carried.get(part, 0)
-        if added and stored.is_rewritten:
+        self._is_unchanged = not added and len(self._parts) == 1
+        if stored.is_rewritten and not self._is_unchanged:  # parts keep one type and form
             return new
         old = [(file, file.path) for file in stored.files(counted=self.has_metadata(encoding))]
         if not added:
@@ -140,7 +147,8 @@ class AppendedFiles(FileDestination):
         """A sidecar speaks for the stored records too, so it claims nothing new about them."""
         if not self.stored or not self.stored.stream:
             return encoding
-        if self.stored.is_rewritten and not self.stored.stream.schema.is_loose:
+        is_written = self.stored.is_rewritten and not self._is_unchanged
+        if is_written and not self.stored.stream.schema.is_loose:
             return encoding
         if declared := self.stored.declared:
             return encoding._replace(variant=declared.variant, schema=declared.schema)
@@ -153,7 +161,8 @@ class AppendedFiles(FileDestination):
         self, encoding: Encoding, written: Sequence[Sequence[WrittenFile]]
     ) -> Mapping[str, bytes]:
         described, settings = self._described(encoding), self._stream.settings
-        if encoding.conclude and encoding.schema and not described.schema and settings.sidecar:
+        lacks_types = encoding.conclude and encoding.schema and not described.schema
+        if lacks_types and settings.sidecar and not self._is_unchanged:
             settings.warn(
                 f"the new records may read back otherwise, as {self._names[0]} has no sidecar to "
                 "keep their types; write the set again with concat, from the old and the new"
@@ -162,13 +171,16 @@ class AppendedFiles(FileDestination):
 
 
 def _form(stored: Stored) -> Hashable:
+    """What all parts must share. Types that a reader works out need only have a common one."""
     assert stored.stream
     first, declared = stored.first, stored.declared
-    return stored.stream.schema, first.header.variant, first.source.compression, bool(declared)
+    is_fixed = (declared and declared.schema) or not (stored.is_set or first.format.is_text)
+    schema = stored.stream.schema if is_fixed else None
+    return schema, first.header.variant, first.source.compression, bool(declared)
 
 
 def _terms(stored: Stored) -> Hashable:
     """All that the staged files depend on."""
     if not stored.stream:
         return stored.is_set, bool(stored.entries)
-    return stored.is_set, stored.grows, stored.stream.ordered, _form(stored)
+    return stored.is_set, stored.grows, stored.stream.ordered, stored.stream.schema, _form(stored)

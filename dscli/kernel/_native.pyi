@@ -541,6 +541,45 @@ class RowPacker:
     def add(self, keyed: Rows) -> Rows: ...
     def finish(self) -> Rows: ...
 
+class TarScanner:
+    """Cuts the chunks of one tar into the member rows of `tar/framing.hpp`."""
+    def __init__(self, source: int, max_record: int) -> None: ...
+    @property
+    def origin(self) -> tuple[int, int, int]:
+        """Of the next record."""
+    @property
+    def left_out(self) -> int: ...
+    @property
+    def first_left_out(self) -> str: ...
+    def feed(self, chunk: Buffer, last: bool = ...) -> Rows: ...
+
+class TarFramer:
+    """Given a `first` number, it numbers the keys from there."""
+    def __init__(self, first: int | None) -> None: ...
+    def frame(self, members: Rows) -> Rows: ...
+
+def starts_with_tar_header(head: bytes) -> bool: ...
+def decode_members() -> Converter: ...
+def decode_named_members(type: Node, members: Iterable[str], bare: bool) -> Converter:
+    """`tar/members.hpp` explains the `members`."""
+
+def encode_members(type: Node, members: Iterable[str]) -> Converter: ...
+def flatten_numbers() -> Converter:
+    """The bytes of every number in a conformed value."""
+
+def cut_sequences(
+    tokens: Buffer,
+    dtype: Node,
+    lengths: Buffer,
+    documents: Buffer,
+    source: int,
+    first_index: int,
+    position: int,
+) -> Rows:
+    """
+    Records of `tokens`, whose lengths are int32, and of `document` if there are any int64.
+    """
+
 def keep_freed_memory() -> None:
     """
     Has the allocator reuse batch-sized blocks, for the whole process: page faults are slow.

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from dscli.formats.registry import FORMATS, titles
+from dscli.formats.tfrecord.records import PayloadFormat
 from dscli.layouts.tfds.feature_json import (
     LABEL_NAMES,
     camel_keys,
@@ -23,7 +25,6 @@ from dscli.stream.provenance import DatasetInfo
 
 INFO_FILE = "dataset_info.json"
 DEFAULT_TEMPLATE = "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_X_OF_Y}"
-_FORMAT_NAMES = {"array_record": "ArrayRecord", "riegeli": "Riegeli", "parquet": "Parquet"}
 
 
 class Split(NamedTuple):
@@ -44,6 +45,8 @@ class Folder:
     """None if the features are not recorded."""
     entries: Mapping[str, Entry]
     """What stands directly in the folder, by name."""
+    format: PayloadFormat
+    """Of the shards that the `splits` name."""
 
     @property
     def info_path(self) -> str:
@@ -64,14 +67,16 @@ class Folder:
         return DatasetInfo(name, version, sizes, read)
 
 
-def shard_names(template: str, dataset: str, split: str, total: int) -> tuple[str, ...]:
+def shard_names(
+    template: str, dataset: str, split: str, total: int, suffix: str
+) -> tuple[str, ...]:
     """Raises KeyError or ValueError if the template is malformed."""
     width = max(5, len(str(total)))
     template = template.replace("{SHARD_X_OF_Y}", "{SHARD_INDEX}-of-{NUM_SHARDS}")
     values = {
         "DATASET": dataset,
         "SPLIT": split,
-        "FILEFORMAT": "tfrecord",
+        "FILEFORMAT": suffix,
         "NUM_SHARDS": f"{total:0{width}}",
     }
     parts = [
@@ -104,31 +109,39 @@ def load_folder(path: str, *, sidecar: bool = True) -> Folder | None:
     info_path = entries[INFO_FILE].path
     with _parsing(info_path):
         info = camel_keys(json.loads(read_whole(entries[INFO_FILE])))
-        _require_tfrecord(info, info_path)
-        splits = [_split(camel_keys(plain), info["name"]) for plain in info.get("splits", ())]
+        format = _format_of(info, info_path)
+        splits = [
+            _split(camel_keys(plain), info["name"], format) for plain in info.get("splits", ())
+        ]
     by_name = {split.name: split for split in splits}
-    return Folder(path, info, by_name, _features(info, entries, sidecar), entries)
+    return Folder(path, info, by_name, _features(info, entries, sidecar), entries, format)
 
 
-def _require_tfrecord(info: Mapping[str, Any], path: str) -> None:
+def shard_formats() -> list[PayloadFormat]:
+    return [format for format in FORMATS.values() if isinstance(format, PayloadFormat)]
+
+
+def _format_of(info: Mapping[str, Any], path: str) -> PayloadFormat:
+    """A dataset may be stored in several. TFRecord then comes first, since it needs no extra."""
     stored = info.get("fileFormat") or "tfrecord"
-    if "tfrecord" not in (stored, *info.get("alternativeFileFormats", ())):
-        cause = (
-            f"the dataset is stored as {_FORMAT_NAMES.get(stored, stored)} ({stored}), and dscli "
-            "reads only TFDS folders of TFRecord; prepare it with file_format='tfrecord'"
-        )
-        raise DataError(cause, file=path)
+    for format in shard_formats():
+        if format.tfds_name in (stored, *info.get("alternativeFileFormats", ())):
+            return format
+    cause = (
+        f"the dataset is stored as {stored}, and dscli reads only TFDS folders of "
+        f"{titles(shard_formats(), 'or')}; prepare it with file_format='tfrecord'"
+    )
+    raise DataError(cause, file=path)
 
 
-def _split(plain: dict[str, Any], dataset: str) -> Split:
+def _split(plain: dict[str, Any], dataset: str, format: PayloadFormat) -> Split:
     name, lengths = plain["name"], plain.get("shardLengths", [])
     if not isinstance(name, str) or not isinstance(lengths, list):
         raise ValueError(f"bad split {name!r}")
     if not lengths and whole_number(plain.get("numShards", 0)):
         raise ValueError(f"split '{name}' has shards but no shardLengths")
-    names = shard_names(
-        plain.get("filepathTemplate") or DEFAULT_TEMPLATE, dataset, name, len(lengths)
-    )
+    template = plain.get("filepathTemplate") or DEFAULT_TEMPLATE
+    names = shard_names(template, dataset, name, len(lengths), format.tfds_name)
     return Split(name, tuple(map(whole_number, lengths)), names, plain)
 
 

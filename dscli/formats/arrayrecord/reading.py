@@ -1,0 +1,160 @@
+"""Reads ArrayRecord files. One that is not plain and local is copied to --tmp for the library."""
+
+import os
+import re
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from typing import IO, Any
+
+from dscli.formats.arrayrecord.library import library, path_of
+from dscli.formats.base import FileHeader, OpenOptions, ReadContext
+from dscli.formats.tfrecord.records import payload_header
+from dscli.kernel import rows_from_list
+from dscli.runtime.errors import DataError
+from dscli.runtime.origins import error_at
+from dscli.runtime.urls import is_url
+from dscli.storage.source import Source
+from dscli.stream.spool import ByteSpool
+from dscli.stream.stream import Batches
+
+# With the index "offloaded", the library parses all of it again for each record.
+_OPTIONS = "readahead_buffer_size:0,max_parallelism:0"
+_BUFFER_BYTES = 1 << 16
+_SAMPLE_RECORDS = 16
+_SAMPLE_BYTES = 1 << 14
+_FIRST_MARGIN = 1 << 18
+_STAY_OPEN = threading.BoundedSemaphore(32)
+"""Further files are opened anew for each batch, so that any number can be interleaved."""
+
+
+def describe(source: Source, options: OpenOptions) -> FileHeader:
+    library()
+    try:
+        count, payloads = _first_look(source)
+    except DataError as error:
+        error.file, error.place = source.name, error.place or "record 0"
+        raise
+    header = payload_header(payloads, options, "arrayrecord")
+    return header._replace(records=count, is_empty=not count and not options.schema)
+
+
+def _first_look(source: Source) -> tuple[int, list[bytes]]:
+    """The number of records, and the first ones."""
+    if _is_local(source):
+        return _sample(source.entry.path)
+    if source.entry.seekable and (size := source.plain_size) and not source.live:
+        # The first records and the index lie at the ends, and checksums tell if more is needed.
+        margin = _FIRST_MARGIN
+        with source.open() as remote:
+            while 4 * margin < size:
+                with _copy(source, ()) as copy, suppress(DataError):
+                    for start in (0, size - margin):
+                        remote.seek(start)
+                        os.pwrite(copy.fileno(), remote.read(margin), start)
+                    count, payloads = _sample(path_of(copy.fileno()))
+                    if payloads:
+                        return count, payloads
+                margin *= 8
+    with _copy(source, source.peek(1 << 20)) as copy:
+        return _sample(path_of(copy.fileno()))
+
+
+def _sample(path: str) -> tuple[int, list[bytes]]:
+    """Damage to a record ends it; reading reports that, if the run gets so far."""
+    payloads: list[bytes] = []
+    with _opened(path) as reader:
+        count = reader.num_records()
+        with suppress(RuntimeError):
+            while len(payloads) < min(count, _SAMPLE_RECORDS):
+                payloads.append(reader.read())
+                if sum(map(len, payloads)) >= _SAMPLE_BYTES:
+                    break
+    return count, payloads
+
+
+def read(context: ReadContext) -> Batches:
+    source, count = context.source, context.header.records or 0
+    with ExitStack() as stack:
+        path = source.entry.path
+        if not _is_local(source):
+            path = path_of(stack.enter_context(_copy(source, context.chunks())).fileno())
+        kept = None
+        if _STAY_OPEN.acquire(blocking=False):
+            stack.callback(_STAY_OPEN.release)
+            kept = stack.enter_context(_opened(path))
+        done, wanted = 0, 1
+        while done < count:
+            with ExitStack() as batch:
+                reader = kept or batch.enter_context(_opened(path))
+                # A group is decoded whole, however few of its records are asked for.
+                group = _group_size(reader)
+                stop = min(count, done + -(-wanted // group) * group)
+                payloads, error = _read_range(reader, path, done, stop)
+            limit = source.settings.max_record_size
+            if max(map(len, payloads), default=0) > limit:
+                at = next(at for at, payload in enumerate(payloads) if len(payload) > limit)
+                error = (
+                    f"the record's length ({len(payloads[at])} bytes) exceeds the limit of "
+                    f"{limit} bytes (--max-record-size)"
+                )
+                del payloads[at:]
+            if rows := rows_from_list(payloads, context.number, done):
+                yield rows
+            done += len(rows)
+            if error or done != stop:
+                cause = error or "damaged: it holds fewer records than its index says"
+                raise error_at(DataError, (context.number, done, 0), cause)
+            if _is_local(source):
+                source.settings.reporter.advance((source.entry.size or 0) * len(rows) // count)
+            wanted = max(1, min(8 * len(rows), len(rows) * context.chunk_size // rows.footprint))
+
+
+def _read_range(reader: Any, path: str, start: int, stop: int) -> tuple[list[bytes], str]:
+    """The sound records, and what is wrong with the next one."""
+    with suppress(RuntimeError):
+        return reader.read(start, stop), ""
+    payloads: list[bytes] = []
+    with _opened(path) as again:
+        try:
+            again.seek(start)
+            while start + len(payloads) < stop:
+                payloads.append(again.read())
+        except RuntimeError as error:
+            return payloads, f"damaged ({error})"
+    return payloads, ""
+
+
+def _group_size(reader: Any) -> int:
+    found = re.search(r"group_size:([1-9]\d*)", reader.writer_options_string() or "")
+    return int(found[1]) if found else 1
+
+
+def _is_local(source: Source) -> bool:
+    return not (source.live or source.compression or is_url(source.entry.path))
+
+
+@contextmanager
+def _copy(source: Source, chunks: Iterable[bytes]) -> Iterator[IO[bytes]]:
+    with closing(ByteSpool(source.settings)) as spool:
+        for chunk in chunks:
+            spool.append(chunk)
+        yield spool.file
+
+
+@contextmanager
+def _opened(path: str) -> Iterator[Any]:
+    with open(path, "rb") as file:  # the library would report a missing file as it does damage
+        reader = library().ArrayRecordReader(
+            path_of(file.fileno()), _OPTIONS, file_reader_buffer_size=_BUFFER_BYTES
+        )
+        size = os.fstat(file.fileno()).st_size
+    # A cut file opens without an error, and has no records.
+    if not reader.ok():
+        cause = "truncated or damaged: the index at the end of an ArrayRecord cannot be read"
+        raise DataError(cause, place=f"byte {size}")
+    try:
+        yield reader
+    finally:
+        with suppress(RuntimeError):  # it repeats the error of a read
+            reader.close()

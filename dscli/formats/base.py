@@ -1,7 +1,7 @@
 """What a format is."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from enum import IntEnum
 from importlib import import_module
@@ -16,7 +16,7 @@ from dscli.runtime.settings import BATCH_BYTES
 from dscli.schema.paths import lies_under
 from dscli.schema.settling import FormatLimits
 from dscli.schema.types import Type
-from dscli.storage.base import Output
+from dscli.storage.base import Entry, Output
 from dscli.storage.source import Source
 from dscli.stream.codec import Codec
 from dscli.stream.stream import Batches, Step, Stream
@@ -99,6 +99,8 @@ class EncodeOptions(NamedTuple):
     piped: bool = False
     own: Any = None
     """An instance of the format's `write_options`."""
+    joins: FileHeader | None = None
+    """With --append, that of a stored file."""
 
 
 class Sink(Protocol):
@@ -106,7 +108,7 @@ class Sink(Protocol):
 
     def write(self, rows: Rows) -> None: ...
 
-    def finish(self) -> Sequence[bytes] | None:
+    def finish(self) -> Sequence[Iterable[bytes]] | None:
         """Ends the content, and gives that of any further `file_names`. The caller closes."""
 
 
@@ -119,7 +121,7 @@ class PlainSink:
     def write(self, rows: Rows) -> None:
         self._output.write(rows.joined())
 
-    def finish(self) -> Sequence[bytes] | None:
+    def finish(self) -> Sequence[Iterable[bytes]] | None:
         return None
 
 
@@ -133,6 +135,10 @@ class Encoding(NamedTuple):
     variant: str = ""
     schema: Type | None = None
     header_size: int = 0
+    file_size: Callable[[int, int], int] | None = None
+    """At most, for so many encoded rows and bytes, if the sink adds more than a header."""
+    open_framer: Callable[[int], Step] | None = None
+    """A last step that sees each part's rows in order, given the number of the first."""
     notes: tuple[str, ...] = ()
     conclude: "Callable[[Encoding, Sequence[Any]], Encoding] | None" = None
     """Has the last word before the commit, given the `summary` of each finished sink."""
@@ -185,6 +191,8 @@ class Format(ABC):
     """Its encodings name a variant, which the file cannot tell."""
     numbered_last: bool = False
     """Its shards are a.suffix-00000-of-00002, and not a-00000-of-00002.suffix."""
+    one_field: bool = False
+    """It holds one field of numbers, and not that field's name."""
     pipe_start: bytes = b""
     """What every pipe of it starts with, if an empty one should count as a failure."""
 
@@ -196,6 +204,12 @@ class Format(ABC):
     def grows(self) -> bool:
         """Encoded rows can be added at a file's end."""
         return self.framing is not None
+    def has_variant(self, variant: str) -> bool:
+        return variant in self.variants
+
+    def claims(self, source: Source, told: bool) -> bool:
+        """For a file whose content may look like anything. It then sets the compression too."""
+        return False
 
     def detect(self, head: bytes, named: bool) -> Evidence:
         """`head` has at least 12 bytes, unless the file or its first line is shorter."""
@@ -247,3 +261,7 @@ class Format(ABC):
     def file_names(self, path: str) -> Sequence[str]:
         """The files that make one output. The sink writes the first."""
         return [path]
+
+    def first_file(self, entry: Entry) -> Entry:
+        """The one of its `file_names` that is read, given one that has a suffix of its own."""
+        return entry

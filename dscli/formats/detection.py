@@ -9,6 +9,7 @@ from dscli.runtime.errors import DataError
 from dscli.storage import compression
 from dscli.storage.source import Source
 
+_BINARY_ADVICE = "--from names the format, such as raw:uint16 for bare tokens"
 _IMPOSTORS = {
     b"version https://git-lfs": "a Git LFS pointer; fetch the file with git lfs pull",
     b"/annex/objects/": "a git-annex pointer; fetch the file with git annex get",
@@ -17,7 +18,6 @@ _IMPOSTORS = {
     b"<head": "an HTML page, probably saved by a failed download",
     b"<?xml": "an XML document, probably saved by a failed download",
     b"<error>": "an XML document, probably saved by a failed download",
-    b"\x83\xafp\xd1\r\x88j?": "an ArrayRecord (Riegeli) file; write the dataset as TFRecord",
     b"\x89hdf\r\n": "an HDF5 file",
     b"\x04\x22m\x18": "lz4 data; pipe it through lz4 -dc",
     b"obj\x01": "an Avro file",
@@ -38,6 +38,9 @@ def identify(source: Source, told: Format | None, trusts_name: bool = False) -> 
     by_name = format_of_name(source.name)
     named = told or by_name
     source.compression = None
+    for format in [told] if told else FORMATS.values():
+        if format.claims(source, bool(told)):
+            return format
     head = _head(source, named)
     evidence, format = _likeliest(head, by_name)
     # A first record's length can look like a compression's magic number.
@@ -69,9 +72,9 @@ def identify(source: Source, told: Format | None, trusts_name: bool = False) -> 
         )
     if told or evidence:
         return told or format
-    found = ", ".join(name for name, each in FORMATS.items() if not each.takes_any_text)
-    cause = f"not {found}: it starts with {head[:16]!r}; "
-    cause += "--from names the format" if b"\0" in head[:256] else TEXT_ADVICE
+    found = (name for name, each in FORMATS.items() if each.suffixes and not each.takes_any_text)
+    cause = f"not {', '.join(found)}: it starts with {head[:16]!r}; "
+    cause += _BINARY_ADVICE if re.search(rb"[\0-\x08]", head[:1024]) else TEXT_ADVICE
     raise DataError(cause, file=source.name, place="byte 0")
 
 
@@ -113,8 +116,6 @@ def _refuse_impostor(source: Source, named: Format | None) -> None:
         return
     if not is_plain_text and re.match(rb"0 \d+\r?\n", start):
         found.append("a TFRecord's index; name the TFRecord itself")
-    if head[257:263] in (b"ustar\0", b"ustar ") and head[99] == 0:
-        found.append("a tar archive; unpack it first")
     if source.compression and (inner := compression.detect(head)):
         found.append(f"{inner} data inside {source.compression} data; decompress it once first")
     if found:

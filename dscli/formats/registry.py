@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from typing import Any
 
+from dscli.formats.arrayrecord import ArrayRecord
 from dscli.formats.arrow import Arrow, Parquet
 from dscli.formats.base import Format
 from dscli.formats.csv import Csv, Tsv
@@ -12,6 +13,8 @@ from dscli.formats.jsonl import Jsonl
 from dscli.formats.numpy import Npy, Npz
 from dscli.formats.text import Text
 from dscli.formats.tfrecord.records import TFRecord
+from dscli.formats.tokens import Megatron, Raw
+from dscli.formats.webdataset import WebDataset
 from dscli.runtime.errors import UsageError, suggestion
 from dscli.storage.compression import split_suffix
 from dscli.storage.shard_names import parse_shard
@@ -19,7 +22,21 @@ from dscli.stream.stream import InputFile
 
 DEFAULT = Jsonl()
 """For stdout, and for an empty file whose name tells nothing."""
-_BUILT_IN = (TFRecord(), DEFAULT, Npy(), Npz(), Arrow(), Parquet(), Csv(), Tsv(), Text())
+_BUILT_IN = (
+    TFRecord(),
+    DEFAULT,
+    Npy(),
+    Npz(),
+    Arrow(),
+    Parquet(),
+    Csv(),
+    Tsv(),
+    Text(),
+    WebDataset(),
+    ArrayRecord(),
+    Megatron(),
+    Raw(),
+)
 FORMATS: dict[str, Format] = {format.name: format for format in _BUILT_IN}
 
 
@@ -37,7 +54,7 @@ def parse_format(text: str, option: str) -> tuple[Format, str]:
     """Reads `tfrecord:raw` as a format and its variant."""
     name, _, variant = text.lower().partition(":")
     format = FORMATS.get(name) or format_of_name(f"file.{name}")
-    if not format or (variant and variant not in format.variants):
+    if not format or (variant and not format.has_variant(variant)):
         known = [*FORMATS, *(f"{f.name}:{kind}" for f in FORMATS.values() for kind in f.variants)]
         raise UsageError(f"{option} '{text}' is not a format{suggestion(text, known)}")
     return format, variant

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from dscli.formats.base import EncodeOptions, Encoding, Format
+from dscli.formats.base import EncodeOptions, Encoding, FileHeader, Format
 from dscli.formats.registry import own_options, require_options_used
 from dscli.runtime.errors import StorageError, UsageError
 from dscli.runtime.urls import is_url
@@ -24,14 +24,12 @@ class WrittenFile(NamedTuple):
     size: int
     """Of the encoded records, before compression."""
     first_checksum: int | None
-    companions: Sequence[bytes] = ()
-    """The content of its format's further `file_names`."""
     summary: Any = None
     """What its sink has to tell the encoding's `conclude`."""
 
 
-Shard = tuple[WrittenFile, str]
-"""With the path at which it is now. Only one that was stored before has a `path` of its own."""
+Shard = tuple[WrittenFile, Sequence[str]]
+"""With the paths at which its files are now. Only one that was stored has a `path` of its own."""
 
 
 class OutdatedError(StorageError):
@@ -52,6 +50,8 @@ class Destination(ABC):
     """It has one data file, whatever the records turn out to be."""
     appends = False
     """It knows what --append means."""
+    joins: FileHeader | None = None
+    """Of a stored file that the new records follow."""
 
     def __init__(self, format: Format, variant: str, options: WriteOptions) -> None:
         require_options_used(options.format_options, [format], writing=True)
@@ -68,7 +68,7 @@ class Destination(ABC):
         return self.format.encoding(stream, schema, self._encode_options())
 
     def _encode_options(self) -> EncodeOptions:
-        return EncodeOptions(self.variant, self.in_place, self._own)
+        return EncodeOptions(self.variant, self.in_place, self._own, self.joins)
 
     @abstractmethod
     def path(self, part: int, shard: int, total: int) -> str: ...

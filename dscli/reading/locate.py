@@ -3,11 +3,12 @@
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from dscli.formats.registry import FORMATS, format_of_name
 from dscli.layouts.committed import committed
-from dscli.layouts.files.finding import picked, whole_sets
+from dscli.layouts.files.finding import by_first_files, picked, whole_sets
 from dscli.layouts.files.sidecar import is_sidecar
 from dscli.layouts.registry import LAYOUTS
 from dscli.layouts.search import Search
@@ -16,9 +17,10 @@ from dscli.runtime.errors import StorageError, UsageError, require_utf8, suggest
 from dscli.runtime.fault_policy import OnFault, surviving
 from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.settings import Settings
-from dscli.runtime.urls import is_url
+from dscli.runtime.urls import is_url, shown
 from dscli.storage.base import Entry
 from dscli.storage.pipes import STDIN
+from dscli.storage.ranges import expand_ranges, has_range
 from dscli.storage.shard_names import parse_shard, shard_sets, stored_shards
 from dscli.storage.store import store_for
 
@@ -34,6 +36,7 @@ def locate(
             slices += committed(text, search, _resolve)
             if not slices and all(map(is_sidecar, inputs)):
                 raise StorageError("a sidecar holds no records; name the file beside it", file=text)
+    slices = list(by_first_files(slices, search))
     paths = [each.filename for each in slices]
     if paths.count(STDIN) > 1:
         raise UsageError("stdin can be an input only once")
@@ -86,14 +89,51 @@ def _require_splits(paths: list[str], search: Search) -> None:
 
 
 def _resolve(text: str, search: Search) -> list[FileSlice]:
+    if has_range(text) and not _exists(text) and not _exists(text.partition("=")[2]):
+        return _in_ranges(text, search)
+    if (slices := _find_named(text, search)) is None:
+        raise _not_found(_named(text)[1])
+    return slices
+
+
+def _exists(path: str) -> bool:
+    with suppress(StorageError):  # a server may refuse a name with braces
+        return bool(path and store_for(path).stat(path))
+    return False
+
+
+def _in_ranges(text: str, search: Search) -> list[FileSlice]:
+    slices, missing = [], []
+    for each in expand_ranges(text):
+        if (found := _find_named(each, search)) is not None:
+            slices += found
+        elif search.options.allow_missing:
+            missing.append(shown(_named(each)[1]))
+        else:
+            cause = "no such file or folder; --allow-missing reads the rest of the range"
+            with surviving(search.on_fault):
+                raise StorageError(cause, file=shown(_named(each)[1]))
+    if missing and not slices:
+        raise StorageError("no file matches", file=shown(text))
+    if missing:
+        search.settings.note(f"{shown(text)}: {len(missing):,} missing, such as {missing[0]}")
+    return slices
+
+
+def _named(text: str) -> tuple[str | None, str]:
+    """Takes NAME=INPUT apart."""
+    name, equals, rest = text.partition("=")
+    return (name, rest) if equals and name and rest and "/" not in name else (None, text)
+
+
+def _find_named(text: str, search: Search) -> list[FileSlice] | None:
     if (slices := _find(text, search)) is not None:
         return slices
-    name, equals, rest = text.partition("=")
-    is_named = bool(equals and name and rest and "/" not in name)
-    if is_named and (slices := _find(rest, search)) is not None:
+    name, rest = _named(text)
+    if name and (slices := _find(rest, search)) is not None:
         require_utf8("the name in NAME=INPUT", name)
         return [each._replace(file=each.file._replace(name=name)) for each in slices]
-    raise _not_found(rest if is_named else text)
+    return None
 
 
 def _find(text: str, search: Search) -> list[FileSlice] | None:

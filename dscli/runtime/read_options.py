@@ -26,7 +26,8 @@ class ReadOptions:
         _input(
             "--from FORMAT",
             "tfrecord[:sequence|:raw], npy, npz, "
-            "jsonl[:array|:values], arrow, parquet, csv, tsv or text[:file]. "
+            "jsonl[:array|:values], arrow, parquet, csv, tsv, text[:file], "
+            "webdataset[:raw], arrayrecord, megatron or raw:TYPE. "
             "Or images or files: a record for each file. Default: found from the content.",
         ),
     ] = None

@@ -24,7 +24,8 @@ class WriteOptions:
         str | None,
         _option(
             "--to FORMAT",
-            "tfrecord[:sequence|:raw], npy, npz, jsonl, arrow, parquet, csv, tsv or text. "
+            "tfrecord[:sequence|:raw], npy, npz, jsonl, arrow, parquet, csv, tsv, text, "
+            "webdataset, arrayrecord, megatron or raw[:DTYPE]. "
             "On stdout, arrow is the lossless pipe.",
         ),
     ] = None

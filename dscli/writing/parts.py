@@ -20,7 +20,7 @@ _MOST_OPEN_PARTS = 5
 
 def write_parts(
     encoded: Stream, start: Callable[[int, int | None], PartWriter]
-) -> list[list[tuple[WrittenFile, Output]]]:
+) -> list[list[tuple[WrittenFile, list[Output]]]]:
     """`start` takes a part's number and, if that is known, its count."""
     if len(encoded.parts) > _MOST_OPEN_PARTS:
         return _write_in_turn(encoded, start)
@@ -35,7 +35,7 @@ def write_parts(
 
 def _write_in_turn(
     encoded: Stream, start: Callable[[int, int | None], PartWriter]
-) -> list[list[tuple[WrittenFile, Output]]]:
+) -> list[list[tuple[WrittenFile, list[Output]]]]:
     finished = []
     with closing(_PartSpool(encoded.settings)) as spool:
         with encoded.open() as batches:

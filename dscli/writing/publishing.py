@@ -5,9 +5,15 @@ from collections.abc import Sequence
 
 from dscli.formats.base import Encoding
 from dscli.layouts.destination import Destination, Shard, WrittenFile
-from dscli.storage.base import Mover, Transaction
+from dscli.storage.base import Mover, Output, Transaction
 from dscli.storage.commit import Commit
 from dscli.storage.journal import has_journal
+
+
+def staged_shards(
+    finished: Sequence[tuple[WrittenFile, list[Output]]], transaction: Transaction
+) -> list[Shard]:
+    return [(file, list(map(transaction.staged, outputs))) for file, outputs in finished]
 
 
 def concluded(encoding: Encoding, files: Sequence[WrittenFile]) -> Encoding:
@@ -30,20 +36,13 @@ def publish(
         destination.refresh()
         written: list[list[WrittenFile]] = [[] for _ in parts]
         files: dict[str, str] = {}
-        last: dict[str, bytes] = {}
         for part, staged in enumerate(parts):
             shards = destination.joined(part, staged, encoding)
-            for number, (file, source) in enumerate(shards):
+            for number, (file, sources) in enumerate(shards):
                 path = destination.path(part, number, len(shards))
                 written[part].append(file._replace(path=path))
-                files[path] = source
-                others = destination.format.file_names(path)[1:]
-                if file.path:
-                    sources = destination.format.file_names(file.path)[1:]
-                    files.update(zip(others, sources, strict=True))
-                else:
-                    last.update(zip(others, file.companions, strict=True))
-        last.update(destination.metadata(encoding, written))
+                files.update(zip(destination.format.file_names(path), sources, strict=True))
+        last = destination.metadata(encoding, written)
         commit.publish(
             transaction,
             files,

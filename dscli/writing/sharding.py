@@ -1,6 +1,8 @@
 """Deals one part's encoded rows into its files."""
 
-from collections.abc import Callable, Sequence
+from bisect import bisect_right
+from collections.abc import Callable
+from functools import partial
 
 from dscli.formats.base import Encoding, Sink
 from dscli.kernel import Rows
@@ -11,7 +13,7 @@ from dscli.runtime.write_options import WriteOptions
 from dscli.storage.base import Output
 from dscli.storage.compression import CompressedOutput
 from dscli.stream.spool import RowSpool
-from dscli.stream.stream import Stream
+from dscli.stream.stream import Stream, rows_before_error
 
 _UNLIMITED = 2**63
 _MOST_FILES = 1_000_000
@@ -50,21 +52,27 @@ def plan_ahead(count: int | None, options: WriteOptions) -> list[int] | None:
 
 
 class _ShardFile:
-    """One file being written."""
+    """One shard being written. `create` opens its file, and any others that its format has."""
 
     def __init__(
-        self, output: Output, destination: Destination, encoding: Encoding, count: int | None
+        self,
+        create: Callable[[], Output],
+        destination: Destination,
+        encoding: Encoding,
+        count: int | None,
     ) -> None:
-        self.output = output
+        self.outputs: list[Output] = []
         self.records = self.size = 0
+        self._create, self._compression = create, destination.compression
         self._format = destination.format
         self._first_checksum: int | None = None
-        self._companions: Sequence[bytes] = ()
         self._summary = None
-        self._bytes: Output | None = (
-            CompressedOutput(output, destination.compression) if destination.compression else output
-        )
+        self._bytes: Output | None = self._next_output()
         self._sink: Sink | None = encoding.open_sink(self._bytes, count)
+
+    def _next_output(self) -> Output:
+        self.outputs.append(output := self._create())
+        return CompressedOutput(output, self._compression) if self._compression else output
 
     def write(self, rows: Rows) -> None:
         assert self._sink
@@ -76,15 +84,18 @@ class _ShardFile:
 
     def close(self) -> None:
         assert self._sink and self._bytes
-        self._companions = self._sink.finish() or ()
+        others = self._sink.finish() or ()
         self._summary = getattr(self._sink, "summary", None)
         self._bytes.close()
+        for chunks in others:
+            output = self._next_output()
+            for chunk in chunks:
+                output.write(chunk)
+            output.close()
         self._sink = self._bytes = None  # thousands of shards must not each keep a compressor
 
     def written(self) -> WrittenFile:
-        return WrittenFile(
-            "", self.records, self.size, self._first_checksum, self._companions, self._summary
-        )
+        return WrittenFile("", self.records, self.size, self._first_checksum, self._summary)
 
 
 class PartWriter:
@@ -95,6 +106,7 @@ class PartWriter:
         destination: Destination,
         encoding: Encoding,
         settings: Settings,
+        first_record: int = 0,
     ) -> None:
         """`create` opens a shard, given its number and, if that is known, how many there are."""
         self._lengths = lengths
@@ -102,6 +114,7 @@ class PartWriter:
         self._destination = destination
         self._encoding = encoding
         self._options = destination.options
+        self._frame = encoding.open_framer and encoding.open_framer(first_record)
         self._files: list[_ShardFile] = []
         self._open: _ShardFile | None = None
         self._waiting = RowSpool(settings) if self._options.shards and not lengths else None
@@ -116,7 +129,7 @@ class PartWriter:
         total = len(lengths) if lengths else None if self._options.is_sharded else 1
         count = lengths[number] if lengths else None
         self._open = _ShardFile(
-            self._create(number, total), self._destination, self._encoding, count
+            partial(self._create, number, total), self._destination, self._encoding, count
         )
         self._files.append(self._open)
         return self._open
@@ -135,10 +148,20 @@ class PartWriter:
         room = min(len(rows), most - file.records)
         if limit := self._options.shard_size:
             fitting = rows.count_within(max(0, limit - self._encoding.header_size - file.size))
+            if size_of := self._encoding.file_size:
+                fitting = bisect_right(
+                    range(1, fitting + 1),
+                    limit,
+                    key=lambda n: size_of(file.records + n, file.size + rows[:n].nbytes),
+                )
             room = min(room, fitting if file.records else max(1, fitting))
         return room
 
     def write(self, rows: Rows) -> None:
+        for framed in rows_before_error(self._frame, rows) if self._frame else [rows]:
+            self._deal(framed)
+
+    def _deal(self, rows: Rows) -> None:
         if self._waiting:
             self._waiting.append(rows)
             self._waiting_count += len(rows)
@@ -151,15 +174,15 @@ class PartWriter:
             else:
                 self._close()
 
-    def finish(self) -> list[tuple[WrittenFile, Output]]:
+    def finish(self) -> list[tuple[WrittenFile, list[Output]]]:
         """The shards, which have no paths yet."""
         if waiting := self._waiting:
             self._waiting, self._lengths = None, shard_plan(self._waiting_count, self._options)
             for rows in waiting.read():
-                self.write(rows)
+                self._deal(rows)
             waiting.close()
         self._close()
         while len(self._files) < len(self._lengths or [0]):
             self._start()
             self._close()
-        return [(file.written(), file.output) for file in self._files]
+        return [(file.written(), file.outputs) for file in self._files]

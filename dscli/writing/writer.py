@@ -26,7 +26,7 @@ from dscli.storage.store import store_for, transaction_at
 from dscli.stream.profiling import profile_rows, profile_stream, with_json_closed
 from dscli.stream.stream import Batches, Epoch, Stream
 from dscli.writing.parts import write_parts
-from dscli.writing.publishing import concluded, publish
+from dscli.writing.publishing import concluded, publish, staged_shards
 from dscli.writing.sharding import PartWriter, plan_ahead, require_few_files
 from dscli.writing.stdout import open_in_place
 
@@ -202,7 +202,7 @@ def write_encoded(
             written = [file._replace(path=destination.path(0, 0, 1)) for file, _ in parts[0]]
             concluded(encoding, written)
         else:
-            staged = [[(file, transaction.staged(out)) for file, out in part] for part in parts]
+            staged = [staged_shards(part, transaction) for part in parts]
             written = publish(staged, destination, encoding, transaction, commit)
     for note in encoding.notes:
         stream.settings.note(note)

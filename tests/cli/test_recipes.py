@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from importlib.util import find_spec
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
@@ -13,5 +14,7 @@ def test_the_recipes_print_what_the_page_shows(cli):
     steps = re.findall(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ |```).*\n)*)", page, re.MULTILINE)
     assert len(steps) == page.count("$ dscli") > 0
     for command, shown in steps:
+        if "array_record" in command and not find_spec("array_record"):  # as on Python 3.10
+            continue
         result = cli.shell(command)
         assert result.stderr + result.text.expandtabs() == shown, command

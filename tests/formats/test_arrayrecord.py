@@ -152,6 +152,8 @@ def test_a_tfds_folder(inline):
     assert "--to tfrecord" in inline(join, "plain", "--to", "arrayrecord", code=2).stderr
     inline(join, "t", "--to", "arrayrecord")
     assert inline("cat t --split test").records == RECORDS[:3]
+    inline(join, "t", "--to", "arrayrecord", "--append")
+    assert inline("cat t --split test").records == RECORDS[:3] * 2
 
     inline("cat a.jsonl --tfds toy --to arrayrecord -o plain --force")
     assert not list(Path("plain").glob("*tfrecord*"))

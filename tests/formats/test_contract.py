@@ -22,6 +22,8 @@ from support.workdir import ok, run
 
 FORMATS = [*registry.FORMATS.values(), TOY]
 RECORDS = [{"id": i, "pair": [i / 4, -1.5], "word": f"w{i * 7919 % 1000:03}"} for i in range(300)]
+TOKENS = [{"tokens": [i, i * 7919 % 1000]} for i in range(300)]
+LIBRARIES = {"arrayrecord": "array_record"}
 
 
 def formats(trait=lambda format: True):
@@ -29,8 +31,18 @@ def formats(trait=lambda format: True):
     return pytest.mark.parametrize("format", chosen, ids=lambda format: format.name)
 
 
+def is_one_file(format):
+    return len(format.file_names("a")) == 1
+
+
 @pytest.fixture(autouse=True)
-def source(inline, monkeypatch):
+def source(inline, monkeypatch, request):
+    if "format" in request.fixturenames:
+        format = request.getfixturevalue("format")
+        if format.name in LIBRARIES:
+            pytest.importorskip(LIBRARIES[format.name])
+        if format.one_field:
+            monkeypatch.setitem(globals(), "RECORDS", TOKENS)
     monkeypatch.setitem(registry.FORMATS, TOY.name, None)  # so that it is removed again
     registry.register(TOY)
     inline.jsonl("source.jsonl", RECORDS)
@@ -40,6 +52,10 @@ def written(format, *options, stem="a", ending=""):
     path = Path(stem + format.suffixes[0] + ending)
     ok("concat", "source.jsonl", "-o", path, *options)
     return path
+
+
+def content(format, path):
+    return [Path(name).read_bytes() for name in format.file_names(str(path))]
 
 
 def records(*words, stdin=b""):
@@ -56,11 +72,20 @@ def told(format):
 
 
 def plain(found):
-    """A format that lost its sidecar may give a scalar as a list of one, or a list as text."""
-    found = [{**r, "pair": json.loads(r["pair"])} if type(r["pair"]) is str else r for r in found]
+    """A format that lost its sidecar may give a scalar as a list of one, or a list as text.
+
+    It may also add a key, and suffixes.
+    """
+    found = [
+        {**r, "pair": json.loads(r["pair"])} if type(r.get("pair")) is str else r for r in found
+    ]
     return [
-        {key: value[0] if key != "pair" and type(value) is list else value for key, value in items}
-        for items in map(dict.items, found)
+        {
+            key.partition(".")[0]: value[0] if type(value) is list and len(value) == 1 else value
+            for key, value in record.items()
+            if key != "__key__"
+        }
+        for record in found
     ]
 
 
@@ -74,10 +99,10 @@ def test_records_come_back(format):
 def test_a_copy_has_the_same_bytes(format):
     first, second = written(format), Path("b" + format.suffixes[0])
     ok("concat", first, "-o", second)
-    assert second.read_bytes() == first.read_bytes()
+    assert content(format, second) == content(format, first)
 
 
-@formats(lambda format: not format.takes_any_text)
+@formats(lambda format: is_one_file(format) and not format.takes_any_text)
 def test_every_suffix_names_it_and_the_content_outranks_the_name(format):
     for suffix in format.suffixes:
         assert registry.format_of_name(f"a-00001-of-00002{suffix.upper()}.gz") is format
@@ -99,13 +124,13 @@ def test_a_failed_download_is_named(format):
 def test_compression(format, ending):
     path = written(format, ending=ending)
     assert records(path) == RECORDS
-    if ending == ".gz":
+    if ending == ".gz" and is_one_file(format):
         assert plain(records(*told(format), stdin=gzip.decompress(path.read_bytes()))) == RECORDS
     path.write_bytes(path.read_bytes()[:-3])
     assert str(path) in run("count", path, code=3).stderr
 
 
-@formats()
+@formats(is_one_file)
 def test_pipes(format):
     data = piped(format)
     assert data.startswith(format.pipe_start)
@@ -125,7 +150,7 @@ def test_a_producer_that_fails_early_still_starts_its_pipe(format):
         run("count", stdin=format.pipe_start, code=3)
 
 
-@formats(lambda format: not format.streams)
+@formats(lambda format: is_one_file(format) and not format.streams)
 def test_an_endless_stream_is_refused_unless_it_streams(format):
     result = run("concat", "source.jsonl", "--repeat-filenames", "--to", format.name, code=2)
     assert f"{format.name} needs the whole stream" in result.stderr
@@ -136,13 +161,14 @@ def test_an_endless_stream_is_refused_unless_it_streams(format):
 def test_shards_and_their_names(format, option):
     suffix, name = format.suffixes[0], written(format, *option, stem="d/a")
     pattern = f"a{suffix}-{{}}" if format.numbered_last else f"a-{{}}{suffix}"
-    shards = sorted(Path("d").glob("a*"))
+    shards = sorted(Path("d").glob(f"a*{suffix}*"))
     assert [path.name for path in shards] == [pattern.format(f"0000{i}-of-00003") for i in range(3)]
     assert records(shards[1]) == RECORDS[100:200]
     assert records("d") == records(f"{name}@3") == RECORDS
-    shards[1].unlink()
+    for name in (names := format.file_names(str(shards[1]))):
+        Path(name).unlink()
     assert "00001-of-00003" in run("count", "d", code=5).stderr
-    assert str(shards[1]) in run("check", "d", code=5).stderr
+    assert names[0] in run("check", "d", code=5).stderr
 
 
 @formats()
@@ -159,7 +185,7 @@ def test_a_file_without_records(format):
     assert records(empty, "a" + format.suffixes[0]) == RECORDS
 
 
-@formats()
+@formats(is_one_file)
 def test_sound_records_come_before_damage_and_its_place(format):
     data = piped(format)
     cut = data[: len(data) * 2 // 3 + 1]
@@ -181,8 +207,9 @@ def test_a_later_stage_names_the_place_of_a_record(format):
     path = written(format)
     line = 1 + path.read_bytes().partition(b"w433")[0].count(b"\n")
     place = {"line": f"line {line}: ", "byte": r"record 7, byte \d+: ", "record": "record 7: "}
-    result = run("check", path, "--require", "id != 7", code=1)
-    assert re.search(f"{path}: {place[format.unit]}", result.stderr)
+    field = "tokens[0]" if format.one_field else "id"
+    result = run("check", path, "--require", f"{field} != 7", code=1)
+    assert re.search(f"{format.file_names(str(path))[0]}: {place[format.unit]}", result.stderr)
 
 
 @formats()
@@ -190,11 +217,13 @@ def test_a_lock_notices_one_changed_value(format, inline):
     path = written(format)
     assert ok("check", path, "--write-lock", "a.lock").text.startswith("ok: 300 records in 1 file")
     ok("check", written(format, "--force", "--compress", "gzip"), "--lock", "a.lock")
-    inline.jsonl("source.jsonl", [{**RECORDS[0], "id": 1}, *RECORDS[1:]])
+    inline.jsonl(
+        "source.jsonl", [RECORDS[1] if format.one_field else {**RECORDS[0], "id": 1}, *RECORDS[1:]]
+    )
     run("check", written(format, "--force"), "--lock", "a.lock", code=1)
 
 
-@formats()
+@formats(is_one_file)
 def test_repair(format):
     data = piped(format)
     Path("cut").write_bytes(data[:-3])
@@ -236,16 +265,16 @@ def test_index_and_members(format):
 def test_the_bytes_do_not_depend_on_threads_or_batches(format):
     first = written(format, "--repeat", 20, "--threads", 1)
     second = written(format, "--repeat", 20, "--threads", 3, "--override-buffer-size", 99, stem="b")
-    assert first.read_bytes() == second.read_bytes()
+    assert content(format, first) == content(format, second)
 
 
-@formats()
+@formats(lambda format: not format.one_field)
 def test_float32_rounds(format, inline):
     inline.jsonl("source.jsonl", [{"x": 0.123456789012, "y": 1}])
     assert records(written(format, "--float32")) == [{"x": 0.12345679, "y": 1}]
 
 
-@formats()
+@formats(is_one_file)
 def test_it_works_after_pickling(format, monkeypatch):
     before = piped(format)
     monkeypatch.setitem(registry.FORMATS, format.name, pickle.loads(pickle.dumps(format)))
@@ -327,7 +356,7 @@ class CountingSink(PlainSink):
         self.count += len(rows)
 
     def finish(self):
-        return [b"%d" % self.count]
+        return [[b"%d" % self.count]]
 
 
 def test_an_output_of_two_files_is_committed_and_replaced_as_one(monkeypatch, inline):

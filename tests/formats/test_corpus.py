@@ -115,8 +115,15 @@ def test_json(corpus):
             assert ok("cat", "t.tfrecord").records == records, path
 
 
+def test_array_records(corpus):
+    pytest.importorskip("array_record")
+    for path, entry in corpus("array_record"):
+        payloads = payloads_of(ok("cat", path, "--to", "tfrecord").stdout)
+        assert len(payloads) == entry["records"], path
+        assert sha256(b"".join(payloads)) == entry["payload_sha256"], path
+
+
 def test_files_that_are_no_data_are_named(corpus):
-    for format_name, cause in [("array_record", "ArrayRecord"), ("tfrecord_index", "index")]:
-        for path, _ in corpus(format_name):
-            result = run("count", path)
-            assert result.code == 3 and cause in result.stderr.replace(str(path), ""), result
+    for path, _ in corpus("tfrecord_index"):
+        result = run("count", path)
+        assert result.code == 3 and "index" in result.stderr.replace(str(path), ""), result

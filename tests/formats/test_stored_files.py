@@ -24,6 +24,10 @@ TABLE_RECORDS = [
     {"id": 1, "mixed": [1, "a"], "blob": {"$b64": "/9j/"}, "box": [[1, 2], [3, 4]]},
     {"id": 2, "mixed": {"k": None}, "blob": {"$b64": "/w=="}, "box": [[5, 6], [7, 8]]},
 ]
+TAR_RECORDS = [
+    {"Id": 1, "txt": "é", "blob": {"$b64": "/9j/"}, "box": [[1, 2], [3, 4]], "meta": {"a": 0.1}},
+    {"Id": None, "blob": None},
+]
 PIPES = {
     "json": RECORDS,
     "values": RECORDS,
@@ -37,6 +41,10 @@ PIPES = {
 def test_a_sidecar():
     assert ok("cat", FOLDER / "v1.tfrecord@2").records == RECORDS
     assert "ordered" in run("cat", FOLDER / "v1.tfrecord@2", "--shuffle-files").stderr
+
+
+def test_a_tar_s_sidecar():
+    assert ok("cat", FOLDER / "v1.tar.gz").records == TAR_RECORDS
 
 
 @pytest.mark.parametrize("encoding", PIPES)

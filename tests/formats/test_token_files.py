@@ -69,6 +69,7 @@ def test_documents(monkeypatch, block):
     assert not ok("cat", "a.idx", "-o", "b.idx").stderr and stored("b") == stored("a")
     assert "counts from 0" in ok("cat", "a.idx", "--shards", 3, "-o", "c.idx").stderr
     assert stored("c-00001-of-00003") == layout(SEQUENCES[2:4], "u2")
+    assert [record["document"] for record in ok("cat", "c.idx@3").records] == [0, 0, 0, 1, 0]
 
 
 def test_a_pair_is_read_once_however_it_is_named():
@@ -150,6 +151,17 @@ def test_what_does_not_fit_is_refused(inline, output, records, told):
     inline.jsonl("a.jsonl", records)
     assert told in inline(f"cat a.jsonl {output}", code=4).stderr
     assert inline.names() == ["a.jsonl"]
+
+
+def test_append(inline):
+    write("a", SEQUENCES, "u2")
+    inline.jsonl("more.jsonl", [{"tokens": [9]}])
+    inline("cat a.idx --to raw -o t.raw")
+    inline("cat more.jsonl --append -o a.idx")
+    assert stored("a") == layout([*SEQUENCES, [9]], "u2")
+    inline("cat more.jsonl --append --to raw:uint16 -o t.raw")
+    assert Path("t.raw").read_bytes() == stored("a")[0]
+    assert "--to raw:uint16" in inline("cat more.jsonl --append --to raw -o t.raw", code=2).stderr
 
 
 def test_a_pair_in_a_bucket(s3):

@@ -181,6 +181,17 @@ def test_a_cluster_numbers_them_alike(inline, cluster):
         assert Path("here", name).read_bytes() == Path("there", name).read_bytes()
 
 
+def test_appended_records_get_the_stored_members(inline):
+    write("a.tar", {"a.xyz": b"\xff", "a.cls": b"1"})
+    inline.jsonl("more.jsonl", [{"__key__": "b", "xyz": {"$b64": "/g=="}, "cls": 2}])
+    inline("cat more.jsonl --append -o a.tar")
+    assert members("a.tar") == {"a.xyz": b"\xff", "a.cls": b"1", "b.xyz": b"\xfe", "b.cls": b"2"}
+
+    inline("cat --shards 1 -o b.tar", inline.tfrecord("loose.tfrecord", [{"n": [1]}]))
+    inline("cat --append -o b.tar", inline.jsonl("more.jsonl", [{"n": [2]}]))
+    assert inline("cat b.tar@2").records == [{"n": [1]}, {"n": [2]}]
+
+
 def test_members_are_copied_without_being_decoded():
     stored = {"a.json": b'{ "x" : 1 }', "a.cls": b"cat", "b.txt": b"\xff"}
     ok("cat", write("a.tar", stored), "-o", "b.tar")

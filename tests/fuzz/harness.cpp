@@ -14,6 +14,8 @@
 #include "records/fields.hpp"
 #include "reports/profile.hpp"
 #include "reports/salvage.hpp"
+#include "tar/framing.hpp"
+#include "tar/members.hpp"
 #include "value/conform.hpp"
 
 using namespace dscli;
@@ -469,6 +471,23 @@ void fuzz_expression(u8 setting, Text data) {
     check_value(*result);
 }
 
+// The data is a tar, or the content of its one member, so that no checksum stands in the way.
+void fuzz_tar(u8 setting, Text data) {
+  static constexpr Text NAMES[] = {"a.npy", "a.json", "a.cls", "a.txt"};
+  Buffer made;
+  if (setting % 6 < 4) tar::write_member(made, NAMES[setting % 6], data);
+  if (setting % 6 == 4) tar::write_plain_member(made, "pax", data, 'x');
+  if (setting % 6 == 4) tar::write_member(made, "a.bin", "");
+  if (setting % 6 == 5) made.append(data);
+  made.zeros(2 * tar::BLOCK);
+  const auto scanner = [] { return tar::Scanner(0, 1 << 16); };
+  for (const auto& row : scan_two_ways(scanner, made.text(), 1 + 5 * setting).rows) {
+    check_value(std::get<0>(row));
+    if (const auto value = attempt(tar::Decoder(nullptr, {}, false), std::get<0>(row)))
+      check_value(*value);
+  }
+}
+
 }  // namespace
 
 void dscli::heed_interrupts() {}
@@ -483,8 +502,8 @@ void dscli::describe_characters(u32 first, CharacterBlock& block) {
 extern "C" int LLVMFuzzerTestOneInput(const u8* data, size_t size) {
   // seeds.py numbers the targets in this order.
   static constexpr void (*TARGETS[])(u8, Text) = {
-      fuzz_frames,       fuzz_loose_example, fuzz_typed_example, fuzz_json_scan, fuzz_json_conform,
-      fuzz_packed_value, fuzz_numpy,         fuzz_columns,       fuzz_expression};
+      fuzz_frames,       fuzz_loose_example, fuzz_typed_example, fuzz_json_scan,  fuzz_json_conform,
+      fuzz_packed_value, fuzz_numpy,         fuzz_columns,       fuzz_expression, fuzz_tar};
   if (size >= 2) TARGETS[data[0] % std::size(TARGETS)](data[1], text_of(data + 2, size - 2));
   return 0;
 }

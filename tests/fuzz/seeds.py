@@ -1,8 +1,10 @@
 """Writes the harness's table of types and its first inputs: python -m tests.fuzz.seeds FOLDER."""
 
+import io
 import json
 import random
 import sys
+import tarfile
 from pathlib import Path
 from unittest.mock import patch
 
@@ -16,7 +18,7 @@ from dscli.schema.nodes import conformer
 from tests.fuzz.typed_values import random_type, random_value
 
 FRAMES, LOOSE_EXAMPLE, TYPED_EXAMPLE, JSON_SCAN, JSON_CONFORM, PACKED_VALUE = range(6)
-NUMPY, COLUMNS, EXPRESSION = range(6, 9)
+NUMPY, COLUMNS, EXPRESSION, TAR = range(6, 10)
 TYPES = 96
 LEAVES = ["?", "i1", ">i2", "u8", "f2", ">f4", "f8", "g", ">c8", "c16", "S3", "V2", "U2", ">U1"]
 DTYPES = [
@@ -50,6 +52,9 @@ def seeds_of(rng, schema, number):
     (payload,) = conformer(schema, json_as_text=True).then(encode)(packed).to_list()
     yield from ((JSON_CONFORM, text), (PACKED_VALUE, packed.to_list()[0]), (TYPED_EXAMPLE, payload))
     yield from ((NUMPY, rng.randbytes(2)), (COLUMNS, rng.randbytes(3) + text))
+    np.save(array := io.BytesIO(), np.zeros((2, 1), LEAVES[number % len(LEAVES)], "CF"[number % 2]))
+    member = tarfile.TarInfo("é.x").tobuf()
+    yield TAR, (array.getvalue(), text, b"7", text, b"12 path=b.c\n", member)[number % 6]
     for _ in range(4):
         yield EXPRESSION, rng.randbytes(16) + (text, packed.to_list()[0], payload)[number % 3]
     if rng.random() < 0.2:

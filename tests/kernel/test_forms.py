@@ -15,6 +15,7 @@ FIELD = k.Term("field", "x", detail=b"x")
 # Read as a value, a key or a bundle, these bytes claim to be 4 GiB long.
 BYTES = k.rows_from_list([b"\x14" + b"\xff" * 16])
 VALUES = k.from_python([{"x": 1}])
+MEMBERS = k.from_python([{"__key__": "a", "cls": b"1"}])
 KEYED = k.with_key(KEY)(VALUES)
 NUMBERED = k.number_rows(KEYED, 0, 0)
 BUNDLES = k.bundle_runs(VALUES, 1)
@@ -70,6 +71,10 @@ READERS = {
     "encode_example": (k.encode_example(TYPE), VALUES),
     "encode_numpy": (k.encode_numpy(TYPE), VALUES),
     "to_columns": (lambda rows: k.to_columns(rows, TYPE), VALUES),
+    "flatten_numbers": (k.flatten_numbers(), VALUES),
+    "encode_members": (k.encode_members(TYPE, ["x.cls"]), VALUES),
+    "decode_members": (k.decode_members(), MEMBERS),
+    "TarFramer": (lambda rows: k.TarFramer(0).frame(rows), MEMBERS),
     "convert_portion": (lambda rows: k.convert_portion(KEY, rows, 0, 99), VALUES),
     "sift": (lambda rows: k.sift(rows, KEY), VALUES),
     "evaluator": (k.evaluator(FIELD), VALUES),

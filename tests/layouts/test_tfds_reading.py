@@ -193,7 +193,7 @@ def test_a_record_that_does_not_fit_its_feature(cli):
             '{"name":"../ds","splits":[{"name":"a","shardLengths":[1]}]}',
             "out of",
         ),
-        ("dataset_info.json", '{"name":"ds","fileFormat":"array_record"}', "ArrayRecord"),
+        ("dataset_info.json", '{"name":"ds","fileFormat":"riegeli"}', "riegeli"),
         ("features.json", json.dumps(features(n={**INT32, "tensor": {}})), "dtype"),
     ],
 )
@@ -231,7 +231,3 @@ def test_an_episode_is_a_list_of_steps(cli, shared):
         bool(n) for n in stored["steps/is_last"]
     ]
     assert episode["steps"][1]["action"] == pytest.approx(stored["steps/action"][7:14])
-
-
-def test_array_record_is_refused(cli, shared):
-    assert "ArrayRecord" in cli("count", shared / "data/corpus/tfds/grain", code=3).stderr

@@ -4,7 +4,6 @@ import bz2
 import gzip
 import lzma
 import sys
-import tarfile
 import zipfile
 import zlib
 from pathlib import Path
@@ -93,13 +92,10 @@ def test_members_and_padding_may_be_cut_by_a_buffer(method):
 
 
 def test_archives_are_named():
-    with tarfile.open("t.tar.gz", "w:gz") as archive:
-        archive.addfile(tarfile.TarInfo("000001.json"))
     with zipfile.ZipFile("t.zip", "w") as archive:
         archive.writestr("a.jsonl", "{}")
     Path("t.gz").write_bytes(gzip.compress(gzip.compress(GOOD)))
     for name, cause in [
-        ("t.tar.gz", "tar archive"),
         ("t.zip", "no NPZ"),
         ("t.gz", "gzip data inside"),
     ]:

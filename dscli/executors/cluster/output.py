@@ -10,7 +10,7 @@ from dscli.executors.cluster.exchange import Partition
 from dscli.executors.cluster.scratch import new_path, writable_store
 from dscli.executors.cluster.sizing import MOST_TASKS, Files, ShardRun, divide_shards
 from dscli.executors.cluster.worker import Task
-from dscli.layouts.destination import WrittenFile
+from dscli.layouts.destination import Shard, WrittenFile
 from dscli.runtime.errors import DscliError, StorageError, UsageError
 from dscli.runtime.urls import is_url
 from dscli.runtime.write_options import WriteOptions
@@ -20,7 +20,7 @@ from dscli.storage.base import Move
 from dscli.storage.commit import Commit
 from dscli.storage.store import transaction_at
 from dscli.stream.stream import Batches, Epoch, limited, skipping
-from dscli.writing.publishing import publish
+from dscli.writing.publishing import publish, staged_shards
 from dscli.writing.sharding import PartWriter, shard_plan
 from dscli.writing.writer import (
     checked_destination,
@@ -97,7 +97,7 @@ def _write_shards(
     shares: Sequence[Files | Partition],
     run: ShardRun,
     task: Task,
-) -> list[tuple[WrittenFile, str]]:
+) -> list[Shard]:
     """Each shard, and where it waits."""
     phases = task.phases
     destination = task.once("destination", lambda: checked_destination(phases.last, options))
@@ -118,12 +118,12 @@ def _write_shards(
             destination,
             encoding,
             own.settings,
+            run.first_record,
         )
         for rows in batches:
             writer.write(rows)
-        files, outputs = zip(*writer.finish(), strict=True)
-        if [file.records for file in files] != run.lengths:
+        staged = staged_shards(writer.finish(), transaction)
+        if [file.records for file, _ in staged] != run.lengths:
             raise StorageError("the inputs changed while they were being read")
-        staged = list(zip(files, map(transaction.staged, outputs), strict=True))
         transaction.keep()
     return staged

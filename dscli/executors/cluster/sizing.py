@@ -47,6 +47,7 @@ class ShardRun(NamedTuple):
     shares: range
     skip: int
     lengths: list[int]
+    first_record: int
 
 
 def divide_shards(lengths: Sequence[int], counts: Sequence[int]) -> Iterator[ShardRun]:
@@ -56,4 +57,4 @@ def divide_shards(lengths: Sequence[int], counts: Sequence[int]) -> Iterator[Sha
     for first, group in groupby(shards, lambda shard: bisect_right(share_starts, shard[0]) - 1):
         starts, own = zip(*group, strict=True)
         stop = bisect_left(share_starts, starts[-1] + own[-1])
-        yield ShardRun(range(first, stop), starts[0] - share_starts[first], list(own))
+        yield ShardRun(range(first, stop), starts[0] - share_starts[first], list(own), starts[0])

@@ -19,6 +19,7 @@ from dscli.formats.damage import OnDamage, salvaged
 from dscli.kernel import IDENTITY, Converter, Fault, Rows
 from dscli.runtime.errors import DataError, TypeConflictError
 from dscli.runtime.origins import place_of
+from dscli.runtime.settings import Settings
 from dscli.runtime.text import first_field
 from dscli.schema.conversions import from_nat
 from dscli.schema.nodes import conformer, plain_node
@@ -42,61 +43,19 @@ _SEQUENCE_RECORD = LOOSE_RECORD.with_hints(**{MESSAGE: "sequence"})
 _SEQUENCE_LIMITS = FormatLimits("a SequenceExample", narrow_floats=True, empty_objects=True)
 _SAMPLE_RECORDS = 16
 _SAMPLE_BYTES = 1 << 14
-_KEEP_RAW = "its checksums hold, so --from tfrecord:raw would keep it"
 
 
-class TFRecord(Format):
-    name = "tfrecord"
-    title = "TFRecord"
-    suffixes = (".tfrecord", ".tfrecords", ".tfrec", ".tfr", ".record")
+class PayloadFormat(Format):
+    """Its records are Examples, SequenceExamples or any other payload, and TFDS stores them."""
+
     variants = ("example", "sequence", "raw")
-    unit = "byte"
-    framing = FRAME_BYTES
-    seekable = salvageable = resumes = checksummed = keeps_sidecar = numbered_last = True
+    keeps_sidecar = numbered_last = True
+    tfds_name: str
+    """Its `fileFormat` in a TFDS folder."""
 
-    def detect(self, head: bytes, named: bool) -> Evidence:
-        if kernel.starts_with_frame(head):
-            return Evidence.SURE
-        # A first length, whose checksum is wrong or cut off.
-        return Evidence.FAINT if head[4:8] == bytes(4) else Evidence.NONE
-
-    def describe(self, source: Source, options: OpenOptions) -> FileHeader:
-        payloads = list(_first_payloads(source))
-        message = options.variant or ("example" if options.schema else "")
-        if not message:
-            is_damaged = options.past_damage and not payloads
-            message = _message_of(_first_salvaged(source) if is_damaged else payloads)
-        if message == "example":
-            schema = options.schema or LOOSE_RECORD
-            codec = example_codec(schema)
-        elif message == "raw":
-            codec, schema = RAW, Type("bytes")
-        else:
-            codec, schema = SEQUENCE, _SEQUENCE_RECORD
-        return FileHeader(
-            codec,
-            schema,
-            "" if message == "example" else message,
-            is_empty=not payloads and not options.schema and not source.head(1),
-            first_checksum=kernel.masked_crc(payloads[0]) if payloads else None,
-            undecodable_advice="" if message == "raw" else _KEEP_RAW,
-        )
-
-    def read(self, context: ReadContext) -> Batches:
-        source = context.source
-        limit = source.settings.max_record_size
-        scanner = kernel.FrameScanner(context.number, limit, source.plain_size)
-        try:
-            for chunk in context.chunks():
-                yield from rows_before_error(scanner.feed, chunk)
-        except DataError as error:
-            error.place = place_of(scanner.origin)
-            raise
-        yield from rows_before_error(scanner.feed, b"", True)
-
-    def salvage(self, context: ReadContext, lost: OnDamage) -> Batches:
-        limit = context.source.settings.max_record_size
-        return salvaged(kernel.Salvager(context.number, limit, lines=False), context.chunks(), lost)
+    def from_frames(self, framed: Encoding, settings: Settings) -> Encoding:
+        """Its own encoding, given one whose rows are a TFRecord's frames."""
+        return framed
 
     def locked_bytes(self, codec: Codec) -> Converter:
         return IDENTITY
@@ -136,6 +95,65 @@ class TFRecord(Format):
 
     def first_checksum(self, encoded: Rows) -> int:
         return int.from_bytes(encoded[:1].joined()[-4:], "little")
+
+
+class TFRecord(PayloadFormat):
+    name = tfds_name = "tfrecord"
+    title = "TFRecord"
+    suffixes = (".tfrecord", ".tfrecords", ".tfrec", ".tfr", ".record")
+    unit = "byte"
+    framing = FRAME_BYTES
+    seekable = salvageable = resumes = checksummed = True
+
+    def detect(self, head: bytes, named: bool) -> Evidence:
+        if kernel.starts_with_frame(head):
+            return Evidence.SURE
+        # A first length, whose checksum is wrong or cut off.
+        return Evidence.FAINT if head[4:8] == bytes(4) else Evidence.NONE
+
+    def describe(self, source: Source, options: OpenOptions) -> FileHeader:
+        payloads = list(_first_payloads(source))
+        if options.past_damage and not (payloads or options.variant or options.schema):
+            options = options._replace(variant=_message_of(_first_salvaged(source)))
+        header = payload_header(payloads, options, self.name)
+        return header._replace(is_empty=header.is_empty and not source.head(1))
+
+    def read(self, context: ReadContext) -> Batches:
+        source = context.source
+        limit = source.settings.max_record_size
+        scanner = kernel.FrameScanner(context.number, limit, source.plain_size)
+        try:
+            for chunk in context.chunks():
+                yield from rows_before_error(scanner.feed, chunk)
+        except DataError as error:
+            error.place = place_of(scanner.origin)
+            raise
+        yield from rows_before_error(scanner.feed, b"", True)
+
+    def salvage(self, context: ReadContext, lost: OnDamage) -> Batches:
+        limit = context.source.settings.max_record_size
+        return salvaged(kernel.Salvager(context.number, limit, lines=False), context.chunks(), lost)
+
+
+def payload_header(first: list[bytes], options: OpenOptions, format_name: str) -> FileHeader:
+    """What a file's `first` payloads tell."""
+    message = options.variant or ("example" if options.schema else _message_of(first))
+    if message == "example":
+        schema = options.schema or LOOSE_RECORD
+        codec = example_codec(schema)
+    elif message == "raw":
+        codec, schema = RAW, Type("bytes")
+    else:
+        codec, schema = SEQUENCE, _SEQUENCE_RECORD
+    keep_raw = f"its checksums hold, so --from {format_name}:raw would keep it"
+    return FileHeader(
+        codec,
+        schema,
+        "" if message == "example" else message,
+        is_empty=not first and not options.schema,
+        first_checksum=kernel.masked_crc(first[0]) if first else None,
+        undecodable_advice="" if message == "raw" else keep_raw,
+    )
 
 
 def example_codec(schema: Type) -> Codec:

@@ -65,7 +65,16 @@ def describe(source: Source, options: OpenOptions) -> FileHeader:
     fields = {"tokens": list_of(Type(index.dtype))}
     if any((np.diff(marks) > 1).any() for marks in _marks(stored, index)):
         fields[_DOCUMENT] = Type("int64")
-    return FileHeader(VALUES, struct_of(fields), records=index.sequences, detail=index)
+    schema = struct_of(fields)
+    return FileHeader(VALUES, schema, records=index.sequences, detail=index, survey=_alike)
+
+
+def _alike(headers: Sequence[FileHeader], streamed: bool) -> Sequence[FileHeader]:
+    """If a document spans sequences in one shard, the records of all have the field."""
+    if not any(_DOCUMENT in header.schema.fields for header in headers):
+        return headers
+    document = {_DOCUMENT: Type("int64")}
+    return [each._replace(schema=struct_of({**each.schema.fields, **document})) for each in headers]
 
 
 def _index_of(source: Source) -> Entry:

@@ -86,7 +86,9 @@ class WebDataset(Format):
         return FormatLimits(self.title, empty_objects=True)
 
     def encoding(self, stream: Stream, schema: Type, options: EncodeOptions) -> Encoding:
-        stored = with_members(schema, stream.codec.wraps_scalars)
+        stored = options.joins and options.joins.codec.row_type
+        if not isinstance(stored, Type):
+            stored = with_members(schema, stream.codec.wraps_scalars, bool(options.joins))
         return _encoding(stream.codec.decoder().then(member_encoder(stored)), stored)
 
     def first_checksum(self, encoded: Rows) -> int | None:

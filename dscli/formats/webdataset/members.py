@@ -56,10 +56,13 @@ def without_members(stored: Type) -> Type:
     return stored.map(lambda node: node.with_hints(**{_HINT: None}))
 
 
-def with_members(schema: Type, wraps_scalars: bool) -> Type:
-    """A settled type, with a member for each field. No two can meet, whatever their bytes."""
+def with_members(schema: Type, wraps_scalars: bool, any_suffix: bool) -> Type:
+    """A settled type, with a member for each field. No two can meet, whatever their bytes.
+
+    With `any_suffix` the fields are those of a tar, so bytes need no suffix that is well known.
+    """
     if schema.kind != "struct":
-        return with_members(_as_record(schema), wraps_scalars).fields[BARE_NAME]
+        return with_members(_as_record(schema), wraps_scalars, any_suffix).fields[BARE_NAME]
     suffixes = {name: _suffix(field, wraps_scalars) for name, field in schema.children}
     if suffixes.get(KEY, "txt") not in ("txt", "cls", _BY_CONTENT):
         cause = f"a key is text or an integer, not {schema.fields[KEY]}"
@@ -67,7 +70,7 @@ def with_members(schema: Type, wraps_scalars: bool) -> Type:
     members = {
         name: name
         for name, field in schema.children
-        if name == _plain(name) and _names_its_suffix(name, suffixes[name], field)
+        if name == _plain(name) and _names_its_suffix(name, suffixes[name], field, any_suffix)
     }
     taken = {name.rpartition(".")[0] for name in members if "." in name}
     for name, suffix in suffixes.items():
@@ -108,7 +111,7 @@ def _is_array(field: Type) -> bool:
     )
 
 
-def _names_its_suffix(name: str, suffix: str, field: Type) -> bool:
+def _names_its_suffix(name: str, suffix: str, field: Type, any_suffix: bool) -> bool:
     """Whether a member of this very name is read as what the field holds."""
     last = name.rpartition(".")[2]
     if last == "json":
@@ -116,5 +119,6 @@ def _names_its_suffix(name: str, suffix: str, field: Type) -> bool:
     if last == "npy":
         return _is_array(field)
     if suffix == _BY_CONTENT:
-        return bool(_BYTES_SUFFIXES.fullmatch(last))
+        is_untyped = last not in ('txt', *_INTEGER_SUFFIXES)
+        return is_untyped if any_suffix else bool(_BYTES_SUFFIXES.fullmatch(last))
     return last in _INTEGER_SUFFIXES if suffix == "cls" else last == suffix

@@ -99,6 +99,7 @@ static void bind_subjects(nb::module_& module) {
   BIND(text);
   BIND(statistics);
   BIND(tokens);
+  BIND(training_formats);
 }
 
 }  // namespace dscli

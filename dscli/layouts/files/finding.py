@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 
+from dscli.formats.registry import format_of_name
 from dscli.layouts.files.sidecar import is_sidecar, load_sidecar, sidecar_path
 from dscli.layouts.search import Search
 from dscli.layouts.slices import DataFile, FileMetadata, FileSlice, in_natural_order
@@ -36,10 +37,22 @@ def picked(entries: Iterable[Entry], search: Search) -> list[FileSlice]:
 def whole_sets(files: list[Entry], search: Search) -> list[FileSlice]:
     """Files among which no shard should be missing."""
     for shards, present in shard_sets(entry.path for entry in files).items():
-        # An ArrayRecord is refused when it is opened, which says more than a gap would.
-        if len(present) < shards.total and not shards.name.endswith(".array_record"):
+        if len(present) < shards.total:
             search.gap(str(shards), present, shards.total)
     return [_whole(entry, search) for entry in in_natural_order(files)]
+
+
+def by_first_files(slices: Sequence[FileSlice], search: Search) -> Iterator[FileSlice]:
+    """A format of several files is read once, by its first, whichever of them were named."""
+    named = {each.filename for each in slices}
+    for each in slices:
+        file = each.file
+        format = None if file.format else format_of_name(file.entry.path)
+        if not format or (first := format.first_file(file.entry)) is file.entry:
+            yield each
+        elif first.path not in named:
+            whole = _whole(first, search)
+            yield whole._replace(file=whole.file._replace(name=file.name, member=file.member))
 
 
 def _whole(entry: Entry, search: Search) -> FileSlice:

@@ -8,7 +8,8 @@ from contextlib import closing
 from dataclasses import replace
 from typing import NamedTuple
 
-from dscli.formats.tfrecord.records import stored_type
+from dscli.formats.registry import titles
+from dscli.formats.tfrecord.records import PayloadFormat, stored_type
 from dscli.layouts.tfds.encoding import (
     features_for_copy,
     first_misplaced,
@@ -16,7 +17,7 @@ from dscli.layouts.tfds.encoding import (
     require_same_meaning,
 )
 from dscli.layouts.tfds.features import FeatureSet
-from dscli.layouts.tfds.folder import DEFAULT_TEMPLATE, Folder, shard_names
+from dscli.layouts.tfds.folder import DEFAULT_TEMPLATE, Folder, shard_formats, shard_names
 from dscli.layouts.tfds.update import FolderUpdate, NewSplit
 from dscli.runtime.errors import TypeConflictError, UsageError
 from dscli.runtime.origins import translate_errors
@@ -50,11 +51,11 @@ def adopt(
     `old` is what the folder said, if the files were found without it.
     Returns the number of records in each split.
     """
-    folder = _common_folder(stored)
-    sets = _shard_sets(stored.runs or (), dataset, as_split)
+    folder, format = _common_folder(stored), _common_format(stored)
+    sets = _shard_sets(stored.runs or (), dataset, as_split, format)
     inherited = old.features if old and typed is stored else None
     typed = replace(typed, provenance=old or typed.provenance)
-    update = FolderUpdate(folder, dataset, [each.split for each in sets], typed, force)
+    update = FolderUpdate(folder, dataset, [each.split for each in sets], typed, force, format)
     _require_free(stored, folder, update)
     features = (
         update.required_features
@@ -89,7 +90,8 @@ def misstated_shards(folder: Folder) -> list[str] | None:
     stored: list[str] = []
     for split in folder.splits.values():
         template = split.plain.get("filepathTemplate") or DEFAULT_TEMPLATE
-        template = _template_of(shard_names(template, folder.info["name"], split.name, 1)[0])
+        (name,) = shard_names(template, folder.info["name"], split.name, 1, folder.format.tfds_name)
+        template = _template_of(name)
         found = by_template[template]
         # A set that names no total, and is shorter than stated, may have lost its end.
         is_whole = "{SHARD_X_OF_Y}" in template or len(found) > len(split.shard_names)
@@ -110,19 +112,25 @@ def _common_folder(stream: Stream) -> str:
         raise UsageError("adopt describes files on disk; name a folder, a shard set or the files")
     folder = os.path.dirname(stream.files[0].path)
     for file in stream.files:
-        if file.format != "tfrecord" or file.compression:
-            what = " ".join(filter(None, (file.compression, file.format)))
-            cause = (
-                f"TFDS reads only uncompressed TFRecords of Examples, and this is {what}; "
-                f"{_REWRITE}"
-            )
-            raise UsageError(cause, file=file.path)
         if os.path.normpath(os.path.dirname(file.path)) != os.path.normpath(folder):
             raise UsageError(
                 f"the shards must be in one folder, but others are in {folder or '.'}",
                 file=file.path,
             )
     return folder or "."
+
+
+def _common_format(stream: Stream) -> PayloadFormat:
+    formats, first = {format.name: format for format in shard_formats()}, stream.files[0].format
+    for file in stream.files:
+        if file.format != first or first not in formats or file.compression:
+            what = " ".join(filter(None, (file.compression, file.format)))
+            cause = (
+                f"TFDS reads only uncompressed Examples, all in {titles(formats.values(), 'or')} "
+                f"files, and this is {what}; {_REWRITE}"
+            )
+            raise UsageError(cause, file=file.path)
+    return formats[first]
 
 
 def _settled(stream: Stream) -> Type:
@@ -139,7 +147,9 @@ def _template_of(name: str) -> str:
     return template if found else re.sub(r"(?<!\d)0\d{4}(?!.*\d)", "{SHARD_INDEX}", name)
 
 
-def _shard_sets(runs: Sequence[FileRun], dataset: str, as_split: str | None) -> list[_ShardSet]:
+def _shard_sets(
+    runs: Sequence[FileRun], dataset: str, as_split: str | None, format: PayloadFormat
+) -> list[_ShardSet]:
     by_template: dict[str, dict[str, FileRun]] = defaultdict(dict)
     for run in runs:
         name = os.path.basename(run.file.path)
@@ -165,7 +175,7 @@ def _shard_sets(runs: Sequence[FileRun], dataset: str, as_split: str | None) -> 
                 "adopt each on its own, with --as-split"
             )
             raise UsageError(cause, file=members[names[0]].file.path)
-        is_default = template == f"{dataset}-{split}.tfrecord-{{SHARD_X_OF_Y}}"
+        is_default = template == f"{dataset}-{split}.{format.tfds_name}-{{SHARD_X_OF_Y}}"
         sets[split] = _ShardSet(
             split, DEFAULT_TEMPLATE if is_default else template, [members[name] for name in names]
         )
@@ -174,7 +184,7 @@ def _shard_sets(runs: Sequence[FileRun], dataset: str, as_split: str | None) -> 
 
 def _generates(template: str, names: list[str]) -> bool:
     try:
-        return list(shard_names(template, "", "", len(names))) == names
+        return list(shard_names(template, "", "", len(names), "")) == names
     except (KeyError, ValueError):
         return False
 

@@ -6,13 +6,13 @@ from functools import lru_cache, partial
 
 from dscli import kernel
 from dscli.formats.base import Encoding
-from dscli.formats.registry import FORMATS, parse_format
-from dscli.formats.tfrecord.records import FRAME_BYTES, raw_float_notes
+from dscli.formats.registry import parse_format, titles
+from dscli.formats.tfrecord.records import FRAME_BYTES, PayloadFormat, raw_float_notes
 from dscli.layouts.destination import Destination, Shard, WrittenFile, refuse_inputs, require_force
 from dscli.layouts.files.sidecar import sidecar_entry, sidecar_path
 from dscli.layouts.tfds.encoding import features_for_copy, joining_step, settled_step
 from dscli.layouts.tfds.features import FeatureSet
-from dscli.layouts.tfds.folder import DEFAULT_TEMPLATE, INFO_FILE, shard_names
+from dscli.layouts.tfds.folder import DEFAULT_TEMPLATE, INFO_FILE, shard_formats, shard_names
 from dscli.layouts.tfds.supervised import require_supervised, supervised_keys
 from dscli.layouts.tfds.update import FolderUpdate, NewSplit
 from dscli.runtime.errors import StorageError, UsageError
@@ -31,8 +31,8 @@ class TfdsDestination(Destination):
     appends = True
 
     def __init__(self, stream: Stream, options: WriteOptions) -> None:
-        _require_plain_examples(options)
-        super().__init__(FORMATS["tfrecord"], "example", options)
+        self._shards, self._settings = _shard_format(options), stream.settings
+        super().__init__(self._shards, "example", options)
         if stream.parts and options.as_split is not None:
             raise UsageError("split names the splits with --into, so it takes no --as-split")
         self._folder, self._dataset = str(options.output), str(options.tfds)
@@ -40,7 +40,7 @@ class TfdsDestination(Destination):
             "train" if options.as_split is None else options.as_split
         ]
         self._update = FolderUpdate(
-            self._folder, self._dataset, self._splits, stream, options.force, options.append
+            self._folder, self._dataset, self._splits, stream, options.force, self._shards, options.append
         )
         self._features = self._update.required_features
         """Those of the latest encoding."""
@@ -80,7 +80,7 @@ class TfdsDestination(Destination):
         require_force(self._old_shards, self.options.force)
 
     def _set_name(self, split: str) -> str:
-        return os.path.join(self._folder, f"{self._dataset}-{split}.tfrecord")
+        return os.path.join(self._folder, f"{self._dataset}-{split}.{self._shards.tfds_name}")
 
     def unsettled_encoding(self, stream: Stream) -> Encoding | None:
         if self._update.required_features:
@@ -105,14 +105,15 @@ class TfdsDestination(Destination):
     def _encoding(self, features: FeatureSet, step: Step, notes: tuple[str, ...] = ()) -> Encoding:
         require_supervised(features, self.options.supervised)
         self._features = features
-        return Encoding(step, notes=notes)
+        return self._shards.from_frames(Encoding(step, notes=notes), self._settings)
 
     def path(self, part: int, shard: int, total: int) -> str:
         split = self._splits[part]
         template = self._template(split, total)
         if template == DEFAULT_TEMPLATE:  # the total may change with each new shard
             return shard_path(self._set_name(split), shard, total, after_suffix=True)
-        return os.path.join(self._folder, _names(template, self._dataset, split, total)[shard])
+        names = _names(template, self._dataset, split, total, self._shards.tfds_name)
+        return os.path.join(self._folder, names[shard])
 
     def _template(self, split: str, total: int) -> str:
         """A stored one stays, unless it can name only one shard."""
@@ -129,9 +130,9 @@ class TfdsDestination(Destination):
         ):
             if not (entry := store_for(path).stat(path)):
                 raise StorageError("this shard of the split is missing", file=path)
-            shards.append((WrittenFile(path, records, entry.size or 0, None), path))
+            shards.append((WrittenFile(path, records, entry.size or 0, None), [path]))
         shards += new if any(file.records for file, _ in new) else ()
-        for number, (_, source) in enumerate(shards):
+        for number, (_, [source]) in enumerate(shards):
             path = self.path(part, number, len(shards))
             if path != source and store_for(path).stat(path):
                 raise UsageError("the split needs this name; move the file away", file=path)
@@ -161,11 +162,13 @@ class TfdsDestination(Destination):
         )
 
 
-def _require_plain_examples(options: WriteOptions) -> None:
+def _shard_format(options: WriteOptions) -> PayloadFormat:
     format, variant = parse_format(options.to or "tfrecord", "--to")
-    if format.name != "tfrecord" or variant not in ("", "example"):
-        raise UsageError(f"--tfds writes TFRecord Examples, so it cannot go with --to {options.to}")
+    if not isinstance(format, PayloadFormat) or variant not in ("", "example"):
+        kinds = titles(shard_formats(), "or")
+        raise UsageError(f"--tfds writes {kinds} Examples, so it cannot go with --to {options.to}")
     if options.compress not in (None, "none"):
         raise UsageError("TFDS reads only uncompressed shards, so --tfds cannot go with --compress")
     if "{split}" in str(options.output):
         raise UsageError("--tfds puts every split in one folder, so -o takes no {split}")
+    return format

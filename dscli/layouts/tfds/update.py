@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from dscli.formats.tfrecord.records import PayloadFormat
 from dscli.layouts.destination import OutdatedError, require_force
 from dscli.layouts.tfds.feature_json import labelled, normalized
 from dscli.layouts.tfds.features import FEATURES_FILE, SIDECAR_FILE, FeatureSet, json_file
@@ -52,9 +53,11 @@ class FolderUpdate:
         splits: Sequence[str],
         stream: Stream,
         force: bool,
+        format: PayloadFormat,
         append: bool = False,
     ) -> None:
         require_names(dataset, splits)
+        self._format = format
         self._path, self._dataset, self._stream = path, dataset, stream
         self._splits, self._force, self._append = splits, force, append
         if (entry := store_for(path).stat(path)) and entry.kind != "folder":
@@ -76,7 +79,7 @@ class FolderUpdate:
             raise UsageError(cause, file=self._path)
         self._joined = self._old if len(old_splits) > len(self._replaced) else None
         if self._joined:
-            _require_joinable(self._joined, self._dataset)
+            _require_joinable(self._joined, self._dataset, self._format)
         else:
             require_force(self.old_metadata(), force)
 
@@ -137,7 +140,7 @@ class FolderUpdate:
         return {os.path.join(self._path, name): content for name, content in files.items()}
 
     def _new_info(self, features: FeatureSet) -> dict[str, Any]:
-        info = {"name": self._dataset, "version": "1.0.0", "fileFormat": "tfrecord"}
+        info = {"name": self._dataset, "version": "1.0.0", "fileFormat": self._format.tfds_name}
         source = self._stream.provenance
         if not isinstance(source, Folder):
             return info
@@ -163,7 +166,7 @@ def _as_stored(features: FeatureSet, sidecar: bool) -> dict[str, object]:
     return {**files, FEATURES_FILE: normalized(json.loads(files[FEATURES_FILE]))}
 
 
-def _require_joinable(folder: Folder, dataset: str) -> None:
+def _require_joinable(folder: Folder, dataset: str, format: PayloadFormat) -> None:
     if folder.info["name"] != dataset:
         cause = (
             f"the folder holds the dataset '{folder.info['name']}', not '{dataset}'; "
@@ -175,6 +178,11 @@ def _require_joinable(folder: Folder, dataset: str) -> None:
         cause = (
             "its splits are stored in further formats, which dscli cannot add to; "
             "write to another folder"
+        )
+    elif folder.format.name != format.name:
+        cause = (
+            f"its splits are {folder.format.title} files, and this one would be {format.title}; "
+            f"write it with --to {folder.format.name}"
         )
     else:
         return

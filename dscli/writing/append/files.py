@@ -84,7 +84,7 @@ class AppendedFiles(FileDestination):
         if compress not in (None, method or "none"):
             cause = f"its compression is {method or 'none'}, so leave out --compress {compress}"
             raise UsageError(cause, file=first.source.name)
-        self.compression = method
+        self.compression, self.joins = method, first.header
         usual = self.format.variants[0] if self.format.variants else self.variant
         if self.variant not in ("", first.header.variant or usual):
             cause = f"it holds {first.info.format}, so leave out --to {self.options.to}"
@@ -130,7 +130,7 @@ class AppendedFiles(FileDestination):
         self._is_unchanged = not added and len(self._parts) == 1
         if stored.is_rewritten and not self._is_unchanged:  # parts keep one type and form
             return new
-        old = [(file, file.path) for file in stored.files(counted=self.has_metadata(encoding))]
+        old = [(file, self.format.file_names(file.path)) for file in stored.files(counted=self.has_metadata(encoding))]
         if not added:
             return old
         if stored.is_set:

@@ -106,9 +106,11 @@ def test_shard_size_counts_the_index_and_the_padding(stored):
     assert [payload for path in shards for payload in read(path)] == stored
 
 
-def test_more_files_than_stay_open_can_be_interleaved():
+@pytest.mark.parametrize("compress", [bytes, gzip.compress])
+def test_more_files_than_stay_open_can_be_interleaved(compress):
     for number in range(40):
-        write(f"s{number}.array_record", [b"\xff%d" % number] * 3)
+        path = write(f"s{number}.array_record", [b"\xff%d" % number] * 3)
+        path.write_bytes(compress(path.read_bytes()))
     found = payloads("s*", "--interleave-cycle-length", 40, "--interleave-block-length", 1)
     assert found == [b"\xff%d" % number for number in range(40)] * 3
 

@@ -156,12 +156,12 @@ def test_what_does_not_fit_is_refused(inline, output, records, told):
 def test_append(inline):
     write("a", SEQUENCES, "u2")
     inline.jsonl("more.jsonl", [{"tokens": [9]}])
-    inline("cat a.idx --to raw -o t.raw")
+    for name in ("t.raw", "t.raw.zst"):
+        inline("cat a.idx --to raw -o", name)
+        inline("cat more.jsonl --append --to raw:uint16 -o", name)
+        assert inline("cat --from raw:uint16", name).records == [1, 2, 3, 4, 5, 6, 127, 9]
     inline("cat more.jsonl --append -o a.idx")
     assert stored("a") == layout([*SEQUENCES, [9]], "u2")
-    inline("cat more.jsonl --append --to raw:uint16 -o t.raw")
-    assert Path("t.raw").read_bytes() == stored("a")[0]
-    assert "--to raw:uint16" in inline("cat more.jsonl --append --to raw -o t.raw", code=2).stderr
 
 
 def test_a_pair_in_a_bucket(s3):
@@ -205,6 +205,11 @@ def test_bytes_left_over(inline, compress):
         error = inline(f"{command} a.bin --from raw:uint16[2]", code=3).stderr
         assert "a.bin: record 5, byte 20: 3 bytes left over" in error
     assert inline.names() == ["a.bin"]
+
+
+def test_raw_gets_no_sidecar_whose_count_another_shape_would_contradict(inline):
+    inline("cat --ordered --to raw -o a.bin", inline.jsonl("a.jsonl", RECORDS))
+    assert inline("count a.bin --from raw:int64").text == "7\n"
 
 
 def test_raw_shards_and_compression(inline):

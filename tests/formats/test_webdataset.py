@@ -259,6 +259,13 @@ def test_damage(change, cause):
     assert "a.tar: record " in error and cause in error
 
 
+def test_an_end_that_was_zeroed_looks_like_padding():
+    path = write("a.tar", numbered(9))
+    assert not ok("count", path).stderr
+    path.write_bytes(path.read_bytes()[:2560].ljust(path.stat().st_size, b"\0"))
+    assert "only zeros from byte 2560 on" in run("count", path, "--strict", code=1).stderr
+
+
 def test_random_damage_is_never_a_crash(seeds):
     stored = {f"{'é' * 60}.npy": npy(np.eye(2)), "b.json": b'{"a":[1]}', "b.cls": b"1"}
     data = write("a.tar", stored).read_bytes()[:5120]

@@ -5,15 +5,18 @@ import re
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from itertools import pairwise
 from typing import IO, Any
 
 from dscli.formats.arrayrecord.library import library, path_of
 from dscli.formats.base import FileHeader, OpenOptions, ReadContext
 from dscli.formats.tfrecord.records import payload_header
-from dscli.kernel import rows_from_list
+from dscli.kernel import Buffer, rows_from_list, unpack_rows
 from dscli.runtime.errors import DataError
 from dscli.runtime.origins import error_at
+from dscli.runtime.settings import Settings
 from dscli.runtime.urls import is_url
+from dscli.storage.copies import Copy
 from dscli.storage.source import Source
 from dscli.stream.spool import ByteSpool
 from dscli.stream.stream import Batches
@@ -24,8 +27,8 @@ _BUFFER_BYTES = 1 << 16
 _SAMPLE_RECORDS = 16
 _SAMPLE_BYTES = 1 << 14
 _FIRST_MARGIN = 1 << 18
-_STAY_OPEN = threading.BoundedSemaphore(32)
-"""Further files are opened anew for each batch, so that any number can be interleaved."""
+_STAY_OPEN = threading.BoundedSemaphore(min(32, max(1, os.sysconf("SC_OPEN_MAX") // 16)))
+"""Further files hold no descriptor between batches, so that any number can be interleaved."""
 
 
 def describe(source: Source, options: OpenOptions) -> FileHeader:
@@ -74,15 +77,43 @@ def _sample(path: str) -> tuple[int, list[bytes]]:
 
 
 def read(context: ReadContext) -> Batches:
+    if _STAY_OPEN.acquire(blocking=False):
+        try:
+            yield from _read(context, stays_open=True)
+        finally:
+            _STAY_OPEN.release()
+    elif _is_local(context.source):
+        yield from _read(context, stays_open=False)
+    else:
+        yield from _set_aside(_read(context, stays_open=True), context.source.settings)
+
+
+def _set_aside(batches: Batches, settings: Settings) -> Batches:
+    """Reads them all at once, into a temporary file that other inputs share."""
+    offsets, errors = [0], []
+
+    def packed() -> Iterator[Buffer]:
+        try:
+            for rows in batches:
+                yield (data := rows.packed())
+                offsets.append(offsets[-1] + len(data))
+        except DataError as error:
+            errors.append(error)
+
+    copy = Copy(packed(), settings)
+    for start, stop in pairwise(offsets):
+        yield unpack_rows(copy.read(start, stop - start))
+    if errors:
+        raise errors[0]
+
+
+def _read(context: ReadContext, stays_open: bool) -> Batches:
     source, count = context.source, context.header.records or 0
     with ExitStack() as stack:
         path = source.entry.path
         if not _is_local(source):
             path = path_of(stack.enter_context(_copy(source, context.chunks())).fileno())
-        kept = None
-        if _STAY_OPEN.acquire(blocking=False):
-            stack.callback(_STAY_OPEN.release)
-            kept = stack.enter_context(_opened(path))
+        kept = stack.enter_context(_opened(path)) if stays_open else None
         done, wanted = 0, 1
         while done < count:
             with ExitStack() as batch:

@@ -42,6 +42,8 @@ class Megatron(_Numbers):
 
 class Raw(_Numbers):
     name, title = "raw", "raw"
+    as_bytes = "raw:uint8"
+    grows = True
     describe = read = unsettled_encoding = encoding = deferred("dscli.formats.tokens.raw")
 
     def has_variant(self, variant: str) -> bool:

@@ -35,6 +35,7 @@ from dscli.storage.source import Source
 from dscli.stream.stream import Batches, Step, Stream, rows_before_error
 
 _END_BLOCKS = bytes(1024)
+_USUAL_END_BYTES = len(_END_BLOCKS) + 20 * 512
 
 
 class WebDataset(Format):
@@ -100,13 +101,21 @@ def _scanner(context: ReadContext) -> kernel.TarScanner:
 
 
 def _read(scanner: kernel.TarScanner, context: ReadContext) -> Batches:
+    size = 0
     try:
         for chunk in context.chunks():
+            size += len(chunk)
             yield from rows_before_error(scanner.feed, chunk)
     except DataError as error:
         error.place = place_of(scanner.origin)
         raise
     yield from rows_before_error(scanner.feed, b"", True)
+    _, records, end = scanner.origin
+    if records and size - end > _USUAL_END_BYTES:
+        context.source.settings.warn(
+            f"{file_of(context.number)}: it holds only zeros from byte {end} on, more than tar "
+            "pads with by default; it may never have been written to its end"
+        )
     if scanner.left_out:
         context.source.settings.warn(
             f"{file_of(context.number)}: left out {counted(scanner.left_out, 'member')}, such as "

@@ -119,6 +119,6 @@ def _names_its_suffix(name: str, suffix: str, field: Type, any_suffix: bool) -> 
     if last == "npy":
         return _is_array(field)
     if suffix == _BY_CONTENT:
-        is_untyped = last not in ('txt', *_INTEGER_SUFFIXES)
+        is_untyped = last not in ("txt", *_INTEGER_SUFFIXES)
         return is_untyped if any_suffix else bool(_BYTES_SUFFIXES.fullmatch(last))
     return last in _INTEGER_SUFFIXES if suffix == "cls" else last == suffix

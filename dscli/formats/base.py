@@ -193,6 +193,8 @@ class Format(ABC):
     """Its shards are a.suffix-00000-of-00002, and not a-00000-of-00002.suffix."""
     one_field: bool = False
     """It holds one field of numbers, and not that field's name."""
+    as_bytes: str = ""
+    """If a file holds neither types nor records, only values, the --from that reads its bytes."""
     pipe_start: bytes = b""
     """What every pipe of it starts with, if an empty one should count as a failure."""
 
@@ -204,6 +206,7 @@ class Format(ABC):
     def grows(self) -> bool:
         """Encoded rows can be added at a file's end."""
         return self.framing is not None
+
     def has_variant(self, variant: str) -> bool:
         return variant in self.variants
 

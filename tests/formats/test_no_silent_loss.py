@@ -62,6 +62,11 @@ def written(format, *options):
     return format.file_names(name)
 
 
+def spelled(format):
+    """For --from, to read what was `written`."""
+    return "raw:int64[2]" if format.name == "raw" else format.name
+
+
 def losses(names, damage, seeds, *options):
     """The seeds whose damage lost records with exit 0. Any other outcome must be orderly."""
     whole = {name: Path(name).read_bytes() for name in names}
@@ -85,7 +90,7 @@ def losses(names, damage, seeds, *options):
 @pytest.mark.parametrize("damage", ROWS)
 def test_a_file_alone(format, damage, seeds):
     names = written(format, "--no-sidecar")
-    told = ["--from", format.name] * (not format.suffixes)
+    told = ["--from", spelled(format)] * (not format.suffixes)
     assert not losses(names, damage, seeds(20), *told) or is_listed(damage, format.title)
 
 
@@ -93,7 +98,7 @@ def test_a_file_alone(format, damage, seeds):
 def test_compression_leaves_no_loss_unnoticed(format, seeds):
     names = written(format, "--no-sidecar", "--compress", "gzip")
     for damage in ROWS:
-        assert not losses(names, damage, seeds(3), "--from", format.name), damage
+        assert not losses(names, damage, seeds(3), "--from", spelled(format)), damage
 
 
 @pytest.mark.parametrize("damage", ROWS)

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from dscli.formats import registry
-from formats.test_no_silent_loss import COUNT, written
+from formats.test_no_silent_loss import COUNT, spelled, written
 
 FILES = 50
 
@@ -23,6 +23,6 @@ def test_more_files_are_interleaved_than_may_be_open(format, cli):
             for name in names:
                 shutil.copy(name, f"{method}{number}{name}")
             inputs.append(f"{method}{number}{names[0]}")
-    options = f"--from {format.name} --interleave-cycle-length {len(inputs)} --threads 2"
+    options = f"--from '{spelled(format)}' --interleave-cycle-length {len(inputs)} --threads 2"
     line = f"dscli concat {' '.join(inputs)} {options} --interleave-block-length 1"
     assert len(cli.shell(f"ulimit -n 40; {line}").records) == COUNT * len(inputs)

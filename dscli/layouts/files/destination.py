@@ -91,6 +91,8 @@ class FileDestination(Destination):
 
     def has_metadata(self, encoding: Encoding) -> bool:
         stream = self._stream
+        if self.format.as_bytes:  # how many records it has is for each reader to say
+            return False
         return stream.settings.sidecar and bool(
             encoding.variant or encoding.schema or stream.ordered
         )

@@ -40,7 +40,13 @@ class TfdsDestination(Destination):
             "train" if options.as_split is None else options.as_split
         ]
         self._update = FolderUpdate(
-            self._folder, self._dataset, self._splits, stream, options.force, self._shards, options.append
+            self._folder,
+            self._dataset,
+            self._splits,
+            stream,
+            options.force,
+            self._shards,
+            options.append,
         )
         self._features = self._update.required_features
         """Those of the latest encoding."""
@@ -124,7 +130,7 @@ class TfdsDestination(Destination):
     def joined(self, part: int, new: Sequence[Shard], encoding: Encoding) -> Sequence[Shard]:
         if not (stored := self._update.extended.get(self._splits[part])):
             return new
-        shards = []
+        shards: list[Shard] = []
         for path, records in zip(
             self._stored_paths(stored.name), stored.shard_lengths, strict=True
         ):

@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 
 from dscli.formats.base import Encoding
+from dscli.kernel import IDENTITY
 from dscli.layouts.destination import Destination, OutdatedError, WrittenFile
 from dscli.layouts.files.destination import FileDestination
 from dscli.runtime.errors import TypeConflictError
@@ -58,6 +59,9 @@ def _attempt(stream: Stream, options: WriteOptions, commit: Commit) -> list[Writ
     if not isinstance(destination, AppendedFiles) or not destination.stored:
         return writer.write_to(stream, destination, commit)
     stream, old = replace(stream, ordered=destination.ordered), destination.stored_records()
+    if destination.format.as_bytes:
+        destination.encode_stored = lambda old: IDENTITY
+        return writer.write_to(stream, destination, commit)
     if destination.format.keeps_loose and destination.unsettled_encoding(old):
         destination.encode_stored = partial(_copying, destination)
         return writer.write_to(stream, destination, commit)  # it stores no types

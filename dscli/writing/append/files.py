@@ -37,8 +37,7 @@ def reading(stored: Stored) -> Iterator[None]:
 class AppendedFiles(FileDestination):
     def __init__(self, stream: Stream, options: WriteOptions) -> None:
         super().__init__(stream, options)
-        self._told = self.format.name if self.format.variants else options.to or self.format.name
-        """A file tells its own variant, unless that is a type which it does not store."""
+        self._told = self.format.as_bytes or self.format.name
         self._parts = self._find()
         self._terms = list(map(_terms, self._parts))
         refuse_inputs(stream, [entry.path for part in self._parts for entry in part.entries])
@@ -85,6 +84,8 @@ class AppendedFiles(FileDestination):
             cause = f"its compression is {method or 'none'}, so leave out --compress {compress}"
             raise UsageError(cause, file=first.source.name)
         self.compression, self.joins = method, first.header
+        if self.format.as_bytes:
+            return
         usual = self.format.variants[0] if self.format.variants else self.variant
         if self.variant not in ("", first.header.variant or usual):
             cause = f"it holds {first.info.format}, so leave out --to {self.options.to}"
@@ -130,7 +131,10 @@ class AppendedFiles(FileDestination):
         self._is_unchanged = not added and len(self._parts) == 1
         if stored.is_rewritten and not self._is_unchanged:  # parts keep one type and form
             return new
-        old = [(file, self.format.file_names(file.path)) for file in stored.files(counted=self.has_metadata(encoding))]
+        old = [
+            (file, self.format.file_names(file.path))
+            for file in stored.files(counted=self.has_metadata(encoding))
+        ]
         if not added:
             return old
         if stored.is_set:

@@ -51,7 +51,7 @@ class Stored:
     def __init__(
         self, name: str, shards: list[Entry], format: Format, told: str, settings: Settings
     ) -> None:
-        """`told` is the format as --to spells it."""
+        """`told` is the format as --from spells it."""
         file = store_for(name).stat(name)
         sets = list(shard_sets(entry.path for entry in shards))
         if len(found := [*map(str, sets), *([name] if file else [])]) > 1:
@@ -160,7 +160,7 @@ class Stored:
 
     def _count(self, path: str) -> int:
         stream = read_stream([path], ReadConfig(), self._options, self._settings)
-        if stream.count is not None and not self.grows:
+        if stream.count is not None and (self._format.as_bytes or not self.grows):
             return stream.count
         with stream.open() as batches:
             return sum(map(len, batches))

@@ -585,4 +585,7 @@ def keep_freed_memory() -> None:
     Has the allocator reuse batch-sized blocks, for the whole process: page faults are slow.
     """
 
+def limit_arenas(arg: int, /) -> None:
+    """Has threads share the allocator's heaps, each of which keeps what was freed in it."""
+
 def release_freed_memory() -> None: ...

@@ -99,6 +99,7 @@ class Fetcher:
         """Starts on slices early, if more may be read at once than are interleaved."""
         config, cache = self._config, self._cache
         chunk_size, depth = self._read_ahead(epoch)
+        room = max(1, depth) * max(chunk_size, _SMALLEST_CHUNK)
         repeats = epoch.repeats or config.repeat_filenames
         empty: set[int] = set()
 
@@ -121,10 +122,12 @@ class Fetcher:
             if config.deterministic and cached(position) is not None:
                 return batches(position)
             if self._slices[position][0].source.live:
-                return ReadAhead(batches(position), None, depth, changed)
+                return ReadAhead(batches(position), None, depth, room, changed)
             if config.deterministic and (not depth or self._parallel == 1):
                 return batches(position)
-            return ReadAhead(batches(position), shared_pool("read", self._parallel), depth, changed)
+            return ReadAhead(
+                batches(position), shared_pool("read", self._parallel), depth, room, changed
+            )
 
         order: Iterator[int] = reading_order(len(self._slices), config, epoch.number)
         if epoch.share:

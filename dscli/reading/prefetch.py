@@ -12,16 +12,22 @@ _QUIET_SECONDS = 0.02
 
 
 class ReadAhead:
-    """Keeps up to `depth` batches ready. It takes a thread only while it is reading one."""
+    """Keeps up to `depth` batches or `room` bytes ready. It takes a thread only to read one."""
 
     def __init__(
-        self, batches: Batches, pool: Pool | None, depth: int, changed: threading.Condition
+        self,
+        batches: Batches,
+        pool: Pool | None,
+        depth: int,
+        room: int,
+        changed: threading.Condition,
     ) -> None:
         """A pipe may block for ever, so it is given no `pool` and gets a thread of its own."""
         self.is_live = pool is None
         self._batches = batches
         self._pool = pool or Pool(1)
         self._depth = depth
+        self._room = room
         self._changed = changed
         self._ready: deque[Rows] = deque()
         self._end: BaseException | None = None
@@ -38,7 +44,9 @@ class ReadAhead:
         self._start(1)
 
     def _start(self, depth: int) -> None:
-        if len(self._ready) < depth and not (self._running or self._end or self._closed):
+        # A batch outgrows its chunk if one record does.
+        has_room = len(self._ready) < depth and sum(r.nbytes for r in self._ready) < self._room
+        if has_room and not (self._running or self._end or self._closed):
             self._running = True
             self._pool.submit(self._read_one)
 

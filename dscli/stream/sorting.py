@@ -62,6 +62,7 @@ def sorted_by_key(
     """Sorts keyed rows stably, holding about `memory` bytes (by default, all that is allowed)."""
     memory = memory or settings.memory
     block = min(BATCH_BYTES, max(_SMALLEST_BLOCK, memory // _FAN_IN))
+    batch = Epoch().batch_bytes(settings)
     spool: RowSpool | None = None
     runs: list[_Run] = []
     held: list[Rows] = []
@@ -80,7 +81,8 @@ def sorted_by_key(
                 runs.append(_spill(spool, ahead(_sort(held, block))))
                 size = 0
         if spool is None:
-            yield from ahead(_sort(held, BATCH_BYTES))
+            in_order = _sort(held, batch)
+            yield from ahead(in_order) if size > batch else in_order
             return
         runs.append(_spill(spool, ahead(_sort(held, block))))
         release_freed_memory()
@@ -88,7 +90,7 @@ def sorted_by_key(
             with closing(spool) as previous:
                 spool = RowSpool(settings)
                 runs = [_spill(spool, _merge(previous, group, block)) for group in groups]
-        yield from ahead(coalesced(_merge(spool, runs, BATCH_BYTES)))
+        yield from ahead(coalesced(_merge(spool, runs, batch), batch // 2))
     finally:
         if spool:
             spool.close()

@@ -11,6 +11,7 @@ from dscli.cli.registry import COMMANDS
 from dscli.cli.stage import Stage
 from dscli.cli.terminal import TerminalReporter, print_line
 from dscli.formats.registry import option_groups, parse_format
+from dscli.kernel import limit_arenas
 from dscli.operations.read import Read
 from dscli.plan.plan import Plan
 from dscli.reading.config import ReadConfig
@@ -22,6 +23,9 @@ from dscli.runtime.urls import is_url
 from dscli.runtime.write_options import WriteOptions
 
 Arguments = dict[Group, dict[str, Any]]
+
+_BYTES_PER_ARENA = 128 << 20
+"""Of --memory. An arena may keep 32 MiB that nothing uses."""
 
 
 class CommandLine(NamedTuple):
@@ -39,6 +43,8 @@ class CommandLine(NamedTuple):
 def run_command_line(words: list[str], reporter: TerminalReporter) -> None:
     line = parse(words, reporter)
     stage, command = line.last, COMMANDS[line.last.command]
+    if (memory := stage.read.settings.memory) < Settings.memory:
+        limit_arenas(max(1, memory // _BYTES_PER_ARENA))
     if line.run.plan:
         _print_slices(line)
     elif command.writes:

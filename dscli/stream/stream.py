@@ -51,10 +51,10 @@ class Epoch(NamedTuple):
 
     def allowance(self, settings: Settings) -> int:
         """The bytes that one stream may have in flight: read ahead, or on the pool."""
-        return max(settings.memory // 4, 64 << 20) // self.width
+        return max(settings.memory // 4, 8 << 20) // self.width
 
     def batch_bytes(self, settings: Settings) -> int:
-        return min(BATCH_BYTES, max(1 << 14, self.allowance(settings) // 8))
+        return min(BATCH_BYTES, max(1 << 14, self.allowance(settings) // 16))
 
 
 class InputFile(NamedTuple):

@@ -75,6 +75,12 @@ static void keep_freed_memory() {
 #endif
 }
 
+static void limit_arenas([[maybe_unused]] int most) {
+#ifdef __GLIBC__
+  mallopt(M_ARENA_MAX, most);
+#endif
+}
+
 static void release_freed_memory() {
 #ifdef __GLIBC__
   without_gil([] { malloc_trim(0); });
@@ -112,5 +118,7 @@ NB_MODULE(_native, module) {
   module.def(
       "keep_freed_memory", keep_freed_memory,
       "Has the allocator reuse batch-sized blocks, for the whole process: page faults are slow.");
+  module.def("limit_arenas", limit_arenas,
+             "Has threads share the allocator's heaps, each of which keeps what was freed in it.");
   module.def("release_freed_memory", release_freed_memory);
 }

@@ -124,7 +124,8 @@ class Matcher:
 
     def beyond_memory(self, left: Batches, right: Batches, settings: Settings) -> Batches:
         """Sorts both sides by key to match them, and the results back into the left's order."""
-        half = max(1, settings.memory // 2)
+        # A merge and a sort run at once, beside the records in flight.
+        third = max(1, settings.memory // 3)
         refused: list[tuple[int, DscliError]] = []
 
         def by_key(batches: Batches) -> Batches:
@@ -132,7 +133,7 @@ class Matcher:
                 lambda rows, at: kernel.number_rows(rows, 0, at), batches, settings
             )
             with closing(numbered):
-                yield from sorted_by_key(numbered, settings, half)
+                yield from sorted_by_key(numbered, settings, third)
 
         def results(blocks: "_Blocks") -> Batches:
             for keyed in filter(None, by_key(left)):
@@ -149,7 +150,7 @@ class Matcher:
         with closing(RowSpool(settings)) as spool:
             blocks = _Blocks(spool, by_key(right))
             kernel.release_freed_memory()
-            with closing(sorted_by_key(results(blocks), settings, half)) as in_order:
+            with closing(sorted_by_key(results(blocks), settings, third)) as in_order:
                 for keyed in in_order:
                     # As in memory, what lies before the first refused row comes first.
                     end = (refused[0][0] if refused else 2**63).to_bytes(8, "big")

@@ -72,7 +72,7 @@ docs: $(VENV)/built
 
 sample-data: $(VENV)/built
 	$(BIN)/python sample_data/make.py
-	$(BIN)/python sample_data/make_tokenizer.py
+	$(BIN)/python sample_data/make_text.py
 
 fuzz: $(VENV)/built
 	PYTHON=$(BIN)/python bash tests/fuzz/run.sh
@@ -90,7 +90,7 @@ NEVER_IMPORTED := site-packages/(scikit_build_core|.*/(tests|testing|f2py|lexers
 $(VENV)/installed: pyproject.toml
 	@test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
 	$(PIP) install --no-compile cmake ninja $(shell sed -n 's/^requires = \[\(.*\)\]/\1/p' $< | sed 's/", /" /g')
-	$(PIP) install --no-compile --editable . --no-build-isolation --config-settings wheel.cmake=false
+	$(PIP) install --no-compile --editable '.[text]' --no-build-isolation --config-settings wheel.cmake=false
 	@cd $(VENV)/lib/python*/site-packages && rm -f _editable_skbc_dscli.* && echo '$(CURDIR)' >dscli.pth
 	@$(BIN)/python -m compileall -qq -x '$(NEVER_IMPORTED)' $(VENV)/lib/python*/site-packages
 	@touch $@

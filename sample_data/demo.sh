@@ -22,3 +22,8 @@ show 'dscli group out/val.tfrecord@2 --fields label,id --by label'
 show 'dscli batch shapes.tfrecord@2 --fields id,tokens --size 2 --pad | head -2'
 show 'dscli concat shapes.tfrecord@2 --fields image -o again.npy && dscli diff images.npy again.npy'
 show 'dscli check out --write-lock data.lock && dscli check out --lock data.lock'
+
+if dscli tokenize crawl.jsonl --tokenizer tokenizer.json then head -n 0 2>/dev/null; then # an extra
+  show 'dscli dedup crawl.jsonl --near text then tokenize --tokenizer tokenizer.json --eos 0 \
+    then pack --length 128 -o packed.tfrecord'
+fi

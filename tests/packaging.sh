@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs dscli outside the checkout, as users do, and runs the demo with it:
-# from a wheel built from the sdist (Python 3.10, numpy 1.26), and from a git URL (3.13, numpy 2).
+# from a wheel built from the sdist (Python 3.10, numpy 1.26, tokenizers 0.2x), and from a git URL
+# (3.13, numpy 2, no extra).
 set -euo pipefail
 checkout=$(cd "$(dirname "$0")/.." && pwd)
 work=$(mktemp -d)
@@ -46,7 +47,7 @@ git clone --quiet "$checkout" source
 python=$(find_python 3.10)
 "$python" -m venv old
 old/bin/pip wheel --quiet --no-deps --wheel-dir dist dist/dscli-*.tar.gz
-old/bin/pip install --quiet dist/dscli-*.whl 'numpy==1.26.*'
+old/bin/pip install --quiet "$(echo dist/dscli-*.whl)[text]" 'numpy==1.26.*'
 run_demo old
 
 python=$(find_python 3.13)

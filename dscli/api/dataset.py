@@ -104,16 +104,18 @@ class Dataset:
         *,
         how: str = "strict",
         many: bool = False,
+        ngrams: int | None = None,
     ) -> "Dataset":
         """Each record gains the fields of the other's record with its key. The order is kept.
 
         `on` names the key's fields, or maps these records' names to the other's. A record
-        without a match is an error, unless `how` is inner, left, semi or anti.
+        without a match is an error, unless `how` is inner, left, semi or anti. With `ngrams`,
+        texts match if they share that many words in a row.
         """
         from dscli.operations.join import Join, key_pairs
 
         pairs = tuple(on.items()) if isinstance(on, Mapping) else key_pairs(field_names(on))
-        return self.apply(Join(pairs, how, many), other)
+        return self.apply(Join(pairs, how, many, ngrams), other)
 
     def batch(
         self,
@@ -296,11 +298,18 @@ class Dataset:
 
         return self.apply(Sample(fraction, count, field_names(stratify), seed))
 
-    def dedup(self, by: Names | None = None) -> "Dataset":
-        """The first of the records that are equal in these fields, or in all."""
+    def dedup(
+        self,
+        by: Names | None = None,
+        *,
+        near: str | None = None,
+        threshold: float | None = None,
+        report: Path | None = None,
+    ) -> "Dataset":
+        """The first of the records that are equal in these fields or in all, or `near` in text."""
         from dscli.operations.dedup import Dedup
 
-        return self.apply(Dedup(field_names(by)))
+        return self.apply(Dedup(field_names(by), near, threshold, path_text(report)))
 
     def repeat(self, times: int | None = None) -> "Dataset":
         """The records `times` times, or for ever. Each time is an epoch, and is shuffled anew."""
@@ -418,12 +427,19 @@ class Dataset:
         require_count("--limit", limit)
         return diff(self._stream, other._stream, unordered=unordered, limit=limit)
 
-    def overlap(self, other: "Dataset", *, by: Names = (), limit: int = 10) -> "OverlapReport":
-        """Counts the records, or values of the fields `by`, that both have. It shows `limit`."""
+    def overlap(
+        self, other: "Dataset", *, by: Names = (), limit: int = 10, ngrams: int | None = None
+    ) -> "OverlapReport":
+        """Counts the records, or values of the fields `by`, that both have. It shows `limit`.
+
+        A field may be "left=right". With `ngrams`, texts need only share that many words in a row.
+        """
         from dscli.reports.overlap import overlap
 
         require_count("--limit", limit)
-        return overlap(self._stream, other._stream, () if by == () else field_names(by), limit)
+        return overlap(
+            self._stream, other._stream, () if by == () else field_names(by), limit, ngrams
+        )
 
     def index(self, output: Path | None = None, *, force: bool = False) -> None:
         """Writes `offset length` lines for one uncompressed TFRecord. No `output` means stdout."""

@@ -26,7 +26,7 @@ def why_none_match(seen: Sequence[Profile], names: Sequence[str], by: Sequence[s
         elif common := [name for name in seen[0].fields if name in seen[1].fields and name != path]:
             advice = f"name the fields to compare, as in --by {common[0]}"
         else:
-            advice = "give the fields the same names with select --rename, and name them with --by"
+            advice = "name the fields to compare, as in --by LEFT=RIGHT"
         return (
             f"no record could match: in their first records, '{path}' is {first} in {names[0]} "
             f"but {second} in {names[1]}; {advice}"

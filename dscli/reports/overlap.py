@@ -1,17 +1,22 @@
 """Finds the records that two streams share."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
+from dscli import kernel
 from dscli.reports.comparing import Comparer, match_streams, name_of
 from dscli.reports.mismatch import why_none_match
+from dscli.runtime.errors import UsageError
 from dscli.runtime.origins import describe_origin
-from dscli.runtime.text import counted
+from dscli.runtime.text import counted, shortened
+from dscli.schema.editing import renamed_type
+from dscli.schema.paths import choose
 from dscli.schema.profile import EMPTY_PROFILE
 from dscli.stream.fields import requiring_keys
 from dscli.stream.peek import with_peek
+from dscli.stream.profiling import profile_rows
 from dscli.stream.stream import Stream
 
 
@@ -35,11 +40,15 @@ class OverlapReport:
     overlapping: tuple[int, int]
     """The records that the other side has too, with their repeats."""
     examples: list[SharedRecord]
+    ngrams: int | None = None
+    """If texts were matched by runs of so many words. `shared` then counts the right's records."""
 
     def summary(self) -> str:
         noun = "value" if self.by else "record"
         what = counted(self.shared, f"distinct {noun}") if self.shared else f"no {noun}"
         of = f" of {','.join(self.by)}" if self.by else ""
+        if self.ngrams:
+            what, of = "runs" if self.shared else "no run", f" of {counted(self.ngrams, 'word')}"
         summary = f"{self.names[0]} and {self.names[1]} share {what}{of}"
         if not self.shared:
             return summary
@@ -53,6 +62,7 @@ class OverlapReport:
         return {
             "shared": self.shared,
             "by": list(self.by) or None,
+            **({"ngrams": self.ngrams} if self.ngrams else {}),
             "inputs": [
                 dict(zip(("name", "records", "overlapping"), side, strict=True)) for side in sides
             ],
@@ -60,9 +70,75 @@ class OverlapReport:
         }
 
 
-def overlap(left: Stream, right: Stream, by: Sequence[str], limit: int) -> OverlapReport:
+def overlap(
+    left: Stream, right: Stream, by: Sequence[str], limit: int, ngrams: int | None = None
+) -> OverlapReport:
     left.require_finite("overlap")
     right.require_finite("overlap")
+    pairs = [_pair(name, left) for name in by]
+    report = (
+        _equal(left, right, pairs, limit)
+        if ngrams is None
+        else _by_ngrams(left, right, pairs, limit, ngrams)
+    )
+    if not all(report.records):
+        left.settings.warn(
+            f"{report.names[report.records.index(0)]} has no records, so none can be shared"
+        )
+    return replace(report, by=tuple(by))
+
+
+def _pair(name: str, left: Stream) -> tuple[str, str]:
+    """A field may have = in its own name."""
+    own, _, other = name.partition("=")
+    if not (own and other) or any(
+        name in profile_rows([rows], left.codec).paths() for rows in left.head(1000)
+    ):
+        return name, name
+    return own, other
+
+
+def _under_left_names(right: Stream, pairs: Sequence[tuple[str, str]]) -> Stream:
+    paths, renames = (
+        [other for _, other in pairs],
+        {other: own for own, other in pairs if own != other},
+    )
+    if not renames:
+        return right
+    if len(set(paths)) < len(paths) or len(dict(pairs)) < len(pairs):
+        raise UsageError("--by names a field twice")
+    schema = renamed_type(choose(right.schema, paths), renames)
+    step = kernel.keep_fields(paths).then(kernel.rename_fields(renames))
+    renamed = requiring_keys(right, paths).values(paths).map(step, schema=schema)
+    wrapping = {trait: getattr(right.codec, trait) for trait in ("wraps_scalars", "sized_floats")}
+    return replace(renamed, codec=replace(renamed.codec, **wrapping))
+
+
+def _by_ngrams(
+    left: Stream, right: Stream, pairs: Sequence[tuple[str, str]], limit: int, length: int
+) -> OverlapReport:
+    from dscli.reports.leaks import Leaks
+    from dscli.stream.words import note_short_texts, require_ngrams, words_at
+
+    require_ngrams(length, len(pairs), "--by")
+    sides = [
+        words_at(requiring_keys(stream, [path]), path)
+        for stream, path in zip((left, right), pairs[0], strict=True)
+    ]
+    found, names = Leaks(sides[0], sides[1], length, limit), (name_of(left), name_of(right))
+    note_short_texts(found.short_texts, names[1], left.settings)
+    examples = [
+        SharedRecord(shortened(words, 200), *map(describe_origin, places))
+        for words, *places in found.examples
+    ]
+    records, matched = (found.left_records, found.right_records), (found.left_matched, found.leaked)
+    return OverlapReport(names, (), found.leaked, records, matched, examples, length)
+
+
+def _equal(
+    left: Stream, right: Stream, pairs: Sequence[tuple[str, str]], limit: int
+) -> OverlapReport:
+    by, right = [own for own, _ in pairs], _under_left_names(right, pairs)
     seen = [EMPTY_PROFILE, EMPTY_PROFILE]
     sides = [
         with_peek(requiring_keys(stream, by), partial(seen.__setitem__, side))
@@ -74,8 +150,6 @@ def overlap(left: Stream, right: Stream, by: Sequence[str], limit: int) -> Overl
         for match in found.shared_examples
     ]
     names = (name_of(left), name_of(right))
-    if not all(found.records):
-        left.settings.warn(f"{names[found.records.index(0)]} has no records, so none can be shared")
-    elif not found.shared and (reason := why_none_match(seen, names, by)):
+    if all(found.records) and not found.shared and (reason := why_none_match(seen, names, by)):
         left.settings.warn(reason)
     return OverlapReport(names, tuple(by), found.shared, found.records, found.in_shared, examples)

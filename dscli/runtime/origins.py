@@ -71,6 +71,13 @@ def place_of(origin: Origin) -> str:
     return f"record {index}, byte {position}" if unit == "byte" else f"record {index}"
 
 
+def origin_json(origin: Origin) -> dict[str, str | int]:
+    """The file, the record's number in it from 0, and its line or byte where it has one."""
+    name = _names[origin[0]]
+    place = {} if name.unit == "record" else {str(name.unit): origin[2]}
+    return {"file": name.file, "record": origin[1], **place}
+
+
 def describe_origin(origin: Origin) -> str:
     return " ".join(filter(None, (file_of(origin[0]), place_of(origin))))
 

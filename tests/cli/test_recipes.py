@@ -1,16 +1,19 @@
-"""Runs the commands of docs/recipes.md, and compares what they print with the page."""
+"""Runs the commands of the docs, and compares what they print with the page."""
 
 import re
 import shutil
 from importlib.util import find_spec
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parents[2]
 
 
-def test_the_recipes_print_what_the_page_shows(cli):
+@pytest.mark.parametrize("name", ["recipes.md", "text.md"])
+def test_the_recipes_print_what_the_page_shows(cli, name):
     shutil.copytree(ROOT / "sample_data", cli / "sample_data")
-    page = (ROOT / "docs" / "recipes.md").read_text()
+    page = (ROOT / "docs" / name).read_text()
     steps = re.findall(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ |```).*\n)*)", page, re.MULTILINE)
     assert len(steps) == page.count("$ dscli") > 0
     for command, shown in steps:

@@ -38,7 +38,7 @@ def test_an_option_given_in_vain_warns(inline):
     ("right", "options", "words"),
     [
         ([{"t": "1", "extra": 1}], "", "--by t"),
-        ([{"u": "1"}], "", "--rename"),
+        ([{"u": "1"}], "", "--by LEFT=RIGHT"),
         ([{"t": 1}], "", "a number"),
         ([{"t": 1, "extra": 1}], "--by t", "a number"),
         (["1"], "", "no record could match"),

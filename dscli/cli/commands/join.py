@@ -24,6 +24,9 @@ def run(
     many: Annotated[
         bool, option("--many", "Give one record for each of several matches, and not exit 1.")
     ] = False,
+    ngrams: Annotated[
+        int | None, option("--ngrams N", "Texts match if they share N words in a row.")
+    ] = None,
 ) -> Plan:
     """Adds the second input's fields to the first's records, in the first's order.
 
@@ -36,4 +39,4 @@ def run(
 
     Memory: holds the second input up to --memory; beyond that, both spill to --tmp.
     """
-    return joined(stage.read, stage.before, Join(key_pairs(on), how, many))
+    return joined(stage.read, stage.before, Join(key_pairs(on), how, many, ngrams))

@@ -10,7 +10,17 @@ from dscli.runtime.text import printable
 
 def run(
     stage: Stage,
-    by: Annotated[str | None, option("--by F[,G]", "Compare only these fields.")] = None,
+    by: Annotated[
+        str | None,
+        option("--by F[,G]", "Compare only these fields; LEFT=RIGHT where names differ."),
+    ] = None,
+    ngrams: Annotated[
+        int | None,
+        option(
+            "--ngrams N",
+            "Find the second input's texts that share N words in a row with the first's.",
+        ),
+    ] = None,
     limit: Annotated[int, option("--limit N", "Show this many shared records. Default: 10.")] = 10,
     as_json: Annotated[
         bool, option("--json", "Print the report as JSON; shared counts distinct records.")
@@ -27,7 +37,7 @@ def run(
     Memory: holds up to --memory, then spills to --tmp.
     """
     left, right = stage.two_datasets()
-    report = left.overlap(right, by=() if by is None else by, limit=limit)
+    report = left.overlap(right, by=() if by is None else by, limit=limit, ngrams=ngrams)
     stage.reporter.stop_drawing()
     if as_json:
         print_line(json.dumps(report.to_json()))

@@ -106,6 +106,7 @@ static void bind_subjects(nb::module_& module) {
   BIND(statistics);
   BIND(tokens);
   BIND(training_formats);
+  BIND(words);
 }
 
 }  // namespace dscli

@@ -1,5 +1,5 @@
 // Texts out to a tokenizer, its ids back in, and packing. Numbers are int64 buffers.
-#include "bindings/python.hpp"
+#include "bindings/arrays.hpp"
 #include "records/packing.hpp"
 #include "records/select.hpp"
 
@@ -41,10 +41,6 @@ void set_arrays(const Batch& in, std::string path, std::string dtype_name, Chunk
     out.commit(row);
     done += size;
   });
-}
-
-nb::bytes as_bytes(const std::vector<i64>& numbers) {
-  return nb::bytes(numbers.empty() ? (const void*)"" : numbers.data(), 8 * numbers.size());
 }
 
 nb::bytes piece_lengths(const Rows& pieces) {

@@ -19,10 +19,11 @@ from dscli.schema.paths import choose, type_at
 from dscli.schema.types import BARE_NAME
 from dscli.stream.codec import VALUES
 from dscli.stream.fields import requiring_keys
-from dscli.stream.stream import Batches, Epoch, Stream, merged
+from dscli.stream.stream import Batches, Epoch, Step, Stream, merged
+from dscli.stream.words import note_short_texts, require_ngrams, require_text, with_words
 
 if TYPE_CHECKING:
-    from dscli.operations.join.matching import Matcher
+    from dscli.operations.join.matching import Blocks, Matcher, Table
 
 KeyPairs = tuple[tuple[str, str], ...]
 """Each field of the key: its name on the left, and on the right."""
@@ -43,6 +44,7 @@ class Join(Operation):
     on: KeyPairs
     how: str = "strict"
     many: bool = False
+    ngrams: int | None = None
 
     @property
     def merges(self) -> bool:
@@ -57,7 +59,9 @@ class Join(Operation):
         right.require_finite("the second input of join")
         if self.many and not self.merges:
             left.settings.warn(f"--many has no effect with --how {self.how}")
-        sides = _Sides(self, left.with_json_opened(), right.with_json_opened())
+        sides = (_Sides if self.ngrams is None else _NgramSides)(
+            self, left.with_json_opened(), right.with_json_opened()
+        )
         is_each_once = self.how in ("strict", "left") and not self.many
         joined = merged(
             [sides.left, right],
@@ -107,24 +111,38 @@ class _Sides:
     def _key(self, stream: Stream, paths: Sequence[str]) -> kernel.Converter:
         return kernel.complete_key([kernel.record_key([path]) for path in paths])
 
+    def _add_key(self, stream: Stream, paths: Sequence[str]) -> Step:
+        return kernel.with_key(stream.codec.decoder(paths).then(self._key(stream, paths)))
+
+    def _table(self) -> "Table":
+        from dscli.operations.join.matching import Table
+
+        return Table()
+
+    def _blocks(self) -> "Blocks":
+        from dscli.operations.join.matching import SortedBlocks
+
+        return SortedBlocks(self.left.settings)
+
     def _right_rows(self, epoch: Epoch) -> Batches:
         paths, merges = self.right_paths, self._join.merges
         values = self.right.values(() if merges else paths)
-        add_key = kernel.with_key(self._key(values, paths))
         chosen = kernel.IDENTITY if merges else kernel.keep_fields(paths)
         rest = chosen.then(kernel.drop_fields(paths))
 
         def keyed(rows: Rows) -> Rows:
-            whole = kernel.drop_missing_keys(add_key(rows))
+            whole = kernel.drop_missing_keys(rows)
             if whole and not self._example:
                 self._example = _key_values(kernel.strip_keys(whole[:1]), paths)
             return kernel.under_keys(whole, rest)
 
         # Every epoch of the left meets the same right.
-        return values.map(keyed).batches(Epoch(replay=epoch.replay))
+        return (
+            values.map(self._add_key(values, paths)).map(keyed).batches(Epoch(replay=epoch.replay))
+        )
 
     def batches(self, epoch: Epoch) -> Batches:
-        from dscli.operations.join.matching import Matcher, Table
+        from dscli.operations.join.matching import Matcher
 
         join, left, settings = self._join, self.left, self.left.settings
         matcher = Matcher(
@@ -134,12 +152,11 @@ class _Sides:
             allowed=(join.how == "strict", math.inf if join.many or not join.merges else 1),
             refusal=self._refusal,
         )
-        key = left.codec.decoder(self._left_paths).then(self._key(left, self._left_paths))
-        table = Table()
+        table = self._table()
         first: list[Rows] = []
 
         def keyed_left() -> Batches:
-            for rows in left.map(kernel.with_key(key)).batches(epoch):
+            for rows in left.map(self._add_key(left, self._left_paths)).batches(epoch):
                 if rows and not first:
                     first.append(kernel.strip_keys(rows[:1]).copy())
                 yield rows
@@ -151,7 +168,7 @@ class _Sides:
                     left.require_finite("join, once its second input outgrows --memory,")
                     rest = _then(table.added, right)
                     del table
-                    yield from matcher.beyond_memory(rows, rest, settings)
+                    yield from matcher.beyond_memory(rows, rest, self._blocks(), settings)
                     break
             else:
                 yield from matcher.in_memory(rows, table.seal())
@@ -200,6 +217,38 @@ class _Sides:
             settings.note(
                 f"{matcher.unmatched} of {total} had no match in {self.right_name}: {fate}"
             )
+
+
+class _NgramSides(_Sides):
+    """Keys are the words of texts, which match if they share a run."""
+
+    def __init__(self, join: Join, left: Stream, right: Stream) -> None:
+        self._length = join.ngrams or 0
+        require_ngrams(self._length, len(join.on), "--on")
+        super().__init__(join, left, right)
+        require_text(self.left, self._left_paths[0])
+        require_text(self.right, self.right_paths[0])
+
+    def _add_key(self, stream: Stream, paths: Sequence[str]) -> Step:
+        return with_words(stream, paths[0], kernel.key_by_rows)
+
+    def _right_rows(self, epoch: Epoch) -> Batches:
+        short = 0
+        with closing(super()._right_rows(epoch)) as batches:
+            for keyed in batches:
+                short += kernel.count_short_texts(kernel.keys_of(keyed, 0), self._length)
+                yield keyed
+        note_short_texts(short, self.right_name, self.left.settings)
+
+    def _table(self) -> "Table":
+        from dscli.operations.join.ngrams import NgramTable
+
+        return NgramTable(self._length, self._join.merges)
+
+    def _blocks(self) -> "Blocks":
+        from dscli.operations.join.ngrams import NgramBlocks
+
+        return NgramBlocks(self._length, self._join.merges, self.left.settings)
 
 
 def _then(held: list[Rows], rest: Batches) -> Batches:

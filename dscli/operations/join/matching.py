@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
@@ -79,6 +79,20 @@ class Table:
                 own, sides = own[size:], [side[size:] for side in sides]
 
 
+class Blocks(Protocol):
+    """Numbered right rows on disk."""
+
+    def store(self, numbered: Batches) -> None: ...
+
+    def arranged(self, numbered: Batches) -> Batches:
+        """The left rows, in the order and the batches that `around` needs."""
+
+    def around(self, keyed: Rows) -> Iterable[Table]:
+        """Tables that hold every match of these left rows, in the right's order."""
+
+    def close(self) -> None: ...
+
+
 @dataclass
 class Matcher:
     """One pass over the left rows."""
@@ -122,21 +136,21 @@ class Matcher:
             if stop is not None:
                 raise self.refusal(rows[stop : stop + 1], int(counts[stop]))
 
-    def beyond_memory(self, left: Batches, right: Batches, settings: Settings) -> Batches:
-        """Sorts both sides by key to match them, and the results back into the left's order."""
+    def beyond_memory(
+        self, left: Batches, right: Batches, blocks: Blocks, settings: Settings
+    ) -> Batches:
+        """Matches block by block, and sorts the results back into the left's order."""
         # A merge and a sort run at once, beside the records in flight.
         third = max(1, settings.memory // 3)
         refused: list[tuple[int, DscliError]] = []
 
-        def by_key(batches: Batches) -> Batches:
-            numbered = map_positioned(
-                lambda rows, at: kernel.number_rows(rows, 0, at), batches, settings
+        def numbered(batches: Batches) -> "closing[Batches]":
+            return closing(
+                map_positioned(lambda rows, at: kernel.number_rows(rows, 0, at), batches, settings)
             )
-            with closing(numbered):
-                yield from sorted_by_key(numbered, settings, third)
 
-        def results(blocks: "_Blocks") -> Batches:
-            for keyed in filter(None, by_key(left)):
+        def results(left: Batches) -> Batches:
+            for keyed in filter(None, blocks.arranged(left)):
                 rows, positions = kernel.strip_numbers(keyed), _numbers(kernel.positions_of(keyed))
                 total = np.zeros(len(rows), np.int64)
                 for own, made in self._against(blocks, keyed, rows, total):
@@ -147,10 +161,10 @@ class Matcher:
                         (int(positions[at]), self.refusal(rows[at : at + 1], int(total[at])))
                     ]
 
-        with closing(RowSpool(settings)) as spool:
-            blocks = _Blocks(spool, by_key(right))
+        with closing(blocks), numbered(right) as right, numbered(left) as left:
+            blocks.store(right)
             kernel.release_freed_memory()
-            with closing(sorted_by_key(results(blocks), settings, third)) as in_order:
+            with closing(sorted_by_key(results(left), settings, third)) as in_order:
                 for keyed in in_order:
                     # As in memory, what lies before the first refused row comes first.
                     end = (refused[0][0] if refused else 2**63).to_bytes(8, "big")
@@ -162,7 +176,7 @@ class Matcher:
         if refused:
             raise refused[0][1]
 
-    def _against(self, blocks: "_Blocks", keyed: Rows, rows: Rows, total: Numbers) -> Made:
+    def _against(self, blocks: Blocks, keyed: Rows, rows: Rows, total: Numbers) -> Made:
         """Adds each row's number of matches to `total`."""
         for table in blocks.around(keyed):
             starts, counts = table.find(keyed)
@@ -175,14 +189,23 @@ class Matcher:
             yield from Table().seal().bundles(rows, 0 * total, (total == 0).astype(np.int64))
 
 
-class _Blocks:
-    """Sorted right rows on disk. One key may fill any number of blocks."""
+class SortedBlocks:
+    """Both sides are sorted by key. One key may fill any number of blocks."""
 
-    def __init__(self, spool: RowSpool, batches: Iterable[Rows]) -> None:
-        self._spool = spool
-        self._runs = [spool.append_run([rows]) for rows in batches if rows]
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._spool = settings, RowSpool(settings)
+        self._runs: list[range] = []
         self._next = 0
         self._loaded: tuple[int, Table] | None = None
+
+    def arranged(self, numbered: Batches) -> Batches:
+        return sorted_by_key(numbered, self._settings, max(1, self._settings.memory // 3))
+
+    def store(self, numbered: Batches) -> None:
+        self._runs = [self._spool.append_run([rows]) for rows in self.arranged(numbered) if rows]
+
+    def close(self) -> None:
+        self._spool.close()
 
     def _table(self, number: int) -> Table:
         if not self._loaded or self._loaded[0] != number:

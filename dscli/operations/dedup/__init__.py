@@ -7,7 +7,8 @@ from typing import Annotated
 
 from dscli.kernel import Deduplicator, number_rows, release_freed_memory
 from dscli.operations.base import Operation
-from dscli.runtime.options import option, parse_names
+from dscli.runtime.errors import UsageError
+from dscli.runtime.options import option, parse_names, parse_number
 from dscli.runtime.settings import Settings
 from dscli.stream.fields import requiring_fields
 from dscli.stream.sorting import keyed, map_positioned, sorted_by_key, sorted_rows
@@ -22,10 +23,14 @@ class Dedup(Operation):
     Records are compared by value, never by a hash alone: 1 equals 1.0, and the order
     of keys is free. Records that lack a --by field are equal in it.
 
+    With --near, texts are linked if their runs of five words have a Jaccard similarity of
+    at least --threshold, and the first record of each linked cluster is kept.
+
     Example:
         dscli dedup pages.jsonl --by text -o unique.jsonl
 
-    Memory: streams while the distinct keys fit in --memory, then spills to --tmp.
+    Memory: streams while the distinct keys fit in --memory, then spills to --tmp. --near
+    reads the input twice, and keeps the texts' words in --tmp.
     """
 
     by: Annotated[
@@ -34,12 +39,45 @@ class Dedup(Operation):
             "--by F[,G]", "The fields to compare. Default: the whole record.", parse=parse_names
         ),
     ] = ()
+    near: Annotated[str | None, option("--near F", "Drop near duplicates of this text field.")] = (
+        None
+    )
+    threshold: Annotated[
+        float | None,
+        option(
+            "--threshold J", "The least similarity for --near. Default: 0.8.", parse=parse_number
+        ),
+    ] = None
+    report: Annotated[
+        str | None,
+        option("--report FILE", "With --near, list each dropped record beside the kept one."),
+    ] = None
 
     @property
     def fields(self) -> tuple[str, ...] | None:
-        return self.by or None
+        return (self.near,) if self.near else self.by or None
+
+    @property
+    def is_costly(self) -> bool:
+        return self.near is not None
+
+    def _near(self, stream: Stream, path: str) -> Stream:
+        from dscli.operations.dedup.near import without_near_duplicates
+
+        threshold = 0.8 if self.threshold is None else self.threshold
+        if self.by:
+            raise UsageError("--near names the field itself, so it cannot go with --by")
+        if not 0.05 <= threshold <= 1:
+            raise UsageError(f"--threshold is from 0.05 to 1, as in 0.8, not {threshold:g}")
+        return without_near_duplicates(
+            requiring_fields(stream, [path]), path, threshold, self.report
+        )
 
     def build(self, stream: Stream) -> Stream:
+        if self.near is not None:
+            return self._near(stream, self.near)
+        if self.threshold is not None or self.report is not None:
+            raise UsageError(f"{'--threshold' if self.report is None else '--report'} needs --near")
         with_keys = keyed(requiring_fields(stream, self.by), self.by)
 
         def source(epoch: Epoch) -> Batches:

@@ -1,9 +1,10 @@
-"""Trains the tiny tokenizer of the demo and the tests: byte-level BPE, as GPT-2 has.
+"""Makes a tiny crawl, test questions that leak into it, and a tokenizer trained on it.
 
-The library no longer trains from version 1.0 on, and the algorithm is short.
+The tokenizer is byte-level BPE, as GPT-2 has. The library no longer trains from version 1.0 on.
 """
 
 import json
+import random
 import re
 from collections import Counter
 from itertools import pairwise
@@ -16,6 +17,27 @@ _OTHERS = [byte for byte in range(256) if byte not in _VISIBLE]
 LETTERS = {byte: chr(byte) for byte in _VISIBLE} | {
     byte: chr(256 + at) for at, byte in enumerate(_OTHERS)
 }
+
+
+def sentence(draw: random.Random) -> str:
+    def thing() -> str:
+        look = draw.choice(["small", "bright", "noisy", "faint", "wide"])
+        return f"{look} {draw.choice(['bar', 'cross', 'frame', 'slash'])}"
+
+    place = draw.choice(["above", "below", "beside", "behind"])
+    return f"A {thing()} lies {place} a {thing()} in row {draw.randrange(100)}."
+
+
+def write_texts(folder: Path) -> list[str]:
+    draw = random.Random(0)
+    pages = [[sentence(draw) for _ in range(draw.randrange(2, 12))] for _ in range(40)]
+    texts = [" ".join(page) for page in pages]
+    texts += [f"{text.upper()} Share this." for text in texts if len(text) > 500][:3]
+    questions = [" ".join(each) for each in (pages[7][:2], [sentence(draw), sentence(draw)])]
+    for name, field, values in (("crawl", "text", texts), ("eval", "question", questions)):
+        lines = (json.dumps({field: value}) + "\n" for value in values)
+        (folder / f"{name}.jsonl").write_text("".join(lines))
+    return texts
 
 
 def merged(word: tuple[str, ...], pair: tuple[str, str]) -> tuple[str, ...]:
@@ -39,8 +61,7 @@ def train(texts: list[str]) -> list[tuple[str, str]]:
 
 
 def main(folder: Path) -> None:
-    lines = (folder / "captions.jsonl").read_text().splitlines()
-    merges = train([json.loads(line)["text"] for line in lines])
+    merges = train(write_texts(folder))
     pieces = dict.fromkeys([END, *LETTERS.values(), *map("".join, merges)])
     flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
     bytewise = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False}

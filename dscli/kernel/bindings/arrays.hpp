@@ -1,0 +1,12 @@
+// Arrays for numpy, or for a file.
+#pragma once
+
+#include "bindings/python.hpp"
+
+namespace dscli {
+
+template <class T> nb::bytes as_bytes(const std::vector<T>& items) {
+  return nb::bytes(items.empty() ? (const void*)"" : items.data(), sizeof(T) * items.size());
+}
+
+}  // namespace dscli

@@ -1,0 +1,138 @@
+"""Keeps the first of each cluster of similar texts.
+
+One pass stores each text's words in --tmp and sorts its MinHash bands, `kernel/words/near.hpp`
+links the texts of each bucket, and a second pass keeps the records.
+"""
+
+import json
+import mmap
+from collections.abc import Iterator
+from contextlib import closing
+from functools import cached_property
+
+from dscli import kernel
+from dscli.kernel import Origin, Rows
+from dscli.layouts.destination import refuse_inputs
+from dscli.runtime.errors import StorageError, UsageError
+from dscli.runtime.origins import origin_json
+from dscli.runtime.text import counted
+from dscli.storage.store import store_for, write_whole
+from dscli.stream.sorting import map_positioned, sorted_by_key
+from dscli.stream.spool import ByteSpool
+from dscli.stream.stream import Batches, Epoch, Stream
+from dscli.stream.words import words_at
+
+_FOUND_AT_THRESHOLD = 0.92
+_LINKED_AT_ONCE = 1024
+_REPORT_START = b'{"dropped":'
+
+
+def band_size(threshold: float) -> int:
+    """The widest bands, which give the fewest candidates, that find a pair 9 times in 10."""
+    return max(
+        size
+        for size in range(1, kernel.SIGNATURE + 1)
+        if 1 - (1 - threshold**size) ** (kernel.SIGNATURE // size) >= _FOUND_AT_THRESHOLD
+    )
+
+
+def without_near_duplicates(
+    stream: Stream, path: str, threshold: float, report: str | None
+) -> Stream:
+    stream.require_finite("dedup --near")
+    words, settings = words_at(stream, path), stream.settings
+    if report is not None:
+        _require_replaceable(report, stream)
+
+    def source(epoch: Epoch) -> Batches:
+        with closing(_Clusters(words, threshold)) as clusters:
+            clusters.find(epoch._replace(replay=True))
+            if report is not None and not epoch.number:
+                write_whole(report, clusters.report())
+            position = kept = 0
+            with stream.open(epoch) as batches:
+                for rows in filter(None, batches):
+                    start, position = position, position + len(rows)
+                    if position > clusters.count:
+                        break
+                    if first := clusters.keep_first(rows, start):
+                        kept += len(first)
+                        yield first
+        if position != clusters.count:
+            raise StorageError("the records changed between the two passes of dedup --near")
+        settings.note(f"dedup dropped {position - kept} of {counted(position, 'record')}")
+
+    return stream.derive(source)
+
+
+def _require_replaceable(report: str, stream: Stream) -> None:
+    if report in ("", "-"):
+        raise UsageError("--report needs the name of a file")
+    refuse_inputs(stream, [report])
+    store = store_for(report)
+    if entry := store.stat(report):
+        start = next(store.chunks(entry, 4096), _REPORT_START) if entry.kind == "file" else b""
+        if not bytes(start).startswith(_REPORT_START):
+            raise UsageError(
+                "--report replaces only an older report, which this is not", file=report
+            )
+
+
+class _Clusters:
+    """Both files are mapped, so that memory does not grow with the number of texts."""
+
+    def __init__(self, words: Stream, threshold: float) -> None:
+        self.count = 0
+        self._stream, self._threshold = words, threshold
+        self._words, self._entries = ByteSpool(words.settings), ByteSpool(words.settings)
+        self._maps: list[mmap.mmap] = []
+
+    def _stored(self, batches: Batches) -> Batches:
+        for words in batches:
+            self._entries.append(kernel.text_entries(words, self._words.size))
+            self._words.append(words.joined())
+            self.count += len(words)
+            yield words
+
+    def find(self, epoch: Epoch) -> None:
+        settings, size = self._stream.settings, band_size(self._threshold)
+        with self._stream.open(epoch) as batches:
+            bands = map_positioned(
+                lambda words, at: kernel.band_rows(words, at, size), self._stored(batches), settings
+            )
+            with closing(bands), closing(sorted_by_key(bands, settings)) as in_order:
+                for rows in in_order:
+                    for start in range(0, len(rows), _LINKED_AT_ONCE):
+                        self._linker.link(rows[start : start + _LINKED_AT_ONCE])
+                        self._release_pages()
+
+    @cached_property
+    def _linker(self) -> kernel.Linker:
+        for spool in (self._words, self._entries):
+            spool.append(b"\0")  # an empty file cannot be mapped
+            self._maps.append(mmap.mmap(spool.file.fileno(), spool.size))
+        return kernel.Linker(self._maps[0], self._maps[1], self._threshold)
+
+    def _release_pages(self) -> None:
+        for mapped in self._maps:
+            if len(mapped) > self._stream.settings.memory // 8 + (32 << 20):
+                mapped.madvise(mmap.MADV_DONTNEED)
+
+    def keep_first(self, rows: Rows, position: int) -> Rows:
+        self._release_pages()
+        return self._linker.keep_first(rows, position)
+
+    def report(self) -> Iterator[bytes]:
+        for start in range(0, self.count, _LINKED_AT_ONCE):
+            pairs = self._linker.dropped(start, min(start + _LINKED_AT_ONCE, self.count))
+            self._release_pages()
+            yield "".join(_line(*pair) for pair in pairs).encode()
+
+    def close(self) -> None:
+        self._words.close()
+        self._entries.close()
+
+
+def _line(dropped: Origin, kept: Origin) -> str:
+    places = {"dropped": origin_json(dropped), "kept": origin_json(kept)}
+    return json.dumps(places, separators=(",", ":")) + "\n"

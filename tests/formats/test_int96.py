@@ -1,6 +1,8 @@
 """The timestamps of Spark and Hive never wrap around."""
 
+import struct
 from datetime import datetime
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -11,6 +13,7 @@ import dscli
 from support.workdir import ok, run
 
 NOON, LAST, FIRST = datetime(2024, 1, 1, 12, 0, 0, 5), datetime(9999, 12, 31), datetime(1, 1, 1)
+EPOCH_DAY = 2440588
 
 
 def save(table, name="a.parquet", **options):
@@ -53,6 +56,24 @@ def test_a_late_misfit_is_refused_with_advice_that_works(nest):
     assert "--int96-unit us" in result.stderr
     assert copied("--int96-unit", "us")["t"].to_pylist() == table["t"].to_pylist()
     assert len(list(dscli.read("a.parquet", int96_unit="us"))) == 20_001
+
+
+@pytest.mark.parametrize(
+    ("unit", "counts"),
+    [("ns", [-1, -616, -1000, -(10**18) - 5]), ("us", [-1, -(6 * 10**16) - 5, 10**16 + 1])],
+)
+def test_the_negative_nanoseconds_of_pyarrow_21(unit, counts):
+    """Each time is put in by hand, as a day and a rest that are both rounded towards zero."""
+    days = pa.array([86400 * (at + 1) for at in range(len(counts))], "timestamp[s]")
+    save(pa.table({"t": days}), compression="none")
+    data = Path("a.parquet").read_bytes()
+    for at, count in enumerate(counts):
+        day, rest = divmod(abs(count) * (1000 if unit == "us" else 1), 86400 * 10**9)
+        sign = -1 if count < 0 else 1
+        new = struct.pack("<qi", sign * rest, EPOCH_DAY + sign * day)
+        data = data.replace(struct.pack("<qi", 0, EPOCH_DAY + at + 1), new)
+    Path("a.parquet").write_bytes(data)
+    assert copied()["t"].chunk(0) == pa.array(counts, f"timestamp[{unit}]")
 
 
 def test_an_unknown_unit():

@@ -85,3 +85,13 @@ def test_a_batch_is_cut_by_its_decoded_size(column):
     assert pa.Table.from_batches(parts) == pa.Table.from_batches([batch])
     long_values = [sum(LONG in str(row) for row in part.to_pylist()) for part in parts]
     assert 8 <= max(long_values) <= 12
+
+
+@pytest.mark.parametrize("store_schema", [True, False])
+def test_dictionaries_that_differ_between_groups_and_overflow_their_page(store_schema):
+    words = [None, *(f"word {i * i % 700}" for i in range(3000))]
+    column = pa.array(words).dictionary_encode()
+    table = pa.table({"w": column, "s": pa.StructArray.from_arrays([column], ["w"])})
+    options = {"row_group_size": 1000, "dictionary_pagesize_limit": 500, "write_batch_size": 50}
+    pq.write_table(table, "a.parquet", store_schema=store_schema, **options)
+    assert ok("concat", "a.parquet").records == table.to_pylist()

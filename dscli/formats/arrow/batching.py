@@ -32,6 +32,9 @@ def slices_of(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
     for first in range(0, batch.num_rows, _MOST_ROWS):
         window = batch.slice(first, _MOST_ROWS) if batch.num_rows > _MOST_ROWS else batch
         sizes = _ROW_OVERHEAD + sum(map(_sizes, window.columns))
+        if np.max(sizes) * window.num_rows <= size:
+            yield window
+            continue
         ends = np.cumsum(np.broadcast_to(sizes, window.num_rows))
         share = ends[-1] // max(1, round(ends[-1] / size)) + 1
         cuts = (np.flatnonzero(np.diff(ends // share)) + 1).tolist()

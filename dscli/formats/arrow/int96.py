@@ -66,17 +66,31 @@ def _as_us(ms: Any, ns: Any) -> tuple[Any, Any]:
     return us, fits
 
 
+def _signed(ms: Any, ns: Any) -> tuple[Any, Any]:
+    """For files of pyarrow 21, which gave a time before 1970 negative nanoseconds.
+
+    Read as unsigned, they add 2^64, or 584 years, which is no whole number of microseconds.
+    """
+    span_ms, span_rest = divmod(2**64, _NS_PER_MS)
+    rest = ns - ms * _NS_PER_MS
+    # A column that was written from nanoseconds has no time that does not fit them.
+    is_finer = not np.isin(rest % 1000, (0, span_rest % 1000)).all()
+    negative = ~_fits_ns(ms, ns) & (ms <= span_ms) & (is_finer | (rest % 1000 != 0))
+    return np.where(negative, ms - span_ms + (rest - span_rest) // _NS_PER_MS, ms), ns
+
+
 class _Times:
     def __init__(self, groups: RowGroups, leaves: list[int]) -> None:
         self._readers = [groups.reader(coerce_int96_timestamp_unit=unit) for unit in ("ms", "ns")]
         self._leaves = leaves
+        self._by_pyarrow = groups.metadata.created_by.startswith("parquet-cpp")
 
     def batches(self, number: int, rows: Callable[[], int]) -> Iterator[list[tuple[Any, Any]]]:
         """Each leaf's milliseconds and wrapped nanoseconds."""
         readers = (read_group(each, number, self._leaves, rows) for each in self._readers)
         for pair in zip(*readers, strict=True):
             ms, ns = (map(_counts, _leaves(batch)) for batch in pair)
-            yield list(zip(ms, ns, strict=True))
+            yield list(map(_signed, ms, ns) if self._by_pyarrow else zip(ms, ns, strict=True))
 
 
 def _leaves(batch: pa.RecordBatch) -> list[pa.Array]:

@@ -12,7 +12,7 @@ from dscli.formats.arrow.huggingface import FeatureBuilder
 from dscli.formats.arrow.int96 import Int96Guard, int96_leaves, likely_unit
 from dscli.formats.arrow.ipc import OutputFile, header_of, naming_errors, placing_errors, rows_of
 from dscli.formats.arrow.parquet_types import Footer, readable_metadata, storable
-from dscli.formats.arrow.row_groups import RowGroups, read_group
+from dscli.formats.arrow.row_groups import RowGroups, first_two_joined, read_group
 from dscli.formats.base import EncodeOptions, Encoding, FileHeader, OpenOptions, ReadContext
 from dscli.kernel import Rows
 from dscli.runtime.errors import DataError, TypeConflictError
@@ -71,7 +71,8 @@ def _batches(context: ReadContext) -> Iterator[pa.RecordBatch]:
         for number in range(reader.num_row_groups):
             group, found = groups.metadata.row_group(number), 0
             rows = cache(partial(groups.batch_rows, number, leaves, context.chunk_size))
-            for batch in guard.checked(read_group(reader, number, leaves, rows), number, rows):
+            batches = guard.checked(read_group(reader, number, leaves, rows), number, rows)
+            for batch in first_two_joined(batches):
                 found += batch.num_rows
                 yield batch
             if found != group.num_rows:  # pyarrow skips a page whose type it does not know

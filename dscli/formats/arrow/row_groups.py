@@ -1,6 +1,8 @@
 """A Parquet file's row groups, in batches that are small once decoded."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import islice
 from typing import IO, Any
 
 import pyarrow as pa
@@ -41,6 +43,22 @@ def read_group(
         yield from batches
 
 
+def first_two_joined(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """A batch of one row costs later stages as much as a small row group does."""
+    held: list[pa.RecordBatch] = []
+    try:
+        held += islice(batches, 2)
+    except Exception:
+        yield from held
+        raise
+    if len(held) == 2 and held[1].num_rows > 1 and held[1].num_columns:
+        with suppress(pa.ArrowException):  # some dictionaries do not join
+            held = [pa.concat_batches(held)]
+    while held:
+        yield held.pop(0)
+    yield from batches
+
+
 class RowGroups:
     def __init__(self, file: IO[bytes], metadata: pq.FileMetaData) -> None:
         self._file = file
@@ -79,12 +97,12 @@ class RowGroups:
         # Small batches cost less than reading a large dictionary twice, until they are very small.
         is_large = sum(stored for _, _, stored in repeating) > BATCH_BYTES // 2
         safe = room // (1 + sum(values * stored for _, values, stored in repeating))
-        if safe < (max(1, rows // 16) if is_large else rows):
-            longest = sum(
-                values * self._longest_entry(number, leaf, stored)
-                for leaf, values, stored in repeating
-            )
-            safe = room // 16 // (1 + longest)
+        if repeating and safe < (max(1, rows // 16) if is_large else rows):
+            room, worst = room // 16, 1
+            for leaf, values, stored in repeating:
+                matters = values * stored * len(repeating) * max(1, rows) > room
+                worst += values * (self._longest_entry(number, leaf, stored) if matters else stored)
+            safe = room // worst
         return int(max(1, min(rows, safe)))
 
     def _longest_entry(self, number: int, leaf: int, at_most: int) -> int:

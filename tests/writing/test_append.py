@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import random
+import resource
 import signal
 from pathlib import Path
 
@@ -420,6 +421,27 @@ def test_a_kill_at_each_step(first, output, readers):
     do(f"cat old.jsonl -o {output} {first}")
     new, refusals = survives_kills(f"cat new.jsonl -o {output} --append", *readers)
     assert refusals and len(new[0]) == 12 and new[0] == OLD + NEW
+
+
+@pytest.mark.parametrize("sharding", ["", "--shards 2"])
+def test_a_kill_of_a_format_of_two_files(sharding, inline):
+    inline.jsonl("in.jsonl", [{"tokens": [n, n + 1]} for n in range(2)])
+    do(f"cat in.jsonl -o out/p --to megatron {sharding}")
+    once = view("out")
+    new, _ = survives_kills("cat in.jsonl -o out/p --to megatron --append", "out", "out/*.idx")
+    assert new == [once * 2] * 2
+
+
+def test_a_disk_that_fills_as_the_file_grows(cli):
+    do("repeat old.jsonl --times 100 -o out/t.tfrecord")
+    before = contents()
+    limit = (len(before["t.tfrecord"]) + 100,) * 2
+    cli(
+        "cat new.jsonl -o out/t.tfrecord --append",
+        code=5,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, limit),
+    )
+    assert contents() == before
 
 
 def test_the_next_append_finishes_a_killed_one():

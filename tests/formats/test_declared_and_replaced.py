@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import dscli
-from formats.test_no_silent_loss import every_format, written
+from formats.test_no_silent_loss import every_format, spelled, written
 
 from support.workdir import ok, run
 
@@ -24,7 +24,7 @@ def test_a_file_that_is_replaced_after_it_was_opened(format):
         return record
 
     with pytest.raises(dscli.StorageError, match="changed while it was being read"):
-        list(dscli.read([name] * 200, format=format.name).map(replace_it))
+        list(dscli.read([name] * 200, format=spelled(format)).map(replace_it))
 
 
 def test_a_parquet_total_of_zero_gives_way_to_the_row_groups():

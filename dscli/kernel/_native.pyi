@@ -108,6 +108,7 @@ class LeafRule:
         action: str = ...,
         source: LogicalType | None = ...,
         target: LogicalType | None = ...,
+        rank: int = ...,
     ) -> None: ...
 
 def convert_leaves(root: LeafRule) -> Converter: ...

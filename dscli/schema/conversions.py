@@ -4,11 +4,13 @@ Each function gives a converter from values to values, which is IDENTITY if ther
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from dscli import kernel
 from dscli.kernel import IDENTITY, Converter, LeafRule, LogicalType
-from dscli.schema.logical import NULL, Logical
+from dscli.schema.logical import NULL, Logical, stored_logical
 from dscli.schema.paths import join_path, lies_under, type_at
 from dscli.schema.types import BARE_NAME, LOOSE, LOOSE_DTYPE, NUMERIC, TEXT, Type
 
@@ -34,7 +36,7 @@ def at_leaves(schema: Type, step_for: Callable[[str, Type], Step | None]) -> Con
     """Applies to each leaf the step that `step_for` gives for its path and type."""
 
     def rule(node: Type, name: str, path: str) -> LeafRule | None:
-        node = node.element
+        node, rank = node.element, len(node.lists)
         if node.kind == "struct":
             rules = (rule(child, key, join_path(path, key)) for key, child in node.children)
             children = list(filter(None, rules))
@@ -42,7 +44,7 @@ def at_leaves(schema: Type, step_for: Callable[[str, Type], Step | None]) -> Con
         path = path or BARE_NAME
         if step := step_for(path, node):
             source, target = kernel_type(step.source), kernel_type(step.target)
-            return LeafRule(name, [], path, step.action, source, target)
+            return LeafRule(name, [], path, step.action, source, target, rank)
         return None
 
     root = rule(schema, "", "")
@@ -66,7 +68,24 @@ def leaf_at(schema: Type, path: str) -> Type:
 
 def as_iso_text(schema: Type) -> Converter:
     """Times become ISO 8601 text; `iso_text_type` is their type then. Decimals are text already."""
-    return at_leaves(schema, lambda _, leaf: Step("print", leaf.logical) if leaf.is_time else None)
+    show = at_leaves(schema, lambda _, leaf: Step("print", leaf.logical) if leaf.is_time else None)
+    return from_nat(schema).then(show)  # values may have been conformed
+
+
+def iso_text(leaf: Type, count: int) -> str:
+    return str(kernel.to_python(as_iso_text(leaf)(kernel.from_python([count])))[0])
+
+
+def unit_notes(schema: Type) -> tuple[str, ...]:
+    """For a format that writes times as bare numbers."""
+    times = {path: logical for path, logical in logical_leaves(schema) if logical.is_time}
+    if not times:
+        return ()
+    named = ", ".join(
+        f"'{path}' ({logical}) as {logical.counts}" for path, logical in times.items()
+    )
+    casts = " ".join(f"--cast {path}=string" for path in times)
+    return (f"times are written as numbers: {named}; {casts} gives ISO 8601",)
 
 
 def iso_text_type(schema: Type) -> Type:
@@ -93,9 +112,12 @@ def converting(old: Type, new: Type) -> Converter:
             return Step("print", source) if dtype in TEXT else None
         return Step("number") if dtype in NUMERIC else None
 
-    return (
-        at_leaves(new, step) if any(n.logical for t in (old, new) for n in t.walk()) else IDENTITY
-    )
+    def nat(path: str, leaf: Type) -> Step | None:
+        return Step("from_nat") if leaf.is_time and not leaf_at(old, path).is_time else None
+
+    if not any(node.logical for schema in (old, new) for node in schema.walk()):
+        return IDENTITY
+    return at_leaves(new, nat).then(at_leaves(new, step))
 
 
 def in_value_order(schema: Type) -> Converter:
@@ -126,6 +148,24 @@ def from_nat(schema: Type) -> Converter:
         return Step("from_nat") if leaf.stores_nat or is_numpy else None
 
     return at_leaves(schema, step)
+
+
+def to_nat(schema: Type) -> Converter:
+    return at_leaves(schema, lambda _, leaf: Step("to_nat") if leaf.stores_nat else None)
+
+
+def with_stored_logical(text: str, field: Type) -> Type:
+    """What a sidecar says of a field, unless that no longer has a dtype that can hold it."""
+    if field.kind == "list":
+        return field.with_item(with_stored_logical(text, field.item))
+    with suppress(ValueError):
+        return replace(field, logical=stored_logical(text, field.kind))
+    return field
+
+
+def without_null_type(schema: Type) -> Type:
+    """For a stage that puts numbers where there was no value."""
+    return schema.map(lambda node: replace(node, logical=None) if node.logical == NULL else node)
 
 
 def for_encoding(schema: Type) -> Converter:

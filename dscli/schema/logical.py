@@ -33,6 +33,19 @@ _UNITS = {
     "time": ARROW_UNITS,
     "duration": (*_MONTHS, *_SECONDS, *_FRACTIONS),
 }
+_WORDS = {
+    "Y": "years",
+    "M": "months",
+    "W": "weeks",
+    "D": "days",
+    "h": "hours",
+    "m": "minutes",
+    **{
+        f"{prefix[:1]}s": f"{prefix}seconds"
+        for prefix in ("", "milli", "nano", "pico", "femto", "atto")
+    },
+    "us": "microseconds",
+}
 _UTC = ("UTC", "Etc/UTC", "Z", "+00:00", "utc")
 NAT = -(2**63)
 MOST_DIGITS = 76
@@ -79,6 +92,18 @@ class Logical(NamedTuple):
         if base in _FRACTIONS:
             return Tick(multiple, 1000 ** _FRACTIONS.index(base), False)
         return Tick(multiple * {**_SECONDS, **_MONTHS}.get(base, 1), 1, base in _MONTHS)
+
+    @property
+    def counts(self) -> str:
+        """What a time's integers count, in words."""
+        base = self.unit.lstrip("0123456789")
+        units = (
+            _WORDS[base]
+            if base == self.unit
+            else f"steps of {self.unit.removesuffix(base)} {_WORDS[base]}"
+        )
+        since = {"timestamp": " since 1970", "date": " since 1970", "time": " since midnight"}
+        return units + since.get(self.name, "")
 
     def __str__(self) -> str:
         if self.name == "decimal":

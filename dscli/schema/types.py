@@ -24,6 +24,8 @@ UNSETTLED = -2
 """A length that becomes fixed if it turns out never to change."""
 LOOSE_DTYPE = "dtype"
 """A hint on a loose type: its dtype is declared, and only its shape is left to settle."""
+REQUIRED = "arrow_required"
+"""A hint: Arrow declares that it is never null."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ class Type:
     @property
     def stores_nat(self) -> bool:
         """It may be null though it is not optional, and encoders then store NaT."""
-        return self.is_time and self.kind == "int64" and not self.optional
+        return self.is_time and self.kind == "int64" and not (self.optional or self.hint(REQUIRED))
 
     @property
     def is_loose(self) -> bool:

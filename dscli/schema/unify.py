@@ -77,6 +77,27 @@ def _choice(a: Logical, b: Logical) -> str:
     return str(Logical("timestamp", unit, "UTC" if a.zone or b.zone else ""))
 
 
+def different_meanings(a: Type, b: Type, names: Sequence[str], path: str) -> TypeConflictError:
+    assert a.logical and b.logical
+    cause = (
+        f"it is {_named(a)} in {names[0]} but {_named(b)} in {names[1]}, which mean different "
+        f"things; --cast {path}={_choice(a.logical, b.logical)} converts both"
+    )
+    return TypeConflictError(cause, field=path)
+
+
+def with_first_types(stored: Type, new: Type) -> Type:
+    """Gives the fields that have no type yet those of the `new` records."""
+    if stored.logical == NULL:
+        return replace(new, optional=stored.optional or new.optional)
+    known = dict(new.children) if new.kind == stored.kind else {}
+    children = (
+        (name, with_first_types(child, known[name]) if name in known else child)
+        for name, child in stored.children
+    )
+    return replace(stored, children=tuple(children))
+
+
 def unify(
     first: Type,
     second: Type,
@@ -114,12 +135,7 @@ def unify(
         if a.logical and b.logical:
             if dtype and (logical := common_logical(a.logical, b.logical)):
                 return replace(joined, kind=dtype, logical=logical)
-            raise conflict(
-                path,
-                f"it is {_named(a)} in {names[0]} but {_named(b)} in {names[1]}, which mean "
-                f"different things; --cast {path or BARE_NAME}={_choice(a.logical, b.logical)} "
-                "converts both",
-            )
+            raise different_meanings(a, b, names, path or BARE_NAME)
         # Beside a number a time is its count of units, and beside text a decimal is its text.
         if dtype:
             has_nat = any(each.stores_nat and each.hint("numpy") for each in (a, b))

@@ -1,9 +1,12 @@
 """Every Arrow and NumPy type, through every pair of formats: the same values, or exit 4."""
 
-import itertools
 import random
+import re
+from collections import defaultdict
+from itertools import product
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -13,15 +16,20 @@ from dscli.formats import registry
 from support.typed_columns import (
     ARROW_LEAVES,
     ARROW_NESTED,
+    NUMPY_DTYPES,
     ROWS,
     arrow_values,
+    random_array,
     random_column,
 )
 from support.workdir import ok, run
 
 ARROW_TYPES = [*ARROW_LEAVES, *ARROW_NESTED]
-SUFFIXES = [format.suffixes[0] for format in registry.FORMATS.values() if format.writable]
-PAIRS = list(itertools.product(SUFFIXES, repeat=2))
+SUFFIXES = [
+    format.suffixes[0]
+    for format in registry.FORMATS.values()
+    if format.writable and format.suffixes
+]
 
 
 def save(table, path):
@@ -79,3 +87,93 @@ def test_a_copy_of_pyarrows_parquet_has_its_types(stored, nulls):
     after = load("b.parquet")
     assert arrow_values(after["x"]) == arrow_values(before["x"])
     assert after.schema.equals(before.schema) or "view<" in str(stored)
+
+
+class ArrowColumns:
+    suffix, types, make = ".arrow", ARROW_TYPES, staticmethod(random_column)
+
+    def save(self, columns, path):
+        save(pa.table(columns), path)
+
+    def load(self, path):
+        """A tensor's axes are one list in Arrow, and several after a format without tensors."""
+        table = load(path)
+        found = {name: repr(arrow_values(table[name])) for name in table.column_names}
+        tensors = {
+            name: re.sub(r"[][]", "", text) for name, text in found.items() if "tensor" in name
+        }
+        return {**found, **tensors}
+
+
+class NumpyColumns:
+    suffix, types, make = ".npz", NUMPY_DTYPES, staticmethod(random_array)
+
+    def save(self, columns, path):
+        np.savez(path, **columns)
+
+    def load(self, path):
+        with np.load(path) as archive:
+            return {
+                name: (each.dtype, each.shape, each.tobytes()) for name, each in archive.items()
+            }
+
+
+def accepted(kind, columns, suffix):
+    """The names of the columns that a format takes. It must refuse the others with exit 4."""
+    columns = dict(columns)
+    while columns:
+        kind.save(columns, "few" + kind.suffix)
+        result = run("concat", "few" + kind.suffix, "-o", "out" + suffix, "--force")
+        if not result.code:
+            break
+        assert result.code == 4, result.stderr
+        del columns[re.search(r"field '(\w+)", result.stderr)[1]]
+    return list(columns)
+
+
+def convert(source, output, schema):
+    """JSON has no types, so it is read with those that its records had at first."""
+    ok("concat", source, *["--schema", schema] * source.endswith(".jsonl"), "-o", output, "--force")
+
+
+@pytest.mark.parametrize("kind", [ArrowColumns(), NumpyColumns()], ids=["arrow", "numpy"])
+def test_every_pair_of_formats(kind, seeds):
+    for seed in seeds(1):
+        rng = random.Random(seed)
+        columns = {
+            re.sub(r"\W+", "_", f"{each}_{at}") + "_nulls" * nulls: kind.make(rng, each, nulls)
+            for at, each in enumerate(kind.types)
+            for nulls in (False, True)
+        }
+        items = list(columns.items())
+        taken = {
+            suffix: {
+                name
+                for at in range(0, len(items), 12)
+                for name in accepted(kind, items[at : at + 12], suffix)
+            }
+            for suffix in SUFFIXES
+        }
+        assert all(len(names) > len(columns) / 2 for names in taken.values())
+
+        routes = defaultdict(list)
+        for first, second in product(SUFFIXES, repeat=2):
+            both = taken[first] & taken[second]
+            routes[tuple(sorted(n for n in both if n + "_nulls" not in both))].append(
+                (first, second)
+            )
+        for names, pairs in routes.items():
+            send(kind, {name: columns[name] for name in names}, pairs)
+
+
+def send(kind, columns, pairs):
+    source, back = "source" + kind.suffix, "back" + kind.suffix
+    kind.save(columns, source)
+    expected = kind.load(source)
+    Path("schema.json").write_bytes(ok("inspect", source, "--json").stdout)
+    for first in {first for first, _ in pairs}:
+        convert(source, "first" + first, "schema.json")
+    for first, second in pairs:
+        convert("first" + first, "second" + second, "schema.json")
+        convert("second" + second, back, "schema.json")
+        assert kind.load(back) == expected, (first, second)

@@ -13,7 +13,7 @@ import pyarrow as pa
 from dscli.runtime.errors import DataError, TypeConflictError
 from dscli.schema.logical import ARROW_UNITS, NULL, Logical, of_arrow
 from dscli.schema.paths import join_path
-from dscli.schema.types import NUMERIC, Type, list_of, struct, tensor
+from dscli.schema.types import NUMERIC, REQUIRED, Type, list_of, struct, tensor
 
 VARIANT = "arrow_type"
 DICTIONARY = "arrow_dictionary"
@@ -23,7 +23,6 @@ EXTENSION = "arrow_extension"
 FIXED = "fixed_size_list"
 FLAT = "flat"
 """A tensor whose elements lie in one list of no fixed size."""
-_REQUIRED = "arrow_required"
 _DEEPEST = 60  # Arrow's IPC stops at 64
 _AS_RAW_BYTES = {"complex64": 8, "complex128": 16, "float128": 16}
 _TEXT = {
@@ -55,7 +54,7 @@ def _field_type(field: pa.Field, path: str) -> Type:
     if isinstance(field.type, pa.BaseExtensionType) or (name and not name.startswith(b"datasets.")):
         serialized = pa.schema([field.with_name("")]).serialize().to_pybytes()
         node = node.with_hints(**{EXTENSION: base64.b64encode(serialized).decode()})
-    return node if field.nullable else node.with_hints(**{_REQUIRED: "yes"})
+    return node if field.nullable else node.with_hints(**{REQUIRED: "yes"})
 
 
 def _type_of(stored: Any, path: str) -> Type:
@@ -160,7 +159,7 @@ def arrow_field(node: Type, name: str = "", path: str = "", depth: int = 0) -> p
     """For a `physical` type."""
     if depth > _DEEPEST:
         raise TypeConflictError(f"Arrow cannot nest this deep; use --cast {path}=json", field=path)
-    nullable = node.optional or not node.hint(_REQUIRED)
+    nullable = node.optional or not node.hint(REQUIRED)
     if extension := _extension(node):
         return extension.with_name(name).with_nullable(nullable)
     if node.kind == "struct":

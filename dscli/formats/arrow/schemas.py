@@ -13,6 +13,7 @@ from dscli.formats.arrow.arrow_types import (
     physical,
     struct_of,
 )
+from dscli.formats.arrow.units import COLUMN_UNIT
 from dscli.runtime.errors import MALFORMED, DataError
 from dscli.runtime.versions import require_readable
 from dscli.schema.types import BARE_NAME, VARIES, Type
@@ -78,7 +79,8 @@ def _stored_as(declared: Type, column: Type, rescales: bool, nullable: bool = Fa
     """The declared type with the column's list lengths, if it would be written as that column."""
     nullable = nullable or declared.optional
     if declared.kind not in ("struct", "list"):
-        return declared if _holds(column, declared, rescales) else None
+        leaf = declared.with_hints(**{COLUMN_UNIT: column.logical and column.logical.unit})
+        return leaf if _holds(column, declared, rescales) else None
     if is_tensor(declared) and column.shape == (VARIES,):  # in Parquet, with nulls
         return declared if _holds(column.element, declared.element, rescales) else None
     may_vary = nullable or declared.length <= 0

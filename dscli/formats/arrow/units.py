@@ -9,6 +9,8 @@ from dscli.runtime.errors import DataError, TypeConflictError
 from dscli.schema.logical import NAT, Logical, numpy_dtype, of_arrow
 from dscli.schema.types import Type
 
+COLUMN_UNIT = "column_unit"
+"""A hint on the type of a column, for when pyarrow gives durations as plain integers."""
 Counts = np.ndarray[Any, Any]
 
 
@@ -27,17 +29,17 @@ def _rescaled(counts: Counts, old: Logical, new: Logical, dtype: str) -> Counts 
 
 def counts_of(array: pa.Array, leaf: Type) -> pa.Array:
     """A column as integers in the leaf's unit."""
-    stored = of_arrow(array.type)
+    assert leaf.logical
+    hinted = leaf.logical._replace(unit=leaf.hint(COLUMN_UNIT) or leaf.logical.unit)
+    stored = of_arrow(array.type) or hinted
     array = array.view(pa.type_for_alias(f"int{array.type.bit_width}"))
-    if not leaf.logical or not (
-        leaf.hint("numpy") or (stored and stored.unit != leaf.logical.unit)
-    ):
+    if stored.unit == leaf.logical.unit and not leaf.hint("numpy"):
         return array
     counts = array.fill_null(0).to_numpy()
     is_null = array.is_null().to_numpy(zero_copy_only=False)
     if leaf.hint("numpy"):  # release 0.1 wrote NaT as it is
         is_null |= counts == np.int64(NAT)
-    made = _rescaled(np.where(is_null, 0, counts), stored or leaf.logical, leaf.logical, leaf.kind)
+    made = _rescaled(np.where(is_null, 0, counts), stored, leaf.logical, leaf.kind)
     if made is None:
         raise DataError(f"a column of {stored} no longer fits the {leaf} in dscli's metadata")
     return pa.array(made, mask=is_null)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,10 @@ import numpy as np
 from dscli import kernel
 from dscli.kernel import Node
 from dscli.runtime.errors import DataError
-from dscli.schema.conversions import from_nat
-from dscli.schema.logical import of_numpy
+from dscli.schema.conversions import from_nat, logical_leaves
+from dscli.schema.logical import NULL, numpy_dtype, of_numpy
 from dscli.schema.paths import join_path
-from dscli.schema.types import BARE_NAME, NUMERIC, TEXT, Type, struct, tensor
+from dscli.schema.types import BARE_NAME, NUMERIC, REQUIRED, TEXT, Type, struct, tensor
 from dscli.stream.codec import Codec
 
 DType = np.dtype[Any]
@@ -53,6 +54,56 @@ def type_of(dtype: DType, shape: tuple[int, ...] = ()) -> Type:
     is_plain = kind in NUMERIC and dtype == np.dtype(kind)
     leaf = Type(kind, logical=of_numpy(dtype.str))
     return tensor(leaf.with_hints(numpy=None if is_plain else dtype.str), shape)
+
+
+def with_wide_times(schema: Type) -> Type:
+    """NumPy's times all have 64 bits, and may be NaT."""
+
+    def widened(node: Type) -> Type:
+        return replace(node, kind="int64").with_hints(**{REQUIRED: None}) if node.is_time else node
+
+    return schema.map(widened)
+
+
+def with_meanings(found: Type, declared: Type | None, member: str = "") -> Type:
+    """Adds what no dtype tells: a zone, a time of day, a decimal. The dtype has the last word."""
+    if declared is None:
+        return found
+    if found.is_bare and declared.is_bare:
+        return _with_meanings(found, declared)
+    fields = declared.as_record().fields
+    if found.kind == "struct" and found.fields.keys() <= fields.keys() and not member:
+        return _with_meanings(found, declared.as_record())
+    # One field makes a plain array.
+    return _with_meanings(found, fields.get(member) or next(iter(fields.values()), None))
+
+
+def _with_meanings(found: Type, declared: Type | None) -> Type:
+    if declared is None:
+        return found
+    if found.kind == "list":
+        return found.with_item(_with_meanings(found.item, declared))
+    if found.kind == "struct":
+        known = declared.element.fields
+        return found.with_fields(
+            {name: _with_meanings(of, known.get(name)) for name, of in found.children}
+        )
+    logical = declared.element.logical
+    if not logical or logical == NULL:
+        return found
+    if logical.is_time:
+        fits = found.logical and numpy_dtype(found.logical) == numpy_dtype(logical)
+    else:
+        fits = found.kind == "string"
+    return replace(found, logical=logical) if fits else found
+
+
+def sidecar_type(schema: Type) -> Type | None:
+    """The type for a sidecar, if it says more than the dtype does."""
+    for _, logical in logical_leaves(schema):
+        if not logical.is_time or of_numpy("<" + numpy_dtype(logical)) != logical:
+            return schema
+    return None
 
 
 def dtype_of(schema: Type) -> tuple[DType, tuple[int, ...]]:
@@ -96,8 +147,7 @@ def _leaf_dtype(leaf: Type) -> DType:
     if hinted is not None and _leaf_kind(hinted) != leaf.kind:
         hinted = None
     if leaf.logical and leaf.is_time and leaf.kind == "int64" and hinted is None:
-        letter = "M" if leaf.logical.name in ("timestamp", "date") else "m"
-        return np.dtype(f"{letter}8[{leaf.logical.unit}]")
+        return np.dtype(numpy_dtype(leaf.logical))
     if leaf.kind not in TEXT:
         return np.dtype(leaf.kind) if hinted is None else hinted
     letter, unit = ("U", 4) if leaf.kind == "string" else ("S", 1)

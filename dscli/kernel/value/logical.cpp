@@ -49,10 +49,12 @@ class LeafConverter {
     return nullptr;
   }
 
-  void walk(const LeafRule& rule, const Value& value, Buffer& out) {
+  void walk(const LeafRule& rule, const Value& value, Buffer& out, int depth = 0) {
+    if (value.tag == NUL && depth < rule.rank) return out.push(NUL);
     if (value.tag == TENSOR && is_left_alone(rule, value)) return write_value(out, value);
     if (is_list(value.tag))
-      return write_each_item(value, out, [&](const Value& item) { walk(rule, item, out); });
+      return write_each_item(value, out,
+                             [&](const Value& item) { walk(rule, item, out, depth + 1); });
     if (rule.children.empty()) return convert(rule, value, out);
     if (!is_object(value.tag)) return write_value(out, value);
     write_each_member(value, out, [&](const Member& member) {

@@ -66,6 +66,7 @@ struct LeafRule {
   std::string path;
   Action action = PRINT;
   LogicalType source, target;
+  int rank = 0;  // the lists around the leaf; a null in place of one is no NaT
 };
 
 Convert convert_leaves(LeafRule root);

@@ -13,6 +13,7 @@ from dscli.kernel import Converter, Rows
 from dscli.runtime.errors import DataError
 from dscli.runtime.origins import Unit, translate_errors
 from dscli.runtime.settings import BATCH_BYTES
+from dscli.schema.conversions import to_nat
 from dscli.schema.paths import lies_under
 from dscli.schema.settling import FormatLimits
 from dscli.schema.types import Type
@@ -238,9 +239,9 @@ class Format(ABC):
             error.file = error.file or context.source.name
             lost(Damage(error))
 
-    def locked_bytes(self, codec: Codec) -> Converter:
+    def locked_bytes(self, header: FileHeader) -> Converter:
         """From rows to what a lock hashes, which may never change."""
-        return codec.decoder().then(kernel.print_json_line())
+        return header.codec.decoder().then(to_nat(header.schema)).then(kernel.print_json_line())
 
     def unsettled_encoding(self, stream: Stream, options: EncodeOptions) -> Encoding | None:
         """For rows that can be written as they are, or a format that needs no types."""

@@ -21,6 +21,7 @@ from dscli.formats.decoding import as_utf8, wide_encoding
 from dscli.kernel import Converter, Fault, Rows
 from dscli.runtime.errors import DataError, UsageError
 from dscli.runtime.settings import Settings
+from dscli.schema.conversions import unit_notes
 from dscli.schema.types import Type
 from dscli.storage.base import Output
 from dscli.storage.compression import split_suffix
@@ -89,7 +90,7 @@ class Jsonl(Format):
         encoding, in_array = header.detail
         return "one JSON array" if in_array else encoding and f"in {encoding.upper()}"
 
-    def locked_bytes(self, codec: Codec) -> Converter:
+    def locked_bytes(self, header: FileHeader) -> Converter:
         return kernel.end_line()
 
     def unsettled_encoding(self, stream: Stream, options: EncodeOptions) -> Encoding:
@@ -98,7 +99,8 @@ class Jsonl(Format):
         sink = partial(_JsonSink, stream.settings)
         if stream.codec == JSON:
             return Encoding(kernel.end_line(), sink)
-        return Encoding(stream.codec.decoder().then(kernel.print_json_line()), sink)
+        convert = stream.codec.decoder().then(kernel.print_json_line())
+        return Encoding(convert, sink, notes=unit_notes(stream.schema))
 
 
 def _as_utf8(chunks: Iterable[bytes], encoding: str | None) -> Iterable[bytes]:

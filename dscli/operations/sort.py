@@ -5,6 +5,7 @@ from typing import Annotated
 
 from dscli.operations.base import Operation
 from dscli.runtime.options import option, parse_names
+from dscli.schema.conversions import in_value_order
 from dscli.stream.fields import requiring_fields
 from dscli.stream.sorting import keyed, sorted_rows
 from dscli.stream.stream import Batches, Epoch, Stream
@@ -37,7 +38,10 @@ class Sort(Operation):
 
     def build(self, stream: Stream) -> Stream:
         stream.require_finite("sort")
-        with_keys = keyed(requiring_fields(stream, self.by), self.by, reverse=self.reverse)
+        by_value = in_value_order(stream.schema)
+        with_keys = keyed(
+            requiring_fields(stream, self.by), self.by, reverse=self.reverse, before=by_value
+        )
 
         def source(epoch: Epoch) -> Batches:
             with with_keys.open(epoch) as batches:

@@ -12,6 +12,7 @@ from dscli.reading.float32 import rounding
 from dscli.runtime.errors import UsageError
 from dscli.runtime.read_options import ReadOptions
 from dscli.schema.literals import packed_literal
+from dscli.schema.logical import NULL
 from dscli.schema.nodes import conformer, plain_node
 from dscli.schema.paths import choose, join_path, type_at, with_type_at
 from dscli.schema.profile import EMPTY_PROFILE, Profile
@@ -140,13 +141,14 @@ def _cast(shaped: Shaped, path: str, text: str) -> Shaped:
         return shaped
 
     def cast(field: Type) -> Type:
-        leaf = replace(wanted, optional=field.element.optional)
+        may_be_null = field.element.stores_nat and not wanted.stores_nat
+        leaf = replace(wanted, optional=field.element.optional or may_be_null)
         if shape is not None or leaf.kind == "json":
             whole = tensor(leaf, shape or ())
             return (
                 _all_optional(whole, True)
                 if field.kind == "loose"
-                else replace(whole, optional=field.optional)
+                else replace(whole, optional=field.optional or (may_be_null and not whole.shape))
             )
         if field.kind == "list":
             return field.with_item(cast(field.item))
@@ -257,6 +259,7 @@ def _fill(stream: Stream, path: str, value: Any, seen: Profile) -> Stream:
     found = [LOOSE]
 
     def filled(field: Type) -> Type:
+        field = field.map(lambda node: LOOSE if node.logical == NULL else node)
         found.append(field)
         return _all_optional(field, False)
 

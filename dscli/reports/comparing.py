@@ -9,6 +9,7 @@ from dscli.kernel import IDENTITY, Converter, Origin, record_key, rows_from_list
 from dscli.runtime.errors import DataError
 from dscli.runtime.origins import translate_errors
 from dscli.runtime.text import shortened
+from dscli.schema.comparable import comparable
 from dscli.schema.paths import join_path, leaves
 from dscli.schema.profile import EMPTY_PROFILE, Profile
 from dscli.schema.types import BARE_NAME
@@ -21,9 +22,14 @@ _PREVIEW = 200
 
 
 class Comparer:
-    """Where one stream has float32, both are compared at that width."""
+    """Where one stream has float32, both are compared at that width.
 
-    def __init__(self, left: Stream, right: Stream, paths: Sequence[str] = ()) -> None:
+    With `strict`, times that can never be equal are an error, and not a difference.
+    """
+
+    def __init__(
+        self, left: Stream, right: Stream, paths: Sequence[str] = (), *, strict: bool = False
+    ) -> None:
         self.streams = (left, right)
         self.paths = paths
         self.unwrap_lists = False
@@ -37,10 +43,18 @@ class Comparer:
                 path for path, leaf in leaves(stream.schema) if leaf.element.kind == "float32"
             )
         self._narrow = narrow
+        names = [name_of(left), name_of(right)] * strict
+        self._comparable = comparable(
+            [left.schema, right.schema], [(path, path) for path in paths], names
+        )
+        self.same_rows = left.codec == right.codec and self._comparable == (IDENTITY, IDENTITY)
+        """Equal bytes are equal records."""
 
     def values(self, side: int, *, for_key: bool = False) -> Converter:
         narrow = kernel.narrow_to_float32(self._narrow, for_key) if self._narrow else IDENTITY
-        return self.streams[side].codec.decoder(self.paths).then(narrow)
+        return (
+            self.streams[side].codec.decoder(self.paths).then(self._comparable[side]).then(narrow)
+        )
 
     def key(self, side: int) -> Converter:
         key = record_key(self.paths, unwrap_lists=self.unwrap_lists)

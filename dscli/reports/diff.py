@@ -95,7 +95,7 @@ def _surplus(match: Match) -> Difference:
 
 def _in_order(comparer: Comparer, names: tuple[str, str], limit: int) -> DiffReport:
     left, right = comparer.streams
-    keys, same_codec = (comparer.key(0), comparer.key(1)), left.codec == right.codec
+    keys, same_codec = (comparer.key(0), comparer.key(1)), comparer.same_rows
 
     def compare(pair: tuple[Rows, Rows]) -> tuple[tuple[Rows, Rows], list[int]]:
         return pair, kernel.find_unequal(*pair, *keys, same_codec) if all(pair) else []

@@ -2,23 +2,29 @@
 
 from collections.abc import Iterator, Sequence
 
+from dscli.schema.conversions import logical_leaves
 from dscli.schema.paths import join_path, lies_under
 from dscli.schema.profile import EMPTY_PROFILE, Profile
 from dscli.schema.settling import FAMILIES
-from dscli.schema.types import BARE_NAME
+from dscli.schema.types import BARE_NAME, Type
 
 _MISSING = "missing"
 _WORDS = {"number": "a number", "bool": "a bool", "list": "a list", "object": "an object"}
 
 
-def why_none_match(seen: Sequence[Profile], names: Sequence[str], by: Sequence[str]) -> str | None:
+def why_none_match(
+    seen: Sequence[Profile], names: Sequence[str], by: Sequence[str], schemas: Sequence[Type]
+) -> str | None:
     if not all(side.count for side in seen):
         return None
     left, right = (dict(_kinds_by_path(side, "", side.count)) for side in seen)
+    by_value = {path for schema in schemas for path, _ in logical_leaves(schema)}
     for path in {**left, **right}:
         kinds = left.get(path, {_MISSING}), right.get(path, {_MISSING})
         is_compared = not by or any(path == key or lies_under(path, key) for key in by)
         if not is_compared or kinds[0] & kinds[1] or not all(kinds):
+            continue
+        if path in by_value and {_MISSING} not in kinds:  # it can equal text and numbers alike
             continue
         first, second = (" or ".join(sorted(_WORDS.get(k, k) for k in side)) for side in kinds)
         if {_MISSING} not in kinds:

@@ -144,12 +144,17 @@ def _equal(
         with_peek(requiring_keys(stream, by), partial(seen.__setitem__, side))
         for side, stream in enumerate((left, right))
     ]
-    found = match_streams(Comparer(sides[0], sides[1], by), limit)
+    found = match_streams(Comparer(sides[0], sides[1], by, strict=True), limit)
     examples = [
         SharedRecord(match.preview, *(describe_origin(origin) for origin in match.first if origin))
         for match in found.shared_examples
     ]
     names = (name_of(left), name_of(right))
-    if all(found.records) and not found.shared and (reason := why_none_match(seen, names, by)):
+    schemas = [left.schema, right.schema]
+    if (
+        all(found.records)
+        and not found.shared
+        and (reason := why_none_match(seen, names, by, schemas))
+    ):
         left.settings.warn(reason)
     return OverlapReport(names, tuple(by), found.shared, found.records, found.in_shared, examples)

@@ -60,7 +60,8 @@ class ReadOptions:
     cast: Annotated[
         Mapping[str, str],
         _by_field(
-            "--cast F=TYPE", "Declare or convert a field: int32, string, json, uint8[28,28]."
+            "--cast F=TYPE",
+            "Declare or convert a field: int32, string, json, uint8[28,28], timestamp[us].",
         ),
     ] = field(default_factory=dict)
     decode: Annotated[

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from dscli.schema.logical import NULL, Logical, of_numpy, stored_logical
 from dscli.schema.profile import EMPTY_PROFILE, Profile
 from dscli.schema.types import BARE_NAME, DTYPES, VARIES, Type, list_of, struct
 
@@ -66,6 +67,8 @@ def table_entry(field: Field, is_bare: bool, key: str | None = None) -> dict[str
         "dtype": field.leaf.kind,
         "shape": [max(VARIES, each.length) for each in lists],
     }
+    if field.leaf.logical:
+        entry["logical"] = str(field.leaf.logical)
     if key not in (None, field.path):
         entry["path"] = field.path
     if len(nodes) > 1:
@@ -84,6 +87,14 @@ def table_entry(field: Field, is_bare: bool, key: str | None = None) -> dict[str
 
 
 _LAYOUT_HINTS = ("encoding", "cell_rank", "with_shape", "numpy")
+
+
+def logical_of(entry: Mapping[str, Any]) -> Logical | None:
+    """That a sample had no value in a field says nothing of other data, so null is left out."""
+    text, dtype = entry.get("logical"), entry["dtype"]
+    if text is None:
+        return of_numpy(str(entry.get("layout", {}).get("numpy"))) if dtype == "int64" else None
+    return None if text == str(NULL) else stored_logical(text, dtype)
 
 
 def schema_of_table(table: Mapping[str, Any]) -> Type:
@@ -105,7 +116,9 @@ def schema_of_table(table: Mapping[str, Any]) -> Type:
             for name, hint in entry.get("layout", {}).items()
             if name in _LAYOUT_HINTS
         }
-        leaf = Type(entry["dtype"], optional=optional).with_hints(**layout)
+        leaf = Type(entry["dtype"], optional=optional, logical=logical_of(entry)).with_hints(
+            **layout
+        )
         siblings[path] = _inside_lists(leaf, shape, bool(entry.get("rectangular")))
     schema = _struct_of(root)
     if any(entry.get("bare") for entry in table.values()):

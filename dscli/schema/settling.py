@@ -10,6 +10,7 @@ from typing import Literal
 
 from dscli.runtime.errors import DataError, TypeConflictError
 from dscli.runtime.origins import describe_origin, error_at
+from dscli.schema.logical import NULL
 from dscli.schema.paths import join_path, lies_under
 from dscli.schema.profile import EMPTY_PROFILE, Observation, Profile
 from dscli.schema.types import (
@@ -164,7 +165,8 @@ class _Settler:
             return self.settle_list(list_of(declared, UNSETTLED), seen, path, depth, in_list)
         try:
             dtype = declared.hint(LOOSE_DTYPE) or self.dtype(kinds, seen, path)
-            leaf = Type(dtype, logical=declared.logical, hints=declared.hints)
+            logical = declared.logical if kinds or declared.hint(LOOSE_DTYPE) else NULL
+            leaf = Type(dtype, logical=logical, hints=declared.hints)
             leaf = leaf.with_hints(**{LOOSE_DTYPE: None})
         except TypeConflictError:
             if is_plain_field:
@@ -193,7 +195,7 @@ class _Settler:
             only_null = child == LOOSE and list(child_seen.observations) == ["null"]
             if of_features and only_null and not self.target.lenient:
                 # A later feature of one value would pass for a scalar, and so lose its list.
-                child = list_of(Type("int64"), 1)
+                child = list_of(Type("int64", logical=NULL), 1)
             absent = child_seen.count < seen.times("object")
             settle_child = self.inner if in_list else self.field
             fields[name] = settle_child(

@@ -24,9 +24,15 @@ class _Run(NamedTuple):
     """Its largest block, which a merge may have to hold. A block has at least one whole row."""
 
 
-def keyed(stream: Stream, paths: Sequence[str] = (), *, reverse: bool = False) -> Stream:
+def keyed(
+    stream: Stream,
+    paths: Sequence[str] = (),
+    *,
+    reverse: bool = False,
+    before: kernel.Converter = kernel.IDENTITY,
+) -> Stream:
     """Puts the key of the fields at `paths`, or of the whole record, before each untouched row."""
-    key = stream.codec.decoder(paths).then(kernel.record_key(paths, reverse))
+    key = stream.codec.decoder(paths).then(before).then(kernel.record_key(paths, reverse))
     return stream.map(kernel.with_key(key))
 
 

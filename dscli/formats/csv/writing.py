@@ -21,6 +21,7 @@ from dscli.runtime.errors import DscliError, TypeConflictError
 from dscli.runtime.settings import Settings
 from dscli.runtime.text import counted
 from dscli.schema.conversions import as_iso_text, iso_text_type
+from dscli.schema.logical import NULL
 from dscli.schema.nodes import conformer, plain_node
 from dscli.schema.types import LOOSE, Type
 from dscli.storage.base import Output
@@ -76,7 +77,10 @@ def _kinds(schema: Type) -> list[str] | None:
     """What each column must read back as. None if a sidecar is needed in any case."""
     leaves = schema.fields.values()
     if schema.is_bare or any(
-        leaf.kind not in _KINDS or leaf.logical or leaf.hints for leaf in leaves
+        leaf.kind not in _KINDS
+        or leaf.logical not in (None, NULL)
+        or not all(name.startswith("arrow_") for name, _ in leaf.hints)
+        for leaf in leaves
     ):
         return None
     return [_KINDS[leaf.kind] for leaf in leaves]

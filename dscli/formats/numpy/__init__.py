@@ -1,9 +1,8 @@
 """NPY and NPZ. The modules that do the work import numpy, so they load only when used."""
 
-from dscli.formats.base import Format, deferred
+from dscli.formats.base import FileHeader, Format, deferred
 from dscli.kernel import IDENTITY, Converter
 from dscli.schema.settling import FormatLimits
-from dscli.stream.codec import Codec
 
 
 class _Arrays(Format):
@@ -21,7 +20,7 @@ class Npy(_Arrays):
     salvageable = True
     describe = read = salvage = unsettled_encoding = encoding = deferred("dscli.formats.numpy.npy")
 
-    def locked_bytes(self, codec: Codec) -> Converter:
+    def locked_bytes(self, header: FileHeader) -> Converter:
         return IDENTITY
 
 

@@ -16,8 +16,11 @@ from dscli.formats.numpy.dtypes import (
     array_codec,
     dtype_of,
     numpy_node,
+    sidecar_type,
     type_of,
     was_structured,
+    with_meanings,
+    with_wide_times,
 )
 from dscli.formats.numpy.header import MAGIC, Header, header_bytes, read_header
 from dscli.kernel import IDENTITY, Converter, Rows, rows_from_fixed
@@ -40,7 +43,7 @@ _TRANSPOSE_BATCHES = 16
 def describe(source: Source, options: OpenOptions) -> FileHeader:
     try:
         header = checked_header(ChunkFile(source.peek()), source.settings)
-        schema = type_of(header.dtype, header.shape[1:])
+        schema = with_meanings(type_of(header.dtype, header.shape[1:]), options.schema)
     except DscliError as error:
         error.file = source.name
         raise
@@ -144,18 +147,20 @@ def _transposed(
 def unsettled_encoding(stream: Stream, options: EncodeOptions) -> Encoding | None:
     match stream.codec.name, stream.codec.row_type:
         case "array", (np.dtype() as dtype, tuple(shape)):
-            return _encoding(stream, IDENTITY, dtype, shape)
+            return _encoding(stream, IDENTITY, dtype, shape)._replace(
+                schema=sidecar_type(stream.schema)
+            )
     return None
 
 
 def row_encoder(stream: Stream, schema: Type, dtype: DType, shape: tuple[int, ...]) -> Converter:
-    conformed = stream.codec.decoder().then(conformer(schema))
+    conformed = stream.codec.decoder().then(conformer(with_wide_times(schema)))
     return conformed.then(kernel.encode_numpy(numpy_node(dtype, shape)))
 
 
 def checked_dtype(schema: Type) -> tuple[DType, tuple[int, ...]]:
     try:
-        return dtype_of(schema)
+        return dtype_of(with_wide_times(schema))
     except (ValueError, TypeError) as error:
         raise TypeConflictError(f"NumPy has no dtype for these records: {error}") from None
 
@@ -164,8 +169,8 @@ def encoding(stream: Stream, schema: Type, options: EncodeOptions) -> Encoding:
     dtype, shape = checked_dtype(schema)
     convert = row_encoder(stream, schema, dtype, shape)
     if len(schema.fields) == 1 and not was_structured(schema):
-        dtype, shape = dtype_of(schema.children[0][1])
-    return _encoding(stream, convert, dtype, shape)
+        dtype, shape = checked_dtype(schema.children[0][1])
+    return _encoding(stream, convert, dtype, shape)._replace(schema=sidecar_type(schema))
 
 
 def _encoding(stream: Stream, convert: Converter, dtype: DType, shape: tuple[int, ...]) -> Encoding:

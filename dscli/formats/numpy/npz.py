@@ -11,7 +11,14 @@ from typing import IO, cast
 import numpy as np
 
 from dscli.formats.base import EncodeOptions, Encoding, FileHeader, OpenOptions, ReadContext
-from dscli.formats.numpy.dtypes import DType, array_codec, packed_dtype, type_of
+from dscli.formats.numpy.dtypes import (
+    DType,
+    array_codec,
+    packed_dtype,
+    sidecar_type,
+    type_of,
+    with_meanings,
+)
 from dscli.formats.numpy.header import MAGIC, Header, header_bytes
 from dscli.formats.numpy.npy import (
     checked_dtype,
@@ -92,6 +99,11 @@ def _naming(member: str) -> Iterator[None]:
 
 
 def describe(source: Source, options: OpenOptions) -> FileHeader:
+    header = _describe(source, options)
+    return header._replace(schema=with_meanings(header.schema, options.schema, header.label))
+
+
+def _describe(source: Source, options: OpenOptions) -> FileHeader:
     with _archive(source) as archive:
         stored = [name for name in archive.namelist() if not name.endswith("/")]
         members = {_field_name(member): member for member in stored}
@@ -193,7 +205,9 @@ def encoding(stream: Stream, schema: Type, options: EncodeOptions) -> Encoding:
     members = packed_dtype({"value": (dtype, shape)}) if schema.is_bare else dtype
     if any("\0" in name for name in members.names or ()):
         raise TypeConflictError("the name of a member cannot hold a zero byte")
-    return Encoding(convert, partial(_NpzSink, members, stream.settings))
+    return Encoding(
+        convert, partial(_NpzSink, members, stream.settings), schema=sidecar_type(schema)
+    )
 
 
 class _ForwardFile:

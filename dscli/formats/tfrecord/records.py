@@ -57,7 +57,7 @@ class PayloadFormat(Format):
         """Its own encoding, given one whose rows are a TFRecord's frames."""
         return framed
 
-    def locked_bytes(self, codec: Codec) -> Converter:
+    def locked_bytes(self, header: FileHeader) -> Converter:
         return IDENTITY
 
     def unsettled_encoding(self, stream: Stream, options: EncodeOptions) -> Encoding | None:

@@ -41,7 +41,7 @@ void make_logical_type(LogicalType* self, std::string family, std::string name, 
 
 void make_leaf_rule(LeafRule* self, std::string name, std::vector<LeafRule> children,
                     std::string path, std::string action, const LogicalType* source,
-                    const LogicalType* target) {
+                    const LogicalType* target, int rank) {
   static constexpr const char* ACTIONS[] = {"print", "convert", "match",    "number",
                                             "order", "to_nat",  "from_nat", "null"};
   new (self) LeafRule{name,
@@ -49,7 +49,8 @@ void make_leaf_rule(LeafRule* self, std::string name, std::vector<LeafRule> chil
                       path,
                       LeafRule::Action(index_of(action, ACTIONS, 8)),
                       source ? *source : LogicalType(),
-                      target ? *target : LogicalType()};
+                      target ? *target : LogicalType(),
+                      rank};
 }
 
 using MakeArray =
@@ -199,7 +200,7 @@ DSCLI_COLD void bind_values(nb::module_& m) {
            "scale"_a = 0);
   nb::class_<LeafRule>(m, "LeafRule")
       .def("__init__", make_leaf_rule, "name"_a, "children"_a, "path"_a = "", "action"_a = "print",
-           "source"_a = nb::none(), "target"_a = nb::none());
+           "source"_a = nb::none(), "target"_a = nb::none(), "rank"_a = 0);
   m.def("convert_leaves", converter(convert_leaves), "root"_a);
   m.def("round_to_float32", converter(stateless<round_to_float32>));
   m.def(

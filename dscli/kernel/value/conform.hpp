@@ -128,7 +128,21 @@ class Conformer {
     conform_struct(*type_, value_at(named_.data()), out);
   }
 
-  [[noreturn]] static void mismatch(const Node& node, const Value& value) {
+  // The outermost list between `above` and `node`, or else `node`. Null if it is not below.
+  static const Node* outer_list(const Node& above, const Node& node) {
+    if (&above == &node) return &node;
+    for (const NodePtr& child : above.children)
+      if (const Node* found = outer_list(*child, node)) return above.tag == LIST ? &above : found;
+    return nullptr;
+  }
+
+  [[noreturn]] void mismatch(const Node& node, const Value& value) const {
+    const Node* list = value.tag == NUL && node.json_as_text ? outer_list(*type_, node) : nullptr;
+    if (list && list != &node)
+      fail(CONFLICT,
+           {"a value inside a list is missing; keep it with --cast ", list->path,
+            "=json, or replace it with --fill ", node.path, "=VALUE"},
+           node.path);
     if (value.tag == NUL)
       fail(CONFLICT, {"a value is missing; give one with --fill ", node.path, "=VALUE"}, node.path);
     fail(CONFLICT, {describe(value), " does not fit ", type_name(node)}, node.path);
@@ -222,7 +236,7 @@ class Conformer {
   }
 
   // That an integer prints back from a float is enough only for a number that was text.
-  static void require_exact_floats(const Node& item, const Value& integers) {
+  void require_exact_floats(const Node& item, const Value& integers) const {
     u8 converted[16];
     for (const Value& number : Items(integers))
       if (!convert_to_float(number, item.tag, ADOPT, converted)) mismatch(item, number);

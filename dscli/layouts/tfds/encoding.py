@@ -20,6 +20,7 @@ from dscli.layouts.tfds.features import FeatureSet
 from dscli.layouts.tfds.folder import Folder
 from dscli.runtime.errors import TypeConflictError
 from dscli.runtime.origins import error_at, explain
+from dscli.schema.conversions import converting, to_nat
 from dscli.schema.features import class_names, has_own_classes
 from dscli.schema.nodes import ROUNDED, conformer
 from dscli.schema.paths import join_path, leaves, with_type_at
@@ -130,7 +131,8 @@ def joining_step(stream: Stream, features: FeatureSet, folder: str, float32: boo
     whose = f"the features of {folder}"
     require_same_meaning(stream.schema, features, whose)
     stored, frame = stored_type(stream.codec), kernel.frame_record()
-    if stored and not first_misplaced(stored, features.schema):
+    is_same = converting(stream.schema, features.schema) is kernel.IDENTITY
+    if stored and is_same and not first_misplaced(stored, features.schema):
         payloads: Step = lambda rows: rows  # noqa: E731
     elif stream.codec == LOOSE_EXAMPLE:
         payloads = fit_checker(features, whose)
@@ -138,9 +140,8 @@ def joining_step(stream: Stream, features: FeatureSet, folder: str, float32: boo
         schema = replace(features.schema, open=False)
         schema = schema.map(_rounding) if float32 else schema
         advice = f" (a new split must fit {whose})"
-        payloads = _encoder(
-            stream, conformer(schema, "adopt", advice=advice, json_as_text=True), features
-        )
+        fit = conformer(schema, "adopt", advice=advice, json_as_text=True, source=stream.schema)
+        payloads = _encoder(stream, fit.then(to_nat(schema)), features)
     check_labels = _label_checker(features, whose)
     return lambda rows: frame(check_labels(payloads(rows)))
 

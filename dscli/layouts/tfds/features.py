@@ -4,11 +4,12 @@ import copy
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from dscli.layouts.files.sidecar import parsed_sidecar
 from dscli.layouts.tfds.feature_json import LABEL_NAMES, Feature, labelled
 from dscli.layouts.tfds.feature_types import record_type
+from dscli.schema.conversions import logical_leaves, with_stored_logical
 from dscli.schema.features import as_image, is_marked_image
 from dscli.schema.paths import leaves, with_type_at
 from dscli.schema.types import BARE_NAME, Type
@@ -29,6 +30,8 @@ class FeatureSet:
     """The record's hint that tells `unbatch` what to take off."""
     images: tuple[str, ...] = ()
     """The fields that dscli marked as images, and not TFDS alone."""
+    logical: Mapping[str, str] = field(default_factory=dict)
+    """The times and decimals, which are integers and strings to TFDS."""
 
     @staticmethod
     def of(schema: Type) -> "FeatureSet":
@@ -43,7 +46,10 @@ class FeatureSet:
             if stored.get(path) == "string" and leaf.element.kind != "string"
         }
         images = tuple(path for path, leaf in leaves(schema) if is_marked_image(leaf.element))
-        return FeatureSet(plain.tree, dtypes, schema.is_bare, schema.hint("padding"), images)
+        logical = {path: str(meaning) for path, meaning in logical_leaves(schema.as_record())}
+        return FeatureSet(
+            plain.tree, dtypes, schema.is_bare, schema.hint("padding"), images, logical
+        )
 
     @cached_property
     def schema(self) -> Type:
@@ -53,6 +59,8 @@ class FeatureSet:
             schema = self._with_dtype(schema, path)
         for path in self.images:
             schema = with_type_at(schema, path, lambda field: field.map(as_image))
+        for path, text in self.logical.items():
+            schema = with_type_at(schema, path, partial(with_stored_logical, text))
         return schema.fields[BARE_NAME] if self.bare and [*schema.fields] == [BARE_NAME] else schema
 
     def _with_dtype(self, schema: Type, path: str) -> Type:
@@ -67,7 +75,10 @@ class FeatureSet:
                 raise ValueError("unknown dtype")
             padding = plain["padding"] and str(plain["padding"])
             images = tuple(map(str, plain.get("images", ())))
-            return FeatureSet(self.tree, plain["dtypes"], bool(plain["bare"]), padding, images)
+            logical = {str(path): str(text) for path, text in plain.get("logical", {}).items()}
+            return FeatureSet(
+                self.tree, plain["dtypes"], bool(plain["bare"]), padding, images, logical
+            )
 
     def files(self, sidecar: bool) -> dict[str, bytes]:
         """By name within the folder."""
@@ -75,13 +86,14 @@ class FeatureSet:
         for name, feature in labelled(features):
             if labels := feature.pop(LABEL_NAMES, None):
                 files[name] = "".join(f"{label}\n" for label in labels).encode()
-        if sidecar and (self.dtypes or self.bare or self.padding or self.images):
+        if sidecar and (self.dtypes or self.bare or self.padding or self.images or self.logical):
             plain = {
                 "format_version": _SIDECAR_VERSION,
                 "bare": self.bare,
                 "dtypes": self.dtypes,
                 "padding": self.padding,
                 **({"images": self.images} if self.images else {}),
+                **({"logical": self.logical} if self.logical else {}),
             }
             files[SIDECAR_FILE] = json_file(plain)
         return {**files, FEATURES_FILE: json_file(features)}

@@ -15,6 +15,7 @@ from dscli.operations.zip import merged_type
 from dscli.runtime.errors import DscliError, ExpectationError, UsageError
 from dscli.runtime.origins import error_at
 from dscli.runtime.text import counted, shortened
+from dscli.schema.comparable import comparable
 from dscli.schema.paths import choose, type_at
 from dscli.schema.types import BARE_NAME
 from dscli.stream.codec import VALUES
@@ -105,14 +106,20 @@ class _Sides:
         left = requiring_keys(left, self._left_paths)
         self.left = left.values() if join.merges else left
         self.right = requiring_keys(right, self.right_paths)
+        schemas, names = [left.schema, right.schema], [self.left_name, self.right_name]
+        pairs = zip(self._left_paths, self.right_paths, strict=True)
+        self._comparable = [comparable(schemas, [pair], names) for pair in pairs]
         self._example: list[object] = []
         """A key of the right side."""
 
-    def _key(self, stream: Stream, paths: Sequence[str]) -> kernel.Converter:
-        return kernel.complete_key([kernel.record_key([path]) for path in paths])
+    def _key(self, side: int, paths: Sequence[str]) -> kernel.Converter:
+        fields = zip(self._comparable, paths, strict=True)
+        return kernel.complete_key(
+            [both[side].then(kernel.record_key([path])) for both, path in fields]
+        )
 
-    def _add_key(self, stream: Stream, paths: Sequence[str]) -> Step:
-        return kernel.with_key(stream.codec.decoder(paths).then(self._key(stream, paths)))
+    def _add_key(self, side: int, stream: Stream, paths: Sequence[str]) -> Step:
+        return kernel.with_key(stream.codec.decoder(paths).then(self._key(side, paths)))
 
     def _table(self) -> "Table":
         from dscli.operations.join.matching import Table
@@ -138,7 +145,9 @@ class _Sides:
 
         # Every epoch of the left meets the same right.
         return (
-            values.map(self._add_key(values, paths)).map(keyed).batches(Epoch(replay=epoch.replay))
+            values.map(self._add_key(1, values, paths))
+            .map(keyed)
+            .batches(Epoch(replay=epoch.replay))
         )
 
     def batches(self, epoch: Epoch) -> Batches:
@@ -156,7 +165,7 @@ class _Sides:
         first: list[Rows] = []
 
         def keyed_left() -> Batches:
-            for rows in left.map(self._add_key(left, self._left_paths)).batches(epoch):
+            for rows in left.map(self._add_key(0, left, self._left_paths)).batches(epoch):
                 if rows and not first:
                     first.append(kernel.strip_keys(rows[:1]).copy())
                 yield rows
@@ -179,9 +188,11 @@ class _Sides:
 
     def _other_kinds(self, key: list[object]) -> str:
         """Why these keys can never be equal, if that is so."""
-        for (name, other), own, theirs in zip(self._join.on, key, self._example, strict=False):
+        fields = zip(self._join.on, key, self._example, self._comparable, strict=False)
+        for (name, other), own, theirs, converters in fields:
             kinds = [_KINDS.get(type(value), "a list or an object") for value in (own, theirs)]
-            if own is not None and kinds[0] != kinds[1]:
+            is_converted = any(each is not kernel.IDENTITY for each in converters)
+            if own is not None and kinds[0] != kinds[1] and not is_converted:
                 from dscli.stream.expressions.syntax import spelling
 
                 function = {"text": "str", "a number": "int"}.get(kinds[1])
@@ -229,7 +240,7 @@ class _NgramSides(_Sides):
         require_text(self.left, self._left_paths[0])
         require_text(self.right, self.right_paths[0])
 
-    def _add_key(self, stream: Stream, paths: Sequence[str]) -> Step:
+    def _add_key(self, side: int, stream: Stream, paths: Sequence[str]) -> Step:
         return with_words(stream, paths[0], kernel.key_by_rows)
 
     def _right_rows(self, epoch: Epoch) -> Batches:

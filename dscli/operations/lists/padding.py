@@ -12,6 +12,7 @@ from dscli.reading.float32 import rounding
 from dscli.runtime.errors import DscliError, TypeConflictError, UsageError
 from dscli.runtime.settings import BATCH_BYTES
 from dscli.runtime.text import first_field
+from dscli.schema.conversions import without_null_type
 from dscli.schema.literals import packed_literal
 from dscli.schema.paths import join_path, lies_under, type_at
 from dscli.schema.profile import EMPTY_PROFILE, Profile
@@ -87,7 +88,8 @@ class Padder:
     def _filler(self, path: str, element: Type) -> bytes:
         value, common = self._padding.values.get(path), self._padding.common_value
         if value is None:
-            value = common if element.kind in _dtypes_for(common) else _blank(element)
+            kind = "int64" if element.logical else element.kind
+            value = common if kind in _dtypes_for(common) else _blank(element)
         wanted = rounding(element, self.records.settings.float32)
         return packed_literal(value, wanted, f"--pad-value for '{path}'")
 
@@ -165,7 +167,7 @@ class Padder:
                 if name + LENGTH_SUFFIX in node.fields:
                     cause = "--pad would overwrite this field; first rename or drop it with select"
                     raise TypeConflictError(cause, field=path + LENGTH_SUFFIX)
-                row = _evened(replace(column.item, length=rule.length))
+                row = without_null_type(_evened(replace(column.item, length=rule.length)))
                 fields[name] = column.with_item(row)
                 lengths = list_of(Type("int64"), column.length)
                 fields[name + LENGTH_SUFFIX] = replace(lengths, optional=column.optional)
@@ -258,7 +260,7 @@ def _blank(element: Type) -> Any:
     if element.kind == "list":
         return [_blank(element.item)] * max(element.length, 0)
     blanks = {"bool": False, "string": "", "bytes": b"", "json": None, "loose": None}
-    return blanks.get(element.kind, 0)
+    return 0 if element.logical else blanks.get(element.kind, 0)
 
 
 def _loose_literal(value: Any) -> bytes:

@@ -52,7 +52,7 @@ class FileCheck:
         self.findings, self.records, self.sha256 = Findings(), 0, None
         if not (opened := self.opened):
             return
-        digest, payload = hashlib.sha256(), opened.format.locked_bytes(opened.header.codec)
+        digest, payload = hashlib.sha256(), opened.format.locked_bytes(opened.header)
         framed = damages = 0
 
         def lost(damage: Damage) -> None:

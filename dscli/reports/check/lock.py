@@ -17,7 +17,13 @@ from dscli.runtime.errors import (
 )
 from dscli.runtime.urls import is_url
 from dscli.runtime.versions import require_readable
-from dscli.schema.field_table import fields_of, schema_of_table, table_entry, unique_paths
+from dscli.schema.field_table import (
+    fields_of,
+    logical_of,
+    schema_of_table,
+    table_entry,
+    unique_paths,
+)
 from dscli.schema.profile import Profile
 from dscli.schema.settling import FormatLimits, settle
 from dscli.schema.types import Type, type_text
@@ -172,12 +178,20 @@ def field_differences(
     locked = sum(file.records for file in lock.files.values())
 
     def causes(old: Mapping[str, Any] | None, new: Mapping[str, Any] | None) -> Iterable[str]:
-        before, after = (each and type_text(each["dtype"], each["shape"]) for each in (old, new))
+        # A lock of release 0.1 has no logical types, and counts NaT as present.
+        predates = bool(old and new and "logical" not in old and logical_of(new))
+        before, after = (
+            each
+            and type_text(str((not predates and logical_of(each)) or each["dtype"]), each["shape"])
+            for each in (old, new)
+        )
         if not (old and new):
             yield f"it is new, as {after}" if new else f"it was {before}, and is now gone"
             return
         if before != after:
             yield f"it was {before}, and is now {after}"
+        if predates and "numpy" in old.get("layout", {}):
+            return
         was, present = old.get("present", locked), new["present"]
         # When the count changes, so does every field's; that says nothing more.
         if was != present if records == locked else (was == locked) != (present == records):

@@ -18,6 +18,7 @@ from dscli.reports.inspect.summaries import (
 )
 from dscli.runtime.settings import format_size
 from dscli.runtime.text import printable
+from dscli.schema.conversions import iso_text
 from dscli.schema.types import type_text
 from dscli.stream.provenance import DatasetInfo
 
@@ -96,13 +97,15 @@ def preview(value: Any, width: int, items: int = SHOWN_ITEMS) -> str:
 
 
 def labelled(summary: FieldSummary, value: Any, width: int) -> str:
-    """A class label comes with its name."""
+    """A class label comes with its name, and a time as ISO 8601."""
+    if summary.field.leaf.is_time and type(value) is int:
+        return iso_text(summary.field.leaf, value)
     name = class_name(summary.field, value)
     return preview(value, width) if name is None else f"{value}={scalar(name, width)}"
 
 
 def type_name(summary: FieldSummary) -> str:
-    return type_text(summary.dtype, summary.shape)
+    return type_text(str(summary.field.leaf.logical or summary.dtype), summary.shape)
 
 
 def is_categorical(summary: FieldSummary) -> bool:
@@ -127,7 +130,10 @@ def facts(summary: FieldSummary) -> Iterator[Fact]:
         yield Fact(f"length {span(lengths.least, lengths.most)}")
         yield from _mean(lengths)
     is_told_below = is_categorical(summary) or summary.dtype == "json"
-    if numbers and (numbers.least < numbers.most or not is_told_below):
+    if numbers and summary.field.leaf.is_time:
+        ends = dict.fromkeys(labelled(summary, end, 0) for end in numbers[:2])
+        yield from [Fact(" … ".join(ends))] * (len(ends) > 1 or not is_told_below)
+    elif numbers and (numbers.least < numbers.most or not is_told_below):
         yield Fact(f"{'items ' if is_ragged else ''}{span(numbers.least, numbers.most)}")
         yield from _mean(numbers)
     for blobs in summary.blobs:
@@ -136,7 +142,8 @@ def facts(summary: FieldSummary) -> Iterator[Fact]:
         if blobs.details:
             others = len(blobs.details) - 1
             yield Fact(blobs.details[0] + (f" and {plural(others, 'other')}" if others else ""))
-    if sizes and sizes.least < sizes.most and not is_categorical(summary):
+    is_text = not summary.field.leaf.logical
+    if sizes and sizes.least < sizes.most and is_text and not is_categorical(summary):
         yield Fact(f"{format_size(sizes.least)} … {format_size(sizes.most)}")
     if lengths and not is_ragged:
         yield Fact(f"length {lengths.least}")

@@ -15,10 +15,12 @@ from dscli.layouts.files.destination import FileDestination
 from dscli.runtime.errors import TypeConflictError
 from dscli.runtime.origins import translate_errors
 from dscli.runtime.write_options import WriteOptions
-from dscli.schema.paths import leaves
+from dscli.schema.logical import NULL
+from dscli.schema.paths import leaves, type_at
 from dscli.schema.profile import Profile
 from dscli.schema.settling import needs_profile, settle
 from dscli.schema.types import Type
+from dscli.schema.unify import with_first_types
 from dscli.storage.commit import Commit
 from dscli.stream.profiling import profile_rows, profile_stream, with_json_closed
 from dscli.stream.stream import Epoch, Step, Stream
@@ -100,6 +102,8 @@ def _typed(
     stored = settle(old.schema, seen, limits) if seen else _closed(old.schema)
     if seen and old.codec.wraps_scalars:  # a feature that holds only text may hold any bytes
         stored = stored.map(lambda node: replace(node, kind=_FEATURE.get(node.kind, node.kind)))
+    if any(node.logical == NULL for node in stored.walk()):
+        stored = _with_first_types(stored, stream, destination)
     held = held_to(stream, stored, float32=destination.options.float32)
     if needs_profile(stored, limits):  # NumPy's text may have to get wider
         stored = settle(stored, profile_stream(with_json_closed(held), Epoch()), limits)
@@ -119,6 +123,21 @@ def _typed(
             return stream.map(lambda rows: rows[: len(check(rows))]), copy
     encoding = destination.unsettled_encoding(held) or destination.encoding(held, stored)
     return held, encoding._replace(notes=())
+
+
+def _with_first_types(stored: Type, stream: Stream, destination: AppendedFiles) -> Type:
+    """Records that stay as they are, with their declared types, keep a field without one."""
+    own = settle(stream.schema, profile_stream(stream, Epoch()), destination.limits())
+    typed, part = with_first_types(stored, own), destination.stored
+    assert part and part.stream
+    if part.is_rewritten or part.stream.schema.is_loose:
+        return typed
+    for path, leaf in leaves(stored):
+        new = (type_at(typed, path) or leaf).element
+        if leaf.element.logical == NULL != new.logical:
+            cause = f"it has no type yet; rewrite the stored records with --cast {path}={new} first"
+            raise TypeConflictError(cause, file=part.name, field=path)
+    return stored
 
 
 def _closed(schema: Type) -> Type:

@@ -3,6 +3,7 @@
 import random
 import re
 from collections import defaultdict
+from importlib.util import find_spec
 from itertools import product
 from pathlib import Path
 
@@ -25,11 +26,13 @@ from support.typed_columns import (
 from support.workdir import ok, run
 
 ARROW_TYPES = [*ARROW_LEAVES, *ARROW_NESTED]
-SUFFIXES = [
-    format.suffixes[0]
+LIBRARIES = {"arrayrecord": "array_record"}
+FORMATS = [
+    format
     for format in registry.FORMATS.values()
-    if format.writable and format.suffixes
+    if format.writable and format.suffixes and find_spec(LIBRARIES.get(format.name, "dscli"))
 ]
+SUFFIXES = [format.suffixes[0] for format in FORMATS if not format.one_field]
 
 
 def save(table, path):
@@ -126,7 +129,7 @@ def accepted(kind, columns, suffix):
         result = run("concat", "few" + kind.suffix, "-o", "out" + suffix, "--force")
         if not result.code:
             break
-        assert result.code == 4, result.stderr
+        assert result.code == 4 and "field '" in result.stderr, (suffix, result.stderr)
         del columns[re.search(r"field '(\w+)", result.stderr)[1]]
     return list(columns)
 
@@ -177,3 +180,19 @@ def send(kind, columns, pairs):
         convert("first" + first, "second" + second, "schema.json")
         convert("second" + second, back, "schema.json")
         assert kind.load(back) == expected, (first, second)
+
+
+@pytest.mark.parametrize(
+    "format", [each for each in FORMATS if each.one_field], ids=lambda each: each.name
+)
+def test_a_format_of_one_list_keeps_its_numbers_or_refuses(format):
+    """It has no place for a type, so a time is its count."""
+    rng, output, kept = random.Random(0), "b" + format.suffixes[0], 0
+    for stored in ARROW_LEAVES:
+        items = random_column(rng, stored, nulls=False)
+        save(pa.table({"tokens": pa.ListArray.from_arrays([0, 2, ROWS], items)}), "a.arrow")
+        if not (code := run("concat", "a.arrow", "-o", output, "--force").code):
+            assert ok("concat", output).text == ok("concat", "a.arrow").text, stored
+            kept += 1
+        assert code in (0, 4), stored
+    assert kept

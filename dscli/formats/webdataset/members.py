@@ -7,12 +7,13 @@ from functools import partial
 from dscli import kernel
 from dscli.kernel import IDENTITY, Converter
 from dscli.runtime.errors import TypeConflictError
+from dscli.schema.conversions import from_nat
 from dscli.schema.nodes import conformer, plain_node
 from dscli.schema.types import BARE_NAME, COMPLEX, INTEGERS, NUMERIC, TEXT, Type, struct
 from dscli.stream.codec import Codec
 
 KEY = "__key__"
-RAW_MEMBERS = Codec("members", lambda wanted: IDENTITY, "raw")
+RAW_MEMBERS = Codec("tar members", lambda wanted: IDENTITY, "raw")
 
 _HINT = "member"
 """On each field of a sidecar's type: its member's name after the key."""
@@ -34,7 +35,7 @@ def _decoder(stored: Type | None, wanted: Sequence[str]) -> Converter:
         return kernel.decode_members()
     record, is_bare = _as_record(stored), stored.kind != "struct"
     decode = kernel.decode_named_members(plain_node(record), _members(record), is_bare)
-    return decode.then(conformer(stored, "adopt"))
+    return decode.then(conformer(stored, "adopt")).then(from_nat(stored))
 
 
 def member_encoder(stored: Type) -> Converter:

@@ -88,6 +88,14 @@ def test_a_split_may_be_unlabelled_and_one_other_folder_makes_all_of_them_classe
     assert "--split selects from" in inline("count p --split train", code=2).stderr
 
 
+def test_near_misses_name_the_way(inline):
+    write_photos("p", "cat/2.jpg dog/1.jpg")
+    assert "no label; to have it, name p" in inline("count p/cat p/dog/").stderr
+    assert "did you mean 'label'" in inline("count p --fields lable", code=2).stderr
+    assert "did you mean 'images'" in inline("count p --from image", code=2).stderr
+    assert "--from images" in inline("count p/cat/2.jpg", code=3).stderr
+
+
 def test_folders_of_other_classes_do_not_mix(inline):
     write_photos(".", "a/cat/1.jpg b/dog/1.jpg")
     assert "[cat] in a but [dog] in b" in inline("concat a b", code=4).stderr

@@ -62,6 +62,8 @@ def folder_slices(folder: str, search: Search) -> list[FileSlice] | None:
     if options.label_from_folder or (is_images and not metadata):
         labels = _labels(folder, survey, chosen, search)
     _remark(folder, survey, has_splits, search)
+    if is_images and not (labels or metadata):
+        _remark_on_siblings(folder, search)
 
     unread = tuple(f"{part.top}/" for part in parts.values() if part not in chosen)
     tree = Tree(
@@ -146,6 +148,15 @@ def _remark(folder: str, survey: Survey, has_splits: bool, search: Search) -> No
         search.warn(f"{name}: left out what lies in no split: {survey.unclassed['']}")
     if survey.misencoded.count:
         search.warn(f"{name}: a name that is not UTF-8 gets escapes in path: {survey.misencoded}")
+
+
+def _remark_on_siblings(folder: str, search: Search) -> None:
+    """For photos/*, which a shell turns into the class folders."""
+    parent = shown(os.path.dirname(folder.rstrip("/"))) or "."
+    siblings = search.loaded.setdefault(f"{parent}/*", set())
+    siblings.add(folder)
+    if len(siblings) == 2:
+        search.note(f"folders that are named one by one give no label; to have it, name {parent}")
 
 
 def _input(tree: Tree, part: _Part) -> DataFile:

@@ -16,6 +16,7 @@ from dscli.layouts.tree.names import as_text, is_metadata, is_named_as_data, is_
 from dscli.runtime.errors import DscliError
 from dscli.runtime.origins import translate_errors
 from dscli.runtime.settings import Settings
+from dscli.runtime.urls import is_url
 from dscli.storage.base import Entry
 from dscli.storage.source import Source
 from dscli.storage.tree import walk
@@ -83,16 +84,14 @@ def is_read_as_data(folder: str, listed: Sequence[Entry], search: Search) -> boo
     """Whether the files that stand directly in it are its data, whatever lies below them."""
     if not (files := data_files(listed)):
         return False
-    if any(is_named_as_data(entry.path) for entry in files):
-        formats = filter(None, (format_of_name(entry.path) for entry in files))
-        may_describe_images = all(format.is_text for format in formats)
-    elif any(kind_of_name(each.path) or each.path.lower().endswith(".csv") for each in files):
+    if not any(is_named_as_data(entry.path) for entry in files) and (
+        any(kind_of_name(each.path) or each.path.lower().endswith(".csv") for each in files)
+        or not all(_has_records(entry, search.settings) for entry in files[:_TRIED_FILES])
+    ):
         return False
-    elif all(_has_records(entry, search.settings) for entry in files[:_TRIED_FILES]):
-        may_describe_images = True
-    else:
-        return False
-    if may_describe_images and _has_images_below(folder, listed):
+    # A look into a bucket lists all of it.
+    is_worth_a_look = not is_url(folder) or any(is_metadata(entry.path) for entry in files)
+    if is_worth_a_look and _has_images_below(folder, listed):
         what = os.path.basename(files[0].path) if len(files) == 1 else "its data files"
         search.note(f"{folder}: reading {what} alone; --from images reads the images below it")
     return True

@@ -21,8 +21,8 @@ _IMPOSTORS = {
     b"\x89hdf\r\n": "an HDF5 file",
     b"\x04\x22m\x18": "lz4 data; pipe it through lz4 -dc",
     b"obj\x01": "an Avro file",
-    b"\x89png": "a PNG image",
-    b"\xff\xd8\xff": "a JPEG image",
+    b"\x89png": "a PNG image; --from images reads it",
+    b"\xff\xd8\xff": "a JPEG image; --from images reads it",
     **dict.fromkeys(
         [b"\x80" + start for start in b"\2c \2} \2] \3c \3} \3] \4\x95 \5\x95".split()],
         "a pickle, which dscli never loads",

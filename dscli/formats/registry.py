@@ -50,13 +50,13 @@ def registered() -> tuple[Format, ...]:
     return tuple(format for format in FORMATS.values() if format not in _BUILT_IN)
 
 
-def parse_format(text: str, option: str) -> tuple[Format, str]:
-    """Reads `tfrecord:raw` as a format and its variant."""
+def parse_format(text: str, option: str, others: Iterable[str] = ()) -> tuple[Format, str]:
+    """Reads `tfrecord:raw` as a format and its variant. A message may suggest the `others` too."""
     name, _, variant = text.lower().partition(":")
     format = FORMATS.get(name) or format_of_name(f"file.{name}")
     if not format or (variant and not format.has_variant(variant)):
         known = [*FORMATS, *(f"{f.name}:{kind}" for f in FORMATS.values() for kind in f.variants)]
-        raise UsageError(f"{option} '{text}' is not a format{suggestion(text, known)}")
+        raise UsageError(f"{option} '{text}' is not a format{suggestion(text, [*known, *others])}")
     return format, variant
 
 

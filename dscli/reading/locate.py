@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from dscli.formats.registry import FORMATS, format_of_name
+from dscli.formats.registry import FORMATS, format_of_name, parse_format
 from dscli.layouts.committed import committed
 from dscli.layouts.files.finding import by_first_files, picked, whole_sets
 from dscli.layouts.files.sidecar import is_sidecar
@@ -175,6 +175,10 @@ def _folder(folder: str, search: Search) -> list[FileSlice]:
     for layout in LAYOUTS:
         if (slices := layout.find(folder, listed, search)) is not None:
             return slices
+    if search.options.format:
+        parse_format(
+            search.options.format, "--from", [n for each in LAYOUTS for n in each.chosen_by]
+        )
     advice = f"; for those in its subfolders, use '{os.path.join(folder, '**')}'"
     advice += ", or --from images or files for a record from each file"
     has_folders = any(entry.kind == "folder" for entry in listed)

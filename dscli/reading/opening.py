@@ -64,8 +64,8 @@ class OpenFile(NamedTuple):
         """Without the `check`, a slice runs to its file's real end unless it is `capped`."""
         context = ReadContext(self.source, self.header, self.info.source, chunk_size, keep)
         declared = self.file.declared
-        records = range(wanted.skip, wanted.skip + (wanted.take or 0))
-        if declared and (part := self.format.read_part(context, records)):
+        rest = range(wanted.skip, declared.count if declared else 0)
+        if declared and (part := self.format.read_part(context, rest[: wanted.take])):
             with closing(part):
                 for rows in part:
                     yield from rows_before_error(self.convert, rows)

@@ -118,6 +118,7 @@ BAD = {
 }
 
 
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 @pytest.mark.parametrize("name", BAD)
 def test_a_bad_image_is_named_or_left_out(inline, name):
     content, cause = BAD[name]
@@ -135,6 +136,11 @@ def test_a_bad_image_is_named_or_left_out(inline, name):
     result = inline("resize p --size 8 --skip-bad")
     assert [record["path"] for record in result.records] == ["1.jpg", "3.png"]
     assert "left out 1 bad image: p/2.jpg" in result.stderr
+
+
+def test_pillow_adds_nothing_to_the_error(cli):
+    write_files("p", {"1.png": BAD["large"][0]})
+    assert len(cli("resize p --size 8", code=3).stderr.splitlines()) == 1
 
 
 def test_a_result_past_the_limit_is_refused(inline):

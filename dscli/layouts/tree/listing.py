@@ -39,6 +39,11 @@ def sorted_by_path(batches: Iterable[tuple[Sequence[bytes], Rows]], settings: Se
     return sorted_rows((keyed(*batch) for batch in batches), settings, memory)
 
 
+def in_blocks(batches: Iterable[Rows]) -> Iterator[Rows]:
+    """So that few rows are Python objects at once."""
+    return (rows[at : at + BLOCK] for rows in batches for at in range(0, len(rows), BLOCK))
+
+
 def path_of(key: bytes) -> bytes:
     return key.rpartition(b"\0")[2]
 
@@ -53,12 +58,8 @@ class Listing:
         self._blocks: list[bytes] = []
         blocks = _blocks(map(os.fsencode, paths))
         batches = ((names, kernel.from_python([{}] * len(names))) for names in blocks)
-        keys = (
-            key
-            for rows in sorted_by_path(batches, settings)
-            for start in range(0, len(rows), BLOCK)
-            for key in keys_in(rows[start : start + BLOCK])
-        )
+        in_order = in_blocks(sorted_by_path(batches, settings))
+        keys = (key for rows in in_order for key in keys_in(rows))
         for names in _blocks(map(path_of, keys)):
             self._blocks.append(zlib.compress(b"\0".join(names), 1))
             self.count += len(names)

@@ -14,9 +14,9 @@ from dscli.formats.detection import identify
 from dscli.formats.registry import format_of_name
 from dscli.kernel import Origin, Rows
 from dscli.layouts.tree.listing import (
-    BLOCK,
     ORDER,
     Listing,
+    in_blocks,
     keys_in,
     order_key,
     path_of,
@@ -86,14 +86,14 @@ class Metadata:
         named = (batch for file in self._files for batch in self._named_rows(file, unread))
         last: tuple[bytes, Origin] | None = None
         with translate_errors(), closing(sorted_by_path(named, self._settings)) as batches:
-            for rows in batches:
+            for rows in in_blocks(batches):
                 cuts: list[int] = []
                 for at, key in enumerate(keys_in(rows)):
                     position, image = next(images, (-1, b""))
                     if image != (path := path_of(key)):
                         raise self._mismatch(key, rows.origin(at), image, last)
                     last = path, rows.origin(at)
-                    if not cuts or position != self._starts[-1] + at - cuts[-1] or at % BLOCK == 0:
+                    if not cuts or position != self._starts[-1] + at - cuts[-1]:
                         cuts.append(at)
                         self._starts.append(position)
                 for start, stop in zip(cuts, [*cuts[1:], len(rows)], strict=False):
@@ -119,7 +119,7 @@ class Metadata:
             convert = convert.then(conformer(self._stored, "adopt", source=own))
         probe = kernel.keep_fields([_KEY, *self._taken])
         with closing(file.format.read(ReadContext(file.source, file.header, number))) as batches:
-            for rows in map(convert, batches):
+            for rows in map(convert, in_blocks(batches)):
                 paths = [
                     self._path_in(record, file, rows.origin(at))
                     for at, record in enumerate(kernel.to_python(probe(rows)))

@@ -44,12 +44,15 @@ def wide_encoding(head: bytes) -> str | None:
     return found if alternates or found in ("utf-16", "utf-32") else None
 
 
-def encoding_of(source: Source, told: str | None = None) -> str:
+def marked_encoding(head: bytes, told: str | None) -> str:
     """A byte-order mark outranks what is `told`, which may be meant for other inputs."""
-    head = source.head(1)
-    head = head if head.endswith(b"\n") else source.head(4)
     is_marked = head.startswith(codecs.BOM_UTF8)
     return wide_encoding(head) or (not is_marked and told) or "utf-8-sig"
+
+
+def encoding_of(source: Source, told: str | None) -> str:
+    head = source.head(1)
+    return marked_encoding(head if head.endswith(b"\n") else source.head(4), told)
 
 
 def as_utf8(chunks: Iterable[bytes], encoding: str) -> Iterator[bytes]:
@@ -70,9 +73,9 @@ def as_utf8(chunks: Iterable[bytes], encoding: str) -> Iterator[bytes]:
         yield text
 
 
-def placed(error: DataError, source: Source, line: int) -> DataError:
+def placed(error: DataError, file: str, line: int) -> DataError:
     """For an error from `as_utf8` or its chunks, in a format that has --encoding."""
-    error.file, error.place = source.name, f"line {line}"
+    error.file, error.place = file, f"line {line}"
     if isinstance(error, DecodingError):
         error.cause += "; name its encoding, as in --encoding cp1252"
     return error

@@ -2,7 +2,7 @@
 
 import os
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterable
 
 from dscli import kernel
 from dscli.formats.base import EncodeOptions, Encoding, FileHeader, Format, OpenOptions, ReadContext
@@ -17,6 +17,7 @@ from dscli.stream.codec import VALUES, Codec
 from dscli.stream.stream import Batches, Stream
 
 _STRING = Type("string")
+FILE_TYPE = struct({"path": _STRING, "text": _STRING})
 _LINES = Codec(
     "text",
     lambda wanted: (
@@ -36,13 +37,11 @@ class Text(Format):
     def describe(self, source: Source, options: OpenOptions) -> FileHeader:
         encoding = encoding_of(source, options.own.encoding)
         if options.variant:
-            schema = struct({"path": _STRING, "text": _STRING})
-            return FileHeader(VALUES, schema, options.variant, records=1, detail=encoding)
+            return FileHeader(VALUES, FILE_TYPE, options.variant, records=1, detail=encoding)
         return FileHeader(_LINES, struct({"text": _STRING}), detail=encoding)
 
     def read(self, context: ReadContext) -> Batches:
-        texts = as_utf8(context.chunks(), context.header.detail)
-        return (_whole if context.header.variant else _lines)(texts, context)
+        return (_whole if context.header.variant else _lines)(context)
 
     def foreign_form(self, header: FileHeader) -> str | None:
         return None if header.detail.startswith("utf-8") else f"in {header.detail.upper()}"
@@ -63,7 +62,7 @@ def count_lines(text: bytes | bytearray) -> int:
     return text.count(b"\n") + text.count(b"\r") - text.count(b"\r\n")
 
 
-def _lines(texts: Iterator[bytes], context: ReadContext) -> Batches:
+def _lines(context: ReadContext) -> Batches:
     settings, count, held, after_cr = context.source.settings, 0, bytearray(), False
 
     def rows_of(lines: list[bytes]) -> Rows:
@@ -71,15 +70,14 @@ def _lines(texts: Iterator[bytes], context: ReadContext) -> Batches:
         return kernel.at_lines(kernel.rows_from_list(lines, context.number, count), numbers)
 
     try:
-        for text in filter(None, texts):
+        for text in filter(None, as_utf8(context.chunks(), context.header.detail)):
             text, after_cr = text.removeprefix(b"\n" * after_cr), text.endswith(b"\r")
             end = max(text.rfind(b"\n"), text.rfind(b"\r")) + 1
             lines = (bytes(held) + text[:end]).splitlines() if end else []
             if len(held) + end > settings.max_record_size:
                 sizes = (len(line) > settings.max_record_size for line in lines)
-                if (
-                    sound := next((at for at, over in enumerate(sizes) if over), -1)
-                ) >= 0 or not end:
+                sound = next((at for at, over in enumerate(sizes) if over), -1)
+                if sound >= 0 or not end:
                     if sound > 0:
                         yield rows_of(lines[:sound])
                         count += sound
@@ -92,21 +90,27 @@ def _lines(texts: Iterator[bytes], context: ReadContext) -> Batches:
         if len(held) > settings.max_record_size:
             raise too_large("the line", settings)
     except DataError as error:
-        raise placed(error, context.source, count + 1) from None
+        raise placed(error, context.source.name, count + 1) from None
     if held:
         yield rows_of([bytes(held)])
 
 
-def _whole(texts: Iterator[bytes], context: ReadContext) -> Batches:
-    source, held = context.source, bytearray()
+def whole_text(chunks: Iterable[bytes], encoding: str, file: str, settings: Settings) -> bytes:
+    """In UTF-8."""
+    held = bytearray()
     try:
-        for text in texts:
+        for text in as_utf8(chunks, encoding):
             held += text
-            if len(held) > source.settings.max_record_size:
-                raise too_large("the file", source.settings)
+            if len(held) > settings.max_record_size:
+                raise too_large("the file", settings)
     except DataError as error:
-        raise placed(error, source, count_lines(held) + 1) from None
+        raise placed(error, file, count_lines(held) + 1) from None
+    return bytes(held)
+
+
+def _whole(context: ReadContext) -> Batches:
+    source = context.source
+    text = whole_text(context.chunks(), context.header.detail, source.name, source.settings)
     path = os.fsencode(source.name).decode(errors="backslashreplace")
     origin = kernel.at_lines(kernel.rows_from_list([b""], context.number), array("q", [1]))
-    record = kernel.from_python([{"path": path, "text": held.decode()}], origin)
-    yield conformer(context.header.schema)(record)
+    yield conformer(FILE_TYPE)(kernel.from_python([{"path": path, "text": text.decode()}], origin))

@@ -495,6 +495,11 @@ class KeyTable:
 def at_lines(rows: Rows, lines: Buffer) -> Rows:
     """The same rows, with these int64 line numbers in their origins."""
 
+def csv_rows(
+    text: Buffer, line: int, delimiter: str, quote: str, strict: bool, last: bool
+) -> tuple[bytes, bytes, int]:
+    """The int64 bounds of the whole rows, their lines, and the line of a stray quote or 0."""
+
 def print_csv(type: Node, delimiter: str, guard: bool) -> Converter:
     """With `guard`, text that a spreadsheet would run is quoted behind an apostrophe."""
 

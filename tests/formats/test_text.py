@@ -84,3 +84,26 @@ def test_one_text_field_is_written_a_line_each(inline):
         inline.jsonl("in.jsonl", [{"t": value}])
         assert "line end" in inline("concat in.jsonl --to text -o b.txt", code=4).stderr
         assert not Path("b.txt").exists()
+
+
+def test_a_folder_is_taken_whole_at_any_depth(inline):
+    files = {
+        "README.md": b"read\n",
+        "a/2.txt": "é".encode("utf-16"),
+        "a/10.txt.xz": lzma.compress("\ufeffü".encode()),
+        "b/c/d": b"",
+        ".git/x": b"\xff",
+    }
+    for path, content in files.items():
+        Path("d", path).parent.mkdir(parents=True, exist_ok=True)
+        Path("d", path).write_bytes(content)
+    pairs = zip(files, ["read\n", "é", "ü", ""], strict=False)
+    expected = [{"path": path, "text": text} for path, text in pairs]
+    assert inline("concat d --from text:file").records == expected
+    assert list(dscli.read("d", format="text:file")) == expected
+    assert inline("concat d --from text:file --worker 1/2").records == expected[1::2]
+    Path("d/b/e.txt").write_bytes(b"x\n\xe9")
+    result = inline("concat d --from text:file", code=3)
+    assert result.records == expected and "d/b/e.txt: line 2: not valid UTF-8" in result.stderr
+    assert inline("concat d --from text:file --encoding cp1252").records[-1]["text"] == "x\né"
+    assert inline("concat d --from text:file --fields path").records[-1] == {"path": "b/e.txt"}

@@ -13,14 +13,15 @@ import pyarrow as pa
 import pyarrow.csv as pa_csv
 from numpy.typing import NDArray
 
+from dscli import kernel
 from dscli.formats.csv.dialect import Dialect
 from dscli.formats.decoding import placed
-from dscli.formats.text import too_large
+from dscli.formats.text import count_lines, too_large
 from dscli.runtime.errors import DataError
 from dscli.runtime.text import counted, shortened
 from dscli.storage.source import Source
 
-_LF, _CR = b"\n\r"
+_ADVICE = "; --quote none reads quotes as text"
 Positions = NDArray[np.int64]
 
 
@@ -69,33 +70,32 @@ def blocks(
     settings, line, held, wanted = source.settings, 1, b"", 0
     limit = settings.max_record_size
 
+    def rows_in(text: bytes, quote: str | None, last: bool) -> tuple[Positions, Positions, int]:
+        found = kernel.csv_rows(text, line, dialect.delimiter, quote or "", dialect.strict, last)
+        return np.frombuffer(found[0], np.int64), np.frombuffer(found[1], np.int64), found[2]
+
     def cut(text: bytes, last: bool) -> Generator[Block, None, bytes]:
+        """Gives what is left of an unfinished row."""
         nonlocal line
-        data = np.frombuffer(text, np.uint8)
-        ends = _line_ends(text, data, last)
-        if (skipped := min(dialect.skip + 1 - line, len(ends))) > 0:
-            line += skipped
-            return (yield from cut(text[ends[skipped - 1] + 1 :], last))
         if line <= dialect.skip:
-            return text
-        is_quoted, stray = _quoted(text, data, ends, dialect)
-        closing = np.flatnonzero(~is_quoted & (ends < stray))
-        lines = line + np.append(0, closing + 1)
-        block = Block(data, np.append(0, ends[closing] + 1), lines[:-1])
-        over = np.flatnonzero(np.diff(block.bounds, append=len(text)) > limit + 2)
-        if sound := int(over[0]) if len(over) else len(closing):
-            yield block.head(sound)
-        line, rest = int(lines[sound]), text[block.bounds[sound] :]
-        advice = "; --quote none reads quotes as text"
-        if stray < len(text) and sound == len(closing):
-            found = int(lines[0] + np.searchsorted(ends, stray))
-            where = f", on line {found}" * (found > line)
-            raise RowError.at(line, f"a quote is not closed, or text follows it{where}{advice}")
+            bounds, _, _ = rows_in(text, None, last)
+            skipped = min(dialect.skip + 1 - line, len(bounds) - 1)
+            line, text = line + skipped, text[bounds[skipped] :]
+            if line <= dialect.skip:
+                return text
+        bounds, lines, stray = rows_in(text, dialect.quote, last)
+        over = np.flatnonzero(
+            np.diff(bounds, append=bounds[-1] if stray else len(text)) > limit + 2
+        )
+        if sound := int(over[0]) if len(over) else len(bounds) - 1:
+            yield Block(np.frombuffer(text, np.uint8), bounds, lines).head(sound)
+        line = int(lines[sound])
         if len(over):
             raise too_large("the row (or a quote that never closes)", settings)
-        if last and rest:
-            raise RowError.at(line, f"a quote never closes{advice}")
-        return rest
+        if stray:
+            where = f", on line {stray}" * (stray > line)
+            raise RowError.at(line, f"a quote is not closed, or text follows it{where}{_ADVICE}")
+        return text[bounds[sound] :]
 
     waiting: list[bytes] = []
     try:
@@ -109,52 +109,18 @@ def blocks(
                     wanted = min(len(held), limit - len(held))
         except DataError:
             if held or waiting:  # the text itself has failed, below these rows
-                held = yield from cut(b"".join([held, *waiting]) + b" ", last=False)
-                line += len(_line_ends(held, np.frombuffer(held, np.uint8), last=True))
+                held = yield from cut(b"".join([held, *waiting]), last=True)
+                line += count_lines(held)
             raise
         if text := b"".join([held, *waiting]):
-            yield from cut(text if text.endswith((b"\n", b"\r")) else text + b"\n", last=True)
+            ended = text if text.endswith((b"\n", b"\r")) else text + b"\n"
+            if (yield from cut(ended, last=True)):
+                raise RowError.at(line, f"a quote never closes{_ADVICE}")
     except RowError as error:
         error.file = source.name
         raise
     except DataError as error:
-        raise placed(error, source, line) from None
-
-
-def _line_ends(text: bytes, data: NDArray[np.uint8], last: bool) -> Positions:
-    """The last byte of each line. A CR at the very end may still be followed by its LF."""
-    ends = np.flatnonzero(data == _LF)
-    if b"\r" in text:
-        returns = np.flatnonzero((data if last else data[:-1]) == _CR)
-        if len(alone := returns[data.take(returns + 1, mode="clip") != _LF]):
-            return np.sort(np.concatenate([ends, alone]))
-    return ends
-
-
-def _quoted(
-    text: bytes, data: NDArray[np.uint8], ends: Positions, dialect: Dialect
-) -> tuple[NDArray[np.bool_], int]:
-    """Which line ends lie within quotes, and the first quote that is out of place, if any."""
-    if not dialect.quote or dialect.quote.encode() not in text:
-        return np.zeros(len(ends), bool), len(text)
-    quotes = np.flatnonzero(data == ord(dialect.quote))
-    breaks = np.diff(quotes) != 1
-    firsts, lasts = quotes[np.append(True, breaks)], quotes[np.append(breaks, True)]
-    is_edge = _marks(dialect.delimiter + "\r\n")
-    opens_cell = is_edge[data[firsts - 1]] | (firsts == 0)
-    ends_cell = is_edge[data.take(lasts + 1, mode="clip")] | (lasts == len(text) - 1)
-    # An even run of quotes changes nothing. An odd one opens or closes if it could start a cell;
-    # if not, it closes or is plain text, and either way what follows it lies outside.
-    is_odd = (lasts - firsts) & 1 == 0
-    toggles = np.cumsum(is_odd & opens_cell)
-    since_outside = toggles - np.maximum.accumulate(toggles * (is_odd & ~opens_cell))
-    inside = np.append(False, since_outside & 1 == 1)
-    before, after = inside[:-1], inside[1:]
-    is_stray = (before | opens_cell) & ~after & ~ends_cell
-    if dialect.strict:
-        is_stray |= ~before & ~opens_cell
-    stray = int(firsts[is_stray.argmax()]) if is_stray.any() else len(text)
-    return inside[np.searchsorted(firsts, ends)], stray
+        raise placed(error, source.name, line) from None
 
 
 def _marks(letters: str) -> NDArray[np.bool_]:

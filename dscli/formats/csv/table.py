@@ -70,7 +70,7 @@ def open_table(source: Source, options: CsvReading, usual: str) -> Table:
     try:
         lines = head_lines(as_utf8(source.peek(), encoding), options.skip_rows or 0)
     except DataError as error:
-        raise placed(error, source, 1) from None
+        raise placed(error, source.name, 1) from None
 
     def table(options: CsvReading) -> Table:
         dialect = find_dialect(lines, options, usual)

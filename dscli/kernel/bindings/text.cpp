@@ -1,6 +1,7 @@
 // CSV and plain text.
 #include "bindings/python.hpp"
 #include "text/print.hpp"
+#include "text/rows.hpp"
 
 namespace dscli {
 namespace {
@@ -14,11 +15,24 @@ Rows at_lines(const Rows& rows, Borrowed lines) {
   });
 }
 
+auto csv_rows(Borrowed data, i64 line, std::string delimiter, std::string quote, bool strict,
+              bool last) {
+  CsvRows found;
+  const char between = delimiter.at(0);
+  without_gil([&] {
+    find_csv_rows(text_of(data.data, data.size), line, between, quote, strict, last, found);
+  });
+  return nb::typed<nb::tuple, nb::bytes, nb::bytes, int>(
+      nb::make_tuple(found.bounds.text(), found.lines.text(), found.stray_line));
+}
+
 }  // namespace
 
 DSCLI_COLD void bind_text(nb::module_& m) {
   m.def("at_lines", at_lines, "rows"_a, "lines"_a,
         "The same rows, with these int64 line numbers in their origins.");
+  m.def("csv_rows", csv_rows, "text"_a, "line"_a, "delimiter"_a, "quote"_a, "strict"_a, "last"_a,
+        "The int64 bounds of the whole rows, their lines, and the line of a stray quote or 0.");
   m.def("print_csv",
         converter(construct<CsvPrinter, NodePtr, std::string, bool>, Form::VALUES, Form::BYTES),
         "type"_a, "delimiter"_a, "guard"_a,

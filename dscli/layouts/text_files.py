@@ -1,0 +1,22 @@
+"""A folder under --from text:file, in which each file at any depth is one record."""
+
+from collections.abc import Sequence
+
+from dscli.layouts.base import Layout
+from dscli.layouts.search import Search
+from dscli.layouts.slices import FileSlice
+from dscli.storage.base import Entry
+
+
+class TextFiles(Layout):
+    title = "a folder of texts"
+
+    def find_unlisted(self, folder: str, search: Search) -> list[FileSlice] | None:
+        if search.layout_name != "text:file":
+            return None
+        from dscli.layouts.tree.texts import text_slices
+
+        return text_slices(folder, search)
+
+    def find(self, folder: str, listed: Sequence[Entry], search: Search) -> None:
+        return None

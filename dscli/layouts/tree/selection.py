@@ -78,7 +78,7 @@ def folder_slices(folder: str, search: Search) -> list[FileSlice] | None:
     files = {name: _input(tree, part) for name, part in parts.items() if part in chosen}
     if has_splits or (options.even_split and options.split is None):
         search.add_split_files(file.entry.path for file in files.values())
-    return [run for span in spans for run in _runs(files[span.split], span.start, span.stop)]
+    return [run for span in spans for run in runs_of(files[span.split], span.start, span.stop)]
 
 
 def picked_slices(entries: Sequence[Entry], search: Search) -> list[FileSlice]:
@@ -103,7 +103,7 @@ def picked_slices(entries: Sequence[Entry], search: Search) -> list[FileSlice]:
     access = {entry.path: entry.access for entry in entries if entry.access}
     tree = Tree("", listing, is_images, access=access)
     file = _input(tree, _Part(name, range(listing.count)))
-    return list(_runs(file, 0, listing.count))
+    return list(runs_of(file, 0, listing.count))
 
 
 def _splits(listing: Listing, survey: Survey) -> dict[str, _Part]:
@@ -166,7 +166,7 @@ def _input(tree: Tree, part: _Part) -> DataFile:
     return DataFile(Entry(path, "folder"), declared=declared, format=format)
 
 
-def _runs(file: DataFile, start: int, stop: int) -> Iterator[FileSlice]:
+def runs_of(file: DataFile, start: int, stop: int) -> Iterator[FileSlice]:
     runs = min(_MOST_RUNS, stop - start)
     cuts = [start + (stop - start) * run // runs for run in range(runs + 1)] if runs else []
     return (FileSlice(file, first, last - first) for first, last in pairwise(cuts))

@@ -190,7 +190,7 @@ def test_the_stored_types_win():
     do("cat -o t.npy --append", 4, json.dumps({**record, "a": [1, 2**15]}))
 
 
-@pytest.mark.parametrize("output", ["out/t.tfrecord", "out/t.parquet"])
+@pytest.mark.parametrize("output", ["out/t.tfrecord", "out/t.parquet", "out --tfds d"])
 @pytest.mark.parametrize("source", ["us.parquet", "us.tfrecord"])
 def test_times_take_the_stored_unit(output, source):
     do(f"cat -o {output} --cast t=timestamp[ms]", stdin='{"t": 1000}')

@@ -1,7 +1,7 @@
 """dscli: fast, exact reading and writing of TFRecord, NPY and JSONL datasets."""
 
 from dscli.api.dataset import Dataset
-from dscli.api.functions import check, read, recover, repair
+from dscli.api.functions import check, from_records, read, recover, repair
 from dscli.reading.config import ReadConfig
 from dscli.runtime.errors import (
     DataError,
@@ -28,6 +28,7 @@ __all__ = [
     "TypeConflictError",
     "UsageError",
     "check",
+    "from_records",
     "read",
     "recover",
     "repair",

@@ -51,9 +51,20 @@ def write_sales(path: Path) -> None:
             rows.writerow([f"2024-03-{day:02}", place, item, rng.integers(1, 10), price])
 
 
+def write_shops(path: Path) -> None:
+    """As a German spreadsheet saves a table."""
+    areas = {"02134": "81,5", "10001": "240", "60614": "132,25", "94110": "64"}
+    kinds = ("street", "mall", "mall", "outlet")
+    rows = (
+        f"{zip_};{kind};{area}" for (zip_, area), kind in zip(areas.items(), kinds, strict=True)
+    )
+    path.write_text("\n".join(["zip;shop;area", *rows, ""]))
+
+
 def main(folder: Path) -> None:
     write_photos(folder / "photos")
     write_sales(folder / "sales.csv")
+    write_shops(folder / "shops.csv")
     rng = np.random.default_rng(0)
     labels = rng.permutation(np.repeat(np.arange(4), [40, 30, 20, 10]))
     np.save(folder / "images.npy", np.stack([draw(SHAPES[label], rng) for label in labels]))

@@ -65,10 +65,12 @@ def test_there_is_no_circle():
     assert set(TopologicalSorter(IMPORTS).static_order()) >= set(MODULES)
 
 
-def test_only_the_command_line_draws():
+def test_only_the_command_line_and_one_report_draw():
     drawing = [
         module
         for module, names in IMPORTS.items()
         if any(name.startswith(("rich", "typer")) for name in names)
     ]
-    assert {package_of(module) for module in drawing} == {"cli"}
+    assert [each for each in drawing if package_of(each) != "cli"] == [
+        "dscli.reports.inspect.drawing"
+    ]

@@ -2,7 +2,10 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from importlib.util import find_spec
+from operator import index
+from typing import TYPE_CHECKING, Any, SupportsIndex
 
 from dscli.api.arguments import Names, Path, known_format_options, listed, path_text
 from dscli.executors.local import Executor, apply
@@ -23,6 +26,7 @@ if TYPE_CHECKING:
     from dscli.reports.check.findings import CheckReport
     from dscli.reports.count import Count
     from dscli.reports.diff import DiffReport
+    from dscli.reports.inspect.preview import Preview
     from dscli.reports.inspect.report import Inspection
     from dscli.reports.overlap import OverlapReport
 
@@ -40,9 +44,52 @@ class Dataset:
         count = "endless" if stream.endless else "unknown" if stream.count is None else stream.count
         return f"<dscli.Dataset files={len(stream.files)} records={count}>"
 
+    def _preview(self) -> "Preview":
+        from dscli.reports.inspect.preview import Preview, preview_of
+
+        if parts := self._executor.stream.parts:
+            return Preview(f"{self!r} in the parts {', '.join(part.name for part in parts)}", [])
+        return preview_of(self._stream, repr(self))
+
+    def _repr_html_(self) -> str:
+        return self._preview().to_html()
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(self._preview().to_text())
+
+    def __getitem__(self, where: SupportsIndex | slice | str) -> Any:
+        """A record, a slice as a dataset, or a part of a `split`.
+
+        Each call reads from the start; `indexed()` gives random access.
+        """
+        from dscli.operations.split import Split, one_part
+
+        if isinstance(where, str):
+            if not (isinstance(split := self.plan.operation, Split) and split.is_last):
+                raise UsageError(f"only a split has parts; select({where!r}) keeps a field")
+            plan = Plan(replace(split, only=where), self.plan.inputs)
+            return Dataset(Executor(plan, one_part(self._executor.stream, where)))
+        if isinstance(where, slice):
+            start, stop, step = (
+                where.start or 0,
+                where.stop,
+                1 if where.step is None else where.step,
+            )
+            require_positive("a slice's step", step)
+            if min(start, stop or 0) < 0:
+                start, stop, _ = where.indices(self.count(fast=True))
+            count = None if stop is None else len(range(start, stop, step))
+            return self.take(count, skip=int(start), step=int(step))
+        position = index(where) + (self.count(fast=True) if index(where) < 0 else 0)
+        for record in self.take(1, skip=position) if position >= 0 else ():
+            return record
+        raise IndexError(f"the dataset has no record {where}")
+
     def __getstate__(self) -> Plan:
         if self._executor.stream.live:
-            raise UsageError("a dataset that reads a pipe cannot be pickled; write it to a file")
+            raise UsageError(
+                "a dataset that reads a pipe or a generator cannot be pickled; write it to a file"
+            )
         return self.plan
 
     def __setstate__(self, plan: Plan) -> None:
@@ -52,6 +99,13 @@ class Dataset:
     def plan(self) -> Plan:
         """What it reads and does, as a value that can be compared and pickled."""
         return self._executor.plan
+
+    @property
+    def schema(self) -> dict[str, str]:
+        """Each field's type, as `inspect` finds it in the first 1,000 records."""
+        from dscli.reports.inspect.report import field_types
+
+        return field_types(self._stream)
 
     @property
     def _single(self) -> Executor:
@@ -279,11 +333,23 @@ class Dataset:
 
         return self.apply(Head(count))
 
-    def filter(self, where: str, *more: str) -> "Dataset":
-        """The records for which every expression is true."""
+    def filter(
+        self, where: str | Callable[[Any], Any], *more: str | Callable[[Any], Any]
+    ) -> "Dataset":
+        """The records for which every expression, or function, is true."""
         from dscli.operations.filter import Filter
 
-        return self.apply(Filter((where, *more)))
+        tests = (where, *more)
+        texts = tuple(each for each in tests if isinstance(each, str))
+        if len(texts) == len(tests):
+            return self.apply(Filter(texts))
+        if more:
+            return self.filter(where).filter(*more)
+        if not callable(where):
+            raise UsageError(f"filter needs an expression or a function, not {where!r:.40}")
+        from dscli.operations.predicate import Predicate
+
+        return self.apply(Predicate(where))
 
     def sample(
         self,
@@ -340,7 +406,7 @@ class Dataset:
     ) -> "Dataset":
         """Deals the records into parts, such as {"train": 90, "val": 10}.
 
-        All that can follow is `write`, to a path that holds `{split}` or to a TFDS folder.
+        Take one, as `["train"]`, or `write` all, to a path with `{split}` or to a TFDS folder.
         """
         from dscli.operations.split import Split, parts_of
 
@@ -469,6 +535,18 @@ class Dataset:
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         """Lets polars and DuckDB take a dataset as it is."""
         return self.to_arrow().__arrow_c_stream__(requested_schema)
+
+    def __arrow_array__(self, type: Any = None) -> "pyarrow.Array":
+        """Without it, `pyarrow.array` would take what has `__getitem__` to have a length."""
+        import pyarrow
+
+        return pyarrow.array(iter(self), type)
+
+    def to_pandas(self) -> Any:
+        """A DataFrame of all records. Integers beside nulls stay exact, as objects."""
+        if find_spec("pandas") is None:
+            raise UsageError("to_pandas needs pandas, which is not installed")
+        return self.to_arrow().read_all().to_pandas(integer_object_nulls=True)
 
     def as_tf_dataset(self) -> Any:
         """A `tf.data.Dataset` of the same records. It needs the extra `tensorflow`."""

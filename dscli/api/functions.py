@@ -70,6 +70,14 @@ def read(
     return Dataset(Executor(plan, build(plan)))
 
 
+def from_records(records: Any, *, settings: Settings | None = None) -> Dataset:
+    """A list or generator of records, a dict of arrays, or a table that exports an Arrow stream."""
+    from dscli.api.taking import records_from
+
+    plan = Plan(records_from(records, settings or Settings()))
+    return Dataset(Executor(plan, build(plan)))
+
+
 def check(
     inputs: Path | Iterable[Path],
     *,

@@ -14,7 +14,7 @@ from dscli.kernel import Rows
 from dscli.operations.apportion import apportion, apportion_table
 from dscli.operations.base import SEED, Operation
 from dscli.operations.hash_gaps import HashGaps
-from dscli.runtime.errors import ExpectationError, UsageError
+from dscli.runtime.errors import ExpectationError, UsageError, suggestion
 from dscli.runtime.options import option, parse_names
 from dscli.stream.fields import requiring_fields
 from dscli.stream.sorting import keyed, map_positioned, sorted_by_key, sorted_rows
@@ -74,8 +74,12 @@ class Split(Operation):
     consecutive: Annotated[
         bool, option("--consecutive", "The first records go to the first part, and so on.")
     ] = False
+    only: str | None = None
+    """The name of the one part that is wanted."""
 
-    is_last = True
+    @property
+    def is_last(self) -> bool:
+        return self.only is None
 
     @property
     def fields(self) -> tuple[str, ...]:
@@ -102,7 +106,21 @@ class Split(Operation):
                 return splitter.by_key(by, epoch)
             return splitter.stratified(stratify, epoch) if stratify else splitter.exact(epoch)
 
-        return stream.derive(source, count=stream.count, parts=tuple(map(Part, shares, counts)))
+        dealt = stream.derive(source, count=stream.count, parts=tuple(map(Part, shares, counts)))
+        return dealt if self.only is None else one_part(dealt, self.only)
+
+
+def one_part(dealt: Stream, name: str) -> Stream:
+    names = [part.name for part in dealt.parts]
+    if name not in names:
+        raise KeyError(f"there is no part '{name}'{suggestion(name, names)}")
+    number = names.index(name)
+
+    def source(epoch: Epoch) -> Batches:
+        with dealt.open(epoch) as batches:
+            yield from (own for rows in batches if (own := rows.of_part(number).copy()) or not rows)
+
+    return dealt.derive(source, count=dealt.parts[number].count, parts=())
 
 
 def _weights(pairs: Parts) -> dict[str, int]:

@@ -8,7 +8,7 @@ from dscli import kernel
 from dscli.kernel import Rows
 from dscli.reports.comparing import Comparer, Match, match_streams, name_of
 from dscli.runtime.origins import describe_origin, translate_errors
-from dscli.runtime.text import counted
+from dscli.runtime.text import counted, printable
 from dscli.runtime.threads import ordered_map
 from dscli.stream.stream import PAUSE, Batches, Stream
 
@@ -58,6 +58,12 @@ class DiffReport:
     @property
     def equal(self) -> bool:
         return not self.changed and not any(self.unmatched)
+
+    def __repr__(self) -> str:
+        return "\n".join([*self.lines(), printable(self.summary())])
+
+    def lines(self) -> list[str]:
+        return [printable(line) for each in self.differences for line in each.lines()]
 
     def summary(self) -> str:
         if self.equal:

@@ -1,6 +1,6 @@
 """Finds the records that two streams share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ from dscli.reports.comparing import Comparer, match_streams, name_of
 from dscli.reports.mismatch import why_none_match
 from dscli.runtime.errors import UsageError
 from dscli.runtime.origins import describe_origin
-from dscli.runtime.text import counted, shortened
+from dscli.runtime.text import counted, printable, shortened
 from dscli.schema.editing import renamed_type
 from dscli.schema.paths import choose
 from dscli.schema.profile import EMPTY_PROFILE
@@ -42,6 +42,13 @@ class OverlapReport:
     examples: list[SharedRecord]
     ngrams: int | None = None
     """If texts were matched by runs of so many words. `shared` then counts the right's records."""
+
+    def __repr__(self) -> str:
+        return "\n".join([*self.lines(), printable(self.summary())])
+
+    def lines(self) -> Iterator[str]:
+        for preview, first, second in self.examples:
+            yield from (printable(f"{first} and {second}"), f"  {printable(preview)}")
 
     def summary(self) -> str:
         noun = "value" if self.by else "record"

@@ -1,5 +1,6 @@
 """What a stream's values look like, path by path."""
 
+import dataclasses
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -48,7 +49,7 @@ class Profile:
     fields: dict[str, "Profile"]
     infinities: int = 0
     """`least`, `most` and `total` leave these out, and NaNs."""
-    squares: float = math.nan
+    squares: float = dataclasses.field(default=math.nan, compare=False, repr=False)
     """The sum of the squared distances from the mean. Profiles joined in Python lack it."""
 
     @staticmethod

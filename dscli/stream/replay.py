@@ -3,13 +3,15 @@
 import threading
 from contextlib import closing
 
+from dscli.runtime.errors import UsageError
+from dscli.runtime.settings import Settings
 from dscli.stream.spool import RowSpool
 from dscli.stream.stream import PAUSE, Batches, Epoch, Stream
 
 
 def made_once(stream: Stream) -> Stream:
     """A pass that may be replayed is kept in --tmp, and the next goes on from it."""
-    kept: dict[int, _Recording] = {}
+    kept: dict[int, Recording] = {}
 
     def source(epoch: Epoch) -> Batches:
         recording = kept.get(epoch.number)
@@ -18,7 +20,7 @@ def made_once(stream: Stream) -> Stream:
         elif epoch.replay:
             if not recording:
                 forget()
-                recording = kept[epoch.number] = _Recording(stream, epoch)
+                recording = kept[epoch.number] = Recording(stream.batches(epoch), stream.settings)
             yield from recording.read(keep=True)
         else:
             with closing(kept.pop(epoch.number)) as last:
@@ -32,11 +34,13 @@ def made_once(stream: Stream) -> Stream:
     return stream.derive(source, count=stream.count, recordings=(*stream.recordings, forget))
 
 
-class _Recording:
-    def __init__(self, stream: Stream, epoch: Epoch) -> None:
+class Recording:
+    """Batches that are drawn once, and can be read any number of times."""
+
+    def __init__(self, batches: Batches, settings: Settings) -> None:
         self.readers = 0
-        self._rest = stream.batches(epoch)
-        self._spool = RowSpool(stream.settings)
+        self._rest = batches
+        self._spool = RowSpool(settings)
         self._runs: list[range] = []
         self._error: Exception | None = None
         self._lock = threading.Lock()
@@ -60,6 +64,9 @@ class _Recording:
                             return
                         except Exception as error:
                             self._error = error
+                            raise
+                        except BaseException:  # the rest is gone, and must not pass for an end
+                            self._error = UsageError("this was interrupted; make the dataset anew")
                             raise
                 done += bool(rows)
                 yield rows or PAUSE

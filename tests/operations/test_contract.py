@@ -29,7 +29,12 @@ def only_id(record):
     return {"id": record["id"]}
 
 
-# A command line, and the same in Python. `ds` reads A, and `other` reads B.
+def is_odd(record):
+    return record["id"] % 2
+
+
+# A command line (or a number, if there is none), and the same in Python.
+# `ds` reads A, and `other` reads B.
 CASES = {
     "concat A": lambda ds, other: ds,
     "zip A C --shortest": lambda ds, other: ds.zip(dscli.read(Path.cwd() / "C"), shortest=True),
@@ -77,9 +82,11 @@ CASES = {
     "repair B": lambda ds, other: dscli.repair(other.plan.operation.paths[0]),
     "wrap A --under all": lambda ds, other: ds.apply(Wrap("all")),
     "map A --function builtins:dict": lambda ds, other: ds.map("builtins:dict"),
-    None: lambda ds, other: ds.map(only_id),
+    0: lambda ds, other: ds.map(only_id),
+    1: lambda ds, other: ds.filter(is_odd),
+    2: lambda ds, other: ds.split("a=3,b=1")["b"],
 }
-LINES = list(filter(None, CASES))
+LINES = [line for line in CASES if isinstance(line, str)]
 
 
 @pytest.fixture(autouse=True)
@@ -139,6 +146,7 @@ def test_every_operation_has_a_case():
         value for value in values if isinstance(value, type) and issubclass(value, Operation)
     }
     tested = {type(dataset(line).plan.operation) for line in CASES}
+    tested |= {type(dscli.from_records([]).plan.operation)}  # a leaf, like Read
     assert {each for each in classes if each.build is not Operation.build} <= tested
 
 

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 import dscli
-from dscli.cli.render.inspection import drawn
+from dscli.reports.inspect.drawing import drawn
 
 from support.workdir import DSCLI
 

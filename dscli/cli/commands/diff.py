@@ -4,7 +4,6 @@ from dscli.cli.stage import Stage
 from dscli.cli.terminal import print_line
 from dscli.runtime.errors import ExpectationError
 from dscli.runtime.options import option
-from dscli.runtime.text import printable
 
 
 def run(
@@ -28,8 +27,6 @@ def run(
     report = left.diff(right, unordered=unordered, limit=limit)
     stage.reporter.stop_drawing()
     if report.differences:
-        print_line(
-            "\n".join(printable(line) for each in report.differences for line in each.lines())
-        )
+        print_line("\n".join(report.lines()))
     if not report.equal:
         raise ExpectationError(report.summary())

@@ -62,7 +62,7 @@ def run(
     if as_json:
         print_line(_json_text(inspection.to_json()))
     elif not {"-", "/dev/stdout"} & set(outputs):
-        from dscli.cli.render.inspection import drawn
+        from dscli.reports.inspect.drawing import drawn
 
         print_line(drawn(inspection))
 

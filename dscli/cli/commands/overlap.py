@@ -44,7 +44,7 @@ def run(
     elif not report.shared:
         print_line(printable(report.summary()))
     else:
-        for preview, first, second in report.examples:
-            print_line(f"{printable(f'{first} and {second}')}\n  {printable(preview)}")
+        for line in report.lines():
+            print_line(line)
     if report.shared:
         raise ExpectationError(report.summary())

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from dscli.runtime.errors import DataError, DscliError
-from dscli.runtime.text import counted
+from dscli.runtime.text import counted, printable
 
 if TYPE_CHECKING:
     from dscli.reports.statistics.drift import FieldDrift
@@ -135,6 +135,9 @@ class CheckReport:
     @property
     def exit_code(self) -> int:
         return self.gravest.exit_code if self.gravest else 0
+
+    def __repr__(self) -> str:
+        return "\n".join(map(printable, [*map(str, self.causes), self.summary()]))
 
     def summary(self) -> str:
         read = f"{counted(self.records, 'record')} in {counted(len(self.files), 'file')}"

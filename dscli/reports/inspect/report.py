@@ -18,11 +18,12 @@ from dscli.reports.inspect.summaries import (
     Spread,
     summarise_fields,
 )
+from dscli.reports.inspect.text import type_name
 from dscli.schema.features import class_names, tfds_class
 from dscli.schema.field_table import table_entry, unique_paths
 from dscli.schema.settling import FormatLimits, settle
 from dscli.stream.codec import VALUES
-from dscli.stream.stream import Stream
+from dscli.stream.stream import Epoch, Stream
 
 _LONGEST_JSON_VALUE = 200
 
@@ -31,6 +32,11 @@ class Inspection(DatasetSummary):
     """What `Dataset.inspect` found. `to_json` gives it as `dscli inspect --json` prints it."""
 
     survey = property(lambda self: self.sample, doc="The name that version 0.1 gave `sample`.")
+
+    def __repr__(self) -> str:
+        from dscli.reports.inspect.drawing import drawn
+
+        return drawn(self, coloured=False)
 
     def to_json(self) -> dict[str, Any]:
         names = unique_paths(summary.field for summary in self.fields)
@@ -74,6 +80,15 @@ def inspect(stream: Stream, whole: bool, watch: Watcher | None = None) -> Inspec
         fields=list(summarise_fields(schema, sample, stream.codec)),
         sample=sample,
         codec=stream.codec,
+    )
+
+
+def field_types(stream: Stream) -> dict[str, str]:
+    """A pipe keeps what is read for this."""
+    replayed = stream.derive(lambda epoch: stream.batches(Epoch(replay=True)), count=stream.count)
+    fields = inspect(replayed, whole=False).fields
+    return dict(
+        zip(unique_paths(each.field for each in fields), map(type_name, fields), strict=True)
     )
 
 

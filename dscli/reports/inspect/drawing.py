@@ -41,13 +41,15 @@ _LISTED_FILES = 8
 _RECORD_LINES = 3
 
 
-def drawn(dataset: DatasetSummary) -> str:
+def drawn(dataset: DatasetSummary, coloured: bool = True) -> str:
     """The text for stdout, at its width and in the colours that it allows."""
-    console = Console()
+    console = Console(color_system="auto" if coloured else None)
     width = max(_NARROWEST, min(console.width, _WIDEST))
     sections = [
         _heading(dataset, width),
-        _fields(dataset, width, _SCREEN_FIELDS if console.is_terminal else None),
+        _fields(
+            dataset, width, _SCREEN_FIELDS if console.is_terminal or console.is_jupyter else None
+        ),
         _splits(dataset, width),
         _files(dataset, width),
         _records(dataset, width),

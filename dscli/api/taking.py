@@ -1,0 +1,128 @@
+"""Takes records from Python: lists, generators, arrays and Arrow streams."""
+
+from collections.abc import Iterable, Mapping, Sized
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from dscli import kernel
+from dscli.formats.numpy.dtypes import array_codec, type_of
+from dscli.kernel import Rows
+from dscli.operations.map.calls import Pace
+from dscli.operations.records import Records
+from dscli.runtime.errors import TypeConflictError, UsageError
+from dscli.runtime.origins import pass_untranslated, translate_errors
+from dscli.runtime.settings import BATCH_BYTES, Settings
+from dscli.schema.types import LOOSE, Type, struct
+from dscli.stream.python_values import packed
+from dscli.stream.replay import Recording
+from dscli.stream.stream import Batches, coalesced
+
+_ANYTHING = Type("loose")
+
+
+def records_from(data: Any, settings: Settings) -> Records:
+    """What has a length is copied now, so that changing it later changes no dataset."""
+    with translate_errors():
+        schema, batches = _typed_batches(data)
+        if not isinstance(data, Sized):
+            return Records(schema, settings, recording=Recording(batches, settings))
+        chunks = [(bytes(rows.packed()), len(rows)) for rows in coalesced(batches)]
+    return Records(schema, settings, tuple(each for each, _ in chunks), sum(n for _, n in chunks))
+
+
+def _typed_batches(data: Any) -> tuple[Type, Batches]:
+    if hasattr(data, "columns") and hasattr(data, "__arrow_c_stream__"):
+        return _from_arrow(data)
+    if isinstance(data, Mapping) or hasattr(data, "__array__"):
+        schema, rows = _column(data, "")
+        return schema, _portions(rows)
+    if hasattr(data, "__arrow_c_stream__"):
+        return _from_arrow(data)
+    if isinstance(data, str | bytes) or not isinstance(data, Iterable):
+        raise UsageError(
+            "from_records takes records, a dict of arrays or an Arrow stream, "
+            f"not a {type(data).__name__}; dscli.read takes paths"
+        )
+    return _ANYTHING, _from_objects(data)
+
+
+def _portions(rows: Rows) -> Batches:
+    while rows:
+        count = max(1, rows[: 1 << 14].count_within(BATCH_BYTES))
+        yield rows[:count]
+        rows = rows[count:]
+
+
+def _from_arrow(data: Any) -> tuple[Type, Batches]:
+    import pyarrow as pa
+
+    from dscli.formats.arrow.columns import to_values
+    from dscli.formats.arrow.huggingface import types_with_features
+
+    try:
+        reader = pa.RecordBatchReader.from_stream(data)
+    except pa.ArrowException as error:
+        raise TypeConflictError(f"it gives no Arrow table: {error}") from error
+    records_type, columns_type = types_with_features(reader.schema)
+    return records_type, to_values(iter(reader), columns_type, 0)
+
+
+def _from_objects(records: Iterable[Any], path: str | None = None) -> Batches:
+    upcoming, pace, index = iter(records), Pace(), 0
+    while True:
+        made = []
+        with pass_untranslated():
+            for record in islice(upcoming, pace.size):
+                # Packed at once, since a generator may reuse what it has yielded.
+                made.append(_value(record, index, path))
+                index += 1
+        if not made:
+            return
+        rows = kernel.join_rows(made).copy()
+        pace.observe(len(rows), 0, rows.nbytes)
+        yield rows
+
+
+def _value(record: Any, index: int, path: str | None) -> Rows:
+    try:
+        return packed([record], kernel.rows_from_list([b""], 0, index))
+    except (TypeError, ValueError) as error:
+        raise TypeConflictError(str(error), place=f"record {index}", field=path) from None
+
+
+def _column(data: Any, path: str) -> tuple[Type, Rows]:
+    """The type and the values of an array, a list, or a dict of those."""
+    if isinstance(data, Mapping):
+        return _merged(data, path)
+    array = np.asarray(data) if hasattr(data, "__array__") else None
+    if (
+        isinstance(data, str | bytes)
+        or not isinstance(data, Sized)
+        or (array is not None and not array.ndim)
+    ):
+        cause = "from_records needs an array or a list here; put a single record in a list"
+        raise UsageError(cause, field=path or None)
+    if array is None or array.dtype.kind in "OT" or np.ma.is_masked(data):
+        items: Any = data.tolist() if hasattr(data, "tolist") else data
+        return LOOSE, kernel.join_rows(_from_objects(items, path or None))
+    shape = array.shape[1:]
+    width = array.itemsize * int(np.prod(shape))
+    rows = kernel.rows_from_fixed(array.tobytes(), width, len(array), 0, 0, 0)
+    return type_of(array.dtype, shape), array_codec(array.dtype, shape).decoder()(rows)
+
+
+def _merged(data: Mapping[Any, Any], path: str) -> tuple[Type, Rows]:
+    if not data or not all(isinstance(name, str) for name in data):
+        raise UsageError("from_records needs a dict with names for keys", field=path or None)
+    columns = {
+        name: _column(each, f"{path}/{name}" if path else name) for name, each in data.items()
+    }
+    lengths = {name: len(rows) for name, (_, rows) in columns.items()}
+    if len(set(lengths.values())) > 1:
+        found = ", ".join(f"{name} has {length}" for name, length in lengths.items())
+        raise UsageError(f"the arrays differ in length: {found}", field=path or None)
+    named = [kernel.nest_under(name)(rows) for name, (_, rows) in columns.items()]
+    rows = kernel.merge_records(list(columns))(kernel.bundle_across(named))
+    return struct({name: schema for name, (schema, _) in columns.items()}), rows

@@ -1,0 +1,48 @@
+"""`filter`, by a user's function."""
+
+from array import array
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from dscli import kernel
+from dscli.operations.base import Operation, Scope
+from dscli.operations.map.calls import Pace
+from dscli.runtime.origins import pass_untranslated
+from dscli.stream.python_values import records_in
+from dscli.stream.stream import Batches, Epoch, Stream, rows_before_error
+
+
+@dataclass(frozen=True)
+class Predicate(Operation):
+    """Keeps the records for which the function is true, byte for byte."""
+
+    function: Callable[[Any], Any]
+
+    name = "filter"
+    scope = Scope.PER_RECORD
+    is_costly = True
+
+    def build(self, stream: Stream) -> Stream:
+        decoder = stream.codec.decoder()
+
+        def passing(rows: kernel.Rows) -> Batches:
+            for values in rows_before_error(decoder, rows):
+                with pass_untranslated():
+                    kept = [at for at, each in enumerate(records_in(values)) if self.function(each)]
+                # An endless stream may have nothing more to give, and must not be waited for.
+                if kept or stream.endless:
+                    yield kernel.take_rows(rows, array("q", kept)).copy()
+
+        def source(epoch: Epoch) -> Batches:
+            pace = Pace()
+            with stream.open(epoch) as batches:
+                for rows in batches:
+                    if not rows:
+                        yield rows
+                    while rows:
+                        portion, rows = rows[: pace.size], rows[pace.size :]
+                        yield from passing(portion)
+                        pace.observe(len(portion), 0, 0)
+
+        return stream.derive(source)

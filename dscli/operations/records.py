@@ -1,0 +1,33 @@
+"""The leaf of a plan whose records come from Python, and not from files."""
+
+from dataclasses import dataclass, field
+
+from dscli.kernel import unpack_rows
+from dscli.operations.base import Operation
+from dscli.runtime.settings import Settings
+from dscli.schema.types import Type
+from dscli.stream.codec import VALUES
+from dscli.stream.replay import Recording
+from dscli.stream.stream import Batches, Epoch, Stream
+
+
+@dataclass(frozen=True)
+class Records(Operation):
+    schema: Type
+    settings: Settings
+    packed: tuple[bytes, ...] = field(default=(), repr=False)
+    """Batches of values, if they were all at hand."""
+    count: int | None = None
+    recording: Recording | None = None
+    """Else they are drawn when they are needed, and kept in --tmp for further passes."""
+
+    name = "from_records"
+
+    def build(self) -> Stream:
+        def source(epoch: Epoch) -> Batches:
+            yield from (
+                self.recording.read(keep=True) if self.recording else map(unpack_rows, self.packed)
+            )
+
+        is_live = self.recording is not None
+        return Stream(source, VALUES, self.schema, self.settings, count=self.count, live=is_live)

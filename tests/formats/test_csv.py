@@ -377,7 +377,7 @@ def test_types_come_back_with_the_sidecar(inline):
             "at": [datetime(2024, 1, 2, 3, 4, 5), None],
             "days": [[date(2024, 1, 2)], []],
             "cost": [Decimal("-1.50"), None],
-            "box": [{"w": 1, "in": {"s": "7"}}, None],
+            "box": [{"in": {"s": "7"}, "w": 1}, None],
             "x": pa.array([0.1, float("inf")], pa.float32()),
             "raw": [b"\xff", b'{"$b64":"QQ=="}'],
         }
@@ -385,8 +385,8 @@ def test_types_come_back_with_the_sidecar(inline):
     pq.write_table(table, "in.parquet")
     assert not inline("concat in.parquet -o a.csv").stderr
     assert parsed("a.csv")[:2] == [
-        ["at", "days", "cost", "box/w", "box/in/s", "x", "raw"],
-        ["2024-01-02T03:04:05", '["2024-01-02"]', "-1.50", "1", "7", "0.1", '{"$b64":"/w=="}'],
+        ["at", "days", "cost", "box/in/s", "box/w", "x", "raw"],
+        ["2024-01-02T03:04:05", '["2024-01-02"]', "-1.50", "7", "1", "0.1", '{"$b64":"/w=="}'],
     ]
     inline("concat a.csv -o out.parquet")
     assert pq.read_table("out.parquet").to_pylist() == table.to_pylist()
@@ -433,3 +433,9 @@ def test_numbers_keep_their_digits_and_late_values_still_settle(inline):
         inline.jsonl("in.jsonl", [*early, {**early[0], "x": late}])
         if not inline("concat in.jsonl -o b.csv --force", code=4 * (late == "a")).code:
             assert inline("take b.csv --skip 2000").records[0]["x"] == late
+
+
+def test_a_long_cell_may_stand_in_the_first_row():
+    long = "a, b " * 60_000
+    assert read(saved([[long, "x"]]), "--no-header").records == [{"c0": long, "c1": "x"}]
+    assert "line 1: the row is larger" in read(long, "--max-record-size", 999, code=3).stderr

@@ -67,6 +67,9 @@ _PATTERNS = {
 }
 _JSON_NUMBER = rf"-?({_SHORT}|{_WHOLE}(\.\d+{_POWER}?|{_POWER}))"
 _SPACES = " \t\u00a0"
+_KEYWORD = re.compile(
+    "|".join(_PATTERNS[sort] for sort in (Seen.BOOL, Seen.NULL_WORD, Seen.NOT_FINITE))
+)
 _GAP = "[ '\u00a0\u202f]"
 _SPACE_GROUPS = rf"-?{_GROUP}({_GAP}\d{{3}})+([.,]\d*)?"
 _NO_WORD = "|".join([*_PATTERNS.values(), r"[-+]?\d+|0[xX][0-9a-fA-F]+"])
@@ -115,7 +118,13 @@ def observe(columns: Sequence[pa.Array], known: Sequence[Seen], rules: Rules) ->
         seen | Seen.NULL if each.null_count else seen
         for each, seen in zip(columns, known, strict=True)
     ]
-    unsure = [at for at, seen in enumerate(known) if Seen.TEXT not in seen]
+    unsure = []
+    for at, seen in enumerate(known):
+        if Seen.TEXT not in seen:
+            if _starts_with_word(columns[at]):
+                found[at] |= Seen.TEXT | Seen.UNUSUAL
+            else:
+                unsure.append(at)
     usual = [at for at in unsure if known[at] in Seen.NULL | Seen.INTEGER | Seen.POINT]
     if are_plain([columns[at] for at in usual], rules):
         plain = set(usual)
@@ -130,6 +139,12 @@ def observe(columns: Sequence[pa.Array], known: Sequence[Seen], rules: Rules) ->
         elif column.null_count < len(column):
             found[at] |= Seen.POINT if b"." in _bytes_of(column) else Seen.INTEGER
     return found
+
+
+def _starts_with_word(column: pa.Array) -> bool:
+    """It spares most columns of text a dozen patterns, which pyarrow compiles at each use."""
+    cell = (len(column) and column[0].as_py()) or ""
+    return cell[:1].isalpha() and not _KEYWORD.fullmatch(cell.strip())
 
 
 def _bytes_of(column: pa.Array) -> bytes:
@@ -235,6 +250,8 @@ def parsed(
 
 def first_word(column: pa.Array, rules: Rules) -> tuple[int, bool] | None:
     """The first cell that is no number, code or null, and whether it stands among numbers."""
+    if _starts_with_word(column) and not re.search(rb"\d", _bytes_of(column)):
+        return 0, False
     cells = _with_point(_trimmed(column), rules.decimal)
     is_word = pc.invert(_matching(cells, _NO_WORD))
     if not len(words := column.filter(is_word)):

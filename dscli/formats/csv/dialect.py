@@ -9,7 +9,9 @@ from itertools import islice
 from typing import NamedTuple
 
 from dscli.formats.csv.options import CsvReading
+from dscli.formats.text import too_large
 from dscli.runtime.errors import DataError, UsageError
+from dscli.runtime.settings import Settings
 from dscli.runtime.text import counted
 
 HEAD_BYTES = 1 << 16
@@ -71,25 +73,30 @@ class _Table(NamedTuple):
         return sum(len(row.cells) == self.width for row in self.rows)
 
 
-def head_lines(texts: Iterable[bytes], skip: int = 0) -> list[str]:
+def head_lines(texts: Iterable[bytes], settings: Settings, skip: int = 0) -> list[str]:
     """The whole lines that start the text, with at least two below those to `skip`."""
     lines: list[bytes] = []
-    rest, size = b"", 0
+    rest, size = bytearray(), 0
     try:
         for text in texts:
-            *whole, rest = (rest + text).splitlines(keepends=True) or [b""]
+            rest += text
+            if b"\n" not in text and b"\r" not in text:
+                if len(rest) > settings.max_record_size + len(text):
+                    raise too_large("the row", settings)
+                continue
+            *whole, rest = rest.splitlines(keepends=True)
             for line in whole:
-                lines.append(line if len(lines) >= skip else b"\n")
+                lines.append(bytes(line) if len(lines) >= skip else b"\n")
                 size += len(line) * (len(lines) > skip)
                 if size >= HEAD_BYTES and len(lines) > skip + 1:
                     return [line.decode() for line in lines]
     except DataError:
         # Reading meets it again, once the rows above it have been given.
-        lines += [rest] * rest.endswith((b"\n", b"\r"))
+        lines += [bytes(s) for s in rest.splitlines(keepends=True) if s.endswith((b"\n", b"\r"))]
         if len(lines) <= skip:
             raise
-        rest = b""
-    return [line.decode() for line in (*lines, rest) if line]
+        rest.clear()
+    return [line.decode() for line in lines + bytes(rest).splitlines(keepends=True)]
 
 
 def find_dialect(lines: list[str], options: CsvReading, usual: str) -> Dialect:
@@ -142,6 +149,8 @@ def find_dialect(lines: list[str], options: CsvReading, usual: str) -> Dialect:
 def _rows(lines: list[str], skip: int, delimiter: str, quote: str | None) -> list[_Row]:
     """Those that are not blank. One that does not parse counts as a single cell."""
     text = "".join(lines[skip:]).replace("\0", "\ufffd")  # Python 3.10 refuses it
+    if len(text) > csv.field_size_limit():  # there is only the one for the whole process
+        csv.field_size_limit(min(len(text), 2**31 - 1))
     reader = csv.reader(
         io.StringIO(text, newline=""),
         delimiter=delimiter,

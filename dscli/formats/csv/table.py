@@ -68,7 +68,9 @@ class Table:
 def open_table(source: Source, options: CsvReading, usual: str) -> Table:
     encoding = encoding_of(source, options.encoding)
     try:
-        lines = head_lines(as_utf8(source.peek(), encoding), options.skip_rows or 0)
+        lines = head_lines(
+            as_utf8(source.peek(), encoding), source.settings, options.skip_rows or 0
+        )
     except DataError as error:
         raise placed(error, source.name, 1) from None
 

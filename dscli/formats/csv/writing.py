@@ -54,7 +54,7 @@ def encoding(stream: Stream, schema: Type, options: EncodeOptions, delimiter: st
     kinds = None if options.piped or not stream.settings.sidecar else _kinds(schema)
     return Encoding(
         stream.codec.decoder().then(convert),
-        partial(_CsvSink, header, dialect, kinds, guard),
+        partial(_CsvSink, stream.settings, header, dialect, kinds, guard),
         schema=schema.with_hints(**{GUARDED: "yes" if guard else None}),
         header_size=len(header),
         conclude=partial(_conclude, stream.settings),
@@ -101,6 +101,7 @@ class _CsvSink(PlainSink):
 
     def __init__(
         self,
+        settings: Settings,
         header: bytes,
         dialect: Dialect,
         kinds: list[str] | None,
@@ -112,7 +113,7 @@ class _CsvSink(PlainSink):
         self._dialect, self._kinds, self._guard = dialect, kinds, guard
         self._seen = [Seen.NOTHING] * len(dialect.names)
         self._head, self._header_size = bytearray(), len(header)
-        self._guarded = 0
+        self._settings, self._guarded = settings, 0
         self._blank_row = re.compile(rb"\n[ \t%b]*\r\n" % dialect.delimiter.encode())
         self._put(header)
 
@@ -149,7 +150,9 @@ class _CsvSink(PlainSink):
     def _has_plain_header(self) -> bool:
         dialect, head = self._dialect, bytes(self._head)
         try:
-            found = find_dialect(head_lines([head]), CsvReading(), dialect.delimiter)
+            found = find_dialect(
+                head_lines([head], self._settings), CsvReading(), dialect.delimiter
+            )
         except DscliError:
             return False
         is_json = len(dialect.names) == 1 and is_json_text([head])

@@ -439,3 +439,11 @@ def test_a_long_cell_may_stand_in_the_first_row():
     long = "a, b " * 60_000
     assert read(saved([[long, "x"]]), "--no-header").records == [{"c0": long, "c1": "x"}]
     assert "line 1: the row is larger" in read(long, "--max-record-size", 999, code=3).stderr
+
+
+def test_what_version_1_stored_still_opens():
+    stored = Path(__file__).parents[1] / "data" / "formats" / "csv-v1" / "t.csv"
+    assert ok("concat", stored).records == [
+        {"f": "=1", "zip": "10", "in": {"v": [1, 2]}, "raw": {"$b64": "/w=="}},
+        {"f": "'-", "zip": "", "in": {"v": []}, "raw": None},
+    ]

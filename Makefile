@@ -77,9 +77,9 @@ sample-data: $(VENV)/built
 fuzz: $(VENV)/built
 	PYTHON=$(BIN)/python bash tests/fuzz/run.sh
 
-bench: build .venv-peers-tf/built .venv-peers/built
+bench: build $(VENV)/dev .venv-peers-tf/built .venv-peers/built .venv-peers-prep/built
 	.venv-peers/bin/python tests/benchmarks/run.py --dscli $(BIN)/dscli \
-		--tf-python .venv-peers-tf/bin/python $(ARGS)
+		--tf-python .venv-peers-tf/bin/python --prep-python .venv-peers-prep/bin/python $(ARGS)
 
 clean:
 	rm -rf $(VENV) .venv-* build dist dscli/kernel/*.so
@@ -118,4 +118,9 @@ $(VENV)/dev: $(VENV)/installed tests/requirements.txt
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet --requirement $<
 	$(@D)/bin/pip install --quiet --no-deps tfx-bsl
+	@touch $@
+
+.venv-peers-prep/built: tests/benchmarks/prep_requirements.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --requirement $<
 	@touch $@

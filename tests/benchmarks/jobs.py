@@ -17,36 +17,36 @@ class Race(NamedTuple):
 
 
 RACES = [
-    Race("`count`, 4M small records", "count", "tabular", ("py_count", "tf_count"), 4, TABULAR),
-    Race("`count`, 8,000 images", "count", "images", ("py_count", "tf_count"), 1, 8_000),
-    Race("`count`, gzip", "count", "tabular_gz", ("tf_count",), 4, TABULAR),
+    Race("`count`, 4M small records", "count", "tabular", ("py_count", "tf_count"), 10, TABULAR),
+    Race("`count`, 8,000 images", "count", "images", ("py_count", "tf_count"), 1.5, 8_000),
+    Race("`count`, gzip", "count", "tabular_gz", ("tf_count",), 5, TABULAR),
     Race(
         "`inspect --all`",
         "inspect --all --json",
         "tabular",
         ("tf_decode", "bsl_decode"),
-        3,
+        5,
         TABULAR,
     ),
-    Race("Copy 8 shards to one", "concat", "tabular", ("tf_copy",), 15, TABULAR, "tfrecord"),
-    Race("TFRecord to JSONL", "concat", "tabular", ("bsl_to_jsonl",), 5, TABULAR, "jsonl"),
+    Race("Copy 8 shards to one", "concat", "tabular", ("tf_copy",), 20, TABULAR, "tfrecord"),
+    Race("TFRecord to JSONL", "concat", "tabular", ("bsl_to_jsonl",), 11, TABULAR, "jsonl"),
     Race(
         "JSONL to TFRecord",
         "concat",
         "tabular.jsonl",
         ("bsl_from_jsonl",),
-        5,
+        10,
         2_000_000,
         "tfrecord",
     ),
-    Race("NPY to TFRecord", "concat", "vectors.npy", ("bsl_from_npy",), 5, 2_000_000, "tfrecord"),
-    Race("`shuffle`", "shuffle", "tabular", ("tf_shuffle",), 12, TABULAR, "tfrecord"),
+    Race("NPY to TFRecord", "concat", "vectors.npy", ("bsl_from_npy",), 8, 2_000_000, "tfrecord"),
+    Race("`shuffle`", "shuffle", "tabular", ("tf_shuffle",), 18, TABULAR, "tfrecord"),
     Race(
         "`shuffle --memory 128MB`",
         "shuffle --memory 128MB --tmp OUT",
         "tabular",
         ("tf_shuffle",),
-        10,
+        16,
         TABULAR,
         "tfrecord",
     ),
@@ -55,8 +55,63 @@ RACES = [
         "group DATA --by label --window 64 then count",
         "tabular",
         ("tf_group",),
-        7,
+        18,
         None,
+    ),
+]
+
+
+def _table(name: str, command: str, job: str, floor: float, suffix: str) -> Race:
+    return Race(name, command, "prep", (f"polars:{job}", f"duckdb:{job}"), floor, None, suffix)
+
+
+# These run in the folder of prep_workloads.py, against prep_peers.py.
+PREPARING = [
+    _table("JSONL to Parquet", "concat table.jsonl", "jsonl_to_parquet", 1, "parquet"),
+    _table("Parquet to JSONL", "concat table.parquet", "parquet_to_jsonl", 0.8, "jsonl"),
+    _table("CSV to Parquet", "concat table.csv", "csv_to_parquet", 0.5, "parquet"),
+    _table(
+        "`filter`, Parquet",
+        "filter table.parquet --where 'label < 5'",
+        "filter_parquet",
+        0.45,
+        "parquet",
+    ),
+    _table("`shuffle`, Parquet", "shuffle table.parquet", "shuffle_parquet", 0.8, "parquet"),
+    _table("`join`, Parquet", "join table.parquet targets.parquet --on id", "join", 0.5, "parquet"),
+    _table("`filter`, JSONL", "filter table.jsonl --where 'label < 5'", "filter_jsonl", 2, "jsonl"),
+    _table("`sort`, JSONL", "sort table.jsonl --by score", "sort_jsonl", 1.5, "jsonl"),
+    _table("`dedup`, JSONL", "dedup table.jsonl --by user,label", "dedup_jsonl", 1.5, "jsonl"),
+    Race("Photos to TFRecord", "concat photos", "prep", ("script:photos",), 1, 4000, "tfrecord"),
+    Race("`resize`", "resize photos --size 256", "prep", ("script:resize",), 1, 4000, "tfrecord"),
+    Race(
+        "`tokenize`",
+        "tokenize documents.jsonl --tokenizer tokenizer.json",
+        "prep",
+        ("datasets:tokenize",),
+        2.5,
+        None,
+        "tfrecord",
+    ),
+    Race(
+        "`dedup --near`",
+        "dedup documents.jsonl --near text",
+        "prep",
+        ("datasketch:near",),
+        10,
+        None,
+        "jsonl",
+    ),
+    Race(
+        "`pack`", "pack tokens.tfrecord --length 2048", "prep", ("grain:pack",), 5, None, "tfrecord"
+    ),
+    Race(
+        "`Loader`",
+        "load.py rows.tfrecord OUT/cache",
+        "prep",
+        ("datasets:load", "grain:load"),
+        10,
+        200_000,
     ),
 ]
 
@@ -89,6 +144,19 @@ CLIFFS = [
         500_000,
         500_000,
     ),
+    (
+        "`batch then take --skip`",
+        "dscli batch tabular --size 32 then take --skip 124999 then count",
+        TABULAR,
+        1,
+    ),
+    (
+        "`take --skip then batch`",
+        "dscli take tabular --skip 3999968 then batch --size 32 then count",
+        TABULAR,
+        1,
+    ),
+    ("`count`, Parquet", "dscli count prep/table.parquet", 3_000_000, 3_000_000),
     ("10,000 shards of 10 records", "dscli concat tiny -o OUT/out.tfrecord", 100_000, 100_000),
     ("gzip output", "dscli concat tabular -o OUT/out.tfrecord.gz", TABULAR, TABULAR),
     ("stdin to JSONL", "cat one.tfrecord | dscli concat -o OUT/out.jsonl", TABULAR, TABULAR),

@@ -15,7 +15,8 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from jobs import CLIFFS, RACES, STREAMING
+import pyarrow.parquet
+from jobs import CLIFFS, PREPARING, RACES, STREAMING
 
 HERE = Path(__file__).parent.resolve()
 
@@ -27,6 +28,8 @@ class Run(NamedTuple):
 
 
 def records_in(path):
+    if path.suffix == ".parquet":
+        return pyarrow.parquet.read_metadata(path).num_rows
     with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
         if path.suffix == ".jsonl":
             return sum(block.count(b"\n") for block in iter(lambda: file.read(1 << 20), b""))
@@ -45,8 +48,8 @@ class Bench:
         self.peer = cache(self._peer)
 
     def once(self, command):
-        for path in self.out.iterdir():
-            path.unlink()
+        shutil.rmtree(self.out)
+        self.out.mkdir()
         command = command.replace("OUT", str(self.out)).replace("dscli ", f"{self.options.dscli} ")
         start = time.perf_counter()
         process = subprocess.Popen(
@@ -63,7 +66,7 @@ class Bench:
 
     def result(self, printed):
         """The number of records that the last run wrote, or else printed."""
-        for path in self.out.glob("out.*"):
+        for path in filter(Path.is_file, self.out.glob("out.*")):
             return records_in(path)
         found = json.loads(printed)
         return found["records"] if isinstance(found, dict) else found
@@ -97,16 +100,29 @@ class Bench:
                 f"cat {self.files(race.data)} > {'OUT/cat' if race.suffix else '/dev/null'}"
             )
             seconds, job, _ = min(peers)
-            ratio = seconds / ours.seconds
             row(
-                race.name,
-                f"{seconds:.2f} s ({job})",
-                f"{ours.seconds:.2f} s",
-                f"{ratio:.1f}x" + " (short)" * (ratio < race.floor),
-                f"{race.floor}x",
+                *outcome(race, seconds, job, ours),
                 f"{cat.seconds:.2f} s",
                 f"{ours.mebibytes:.0f} MiB",
             )
+
+    def preparing(self):
+        row("Job", "Best peer", "dscli", "Ratio", "Floor", "Memory", header=True)
+        python = Path(self.options.dscli).with_name("python")
+        for race in (each for each in PREPARING if self.options.only in each.name):
+            program = f"{python} {HERE}/" if race.command.startswith("load.py") else "dscli "
+            output = f" -q -o OUT/out.{race.suffix}" * bool(race.suffix)
+            ours = self.best(f"cd prep && exec {program}{race.command}{output}")
+            counts = {self.result(ours.printed), race.records}
+            peers = []
+            for job in race.peers:
+                line = f"{HERE}/prep_peers.py {job} prep OUT/out.{race.suffix} 2>/dev/null"
+                for _ in range(self.options.peer_runs):
+                    seconds, count = self.once(f"{self.options.prep_python} {line}").printed.split()
+                    peers.append((float(seconds), job.partition(":")[0]))
+                counts.add(self.result(count))
+            assert len(counts - {None}) == 1, f"{race.name}: the sides disagree: {counts}"
+            row(*outcome(race, *min(peers), ours), f"{ours.mebibytes:.0f} MiB")
 
     def cliffs(self):
         row("Job", "dscli", "Records a second", "Memory", header=True)
@@ -134,6 +150,17 @@ class Bench:
         row(f"{ours * 1000:.0f} ms", f"{bare * 1000:.1f} ms", f"{ours / bare:.1f}x")
 
 
+def outcome(race, peer_seconds, peer, ours):
+    ratio = peer_seconds / ours.seconds
+    return (
+        race.name,
+        f"{peer_seconds:.2f} s ({peer})",
+        f"{ours.seconds:.2f} s",
+        f"{ratio:.{2 if ratio < 3 else 1}f}x" + " (short)" * (ratio < race.floor),
+        f"{race.floor}x",
+    )
+
+
 def row(*cells, header=False):
     print(
         "\n" * header + f"| {' | '.join(cells)} |" + ("\n" + "|---" * len(cells) + "|") * header,
@@ -142,10 +169,13 @@ def row(*cells, header=False):
 
 
 def main():
-    tables = ["races", "cliffs", "memory", "startup"]
+    tables = ["races", "preparing", "cliffs", "memory", "startup"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--dscli", type=os.path.abspath, required=True)
     parser.add_argument("--tf-python", required=True, help="a Python that has TensorFlow")
+    parser.add_argument(
+        "--prep-python", type=os.path.abspath, required=True, help="a Python for prep_peers.py"
+    )
     parser.add_argument("--data", type=Path, default=Path(tempfile.gettempdir()) / "dscli-bench")
     parser.add_argument("--tmpfs", default="/dev/shm", help="where outputs go")
     parser.add_argument("--runs", type=int, default=5)
@@ -155,6 +185,9 @@ def main():
     options = parser.parse_args()
     if not (options.data / "done").exists():
         subprocess.run([sys.executable, HERE / "workloads.py", options.data], check=True)
+    if not (options.data / "prep" / "done").exists():
+        script = [HERE / "prep_workloads.py", options.data / "prep", options.dscli]
+        subprocess.run([options.prep_python, *script], check=True)
     print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
     out = Path(tempfile.mkdtemp(dir=options.tmpfs))
     try:

@@ -455,7 +455,7 @@ class Matcher:
     def add(self, keyed: Rows) -> None: ...
     def finish(self) -> dict[str, Any]: ...
 
-def tally(rows: Rows, decode: Converter, paths: Iterable[str]) -> Rows:
+def tally(rows: Rows, decode: Converter, key: Converter, paths: Iterable[str]) -> Rows:
     """One keyed list for each distinct key: its count, then its values."""
 
 class TallyMerger:

@@ -168,6 +168,17 @@ def without_null_type(schema: Type) -> Type:
     return schema.map(lambda node: replace(node, logical=None) if node.logical == NULL else node)
 
 
+def as_laid_out(schema: Type) -> Type:
+    """Without what may differ between the shards of a set: the null type, and Arrow's hints."""
+
+    def plain(node: Type) -> Type:
+        return node.with_hints(
+            **{name: None for name, _ in node.hints if name.startswith("arrow_")}
+        )
+
+    return without_null_type(schema).map(plain)
+
+
 def for_encoding(schema: Type) -> Converter:
     """Null becomes NaT where nothing else may be missing, and a leaf of no type stays empty."""
 

@@ -179,7 +179,18 @@ def send(kind, columns, pairs):
     for first, second in pairs:
         convert("first" + first, "second" + second, "schema.json")
         convert("second" + second, back, "schema.json")
-        assert kind.load(back) == expected, (first, second)
+        found, wanted = kind.load(back), expected
+        if {first, second} & {".csv", ".tsv"}:
+            found, wanted = map(without_empty_objects, (found, wanted))
+        assert found == wanted, (first, second)
+
+
+def without_empty_objects(columns):
+    """In CSV an object whose fields are all null is the same cells as a null."""
+    return {
+        name: re.sub(r"\{('\w+': None(, )?)+\}", "None", str(each))
+        for name, each in columns.items()
+    }
 
 
 @pytest.mark.parametrize(

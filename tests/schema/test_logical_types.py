@@ -85,6 +85,15 @@ def test_a_field_without_values_takes_the_type_of_other_inputs(inline):
     assert column("all.parquet", "tags")[1] == [[], [], [], [NOON]]
 
 
+def test_shards_written_apart_need_not_all_have_values(inline):
+    parquet("a.parquet", name=["a"], ids=[[]])
+    inline("concat a.parquet -o set.tfrecord-00000-of-00002")
+    parquet("b.parquet", name=pa.array(["b"], pa.large_string()), ids=[[1]])
+    inline("concat b.parquet -o set.tfrecord-00001-of-00002")
+    inline("concat set.tfrecord@2 -o all.parquet")
+    assert column("all.parquet", "ids")[1] == [[], [1]]
+
+
 def test_a_field_without_values_can_be_filled_and_padded(inline):
     parquet("a.parquet", note=pa.nulls(1), tags=pa.array([[]]))
     inline("batch a.parquet --fill note=x --size 1 --pad-to tags=2 -o b.parquet")
@@ -122,6 +131,13 @@ def test_decimals_sort_by_value(inline):
     for flag, wanted in ("", [-2, -1, 0, 1e-9, 9.5, 10]), ("--reverse", [10, 9.5, 1e-9, 0, -1, -2]):
         found = inline(f"sort a.parquet --by p {flag}").records
         assert [record["p"] and float(record["p"]) for record in found] == [*wanted, None]
+
+
+def test_count_by_orders_decimals_by_value_and_names_a_unit(inline):
+    parquet("a.parquet", p=decimals(4, 1, "9.5", "10", "-1", "-2", "10"), t=times("ms", *[0] * 5))
+    counted = inline("count a.parquet --by p")
+    assert (counted.text, counted.stderr) == ("1\t-2.0\n1\t-1.0\n1\t9.5\n2\t10.0\n", "")
+    assert "milliseconds since 1970" in inline("count a.parquet --by t").stderr
 
 
 KEYS = {

@@ -7,6 +7,8 @@ from contextlib import closing
 from dscli import kernel
 from dscli.kernel import Rows
 from dscli.reports.count import Count
+from dscli.schema.conversions import in_value_order, unit_notes
+from dscli.schema.paths import choose
 from dscli.stream.fields import requiring_fields
 from dscli.stream.sorting import sorted_by_key
 from dscli.stream.stream import Batches, Stream
@@ -29,9 +31,10 @@ class Tallies:
 
     def _partial(self) -> Batches:
         decoder = self._stream.codec.decoder(self._paths)
+        key = in_value_order(self._stream.schema).then(kernel.record_key(self._paths))
 
         def tally(rows: Rows) -> tuple[Rows, dict[int, int]]:
-            return kernel.tally(rows, decoder, self._paths), rows.count_by_source()
+            return kernel.tally(rows, decoder, key, self._paths), rows.count_by_source()
 
         self._by_source.clear()
         for tallies, counts in self._stream.reduce_batches(tally):
@@ -40,6 +43,8 @@ class Tallies:
 
     def text(self, batch: int | None, drop_remainder: bool, as_json: bool) -> Iterator[bytes]:
         """Lines, or JSON objects that are each followed by a comma."""
+        for note in unit_notes(choose(self._stream.schema.as_record(), self._paths)):
+            self._stream.settings.note(note)
         printer = kernel.print_tally(batch or 0, drop_remainder, as_json)
         return (bytes(printer(rows).joined()) for rows in self.batches())
 

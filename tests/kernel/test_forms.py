@@ -19,7 +19,7 @@ MEMBERS = k.from_python([{"__key__": "a", "cls": b"1"}])
 KEYED = k.with_key(KEY)(VALUES)
 NUMBERED = k.number_rows(KEYED, 0, 0)
 BUNDLES = k.bundle_runs(VALUES, 1)
-TALLIES = k.tally(VALUES, IDENTITY, ["x"])
+TALLIES = k.tally(VALUES, IDENTITY, k.record_key(["x"]), ["x"])
 LISTS = k.from_python([{"x": [1]}])
 
 
@@ -133,7 +133,7 @@ READERS = {
     "find_unequal": (lambda rows: k.find_unequal(VALUES, rows, KEY, KEY, False), VALUES),
     "find_changes": (lambda rows: k.find_changes(VALUES, rows, False), VALUES),
     "Matcher": (lambda rows: k.Matcher(1).add(rows), k.sided(KEY, 0)(VALUES)),
-    "tally": (lambda rows: k.tally(rows, IDENTITY, ["x"]), VALUES),
+    "tally": (lambda rows: k.tally(rows, IDENTITY, k.record_key(["x"]), ["x"]), VALUES),
     "TallyMerger": (lambda rows: k.TallyMerger().add(rows), TALLIES),
     "print_tally": (k.print_tally(0, False, False), merged_tallies()),
 }

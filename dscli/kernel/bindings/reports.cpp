@@ -141,7 +141,7 @@ DSCLI_COLD void bind_reports(nb::module_& m) {
       .def("add", &Matcher::add, "keyed"_a, Released())
       .def("finish", finish_matching);
 
-  m.def("tally", filling(tally_rows), "rows"_a, "decode"_a, "paths"_a,
+  m.def("tally", filling(tally_rows), "rows"_a, "decode"_a, "key"_a, "paths"_a,
         "One keyed list for each distinct key: its count, then its values.");
   nb::class_<TallyMerger>(m, "TallyMerger")
       .def(nb::init<>())

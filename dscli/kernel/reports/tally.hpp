@@ -10,9 +10,10 @@ namespace dscli {
 
 constexpr size_t TALLY_COUNT_AT = 10;  // past the list's header and the count's tag
 
-inline void tally_rows(const Batch& in, const Converter& decode, const Paths& paths, Batch& out) {
+inline void tally_rows(const Batch& in, const Converter& decode, const Converter& make_key,
+                       const Paths& paths, Batch& out) {
   out.form = Form::keyed(Form::TALLIES);
-  Converted decoded(decode.giving(Form::VALUES, in)), keyed(record_key(paths, false, false));
+  Converted decoded(decode.giving(Form::VALUES, in)), keyed(make_key.giving(Form::KEYS));
   std::unordered_map<std::string, size_t> count_at;
   std::string key;
   Buffer scratch;

@@ -23,6 +23,7 @@ from dscli.layouts.files.sidecar import (
 )
 from dscli.runtime.errors import TypeConflictError, UsageError
 from dscli.runtime.write_options import WriteOptions
+from dscli.schema.conversions import as_laid_out
 from dscli.storage.base import appeared
 from dscli.storage.compression import SUFFIXES, split_suffix
 from dscli.storage.shard_names import parse_shard, shard_path, stored_sets
@@ -121,6 +122,9 @@ def _with_siblings(sidecar: Sidecar, path: str) -> Sidecar:
     earlier = load_sidecar(path)
     if not earlier or earlier.files.keys() <= sidecar.files.keys():
         return sidecar
+    if earlier.schema and sidecar.schema and earlier.schema != sidecar.schema:
+        earlier = replace(earlier, schema=as_laid_out(earlier.schema))
+        sidecar = replace(sidecar, schema=as_laid_out(sidecar.schema))
     if (earlier.variant, earlier.schema) != (sidecar.variant, sidecar.schema):
         cause = "this shard's types differ from the others'; declare them with --schema"
         raise TypeConflictError(cause, file=path)

@@ -153,7 +153,8 @@ def _summarise(field: Field, seen: Profile, drawn: dict[str, Any], is_bare: bool
     texts = [value for value in values if isinstance(value, str | bytes)] if sizes else []
     reals = [value for value in values if type(value) in (int, float)] if numbers else []
     charts += _chart("values", reals, numbers)
-    charts += _chart("bytes", [len(as_bytes(text)) for text in texts], sizes)
+    if not field.leaf.logical:
+        charts += _chart("bytes", [len(as_bytes(text)) for text in texts], sizes)
     # The packed form keeps true apart from 1, and makes NaN equal to itself.
     by_packed = dict(zip(drawn["scalars"], values, strict=True))
     tally = Counter(drawn["scalars"]).most_common(COMMONEST)

@@ -31,9 +31,8 @@ def comparable(
         left, right = (None if leaf.logical == NULL else leaf.logical for leaf in leaves)
         if names and left and right and _meaning(left) != _meaning(right):
             raise different_meanings(leaves[0], leaves[1], names, paths[0])
-        for side, path, step in zip(
-            rules, paths, (_step(left, right), _step(right, left)), strict=True
-        ):
+        steps = _step(left, right), _step(right, left)
+        for side, path, step in zip(rules, paths, steps, strict=True):
             if step:
                 source, target = kernel_type(step.source), kernel_type(step.target)
                 side.append(LeafRule(path, [], path, step.action, source, target))
@@ -64,12 +63,7 @@ def _step(own: Logical | None, other: Logical | None) -> Step | None:
         return None
     if not own:
         return Step("match", None, other)
-    if own.is_time:
-        # Beside a timestamp, a date is its midnight.
-        return Step(
-            "print",
-            own._replace(name="timestamp")
-            if other.name == "timestamp" and own.name == "date"
-            else own,
-        )
-    return Step("match", own, common_logical(own, other) or own)
+    if not own.is_time:
+        return Step("match", own, common_logical(own, other) or own)
+    is_midnight = (own.name, other.name) == ("date", "timestamp")
+    return Step("print", own._replace(name="timestamp") if is_midnight else own)

@@ -86,9 +86,9 @@ def test_a_field_without_values_takes_the_type_of_other_inputs(inline):
 
 
 def test_shards_written_apart_need_not_all_have_values(inline):
-    parquet("a.parquet", name=["a"], ids=[[]])
+    parquet("a.parquet", word=["a"], ids=[[]])
     inline("concat a.parquet -o set.tfrecord-00000-of-00002")
-    parquet("b.parquet", name=pa.array(["b"], pa.large_string()), ids=[[1]])
+    parquet("b.parquet", word=pa.array(["b"], pa.large_string()), ids=[[1]])
     inline("concat b.parquet -o set.tfrecord-00001-of-00002")
     inline("concat set.tfrecord@2 -o all.parquet")
     assert column("all.parquet", "ids")[1] == [[], [1]]

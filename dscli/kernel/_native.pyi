@@ -492,6 +492,36 @@ class KeyTable:
     def find(self, keyed: Rows) -> bytes:
         """Each row's number, or the table's length if it has none."""
 
+def read_spans(
+    file: int | bytes, starts: Buffer, stops: Buffer, source: int, indexes: Buffer
+) -> tuple[Rows, tuple[int, int, int]]:
+    """Bytes of a path or a descriptor, and then the file's inode, size and time of change."""
+
+def origins_of(rows: Rows) -> bytes:
+    """Each row's source, index and position."""
+
+def with_origins(rows: Rows, origins: Buffer) -> Rows: ...
+def unframe_records(frames: Rows) -> Rows:
+    """The payloads of whole TFRecord frames, with both checksums verified."""
+
+def first_json_values(texts: Rows) -> Rows:
+    """The value that each text starts with, validated."""
+
+def scanned_starts(rows: Rows, fed: int) -> bytes:
+    """The byte at which each row starts that a `JsonScanner` gave after `fed` bytes."""
+
+def tar_records(spans: Rows, max_record: int) -> Rows:
+    """The one record in each span of a tar."""
+
+def as_arrays() -> Converter:
+    """JSON floats become float64, and lists of like numbers or tensors become tensors."""
+
+def store_rows(rows: Rows) -> Rows:
+    """Each row behind a checksum and its origin."""
+
+def restore_rows(stored: Rows, sources: Buffer) -> Rows:
+    """Their bytes again. A stored source number is a position among `sources`."""
+
 def at_lines(rows: Rows, lines: Buffer) -> Rows:
     """The same rows, with these int64 line numbers in their origins."""
 

@@ -1,0 +1,208 @@
+// Records read on their own, from where an index says that they lie. Numbers are int64 buffers.
+#include <fcntl.h>
+#include <nanobind/stl/variant.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "bindings/python.hpp"
+#include "json/scan.hpp"
+#include "records/arrays.hpp"
+#include "tar/framing.hpp"
+
+namespace dscli {
+namespace {
+
+constexpr size_t ORIGIN_BYTES = 24, STORED_HEADER = 24;
+
+u64 number_at(Chunk numbers, size_t at) { return load<u64>(numbers.data + 8 * at); }
+
+// A file's end leaves zeros: the caller learns of it from the file's size.
+bool read_fully(int descriptor, u8* to, size_t size, u64 offset) {
+  while (size) {
+    const ssize_t count = pread(descriptor, to, size, offset);
+    if (count < 0 && errno == EINTR) continue;
+    if (count <= 0) return std::memset(to, 0, size), count == 0;
+    to += count, size -= count, offset += count;
+  }
+  return true;
+}
+
+struct Descriptor {
+  int number;
+  ~Descriptor() {
+    if (number >= 0) close(number);
+  }
+};
+
+// One call opens, reads and looks at the file, so that it gives up the GIL only once.
+auto read_spans(std::variant<int, Text> file, Borrowed starts, Borrowed stops, u32 source,
+                Borrowed indexes) {
+  require(starts.size == stops.size && starts.size == indexes.size, "each span needs all three");
+  const size_t count = starts.size / 8;
+  struct stat status{};
+  int error = 0;
+  Rows rows = make_rows(Form::BYTES, [&](Batch& out) {
+    size_t total = 0;
+    for (size_t at = 0; at < count; ++at) {
+      const u64 size = number_at(stops, at) - number_at(starts, at);
+      require(!(size >> 32), "a span is negative or too long");
+      total += size;
+    }
+    out.data.room(total + 1);
+    out.rows.reserve(count);
+    const Text* path = std::get_if<Text>(&file);
+    const Descriptor own{path ? open(std::string(*path).c_str(), O_RDONLY | O_CLOEXEC) : -1};
+    const int descriptor = path ? own.number : std::get<int>(file);
+    if (descriptor < 0) return void(error = errno);
+    for (size_t first = 0, last = 0; first < count; first = ++last) {
+      while (last + 1 < count && number_at(starts, last + 1) == number_at(stops, last)) ++last;
+      const u64 start = number_at(starts, first), size = number_at(stops, last) - start;
+      if (!read_fully(descriptor, out.data.room(size), size, start)) return void(error = errno);
+      for (size_t at = first; at <= last; ++at) {
+        out.data.extend(number_at(stops, at) - number_at(starts, at));
+        out.commit(make_row(nullptr, 0, source, number_at(indexes, at), number_at(starts, at)));
+      }
+    }
+    if (fstat(descriptor, &status)) error = errno;
+  });
+  if (error) errno = error, PyErr_SetFromErrno(PyExc_OSError), nb::raise_python_error();
+#ifdef __APPLE__
+  const timespec time = status.st_mtimespec;
+#else
+  const timespec time = status.st_mtim;
+#endif
+  const i64 nanoseconds = i64(time.tv_sec) * 1000000000 + time.tv_nsec;
+  return std::pair(std::move(rows),
+                   std::tuple(u64(status.st_ino), i64(status.st_size), nanoseconds));
+}
+
+nb::bytes origins_of(const Rows& in) {
+  Buffer out;
+  out.room(ORIGIN_BYTES * in.rows.size() + 1);
+  for (const Row& row : in.rows)
+    out.put<u64>(row.source), out.put<u64>(row.origin.index), out.put<u64>(row.origin.position);
+  return nb::bytes(out.data(), out.size());
+}
+
+Rows with_origins(const Rows& in, Borrowed origins) {
+  require(origins.size == ORIGIN_BYTES * in.rows.size(), "each row needs an origin");
+  return make_rows(in.form, nb::find(in), [&](Batch& out) {
+    out.rows.reserve(in.rows.size());
+    for (const Row& row : in.rows) {
+      const size_t at = 3 * out.rows.size();
+      out.borrow(make_row(row.data, row.size, number_at(origins, at), number_at(origins, at + 1),
+                          number_at(origins, at + 2)));
+    }
+  });
+}
+
+void unframe_records(const Batch& in, Batch& out) {
+  out.form = Form::BYTES;
+  out.rows.reserve(in.rows.size());
+  for_each_row(in.as(Form::BYTES), out, [&](const Row& row) {
+    if (row.size < FRAME_OVERHEAD || !header_is_sound(row.data))
+      fail(DAMAGED, "length checksum mismatch");
+    const u64 length = load<u64>(row.data);
+    if (length != row.size - FRAME_OVERHEAD)
+      fail(DAMAGED, "the record's length is not the one that was indexed");
+    const u8* payload = row.data + FRAME_HEADER;
+    if (masked_crc(payload, length) != load<u32>(payload + length))
+      fail(DAMAGED, "payload checksum mismatch");
+    out.borrow(row.holding(payload, length));
+  });
+}
+
+void first_json_values(const Batch& in, Batch& out) {
+  out.form = Form::BYTES;
+  JsonParser<false> parser;
+  for_each_row(in.as(Form::BYTES), out, [&](const Row& row) {
+    try {
+      const u8* after = parser.parse(row.data, row.data + row.size, nullptr);
+      out.borrow(row.holding(row.data, after - row.data));
+    } catch (const JsonError& error) {
+      fail(DAMAGED, at_character(error.problem, row.data, error.at));
+    }
+  });
+}
+
+// A scanner's rows lie in one buffer, which ends with the last byte that it was fed.
+nb::bytes scanned_starts(const Rows& in, u64 fed) {
+  const u8 *begin = in.data.data(), *end = begin + in.data.size();
+  Buffer out;
+  out.room(8 * in.rows.size() + 1);
+  for (const Row& row : in.rows) {
+    require(begin <= row.data && row.data < end, "these are not a scanner's rows");
+    out.put<u64>(fed - (end - row.data));
+  }
+  return nb::bytes(out.data(), out.size());
+}
+
+void tar_records(const Batch& in, u64 max_record, Batch& out) {
+  static constexpr u8 END_BLOCKS[1024] = {};
+  out.form = Form::VALUES;
+  for_each_row(in.as(Form::BYTES), out, [&](const Row& row) {
+    tar::Scanner scanner(row.source, max_record, row.origin.position);
+    Batch found;
+    scanner.feed({row.data, row.size}, false, found);
+    if (!found.fault && found.rows.empty()) scanner.feed({END_BLOCKS, 1024}, false, found);
+    if (found.fault) throw *found.fault;
+    if (found.rows.size() != 1) fail(DAMAGED, "the members are not those that were indexed");
+    out.data.append(found.data.data(), found.rows[0].size);
+    out.commit(row);
+  });
+}
+
+// u32 CRC of the rest | u32 source | u64 index | u64 position | the row
+void store_rows(const Batch& in, Batch& out) {
+  out.form = Form::BYTES;
+  for_each_row(in, out, [&](const Row& row) {
+    u8* to = out.data.extend(STORED_HEADER + row.size);
+    store<u32>(to + 4, row.source);
+    store<u64>(to + 8, row.origin.index);
+    store<u64>(to + 16, row.origin.position);
+    copy_bytes(to + STORED_HEADER, row.data, row.size);
+    store(to, masked_crc(to + 4, STORED_HEADER - 4 + row.size));
+    out.commit(row);
+  });
+}
+
+Rows restore_rows(const Rows& in, Borrowed sources) {
+  return make_rows(Form::BYTES, nb::find(in), [&](Batch& out) {
+    out.rows.reserve(in.rows.size());
+    for_each_row(in.as(Form::BYTES), out, [&](const Row& row) {
+      if (row.size < STORED_HEADER ||
+          load<u32>(row.data) != masked_crc(row.data + 4, row.size - 4) ||
+          load<u32>(row.data + 4) >= sources.size / 8)
+        fail(DAMAGED, "checksum mismatch");
+      out.borrow(make_row(row.data + STORED_HEADER, row.size - STORED_HEADER,
+                          number_at(sources, load<u32>(row.data + 4)), load<u64>(row.data + 8),
+                          load<u64>(row.data + 16)));
+    });
+  });
+}
+
+}  // namespace
+
+DSCLI_COLD void bind_seeking(nb::module_& m) {
+  m.def("read_spans", read_spans, "file"_a, "starts"_a, "stops"_a, "source"_a, "indexes"_a,
+        "Bytes of a path or a descriptor, and then the file's inode, size and time of change.");
+  m.def("origins_of", origins_of, "rows"_a, "Each row's source, index and position.");
+  m.def("with_origins", with_origins, "rows"_a, "origins"_a);
+  m.def("unframe_records", filling<BORROWED_ROWS>(unframe_records), "frames"_a,
+        "The payloads of whole TFRecord frames, with both checksums verified.");
+  m.def("first_json_values", filling<BORROWED_ROWS>(first_json_values), "texts"_a,
+        "The value that each text starts with, validated.");
+  m.def("scanned_starts", scanned_starts, "rows"_a, "fed"_a,
+        "The byte at which each row starts that a `JsonScanner` gave after `fed` bytes.");
+  m.def("tar_records", filling(tar_records), "spans"_a, "max_record"_a,
+        "The one record in each span of a tar.");
+  m.def("as_arrays", converter(stateless<as_arrays>),
+        "JSON floats become float64, and lists of like numbers or tensors become tensors.");
+  m.def("store_rows", filling(store_rows), "rows"_a, "Each row behind a checksum and its origin.");
+  m.def("restore_rows", restore_rows, "stored"_a, "sources"_a,
+        "Their bytes again. A stored source number is a position among `sources`.");
+}
+
+}  // namespace dscli

@@ -1,0 +1,1 @@
+"""Random access to a plan's records, and loading them for training."""

@@ -1,0 +1,226 @@
+"""Where indexes and copies are kept. An entry is one file: its data, its index, and a footer."""
+
+import errno
+import fcntl
+import glob
+import json
+import mmap
+import os
+import struct
+import tempfile
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from typing import IO, Any
+
+import numpy as np
+from isal.isal_zlib import crc32
+
+from dscli.kernel import Buffer
+from dscli.runtime.errors import MALFORMED, StorageError
+from dscli.runtime.settings import BATCH_BYTES
+from dscli.runtime.urls import is_url
+from dscli.storage.spans import Array
+from dscli.stream.spool import write_fully
+
+FORMAT_VERSION = 1
+_MAGIC = b"dscliidx"
+_FOOTER = struct.Struct("<QQII8s")
+"""Where the index and the facts start, the CRC-32 from the first on, the version, and the magic."""
+_ALIGNMENT = 8
+
+Facts = dict[str, Any]
+
+
+def default_folder() -> str:
+    home = os.environ.get("XDG_CACHE_HOME", "")
+    return os.path.join(home if os.path.isabs(home) else os.path.expanduser("~/.cache"), "dscli")
+
+
+class DamagedEntry(Exception):
+    """A copied record failed its checksum. The entry has been removed."""
+
+
+class Entry:
+    """It stays whole while it is open, whatever becomes of its name."""
+
+    def __init__(self, descriptor: int, key: str | None, path: str | None = None) -> None:
+        """Raises ValueError if the file is damaged, or is not the entry of `key`."""
+        self.descriptor, self._path = descriptor, path
+        weakref.finalize(self, os.close, descriptor)
+        end = os.fstat(descriptor).st_size - _FOOTER.size
+        footer = os.pread(descriptor, _FOOTER.size, max(0, end)).ljust(_FOOTER.size)
+        start, facts_start, checksum, version, magic = _FOOTER.unpack(footer)
+        if (magic, version) != (_MAGIC, FORMAT_VERSION) or not start <= facts_start <= end:
+            raise ValueError("its footer is wrong")
+        # Read, and not mapped, so that it does not count as this process's memory.
+        found = crc32(footer[:16])
+        for at in range(start, end, BATCH_BYTES):
+            found = crc32(os.pread(descriptor, min(BATCH_BYTES, end - at), at), found)
+        if found != checksum:
+            raise ValueError("its checksum is wrong")
+        self.facts: Facts = json.loads(os.pread(descriptor, end - facts_start, facts_start))
+        if self.facts["key"] != key:
+            raise ValueError("it is another entry")
+        self._start = start % mmap.ALLOCATIONGRANULARITY
+        first = start - self._start
+        self._map = mmap.mmap(descriptor, end - first, access=mmap.ACCESS_READ, offset=first)
+
+    def array(self, place: list[int], item: Any) -> Array:
+        """What `Writer.section` wrote."""
+        offset, size = place
+        return np.frombuffer(self._map, item, size // np.dtype(item).itemsize, self._start + offset)
+
+    def discard(self) -> None:
+        """Unless another process has already replaced it."""
+        with suppress(OSError):
+            if self._path and os.path.samestat(os.stat(self._path), os.fstat(self.descriptor)):
+                os.unlink(self._path)
+
+
+class Writer:
+    """The index waits in a second file, since it is written along with the data."""
+
+    def __init__(self, file: IO[bytes], folder: str) -> None:
+        self._file, self._folder = file, folder
+        with _failures(folder):
+            self._index = tempfile.TemporaryFile(dir=folder, buffering=0)  # noqa: SIM115
+        self.data_size = self._index_size = 0
+
+    def add_data(self, data: Buffer) -> None:
+        with _failures(self._folder):
+            write_fully(self._file.fileno(), data)
+        self.data_size += len(data)
+
+    def add_index(self, items: Array) -> None:
+        with _failures(self._folder):
+            write_fully(self._index.fileno(), items.tobytes())
+        self._index_size += items.nbytes
+
+    @contextmanager
+    def section(self) -> Iterator[list[int]]:
+        """Gives the offset and size of the index that is added within it, once it is left."""
+        self.add_index(np.zeros(-self._index_size % _ALIGNMENT, np.uint8))
+        place = [self._index_size]
+        yield place
+        place.append(self._index_size - place[0])
+
+    def finish(self, facts: Facts) -> None:
+        self.add_data(bytes(-self.data_size % _ALIGNMENT))
+        starts = self.data_size, self.data_size + self._index_size
+        checksum = crc32(struct.pack("<QQ", *starts))
+        for at in range(0, self._index_size, BATCH_BYTES):
+            self.add_data(block := os.pread(self._index.fileno(), BATCH_BYTES, at))
+            checksum = crc32(block, checksum)
+        text = json.dumps(facts).encode()
+        self.add_data(text + _FOOTER.pack(*starts, crc32(text, checksum), FORMAT_VERSION, _MAGIC))
+
+    def close(self) -> None:
+        self._index.close()
+
+
+Build = Callable[[Writer], Facts]
+
+
+class Cache:
+    def __init__(self, folder: str | None) -> None:
+        if folder is not None and (not folder or is_url(folder)):
+            raise StorageError(f"cache= must name a local folder, not '{folder}'")
+        self.folder = os.path.abspath(os.path.expanduser(folder or default_folder()))
+
+    def entry(self, key: str | None, build: Build) -> Entry:
+        """Of those who ask together, one builds it. Without a `key` it is this process's alone."""
+        if key is None:
+            return self._private(build)
+        path = os.path.join(self.folder, f"{key}.v{FORMAT_VERSION}")
+        if entry := _stored(path, key):
+            return entry
+        with self._locked(path):
+            return _stored(path, key) or self._built(path, key, build)
+
+    def _private(self, build: Build) -> Entry:
+        with _failures(self.folder):
+            os.makedirs(self.folder, exist_ok=True)
+            file = tempfile.TemporaryFile(dir=self.folder, buffering=0)  # noqa: SIM115
+        with file:
+            return self._written(file, None, None, build)
+
+    def _built(self, path: str, key: str, build: Build) -> Entry:
+        staged = f"{path}.{os.urandom(6).hex()}.tmp"
+        with _failures(self.folder):
+            os.makedirs(self.folder, exist_ok=True)
+            file = open(staged, "x+b", buffering=0)  # noqa: SIM115
+        try:
+            with file:
+                entry = self._written(file, key, path, build)
+            # No fsync: what a crash leaves torn fails its checksum, and is built again.
+            with _failures(self.folder), suppress(FileNotFoundError):  # the cache was deleted
+                os.replace(staged, path)
+            return entry
+        finally:
+            with suppress(OSError):
+                os.unlink(staged)
+
+    def _written(self, file: IO[bytes], key: str | None, path: str | None, build: Build) -> Entry:
+        with closing(Writer(file, self.folder)) as writer:
+            writer.finish({**build(writer), "key": key})
+        with _failures(self.folder):
+            return Entry(os.dup(file.fileno()), key, path)
+
+    @contextmanager
+    def _locked(self, path: str) -> Iterator[None]:
+        """A builder's death frees the lock. Where the file system has none, each builds its own."""
+        name = f"{path}.lock"
+        while True:
+            with _failures(self.folder):
+                os.makedirs(self.folder, exist_ok=True)
+                descriptor = os.open(name, os.O_RDWR | os.O_CREAT, 0o666)
+            try:
+                with _failures(self.folder):
+                    is_locked = _lock(descriptor)
+                if is_locked and not _is_named(descriptor, name):
+                    continue
+                try:
+                    for left in glob.glob(f"{glob.escape(path)}.*.tmp") if is_locked else ():
+                        with suppress(OSError):
+                            os.unlink(left)
+                    yield
+                finally:
+                    with suppress(OSError):
+                        os.unlink(name)
+                    with suppress(OSError):  # closing would not do, if another thread has forked
+                        fcntl.flock(descriptor, fcntl.LOCK_UN)
+                return
+            finally:
+                os.close(descriptor)
+
+
+def _lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+    except OSError as error:
+        if error.errno not in (errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP):
+            raise
+        return False
+    return True
+
+
+def _is_named(descriptor: int, path: str) -> bool:
+    with suppress(FileNotFoundError):
+        return os.path.samestat(os.fstat(descriptor), os.stat(path))
+    return False
+
+
+def _stored(path: str, key: str) -> Entry | None:
+    with suppress(OSError, *MALFORMED):
+        return Entry(os.open(path, os.O_RDONLY), key, path)
+    return None
+
+
+@contextmanager
+def _failures(folder: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause = f"cannot write to the cache: {error.strerror}; choose another folder with cache="
+        raise StorageError(cause, file=folder) from error

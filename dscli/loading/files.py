@@ -1,0 +1,220 @@
+"""The files of one read, as records with numbers: in place where they can be, or else copied."""
+
+import hashlib
+import os
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
+from copy import copy
+from functools import cached_property, partial
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dscli.formats.base import ReadContext, Seeker
+from dscli.kernel import Rows
+from dscli.layouts.slices import FileSlice
+from dscli.loading.cache import Entry, Facts, Writer
+from dscli.loading.copies import Copy, write_copy
+from dscli.loading.digests import UNKNOWN, described
+from dscli.loading.lookups import Fetch, blanks, given_or, grouped, marked, restored
+from dscli.reading.fetch import Fetcher
+from dscli.reading.guards import miscount, unchanged
+from dscli.reading.opening import ANYWAY, OpenFile
+from dscli.runtime.settings import BATCH_BYTES, Settings
+from dscli.runtime.text import counted
+from dscli.runtime.urls import is_url
+from dscli.storage.base import Entry as FileEntry
+from dscli.storage.source import PEEK_BYTES, Source
+from dscli.storage.spans import Array
+from dscli.stream.stream import Batches, Epoch
+
+_NO_INDEX = np.empty(0, np.int64)
+
+
+def version_of(entry: FileEntry) -> list[Any]:
+    """Changes whenever the file does."""
+    path = entry.path if is_url(entry.path) else os.path.abspath(entry.path)
+    is_unknown = entry.kind != "folder" and entry.version is None
+    return [path, entry.size, UNKNOWN if is_unknown else str(entry.version)]
+
+
+def first_checksum(entry: FileEntry, settings: Settings) -> int:
+    """Of the first bytes, as they are stored."""
+    return zlib.crc32(Source(entry, settings).head(PEEK_BYTES)[:PEEK_BYTES])
+
+
+class Files(Fetcher):
+    """A record's number counts through the slices in their stored order."""
+
+    first_id: int | None = None
+    """While it is set, the rows that are read are marks."""
+    _is_blank = False
+
+    def __call__(self, epoch: Epoch) -> Batches:
+        return given_or(super().__call__, self, epoch)
+
+    def _read(self, position: int, chunk_size: int, keep: bool) -> Batches:
+        if self.first_id is None:
+            return super()._read(position, chunk_size, keep)
+        first = self.first_id + int(self._starts[position])
+        if self._is_blank:
+            return blanks(first, self._counts[position])
+        return _marked(super()._read(position, chunk_size, keep), first)
+
+    def blank(self, first_id: int) -> "Files":
+        """Its marks come in the same order, and no file is read for them."""
+        other = copy(self)
+        other.first_id, other._is_blank = first_id, True
+        return other
+
+    @property
+    def repeats(self) -> bool:
+        return self._config.repeat_filenames
+
+    @property
+    def is_in_order(self) -> bool:
+        return self._cycle == 1 and not self._config.shuffle_files and not self.repeats
+
+    @cached_property
+    def _files(self) -> list[OpenFile]:
+        return list({id(file): file for file, _ in self._slices}.values())
+
+    @cached_property
+    def _numbers(self) -> list[int]:
+        """Of each slice's file."""
+        numbers = {id(file): number for number, file in enumerate(self._files)}
+        return [numbers[id(file)] for file, _ in self._slices]
+
+    @cached_property
+    def _others(self) -> list["_Others"]:
+        return [_others_of(file) for file in self._files]
+
+    def _ranges(self) -> list[Any]:
+        """Which records are read. A whole file is the same with a declared count as without."""
+        return [
+            [number, each.skip, each.take if each.ends_early else None]
+            for number, (_, each) in zip(self._numbers, self._slices, strict=True)
+        ]
+
+    def contents(self) -> list[Any]:
+        """What the files hold, wherever they lie."""
+        files = []
+        for file, others in zip(self._files, self._others, strict=True):
+            entry = file.file.entry
+            start = entry if entry.kind == "file" else others.first
+            checksum = start and first_checksum(start, self._settings)
+            files.append([file.file.name, file.file.member, entry.size, others.sizes, checksum])
+        return [files, self._ranges()]
+
+    @cached_property
+    def versions(self) -> list[Any]:
+        """Changes whenever the files, or the way that they are read, do."""
+        files = []
+        for file, others in zip(self._files, self._others, strict=True):
+            entry, name, member, declared, *_ = file.file
+            how = name, member, file.info.format, file.header.schema, declared and declared.count
+            files.append([version_of(entry), others.versions, described(how)])
+        return [files, self._ranges(), self._capped, self._config.assert_cardinality]
+
+    def open(self, entry_of: Callable[[Callable[[Writer], Facts]], Entry]) -> int:
+        """Finds the records, with an entry of the cache if they need one, and gives their count."""
+        seekers = [file.format.seeker(_context(file)) for file in self._files]
+        entry = None
+        if all(seeker and seeker.count is not None for seeker in seekers):
+            facts = self._survey(seekers, None)
+        else:
+            entry = entry_of(partial(self._survey, seekers))
+            facts = entry.facts
+        fetches: list[Fetch | None] = []
+        for file, seeker, place in zip(self._files, seekers, facts["indexes"], strict=True):
+            index = entry.array(place, seeker.item) if entry and seeker and place else _NO_INDEX
+            fetches.append(partial(_sought, file, seeker, index) if seeker else None)
+        if entry and facts["copy"]:
+            fetches.append(Copy(entry, facts["copy"]).fetch)
+        parts, firsts, self._counts = ([each[at] for each in facts["slices"]] for at in range(3))
+        self._fetches = {part: fetch for part, fetch in enumerate(fetches) if fetch}
+        self._starts = np.array([0, *accumulate(self._counts)], np.int64)
+        self._parts, self._shifts = np.array(parts), np.array(firsts, np.int64) - self._starts[:-1]
+        return int(self._starts[-1])
+
+    def _survey(self, seekers: Sequence[Seeker | None], writer: Writer | None) -> Facts:
+        """A slice is a part, its first record there, and a count. The last part is the copy."""
+        counts, indexes = [], []
+        for file, seeker in zip(self._files, seekers, strict=True):
+            count, place = seeker.count if seeker else None, None
+            if writer and seeker and count is None:
+                with writer.section() as place, unchanged(file.file.entry):
+                    count = seeker.scan(writer.add_index)
+            counts.append(count)
+            indexes.append(place)
+        slices, unsought = [], []
+        for position, (file, wanted) in enumerate(self._slices):
+            count = counts[number := self._numbers[position]]
+            size = 0 if count is None else self._count_in(file, wanted, count)
+            unsought += [position] * (count is None)
+            slices.append([number, wanted.skip, size])
+        copied = writer and unsought and write_copy(writer, self._copied(unsought, slices))
+        return {"indexes": indexes, "slices": slices, "copy": copied}
+
+    def _count_in(self, file: OpenFile, wanted: FileSlice, found: int) -> int:
+        """As `OpenFile.read` would give, of a file that has `found` records."""
+        declared, check = file.file.declared, self._config.assert_cardinality
+        if file.header.records not in (None, found):
+            raise miscount(file.source.name, file.header.records or 0, found)
+        if declared and check:
+            declared.require_count(file.source.name, found, advice=ANYWAY)
+        is_cut = wanted.ends_early or (self._capped and not check)
+        return len(range(wanted.skip, found)[: wanted.take if is_cut else None])
+
+    def _copied(self, positions: Sequence[int], slices: list[list[Any]]) -> Iterator[Rows]:
+        names = list(dict.fromkeys(self._slices[at][0].source.name for at in positions))
+        what = names[0] + f" and {counted(len(names) - 1, 'other file')}" * (len(names) > 1)
+        self._settings.note(f"{what} cannot be read in place, so the cache gets a copy")
+        total = 0
+        for position in positions:
+            first = total
+            with closing(self._read(position, BATCH_BYTES, keep=False)) as batches:
+                for rows in batches:
+                    total += len(rows)
+                    yield rows
+            slices[position] = [len(self._files), first, total - first]
+
+    def fetch(self, records: Array) -> Rows:
+        if len(self._parts) == 1:
+            return self._fetches[int(self._parts[0])](records + self._shifts[0])
+        slices = np.searchsorted(self._starts, records, "right") - 1
+        within, (groups, order) = records + self._shifts[slices], grouped(self._parts[slices])
+        return restored([self._fetches[part](within[at]) for part, at in groups], order)
+
+
+def _context(file: OpenFile) -> ReadContext:
+    return ReadContext(file.source, file.header, file.info.source)
+
+
+class _Others(NamedTuple):
+    """Digests of the further files of one input, which may be millions."""
+
+    first: FileEntry | None
+    sizes: int
+    versions: str
+
+
+def _others_of(file: OpenFile) -> _Others:
+    first, sizes, versions, is_known = None, 0, hashlib.sha256(), True
+    for entry in file.format.other_files(_context(file)):
+        first, sizes = first or entry, zlib.crc32(f"{entry.size},".encode(), sizes)
+        versions.update(ascii((entry.path, entry.size, entry.version)).encode())
+        is_known &= entry.version is not None
+    return _Others(first, sizes, versions.hexdigest() if is_known else UNKNOWN)
+
+
+def _sought(file: OpenFile, seeker: Seeker, index: Array, records: Array) -> Rows:
+    return file.convert(seeker.read(index, records))
+
+
+def _marked(batches: Iterable[Rows], first: int) -> Batches:
+    for rows in batches:
+        yield marked(rows, first)
+        first += len(rows)

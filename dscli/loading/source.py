@@ -1,0 +1,229 @@
+"""A dataset's records by their positions."""
+
+import hashlib
+import operator
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing
+from functools import cached_property
+from typing import Any, SupportsIndex
+
+import numpy as np
+
+from dscli.kernel import Rows
+from dscli.loading.cache import Cache, DamagedEntry
+from dscli.loading.copies import Copy, write_copy
+from dscli.loading.digests import digest
+from dscli.loading.lookups import Fetch, Inlet, in_order, looked_up
+from dscli.loading.nodes import Table, node_of
+from dscli.operations.batch import Batch
+from dscli.plan.plan import Plan
+from dscli.runtime.errors import StorageError, UsageError
+from dscli.runtime.origins import translate_errors
+from dscli.runtime.settings import Settings
+from dscli.schema.types import Type
+from dscli.storage.spans import Array
+from dscli.stream.codec import VALUES
+from dscli.stream.python_values import records_in
+from dscli.stream.stream import PAUSE, Batches, Epoch, Stream
+
+_KEPT_BATCHERS = 64
+
+
+class _Opened:
+    """What a source holds in one process."""
+
+    fetch: Fetch
+    table: Table | None = None
+
+    def __init__(self, plan: Plan, cache: Cache, pipe: Stream | None = None) -> None:
+        if pipe:
+            entry = cache.entry(None, lambda writer: write_copy(writer, pipe.batches(Epoch())))
+            copy = Copy(entry, entry.facts)
+            self.stream, self.count, self.fetch = pipe, len(copy), copy.fetch
+        else:
+            self.table = table = Table(node_of(plan), cache)
+            self.stream, self.count, self.fetch = table.node.stream, table.count, table.fetch
+        self.decode = self.stream.codec.decoder()
+        self.batchers: dict[str, tuple[Inlet, Stream]] = {}
+
+
+class IndexedSource:
+    """Any record of a dataset, by its position. `Dataset.indexed` makes one.
+
+    It can be pickled, and used by several threads and processes at once.
+    """
+
+    def __init__(self, plan: Plan, stream: Stream, cache: str | None = None) -> None:
+        """`stream` is the plan's."""
+        stream.require_finite("random access")
+        self._plan, self._cache = plan, Cache(cache)
+        with translate_errors():
+            self._opened = opened = _Opened(plan, self._cache, stream if stream.live else None)
+            self._count = opened.count
+            self._version = opened.table and digest(opened.table.node.versions())
+            if opened.table:
+                opened.table.require_fields()
+
+    def __getstate__(self) -> dict[str, Any]:
+        if self._version is None:
+            raise UsageError("a source that has read a pipe cannot be pickled; write it to a file")
+        kept = "_plan", "_cache", "_count", "_version", "fingerprint"
+        return {name: getattr(self, name) for name in kept}
+
+    @cached_property
+    def _opened(self) -> _Opened:
+        """After pickling, it is opened at the first read."""
+        with translate_errors():
+            opened = _Opened(self._plan, self._cache)
+            version = opened.table and digest(opened.table.node.versions())
+        if (opened.count, version) != (self._count, self._version):
+            files = opened.stream.files
+            raise StorageError(
+                "the files have changed since they were indexed; call indexed() again",
+                file=files[0].path if len(files) == 1 else None,
+            )
+        return opened
+
+    def __repr__(self) -> str:
+        return f"<dscli.IndexedSource records={self._count} fingerprint={self.fingerprint}>"
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, index: SupportsIndex) -> Any:
+        """The record that iterating over the dataset gives at this position."""
+        return self.__getitems__([index])[0]
+
+    def __getitems__(self, indexes: Iterable[SupportsIndex]) -> list[Any]:
+        """A list of records, read together."""
+        return records_in(self.rows(indexes))
+
+    def __iter__(self) -> Iterator[Any]:
+        for _, rows in in_order(self.rows, self._count):
+            yield from records_in(rows)
+
+    def batch(
+        self,
+        indexes: Iterable[SupportsIndex],
+        *,
+        pad: bool = False,
+        pad_value: Any = None,
+        pad_to: Mapping[str, int] | None = None,
+        truncate: bool = False,
+    ) -> Any:
+        """These records as one, as `Dataset.batch` makes it: a dict of arrays."""
+        rows = self.rows(indexes)
+        return self.as_batch(rows, pad=pad, pad_value=pad_value, pad_to=pad_to, truncate=truncate)
+
+    @property
+    def schema(self) -> Type:
+        return self._opened.stream.schema
+
+    @property
+    def ordered(self) -> bool:
+        return self._opened.stream.ordered
+
+    @property
+    def guarded(self) -> bool:
+        """The ordering guard is on."""
+        return self._opened.stream.guarded
+
+    @property
+    def settings(self) -> Settings:
+        return self._opened.stream.settings
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of the plan without its paths, the count, and each file's size and first bytes."""
+        if table := self._opened.table:
+            with translate_errors():
+                return digest([self._count, table.node.contents()])[:16]
+        values = hashlib.sha256()  # a pipe has only its records to be known by
+        for _, rows in in_order(self.rows, self._count):
+            values.update(rows.joined())
+        return values.hexdigest()[:16]
+
+    def rows(self, indexes: Iterable[SupportsIndex]) -> Rows:
+        """The records as values, with their origins."""
+        positions = self._positions(indexes)
+        if not len(positions):
+            return PAUSE
+        opened = self._opened
+        with translate_errors():
+            try:
+                return opened.decode(opened.fetch(positions))
+            except DamagedEntry:
+                if self._version is not None and vars(self).get("_opened") is opened:
+                    vars(self).pop("_opened", None)
+            try:
+                return self._opened.decode(self._opened.fetch(positions))
+            except DamagedEntry:
+                cause = "the cache is damaged, and cannot be mended; choose another with cache="
+                raise StorageError(cause, file=self._cache.folder) from None
+
+    def as_batch(self, rows: Rows, **padding: Any) -> Any:
+        """Some of its `rows` as one record. The options are those of `batch`."""
+        return records_in(self.batched(rows, **padding))[0]
+
+    def batched(
+        self,
+        rows: Rows,
+        *,
+        pad: bool = False,
+        pad_value: Any = None,
+        pad_to: Mapping[str, int] | None = None,
+        truncate: bool = False,
+    ) -> Rows:
+        """The one value that `as_batch` hands over."""
+        if not rows:
+            raise UsageError("a batch needs at least one index")
+        batchers, key = self._opened.batchers, repr((len(rows), pad, pad_value, pad_to, truncate))
+        with translate_errors():
+            if not (batcher := batchers.get(key)):
+                if len(batchers) >= _KEPT_BATCHERS:
+                    batchers.clear()
+                padding = Batch.pad_arguments(pad, pad_value, pad_to, truncate)
+                batcher = batchers[key] = self._batcher(Batch((len(rows),), **padding))
+            return looked_up(batcher[1], {batcher[0]: rows})
+
+    def _batcher(self, batch: Batch) -> tuple[Inlet, Stream]:
+        def every(epoch: Epoch) -> Batches:
+            return (rows for _, rows in in_order(self.rows, self._count))
+
+        inlet, stream = Inlet(every), self._opened.stream
+        values = stream.derive(inlet, codec=VALUES, count=self._count, runs=stream.runs)
+        batches = batch.build(values)
+        if batch != Batch(batch.sizes):
+            # Padding learns from the first records, and must not depend on which are read first.
+            with closing(batches.source(Epoch())) as first:
+                next(first, None)
+        return inlet, batches
+
+    def _positions(self, indexes: Iterable[SupportsIndex]) -> Array:
+        count = self._count
+        if isinstance(indexes, np.ndarray) and indexes.dtype.kind in "iu" and indexes.ndim == 1:
+            given: Any = indexes
+            least, most = (int(given.min()), int(given.max())) if len(given) else (0, -1)
+        else:
+            given = list(map(_integer, indexes))
+            least, most = min(given, default=0), max(given, default=-1)
+        if least < -count or most >= count:
+            wrong = most if most >= count else least
+            raise IndexError(f"index {wrong} is out of range for {count} records")
+        positions = np.ascontiguousarray(given, np.int64)
+        return np.where(positions < 0, positions + count, positions) if least < 0 else positions
+
+
+class _NoInteger(IndexError, TypeError):
+    """numpy raises the one for such an index, and a list the other."""
+
+
+def _integer(index: Any) -> int:
+    try:
+        if not isinstance(index, bool | np.bool_):  # a mask must not pass for the indexes 0 and 1
+            return operator.index(index)
+    except TypeError:
+        pass
+    raise _NoInteger(
+        f"an index is an integer, not {type(index).__name__}; batch() reads several records"
+    )

@@ -19,6 +19,7 @@ PACKAGES = [
     "operations",
     "plan",
     "executors",
+    "loading",
     "api",
     "cli",
 ]

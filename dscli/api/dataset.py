@@ -23,6 +23,7 @@ from dscli.stream.stream import Stream
 if TYPE_CHECKING:
     import pyarrow
 
+    from dscli.loading.source import IndexedSource
     from dscli.reports.check.findings import CheckReport
     from dscli.reports.count import Count
     from dscli.reports.diff import DiffReport
@@ -525,6 +526,16 @@ class Dataset:
         from dscli.stream.python_values import records_of
 
         return records_of(self._stream)
+
+    def indexed(self, cache: Path | None = None) -> "IndexedSource":
+        """Any record by its position: `len(source)`, `source[i]` and `source.batch(indexes)`.
+
+        Indexes, and copies of what cannot be read in place, are kept in the folder `cache`. By
+        default that is `dscli` under XDG_CACHE_HOME.
+        """
+        from dscli.loading.source import IndexedSource
+
+        return IndexedSource(self.plan, self._stream, path_text(cache))
 
     def to_arrow(self) -> "pyarrow.RecordBatchReader":
         """Arrow record batches, as a Parquet output would hold them."""

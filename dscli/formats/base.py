@@ -95,6 +95,26 @@ class ReadContext(NamedTuple):
         return self.source.chunks(self.chunk_size, keep=self.keep)
 
 
+class Seeker(ABC):
+    """Reads any of a file's records on its own. Its arrays are numpy's."""
+
+    count: int | None = None
+    """If it needs no index, the number of records."""
+    item: Any = "<i8"
+    """The dtype of its index, which may take 12 bytes for each record."""
+
+    def scan(self, write: Callable[[Any], None]) -> int | None:
+        """Writes the index in pieces, and gives the count; None if it cannot seek after all."""
+        return self.count
+
+    @abstractmethod
+    def read(self, index: Any, records: Any) -> Rows:
+        """The rows that the format's `read` gives for these int64 numbers, in their order.
+
+        It verifies any checksum, and refuses a file that has changed. Any thread may call it.
+        """
+
+
 class EncodeOptions(NamedTuple):
     variant: str = ""
     piped: bool = False
@@ -229,6 +249,14 @@ class Format(ABC):
     def read_part(self, context: ReadContext, records: range) -> Batches | None:
         """Just these records, if it can start at any without reading those before."""
         return None
+
+    def seeker(self, context: ReadContext) -> Seeker | None:
+        """For random access to a file in place. Without one, its records are copied."""
+        return None
+
+    def other_files(self, context: ReadContext) -> Iterable[Entry]:
+        """Those that its records also come from."""
+        return ()
 
     def salvage(self, context: ReadContext, lost: OnDamage) -> Batches:
         """Like `read`, but damage goes to `lost`."""

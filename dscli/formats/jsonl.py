@@ -15,6 +15,7 @@ from dscli.formats.base import (
     OpenOptions,
     PlainSink,
     ReadContext,
+    Seeker,
 )
 from dscli.formats.damage import OnDamage, salvaged
 from dscli.formats.decoding import as_utf8, wide_encoding
@@ -79,6 +80,12 @@ class Jsonl(Format):
             if not name.endswith(self.suffixes) and source.head(1).lstrip()[:1] not in openers:
                 fault.message += f"; {TEXT_ADVICE}"
             raise
+
+    def seeker(self, context: ReadContext) -> Seeker | None:
+        from dscli.formats.seeking import JsonValues
+
+        encoding, in_array = context.header.detail
+        return None if encoding else JsonValues.of(context, in_array)
 
     def salvage(self, context: ReadContext, lost: OnDamage) -> Batches:
         if any(context.header.detail):  # only lines of UTF-8 can be found again

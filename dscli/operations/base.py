@@ -1,5 +1,6 @@
 """What an operation is: its arguments, its traits, and how it builds its stream."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, TypeVar
@@ -44,6 +45,18 @@ class Operation:
         """The first inputs, which workers share out. Each of them needs the whole of any others."""
         return inputs
 
+    def made_alike(self, *inputs: Stream) -> Sequence[Stream]:
+        """If it `chooses` among several inputs: those, in the one type that it gives them."""
+        return inputs
+
+    def in_this_process(self) -> "Operation":
+        """The same, for a few records at a time, where starting processes would not pay."""
+        return self
+
+    def identity(self) -> "Operation":
+        """Only what decides its results, with a file's content in place of its path."""
+        return self
+
     @property
     def name(self) -> str:
         return type(self).__name__.lower()
@@ -61,6 +74,11 @@ class Operation:
     def fields(self) -> tuple[str, ...] | None:
         """The only fields that it looks at; it passes records on untouched. None is all of them."""
         return None
+
+    @property
+    def chooses(self) -> bool:
+        """It only chooses and orders records, so random access needs just their positions."""
+        return self.fields is not None
 
     @property
     def made(self) -> tuple[str, ...]:

@@ -24,10 +24,14 @@ class Mix(Operation):
     union: bool = False
 
     reorders = True
+    fields = ()
+
+    def made_alike(self, *inputs: Stream) -> Sequence[Stream]:
+        return of_one_type(inputs, self.union)
 
     def build(self, *given: Stream) -> Stream:
         seed, stop_on_empty, count = self.seed, self.stop_on_empty, self.count
-        streams = of_one_type(given, self.union)
+        streams = self.made_alike(*given)
         require_count("--count", count)
         weights = _checked(self.weights, len(streams))
         inputs = [

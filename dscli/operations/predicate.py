@@ -21,7 +21,7 @@ class Predicate(Operation):
 
     name = "filter"
     scope = Scope.PER_RECORD
-    is_costly = True
+    is_costly = chooses = True
 
     def build(self, stream: Stream) -> Stream:
         decoder = stream.codec.decoder()

@@ -1,16 +1,18 @@
 """The operation at the leaves of every plan."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from dscli.layouts.slices import FileSlice
 from dscli.operations.base import Operation, Scope
 from dscli.reading.config import ReadConfig
+from dscli.reading.fetch import Fetcher
 from dscli.reading.reader import concat_streams, first_epoch, read_stream, select_slices
 from dscli.runtime.errors import UsageError
 from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.settings import Settings
+from dscli.storage.store import read_named
 from dscli.stream.stream import Stream
 
 
@@ -27,6 +29,9 @@ class Read(Operation):
     """Its records will be matched by position, so the ordering guard holds."""
 
     def build(self, *before: Stream) -> Stream:
+        return self.build_with(Fetcher, before)
+
+    def build_with(self, fetcher_of: Callable[..., Fetcher], before: Sequence[Stream]) -> Stream:
         if not self.paths and self != self.without_files():
             raise UsageError(
                 "options for reading files need inputs in their own stage; put them before then"
@@ -40,7 +45,17 @@ class Read(Operation):
             self.settings,
             before=next(iter(before), None),
             paired=self.paired,
+            fetcher_of=fetcher_of,
         )
+
+    def identity(self) -> "Read":
+        """What its paths, splits and sort find shows in its files."""
+        orders = "interleave_cycle_length", "interleave_block_length", "order", "shuffle_files"
+        more = "shuffle_seed", "shuffle_reshuffle_each_iteration", "repeat_filenames", "add_tfds_id"
+        config = ReadConfig(**{name: getattr(self.config, name) for name in (*orders, *more)})
+        schema = self.options.schema and read_named(self.options.schema).decode(errors="replace")
+        options = replace(self.options, schema=schema, beside=(), streamed=False)
+        return Read((), config, options, self.settings)
 
     def slices(self) -> Iterator[FileSlice]:
         """In the order in which they are opened. No record is read."""

@@ -1,6 +1,7 @@
 """The leaf of a plan whose records come from Python, and not from files."""
 
-from dataclasses import dataclass, field
+import hashlib
+from dataclasses import dataclass, field, replace
 
 from dscli.kernel import unpack_rows
 from dscli.operations.base import Operation
@@ -22,6 +23,13 @@ class Records(Operation):
     """Else they are drawn when they are needed, and kept in --tmp for further passes."""
 
     name = "from_records"
+
+    def identity(self) -> "Records":
+        """Packed batches also hold their origins, whose numbers differ between processes."""
+        values = hashlib.sha256()
+        for packed in self.packed:
+            values.update(unpack_rows(packed).joined())
+        return replace(self, packed=(values.digest(),))
 
     def build(self) -> Stream:
         def source(epoch: Epoch) -> Batches:

@@ -30,7 +30,7 @@ class Sort(Operation):
     ] = ()
     reverse: Annotated[bool, option("--reverse", "The largest first.")] = False
 
-    reorders = True
+    reorders = chooses = True
 
     @property
     def fields(self) -> tuple[str, ...] | None:

@@ -25,7 +25,7 @@ from dscli.schema.types import BARE_NAME, Type, parse_type, tensor
 from dscli.storage.source import Source
 from dscli.stream.stream import Batches, InputFile, limited, rows_before_error, skipping
 
-_ANYWAY = "; --no-assert-cardinality reads it anyway"
+ANYWAY = "; --no-assert-cardinality reads it anyway"
 
 
 class OpenFile(NamedTuple):
@@ -104,7 +104,7 @@ class OpenFile(NamedTuple):
             if found < declared.count:
                 yield rows[: declared.count - found]
             found += len(rows)
-        declared.require_count(self.source.name, found, advice=_ANYWAY)
+        declared.require_count(self.source.name, found, advice=ANYWAY)
 
 
 def open_file(

@@ -1,7 +1,7 @@
 """Builds the stream of a read. This is the one place where ReadConfig is applied."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -79,6 +79,7 @@ def read_stream(
     *,
     before: Stream | None = None,
     paired: bool = False,
+    fetcher_of: Callable[..., Fetcher] = Fetcher,
 ) -> Stream:
     """The records of `before`, then those of the inputs. `paired` guards an input of `zip`."""
     selected = select_slices(inputs, config, options, settings, paired)
@@ -98,7 +99,9 @@ def read_stream(
     if inputs:
         for file, kind in kinds.items():
             files[file] = files[file]._replace(convert=unified.converter(kind))
-        streams.append(_file_stream(files, selected, unified, config, ordered, settings))
+        streams.append(
+            _file_stream(files, selected, unified, config, ordered, settings, fetcher_of)
+        )
     stream = streams[0] if len(streams) == 1 else _joined(streams)
     stream = replace(
         unified.finish(stream),
@@ -138,10 +141,11 @@ def _file_stream(
     config: ReadConfig,
     ordered: bool,
     settings: Settings,
+    fetcher_of: Callable[..., Fetcher],
 ) -> Stream:
     own = [(opened[each.file], each) for each in selected.own]
     capped = any(each.ends_early for each in selected.every)
-    fetcher = Fetcher(own, config, config.cycle_length(ordered), capped, settings)
+    fetcher = fetcher_of(own, config, config.cycle_length(ordered), capped, settings)
     counts = [file.count_of(wanted, config.assert_cardinality) for file, wanted in own]
     files = [file for file, _ in own]
     has_records = any(

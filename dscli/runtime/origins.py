@@ -48,6 +48,10 @@ def source_number(name: SourceName) -> int:
         return _numbers[name]
 
 
+def source_name(source: int) -> SourceName:
+    return _names[source]
+
+
 def name_records(source: int, records: NamedRecords) -> None:
     """For a source whose records are files, which messages then name."""
     _named[source] = records

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from dscli.kernel import Rows, from_python, to_python
+from dscli.kernel import Rows, as_arrays, from_python, to_python
 from dscli.schema.types import NUMERIC
 from dscli.stream.stream import Stream
 
-_NUMBERS = (np.ndarray, np.generic)
+_AS_ARRAYS = as_arrays()
 
 
 def _make_array(dtype: str, shape: tuple[int, ...], data: bytes) -> Any:
@@ -17,21 +17,9 @@ def _make_array(dtype: str, shape: tuple[int, ...], data: bytes) -> Any:
     return array.reshape(shape).copy() if shape else array[0]
 
 
-def _stacked(value: Any) -> Any:
-    """A list of like numbers or arrays becomes one array. Ragged and mixed lists stay lists."""
-    if isinstance(value, dict):
-        return {name: _stacked(field) for name, field in value.items()}
-    if not isinstance(value, list):
-        return np.float64(value) if type(value) is float else value
-    items = [_stacked(item) for item in value]
-    if not items or not all(isinstance(item, _NUMBERS) for item in items):
-        return items
-    is_even = len({(item.dtype, item.shape) for item in items}) == 1
-    return np.array(items) if is_even else items
-
-
 def records_in(values: Rows) -> list[Any]:
-    return [_stacked(record) for record in to_python(values, _make_array)]
+    """A list of like numbers or arrays becomes one array. Ragged and mixed lists stay lists."""
+    return to_python(_AS_ARRAYS(values), _make_array)
 
 
 def records_of(stream: Stream) -> Iterator[Any]:

@@ -22,6 +22,7 @@ class ArrayRecord(PayloadFormat):
     magics = (b"\x83\xafp\xd1\r\x88J?",)
     streams = False
     describe = read = deferred("dscli.formats.arrayrecord.reading")
+    seeker = deferred("dscli.formats.arrayrecord.seeking")
 
     def unsettled_encoding(self, stream: Stream, options: EncodeOptions) -> Encoding | None:
         library()  # before settling reads anything

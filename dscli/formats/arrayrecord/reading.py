@@ -44,7 +44,7 @@ def describe(source: Source, options: OpenOptions) -> FileHeader:
 
 def _first_look(source: Source) -> tuple[int, list[bytes]]:
     """The number of records, and the first ones."""
-    if _is_local(source):
+    if is_local(source):
         return _sample(source.entry.path)
     if source.entry.seekable and (size := source.plain_size) and not source.live:
         # The first records and the index lie at the ends, and checksums tell if more is needed.
@@ -66,7 +66,7 @@ def _first_look(source: Source) -> tuple[int, list[bytes]]:
 def _sample(path: str) -> tuple[int, list[bytes]]:
     """Damage to a record ends it; reading reports that, if the run gets so far."""
     payloads: list[bytes] = []
-    with _opened(path) as reader:
+    with opened(path) as reader:
         count = reader.num_records()
         with suppress(RuntimeError):
             while len(payloads) < min(count, _SAMPLE_RECORDS):
@@ -82,7 +82,7 @@ def read(context: ReadContext) -> Batches:
             yield from _read(context, stays_open=True)
         finally:
             _STAY_OPEN.release()
-    elif _is_local(context.source):
+    elif is_local(context.source):
         yield from _read(context, stays_open=False)
     else:
         yield from _set_aside(_read(context, stays_open=True), context.source.settings)
@@ -111,24 +111,21 @@ def _read(context: ReadContext, stays_open: bool) -> Batches:
     source, count = context.source, context.header.records or 0
     with ExitStack() as stack:
         path = source.entry.path
-        if not _is_local(source):
+        if not is_local(source):
             path = path_of(stack.enter_context(_copy(source, context.chunks())).fileno())
-        kept = stack.enter_context(_opened(path)) if stays_open else None
+        kept = stack.enter_context(opened(path)) if stays_open else None
         done, wanted = 0, 1
         while done < count:
             with ExitStack() as batch:
-                reader = kept or batch.enter_context(_opened(path))
+                reader = kept or batch.enter_context(opened(path))
                 # A group is decoded whole, however few of its records are asked for.
                 group = _group_size(reader)
                 stop = min(count, done + -(-wanted // group) * group)
-                payloads, error = _read_range(reader, path, done, stop)
+                payloads, error = read_range(reader, path, done, stop)
             limit = source.settings.max_record_size
             if max(map(len, payloads), default=0) > limit:
                 at = next(at for at, payload in enumerate(payloads) if len(payload) > limit)
-                error = (
-                    f"the record's length ({len(payloads[at])} bytes) exceeds the limit of "
-                    f"{limit} bytes (--max-record-size)"
-                )
+                error = past_limit(len(payloads[at]), limit)
                 del payloads[at:]
             if rows := rows_from_list(payloads, context.number, done):
                 yield rows
@@ -136,17 +133,23 @@ def _read(context: ReadContext, stays_open: bool) -> Batches:
             if error or done != stop:
                 cause = error or "damaged: it holds fewer records than its index says"
                 raise error_at(DataError, (context.number, done, 0), cause)
-            if _is_local(source):
+            if is_local(source):
                 source.settings.reporter.advance((source.entry.size or 0) * len(rows) // count)
             wanted = max(1, min(8 * len(rows), len(rows) * context.chunk_size // rows.footprint))
 
 
-def _read_range(reader: Any, path: str, start: int, stop: int) -> tuple[list[bytes], str]:
+def past_limit(size: int, limit: int) -> str:
+    return (
+        f"the record's length ({size} bytes) exceeds the limit of {limit} bytes (--max-record-size)"
+    )
+
+
+def read_range(reader: Any, path: str, start: int, stop: int) -> tuple[list[bytes], str]:
     """The sound records, and what is wrong with the next one."""
     with suppress(RuntimeError):
         return reader.read(start, stop), ""
     payloads: list[bytes] = []
-    with _opened(path) as again:
+    with opened(path) as again:
         try:
             again.seek(start)
             while start + len(payloads) < stop:
@@ -161,7 +164,7 @@ def _group_size(reader: Any) -> int:
     return int(found[1]) if found else 1
 
 
-def _is_local(source: Source) -> bool:
+def is_local(source: Source) -> bool:
     return not (source.live or source.compression or is_url(source.entry.path))
 
 
@@ -174,7 +177,7 @@ def _copy(source: Source, chunks: Iterable[bytes]) -> Iterator[IO[bytes]]:
 
 
 @contextmanager
-def _opened(path: str) -> Iterator[Any]:
+def opened(path: str) -> Iterator[Any]:
     with open(path, "rb") as file:  # the library would report a missing file as it does damage
         reader = library().ArrayRecordReader(
             path_of(file.fileno()), _OPTIONS, file_reader_buffer_size=_BUFFER_BYTES

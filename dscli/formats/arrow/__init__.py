@@ -15,6 +15,7 @@ class Arrow(Format):
     magics = (b"ARROW1", pipe_start)
     keeps_loose = True
     describe = read = unsettled_encoding = encoding = deferred("dscli.formats.arrow.ipc")
+    seeker = deferred("dscli.formats.arrow.seeking")
 
 
 @dataclass(frozen=True)

@@ -116,7 +116,7 @@ def _json_lines(rows: Rows) -> int:
     return min(len(rows) - 1, next(at for at, (row, line) in enumerate(pairs) if row != line))
 
 
-def _is_file(source: Source) -> bool:
+def is_file(source: Source) -> bool:
     return source.head(6).startswith(b"ARROW1")
 
 
@@ -131,7 +131,7 @@ def _open_stream(file: ChunkFile) -> pa.RecordBatchReader:
 
 def describe(source: Source, options: OpenOptions) -> FileHeader:
     with naming_errors(source, "Arrow data"):
-        if not _is_file(source):
+        if not is_file(source):
             return header_of(_open_stream(ChunkFile(source.peek())).schema, options)
         with source.open() as file:
             return header_of(pa.ipc.open_file(file).schema, options)
@@ -142,7 +142,7 @@ def read(context: ReadContext) -> Batches:
 
 
 def _batches(context: ReadContext) -> Iterator[pa.RecordBatch]:
-    yield from (_file_batches if _is_file(context.source) else _stream_batches)(context)
+    yield from (_file_batches if is_file(context.source) else _stream_batches)(context)
 
 
 def _file_batches(context: ReadContext) -> Iterator[pa.RecordBatch]:

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from dscli import kernel
-from dscli.formats.base import EncodeOptions, Encoding, FileHeader, OpenOptions, ReadContext
+from dscli.formats.base import EncodeOptions, Encoding, FileHeader, OpenOptions, ReadContext, Seeker
 from dscli.formats.damage import Damage, OnDamage, SoundChunks
 from dscli.formats.numpy.dtypes import (
     DType,
@@ -23,6 +23,7 @@ from dscli.formats.numpy.dtypes import (
     with_wide_times,
 )
 from dscli.formats.numpy.header import MAGIC, Header, header_bytes, read_header
+from dscli.formats.seeking import FixedRows
 from dscli.kernel import IDENTITY, Converter, Rows, rows_from_fixed
 from dscli.runtime.errors import DataError, DscliError, TypeConflictError
 from dscli.runtime.origins import error_at
@@ -71,6 +72,11 @@ def rows_per_batch(row_size: int, chunk_size: int) -> int:
 
 def read(context: ReadContext) -> Batches:
     return _after_header(ChunkFile(context.chunks()), context)
+
+
+def seeker(context: ReadContext) -> Seeker | None:
+    header = context.header.detail
+    return None if header.fortran_order else FixedRows.of(context, header.size, header.row_size)
 
 
 def salvage(context: ReadContext, lost: OnDamage) -> Batches:

@@ -14,6 +14,7 @@ from dscli.formats.base import (
     Format,
     OpenOptions,
     ReadContext,
+    Seeker,
 )
 from dscli.formats.damage import OnDamage, salvaged
 from dscli.kernel import IDENTITY, Converter, Fault, Rows
@@ -129,6 +130,11 @@ class TFRecord(PayloadFormat):
             error.place = place_of(scanner.origin)
             raise
         yield from rows_before_error(scanner.feed, b"", True)
+
+    def seeker(self, context: ReadContext) -> Seeker | None:
+        from dscli.formats.seeking import Delimited
+
+        return Delimited.of(context, self.read, kernel.unframe_records)
 
     def salvage(self, context: ReadContext, lost: OnDamage) -> Batches:
         limit = context.source.settings.max_record_size

@@ -25,6 +25,7 @@ class Megatron(_Numbers):
     magics = (MAGIC,)
     streams = False
     describe = read = encoding = deferred("dscli.formats.tokens.megatron")
+    seeker = other_files = deferred("dscli.formats.tokens.megatron")
 
     def claims(self, source: Source, told: bool) -> bool:
         if source.live or not split_suffix(source.entry.path)[0].lower().endswith(".bin"):
@@ -45,6 +46,7 @@ class Raw(_Numbers):
     as_bytes = "raw:uint8"
     grows = True
     describe = read = unsettled_encoding = encoding = deferred("dscli.formats.tokens.raw")
+    seeker = deferred("dscli.formats.tokens.raw")
 
     def has_variant(self, variant: str) -> bool:
         return True  # a type, which is checked where it is used

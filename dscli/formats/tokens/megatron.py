@@ -1,7 +1,7 @@
 """Megatron's indexed datasets. A record is one sequence of tokens."""
 
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from itertools import pairwise
@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dscli import kernel
-from dscli.formats.base import EncodeOptions, Encoding, FileHeader, OpenOptions, ReadContext
+from dscli.formats.base import EncodeOptions, Encoding, FileHeader, OpenOptions, ReadContext, Seeker
+from dscli.formats.seeking import START_AND_NUMBER
 from dscli.formats.tokens.fields import lone_field, number_encoder, with_dtype
 from dscli.formats.tokens.pairs import MAGIC, open_index, pair_names, partner
 from dscli.kernel import Node, Rows
@@ -22,6 +23,7 @@ from dscli.schema.types import INTEGERS, Type, list_of
 from dscli.schema.types import struct as struct_of
 from dscli.storage.base import Entry, Output
 from dscli.storage.source import ChunkFile, Source
+from dscli.storage.spans import Spans, placed
 from dscli.stream.codec import VALUES
 from dscli.stream.spool import ByteSpool
 from dscli.stream.stream import Batches, Stream
@@ -204,6 +206,49 @@ def _batches(source: Source, index: _Index, context: ReadContext) -> Iterator[tu
                 at = offsets_start + 8 * record
             raise DataError(cause, file=index.entry.path, place=f"record {record}, byte {at}")
         position = int(ends[-1])
+
+
+def other_files(context: ReadContext) -> list[Entry]:
+    return [context.header.detail.entry]
+
+
+def seeker(context: ReadContext) -> Seeker | None:
+    is_short = context.header.detail.marks < 2**32
+    return _Sequences(context) if is_short and Spans.can_seek(context.source) else None
+
+
+class _Sequences(Seeker):
+    """Its index has each sequence's first byte and its document. No token is read for it."""
+
+    item = START_AND_NUMBER
+
+    def __init__(self, context: ReadContext) -> None:
+        self._context, self._spans = context, Spans(context.source, context.number)
+        self._dtype = context.header.detail.dtype
+
+    def scan(self, write: Callable[[Array], None]) -> int | None:
+        index: _Index = self._context.header.detail
+        stored, end = open_index(index.entry, self._context.source.settings), 0
+        documents = ChunkFile(_documents(stored, index))
+        for _, ends in _batches(stored, index, self._context):
+            items = np.empty(len(ends), self.item)
+            items["start"], end = np.append(end, ends[:-1]), int(ends[-1])
+            items["number"] = np.frombuffer(documents.read_view(8 * len(ends)), "<i8")
+            write(items)
+        write(np.array([(end, 0)], self.item))
+        return index.sequences if end == self._context.source.plain_size else None
+
+    def read(self, index: Array, records: Array) -> Rows:
+        items, number = index[records], self._context.number
+        starts, stops = items["start"].copy(), index[records + 1]["start"].copy()
+        tokens = self._spans.read(starts, stops, records, kernel.IDENTITY).joined()
+        lengths = ((stops - starts) // np.dtype(self._dtype).itemsize).astype("<i4")
+        spans = _DOCUMENT in self._context.header.schema.fields
+        documents = items["number"].astype("<i8").tobytes() if spans else b""
+        rows = kernel.cut_sequences(
+            tokens, Node(self._dtype), lengths.data, documents, number, 0, 0
+        )
+        return placed(rows, number, records, starts)
 
 
 def encoding(stream: Stream, schema: Type, options: EncodeOptions) -> Encoding:

@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from dscli.formats.base import EncodeOptions, Encoding, FileHeader, OpenOptions, ReadContext
+from dscli.formats.base import EncodeOptions, Encoding, FileHeader, OpenOptions, ReadContext, Seeker
 from dscli.formats.numpy.dtypes import array_codec
 from dscli.formats.numpy.npy import rows_per_batch
+from dscli.formats.seeking import FixedRows
 from dscli.formats.tokens.fields import lone_field, number_encoder, with_dtype
 from dscli.kernel import rows_from_fixed
 from dscli.runtime.errors import DataError, TypeConflictError, UsageError
@@ -66,6 +67,10 @@ def read(context: ReadContext) -> Batches:
             f"{context.header.variant}, which takes {width}"
         )
         raise error_at(DataError, (context.number, done, done * width), cause)
+
+
+def seeker(context: ReadContext) -> Seeker | None:
+    return FixedRows.of(context, 0, context.header.detail)
 
 
 def unsettled_encoding(stream: Stream, options: EncodeOptions) -> None:

@@ -14,6 +14,7 @@ from dscli.formats.base import (
     OpenOptions,
     PlainSink,
     ReadContext,
+    Seeker,
 )
 from dscli.formats.damage import Damage, OnDamage
 from dscli.formats.webdataset.members import (
@@ -65,6 +66,12 @@ class WebDataset(Format):
 
     def read(self, context: ReadContext) -> Batches:
         return _read(_scanner(context), context)
+
+    def seeker(self, context: ReadContext) -> Seeker | None:
+        from dscli.formats.seeking import Delimited
+
+        limit = context.source.settings.max_record_size
+        return Delimited.of(context, self.read, partial(kernel.tar_records, max_record=limit))
 
     def salvage(self, context: ReadContext, lost: OnDamage) -> Batches:
         """A member may hold a tar of its own, so no header after damage can be trusted."""

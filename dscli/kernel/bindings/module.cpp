@@ -102,6 +102,7 @@ static void bind_subjects(nb::module_& module) {
   BIND(ordering);
   BIND(reports);
   BIND(indexing);
+  BIND(seeking);
   BIND(text);
   BIND(statistics);
   BIND(tokens);

@@ -14,7 +14,8 @@ class Scanner {
   u64 left_out = 0;  // files and links that belong to no record
   std::string first_left_out;
 
-  Scanner(u32 source, u64 max_record) : source_(source), max_record_(max_record) {}
+  Scanner(u32 source, u64 max_record, u64 offset = 0)
+      : source_(source), max_record_(max_record), offset_(offset) {}
 
   Row next_record() const { return {nullptr, 0, source_, {start_, index_, 0}}; }
 

@@ -3,11 +3,12 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import repeat, tee
+from functools import partial
+from itertools import chain, repeat, tee
 from typing import Any, NamedTuple
 
 from dscli import kernel
-from dscli.formats.base import FileHeader, Format, OpenOptions, ReadContext
+from dscli.formats.base import FileHeader, Format, OpenOptions, ReadContext, Seeker
 from dscli.formats.registry import format_of_name
 from dscli.kernel import Rows
 from dscli.layouts.tree.listing import Listing
@@ -19,6 +20,7 @@ from dscli.runtime.settings import BATCH_BYTES
 from dscli.runtime.urls import is_url, shown
 from dscli.schema.features import as_image, with_class_names
 from dscli.schema.types import Type, struct
+from dscli.storage.base import Entry
 from dscli.storage.source import Source
 from dscli.storage.tree import contents
 from dscli.stream.codec import VALUES
@@ -93,8 +95,9 @@ class FileRecords(Format):
         name_records(context.number, self)
         held: list[tuple[str, bytes | None]] = []
         first, size, most = records.start, 0, min(context.chunk_size, BATCH_BYTES)
+        paths = self._tree.listing.paths(self._positions[first : records.stop])
         try:
-            for path, content in self._files(context, self._positions[first : records.stop]):
+            for path, content in self._files(context, paths):
                 held.append((path, content))
                 size += len(content or b"")
                 if size >= most or len(held) == _MOST_RECORDS:
@@ -108,12 +111,32 @@ class FileRecords(Format):
         if held:
             yield self._rows(held, context, first)
 
+    def seeker(self, context: ReadContext) -> Seeker:
+        from dscli.layouts.tree.seeking import FileSeeker
+
+        name_records(context.number, self)
+        read = partial(self._read_each, context)
+        return FileSeeker(self._tree.folder, self._tree.listing, self._positions, read)
+
+    def other_files(self, context: ReadContext) -> Iterator[Entry]:
+        from dscli.layouts.tree.seeking import entries_of
+
+        tree = self._tree
+        paths = chain(tree.listing.paths(self._positions), tree.metadata_files)
+        return entries_of(tree.folder, (tree.access.get(path, path) for path in paths))
+
+    def _read_each(self, context: ReadContext, records: list[int], paths: list[str]) -> Rows:
+        files = zip(records, self._files(context, iter(paths)), strict=True)
+        return kernel.join_rows(self._rows([file], context, record) for record, file in files)
+
     def name_of(self, index: int) -> str | None:
         path = next(self._tree.listing.paths(self._positions[index : index + 1]), None)
         return path and as_text(shown(os.path.join(self._tree.folder, path)))
 
-    def _files(self, context: ReadContext, positions: range) -> Iterator[tuple[str, bytes | None]]:
-        tree, paths = self._tree, self._tree.listing.paths(positions)
+    def _files(
+        self, context: ReadContext, paths: Iterator[str]
+    ) -> Iterator[tuple[str, bytes | None]]:
+        tree = self._tree
         if context.header.left_out:
             return zip(paths, repeat(None))
         paths, ahead = tee(paths)

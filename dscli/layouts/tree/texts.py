@@ -52,9 +52,11 @@ class _Texts(FileRecords):
         schema = choose(FILE_TYPE, left_out, keep=False)
         return FileHeader(VALUES, schema, "file", detail=options.own.encoding, left_out=left_out)
 
-    def _files(self, context: ReadContext, positions: range) -> Iterator[tuple[str, bytes | None]]:
+    def _files(
+        self, context: ReadContext, paths: Iterator[str]
+    ) -> Iterator[tuple[str, bytes | None]]:
         """Their contents in UTF-8."""
-        for path, content in super()._files(context, positions):
+        for path, content in super()._files(context, paths):
             if content is not None:
                 name = f"{context.source.name.rstrip('/')}/{as_text(path)}"
                 content = _in_utf8(content, name, context)

@@ -53,6 +53,8 @@ class Dedup(Operation):
         option("--report FILE", "With --near, list each dropped record beside the kept one."),
     ] = None
 
+    chooses = True
+
     @property
     def fields(self) -> tuple[str, ...] | None:
         return (self.near,) if self.near else self.by or None

@@ -1,6 +1,6 @@
 """`map`: a user's function, called on each record or batch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 from dscli.operations.base import Operation, Scope
@@ -49,6 +49,13 @@ class Map(Operation):
     @property
     def obstacle(self) -> str | None:
         return None if self.batch_size is None else "map --batch-size"
+
+    def in_this_process(self) -> "Map":
+        return replace(self, processes=None)
+
+    def identity(self) -> "Map":
+        # A name tells no more of what a function does than the function itself.
+        return replace(self, function=lambda record: record, processes=None)
 
     def build(self, stream: Stream) -> Stream:
         from dscli.operations.batch import Batch

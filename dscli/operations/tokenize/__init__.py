@@ -1,6 +1,6 @@
 """`tokenize`: text becomes token ids."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 from dscli import kernel
@@ -61,6 +61,11 @@ class Tokenize(Operation):
     @property
     def made(self) -> tuple[str, ...]:
         return (self.into,)
+
+    def identity(self) -> "Tokenize":
+        from dscli.operations.tokenize.loading import content_digest
+
+        return replace(self, tokenizer=content_digest(self.tokenizer))
 
     def build(self, stream: Stream) -> Stream:
         self._require_sound(stream.schema)

@@ -1,5 +1,6 @@
 """Finds a tokenizer, and sets it up to lose and invent nothing."""
 
+import hashlib
 import json
 import os
 import re
@@ -39,6 +40,10 @@ def load_tokenizer(name: str, parse_special_tokens: bool) -> Tokenizer:
     except BaseException as error:  # the library raises Exception itself, and Rust's panics
         detail = repr(error) if isinstance(error, KeyError) else error
         raise DataError(f"this is no sound {_FILE}: {detail}", file=path) from None
+
+
+def content_digest(name: str) -> str:
+    return hashlib.sha256(read_named(_located(name))).hexdigest()
 
 
 def _located(name: str) -> str:

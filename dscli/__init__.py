@@ -1,5 +1,7 @@
 """dscli: fast, exact reading and writing of TFRecord, NPY and JSONL datasets."""
 
+from typing import TYPE_CHECKING, Any
+
 from dscli.api.dataset import Dataset
 from dscli.api.functions import check, from_records, read, recover, repair
 from dscli.reading.config import ReadConfig
@@ -22,6 +24,7 @@ __all__ = [
     "DscliError",
     "DscliWarning",
     "ExpectationError",
+    "Loader",
     "ReadConfig",
     "Settings",
     "StorageError",
@@ -33,3 +36,17 @@ __all__ = [
     "recover",
     "repair",
 ]
+
+if TYPE_CHECKING:
+    from dscli.loading.loader import Loader
+else:
+
+    def __getattr__(name: str) -> Any:
+        if name != "Loader":  # it imports numpy, which most commands do without
+            raise AttributeError(f"module 'dscli' has no attribute '{name}'")
+        from dscli.loading.loader import Loader
+
+        return Loader
+
+    def __dir__() -> list[str]:
+        return [*globals(), "Loader"]

@@ -65,6 +65,7 @@ COMMANDS = {
     "count": Command("dscli.cli.commands.count:run", _LOOK, writes=False, parallel=True),
     "inspect": Command("dscli.cli.commands.inspect:run", _LOOK, writes=False),
     "check": Command("dscli.cli.commands.check:run", _LOOK, writes=False, parallel=True),
+    "replay": Command("dscli.cli.commands.replay:run", _LOOK),
     "diff": Command("dscli.cli.commands.diff:run", _LOOK, writes=False, apart=True),
     "overlap": Command("dscli.cli.commands.overlap:run", _LOOK, writes=False, apart=True),
     "repair": Command("dscli.cli.commands.repair:run", _LOOK),

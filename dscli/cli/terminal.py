@@ -18,11 +18,11 @@ _PROGRESS_AFTER_SECONDS = 1.0
 _COLOURS = {"error": 31, "warning": 33, "note": 36}
 
 
-def print_line(text: str) -> None:
+def print_line(text: str, *, is_styled: bool = False) -> None:
     """Writes a line of a report to stdout, in UTF-8 whatever the locale."""
     from dscli.writing.stdout import StandardOutput
 
-    StandardOutput().write(text.encode(errors="backslashreplace") + b"\n")
+    StandardOutput(is_styled=is_styled).write(text.encode(errors="backslashreplace") + b"\n")
 
 
 class TerminalReporter(Reporter):

@@ -123,10 +123,13 @@ class IndexedSource:
     def ordered(self) -> bool:
         return self._opened.stream.ordered
 
-    @property
-    def guarded(self) -> bool:
-        """The ordering guard is on."""
-        return self._opened.stream.guarded
+    def require_shuffling(self, remedy: str) -> None:
+        """The ordering guard, for a Loader."""
+        if self.ordered:
+            problem = "the data is ordered, and shuffling would change its order"
+            if self._opened.stream.guarded:
+                raise UsageError(f"{problem}; use {remedy}")
+            self.settings.warn(f"{problem}; going on because of --no-ordering-guard")
 
     @property
     def settings(self) -> Settings:

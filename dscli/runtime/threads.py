@@ -5,7 +5,7 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from functools import cache, partial
+from functools import partial
 from queue import SimpleQueue
 from typing import Generic, TypeVar
 
@@ -32,20 +32,23 @@ class Pool:
         with self._lock:
             if len(self._threads) < self._size:
                 self._start_thread()
-        self._jobs.put(job)
+            self._jobs.put(job)
 
-    def close(self) -> None:
-        for _ in self._threads:
-            self._jobs.put(None)
-
-    def join(self) -> None:
+    def close(self, wait: float | None = 0) -> None:
+        """Its threads end after the jobs so far, and later jobs start new ones."""
+        with self._lock:
+            threads, self._threads = self._threads, []
+            jobs, self._jobs = self._jobs, SimpleQueue()
+        for _ in threads:
+            jobs.put(None)
         # Once Python is exiting, other threads never run again, so they would never end.
-        for thread in () if sys.is_finalizing() else self._threads:
-            thread.join()
+        for thread in () if sys.is_finalizing() else threads:
+            if thread is not threading.current_thread():
+                thread.join(wait)
 
     def _start_thread(self) -> None:
         try:
-            thread = threading.Thread(target=self._work, daemon=True)
+            thread = threading.Thread(target=_work, args=[self._jobs], daemon=True)
             thread.start()
             self._threads.append(thread)
         except RuntimeError:  # the system allows no more threads
@@ -53,18 +56,26 @@ class Pool:
                 raise MemoryError from None
             self._size = len(self._threads)
 
-    def _work(self) -> None:
-        while job := self._jobs.get():
-            job()
-            del job  # it holds a batch
+
+def _work(jobs: "SimpleQueue[Callable[[], None] | None]") -> None:
+    while job := jobs.get():
+        job()
+        del job  # it holds a batch
 
 
-@cache
+_shared: dict[tuple[str, int], Pool] = {}
+os.register_at_fork(after_in_child=_shared.clear)
+
+
 def shared_pool(purpose: str, size: int) -> Pool:
-    return Pool(size)
+    return _shared.get((purpose, size)) or _shared.setdefault((purpose, size), Pool(size))
 
 
-os.register_at_fork(after_in_child=shared_pool.cache_clear)
+def end_idle_threads() -> None:
+    """Leaves none behind in a caller's process. One that is busy for long ends later."""
+    for _ in range(2):  # a job of one pool may give work to another
+        for pool in list(_shared.values()):
+            pool.close(wait=1)
 
 
 class _Task(Generic[Result]):
@@ -161,5 +172,4 @@ def prefetch(items: Iterator[Item], threads: int) -> Generator[Item, None, None]
     finally:
         for task in tasks:
             task.work = None
-        pool.close()
-        pool.join()
+        pool.close(wait=None)

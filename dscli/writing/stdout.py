@@ -20,8 +20,10 @@ _TERMINAL_CONTROLS = re.compile(
 class StandardOutput(DescriptorOutput):
     _sent_ahead = 0
 
-    def __init__(self) -> None:
+    def __init__(self, *, is_styled: bool = False) -> None:
+        """A styled report has made its users' text printable, and its own escapes must pass."""
         super().__init__(1, "<stdout>")
+        self._is_styled = is_styled
         self.is_terminal = os.isatty(1)
         widen_pipe(1)
 
@@ -29,7 +31,7 @@ class StandardOutput(DescriptorOutput):
         if skip := min(StandardOutput._sent_ahead, len(memoryview(data))):
             StandardOutput._sent_ahead -= skip
             data = memoryview(data)[skip:]
-        if self.is_terminal:
+        if self.is_terminal and not self._is_styled:
             data = _TERMINAL_CONTROLS.sub(lambda found: b"\\u%04x" % ord(found[0].decode()), data)
         super().write(data)
 

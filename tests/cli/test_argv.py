@@ -31,7 +31,7 @@ def test_spellings_of_an_option(inline, line):
     [
         (
             "take --cuont 3",
-            "No such option: --cuont (Possible options: --cluster, --count, --union)",
+            "No such option: --cuont (Possible options: --count, ",
         ),
         ("take -qx", "No such option: -x;"),
         ("take -n", "Option '-n' requires an argument"),

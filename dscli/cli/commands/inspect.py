@@ -64,7 +64,7 @@ def run(
     elif not {"-", "/dev/stdout"} & set(outputs):
         from dscli.reports.inspect.drawing import drawn
 
-        print_line(drawn(inspection))
+        print_line(drawn(inspection), is_styled=True)
 
 
 def _json_text(findings: dict[str, Any]) -> str:

@@ -1,0 +1,90 @@
+"""Which records make up each step. Released orders may never change."""
+
+import hashlib
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dscli.runtime.errors import UsageError, require_positive
+from dscli.runtime.text import counted
+
+_ROUNDS = 10
+Positions = NDArray[np.int64]
+
+
+def _mixed(numbers: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """The SplitMix64 finaliser."""
+    numbers = (numbers ^ numbers >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    numbers = (numbers ^ numbers >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return numbers ^ numbers >> np.uint64(31)
+
+
+def permuted(positions: Positions, count: int, seed: int, epoch: int) -> Positions:
+    """A permutation of range(count), at these positions.
+
+    It is a Feistel network over the least square that holds them. What lands outside the range
+    goes through it again (Black and Rogaway's cycle walking).
+    """
+    digest = hashlib.shake_128(f"{seed} {epoch}".encode()).digest(8 * _ROUNDS)
+    side = np.uint64(math.isqrt(count - 1) + 1)
+    found, outside = positions.astype(np.uint64), np.arange(len(positions))
+    while len(outside):
+        left, right = np.divmod(found[outside], side)
+        for key in np.frombuffer(digest, "<u8"):
+            left, right = right, (left + (_mixed(right + key) >> np.uint64(1))) % side
+        found[outside] = left * side + right
+        outside = outside[found[outside] >= count]
+    return found.astype(np.int64)
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Steps count on across epochs."""
+
+    records: int
+    global_batch_size: int
+    seed: int
+    shuffle: bool
+    remainder: str
+
+    def __post_init__(self) -> None:
+        if not self.steps:
+            advice = "; a remainder of pad fills one" * bool(self.records)
+            raise UsageError(
+                f"the data has {counted(self.records, 'record')}, too few for a batch of "
+                f"{self.global_batch_size}{advice}"
+            )
+
+    @property
+    def steps(self) -> int:
+        """In one epoch."""
+        whole, rest = divmod(self.records, self.global_batch_size)
+        return whole + (rest > 0 and self.remainder == "pad")
+
+    def slots(self, steps: range, part: range) -> Positions:
+        """For steps of one epoch, a row each: where that `part` of a batch stands in the epoch."""
+        starts = (steps.start % self.steps + np.arange(len(steps))) * self.global_batch_size
+        return starts[:, None] + np.arange(part.start, part.stop)
+
+    def indexes(self, steps: range, part: range) -> Positions:
+        """Their records, end to end. Slots past the last repeat the epoch's first."""
+        positions = self.slots(steps, part).ravel() % self.records
+        epoch = steps.start // self.steps
+        return permuted(positions, self.records, self.seed, epoch) if self.shuffle else positions
+
+
+def part_of_batch(size: int, rank: int, world_size: int, remainder: str) -> range:
+    """A rank's slice of each global batch. It checks what needs no data."""
+    require_positive("the global batch size", size)
+    require_positive("the world size", world_size)
+    if size > 2**31:
+        raise UsageError(f"the global batch size must be at most 2^31, not {size}")
+    if not 0 <= rank < world_size:
+        raise UsageError(f"the rank must be from 0 to {world_size - 1}, not {rank}")
+    if size % world_size:
+        raise UsageError(f"a global batch of {size} cannot be divided among {world_size} ranks")
+    if remainder not in ("drop", "pad"):
+        raise UsageError(f"the remainder is drop or pad, not {remainder!r}")
+    return range(rank * size // world_size, (rank + 1) * size // world_size)

@@ -1,4 +1,4 @@
-"""dscli: fast, exact reading and writing of TFRecord, NPY and JSONL datasets."""
+"""dscli: fast, exact reading, preparing and loading of datasets."""
 
 from typing import TYPE_CHECKING, Any
 

@@ -35,7 +35,8 @@ class Command(NamedTuple):
         return self.parallel or scope not in (Scope.STREAM, Operation.scope)
 
 
-_COMBINE, _RESHAPE, _ORDER, _LOOK = "Combine", "Reshape", "Choose and order", "Look and guard"
+_COMBINE, _RESHAPE, _PREPARE = "Combine", "Reshape", "Prepare"
+_ORDER, _LOOK = "Choose and order", "Look and guard"
 
 COMMANDS = {
     "concat": Command("dscli.cli.commands.concat:run", _COMBINE, parallel=True),
@@ -48,11 +49,11 @@ COMMANDS = {
     "group": Command("dscli.operations.group:Group", _RESHAPE),
     "unbatch": Command("dscli.operations.unbatch:Unbatch", _RESHAPE),
     "select": Command("dscli.operations.select:Select", _RESHAPE),
-    "map": Command("dscli.operations.map:Map", _RESHAPE),
-    "encode": Command("dscli.operations.encode:Encode", _RESHAPE),
-    "tokenize": Command("dscli.operations.tokenize:Tokenize", _RESHAPE),
-    "pack": Command("dscli.operations.pack:Pack", _RESHAPE),
-    "resize": Command("dscli.operations.resize:Resize", _RESHAPE),
+    "map": Command("dscli.operations.map:Map", _PREPARE),
+    "encode": Command("dscli.operations.encode:Encode", _PREPARE),
+    "tokenize": Command("dscli.operations.tokenize:Tokenize", _PREPARE),
+    "pack": Command("dscli.operations.pack:Pack", _PREPARE),
+    "resize": Command("dscli.operations.resize:Resize", _PREPARE),
     "take": Command("dscli.operations.take:Take", _ORDER),
     "head": Command("dscli.operations.take:Head", _ORDER),
     "filter": Command("dscli.operations.filter:Filter", _ORDER),

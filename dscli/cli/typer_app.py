@@ -72,7 +72,7 @@ def whole_app() -> typer.Typer:
 
     @app.callback(subcommand_metavar="COMMAND [INPUT]... [OPTIONS] [then COMMAND ...]")
     def dscli(version: Annotated[bool, _VERSION] = False) -> None:
-        """A fast, exact command line over TFRecord, NPY and JSONL.
+        """A fast, exact command line from raw files to training batches.
 
         Data goes to stdout or -o. Chain commands with then:
 

@@ -1,7 +1,10 @@
 """Runs the commands of the docs, and compares what they print with the page."""
 
+import os
 import re
 import shutil
+import subprocess
+import sys
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -21,3 +24,17 @@ def test_the_recipes_print_what_the_page_shows(cli, name):
             continue
         result = cli.shell(command)
         assert result.stderr + result.text.expandtabs() == shown, command
+
+
+def test_the_readme_runs(cli):
+    shutil.copytree(ROOT / "sample_data", cli / "sample_data")
+    blocks = re.findall(
+        r"^```(sh|python)\n(.*?)^```", (ROOT / "README.md").read_text(), re.M | re.S
+    )
+    (_, installing), (_, commands), (_, program) = blocks
+    assert installing.startswith("make demo")
+    cli.shell(f"set -e\n{commands}")
+    run = [sys.executable, "-c", program]
+    env = {**os.environ, "XDG_CACHE_HOME": str(cli / "cache")}
+    printed = subprocess.run(run, cwd=cli.path, env=env, capture_output=True, text=True, check=True)
+    assert printed.stdout.splitlines()[0] == program.rpartition("  # ")[2].strip()

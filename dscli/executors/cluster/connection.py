@@ -1,5 +1,6 @@
 """Reaches a Dask scheduler, or starts one on loopback."""
 
+import asyncio
 import logging
 import signal
 import sys
@@ -18,27 +19,46 @@ from dscli.runtime.settings import Settings
 from dscli.runtime.urls import is_url, shown
 
 LOCAL = "local"
+_PATIENCE_SECONDS = 2
+_TIMEOUTS = (TimeoutError, asyncio.TimeoutError)  # they differ on Python 3.10
 
 
 @contextmanager
-def connect(address: str, settings: Settings) -> Iterator[Any]:
+def connect(address: Any, settings: Settings) -> Iterator[Any]:
+    """A client that is given in place of an address stays open."""
     with ExitStack() as stack:
         log = logging.getLogger("distributed")
         stack.callback(log.setLevel, log.level)
         log.setLevel(logging.CRITICAL)
-        target = stack.enter_context(_local_cluster(settings)) if address == LOCAL else address
-        try:
-            client = stack.enter_context(Client(target, set_as_default=False))
-        except ValueError:
-            raise UsageError(
-                f"--cluster is local or tcp://HOST:PORT, not '{shown(address)}'"
-            ) from None
-        except OSError:
-            raise StorageError("no Dask scheduler answers here", file=shown(address)) from None
+        client = _new_client(address, settings, stack) if isinstance(address, str) else address
+        if client.asynchronous or client.status != "running":
+            raise UsageError("the cluster's client must be open, and not asynchronous")
         if not client.nthreads():
             settings.note("the cluster has no worker yet; waiting for one")
             client.wait_for_workers(1)
         yield client
+
+
+def _new_client(address: str, settings: Settings, stack: ExitStack) -> Any:
+    target = stack.enter_context(_local_cluster(settings)) if address == LOCAL else address
+    try:
+        return stack.enter_context(Client(target, set_as_default=False))
+    except ValueError:
+        raise UsageError(f"--cluster is local or tcp://HOST:PORT, not '{shown(address)}'") from None
+    except OSError:
+        raise StorageError("no Dask scheduler answers here", file=shown(address)) from None
+
+
+def result_of(future: Any, settings: Settings) -> Any:
+    """Workers may come back, as on a batch system, so it waits, and says why."""
+    has_workers = True
+    while True:
+        try:
+            return future.result(_PATIENCE_SECONDS)
+        except _TIMEOUTS:
+            had_workers, has_workers = has_workers, bool(future.client.nthreads())
+            if had_workers and not has_workers:
+                settings.note("all workers have left the cluster; waiting for a new one")
 
 
 @contextmanager

@@ -1,13 +1,16 @@
 """How much work goes into one task."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
+
+from dscli.formats.pieces import Piece
 
 MOST_TASKS = 1024
 """In one pass. A shuffle makes about the square of this many requests."""
 _TASK_BYTES = 256 << 20
+_SMALLEST_PIECE = 4 << 20
 _RANGE_BYTES = 1 << 20
 _FEW_PARTITIONS = 16
 
@@ -18,22 +21,34 @@ class Files(NamedTuple):
     start: int
     stop: int | None
     size: int
+    piece: Piece | None = None
+    """Of its one input, if it is not all of that."""
 
 
 def task_count(size: int, slots: int) -> int:
     return min(MOST_TASKS, max(2 * slots, size // _TASK_BYTES))
 
 
-def divide_files(sizes: Sequence[int], slots: int) -> list[Files]:
+def piece_counts(sizes: Sequence[int], slots: int) -> list[int]:
+    """How many tasks each file would fill."""
+    total = sum(sizes) or 1
+    tasks = task_count(total, slots)
+    return [min(size * tasks // total, size // _SMALLEST_PIECE) for size in sizes]
+
+
+def divide_files(
+    sizes: Sequence[int], slots: int, pieces: Mapping[int, Sequence[Piece]] = {}
+) -> list[Files]:
     """Runs of about equal size. The last is open, since a file may be read more than once."""
     offsets = [0, *accumulate(size + 1 for size in sizes)]
     tasks = task_count(offsets[-1], slots)
-    cuts = sorted({bisect_left(offsets, offsets[-1] * task // tasks) for task in range(tasks + 1)})
-    runs = pairwise(cuts if sizes else [0, 0])
-    return [
-        Files(start, stop if stop < len(sizes) else None, sum(sizes[start:stop]))
-        for start, stop in runs
-    ]
+    cuts = {bisect_left(offsets, offsets[-1] * task // tasks) for task in range(tasks + 1)}
+    cuts |= {at + side for at in pieces for side in (0, 1)}
+    shares = []
+    for start, stop in pairwise(sorted(cuts) if sizes else [0, 0]):
+        whole = Files(start, stop if stop < len(sizes) else None, sum(sizes[start:stop]))
+        shares += [Files(start, stop, each.size, each) for each in pieces.get(start, ())] or [whole]
+    return shares
 
 
 def partition_count(size: int, shares: int, slots: int) -> int:

@@ -1,26 +1,31 @@
 """What runs in a worker process, around every task."""
 
 import asyncio
+import os
+import shutil
 import sys
 import threading
 from collections import Counter
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
+import cloudpickle
 from distributed import get_worker
 
 from dscli.executors.cluster.exchange import Partition
 from dscli.executors.cluster.phases import Phases
+from dscli.executors.cluster.remarks import Collector, Remarks
+from dscli.executors.cluster.shipping import Arrival, unpacked
 from dscli.executors.cluster.sizing import Files
 from dscli.formats.registry import register
-from dscli.operations.read import Read
 from dscli.plan.plan import Plan
-from dscli.runtime.errors import DscliError, StorageError, UsageError
+from dscli.runtime.errors import DscliError, StorageError, TypeConflictError, UsageError
 from dscli.runtime.origins import translate_errors
-from dscli.runtime.settings import Reporter, Settings, usable_cores
+from dscli.runtime.settings import Settings, usable_cores
 from dscli.stream.fields import FieldSearch
 from dscli.stream.stream import Batches, Epoch, Share, Stream
 
@@ -32,7 +37,8 @@ class Order(NamedTuple):
     """All that the tasks of one run share."""
 
     run: str
-    plan: Plan
+    plan: bytes
+    """As `shipping.packed` made it."""
     settings: Settings
     fingerprint: str
     formats: tuple[Any, ...]
@@ -42,25 +48,16 @@ class Order(NamedTuple):
 class Outcome(NamedTuple):
     result: Any
     error: Exception | None
-    warnings: list[str]
+    remarks: Remarks
     unseen: list[dict[str, DscliError] | None]
     """For each search for fields, those that were not found; None if it saw no record."""
 
 
-class _Warnings(Reporter):
-    def __init__(self) -> None:
-        self.messages: list[str] = []
-
-    def warn(self, message: str) -> None:
-        self.messages.append(message)
-
-    def note(self, message: str) -> None:
-        """The client builds the same stream, and makes the same notes."""
-
-
 class _Run:
     def __init__(self) -> None:
-        self.warnings = _Warnings()
+        self.warnings: dict[str, None] = {}
+        self.notes: dict[str, None] = {}
+        self.copies: dict[str, str] = {}
         self.kept: dict[str, Any] = {}
         self.lock = threading.RLock()
 
@@ -84,44 +81,53 @@ class Task:
         with self._run.lock:
             if name not in self._run.kept:
                 self._run.kept[name] = make()
-            kept: Result = self._run.kept[name]
-            return kept
+            made: Result = self._run.kept[name]
+            return made
+
+    @property
+    def plan(self) -> Plan:
+        return self.phases.plan
 
     @property
     def phases(self) -> Phases:
         return self.once("phases", self._build)
 
     def _build(self) -> Phases:
-        for added in self._order.formats:
-            register(added)
-        given = self._order.settings
-        threads = min(given.threads, usable_cores())
-        settings = replace(
-            given, threads=threads, tmp=get_worker().local_directory, reporter=self._run.warnings
-        )
-
-        def with_settings(plan: Plan) -> Plan:
-            if isinstance(plan.operation, Read):
-                return replace(plan, operation=replace(plan.operation, settings=settings))
-            return plan
-
         try:
-            phases = Phases(self._order.plan.rewritten(with_settings))
+            phases = Phases(self._unpacked_plan())
         except DscliError as error:
             error.cause += f" (on a worker: {_SHARED_ADVICE})"
             raise
         if phases.fingerprint != self._order.fingerprint:
             raise StorageError(f"a worker sees other inputs than the client; {_SHARED_ADVICE}")
-        self._run.warnings.messages.clear()  # the client has given these
+        self._run.warnings.clear()  # the client has given these
         return phases
+
+    def _unpacked_plan(self) -> Plan:
+        for added in self._order.formats:
+            register(added)
+        run, given, tmp = self._run, self._order.settings, get_worker().local_directory
+        threads, folder = min(given.threads, usable_cores()), _copies_of(self._order.run, tmp)
+        for_stages, for_files = Collector(run.warnings, {}), Collector(run.warnings, run.notes)
+        arrival = Arrival(
+            partial(replace, threads=threads, memory=given.memory, tmp=tmp, reporter=for_stages),
+            partial(replace, reporter=for_files),
+            folder,
+            run.copies,
+        )
+        try:
+            return unpacked(self._order.plan, arrival)
+        except (ImportError, AttributeError, TypeError) as error:
+            raise UsageError(f"the plan cannot be loaded: {error}") from None
 
     def stream(self, phase: int, share: Files | Partition) -> Stream:
         """One share of the stream at the end of a phase."""
         whole = self.phases.stream(phase, None if isinstance(share, Files) else share)
-        start, stop = (share.start, share.stop) if isinstance(share, Files) else (0, None)
+        files = share if isinstance(share, Files) else Files(0, None, 0)
+        own = Epoch(share=Share(files.start, files.stop, self.searches, files.piece))
 
         def source(epoch: Epoch) -> Batches:
-            with closing(whole.batches(Epoch(share=Share(start, stop, self.searches)))) as batches:
+            with closing(whole.batches(own)) as batches:
                 for rows in batches:
                     self.stop_if_ended()
                     yield rows
@@ -133,12 +139,16 @@ class Task:
             raise StorageError("the run has ended")
 
 
+def _copies_of(run: str, local_directory: str) -> str:
+    return os.path.join(local_directory, f"dscli-{run}")
+
+
 def perform(work: Callable[[Task], Any], order: Order) -> Outcome:
     """Errors go back as values, so that the client can raise the first in stream order."""
     sys.setrecursionlimit(max(4000, sys.getrecursionlimit()))  # types may nest 256 deep
     with _lock:
         if order.run in _ended:
-            return Outcome(None, StorageError("the run has ended"), [], [])
+            return Outcome(None, StorageError("the run has ended"), Remarks(), [])
         run = _runs.setdefault(order.run, _Run())
         _active[order.run] += 1
     try:
@@ -146,12 +156,27 @@ def perform(work: Callable[[Task], Any], order: Order) -> Outcome:
         with translate_errors():
             result = work(task)
             unseen = list(map(_unseen, task.searches))
-        return Outcome(result, None, list(dict.fromkeys(run.warnings.messages)), unseen)
-    except Exception as error:
-        return Outcome(None, error, [], [])
+        remarks = Remarks(list(run.warnings), list(run.notes))
+        return Outcome(result, None, remarks, unseen)
+    except (Exception, SystemExit) as error:
+        return Outcome(None, _for_the_client(error, run.copies), Remarks(), [])
     finally:
         with _lock:
             _active[order.run] -= 1
+
+
+def _for_the_client(error: BaseException, copies: dict[str, str]) -> Exception:
+    if isinstance(error, DscliError):
+        for path, name in copies.items():
+            error.cause = error.cause.replace(path, name)
+            error.traceback = error.traceback.replace(path, name)
+        if isinstance(error.__cause__, FileNotFoundError):
+            error.cause += f" (on a worker: {_SHARED_ADVICE})"
+        return error
+    with suppress(Exception):  # a user's own may not survive pickling
+        if isinstance(error, Exception) and cloudpickle.loads(cloudpickle.dumps(error)):
+            return error
+    return TypeConflictError(f"the function raised {type(error).__name__}: {error}")
 
 
 def _unseen(search: FieldSearch) -> dict[str, DscliError] | None:
@@ -167,7 +192,7 @@ def _unseen(search: FieldSearch) -> dict[str, DscliError] | None:
     return found
 
 
-async def end_run(run: str) -> None:
+async def end_run(run: str, dask_worker: Any) -> None:
     """Returns once no task of the run can write any more."""
     with _lock:
         _ended.add(run)
@@ -175,3 +200,4 @@ async def end_run(run: str) -> None:
     while _active[run]:
         await asyncio.sleep(0.02)
     del _active[run]
+    shutil.rmtree(_copies_of(run, dask_worker.local_directory), ignore_errors=True)

@@ -1,0 +1,49 @@
+"""Divides the inputs of a read into shares: runs of files, and pieces of large ones."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import islice
+from typing import Any
+
+from dscli.executors.cluster.phases import Phases
+from dscli.executors.cluster.sizing import Files, divide_files, piece_counts
+from dscli.executors.cluster.worker import Task
+from dscli.formats.pieces import Piece
+from dscli.layouts.slices import FileSlice
+from dscli.operations.read import Read
+from dscli.reading.opening import OpenFile
+from dscli.reading.pieces import measured, pieces_of, placed
+from dscli.reading.reader import first_epoch
+
+Perform = Callable[[str, Sequence[Callable[[Task], Any]], Sequence[int]], list[Any]]
+
+
+def divide_inputs(phases: Phases, slots: int, perform: Perform) -> list[Files]:
+    """Where cuts are guesses, workers `perform` a pass to prove them."""
+    plan, read = phases.plan, phases.read
+    slices = _in_order(read)
+    sizes = [file.info.size or 0 for file, _ in slices]
+    cut = {
+        at: pieces
+        for at, count in enumerate(piece_counts(sizes, slots))
+        if read.reads_pieces and len(pieces := pieces_of(*slices[at], count)) > 1
+    }
+    guesses = [(at, piece) for at in cut for piece in cut[at] if piece.records is None]
+    node = [each.operation is read for each in plan.walk()].index(True)
+    works = [partial(_measure, node, at, piece) for at, piece in guesses]
+    found = iter(perform("measure", works, [piece.size for _, piece in guesses]) if works else ())
+    for at, pieces in cut.items():
+        measures = [next(found) if each.records is None else (each.records, 0) for each in pieces]
+        cut[at] = placed(slices[at][0], pieces, measures)
+    return divide_files(sizes, slots, {at: pieces for at, pieces in cut.items() if pieces})
+
+
+def _in_order(read: Read) -> list[tuple[OpenFile, FileSlice]]:
+    selected, files = read.opened()
+    return [(files[each.file], each) for each in first_epoch(selected, read.config)]
+
+
+def _measure(node: int, position: int, piece: Piece, task: Task) -> tuple[int, int] | None:
+    read = next(islice(task.plan.walk(), node, None)).read
+    assert read
+    return measured(task.once(f"slices {node}", partial(_in_order, read))[position][0], piece)

@@ -8,6 +8,7 @@ from operator import index
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
 from dscli.api.arguments import Names, Path, known_format_options, listed, path_text
+from dscli.executors.choosing import executor_for
 from dscli.executors.local import Executor, apply
 from dscli.kernel import to_python
 from dscli.operations.base import Operation
@@ -112,11 +113,20 @@ class Dataset:
     def _single(self) -> Executor:
         """For every use but writing."""
         self.plan.require_one_output()
-        return self._executor
+        return self._runner
+
+    @property
+    def _runner(self) -> Executor:
+        """On the cluster, if the settings name one. Records for this process are read here."""
+        settings = self._executor.stream.settings
+        if settings.cluster is None or type(self._executor) is not Executor:
+            return self._executor
+        return executor_for(self.plan, settings)
 
     @property
     def _stream(self) -> Stream:
-        return self._single.stream
+        self.plan.require_one_output()
+        return self._executor.stream
 
     def apply(self, operation: Operation, *others: "Dataset") -> "Dataset":
         """Any operation, on this dataset and the others. Wrong arguments are an error now."""
@@ -603,5 +613,7 @@ class Dataset:
         if float32 and not self._executor.stream.live:  # a pipe cannot be opened again
             from dscli.plan.reads import for_float32
 
-            return Executor(for_float32(self.plan)).write(options)
-        return self._executor.write(options)
+            return executor_for(for_float32(self.plan), self._executor.stream.settings).write(
+                options
+            )
+        return self._runner.write(options)

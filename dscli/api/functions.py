@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from dscli.api.arguments import Names, Path, input_texts, known_format_options, listed, path_text
 from dscli.api.dataset import Dataset
+from dscli.executors.choosing import executor_for
 from dscli.executors.local import Executor, build
 from dscli.operations.read import Read
 from dscli.plan.plan import Plan
@@ -109,8 +110,8 @@ def check(
         cast=dict(cast or {}),
         schema=path_text(schema),
     )
-    plan = Plan(Read(input_texts(inputs), ReadConfig(), options, settings or Settings()))
-    return Executor(plan).check_files(
+    read = Read(input_texts(inputs), ReadConfig(), options, settings or Settings())
+    return executor_for(Plan(read), read.settings).check_files(
         listed(require), path_text(lock), path_text(write_lock), force, held, images
     )
 

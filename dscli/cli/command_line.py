@@ -88,7 +88,7 @@ def parse(words: list[str], reporter: TerminalReporter) -> CommandLine:
     shared = _by_group(_shared(values))
     run = RunOptions(**shared[RunOptions])
     reporter.quiet = run.quiet
-    _check_tmp(shared[Settings].get("tmp"), run)
+    _check_tmp(shared[Settings].get("tmp"), shared[Settings].get("cluster"))
     arguments = list(map(_by_group, values))
     configs = [_read_config(each, shared[Settings]) for each in arguments]
     float32 = arguments[-1][WriteOptions].get("float32", False)
@@ -103,12 +103,12 @@ def parse(words: list[str], reporter: TerminalReporter) -> CommandLine:
             raise UsageError(f"{name} makes no records, so it must be the last stage")
         if written is not stages[-1] and given[WriteOptions]:
             raise UsageError(f"{name}: -o and the other output options belong on the last stage")
-        if run.cluster is not None and not run.plan:
+        if settings.cluster is not None and not run.plan:
             _require_parallel(name)
         paths = tuple(written.inputs or ([] if line else [_stdin_for(name)]))
         read = Read(paths, config, ReadOptions(**given[ReadOptions]), settings)
         earlier = (*line.last.earlier, line.last.read) if line else ()
-        stage = Stage(name, read, line.plan() if line else None, earlier, run.cluster, reporter)
+        stage = Stage(name, read, line.plan() if line else None, earlier, reporter)
         line = CommandLine(stage, given[command.load()], WriteOptions(**given[WriteOptions]), run)
     assert line
     return line
@@ -172,8 +172,8 @@ def _shared(stages: list[dict[Parameter, Any]]) -> dict[Parameter, Any]:
     return shared
 
 
-def _check_tmp(tmp: str | None, run: RunOptions) -> None:
-    if tmp is not None and is_url(tmp) and run.cluster is None:
+def _check_tmp(tmp: str | None, cluster: str | None) -> None:
+    if tmp is not None and is_url(tmp) and cluster is None:
         raise UsageError("--tmp is a local folder, unless --cluster is given")
     if tmp is not None and not is_url(tmp) and not os.path.isdir(tmp):
         raise StorageError("--tmp is not a folder", file=tmp)

@@ -31,14 +31,8 @@ class ConfigFile:
 @dataclass(frozen=True)
 class RunOptions:
     quiet: Annotated[bool, run_option("--quiet, -q", "No notes, warnings or progress.")] = False
-    cluster: Annotated[
-        str | None,
-        run_option(
-            "--cluster ADDRESS", "Run on this Dask scheduler, or on one started here: local."
-        ),
-    ] = None
     plan: Annotated[
-        bool, run_option("--plan", "Read no record; print the pieces that would be read.")
+        bool, run_option("--plan", "Read no record; print the pieces that would be read.", rank=3)
     ] = False
 
 

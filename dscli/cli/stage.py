@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from dscli.api.dataset import Dataset
 from dscli.cli.terminal import TerminalReporter
+from dscli.executors.choosing import executor_for
 from dscli.executors.local import Executor, build
 from dscli.operations.read import Read
 from dscli.plan.plan import Plan
@@ -19,8 +20,11 @@ class Stage:
     before: Plan | None
     earlier: tuple[Read, ...]
     """The reads of the stages that made `before`."""
-    cluster: str | None
     reporter: TerminalReporter
+
+    @property
+    def cluster(self) -> object:
+        return self.read.settings.cluster
 
     def with_every_split(self) -> "Stage":
         """For commands that only look, a TFDS folder needs no --split."""
@@ -33,11 +37,7 @@ class Stage:
         return apart(self.read, self.before)
 
     def executor(self, plan: Plan | None = None) -> Executor:
-        if self.cluster is None:
-            return Executor(plan or self.plan())
-        from dscli.executors.cluster.executor import ClusterExecutor
-
-        return ClusterExecutor(plan or self.plan(), self.cluster)
+        return executor_for(plan or self.plan(), self.read.settings)
 
     def dataset(self) -> Dataset:
         return Dataset(self.executor())

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol
 
 from dscli import kernel
 from dscli.formats.damage import Damage, OnDamage
+from dscli.formats.pieces import Piece
 from dscli.kernel import Converter, Rows
 from dscli.runtime.errors import DataError
 from dscli.runtime.origins import Unit, translate_errors
@@ -90,8 +91,12 @@ class ReadContext(NamedTuple):
     chunk_size: int = BATCH_BYTES
     keep: bool = False
     """A pipe must keep what it reads."""
+    span: range | None = None
+    """To read only one of the format's `pieces`, with origins that count from its start."""
 
     def chunks(self) -> Iterator[bytes]:
+        if self.span:
+            return self.source.chunks_in(self.span, self.chunk_size)
         return self.source.chunks(self.chunk_size, keep=self.keep)
 
 
@@ -256,6 +261,10 @@ class Format(ABC):
 
     def other_files(self, context: ReadContext) -> Iterable[Entry]:
         """Those that its records also come from."""
+        return ()
+
+    def pieces(self, context: ReadContext, count: int) -> Iterable[Piece]:
+        """About so many that make up an uncompressed file, if `read` can take each on its own."""
         return ()
 
     def salvage(self, context: ReadContext, lost: OnDamage) -> Batches:

@@ -19,6 +19,7 @@ from dscli.formats.base import (
 )
 from dscli.formats.damage import OnDamage, salvaged
 from dscli.formats.decoding import as_utf8, wide_encoding
+from dscli.formats.pieces import Piece, guessed_pieces, line_start
 from dscli.kernel import Converter, Fault, Rows
 from dscli.runtime.errors import DataError, UsageError
 from dscli.runtime.settings import Settings
@@ -86,6 +87,10 @@ class Jsonl(Format):
 
         encoding, in_array = context.header.detail
         return None if encoding else JsonValues.of(context, in_array)
+
+    def pieces(self, context: ReadContext, count: int) -> Iterable[Piece]:
+        is_lines = not any(context.header.detail)
+        return guessed_pieces(context.source, count, line_start) if is_lines else ()
 
     def salvage(self, context: ReadContext, lost: OnDamage) -> Batches:
         if any(context.header.detail):  # only lines of UTF-8 can be found again

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dscli import kernel
 from dscli.formats.base import EncodeOptions, Encoding, FileHeader, Format, OpenOptions, ReadContext
 from dscli.formats.decoding import TextOptions, as_utf8, encoding_of, placed
+from dscli.formats.pieces import Piece, guessed_pieces, line_start
 from dscli.kernel import Rows
 from dscli.runtime.errors import DataError, UsageError
 from dscli.runtime.settings import Settings, format_size
@@ -42,6 +43,10 @@ class Text(Format):
 
     def read(self, context: ReadContext) -> Batches:
         return (_whole if context.header.variant else _lines)(context)
+
+    def pieces(self, context: ReadContext, count: int) -> Iterable[Piece]:
+        is_lines = not context.header.variant and context.header.detail.startswith("utf-8")
+        return guessed_pieces(context.source, count, line_start) if is_lines else ()
 
     def foreign_form(self, header: FileHeader) -> str | None:
         return None if header.detail.startswith("utf-8") else f"in {header.detail.upper()}"

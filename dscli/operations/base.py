@@ -41,6 +41,14 @@ class Operation:
         """For an exchange: uniform keys of 8 bytes, given the position of the first row."""
         raise NotImplementedError
 
+    def side_files(self) -> tuple[str, ...]:
+        """A small file that its arguments name, and any that this needs. Workers get copies."""
+        return ()
+
+    def with_side_file(self, path: str) -> "Operation":
+        """The same, with the first of its `side_files` at `path`."""
+        raise NotImplementedError
+
     def divided(self, inputs: tuple[Input, ...]) -> tuple[Input, ...]:
         """The first inputs, which workers share out. Each of them needs the whole of any others."""
         return inputs

@@ -8,12 +8,21 @@ from dscli.layouts.slices import FileSlice
 from dscli.operations.base import Operation, Scope
 from dscli.reading.config import ReadConfig
 from dscli.reading.fetch import Fetcher
-from dscli.reading.reader import concat_streams, first_epoch, read_stream, select_slices
+from dscli.reading.reader import (
+    OpenedInputs,
+    concat_streams,
+    first_epoch,
+    open_inputs,
+    read_stream,
+    select_slices,
+)
 from dscli.runtime.errors import UsageError
 from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.settings import Settings
 from dscli.storage.store import read_named
 from dscli.stream.stream import Stream
+
+_KEPT = "_opened"
 
 
 @dataclass(frozen=True)
@@ -27,6 +36,8 @@ class Read(Operation):
     settings: Settings
     paired: bool = False
     """Its records will be matched by position, so the ordering guard holds."""
+
+    reads_pieces = True
 
     def build(self, *before: Stream) -> Stream:
         return self.build_with(Fetcher, before)
@@ -45,6 +56,7 @@ class Read(Operation):
             self.settings,
             before=next(iter(before), None),
             paired=self.paired,
+            ready=self.opened(),
             fetcher_of=fetcher_of,
         )
 
@@ -56,6 +68,27 @@ class Read(Operation):
         schema = self.options.schema and read_named(self.options.schema).decode(errors="replace")
         options = replace(self.options, schema=schema, beside=(), streamed=False)
         return Read((), config, options, self.settings)
+
+    def opened(self) -> OpenedInputs:
+        """For a cluster they are opened once, and workers are sent the result."""
+        inputs: OpenedInputs = vars(self).get(_KEPT) or open_inputs(
+            self.paths, self.config, self.options, self.settings, self.paired
+        )
+        if self.settings.cluster is not None:
+            self.keep_opened(inputs)
+        return inputs
+
+    def keep_opened(self, inputs: OpenedInputs) -> None:
+        vars(self)[_KEPT] = inputs
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != _KEPT}
+
+    def side_files(self) -> tuple[str, ...]:
+        return (self.options.schema,) if self.options.schema else ()
+
+    def with_side_file(self, path: str) -> "Read":
+        return self.with_options(schema=path)
 
     def slices(self) -> Iterator[FileSlice]:
         """In the order in which they are opened. No record is read."""

@@ -14,6 +14,7 @@ from dscli.reading.config import ReadConfig
 from dscli.reading.interleave import Reader, interleave
 from dscli.reading.opening import OpenFile
 from dscli.reading.order import reading_order
+from dscli.reading.pieces import read_piece
 from dscli.reading.prefetch import ReadAhead, as_they_come
 from dscli.runtime.errors import UsageError
 from dscli.runtime.origins import translate_errors
@@ -108,7 +109,13 @@ class Fetcher:
 
         def batches(position: int) -> Batches:
             if (read := cached(position)) is None:
-                read = self._read(position, chunk_size, keep=epoch.replay or repeats)
+                if epoch.share and epoch.share.piece:
+                    whole = partial(self._read, position, chunk_size, keep=False)
+                    read = read_piece(
+                        self._slices[position][0], epoch.share.piece, chunk_size, whole
+                    )
+                else:
+                    read = self._read(position, chunk_size, keep=epoch.replay or repeats)
                 if cache is not None and repeats:
                     read = cache.storing(position, read, self._settings.memory // epoch.width)
             is_empty = True

@@ -71,6 +71,30 @@ def first_epoch(selected: Selection, config: ReadConfig) -> Iterator[FileSlice]:
     return (selected.own[position] for position in order)
 
 
+class OpenedInputs(NamedTuple):
+    """All that a read learns from listings and from the start of each file."""
+
+    selected: Selection
+    files: dict[DataFile, OpenFile]
+
+
+def open_inputs(
+    inputs: Sequence[str],
+    config: ReadConfig,
+    options: ReadOptions,
+    settings: Settings,
+    paired: bool = False,
+) -> OpenedInputs:
+    selected = select_slices(inputs, config, options, settings, paired)
+    if inputs and not selected.every:
+        raise UsageError("--split selects no records")
+    # With --worker too it looks at every file, so that all workers agree on the types.
+    files = _open_all(selected.every, options, settings)
+    require_formats(files.values(), options, settings)
+    typed = surveyed(list(files.values()), options, settings)
+    return OpenedInputs(selected, dict(zip(files, typed, strict=True)))
+
+
 def read_stream(
     inputs: Sequence[str],
     config: ReadConfig,
@@ -80,15 +104,11 @@ def read_stream(
     before: Stream | None = None,
     paired: bool = False,
     fetcher_of: Callable[..., Fetcher] = Fetcher,
+    ready: OpenedInputs | None = None,
 ) -> Stream:
     """The records of `before`, then those of the inputs. `paired` guards an input of `zip`."""
-    selected = select_slices(inputs, config, options, settings, paired)
-    if inputs and not selected.every:
-        raise UsageError("--split selects no records")
-    # Every worker looks at every file, so that all agree on the types.
-    files = _open_all(selected.every, options, settings)
-    require_formats(files.values(), options, settings)
-    files = dict(zip(files, surveyed(list(files.values()), options, settings), strict=True))
+    ready = ready or open_inputs(inputs, config, options, settings, paired)
+    selected, files = ready.selected, dict(ready.files)
     kinds = {file: opened.input_type() for file, opened in files.items()}
     earlier = [InputType.of_stream(before)] if before else []
     unified = unify_inputs([*earlier, *kinds.values()], options, settings)

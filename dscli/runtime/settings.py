@@ -4,10 +4,13 @@ import os
 import warnings
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from dscli.runtime.errors import DscliWarning, ExpectationError, UsageError, require_positive
 from dscli.runtime.options import option, parse_size
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 BATCH_BYTES = 1 << 20
 _LARGEST_RECORD = 2**32 - 1024  # a row's size, with its frame or key, is 32 bits
@@ -86,11 +89,26 @@ class Settings:
     reporter: Reporter = field(default_factory=Reporter, compare=False, repr=False)
     float32: bool = field(default=False, repr=False)
     """The output will be rounded to float32, so a float that misfits one may be rounded early."""
+    cluster: Annotated[
+        "str | Client | None",
+        run_option(
+            "--cluster ADDRESS",
+            "Run on this Dask scheduler, or on one started here: local.",
+            rank=3,
+        ),
+    ] = None
+    """An address, "local", or a `distributed.Client`, which is left open."""
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "reporter": Reporter()}  # a reporter belongs to its process
+        """A reporter and a client belong to their process."""
+        scheduler = getattr(self.cluster, "scheduler", None)
+        cluster = scheduler.address if scheduler else self.cluster
+        return {**vars(self), "reporter": Reporter(), "cluster": cluster}
 
     def __post_init__(self) -> None:
+        if not (isinstance(self.cluster, str | None) or hasattr(self.cluster, "submit")):
+            kind = type(self.cluster).__name__
+            raise UsageError(f"cluster is an address or a distributed.Client, not a {kind}")
         require_positive("--threads", self.threads)
         require_positive("--memory", self.memory)
         if not 0 < self.max_record_size <= _LARGEST_RECORD:

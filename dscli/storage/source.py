@@ -51,6 +51,12 @@ class Source:
         """The decompressed bytes. With `keep`, a pipe can be read again."""
         return self._plain(self._reported(self._stored(size, keep)), size)
 
+    def chunks_in(self, span: range, size: int) -> Iterator[bytes]:
+        with self.open() as file:
+            file.seek(span.start)
+            for start in span[::size]:
+                yield file.read(min(size, span.stop - start))
+
     def _reported(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
         for chunk in chunks:
             self.settings.reporter.advance(len(chunk))

@@ -32,6 +32,8 @@ class Share(NamedTuple):
     """Positions in the order in which the pieces are read."""
     searches: list[Any]
     """Receives each search for fields, which only all shares together can conclude."""
+    piece: Any = None
+    """If it is not all of its one slice, a `formats.pieces.Piece` of that."""
 
 
 class Epoch(NamedTuple):
@@ -113,6 +115,8 @@ class Stream:
     parts: tuple[Part, ...] = ()
     label: str = BARE_NAME
     """What `zip` calls its value, if that is bare."""
+    from_python: bool = False
+    """A user's function made its values, so none is a feature of an Example."""
     provenance: Provenance | None = None
     recordings: tuple[Callable[[], None], ...] = ()
     """For each costly stage in it, what drops the results that it keeps for another pass."""
@@ -213,6 +217,7 @@ def merged(streams: Sequence[Stream], source: Callable[[Epoch], Batches], **chan
         "recordings": tuple(each for stream in streams for each in stream.recordings),
         "live": any(stream.live for stream in streams),
         "ordered": any(stream.ordered for stream in streams),
+        "from_python": all(stream.from_python for stream in streams),
         "guarded": all(stream.guarded for stream in streams),
     }
     return streams[0].derive(source, **{**inherited, **changes})

@@ -302,15 +302,15 @@ def test_ten_terabytes_take_the_tasks_that_the_docs_say():
     assert max(share.size for share in shares) == 10**10
 
 
-def test_local_workers_never_import_the_command_line(cli, data):
+def test_local_workers_never_import_the_command_line(cli, data, monkeypatch):
     (cli / "spy.py").write_text(
-        "import os, sys\n"
-        "def sort(slices):\n"
-        "    open(f'seen-{os.getpid()}', 'w').write(str('dscli.cli' in sys.modules))\n"
-        "    return slices\n"
+        "import sys\n"
+        "def dask_teardown(worker):\n"
+        "    open('seen', 'w').write(str({'dscli', 'dscli.cli'} & set(sys.modules)))\n"
     )
-    assert cli("count in --interleave-sort spy:sort --cluster local --threads 1").text == "2550\n"
-    assert sorted(path.read_text() for path in cli.path.glob("seen-*")) == ["False", "True"]
+    monkeypatch.setenv("DASK_DISTRIBUTED__WORKER__PRELOAD", "['spy.py']")
+    assert cli("count in --cluster local --threads 1").text == "2550\n"
+    assert (cli / "seen").read_text() == "{'dscli'}"
 
 
 def test_damage_comes_back_from_a_local_cluster(cli):

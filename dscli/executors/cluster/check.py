@@ -11,10 +11,12 @@ from dscli.executors.cluster.exchange import Partition
 from dscli.executors.cluster.profiles import joined_profile
 from dscli.executors.cluster.sizing import Files
 from dscli.executors.cluster.worker import Task
+from dscli.layouts.slices import FileSlice
 from dscli.operations.read import Read
+from dscli.reading.reader import OpenedInputs, Selection
 from dscli.reports.check.check import Scan, scan
 from dscli.reports.check.findings import Findings
-from dscli.reports.check.inputs import FileCheck, open_inputs
+from dscli.reports.check.inputs import FileCheck, values_of
 from dscli.schema.profile import EMPTY_PROFILE, Profile
 from dscli.stream.stream import Epoch, Share, Stream
 
@@ -26,12 +28,21 @@ class CheckedRead(Read):
     locks: tuple[str, ...] = ()
     checks: list[FileCheck] = field(default_factory=list, init=False, compare=False)
 
+    reads_pieces = False  # salvage and a lock's digest need each file whole
+
     def build(self, *before: Stream) -> Stream:
-        stream, checks = open_inputs(
-            self.paths, self.config, self.options, list(self.locks), self.settings, Findings()
-        )
-        self.checks[:] = [each for each in checks if each.opened]
-        return stream
+        selected, files = self.opened()
+        self.checks[:] = [FileCheck(each.file) for each in selected.own]
+        for each in self.checks:
+            each.take(files[each.file], self.options)
+        hashed = bool(self.locks)
+        return values_of(self.checks, self.config, self.options, hashed, self.settings, Findings())
+
+    def take(self, checks: Sequence[FileCheck]) -> None:
+        """The files as `check` has opened them."""
+        files = {each.file: each.opened for each in checks if each.opened}
+        slices = list(map(FileSlice, files))
+        self.keep_opened(OpenedInputs(Selection(slices, slices, ordered=False), files))
 
 
 class _Scanned(NamedTuple):

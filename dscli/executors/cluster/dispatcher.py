@@ -13,12 +13,15 @@ from typing import Any, TypeVar
 
 from distributed import KilledWorker
 
-from dscli.executors.cluster.connection import LOCAL, connect
+from dscli.executors.cluster.connection import LOCAL, connect, result_of
+from dscli.executors.cluster.dividing import divide_inputs
 from dscli.executors.cluster.exchange import Partition, Scattered, partition_of, scatter
 from dscli.executors.cluster.phases import Phases
 from dscli.executors.cluster.profiles import joined_profile
+from dscli.executors.cluster.remarks import Teller
 from dscli.executors.cluster.scratch import scratch_folder
-from dscli.executors.cluster.sizing import Files, divide_files, partition_count
+from dscli.executors.cluster.shipping import packed
+from dscli.executors.cluster.sizing import Files, partition_count
 from dscli.executors.cluster.worker import Order, Outcome, Task, end_run, perform
 from dscli.formats.registry import registered
 from dscli.reports.count import Count
@@ -35,7 +38,7 @@ Shares = Sequence[Files | Partition]
 class Dispatcher:
     """It connects only once there is work, so that wrong usage is told at once."""
 
-    def __init__(self, address: str, phases: Phases, stack: ExitStack) -> None:
+    def __init__(self, address: Any, phases: Phases, stack: ExitStack) -> None:
         self.phases = phases
         self.last_phase = phases.last_phase
         self._address = address
@@ -44,6 +47,7 @@ class Dispatcher:
         self._passes = 0
         self._folders = stack.enter_context(ExitStack())
         self._pending: list[Any] = []
+        self._teller = Teller(phases.settings)
 
     @cached_property
     def _client(self) -> Any:
@@ -68,7 +72,12 @@ class Dispatcher:
                 settings, threads=1, memory=max(1, settings.memory // settings.threads)
             )
         order = partial(
-            Order, self._run, self.phases.plan, settings, self.phases.fingerprint, registered()
+            Order,
+            self._run,
+            packed(self.phases.plan),
+            settings,
+            self.phases.fingerprint,
+            registered(),
         )
         return self._client.submit(order, key=f"dscli-order-{self._run}")
 
@@ -103,7 +112,7 @@ class Dispatcher:
                 for number, work in enumerate(works)
             ]
             for future, size in zip(self._pending, sizes, strict=True):
-                outcomes.append(future.result())
+                outcomes.append(result_of(future, settings))
                 future.release()
                 if outcomes[-1].error:
                     break
@@ -121,8 +130,7 @@ class Dispatcher:
         if outcomes and outcomes[-1].error:
             raise outcomes[-1].error
         self._pending = []
-        for warning in dict.fromkeys(each for outcome in outcomes for each in outcome.warnings):
-            settings.warn(warning)
+        self._teller.tell([outcome.remarks for outcome in outcomes])
         if searching:
             _require_fields_seen(outcomes)
         return [outcome.result for outcome in outcomes]
@@ -164,8 +172,7 @@ class Dispatcher:
                 f"with --cluster, {self.phases.operations[1][0].name} needs --tmp, "
                 "on storage that all workers share"
             )
-        sizes = self.phases.first.slice_sizes or [file.size or 0 for file in self.phases.files]
-        shares: Shares = divide_files(sizes, self._slots)
+        shares: Shares = divide_inputs(self.phases, self._slots, self.perform)
         for phase in range(self.last_phase):
             shares = self._exchanged(phase, shares, self.scratch(parent or "."))
         return shares

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from dscli.executors.cluster.phases import Phases
 from dscli.executors.local import Executor
@@ -27,7 +27,7 @@ Result = TypeVar("Result")
 class ClusterExecutor(Executor):
     counts_by_file = True
 
-    def __init__(self, plan: Plan, address: str) -> None:
+    def __init__(self, plan: Plan, address: Any) -> None:
         super().__init__(plan)
         self._address = address
         for node in plan.walk():
@@ -72,6 +72,7 @@ class ClusterExecutor(Executor):
                 phases = self._phases
             else:
                 read = CheckedRead(**vars(self.plan.operation), locks=tuple(locks))
+                read.take(checks)
                 phases = Phases(Plan(read), first=stream)
             return self._run(phases, partial(check, require, checks, findings))
 

@@ -4,7 +4,6 @@ import hashlib
 import os
 from functools import cached_property
 
-from dscli import __version__
 from dscli.executors.cluster.exchange import Partition, gather
 from dscli.executors.cluster.numbering import Renumbering
 from dscli.executors.local import apply
@@ -13,6 +12,7 @@ from dscli.operations.read import Read
 from dscli.plan.plan import Plan
 from dscli.runtime.errors import UsageError
 from dscli.runtime.urls import is_url
+from dscli.runtime.versions import VERSION
 from dscli.stream.stream import Batches, Epoch, Stream
 
 
@@ -78,4 +78,4 @@ class Phases:
             (file.path if is_url(file.path) else os.path.abspath(file.path), file.size)
             for file in self.files
         ]
-        return hashlib.sha256(ascii((__version__, files)).encode()).hexdigest()
+        return hashlib.sha256(ascii((VERSION, files)).encode()).hexdigest()

@@ -21,7 +21,7 @@ class ArrayRecord(PayloadFormat):
     suffixes = (".array_record", ".arrayrecord")
     magics = (b"\x83\xafp\xd1\r\x88J?",)
     streams = False
-    describe = read = deferred("dscli.formats.arrayrecord.reading")
+    describe = read = pieces = deferred("dscli.formats.arrayrecord.reading")
     seeker = deferred("dscli.formats.arrayrecord.seeking")
 
     def unsettled_encoding(self, stream: Stream, options: EncodeOptions) -> Encoding | None:

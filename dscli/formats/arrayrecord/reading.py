@@ -5,11 +5,12 @@ import re
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import IO, Any
 
 from dscli.formats.arrayrecord.library import library, path_of
 from dscli.formats.base import FileHeader, OpenOptions, ReadContext
+from dscli.formats.pieces import Piece
 from dscli.formats.tfrecord.records import payload_header
 from dscli.kernel import Buffer, rows_from_list, unpack_rows
 from dscli.runtime.errors import DataError
@@ -88,6 +89,14 @@ def read(context: ReadContext) -> Batches:
         yield from _set_aside(_read(context, stays_open=True), context.source.settings)
 
 
+def pieces(context: ReadContext, count: int) -> Iterable[Piece]:
+    """A piece of a remote file would need a copy of all of it."""
+    records, size = context.header.records or 0, context.source.entry.size or 0
+    cuts = sorted({records * number // count for number in range(count + 1)})
+    spans = starmap(range, pairwise(cuts if is_local(context.source) else ()))
+    return (Piece(span, size * len(span) // records, len(span)) for span in spans)
+
+
 def _set_aside(batches: Batches, settings: Settings) -> Batches:
     """Reads them all at once, into a temporary file that other inputs share."""
     offsets, errors = [0], []
@@ -108,13 +117,14 @@ def _set_aside(batches: Batches, settings: Settings) -> Batches:
 
 
 def _read(context: ReadContext, stays_open: bool) -> Batches:
-    source, count = context.source, context.header.records or 0
+    source, span = context.source, context.span or range(context.header.records or 0)
+    count = span.stop
     with ExitStack() as stack:
         path = source.entry.path
         if not is_local(source):
             path = path_of(stack.enter_context(_copy(source, context.chunks())).fileno())
         kept = stack.enter_context(opened(path)) if stays_open else None
-        done, wanted = 0, 1
+        done, wanted = span.start, 1
         while done < count:
             with ExitStack() as batch:
                 reader = kept or batch.enter_context(opened(path))
@@ -127,7 +137,7 @@ def _read(context: ReadContext, stays_open: bool) -> Batches:
                 at = next(at for at, payload in enumerate(payloads) if len(payload) > limit)
                 error = past_limit(len(payloads[at]), limit)
                 del payloads[at:]
-            if rows := rows_from_list(payloads, context.number, done):
+            if rows := rows_from_list(payloads, context.number, done - span.start):
                 yield rows
             done += len(rows)
             if error or done != stop:

@@ -39,4 +39,4 @@ class Parquet(Format):
     magics = (b"PAR1",)
     read_options = ParquetReading
     streams = False
-    describe = read = encoding = deferred("dscli.formats.arrow.parquet")
+    describe = read = pieces = encoding = deferred("dscli.formats.arrow.parquet")

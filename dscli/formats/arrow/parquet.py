@@ -1,6 +1,6 @@
 """Parquet files, read and written a row group at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, partial
 from itertools import islice
 
@@ -14,6 +14,7 @@ from dscli.formats.arrow.ipc import OutputFile, header_of, naming_errors, placin
 from dscli.formats.arrow.parquet_types import Footer, readable_metadata, storable
 from dscli.formats.arrow.row_groups import RowGroups, first_two_joined, read_group
 from dscli.formats.base import EncodeOptions, Encoding, FileHeader, OpenOptions, ReadContext
+from dscli.formats.pieces import Piece, grouped_pieces
 from dscli.kernel import Rows
 from dscli.runtime.errors import DataError, TypeConflictError
 from dscli.runtime.settings import BATCH_BYTES
@@ -61,6 +62,13 @@ def read(context: ReadContext) -> Batches:
     return placing_errors(rows_of(_batches(context), context), context.source, "Parquet file")
 
 
+def pieces(context: ReadContext, count: int) -> Iterable[Piece]:
+    with naming_errors(context.source, "Parquet file"), context.source.open() as file:
+        metadata = pq.ParquetFile(file).metadata
+    lengths = [metadata.row_group(at).num_rows for at in range(metadata.num_row_groups)]
+    return grouped_pieces(context.source, count, lengths)
+
+
 def _batches(context: ReadContext) -> Iterator[pa.RecordBatch]:
     with context.source.open() as file:
         groups = RowGroups(file, readable_metadata(pq.ParquetFile(file)))
@@ -68,7 +76,7 @@ def _batches(context: ReadContext) -> Iterator[pa.RecordBatch]:
         reader = groups.reader(coerce_int96_timestamp_unit=unit)
         leaves = _leaves(reader, context.header)
         guard = Int96Guard(groups, leaves, unit)
-        for number in range(reader.num_row_groups):
+        for number in context.span or range(reader.num_row_groups):
             group, found = groups.metadata.row_group(number), 0
             rows = cache(partial(groups.batch_rows, number, leaves, context.chunk_size))
             batches = guard.checked(read_group(reader, number, leaves, rows), number, rows)

@@ -19,7 +19,7 @@ class Npy(_Arrays):
     unit = "byte"
     salvageable = True
     describe = read = salvage = unsettled_encoding = encoding = deferred("dscli.formats.numpy.npy")
-    seeker = deferred("dscli.formats.numpy.npy")
+    seeker = pieces = deferred("dscli.formats.numpy.npy")
 
     def locked_bytes(self, header: FileHeader) -> Converter:
         return IDENTITY

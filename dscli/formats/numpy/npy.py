@@ -23,6 +23,7 @@ from dscli.formats.numpy.dtypes import (
     with_wide_times,
 )
 from dscli.formats.numpy.header import MAGIC, Header, header_bytes, read_header
+from dscli.formats.pieces import Piece, fixed_pieces
 from dscli.formats.seeking import FixedRows
 from dscli.kernel import IDENTITY, Converter, Rows, rows_from_fixed
 from dscli.runtime.errors import DataError, DscliError, TypeConflictError
@@ -79,6 +80,13 @@ def seeker(context: ReadContext) -> Seeker | None:
     return None if header.fortran_order else FixedRows.of(context, header.size, header.row_size)
 
 
+def pieces(context: ReadContext, count: int) -> list[Piece]:
+    header, records = context.header.detail, context.header.records or 0
+    if header.fortran_order or not header.shape:
+        return []
+    return fixed_pieces(context.source, count, header.size, records, header.row_size)
+
+
 def salvage(context: ReadContext, lost: OnDamage) -> Batches:
     chunks = SoundChunks(context.chunks())
     file = ChunkFile(chunks)
@@ -98,7 +106,10 @@ def salvage(context: ReadContext, lost: OnDamage) -> Batches:
 
 def _after_header(file: ChunkFile, context: ReadContext) -> Batches:
     header = context.header.detail
-    file.read_view(header.size)
+    if context.span:
+        header = header._replace(shape=(len(context.span) // header.row_size, *header.shape[1:]))
+    else:
+        file.read_view(header.size)
     batch_rows = rows_per_batch(header.row_size, context.chunk_size)
     return read_rows(file, header, context.number, batch_rows, context.source.settings)
 

@@ -1,6 +1,7 @@
 """TFRecord files of Examples, SequenceExamples or any other payload."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
@@ -17,6 +18,7 @@ from dscli.formats.base import (
     Seeker,
 )
 from dscli.formats.damage import OnDamage, salvaged
+from dscli.formats.pieces import Piece, guessed_pieces
 from dscli.kernel import IDENTITY, Converter, Fault, Rows
 from dscli.runtime.errors import DataError, TypeConflictError
 from dscli.runtime.origins import place_of
@@ -42,6 +44,7 @@ FRAME_BYTES = 16
 _SEQUENCE_PARTS = ("context", "feature_lists")
 _SEQUENCE_RECORD = LOOSE_RECORD.with_hints(**{MESSAGE: "sequence"})
 _SEQUENCE_LIMITS = FormatLimits("a SequenceExample", narrow_floats=True, empty_objects=True)
+_LIKELY_HEADER = re.compile(rb"(?s)(?=....\0\0\0\0(?!\0\0\0\0))")
 _SAMPLE_RECORDS = 16
 _SAMPLE_BYTES = 1 << 14
 
@@ -136,9 +139,17 @@ class TFRecord(PayloadFormat):
 
         return Delimited.of(context, self.read, kernel.unframe_records)
 
+    def pieces(self, context: ReadContext, count: int) -> Iterable[Piece]:
+        return guessed_pieces(context.source, count, _frame_start)
+
     def salvage(self, context: ReadContext, lost: OnDamage) -> Batches:
         limit = context.source.settings.max_record_size
         return salvaged(kernel.Salvager(context.number, limit, lines=False), context.chunks(), lost)
+
+
+def _frame_start(data: bytes) -> int | None:
+    starts = (found.start() for found in _LIKELY_HEADER.finditer(data))
+    return next((at for at in starts if kernel.starts_with_frame(data[at : at + 12])), None)
 
 
 def payload_header(first: list[bytes], options: OpenOptions, format_name: str) -> FileHeader:

@@ -46,7 +46,7 @@ class Raw(_Numbers):
     as_bytes = "raw:uint8"
     grows = True
     describe = read = unsettled_encoding = encoding = deferred("dscli.formats.tokens.raw")
-    seeker = deferred("dscli.formats.tokens.raw")
+    seeker = pieces = deferred("dscli.formats.tokens.raw")
 
     def has_variant(self, variant: str) -> bool:
         return True  # a type, which is checked where it is used

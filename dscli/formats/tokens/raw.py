@@ -7,6 +7,7 @@ import numpy as np
 from dscli.formats.base import EncodeOptions, Encoding, FileHeader, OpenOptions, ReadContext, Seeker
 from dscli.formats.numpy.dtypes import array_codec
 from dscli.formats.numpy.npy import rows_per_batch
+from dscli.formats.pieces import Piece, fixed_pieces
 from dscli.formats.seeking import FixedRows
 from dscli.formats.tokens.fields import lone_field, number_encoder, with_dtype
 from dscli.kernel import rows_from_fixed
@@ -40,6 +41,11 @@ def describe(source: Source, options: OpenOptions) -> FileHeader:
         records=None if size is None or size % width else size // width,
         detail=width,
     )
+
+
+def pieces(context: ReadContext, count: int) -> list[Piece]:
+    header = context.header
+    return fixed_pieces(context.source, count, 0, header.records or 0, header.detail)
 
 
 def read(context: ReadContext) -> Batches:

@@ -73,6 +73,14 @@ DSCLI_COLD void bind_statistics(nb::module_& m) {
       .def_ro("records", &Statistician::records)
       .def_prop_ro("held", &Statistician::held)
       .def("observe", filling<NO_ROWS>(&Statistician::observe), "values"_a)
+      .def("saved",
+           [](const Statistician& self) {
+             Buffer out;
+             self.save(out);
+             return nb::bytes(out.data(), out.size());
+           })
+      .def(
+          "merge", [](Statistician& self, Text saved) { self.merge(SavedState(saved)); }, "saved"_a)
       .def("paths",
            [](const Statistician& self) {
              std::vector<Text> paths;

@@ -15,6 +15,13 @@ Rows at_lines(const Rows& rows, Borrowed lines) {
   });
 }
 
+Rows shift_origins(const Rows& rows, i64 records, i64 positions) {
+  return make_rows(rows.form, nb::find(rows), [&](Batch& out) {
+    out.rows = rows.rows;
+    for (Row& row : out.rows) row.origin.index += records, row.origin.position += positions;
+  });
+}
+
 auto csv_rows(Borrowed data, i64 line, std::string delimiter, std::string quote, bool strict,
               bool last) {
   CsvRows found;
@@ -31,6 +38,8 @@ auto csv_rows(Borrowed data, i64 line, std::string delimiter, std::string quote,
 DSCLI_COLD void bind_text(nb::module_& m) {
   m.def("at_lines", at_lines, "rows"_a, "lines"_a,
         "The same rows, with these int64 line numbers in their origins.");
+  m.def("shift_origins", shift_origins, "rows"_a, "records"_a, "positions"_a,
+        "The same rows, so many records and lines or bytes later in their file.");
   m.def("csv_rows", csv_rows, "text"_a, "line"_a, "delimiter"_a, "quote"_a, "strict"_a, "last"_a,
         "The int64 bounds of the whole rows, their lines, and the line of a stray quote or 0.");
   m.def("print_csv",

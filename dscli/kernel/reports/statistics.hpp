@@ -12,6 +12,23 @@ namespace dscli {
 constexpr size_t MOST_VALUES = 100000, MOST_VALUE_BYTES = 16 << 20, MOST_BINS = 1 << 14;
 using UnsignedWide = unsigned __int128;
 
+// What `save` wrote in another process. `merge` takes it in the same order.
+class SavedState {
+ public:
+  explicit SavedState(Text rest) : rest_(rest) {}
+
+  Text take(size_t size) {
+    require(size <= rest_.size(), "the saved statistics are cut short");
+    const Text taken = rest_.substr(0, size);
+    rest_.remove_prefix(size);
+    return taken;
+  }
+  template <class T = u64> T next() { return load<T>(take(sizeof(T)).data()); }
+
+ private:
+  Text rest_;
+};
+
 // Finite numbers. While they are all whole and few, each is counted. After that there are exact
 // sums, and bins that are as narrow as their number allows.
 struct Numbers {
@@ -30,9 +47,9 @@ struct Numbers {
 
   size_t held() const { return integers.held() + sums.held() + bins.held(); }
 
-  DSCLI_INLINE void add_integer(Wide number) {
-    if (!is_listed) return add_unlisted(number, 1);
-    ++integers[number];
+  DSCLI_INLINE void add_integer(Wide number, u64 times = 1) {
+    if (!is_listed) return add_unlisted(number, times);
+    integers[number] += times;
     if (integers.entries.size() > MOST_VALUES) stop_listing();
   }
 
@@ -46,8 +63,44 @@ struct Numbers {
     add(exact < 0, mantissa, int(std::max<u64>(biased, 1)) - 1075, printed, 1);
   }
 
+  void save(Buffer& out) const {
+    out.put<u64>(is_listed);
+    if (is_listed) return save_entries(integers, out);
+    out.put<u64>(is_whole), out.put(least), out.put(most), out.put<u64>(dropped_bits_);
+    save_entries(sums, out), save_entries(bins, out);
+  }
+
+  void merge(SavedState& in) {
+    if (in.next()) {
+      for (u64 left = in.next(); left; --left) {
+        const Wide number = in.next<Wide>();
+        add_integer(number, in.next());
+      }
+      return;
+    }
+    if (is_listed) stop_listing();
+    is_whole &= in.next() != 0;
+    least = std::min(least, in.next<long double>());
+    most = std::max(most, in.next<long double>());
+    for (const u64 dropped = in.next(); u64(dropped_bits_) < dropped;) widen_bins();
+    for (u64 left = in.next(); left; --left) {
+      Sums& sum = sums[in.next<int>()];
+      for (UnsignedWide& term : sum) term += in.next<UnsignedWide>();
+    }
+    for (u64 left = in.next(); left; --left) {
+      in.next();  // its key, which follows from the bin
+      add_to_bin(in.next<Bin>());
+    }
+    while (bins.entries.size() > MOST_BINS) widen_bins();
+  }
+
  private:
   int dropped_bits_ = 0;
+
+  template <class Entries> static void save_entries(const Entries& table, Buffer& out) {
+    out.put<u64>(table.entries.size());
+    for (const auto& [key, item] : table.entries) out.put(key), out.put(item);
+  }
 
   void add_unlisted(Wide number, u64 times) {
     const u64 size = u64(number < 0 ? -number : number);
@@ -67,10 +120,12 @@ struct Numbers {
     for (int at = 0; at < 4; ++at) sum[at] += UnsignedWide(terms[at]) * times;
     least = std::min(least, number), most = std::max(most, number);
     add_to_bin({double(number), times});
-    while (bins.entries.size() > MOST_BINS) {
-      ++dropped_bits_;
-      for (const auto& entry : std::exchange(bins, {}).entries) add_to_bin(entry.second);
-    }
+    while (bins.entries.size() > MOST_BINS) widen_bins();
+  }
+
+  DSCLI_COLD void widen_bins() {
+    ++dropped_bits_;
+    for (const auto& entry : std::exchange(bins, {}).entries) add_to_bin(entry.second);
   }
 
   void add_to_bin(Bin more) {
@@ -106,18 +161,50 @@ struct FieldStatistics {
     }
   }
 
+  void save(Buffer& out) const {
+    for (u64 count : {present, nans, infinities, others, booleans[0], booleans[1]}) out.put(count);
+    numbers.save(out), text_lengths.save(out);
+    out.put<u64>(list_lengths.size());
+    for (const Numbers& lengths : list_lengths) lengths.save(out);
+    out.put<u64>(texts.has_value()), out.put<u64>(text_counts.size());
+    for (size_t at = 0; at < text_counts.size(); ++at) {
+      out.put<u64>(texts->key(at).size()), out.append(texts->key(at));
+      out.put(text_counts[at]);
+    }
+  }
+
+  void merge(SavedState& in) {
+    for (u64* count : {&present, &nans, &infinities, &others, booleans, booleans + 1})
+      *count += in.next();
+    numbers.merge(in), text_lengths.merge(in);
+    for (u64 axis = 0, axes = in.next(); axis < axes; ++axis) {
+      if (list_lengths.size() <= axis) list_lengths.resize(axis + 1);
+      list_lengths[axis].merge(in);
+    }
+    if (!in.next()) stop_listing_texts();
+    for (u64 left = in.next(); left; --left) {
+      const Text text = in.take(in.next());
+      count_text(text, in.next());
+    }
+  }
+
  private:
   size_t text_bytes_ = 0;
 
   void add_text(Text text, bool is_unicode) {
     text_lengths.add_integer(is_unicode ? count_code_points(text) : text.size());
+    count_text(text, 1);
+  }
+
+  DSCLI_INLINE void count_text(Text text, u64 times) {
     if (!texts) return;
     const size_t number = texts->add(text);
     if (number == text_counts.size()) text_counts.push_back(0), text_bytes_ += text.size();
-    ++text_counts[number];
-    if (texts->size() > MOST_VALUES || text_bytes_ > MOST_VALUE_BYTES)
-      texts.reset(), text_counts = std::vector<u64>();
+    text_counts[number] += times;
+    if (texts->size() > MOST_VALUES || text_bytes_ > MOST_VALUE_BYTES) stop_listing_texts();
   }
+
+  void stop_listing_texts() { texts.reset(), text_counts = std::vector<u64>(); }
 };
 
 class Statistician {
@@ -140,6 +227,20 @@ class Statistician {
         if (!member.key.empty() || member.value.tag != NUL) visit(root_, member, guess);
       });
     });
+  }
+
+  void save(Buffer& out) const {
+    out.put(records), out.put<u64>(fields.size());
+    for (const auto& [path, field] : fields) {
+      out.put<u64>(path.size()), out.append(path);
+      field.save(out);
+    }
+  }
+
+  // As if it had observed the other's records too.
+  void merge(SavedState in) {
+    records += in.next();
+    for (u64 left = in.next(); left; --left) fields[std::string(in.take(in.next()))].merge(in);
   }
 
  private:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Annotated
 
 from dscli.operations.base import Operation, Scope
-from dscli.operations.map.function import Function, require_loadable, yields
+from dscli.operations.map.function import Function, require_loadable, source_files, yields
 from dscli.runtime.errors import UsageError, require_positive
 from dscli.runtime.options import option
 from dscli.schema.types import Type
@@ -57,6 +57,12 @@ class Map(Operation):
         # A name tells no more of what a function does than the function itself.
         return replace(self, function=lambda record: record, processes=None)
 
+    def side_files(self) -> tuple[str, ...]:
+        return source_files(self.function) if isinstance(self.function, str) else ()
+
+    def with_side_file(self, path: str) -> "Map":
+        return replace(self, function=f"{path}:{str(self.function).rpartition(':')[2]}")
+
     def build(self, stream: Stream) -> Stream:
         from dscli.operations.batch import Batch
         from dscli.operations.map.calls import in_this_process
@@ -76,4 +82,4 @@ class Map(Operation):
             # A named function has a process of its own, where it can neither print to nor end ours.
             source = in_processes(values, self.function, is_batched, self.processes or 1)
         count = stream.count if self.scope is Scope.ONE_TO_ONE else None
-        return values.derive(source, count=count, schema=Type("loose"))
+        return values.derive(source, count=count, schema=Type("loose"), from_python=True)

@@ -45,8 +45,9 @@ class Caller:
         made: list[Rows] = []
         size, started = 0, time.monotonic()
         try:
-            for self.position, record in enumerate(records_in(rows)):
-                origin, returned = rows[self.position : self.position + 1], self._function(record)
+            for at, record in enumerate(records_in(rows)):
+                self.position = at  # the tasks on a worker of a cluster share one caller
+                origin, returned = rows[at : at + 1], self._function(record)
                 for result in returned if self._yields else [returned]:
                     # Packed at once, since a function may reuse what it has returned.
                     made.append(self._packed(result, origin))

@@ -4,6 +4,7 @@ import inspect
 import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from importlib import import_module, util
 from typing import Any, TypeAlias
 
@@ -41,6 +42,21 @@ def require_loadable(function: Function) -> None:
 
 def _is_file(where: str) -> bool:
     return where.endswith(".py")
+
+
+def source_files(text: str) -> tuple[str, ...]:
+    """Its file, unless that is installed, and those beside it that it imports. Nothing is run."""
+    from modulefinder import ModuleFinder
+
+    where = text.rpartition(":")[0]
+    path = where if _is_file(where) else f"{where}.py"
+    if not _is_file(where) and ("." in where or not os.path.isfile(path)):
+        return ()
+    finder = ModuleFinder([os.path.dirname(os.path.abspath(path))])
+    with suppress(SyntaxError, ValueError):  # loading it tells
+        finder.run_script(os.path.abspath(path))
+    files = (getattr(module, "__file__", None) for module in finder.modules.values())
+    return (os.path.abspath(path), *(file for file in files if file and _is_file(file)))
 
 
 def loaded(text: str) -> Callable[..., Any]:

@@ -67,6 +67,14 @@ class Tokenize(Operation):
 
         return replace(self, tokenizer=content_digest(self.tokenizer))
 
+    def side_files(self) -> tuple[str, ...]:
+        from dscli.operations.tokenize.loading import located
+
+        return (located(self.tokenizer),)
+
+    def with_side_file(self, path: str) -> "Tokenize":
+        return replace(self, tokenizer=path)
+
     def build(self, stream: Stream) -> Stream:
         self._require_sound(stream.schema)
         require_extra("text", "tokenize", "tokenizers")

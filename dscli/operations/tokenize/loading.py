@@ -31,7 +31,7 @@ class Tokenizer(NamedTuple):
 
 def load_tokenizer(name: str, parse_special_tokens: bool) -> Tokenizer:
     with translate_errors():
-        path = _located(name)
+        path = located(name)
         content = read_named(path)
     try:
         return _compiled(bytes(content), parse_special_tokens)
@@ -43,10 +43,10 @@ def load_tokenizer(name: str, parse_special_tokens: bool) -> Tokenizer:
 
 
 def content_digest(name: str) -> str:
-    return hashlib.sha256(read_named(_located(name))).hexdigest()
+    return hashlib.sha256(read_named(located(name))).hexdigest()
 
 
-def _located(name: str) -> str:
+def located(name: str) -> str:
     if entry := store_for(name).stat(name):
         return os.path.join(name, _FILE) if entry.kind == "folder" else name
     if not _HUB_NAME.fullmatch(name):

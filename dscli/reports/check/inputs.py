@@ -29,9 +29,7 @@ from dscli.stream.stream import Batches, Epoch, Stream
 class FileCheck:
     """One file, and what the latest reading of it found."""
 
-    def __init__(
-        self, file: DataFile, options: ReadOptions, settings: Settings, findings: Findings
-    ) -> None:
+    def __init__(self, file: DataFile) -> None:
         path = STDIN_NAME if file.entry.path == STDIN else file.entry.path
         self.path = path if file.member is None else f"{path}:{file.member}"
         self.file = file
@@ -40,8 +38,6 @@ class FileCheck:
         self.sha256: str | None = None
         """Of its payloads, if that was asked for and all could be read."""
         self.opened: OpenFile | None = None
-        with surviving(findings.add, self.path):
-            self.take(open_file(file, options, settings, findings.add), options)
 
     def take(self, opened: OpenFile, options: ReadOptions) -> None:
         header = opened.content
@@ -93,20 +89,34 @@ def open_inputs(
     own = slices_of_worker(
         list(map(FileSlice, without_locks(files, lock_paths))), config.input_context
     )
-    checks = [FileCheck(each.file, options, settings, findings) for each in own]
+    checks = [FileCheck(each.file) for each in own]
+    for each in checks:
+        with surviving(findings.add, each.path):
+            each.take(open_file(each.file, options, settings, findings.add), options)
     opened = {each: each.opened for each in checks if each.opened}
     if len(opened) == len(checks) > 0:
         require_formats(opened.values(), options, settings)
     for each, file in zip(opened, surveyed(list(opened.values()), options, settings), strict=True):
         if file is not each.opened:
-            opened[each] = file
             each.take(file, options)
         settings.reporter.expect(file.info.size)
+    return values_of(checks, config, options, bool(lock_paths), settings, findings), checks
+
+
+def values_of(
+    checks: Sequence[FileCheck],
+    config: ReadConfig,
+    options: ReadOptions,
+    hashed: bool,
+    settings: Settings,
+    findings: Findings,
+) -> Stream:
+    opened = {each: each.opened for each in checks if each.opened}
 
     def source(epoch: Epoch) -> Batches:
-        start, stop, _ = epoch.share or (0, None, None)
+        start, stop, *_ = epoch.share or (0, None, None)
         for each in list(opened)[start:stop]:
-            yield from each.values(epoch, config, bool(lock_paths))
+            yield from each.values(epoch, config, hashed)
 
     typed = [(each.path, each.shaped.schema) for each in opened if not opened[each].header.is_empty]
     stream = Stream(
@@ -118,4 +128,4 @@ def open_inputs(
         files=tuple(file.info for file in opened.values()),
     )
     kinds = [file.input_type(past_damage=True) for file in opened.values()]
-    return finish_shaping(stream, options, lambda: stored_names(kinds)), checks
+    return finish_shaping(stream, options, lambda: stored_names(kinds))

@@ -118,4 +118,5 @@ def _conformer_of_field(path: str, field: Type) -> Converter:
 
 
 def _binder(stream: Stream) -> Binder:
-    return Binder(stream.schema, stream.codec.wraps_scalars or stream.codec == VALUES)
+    may_be_features = stream.codec.wraps_scalars or stream.codec == VALUES
+    return Binder(stream.schema, may_be_features and not stream.from_python)

@@ -1,22 +1,30 @@
 """s3://, gs:// and az://, through obstore."""
 
-import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from queue import Full, Queue
+from functools import partial
 from typing import Any
 
 import obstore
-from obstore import exceptions
 
-from dscli.kernel import Buffer
 from dscli.runtime.errors import StorageError, UsageError
-from dscli.storage.base import Entry, appeared
-from dscli.storage.bucket_clients import Missing, Superseded, client_for, translated
-from dscli.storage.remote import Dropped, Upload, WritableStore, changed, is_sidecar_url
+from dscli.runtime.notes import note
+from dscli.runtime.urls import scheme_of
+from dscli.storage.base import Entry
+from dscli.storage.bucket_clients import client_for, request
+from dscli.storage.bucket_errors import (
+    Forbidden,
+    Missing,
+    OddKey,
+    Refused,
+    Superseded,
+    Unsized,
+    translated,
+)
+from dscli.storage.bucket_uploads import PART_BYTES, BucketUpload, put_if
+from dscli.storage.remote import UnfinishedCopy, WritableStore, changed, is_sidecar_url
+from dscli.storage.retries import Dropped, retried, server_of
 
-PART_BYTES = 16 << 20
-_PARTS_IN_FLIGHT = 4
 _LARGEST_S3_COPY = 5 * 10**9
 
 
@@ -24,20 +32,43 @@ def _entry(url: str, meta: Any) -> Entry:
     return Entry(url, "file", meta["size"], meta["e_tag"])
 
 
-def _bucket_of(url: str) -> str:
-    return "/".join(url.split("/")[:3])
+def _files(folder: str, listed: Iterable[Any]) -> list[Entry]:
+    """An empty object that is named as the folder only marks it, and so do Hadoop's."""
+    bucket, key = server_of(folder), client_for(folder)[1]
+    return [
+        _entry(f"{bucket}/{meta['path']}", meta)
+        for meta in listed
+        if meta["path"] != key and (meta["size"] or not meta["path"].endswith("_$folder$"))
+    ]
 
 
-def _put_if(client: Any, key: str, content: bytes, seen: Entry | None) -> bool:
-    """False if the object is no longer as it was `seen`. Not every S3 server has conditions."""
-    mode: Any = {"e_tag": seen.version} if seen else "create"
+def _has_keys_below(folder: str) -> bool:
+    def first(client: Any, key: str) -> object:
+        return next(obstore.list(client, key or None, chunk_size=1), None)
+
     try:
-        obstore.put(client, key, content, mode=mode, use_multipart=False)
-    except (exceptions.AlreadyExistsError, exceptions.PreconditionError):
-        return False
-    except (exceptions.GenericError, exceptions.NotSupportedError, NotImplementedError):
-        obstore.put(client, key, content, use_multipart=False)
-    return True
+        return bool(request(folder, first))
+    except OddKey:
+        return True
+
+
+def _may_list(folder: str) -> bool:
+    with suppress(Forbidden):
+        _has_keys_below(folder)
+        return True
+    return False
+
+
+def _head(path: str) -> Entry | None:
+    def by_first_byte(client: Any, key: str) -> Any:
+        return obstore.get(client, key, options={"range": (0, 1)}).meta
+
+    with suppress(Missing):
+        try:
+            return _entry(path, request(path, obstore.head, "content"))
+        except (Refused, Unsized):  # an answer to HEAD has no body that could say why
+            return _entry(path, request(path, by_first_byte, "content"))
+    return None
 
 
 class BucketStore(WritableStore):
@@ -51,58 +82,71 @@ class BucketStore(WritableStore):
             listed = self._sidecars.get(path.rpartition("/")[0])
             return self._object(path) if listed is None else listed.get(path)
         self._sidecars = {}
-        client, key = client_for(path)
-        if key and not path.endswith("/") and (entry := self._object(path)):
+        key = client_for(path)[1]
+        try:
+            entry = self._object(path) if key and not path.endswith("/") else None
+        except Forbidden:
+            if ":" in path.rpartition("/")[2] and not _may_list(path):
+                return None  # FILE:MEMBER, of which the caller tries FILE next
+            raise
+        if entry and entry.size:
             return entry
-        with translated(path):
-            has_content = next(obstore.list(client, key or None, chunk_size=1), None)
-        return Entry(path, "folder") if has_content or not key else None
+        try:  # an empty object may stand for a folder of the same name
+            return Entry(path, "folder") if _has_keys_below(path) or not key else entry
+        except Forbidden:
+            if not entry:
+                raise
+            return entry
 
     @staticmethod
     def _object(path: str) -> Entry | None:
-        client, key = client_for(path)
-        with suppress(Missing), translated(path):
-            return _entry(path, obstore.head(client, key))
+        """To one who may not list it, a bucket answers for an absent object as for a secret one."""
+        try:
+            return _head(path)
+        except Forbidden as error:
+            if _may_list(path.rpartition("/")[0]):
+                raise
+            if not is_sidecar_url(path):
+                hint = "with no right to list, an absent object or a folder is refused like this"
+                raise Forbidden(f"{error.cause}; {hint}", file=path) from None
+        cause = "with no right to list it, a sidecar that is refused is taken to be absent"
+        note(f"{server_of(path)}: {cause}")
         return None
 
     def list(self, folder: str) -> Sequence[Entry]:
-        client, key = client_for(folder)
-        with translated(folder):
-            listing = obstore.list_with_delimiter(client, key or None)
-        bucket = _bucket_of(folder)
-        # An empty object that is named as the folder only marks it.
+        listing = request(
+            folder, lambda client, key: obstore.list_with_delimiter(client, key or None), "pages"
+        )
+        bucket = server_of(folder)
+        folders = dict.fromkeys(f"{bucket}/{prefix}" for prefix in listing["common_prefixes"])
         files = [
-            _entry(f"{bucket}/{meta['path']}", meta)
-            for meta in listing["objects"]
-            if meta["path"] != key
+            file
+            for file in _files(folder, listing["objects"])
+            if file.size or file.path not in folders
         ]
         self._sidecars[folder.rstrip("/")] = {
             file.path: file for file in files if is_sidecar_url(file.path)
         }
-        return [
-            *files,
-            *(Entry(f"{bucket}/{prefix}", "folder") for prefix in listing["common_prefixes"]),
-        ]
+        return [*files, *(Entry(path, "folder") for path in folders)]
 
     def files_below(self, folder: str) -> Iterator[Entry]:
-        client, key = client_for(folder)
-        with translated(folder):
-            listing = obstore.list(client, key or None).collect()
-        files = [
-            _entry(f"{_bucket_of(folder)}/{meta['path']}", meta)
-            for meta in listing
-            if meta["path"] != key
-        ]
+        listing = request(
+            folder, lambda client, key: obstore.list(client, key or None).collect(), "pages"
+        )
+        files = _files(folder, listing)
         sidecars: dict[str, dict[str, Entry]] = {}
         for file in files:
             beside = sidecars.setdefault(file.path.rpartition("/")[0], {})
             if is_sidecar_url(file.path):
                 beside[file.path] = file
         self._sidecars.update(sidecars)
-        return (file for file in files if file.size or file.path not in sidecars)
+        folders = {
+            path[:at] for path in sidecars for at, sign in enumerate(f"{path}/") if sign == "/"
+        }
+        return (file for file in files if file.size or file.path not in folders)
 
     def _request(self, entry: Entry, start: int, stop: int | None, size: int) -> Iterator[bytes]:
-        client, key = client_for(entry.path)
+        client, key = client_for(entry.path, "content")
         options: Any = {
             "range": (start, stop),
             **({"if_match": entry.version} if entry.version else {}),
@@ -125,12 +169,11 @@ class BucketStore(WritableStore):
         return self._object(path)
 
     def claim(self, path: str, content: bytes, seen: Entry | None) -> bool:
-        with translated(path):
-            return _put_if(*client_for(path), content, seen)
+        return put_if(path, content, seen)
 
-    def upload(self, path: str, name: str) -> "_Upload":
+    def upload(self, path: str, name: str) -> BucketUpload:
         self._sidecars = {}
-        return _Upload(path, name)
+        return BucketUpload(path, name)
 
     def may_write_in_place(self, path: str) -> bool:
         if path.endswith("/") or not client_for(path)[1]:
@@ -139,12 +182,19 @@ class BucketStore(WritableStore):
 
     def publish(self, path: str, target: str) -> None:
         self._sidecars = {}
-        client, key = client_for(path)
-        entry = self._object(path) if path[:2].lower() == "s3" else None
-        if entry is None or (entry.size or 0) <= _LARGEST_S3_COPY:
-            with translated(target):
-                obstore.copy(client, key, client_for(target)[1])
+        scheme, source = scheme_of(path), client_for(path)[1]
+        entry = None if scheme == "gs" else self._object(path)
+        if entry and scheme == "s3" and (entry.size or 0) > _LARGEST_S3_COPY:
+            self._upload_again(entry, target)
             return
+        request(target, lambda client, key: obstore.copy(client, source, key))
+        if entry and scheme == "az":
+            try:
+                retried(target, partial(_require_copied, target, entry.size))
+            except StorageError as error:
+                raise UnfinishedCopy(f"{error.cause}; {path} is its source", file=target) from None
+
+    def _upload_again(self, entry: Entry, target: str) -> None:
         upload = self.upload(target, target)
         try:
             for chunk in self.chunks(entry, PART_BYTES):
@@ -155,92 +205,26 @@ class BucketStore(WritableStore):
 
     def remove(self, paths: Sequence[str]) -> None:
         self._sidecars = {}
-        for bucket in set(map(_bucket_of, paths)):
-            client = client_for(bucket)[0]
-            keys = [path[len(bucket) + 1 :] for path in paths if _bucket_of(path) == bucket]
+        for bucket in set(map(server_of, paths)):
+            within = [path for path in paths if server_of(path) == bucket]
             try:
-                with translated(bucket):
-                    obstore.delete(client, keys)
+                request(bucket, partial(_delete, [path[len(bucket) + 1 :] for path in within]))
             except Missing:  # gs:// and az:// stop at the first that is absent
-                for key in keys:
-                    with suppress(Missing), translated(bucket):
-                        obstore.delete(client, key)
+                for path in within:
+                    with suppress(Missing):
+                        request(path, obstore.delete)
 
 
 BUCKETS = BucketStore()
 
 
-class _Abandoned(Exception):
-    pass
+def _delete(keys: list[str], client: Any, _: str) -> None:
+    obstore.delete(client, keys)
 
 
-class _Upload(Upload):
-    """One request for a small object. A thread hands a larger one to obstore, in parts."""
-
-    def __init__(self, path: str, name: str) -> None:
-        self._client, self._key = client_for(path)
-        self._name = name
-        self._pending = bytearray()
-        self._parts: Queue[bytes | None] = Queue(1)
-        self._sender: threading.Thread | None = None
-        self._abandoned = False
-        self._error: Exception | None = None
-
-    def write(self, data: Buffer) -> None:
-        self._pending += memoryview(data)
-        if len(self._pending) >= PART_BYTES:
-            if not self._sender:
-                self._sender = threading.Thread(target=self._send, daemon=True)
-                self._sender.start()
-            self._hand_over(self._take_pending())
-
-    def close(self) -> None:
-        if not self._sender:
-            with translated(self._name):
-                if not self.exclusive:
-                    obstore.put(self._client, self._key, self._take_pending(), use_multipart=False)
-                elif not _put_if(self._client, self._key, self._take_pending(), None):
-                    raise appeared(self._name)
-            return
-        self._hand_over(self._take_pending())
-        self._hand_over(None)
-        self._sender.join()
-        if self._error:
-            raise self._error
-
-    def abort(self) -> None:
-        self._abandoned, self._pending = True, bytearray()
-        if self._sender:
-            with suppress(Full):
-                self._parts.put_nowait(None)
-            self._sender.join()
-
-    def _take_pending(self) -> bytes:
-        part, self._pending = bytes(self._pending), bytearray()
-        return part
-
-    def _hand_over(self, part: bytes | None) -> None:
-        while not self._error:
-            with suppress(Full):
-                return self._parts.put(part, timeout=0.1)
-        raise self._error
-
-    def _next_part(self) -> bytes | None:
-        part = self._parts.get()
-        if self._abandoned:  # obstore cancels an upload whose source raises
-            raise _Abandoned
-        return part
-
-    def _send(self) -> None:
-        try:
-            with translated(self._name):
-                parts = iter(self._next_part, None)
-                obstore.put(
-                    self._client,
-                    self._key,
-                    parts,
-                    chunk_size=PART_BYTES,
-                    max_concurrency=_PARTS_IN_FLIGHT,
-                )
-        except Exception as error:
-            self._error = error
+def _require_copied(target: str, size: int | None) -> None:
+    """Azure may go on copying after it has answered, and the blob is empty until it is done."""
+    with translated(target):
+        copied = obstore.head(*client_for(target))["size"]
+    if copied != size:
+        raise Dropped("the store has not finished a copy")

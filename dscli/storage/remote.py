@@ -3,42 +3,36 @@
 import io
 import os
 import re
-import time
 from abc import ABC, abstractmethod
 from collections import OrderedDict
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
-from functools import lru_cache
 from threading import Lock
 from typing import IO, Protocol
 
 from dscli.kernel import Buffer
 from dscli.runtime.errors import DscliError, StorageError
+from dscli.runtime.notes import note
 from dscli.runtime.signals import uninterrupted
 from dscli.runtime.threads import ordered_map
 from dscli.runtime.urls import shown
 from dscli.storage.base import TEMPORARY_PREFIX, Entry, Move, Output, Transaction, appeared
+from dscli.storage.read_ahead import BlockCache, RangeReader
+from dscli.storage.retries import Backoff, Dropped, server_of
 from dscli.storage.seekable import SeekableFile
 
 HEAD_BYTES = 1 << 16
-RETRIES = 5
 PARALLEL_REQUESTS = 16
 _KEPT_HEADS = 256
-_BLOCK_BYTES = 2 << 20
-_KEPT_BLOCKS = 16
 
 
-class Dropped(StorageError):
-    """A failure that another attempt may get past."""
+class UnfinishedCopy(StorageError):
+    """The store may still be reading its source."""
 
 
 def changed(entry: Entry) -> StorageError:
     return StorageError("the object changed while it was being read", file=entry.path)
-
-
-def back_off(failures: int) -> None:
-    time.sleep(0.05 * 2**failures)
 
 
 def is_sidecar_url(url: str) -> bool:
@@ -57,6 +51,7 @@ class RemoteStore(ABC):
     def __init__(self) -> None:
         self._heads: OrderedDict[Entry, bytes] = OrderedDict()
         self._heads_lock = Lock()
+        self._blocks = BlockCache()
 
     @abstractmethod
     def stat(self, path: str) -> Entry | None: ...
@@ -76,24 +71,23 @@ class RemoteStore(ABC):
 
     def read_range(self, entry: Entry, start: int, stop: int | None, size: int) -> Iterator[bytes]:
         """Goes on from where a connection broke, for as long as that makes progress."""
-        failures, first = 0, start
+        backoff, first = Backoff(entry.path), start
         while stop is None or start < stop:
             try:
                 for chunk in self._request(entry, start, stop, size):
-                    start, failures = start + len(chunk), 0
+                    start += len(chunk)
+                    backoff.succeeded()
                     for at in range(0, len(chunk), size):
                         yield chunk[at : at + size]
                 if stop is None or start >= stop:
                     return
                 raise Dropped("the connection closed early")
             except Dropped as error:
-                failures += 1
                 # Without a version, a second response may belong to other content.
-                if failures > RETRIES or (entry.version is None and start > first):
-                    raise StorageError(
-                        error.cause, file=entry.path, place=f"byte {start}"
-                    ) from None
-                back_off(failures)
+                if entry.version is None and start > first:
+                    cause = f"{error.cause}, and with no ETag the read cannot be resumed"
+                    raise StorageError(cause, file=entry.path, place=f"byte {start}") from None
+                backoff.wait(error, f"byte {start}")
 
     def read_bytes(self, entry: Entry, start: int, stop: int) -> bytes:
         return b"".join(self.read_range(entry, start, stop, max(1, stop - start)))
@@ -126,17 +120,13 @@ class RemoteStore(ABC):
                 self._heads.popitem(last=False)
 
     def open(self, entry: Entry) -> IO[bytes]:
-        total = entry.size or 0
+        def fetch(start: int, stop: int) -> bytes:
+            head = self._heads.get(entry, b"")[start:stop]
+            return head + self.read_bytes(entry, start + len(head), stop)
 
-        @lru_cache(_KEPT_BLOCKS)
-        def block(start: int) -> bytes:
-            return self.read_bytes(entry, start, min(start + _BLOCK_BYTES, total))
-
-        def read_at(offset: int, size: int) -> bytes:
-            within = offset % _BLOCK_BYTES
-            return block(offset - within)[within : within + size]
-
-        return io.BufferedReader(SeekableFile(read_at, total))
+        reader = RangeReader(entry, fetch, self._blocks)
+        # It only repeats short reads. A buffer would read on into columns that are not wanted.
+        return io.BufferedReader(SeekableFile(reader.read_at, entry.size or 0), buffer_size=1)
 
     def glob(self, pattern: str) -> Sequence[Entry]:
         """Matches as a shell does, listing only the folders that could hold a match."""
@@ -269,7 +259,11 @@ class RemoteTransaction:
             if not replace and self._store.current(path):
                 raise appeared(path)
             if source != path:
-                self._store.publish(source, path)
+                try:
+                    self._store.publish(source, path)
+                except UnfinishedCopy:
+                    self.keep()
+                    raise
             self.complete(replace=replace)
 
     def keep(self) -> None:
@@ -279,6 +273,21 @@ class RemoteTransaction:
         with uninterrupted():
             for upload in self._uploads:
                 upload.abort()
-            with suppress(DscliError):
-                self._store.remove(list(self._staged.values()))
+            staged = list(self._staged.values())
+            try:
+                self._store.remove(staged)
+            except DscliError as error:
+                self._tell_of_leftovers(staged, error)
             self.keep()
+
+    def _tell_of_leftovers(self, staged: Sequence[str], error: DscliError) -> None:
+        with suppress(DscliError):
+            if not any(map(self._store.current, staged)):
+                return
+        folders = {path.rpartition("/")[0] for path in staged}
+        where = folders.pop() if len(folders) == 1 else server_of(staged[0])
+        cause = error.cause.partition(";")[0]
+        note(
+            f"{shown(where)}: hidden copies named {TEMPORARY_PREFIX}*.tmp stay, as they could not "
+            f"be deleted ({cause}); readers ignore them, but they take up space"
+        )

@@ -11,7 +11,8 @@ from dscli.kernel import Buffer
 from dscli.runtime.errors import StorageError, UsageError
 from dscli.runtime.urls import hide_credentials, scheme_of, shown
 from dscli.storage.base import Entry
-from dscli.storage.remote import Dropped, Upload, WritableStore, changed, is_sidecar_url
+from dscli.storage.remote import Upload, WritableStore, changed, is_sidecar_url
+from dscli.storage.retries import Dropped
 
 
 @cache

@@ -4,11 +4,12 @@ import glob
 import os
 import random
 
+import obstore
 import pytest
 
 from dscli.runtime.errors import StorageError
 from dscli.runtime.urls import hide_credentials, shown
-from dscli.storage import buckets, remote
+from dscli.storage import bucket_uploads, buckets, retries
 from dscli.storage.bucket_clients import client_for
 from dscli.storage.store import read_whole, store_for
 
@@ -19,8 +20,8 @@ LARGE = random.Random(0).randbytes(11 << 20)
 
 @pytest.fixture(autouse=True)
 def small_parts_and_no_waiting(monkeypatch):
-    monkeypatch.setattr(buckets, "PART_BYTES", 5 << 20)
-    monkeypatch.setattr(remote, "back_off", lambda failures: None)
+    monkeypatch.setattr(bucket_uploads, "PART_BYTES", 5 << 20)
+    monkeypatch.setattr(retries, "FIRST_PAUSE", 0.001)
 
 
 def upload(transaction, url, data):
@@ -79,13 +80,25 @@ def test_an_abandoned_upload_leaves_no_parts(s3):
 
 
 @pytest.mark.parametrize("failing", ["PUT .*partNumber=1", "PUT .*partNumber=3", "POST .*uploadId"])
-def test_a_failed_upload_leaves_no_parts(s3, failing):
+def test_a_failed_upload_leaves_no_parts_or_says_so(s3, failing, caplog):
+    caplog.set_level("INFO", "dscli")
     s3.proxy.faults.append(Fault(failing, status=400))
     transaction = store_for(s3.url).begin()
     with pytest.raises(StorageError, match="400"):
         upload(transaction, f"{s3.url}/a", LARGE).close()
     transaction.abort()
-    assert (s3.contents(), s3.unfinished_uploads()) == ({}, [])
+    assert s3.contents() == {}
+    if obstore.__version__.startswith("0.11."):
+        assert "lifecycle rule" in caplog.text
+    else:
+        assert s3.unfinished_uploads() == []
+
+
+def test_a_throttled_part_is_sent_again(s3):
+    s3.proxy.faults.append(Fault("PUT .*partNumber=2", 2, status=503))
+    transaction = store_for(s3.url).begin()
+    upload(transaction, f"{s3.url}/a", LARGE).close()
+    assert (list(s3.contents().values()), s3.proxy.faults[0].times) == ([LARGE], 0)
 
 
 def test_an_object_too_large_to_copy_is_uploaded_again(s3, monkeypatch):

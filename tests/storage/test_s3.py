@@ -101,6 +101,8 @@ def test_what_is_missing_is_named(cli, s3):
     assert "did you mean 'train.jsonl'" in cli(f"count {s3.url}/trian.jsonl", code=5).stderr
     assert "no such bucket" in cli("count s3://absent/a.jsonl", code=5).stderr
     assert "not a known scheme" in cli("count s4://a/b", code=2).stderr
+    assert "write s3://" in cli("count s3a://a/b", code=2).stderr
+    assert "write az://" in cli("count abfss://box@account.invalid/b", code=2).stderr
 
 
 def test_errors_hold_no_credentials(cli, s3):

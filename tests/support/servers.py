@@ -3,11 +3,12 @@
 import http.client
 import re
 import socket
+import ssl
 import threading
 import zlib
 from collections.abc import Callable
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -28,6 +29,7 @@ class Fault:
     times: int = 1
     status: int | None = None
     body: bytes = b""
+    headers: dict = field(default_factory=dict)
     cut_after: int | None = None
     """Only a response longer than this counts, and is cut there."""
     then: Callable[[], object] | None = None
@@ -37,6 +39,10 @@ class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
+    def setup(self):
+        super().setup()
+        self.server.connections.append(self.client_address)
+
     def respond(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         headers = {name.lower(): value for name, value in self.headers.items()}
@@ -45,7 +51,7 @@ class _Handler(BaseHTTPRequestHandler):
         if fault := self.server.take_fault(request, lambda fault: fault.cut_after is None):
             if not fault.status:
                 return self.send(*self.server.answer(request))
-            return self.send(fault.status, {}, fault.body)
+            return self.send(fault.status, fault.headers, fault.body)
         status, headers, body = self.server.answer(request)
         fault = self.server.take_fault(
             request, lambda fault: (fault.cut_after or len(body)) < len(body)
@@ -56,6 +62,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def send(self, status, headers, body, cut_after=None):
         self.send_response_only(status)
+        if self.command != "HEAD":
+            self.server.sent.append(len(body[:cut_after]))
         if "transfer-encoding" in headers:
             body = b"%x\r\n%s\r\n0\r\n\r\n" % (len(body), body)
         else:
@@ -81,8 +89,19 @@ class Server(ThreadingHTTPServer):
         self.host = f"127.0.0.1:{self.server_port}"
         self.url = f"http://{self.host}"
         self.requests = []
+        self.connections = []
+        self.sent = []
+        """The size of each response's body."""
         self.faults = []
         self._lock = threading.Lock()
+
+    def with_tls(self, authority):
+        """`authority` is a trustme.CA."""
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        authority.issue_cert("127.0.0.1").configure_cert(context)
+        self.socket = context.wrap_socket(self.socket, True, do_handshake_on_connect=False)
+        self.url = f"https://{self.host}"
+        return self
 
     def take_fault(self, request, applies):
         with self._lock:
@@ -147,10 +166,10 @@ class Proxy(Server):
 
     def __init__(self, port):
         super().__init__()
-        self._port = port
+        self.port = port
 
     def answer(self, request):
-        connection = http.client.HTTPConnection("127.0.0.1", self._port)
+        connection = http.client.HTTPConnection("127.0.0.1", self.port)
         try:
             connection.request(request.method, request.path, request.body, request.headers)
             response = connection.getresponse()

@@ -19,7 +19,7 @@ compile = $(BIN)/cmake -S dscli/kernel -B $(VENV)/kernel-$1 --log-level=WARNING 
 	&& $(BIN)/ninja -C $(VENV)/kernel-$1 --quiet $(if $(JOBS),-j$(JOBS)) \
 	&& $(BIN)/cmake --install $(VENV)/kernel-$1 --prefix $2 >/dev/null
 
-.PHONY: demo build test test-sanitizers test-reference test-judges test-packaging lint format docs sample-data fuzz bench clean
+.PHONY: demo build test test-sanitizers test-reference test-judges test-azure test-packaging lint format docs sample-data fuzz bench clean
 
 demo: build
 	@PATH="$(BIN):$$PATH" bash sample_data/demo.sh
@@ -50,6 +50,10 @@ test-reference: build .venv-reference/built
 test-judges: build $(VENV)/dev .venv-judges/built
 	DSCLI=$(BIN)/dscli PYTHONPATH=$(CURDIR) .venv-judges/bin/pytest \
 		--confcutdir tests/judges tests/judges $(ARGS)
+
+# Azurite is Microsoft's emulator of Azure storage. It needs Node.js and npm.
+test-azure: build $(VENV)/dev .venv-azurite/built
+	AZURITE=$(CURDIR)/.venv-azurite/node_modules/.bin/azurite-blob $(BIN)/pytest tests/storage/azure $(ARGS)
 
 test-packaging: $(VENV)/dev
 	PYTHON=$(BIN)/python bash tests/packaging.sh
@@ -107,6 +111,11 @@ $(VENV)/dev: $(VENV)/installed tests/requirements.txt
 .venv-reference/built .venv-judges/built: .venv-%/built: tests/%/requirements.txt
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet --requirement $<
+	@touch $@
+
+.venv-azurite/built: tests/storage/azure/package.json
+	mkdir -p $(@D) && cp $< $(@D)
+	cd $(@D) && npm install --loglevel=error --no-audit --no-fund --ignore-scripts
 	@touch $@
 
 .venv-peers-tf/built:

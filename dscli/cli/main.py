@@ -11,6 +11,7 @@ from typing import NoReturn
 from dscli.cli.terminal import TerminalReporter
 from dscli.kernel import keep_freed_memory
 from dscli.runtime.errors import DataError, DscliError, StorageError
+from dscli.runtime.notes import notes_to
 from dscli.runtime.origins import translate_errors
 from dscli.runtime.signals import INTERRUPTS
 
@@ -55,7 +56,7 @@ def _dispatch(words: list[str], reporter: TerminalReporter) -> None:
         whole_app()(words, prog_name="dscli")  # it always exits
     from dscli.cli.command_line import run_command_line
 
-    with translate_errors():
+    with translate_errors(), notes_to(reporter):
         run_command_line(words, reporter)
 
 

@@ -12,6 +12,13 @@ from dscli.storage.base import Entry, Store, Transaction
 
 _BUCKET_SCHEMES = ("s3", "gs", "az")
 _TENSORFLOW_SCHEMES = ("hdfs", "viewfs", "har", "oss")
+_AZURE = "az://CONTAINER/PATH, with the account in AZURE_STORAGE_ACCOUNT_NAME"
+_OTHER_SPELLINGS = {
+    **dict.fromkeys(("s3a", "s3n"), "s3://BUCKET/KEY"),
+    **dict.fromkeys(("abfs", "abfss", "wasb", "wasbs", "azure"), _AZURE),
+    "gcs": "gs://BUCKET/KEY",
+    "r2": "s3://BUCKET/KEY, with the server in AWS_ENDPOINT_URL",
+}
 
 
 def store_for(path: str) -> Store:
@@ -37,6 +44,8 @@ def store_for(path: str) -> Store:
         from dscli.storage.buckets import BUCKETS
 
         return BUCKETS
+    if ours := _OTHER_SPELLINGS.get(scheme):
+        raise UsageError(f"{scheme}:// is not a known scheme; write {ours}", file=shown(path))
     known = ", ".join((*_BUCKET_SCHEMES, "http", "https", *_TENSORFLOW_SCHEMES))
     raise UsageError(f"{scheme}:// is not a known scheme; there are: {known}", file=shown(path))
 

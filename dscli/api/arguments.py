@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
+from numbers import Integral
 from typing import Any, TypeAlias
 
 from dscli.formats.registry import option_groups
@@ -38,3 +39,13 @@ def known_format_options(given: dict[str, Any], writing: bool) -> dict[str, Any]
 
 def listed(texts: str | Iterable[str]) -> list[str]:
     return [texts] if isinstance(texts, str) else list(texts)
+
+
+def with_plain_integers(operation: Any) -> Any:
+    """NumPy's integers, which records hold, overflow where Python's do not."""
+    changes = {
+        name: int(value)
+        for name, value in vars(operation).items()
+        if isinstance(value, Integral) and not isinstance(value, int)
+    }
+    return replace(operation, **changes) if changes else operation

@@ -1,13 +1,21 @@
 """A plan, and what can be done with it."""
 
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from importlib.util import find_spec
 from operator import index
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
-from dscli.api.arguments import Names, Path, known_format_options, listed, path_text
+from dscli.api.arguments import (
+    Names,
+    Path,
+    known_format_options,
+    listed,
+    path_text,
+    with_plain_integers,
+)
 from dscli.executors.choosing import executor_for
 from dscli.executors.local import Executor, apply
 from dscli.kernel import to_python
@@ -72,18 +80,15 @@ class Dataset:
             plan = Plan(replace(split, only=where), self.plan.inputs)
             return Dataset(Executor(plan, one_part(self._executor.stream, where)))
         if isinstance(where, slice):
-            start, stop, step = (
-                where.start or 0,
-                where.stop,
-                1 if where.step is None else where.step,
-            )
+            start, stop = index(where.start or 0), where.stop
+            step = 1 if where.step is None else index(where.step)
             require_positive("a slice's step", step)
             if min(start, stop or 0) < 0:
                 start, stop, _ = where.indices(self.count(fast=True))
-            count = None if stop is None else len(range(start, stop, step))
-            return self.take(count, skip=int(start), step=int(step))
+            count = None if stop is None else len(range(start, min(stop, sys.maxsize), step))
+            return self.take(count, skip=start, step=step)
         position = index(where) + (self.count(fast=True) if index(where) < 0 else 0)
-        for record in self.take(1, skip=position) if position >= 0 else ():
+        for record in self.take(1, skip=position) if 0 <= position <= sys.maxsize else ():
             return record
         raise IndexError(f"the dataset has no record {where}")
 
@@ -130,7 +135,12 @@ class Dataset:
 
     def apply(self, operation: Operation, *others: "Dataset") -> "Dataset":
         """Any operation, on this dataset and the others. Wrong arguments are an error now."""
-        inputs = (self, *others)
+        inputs, operation = (self, *others), with_plain_integers(operation)
+        if wrong := [type(each).__name__ for each in others if not isinstance(each, Dataset)]:
+            raise UsageError(
+                f"{operation.name} takes datasets, not a {wrong[0]}; "
+                "dscli.read and dscli.from_records make one"
+            )
         plan = Plan(operation, tuple(each.plan for each in inputs))
         return Dataset(Executor(plan, apply(operation, *(each._stream for each in inputs))))
 
@@ -179,7 +189,7 @@ class Dataset:
         """
         from dscli.operations.join import Join, key_pairs
 
-        pairs = tuple(on.items()) if isinstance(on, Mapping) else key_pairs(field_names(on))
+        pairs = tuple(on.items()) if on and isinstance(on, Mapping) else key_pairs(field_names(on))
         return self.apply(Join(pairs, how, many, ngrams), other)
 
     def batch(
@@ -248,15 +258,17 @@ class Dataset:
         *,
         processes: int | None = None,
         batch_size: int | None = None,
+        keep_types: Names | None = None,
     ) -> "Dataset":
         """Calls `function` once on each record, or on each dict of `batch_size`, in order.
 
         A generator yields any number of records. With `processes`, copies of the function run in
-        that many other processes. Results are loose until they are written.
+        that many other processes. Results are loose until they are written, but for the fields in
+        `keep_types`, which stay times, decimals, classes or whatever else they were.
         """
         from dscli.operations.map import Map
 
-        return self.apply(Map(function, processes, batch_size))
+        return self.apply(Map(function, processes, batch_size, field_names(keep_types)))
 
     def encode(
         self,
@@ -373,7 +385,7 @@ class Dataset:
         """Each record with the chance `fraction`, or exactly `count` of them, in their order."""
         from dscli.operations.sample import Sample
 
-        return self.apply(Sample(fraction, count, field_names(stratify), seed))
+        return self.apply(Sample(fraction, count and index(count), field_names(stratify), seed))
 
     def dedup(
         self,

@@ -14,7 +14,8 @@ from dscli.operations.records import Records
 from dscli.runtime.errors import TypeConflictError, UsageError
 from dscli.runtime.origins import pass_untranslated, translate_errors
 from dscli.runtime.settings import BATCH_BYTES, Settings
-from dscli.schema.types import LOOSE, Type, struct
+from dscli.schema.types import BARE_NAME, LOOSE, Type, struct
+from dscli.stream.field_values import field_reader
 from dscli.stream.python_values import packed
 from dscli.stream.replay import Recording
 from dscli.stream.stream import Batches, coalesced
@@ -96,6 +97,9 @@ def _column(data: Any, path: str) -> tuple[Type, Rows]:
     """The type and the values of an array, a list, or a dict of those."""
     if isinstance(data, Mapping):
         return _merged(data, path)
+    is_arrow = hasattr(data, "__arrow_c_stream__") or hasattr(data, "__arrow_c_array__")
+    if is_arrow and not isinstance(getattr(data, "dtype", None), np.dtype):
+        return _arrow_column(data, path)
     array = np.asarray(data) if hasattr(data, "__array__") else None
     if (
         isinstance(data, str | bytes)
@@ -111,6 +115,19 @@ def _column(data: Any, path: str) -> tuple[Type, Rows]:
     width = array.itemsize * int(np.prod(shape))
     rows = kernel.rows_from_fixed(array.tobytes(), width, len(array), 0, 0, 0)
     return type_of(array.dtype, shape), array_codec(array.dtype, shape).decoder()(rows)
+
+
+def _arrow_column(data: Any, path: str) -> tuple[Type, Rows]:
+    """NumPy would make floats of integers beside a null, and objects of times and decimals."""
+    import pyarrow as pa
+
+    name = path or BARE_NAME
+    try:
+        column = pa.array(data) if hasattr(data, "__arrow_c_array__") else pa.chunked_array(data)
+    except pa.ArrowException as error:
+        raise TypeConflictError(f"it gives no Arrow column: {error}", field=name) from error
+    schema, batches = _from_arrow(pa.table({name: column}))
+    return schema.fields[name], field_reader(name)(kernel.join_rows(batches))
 
 
 def _merged(data: Mapping[Any, Any], path: str) -> tuple[Type, Rows]:

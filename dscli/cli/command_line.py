@@ -61,7 +61,9 @@ def _write(line: CommandLine) -> None:
     try:
         line.last.executor(plan).write(line.write)
     except TypeConflictError as error:
-        if any(f"{error.field}/".startswith(f"{path}/") for path in plan.operation.made):
+        made = plan.operation.made
+        is_made = made is None or any(f"{error.field}/".startswith(f"{path}/") for path in made)
+        if is_made and error.field and ("--cast" in error.cause or "--fill" in error.cause):
             error.cause += (
                 f" ({line.last.command} makes this field, so a --cast or --fill for it "
                 "goes on a further stage: then concat --cast ...)"

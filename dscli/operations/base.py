@@ -89,8 +89,8 @@ class Operation:
         return self.fields is not None
 
     @property
-    def made(self) -> tuple[str, ...]:
-        """The fields that it names anew, which options for reading its input cannot reach."""
+    def made(self) -> tuple[str, ...] | None:
+        """The fields that it names anew, which options for its input cannot reach. None is all."""
         return ()
 
     @property

@@ -10,10 +10,10 @@ from dscli.operations.base import Operation, Scope
 from dscli.reports.statistics.stored import FieldStatistics, Statistics, Value, load_statistics
 from dscli.runtime.errors import TypeConflictError, UsageError
 from dscli.runtime.options import option, parse_names
-from dscli.schema.conversions import decimals_as_numbers, leaf_at
-from dscli.schema.features import with_class_names
+from dscli.schema.conversions import as_iso_text, decimals_as_numbers, leaf_at
+from dscli.schema.features import class_names, with_class_names
 from dscli.schema.paths import with_type_at
-from dscli.schema.types import LOOSE, LOOSE_DTYPE, Type
+from dscli.schema.types import LOOSE, LOOSE_DTYPE, TEXT, Type
 from dscli.stream.fields import requiring_fields
 from dscli.stream.stream import Stream
 
@@ -92,7 +92,10 @@ class Encode(Operation):
             raise UsageError(cause, file=self.stats.path, field=path)
         known = [value for value, _ in field.values]
         keys = kernel.record_key()(kernel.from_python(known))
-        names = [*map(_name, known), *[_UNKNOWN] * (self.unknown == len(known))]
+        names = [
+            *_names(known, leaf_at(values.schema, path)),
+            *[_UNKNOWN] * (self.unknown == len(known)),
+        ]
         leaf = Type("int64")
         # TFDS and Hugging Face take -1 for "no class", and refuse any other id without a name.
         if -1 <= (self.unknown or 0) < len(names) == len(set(names)):
@@ -115,11 +118,18 @@ class Encode(Operation):
 
 def _require_same_unit(path: str, field: FieldStatistics, leaf: Type) -> None:
     stored = field.logical
-    if leaf.is_time and stored and stored != str(leaf.logical):
-        cause = (
-            f"it is {leaf.logical}, and the statistics are of {stored}; add --cast {path}={stored}"
-        )
+    is_text = leaf.kind in TEXT and not leaf.logical and field.numbers
+    if (leaf.is_time or is_text) and stored and stored != str(leaf.logical):
+        cause = f"it is {leaf}, and the statistics are of {stored}; add --cast {path}={stored}"
         raise TypeConflictError(cause, field=path)
+
+
+def _names(values: list[Value], leaf: Type) -> list[str]:
+    """Times are named in ISO 8601, and the ids of classes keep their names."""
+    if leaf.is_time:
+        return list(map(_name, kernel.to_python(as_iso_text(leaf)(kernel.from_python(values)))))
+    classes = dict(enumerate(class_names(leaf) or ()))
+    return [classes.get(each, _name(each)) if type(each) is int else _name(each) for each in values]
 
 
 def _name(value: Value) -> str:

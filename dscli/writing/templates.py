@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from string import Formatter
 from typing import Any
 
-from dscli.kernel import Rows
+from dscli.kernel import Rows, from_python, to_python
 from dscli.runtime.errors import TypeConflictError, UsageError
 from dscli.runtime.origins import error_at
 from dscli.runtime.text import shortened
+from dscli.schema.conversions import as_iso_text, leaf_at
 from dscli.schema.features import class_names
 from dscli.schema.paths import type_at
 from dscli.schema.types import LOOSE, Type
@@ -34,6 +35,8 @@ class Template:
         self.is_fixed = not slots
         self.fields = list(dict.fromkeys(path for path, _ in slots if path != _INDEX))
         self._classes = {path: _classes(schema, path) for path, spec in slots if spec == "name"}
+        times = {path: leaf for path in self.fields if (leaf := leaf_at(schema, path)).is_time}
+        self._times = {path: as_iso_text(leaf) for path, leaf in times.items()}
         start = "".join(
             map(str, self._parts[: self._parts.index(slots[0])] if slots else self._parts)
         )
@@ -45,6 +48,8 @@ class Template:
     def names(self, values: Rows, first: int) -> Iterator[str]:
         """Within the `folder`, for records of which the first has this position."""
         columns: dict[str, Any] = {path: values_at(values, path) for path in self.fields}
+        for path, to_text in self._times.items():
+            columns[path] = to_python(to_text(from_python(columns[path])))
         columns[_INDEX] = range(first, first + len(values))
         for at in range(len(values)):
             try:

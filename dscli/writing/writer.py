@@ -58,7 +58,8 @@ def prepared_destination(
     for folder in folders:
         commit.clear(folder)
     try:
-        return check(stream, options)
+        with translate_errors():
+            return check(stream, options)
     except DscliError:
         if options.tfds is None and not options.append:
             raise

@@ -54,19 +54,16 @@ def run(
 
     Memory: streams.
     """
+    held = drift_check(drift, max_drift)
+    held = held and held.of_fields(stage.read.options.fields)
     if stage.before is None:
-        held = drift_check(drift, max_drift)
         report = stage.executor().check_files(require, lock, write_lock, force, held, images)
     elif lock is not None or write_lock is not None or force:
         raise UsageError(
             "a lock describes files as they are stored, so check must be the only stage"
         )
     else:
-        report = (
-            stage.with_every_split()
-            .dataset()
-            .check(require=require, images=images, drift=drift, max_drift=max_drift)
-        )
+        report = stage.with_every_split().executor().check(require, held, images)
     stage.reporter.stop_drawing()
     if as_json:
         print_line(json.dumps(report.to_json()))

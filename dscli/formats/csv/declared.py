@@ -71,12 +71,12 @@ def open_declared(source: Source, schema: Type, usual: str) -> Table:
 
 
 def records_type(schema: Type, parsed: Collection[str]) -> Type:
-    """The text of the `parsed` columns becomes numbers."""
+    """The text of the `parsed` columns becomes numbers, which keep their digits."""
 
     def typed(node: Type, path: str) -> Type:
         if _has_columns(node):
             return node.with_fields({k: typed(v, join_path(path, k)) for k, v in node.children})
-        return LOOSE if path in parsed and node.kind == "string" else node
+        return LOOSE if path in parsed and node.kind in ("string", "float64") else node
 
     return typed(schema.with_hints(**{GUARDED: None}), BARE_NAME * schema.is_bare)
 

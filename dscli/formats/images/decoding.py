@@ -2,13 +2,14 @@
 
 import io
 import math
+import struct
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import numpy as np
 import simplejpeg
-from PIL import ExifTags, Image, ImageSequence, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageSequence, JpegImagePlugin
 
 from dscli.formats.images import MOST_PIXELS, SUFFIXES, BadImage
 
@@ -41,8 +42,6 @@ def _judging() -> Iterator[None]:
         yield
     except (BadImage, MemoryError):
         raise
-    except UnidentifiedImageError:
-        raise BadImage("is of no known kind, or its start is damaged") from None
     except Image.DecompressionBombError:
         raise BadImage(f"has more than {MOST_PIXELS:,} pixels, which is the limit") from None
     except Exception as error:  # Pillow's decoders raise many classes
@@ -55,8 +54,17 @@ def _open(content: bytes) -> Image.Image:
     if content[4:12] in (b"ftypheic", b"ftypheix") and "HEIF" not in Image.OPEN:
         raise BadImage("is HEIC, which Pillow cannot decode; convert it to JPEG first")
     # Other kinds stay closed: Pillow would hand EPS to Ghostscript.
-    kinds = ["JPEG"] if content.startswith(b"\xff\xd8") else _known_kinds()
-    return Image.open(io.BytesIO(content), formats=kinds)
+    kinds = (
+        [JpegImagePlugin.JpegImageFile.format]
+        if content.startswith(b"\xff\xd8")
+        else _known_kinds()
+    )
+    # Image.open would warn of a size that we refuse, and only a global could silence it.
+    for factory, accepts in (Image.OPEN[kind] for kind in kinds):
+        if not accepts or accepts(content[:16]) is True:
+            with suppress(SyntaxError, IndexError, TypeError, struct.error):
+                return factory(io.BytesIO(content), "")
+    raise BadImage("is of no known kind, or its start is damaged")
 
 
 def _known_kinds() -> list[str]:

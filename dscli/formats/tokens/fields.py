@@ -16,8 +16,9 @@ def lone_field(schema: Type, holds: str) -> tuple[str, Type]:
     path = ""
     while schema.kind == "struct":
         if len(schema.children) != 1:
-            names = ", ".join(join_path(path, name) for name in list(schema.fields)[:8])
-            advice = f"the records have {names}; choose it with --fields"
+            names = ", ".join(join_path(path, name) for name in schema.fields)
+            how = "--fields, or with then select --keep if a stage made it"
+            advice = f"the records have {names}; choose it with {how}"
             raise TypeConflictError(f"{holds}, but {advice if names else 'the records have none'}")
         ((name, schema),) = schema.children
         path = join_path(path, name)

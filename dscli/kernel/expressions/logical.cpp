@@ -13,6 +13,7 @@ struct Time {
   LogicalType::Family family;
   LogicalType::Zone zone;
   bool months;
+  bool from_text = false;  // so no schema may have foreseen its type
 
   static Time of(i64 count, const LogicalType& type) {
     return {count, type.step, type.per_second, type.family, type.zone, type.months};
@@ -233,7 +234,9 @@ Value time_arithmetic(Operation operation, const Value& left, const Value& right
   if (!shifts && left.tag == right.tag) require_same_clock(left, right);
   const bool stays_date =
       b.months || b.step % (Wide(86400) * b.per_second) == 0 || left.tag != right.tag;
+  const bool from_text = a.from_text || b.from_text || left.tag != right.tag;
   share_unit(a, b, left, right);
+  a.from_text = from_text;
   const Number result = calculate(operation, Number::of(Wide(a.count)), Number::of(Wide(b.count)));
   if (operation == DIVIDE || operation == FLOOR_DIVIDE) return packed_number(result, out);
   if (!shifts) a.family = LogicalType::DURATION, a.zone = LogicalType::NO_ZONE;
@@ -274,6 +277,10 @@ Value lowered(const Value& value, const Meanings& meanings, Buffer& out) {
       const Time time = time_in(leaf), wanted = Time::of(0, *type);
       if (!time.is_like(wanted)) refuse({shown(leaf), " is not a ", type->name});
       write_fixed(out, I64, converted(time.moment(), wanted, leaf).count);
+    } else if (leaf.tag == TIME_VALUE && time_in(leaf).from_text) {
+      refuse({shown(leaf),
+              " would be stored as a bare count, since it comes from text; give the text's field "
+              "a type first, with --cast F=timestamp[us], F=date or F=duration[us]"});
     } else if (leaf.tag == DECIMAL_VALUE && !type && load<DecimalHeader>(leaf.data).is_computed) {
       // A JSON number keeps every digit too, and stands beside other numbers.
       const double nearest = logical_number(leaf).real;

@@ -16,6 +16,7 @@ from dscli.layouts.destination import refuse_inputs
 from dscli.runtime.errors import StorageError, UsageError
 from dscli.runtime.origins import origin_json
 from dscli.runtime.text import counted
+from dscli.storage.compression import split_suffix
 from dscli.storage.store import store_for, write_whole
 from dscli.stream.sorting import map_positioned, sorted_by_key
 from dscli.stream.spool import ByteSpool
@@ -68,6 +69,8 @@ def without_near_duplicates(
 def _require_replaceable(report: str, stream: Stream) -> None:
     if report in ("", "-"):
         raise UsageError("--report needs the name of a file")
+    if suffix := split_suffix(report)[1]:
+        raise UsageError(f"--report is not compressed, so leave out {suffix}", file=report)
     refuse_inputs(stream, [report])
     store = store_for(report)
     if entry := store.stat(report):

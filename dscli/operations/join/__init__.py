@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import shlex
 from collections.abc import Iterable, Sequence
 from contextlib import closing
@@ -196,6 +197,8 @@ class _Sides:
                 from dscli.stream.expressions.syntax import spelling
 
                 function = {"text": "str", "a number": "int"}.get(kinds[1])
+                if isinstance(own, str) and not re.fullmatch(r"\s*[-+]?\d+\s*", own):
+                    function = None
                 assignment = shlex.quote(f"{name}={function}({spelling(name)})")
                 advice = f"; convert it first, with select --set {assignment}"
                 return (

@@ -6,7 +6,7 @@ from typing import Annotated
 from dscli.operations.base import Operation, Scope
 from dscli.operations.map.function import Function, require_loadable, source_files, yields
 from dscli.runtime.errors import UsageError, require_positive
-from dscli.runtime.options import option
+from dscli.runtime.options import option, parse_names
 from dscli.schema.types import Type
 from dscli.stream.stream import Stream
 
@@ -36,8 +36,18 @@ class Map(Operation):
             "--batch-size N", "Give it a dict of arrays of N records. It returns one of any length."
         ),
     ] = None
+    keep_types: Annotated[
+        tuple[str, ...],
+        option(
+            "--keep-types A,B",
+            "These fields of a result keep the input's types, such as times or class names.",
+            parse=parse_names,
+            repeats=True,
+        ),
+    ] = ()
 
     is_costly = True
+    made = None
 
     @property
     def scope(self) -> Scope:
@@ -67,6 +77,7 @@ class Map(Operation):
         from dscli.operations.batch import Batch
         from dscli.operations.map.calls import in_this_process
         from dscli.operations.map.processes import in_processes
+        from dscli.operations.map.types import noting_lost_types, with_kept_types
 
         require_positive("--batch-size", self.batch_size)
         if self.processes is not None and not 0 < self.processes <= _MOST_PROCESSES:
@@ -82,4 +93,7 @@ class Map(Operation):
             # A named function has a process of its own, where it can neither print to nor end ours.
             source = in_processes(values, self.function, is_batched, self.processes or 1)
         count = stream.count if self.scope is Scope.ONE_TO_ONE else None
-        return values.derive(source, count=count, schema=Type("loose"), from_python=True)
+        results = values.derive(source, count=count, schema=Type("loose"), from_python=True)
+        if self.keep_types:
+            return with_kept_types(results, stream.schema, self.keep_types)
+        return noting_lost_types(results, stream.schema)

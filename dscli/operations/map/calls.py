@@ -79,7 +79,12 @@ class Caller:
             return
         unbatcher = kernel.Unbatcher((), None, False)
         unbatcher.supply(rows)
-        yield from portions(unbatcher)
+        try:
+            yield from portions(unbatcher)
+        except Fault as fault:  # its advice is for unbatch
+            found = fault.message.partition(";")[0]
+            cause = f"with --batch-size, the result of map needs arrays of one length: {found}"
+            raise Fault(fault.code, cause, fault.field, fault.origin, rows[:0]) from None
 
 
 def in_this_process(

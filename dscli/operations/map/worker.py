@@ -1,5 +1,6 @@
 """A process of `map`. It answers its order, and then each portion of rows, until an empty one."""
 
+import importlib
 import os
 import pickle
 import signal
@@ -73,7 +74,7 @@ def _answers(received: Iterator[bytes]) -> Iterator[Message]:
 def _described(error: BaseException) -> tuple[str, str]:
     """In one line, and as a traceback of the user's own frames."""
     report = traceback.TracebackException.from_exception(error)
-    ours = (os.path.dirname(__file__), "<frozen importlib")
+    ours = (os.path.dirname(__file__), "<frozen importlib", importlib.__file__)
     report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(ours)]
     summary = f"{type(error).__name__}: {error}".removesuffix(": ").partition("\n")[0]
     has_place = report.stack or isinstance(error, SyntaxError)

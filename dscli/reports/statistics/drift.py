@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Hashable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from dscli.reports.statistics.distances import (
@@ -16,6 +16,7 @@ from dscli.reports.statistics.distances import (
 from dscli.reports.statistics.stored import Distribution, FieldStatistics, Statistics
 from dscli.runtime.errors import ExpectationError, UsageError
 from dscli.runtime.text import counted, shortened
+from dscli.schema.paths import lies_under
 
 DEFAULT_LIMIT = 0.2
 _ABSENT = FieldStatistics(0)
@@ -54,6 +55,15 @@ class DriftCheck:
             raise UsageError(f"--max-drift is a distance from 0 to below 1, not {self.limit:g}")
         if not self.baseline.records:
             raise UsageError("these statistics are of no records", file=self.baseline.path)
+
+    def of_fields(self, paths: Sequence[str]) -> "DriftCheck":
+        """What --fields leaves out has not gone."""
+        fields = {
+            name: field
+            for name, field in self.baseline.fields.items()
+            if any(name == path or lies_under(name, path) for path in paths)
+        }
+        return replace(self, baseline=replace(self.baseline, fields=fields)) if paths else self
 
     def compare(self, now: Statistics) -> tuple[list[FieldDrift], list[ExpectationError]]:
         """Every comparison, and one error for each field that fails any."""

@@ -26,7 +26,7 @@ from dscli.stream.profiling import profile_rows, profile_stream, with_json_close
 from dscli.stream.stream import Epoch, Step, Stream
 from dscli.writing import writer
 from dscli.writing.append.files import AppendedFiles, reading, refuse_counted_name
-from dscli.writing.append.holding import fit_step, held_to
+from dscli.writing.append.holding import checked, held_to
 
 _SAMPLE = 1000
 _FEATURE = {"string": "bytes"}
@@ -104,7 +104,9 @@ def _typed(
         stored = stored.map(lambda node: replace(node, kind=_FEATURE.get(node.kind, node.kind)))
     if any(node.logical == NULL for node in stored.walk()):
         stored = _with_first_types(stored, stream, destination)
-    held = held_to(stream, stored, float32=destination.options.float32)
+    held = held_to(
+        stream, stored, float32=destination.options.float32, is_text=destination.format.is_text
+    )
     if needs_profile(stored, limits):  # NumPy's text may have to get wider
         stored = settle(stored, profile_stream(with_json_closed(held), Epoch()), limits)
         destination.encode_stored = lambda old: destination.encoding(old, stored).convert
@@ -119,8 +121,7 @@ def _typed(
         if not seen:
             return stream, copy
         if _has_kinds(stream, stored, destination):
-            check = fit_step(stream, stored, float32=False)
-            return stream.map(lambda rows: rows[: len(check(rows))]), copy
+            return checked(stream, stored), copy
     encoding = destination.unsettled_encoding(held) or destination.encoding(held, stored)
     return held, encoding._replace(notes=())
 

@@ -10,6 +10,7 @@ from dscli.layouts.destination import OutdatedError, Shard, WrittenFile, refuse_
 from dscli.layouts.files.destination import FileDestination
 from dscli.reading.reader import concat_streams
 from dscli.runtime.errors import DscliError, TypeConflictError, UsageError
+from dscli.runtime.origins import translate_errors
 from dscli.runtime.write_options import WriteOptions
 from dscli.storage.shard_names import renumbered, stored_sets, stored_shards
 from dscli.stream.stream import Batches, Step, Stream
@@ -29,7 +30,8 @@ def refuse_counted_name(output: str) -> None:
 def reading(stored: Stored) -> Iterator[None]:
     """Another run's commit may be the cause of what goes wrong, which only the lock can tell."""
     try:
-        yield
+        with translate_errors():
+            yield
     except DscliError as error:
         raise OutdatedError.of(stored.name) from error
 
@@ -103,14 +105,13 @@ class AppendedFiles(FileDestination):
 
     def _carry(self, part: int) -> Batches:
         stored, self._carried[part] = self._parts[part], 0
-        assert stored.stream and self.encode_stored
-        with (
-            reading(stored),
-            stored.stream.map(self.encode_stored(stored.stream)).open() as batches,
-        ):
-            for rows in batches:
-                self._carried[part] += len(rows)
-                yield rows
+        assert self.encode_stored
+        with reading(stored):
+            old = stored.as_spelled()
+            with old.map(self.encode_stored(old)).open() as batches:
+                for rows in batches:
+                    self._carried[part] += len(rows)
+                    yield rows
         if warnings := stored.listener.warnings:
             raise TypeConflictError(f"--append would have to rewrite it, but: {warnings[0]}")
 

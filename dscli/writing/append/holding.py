@@ -10,7 +10,7 @@ from dscli.runtime.text import shortened
 from dscli.schema.features import class_names
 from dscli.schema.nodes import conformer
 from dscli.schema.paths import leaves
-from dscli.schema.types import BARE_NAME, Type
+from dscli.schema.types import BARE_NAME, LOOSE, Type
 from dscli.stream.codec import VALUES
 from dscli.stream.profiling import profile_rows
 from dscli.stream.rounding import rounding_if
@@ -19,14 +19,37 @@ from dscli.stream.stream import Step, Stream
 _ADVICE = " (--append holds records to the stored types)"
 
 
-def held_to(stream: Stream, stored: Type, *, float32: bool) -> Stream:
-    """The same values with the `stored` type. With `float32`, they may be rounded to fit."""
+def held_to(stream: Stream, stored: Type, *, float32: bool, is_text: bool) -> Stream:
+    """The same values with the `stored` type. With `float32`, they may be rounded to fit.
+
+    For a format that `is_text`, loose numbers that fit stay loose, so 1.50 is written so.
+    """
     if stored.is_bare:  # such a file has not kept the name of its one field
         stream = _unnamed(stream)
     _require_same_classes(stream.schema, stored)
     source = stream.files[0].path if stream.files else "the input"
     joined_narrowed([(source, stream.schema)], stored, stream.settings)  # for its warning
+    if is_text and not stream.codec.wraps_scalars:
+        loose = _with_loose_floats(stored, stream.schema)
+        stream, stored = stream if loose == stored else checked(stream, stored, float32), loose
     return stream.map(fit_step(stream, stored, float32=float32), codec=VALUES, schema=stored)
+
+
+def checked(stream: Stream, stored: Type, float32: bool = False) -> Stream:
+    """The same rows, which must fit."""
+    check = fit_step(stream, stored, float32=float32)
+    return stream.map(lambda rows: rows[: len(check(rows))])
+
+
+def _with_loose_floats(stored: Type, new: Type) -> Type:
+    if stored.kind == "float64" and new == LOOSE:
+        return LOOSE
+    if stored.kind != "struct" or new.kind not in ("struct", "loose"):
+        return stored
+    own = new.fields
+    return stored.with_fields(
+        {name: _with_loose_floats(field, own.get(name, LOOSE)) for name, field in stored.children}
+    )
 
 
 def fit_step(stream: Stream, stored: Type, *, float32: bool) -> Step:

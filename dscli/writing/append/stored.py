@@ -22,6 +22,7 @@ from dscli.runtime.errors import DscliError, UsageError
 from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.settings import Reporter, Settings
 from dscli.runtime.urls import is_url
+from dscli.schema.paths import leaves
 from dscli.storage.base import Entry
 from dscli.storage.shard_names import shard_sets
 from dscli.storage.source import Source
@@ -87,6 +88,17 @@ class Stored:
         stream = read_stream([self._input], ReadConfig(), self._options, self._settings)
         has_records = any(map(len, stream.head(1)))
         return stream if has_records or stream.schema.is_bare or stream.schema.fields else None
+
+    def as_spelled(self) -> Stream:
+        """The same records. Numbers that a sidecar declares keep the digits that the file has."""
+        assert self.stream
+        floats = {
+            path: "float64" for path, leaf in leaves(self.stream.schema) if str(leaf) == "float64"
+        }
+        if not (floats and self._format.takes_any_text):
+            return self.stream
+        options = replace(self._options, cast_later=floats)
+        return read_stream([self._input], ReadConfig(), options, self._settings)
 
     def _require_own_metadata(self) -> None:
         folder, name = os.path.split(self.entries[0].path)

@@ -11,7 +11,7 @@ WRITE_STUB := $(BIN)/python tests/kernel/write_stub.py \
 SANITIZED := $(abspath $(VENV))/sanitized
 SANITIZED_TESTS := tests/kernel tests/stream/test_expressions.py \
 	$(patsubst %,tests/formats/test_%.py,json_text random_damage round_trips) \
-	$(patsubst %,tests/operations/test_%.py,contract padding select) -k 'not cluster'
+	$(patsubst %,tests/operations/test_%.py,contract padding select pack encode ngrams near_duplicates) -k 'not cluster'
 
 # $(call compile,BUILD_TYPE,FOLDER) compiles what has changed, and puts the module under FOLDER.
 compile = $(BIN)/cmake -S dscli/kernel -B $(VENV)/kernel-$1 --log-level=WARNING -G Ninja \

@@ -7,7 +7,7 @@ from typing import Any
 
 from dscli import kernel
 from dscli.operations.base import Operation, Scope
-from dscli.operations.map.calls import Pace
+from dscli.operations.map.calls import growing_portions
 from dscli.runtime.origins import pass_untranslated
 from dscli.stream.python_values import records_in
 from dscli.stream.stream import Batches, Epoch, Stream, rows_before_error
@@ -35,14 +35,8 @@ class Predicate(Operation):
                     yield kernel.take_rows(rows, array("q", kept)).copy()
 
         def source(epoch: Epoch) -> Batches:
-            pace = Pace()
             with stream.open(epoch) as batches:
-                for rows in batches:
-                    if not rows:
-                        yield rows
-                    while rows:
-                        portion, rows = rows[: pace.size], rows[pace.size :]
-                        yield from passing(portion)
-                        pace.observe(len(portion), 0, 0)
+                for rows in growing_portions(batches):
+                    yield from passing(rows) if rows else [rows]
 
         return stream.derive(source)

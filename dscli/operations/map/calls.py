@@ -32,6 +32,18 @@ class Pace:
         self.size = max(1, min(2 * self.size, int(fitting), _LONGEST_PORTION))
 
 
+def growing_portions(batches: Batches) -> Batches:
+    """The same rows, a few at first, so that a reader who stops early costs few calls."""
+    pace = Pace()
+    for rows in batches:
+        if not rows:
+            yield rows
+        while rows:
+            portion, rows = rows[: pace.size], rows[pace.size :]
+            yield portion
+            pace.observe(len(portion), 0, 0)
+
+
 class Caller:
     """After an exception, `position` is that of the row for which the function raised it."""
 
@@ -93,15 +105,9 @@ def in_this_process(
     caller = cache(lambda: Caller(function, is_batched))
 
     def source(epoch: Epoch) -> Batches:
-        pace = Pace()
         with values.open(epoch) as batches:
-            for rows in batches:
-                if not rows:
-                    yield rows
-                while rows:
-                    portion, rows = rows[: pace.size], rows[pace.size :]
-                    with pass_untranslated():
-                        yield from caller().results(portion)
-                    pace.observe(len(portion), 0, 0)
+            for rows in growing_portions(batches):
+                with pass_untranslated():
+                    yield from caller().results(rows) if rows else [rows]
 
     return source

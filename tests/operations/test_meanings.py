@@ -172,3 +172,26 @@ def test_advice_names_only_what_the_command_has(inline):
     inline.jsonl("a.jsonl", [{f"f{n}": [n] for n in range(12)}])
     assert "f11" in inline("cat a.jsonl -o a.idx", code=4).stderr
     assert "leave out .gz" in inline("dedup a.jsonl --near f0 --report r.gz", code=2).stderr
+
+
+def test_drift_tells_a_cast_that_works_and_the_class_that_rose(inline):
+    inline.jsonl("a.jsonl", [{"day": "2024-01-01", "y": n % 2} for n in range(200)])
+    inline("inspect a.jsonl --write-stats text.json")
+    inline("inspect a.jsonl --cast day=date --write-stats dates.json")
+    inline("cat a.jsonl --cast day=date -o a.parquet")
+    for line, advice in (
+        ("check a.jsonl --drift dates.json", "--cast day=date"),
+        ("check a.parquet --drift text.json", "--cast day=string"),
+    ):
+        assert advice in inline(line, code=1).stderr
+        inline(f"{line} {advice}")
+    shifted = inline("filter a.jsonl --where y then check --drift text.json", code=1)
+    assert "1 was 50% of its values, and is 100%" in shifted.stderr
+
+
+def test_an_object_that_holds_only_the_right_key_is_not_repeated(inline):
+    keys = [{"of": {"id": 1}}]
+    pq.write_table(pa.table({"user": keys, "a": [2]}), inline / "a.parquet")
+    pq.write_table(pa.table({"user": keys, "b": [3]}), inline / "b.parquet")
+    inline("join a.parquet b.parquet --on user/of/id -o c.parquet")
+    assert pq.read_table(inline / "c.parquet").to_pylist() == [{"user": keys[0], "a": 2, "b": 3}]

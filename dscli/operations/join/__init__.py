@@ -18,7 +18,7 @@ from dscli.runtime.origins import error_at
 from dscli.runtime.text import counted, shortened
 from dscli.schema.comparable import comparable
 from dscli.schema.paths import choose, type_at
-from dscli.schema.types import BARE_NAME
+from dscli.schema.types import BARE_NAME, Type
 from dscli.stream.codec import VALUES
 from dscli.stream.fields import requiring_keys
 from dscli.stream.stream import Batches, Epoch, Step, Stream, merged
@@ -73,7 +73,7 @@ class Join(Operation):
         )
         if not self.merges:
             return replace(joined, schema=left.schema)
-        added = choose(sides.right.schema, sides.right_paths, keep=False)
+        added = choose(sides.right.schema, sides.left_out, keep=False)
         if self.how == "left":
             optional = {name: replace(field, optional=True) for name, field in added.children}
             added = added.with_fields(optional)
@@ -97,6 +97,16 @@ def _inside_name(stream: Stream, path: str) -> str:
     return path
 
 
+def _with_emptied_parents(schema: Type, paths: list[str]) -> list[str]:
+    """An object that is declared to hold nothing but the key goes with it."""
+    rest = choose(schema, paths, keep=False)
+    for parent in (path.rpartition("/")[0] for path in paths if "/" in path):
+        node = type_at(rest, parent)
+        if node and node.kind == "struct" and not node.children and not node.open:
+            return _with_emptied_parents(schema, [*paths, parent])
+    return paths
+
+
 class _Sides:
     def __init__(self, join: Join, left: Stream, right: Stream) -> None:
         self._join = join
@@ -107,6 +117,7 @@ class _Sides:
         left = requiring_keys(left, self._left_paths)
         self.left = left.values() if join.merges else left
         self.right = requiring_keys(right, self.right_paths)
+        self.left_out = _with_emptied_parents(right.schema, self.right_paths)
         schemas, names = [left.schema, right.schema], [self.left_name, self.right_name]
         pairs = zip(self._left_paths, self.right_paths, strict=True)
         self._comparable = [comparable(schemas, [pair], names) for pair in pairs]
@@ -136,7 +147,7 @@ class _Sides:
         paths, merges = self.right_paths, self._join.merges
         values = self.right.values(() if merges else paths)
         chosen = kernel.IDENTITY if merges else kernel.keep_fields(paths)
-        rest = chosen.then(kernel.drop_fields(paths))
+        rest = chosen.then(kernel.drop_fields(self.left_out))
 
         def keyed(rows: Rows) -> Rows:
             whole = kernel.drop_missing_keys(rows)

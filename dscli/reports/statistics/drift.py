@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -74,7 +75,9 @@ class DriftCheck:
             found = list(self._of_field(name, now))
             drifts += found
             if failed := [each for each in found if each.drifted]:
-                errors.append(ExpectationError(self._cause(failed[0]), field=name))
+                by_measure = {each.measure: each for each in failed}
+                told = by_measure.get("categories") if failed[0].measure == "numbers" else None
+                errors.append(ExpectationError(self._cause(told or failed[0]), field=name))
         return drifts, errors
 
     @property
@@ -130,7 +133,12 @@ def _measures(
         f"{change}{new.present / records[1]:.0%}",
     )
     if old.kinds and new.kinds and {*old.kinds, *new.kinds} != {next(iter(old.kinds))}:
-        yield "kinds", *_between_counts(old.kinds, new.kinds, old, new)
+        distance, change = _between_counts(old.kinds, new.kinds, old, new)
+        if bool(old.logical) != bool(new.logical) and "text" in {*old.kinds, *new.kinds}:
+            cast = shlex.quote(f"{name}={old.logical or 'string'}")
+            was, now = (side.logical or "text" for side in (old, new))
+            change = f"it was {was}, and is {now}, unless you add --cast {cast}"
+        yield "kinds", distance, change
     is_key = _is_key(name, old)
     if old.numbers and new.numbers and not is_key:
         sides = (_with_values(side) for side in (old, new))

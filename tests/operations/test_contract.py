@@ -101,7 +101,7 @@ def inputs(cli, monkeypatch):
     cli.jsonl("B", records[60:])
     cli.jsonl("C", [{"c": n} for n in range(70)])
     dscli.read("A").inspect(write_stats="S")
-    return records[:60]
+    return records
 
 
 def dataset(line, first="A", **options):
@@ -222,7 +222,7 @@ def test_the_guard_refuses_just_what_reorders(line):
         assert records_of(dataset(line, ordered=True), "a") == records_of(dataset(line), "b")
 
 
-def test_a_narrow_scope_treats_each_record_on_its_own(inputs):
+def test_a_narrow_scope_treats_each_record_on_its_own():
     narrow = [
         line
         for line in CASES
@@ -233,7 +233,7 @@ def test_a_narrow_scope_treats_each_record_on_its_own(inputs):
         whole = records_of(dataset(line), f"whole{at}")
         parts = [records_of(dataset(line, f"A/{n}.jsonl"), f"part{at}-{n}") for n in (0, 1)]
         assert whole == parts[0] + parts[1], line
-        assert dataset(line).plan.operation.scope is Scope.PER_RECORD or len(whole) == len(inputs)
+        assert dataset(line).plan.operation.scope is Scope.PER_RECORD or len(whole) == 60
 
 
 def test_only_the_stated_fields_are_looked_at(inputs):

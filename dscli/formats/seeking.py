@@ -10,7 +10,7 @@ import numpy as np
 from dscli import kernel
 from dscli.formats.base import ReadContext, Seeker
 from dscli.kernel import Rows
-from dscli.storage.spans import Array, Spans, origins_of, placed
+from dscli.storage.spans import Array, Index, Spans, origins_of, placed, with_next
 from dscli.stream.stream import Batches
 
 START_AND_NUMBER = np.dtype([("start", "<i8"), ("number", "<u4")])
@@ -35,7 +35,7 @@ class FixedRows(Seeker):
             else None
         )
 
-    def read(self, index: Array, records: Array) -> Rows:
+    def read(self, index: Index, records: Array) -> Rows:
         starts = records * self._width + self._start
         return self._spans.read(starts, starts + self._width, records, kernel.IDENTITY)
 
@@ -65,8 +65,8 @@ class Delimited(Seeker):
         write(np.array([self._context.source.plain_size]))
         return count
 
-    def read(self, index: Array, records: Array) -> Rows:
-        return self._spans.read(index[records], index[records + 1], records, self._parse)
+    def read(self, index: Index, records: Array) -> Rows:
+        return self._spans.read(*with_next(index, records), records, self._parse)
 
 
 class JsonValues(Seeker):
@@ -101,10 +101,10 @@ class JsonValues(Seeker):
                 write(np.array([(fed, 0)], self.item))
                 return count
 
-    def read(self, index: Array, records: Array) -> Rows:
-        items, stops = index[records], index[records + 1]["start"].copy()
+    def read(self, index: Index, records: Array) -> Rows:
+        items, following = with_next(index, records)
         parse = partial(self._parse, records, items["number"])
-        return self._spans.read(items["start"].copy(), stops, records, parse)
+        return self._spans.read(items["start"].copy(), following["start"].copy(), records, parse)
 
     def _parse(self, records: Array, lines: Array, spans: Rows) -> Rows:
         return kernel.first_json_values(placed(spans, self._context.number, records, lines))

@@ -10,17 +10,18 @@ import struct
 import tempfile
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
-from typing import IO, Any
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import IO, Any, NoReturn
 
 import numpy as np
 from isal.isal_zlib import crc32
 
-from dscli.kernel import Buffer
-from dscli.runtime.errors import MALFORMED, StorageError
+from dscli.kernel import Buffer, read_spans
+from dscli.runtime.errors import MALFORMED, StorageError, UsageError
 from dscli.runtime.settings import BATCH_BYTES
-from dscli.runtime.urls import is_url
-from dscli.storage.spans import Array
+from dscli.runtime.urls import is_url, shown
+from dscli.storage.spans import Array, Index
 from dscli.stream.spool import write_fully
 
 FORMAT_VERSION = 1
@@ -28,17 +29,23 @@ _MAGIC = b"dscliidx"
 _FOOTER = struct.Struct("<QQII8s")
 """Where the index and the facts start, the CRC-32 from the first on, the version, and the magic."""
 _ALIGNMENT = 8
+LARGEST_MAP = 16 << 20
+"""Each touch may map 2 MiB, so all of an index would soon count as every reader's memory."""
 
 Facts = dict[str, Any]
 
 
-def default_folder() -> str:
-    home = os.environ.get("XDG_CACHE_HOME", "")
-    return os.path.join(home if os.path.isabs(home) else os.path.expanduser("~/.cache"), "dscli")
+def cache_folder(given: str | None) -> str:
+    if given is None:
+        home = os.environ.get("XDG_CACHE_HOME", "")
+        given = os.path.join(home if os.path.isabs(home) else "~/.cache", "dscli")
+    elif not given or is_url(given):
+        raise UsageError(f"cache= must name a local folder, not '{shown(given)}'")
+    return os.path.abspath(os.path.expanduser(given))
 
 
 class DamagedEntry(Exception):
-    """A copied record failed its checksum. The entry has been removed."""
+    """It was damaged where opening does not look, or since then. It has been removed."""
 
 
 class Entry:
@@ -48,7 +55,8 @@ class Entry:
         """Raises ValueError if the file is damaged, or is not the entry of `key`."""
         self.descriptor, self._path = descriptor, path
         weakref.finalize(self, os.close, descriptor)
-        end = os.fstat(descriptor).st_size - _FOOTER.size
+        self._version = self._current_version()
+        end = self._version[0] - _FOOTER.size
         footer = os.pread(descriptor, _FOOTER.size, max(0, end)).ljust(_FOOTER.size)
         start, facts_start, checksum, version, magic = _FOOTER.unpack(footer)
         if (magic, version) != (_MAGIC, FORMAT_VERSION) or not start <= facts_start <= end:
@@ -62,29 +70,77 @@ class Entry:
         self.facts: Facts = json.loads(os.pread(descriptor, end - facts_start, facts_start))
         if self.facts["key"] != key:
             raise ValueError("it is another entry")
-        self._start = start % mmap.ALLOCATIONGRANULARITY
-        first = start - self._start
-        self._map = mmap.mmap(descriptor, end - first, access=mmap.ACCESS_READ, offset=first)
+        self._start, self._first_mapped = start, start - start % mmap.ALLOCATIONGRANULARITY
+        self._map = None
+        if (size := end - self._first_mapped) <= LARGEST_MAP:
+            self._map = mmap.mmap(descriptor, size, prot=mmap.PROT_READ, offset=self._first_mapped)
 
-    def array(self, place: list[int], item: Any) -> Array:
+    def array(self, place: list[int], item: Any) -> Index:
         """What `Writer.section` wrote."""
-        offset, size = place
-        return np.frombuffer(self._map, item, size // np.dtype(item).itemsize, self._start + offset)
+        start, dtype = self._start + place[0], np.dtype(item)
+        count = place[1] // dtype.itemsize
+        if self._map is None:
+            return _Unmapped(self, start, dtype, count)
+        return np.frombuffer(self._map, dtype, count, start - self._first_mapped)
 
-    def discard(self) -> None:
-        """Unless another process has already replaced it."""
+    def _current_version(self) -> tuple[int, int]:
+        status = os.fstat(self.descriptor)
+        return status.st_size, status.st_mtime_ns
+
+    def require_untouched(self) -> None:
+        """What is mapped was verified only once, and to touch what was cut off would crash."""
+        if self._current_version() != self._version:
+            self.discard()
+
+    def discard(self) -> NoReturn:
+        """Removes it, unless another process has already replaced it."""
         with suppress(OSError):
             if self._path and os.path.samestat(os.stat(self._path), os.fstat(self.descriptor)):
                 os.unlink(self._path)
+        raise DamagedEntry from None
+
+
+class _Unmapped:
+    """An array whose items are read as they are asked for."""
+
+    def __init__(self, entry: Entry, start: int, dtype: np.dtype[Any], count: int) -> None:
+        self._entry, self._start, self._dtype, self._count = entry, start, dtype, count
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, numbers: Array) -> Array:
+        starts = numbers.ravel() * self._dtype.itemsize + self._start
+        stops = starts + self._dtype.itemsize
+        rows, _ = read_spans(self._entry.descriptor, starts.data, stops.data, 0, starts.data)
+        return np.frombuffer(rows.joined(), self._dtype).reshape(numbers.shape)
+
+
+class Piece:
+    """A part of an index, which waits in memory or beside the cache until it is whole."""
+
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+        self._file = tempfile.SpooledTemporaryFile(BATCH_BYTES, dir=folder)  # noqa: SIM115
+        weakref.finalize(self, _drop, self._file)
+
+    def add(self, items: Array) -> None:
+        with _failures(self._folder):
+            self._file.write(items.tobytes())
+
+    def blocks(self) -> Iterator[bytes]:
+        """Ends it."""
+        with _failures(self._folder), self._file:
+            self._file.seek(0)
+            yield from iter(partial(self._file.read, BATCH_BYTES), b"")
 
 
 class Writer:
-    """The index waits in a second file, since it is written along with the data."""
+    """The data comes first, so the index waits until it is written."""
 
     def __init__(self, file: IO[bytes], folder: str) -> None:
         self._file, self._folder = file, folder
-        with _failures(folder):
-            self._index = tempfile.TemporaryFile(dir=folder, buffering=0)  # noqa: SIM115
+        self._index = Piece(folder)
         self.data_size = self._index_size = 0
 
     def add_data(self, data: Buffer) -> None:
@@ -93,8 +149,7 @@ class Writer:
         self.data_size += len(data)
 
     def add_index(self, items: Array) -> None:
-        with _failures(self._folder):
-            write_fully(self._index.fileno(), items.tobytes())
+        self._index.add(items)
         self._index_size += items.nbytes
 
     @contextmanager
@@ -105,31 +160,47 @@ class Writer:
         yield place
         place.append(self._index_size - place[0])
 
+    def piece(self) -> Piece:
+        """For another thread to fill."""
+        return Piece(self._folder)
+
+    def add_piece(self, piece: Piece) -> list[int]:
+        with self.section() as place:
+            for block in piece.blocks():
+                self.add_index(np.frombuffer(block, np.uint8))
+        return place
+
     def finish(self, facts: Facts) -> None:
         self.add_data(bytes(-self.data_size % _ALIGNMENT))
         starts = self.data_size, self.data_size + self._index_size
         checksum = crc32(struct.pack("<QQ", *starts))
-        for at in range(0, self._index_size, BATCH_BYTES):
-            self.add_data(block := os.pread(self._index.fileno(), BATCH_BYTES, at))
+        for block in self._index.blocks():
+            self.add_data(block)
             checksum = crc32(block, checksum)
         text = json.dumps(facts).encode()
         self.add_data(text + _FOOTER.pack(*starts, crc32(text, checksum), FORMAT_VERSION, _MAGIC))
-
-    def close(self) -> None:
-        self._index.close()
 
 
 Build = Callable[[Writer], Facts]
 
 
 class Cache:
-    def __init__(self, folder: str | None) -> None:
-        if folder is not None and (not folder or is_url(folder)):
-            raise StorageError(f"cache= must name a local folder, not '{folder}'")
-        self.folder = os.path.abspath(os.path.expanduser(folder or default_folder()))
+    """The entries that one source has open."""
+
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+        self._entries: list[Entry] = []
 
     def entry(self, key: str | None, build: Build) -> Entry:
         """Of those who ask together, one builds it. Without a `key` it is this process's alone."""
+        self._entries.append(entry := self._opened(key, build))
+        return entry
+
+    def require_untouched(self) -> None:
+        for entry in self._entries:
+            entry.require_untouched()
+
+    def _opened(self, key: str | None, build: Build) -> Entry:
         if key is None:
             return self._private(build)
         path = os.path.join(self.folder, f"{key}.v{FORMAT_VERSION}")
@@ -162,8 +233,8 @@ class Cache:
                 os.unlink(staged)
 
     def _written(self, file: IO[bytes], key: str | None, path: str | None, build: Build) -> Entry:
-        with closing(Writer(file, self.folder)) as writer:
-            writer.finish({**build(writer), "key": key})
+        writer = Writer(file, self.folder)
+        writer.finish({**build(writer), "key": key})
         with _failures(self.folder):
             return Entry(os.dup(file.fileno()), key, path)
 
@@ -193,6 +264,11 @@ class Cache:
                 return
             finally:
                 os.close(descriptor)
+
+
+def _drop(file: IO[bytes]) -> None:
+    with suppress(OSError):  # on a full disk, closing fails as the last write did
+        file.close()
 
 
 def _lock(descriptor: int) -> bool:

@@ -6,9 +6,9 @@ import numpy as np
 
 from dscli import kernel
 from dscli.kernel import Fault, Rows
-from dscli.loading.cache import DamagedEntry, Entry, Facts, Writer
+from dscli.loading.cache import Entry, Facts, Writer
 from dscli.runtime.origins import SourceName, source_name, source_number
-from dscli.storage.spans import Array, origins_of, placed
+from dscli.storage.spans import Array, origins_of, placed, with_next
 
 
 def write_copy(writer: Writer, batches: Iterable[Rows]) -> Facts:
@@ -40,7 +40,7 @@ class Copy:
         return len(self._starts) - 1
 
     def fetch(self, records: Array) -> Rows:
-        starts, stops = self._starts[records], self._starts[records + 1]
+        starts, stops = with_next(self._starts, records)
         rows, _ = kernel.read_spans(
             self._entry.descriptor, starts.data, stops.data, 0, records.data
         )
@@ -48,4 +48,3 @@ class Copy:
             return self._check(kernel.restore_rows(rows, self._sources))
         except Fault:
             self._entry.discard()
-            raise DamagedEntry from None

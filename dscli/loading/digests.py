@@ -1,4 +1,4 @@
-"""Digests of arguments and types, which are the same in every process and version of Python."""
+"""Digests of arguments, which are the same in every process and version of Python."""
 
 import hashlib
 import json
@@ -21,7 +21,7 @@ def described(value: Any) -> Any:
     if isinstance(value, Integral):
         return int(value)
     if isinstance(value, Real):
-        return int(number) if (number := float(value)).is_integer() else number.hex()
+        return {"float": float(value).hex()}
     if isinstance(value, bytes):
         return {"sha256": hashlib.sha256(value).hexdigest()}
     if isinstance(value, Settings):  # they decide how a run goes, and not its records
@@ -33,16 +33,16 @@ def described(value: Any) -> Any:
     if isinstance(value, tuple | list):
         return list(map(described, value))
     if is_dataclass(value) and not callable(value):
-        given = ((field, getattr(value, field.name)) for field in fields(value) if field.compare)
-        return {
-            field.name: described(item) for field, item in given if not _is_default(field, item)
-        }
+        own = (field for field in fields(value) if field.compare)
+        given = ((field, described(getattr(value, field.name))) for field in own)
+        return {field.name: item for field, item in given if item != _default_of(field)}
     return UNKNOWN
 
 
-def _is_default(field: Field[Any], value: Any) -> bool:
-    default = field.default if field.default_factory is MISSING else field.default_factory()
-    return default is not MISSING and described(value) == described(default)
+def _default_of(field: Field[Any]) -> Any:
+    if field.default_factory is not MISSING:
+        return described(field.default_factory())
+    return MISSING if field.default is MISSING else described(field.default)
 
 
 def is_known(description: Any) -> bool:

@@ -3,7 +3,8 @@
 import hashlib
 import os
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError
 from contextlib import closing
 from copy import copy
 from functools import cached_property, partial
@@ -15,22 +16,25 @@ import numpy as np
 from dscli.formats.base import ReadContext, Seeker
 from dscli.kernel import Rows
 from dscli.layouts.slices import FileSlice
-from dscli.loading.cache import Entry, Facts, Writer
+from dscli.loading.cache import Entry, Facts, Piece, Writer
 from dscli.loading.copies import Copy, write_copy
-from dscli.loading.digests import UNKNOWN, described
+from dscli.loading.digests import UNKNOWN, digest
 from dscli.loading.lookups import Fetch, blanks, given_or, grouped, marked, restored
 from dscli.reading.fetch import Fetcher
 from dscli.reading.guards import miscount, unchanged
 from dscli.reading.opening import ANYWAY, OpenFile
 from dscli.runtime.settings import BATCH_BYTES, Settings
 from dscli.runtime.text import counted
+from dscli.runtime.threads import ordered_map
 from dscli.runtime.urls import is_url
+from dscli.schema.types import Type
 from dscli.storage.base import Entry as FileEntry
 from dscli.storage.source import PEEK_BYTES, Source
-from dscli.storage.spans import Array
+from dscli.storage.spans import Array, Index
 from dscli.stream.stream import Batches, Epoch
 
 _NO_INDEX = np.empty(0, np.int64)
+_MOST_SCANS = 16
 
 
 def version_of(entry: FileEntry) -> list[Any]:
@@ -112,11 +116,14 @@ class Files(Fetcher):
     def versions(self) -> list[Any]:
         """Changes whenever the files, or the way that they are read, do."""
         files = []
+        types: dict[Type, str] = {}
         for file, others in zip(self._files, self._others, strict=True):
             entry, name, member, declared, *_ = file.file
-            how = name, member, file.info.format, file.header.schema, declared and declared.count
-            files.append([version_of(entry), others.versions, described(how)])
-        return [files, self._ranges(), self._capped, self._config.assert_cardinality]
+            how = name, member, file.info.format, declared and declared.count
+            schema = file.header.schema
+            types[schema] = types.get(schema) or digest(repr(schema))
+            files.append([version_of(entry), others.versions, types[schema], how])
+        return [files, self._ranges(), self._cycle, self._capped, self._config.assert_cardinality]
 
     def open(self, entry_of: Callable[[Callable[[Writer], Facts]], Entry]) -> int:
         """Finds the records, with an entry of the cache if they need one, and gives their count."""
@@ -141,14 +148,12 @@ class Files(Fetcher):
 
     def _survey(self, seekers: Sequence[Seeker | None], writer: Writer | None) -> Facts:
         """A slice is a part, its first record there, and a count. The last part is the copy."""
-        counts, indexes = [], []
-        for file, seeker in zip(self._files, seekers, strict=True):
-            count, place = seeker.count if seeker else None, None
-            if writer and seeker and count is None:
-                with writer.section() as place, unchanged(file.file.entry):
-                    count = seeker.scan(writer.add_index)
-            counts.append(count)
-            indexes.append(place)
+        counts = [seeker.count if seeker else None for seeker in seekers]
+        indexes: list[list[int] | None] = [None] * len(seekers)
+        if writer:
+            unknown = {at: each for at, each in enumerate(seekers) if each and each.count is None}
+            for at, count, place in self._scanned(unknown, writer):
+                counts[at], indexes[at] = count, place
         slices, unsought = [], []
         for position, (file, wanted) in enumerate(self._slices):
             count = counts[number := self._numbers[position]]
@@ -157,6 +162,30 @@ class Files(Fetcher):
             slices.append([number, wanted.skip, size])
         copied = writer and unsought and write_copy(writer, self._copied(unsought, slices))
         return {"indexes": indexes, "slices": slices, "copy": copied}
+
+    def _scanned(
+        self, seekers: Mapping[int, Seeker], writer: Writer
+    ) -> Iterator[tuple[int, int | None, list[int]]]:
+        """Each file's number, count and index. Several are scanned at once."""
+        is_wanted = True
+
+        def scan(at: int) -> tuple[int, int | None, Piece]:
+            piece = writer.piece()
+
+            def write(items: Array) -> None:
+                if not is_wanted:
+                    raise CancelledError
+                piece.add(items)
+
+            with unchanged(self._files[at].file.entry):
+                return at, seekers[at].scan(write), piece
+
+        try:
+            threads = min(self._parallel, _MOST_SCANS)
+            for at, count, piece in ordered_map(scan, seekers, threads, purpose="scan"):
+                yield at, count, writer.add_piece(piece)
+        finally:
+            is_wanted = False
 
     def _count_in(self, file: OpenFile, wanted: FileSlice, found: int) -> int:
         """As `OpenFile.read` would give, of a file that has `found` records."""
@@ -210,7 +239,7 @@ def _others_of(file: OpenFile) -> _Others:
     return _Others(first, sizes, versions.hexdigest() if is_known else UNKNOWN)
 
 
-def _sought(file: OpenFile, seeker: Seeker, index: Array, records: Array) -> Rows:
+def _sought(file: OpenFile, seeker: Seeker, index: Index, records: Array) -> Rows:
     return file.convert(seeker.read(index, records))
 
 

@@ -5,7 +5,8 @@ runs on those that are fetched, or it chooses among them, and then it runs once 
 What does neither is a leaf itself, as a copy.
 """
 
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property, partial
@@ -22,6 +23,7 @@ from dscli.loading.digests import UNKNOWN, described, digest, is_known
 from dscli.loading.files import Files, first_checksum, version_of
 from dscli.loading.lookups import (
     Fetch,
+    Inlet,
     Source,
     blank_stream,
     blanked,
@@ -42,7 +44,7 @@ from dscli.reading.reader import concat_streams
 from dscli.runtime.errors import DscliError, UsageError
 from dscli.runtime.origins import translate_errors
 from dscli.runtime.versions import VERSION
-from dscli.storage.spans import Array
+from dscli.storage.spans import Array, Index
 from dscli.storage.store import store_for
 from dscli.stream.codec import VALUES
 from dscli.stream.stream import Batches, Epoch, Stream
@@ -57,9 +59,14 @@ class Node:
 
     stream: Stream
     first = count = 0
+    _is_marking = False
 
     def __init__(self, operation: Operation, inputs: Sequence["Node"]) -> None:
         self.operation, self.inputs = operation, inputs
+
+    @property
+    def plan(self) -> Plan:
+        return Plan(self.operation, tuple(node.plan for node in self.inputs))
 
     def open(self, cache: Cache, first: int) -> None:
         raise NotImplementedError
@@ -74,6 +81,7 @@ class Node:
 
     def mark_records(self, is_on: bool) -> None:
         """Makes marks of the rows of the `stream`."""
+        self._is_marking = is_on
         for node in self.inputs:
             node.mark_records(is_on)
 
@@ -104,7 +112,8 @@ class Node:
 
     @cached_property
     def _arguments(self) -> Any:
-        return [self.operation.name, described(self.operation.identity())]
+        is_ours = type(self.operation).__module__.startswith("dscli.")
+        return [self.operation.name, described(self.operation.identity()) if is_ours else UNKNOWN]
 
     def contents(self) -> Any:
         """The plan without its paths, and what its files hold."""
@@ -114,15 +123,15 @@ class Node:
         """Changes whenever its records may. A user's function is left out."""
         settings = self.stream.settings
         own = self._arguments if is_known(self._arguments) else self.operation.name
-        how = self.stream.schema, settings.strict, settings.max_record_size, settings.float32
-        return [own, described(how), *(node.versions() for node in self.inputs)]
+        how = settings.strict, settings.max_record_size, settings.float32
+        return [own, how, digest(repr(self.stream.schema)), *(n.versions() for n in self.inputs)]
 
     def require_no_code(self, what: str) -> None:
         if operation := self.users_code:
             raise UsageError(
-                f"random access would have to cache {what}, and that depends on the function of "
-                f"{operation.name}, which cannot be fingerprinted; write the dataset first, and "
-                "index what was written"
+                f"random access would have to cache {what}, but the function given to "
+                f"{operation.name} cannot be fingerprinted; write the dataset first, and index "
+                "what was written"
             )
 
 
@@ -201,10 +210,20 @@ class _Changed(_Branches):
 
     def open(self, cache: Cache, first: int) -> None:
         super().open(cache, first)
+        for inlet, node in zip(self._inlets, self.inputs, strict=False):
+            if isinstance(inlet, Inlet) and node.varies and not node.stream.endless:
+                table = functools.cache(partial(_table_of, node.plan, cache))
+                inlet.source = partial(self._by_table, node, table)
         if files := self.files:
             entry_of = partial(entry_for, cache, "files", self.versions())
             self._fetches.append(files.fetch)
             self._settle([*self._counts, files.open(entry_of)])
+
+    def _by_table(self, node: Node, table: Callable[[], "Table"], epoch: Epoch) -> Batches:
+        """An expression may look at the first records, which must not cost each process a sort."""
+        if self._is_marking or epoch.number or not epoch.replay:
+            return node.stream.batches(epoch)
+        return (rows for _, rows in in_order(table().fetch, table().count))
 
     def marks(self) -> Stream:
         streams = [node.marks() for node in self.inputs]
@@ -284,10 +303,18 @@ class _Chosen(_Branches):
         joined = alike[0] if len(alike) == 1 else concat_streams(alike)
         self._lookup = joined.values() if self.stream.codec == VALUES else joined
 
+    @property
+    def _goes_by_position(self) -> bool:
+        return self.operation.fields == () and is_known(self._arguments)
+
+    def open(self, cache: Cache, first: int) -> None:
+        if not self._goes_by_position:
+            self.require_no_code(f"what {self.operation.name} chooses")
+        super().open(cache, first)
+
     def marks(self) -> Stream:
-        if self.operation.fields == () and is_known(self._arguments):
+        if self._goes_by_position:
             return self.operation.build(*(node.marks() for node in self.inputs))
-        self.require_no_code(f"what {self.operation.name} chooses")
         self.mark_records(True)
         marks = self.stream.map(blanked)
         return blank_stream(marks, marks.batches, count=marks.count)
@@ -297,7 +324,6 @@ class _Leaf(Node):
     """Its ids are the positions of its records in the first epoch."""
 
     is_in_order = True
-    _is_marking = False
 
     def _derive(self, plain: Stream) -> None:
         self._plain = plain
@@ -458,5 +484,9 @@ class Table:
         return {"ids": [place, item]}
 
 
-def _mapped(node: Node, ids: Array, positions: Array) -> Rows:
+def _table_of(plan: Plan, cache: Cache) -> Table:
+    return Table(node_of(plan), cache)
+
+
+def _mapped(node: Node, ids: Index, positions: Array) -> Rows:
     return node.fetch(ids[positions].astype(np.int64))

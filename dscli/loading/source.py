@@ -2,31 +2,35 @@
 
 import hashlib
 import operator
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing, suppress
 from functools import cached_property
-from typing import Any, SupportsIndex
+from typing import Any, SupportsIndex, TypeVar
 
 import numpy as np
 
-from dscli.kernel import Rows
-from dscli.loading.cache import Cache, DamagedEntry
+from dscli.kernel import Rows, bundle_runs
+from dscli.loading.cache import Cache, DamagedEntry, cache_folder
 from dscli.loading.copies import Copy, write_copy
 from dscli.loading.digests import digest
 from dscli.loading.lookups import Fetch, Inlet, in_order, looked_up
 from dscli.loading.nodes import Table, node_of
-from dscli.operations.batch import Batch
+from dscli.operations.lists.padded import Padded
+from dscli.operations.lists.transpose import transposed
 from dscli.plan.plan import Plan
 from dscli.runtime.errors import StorageError, UsageError
 from dscli.runtime.origins import translate_errors
 from dscli.runtime.settings import Settings
-from dscli.schema.types import Type
+from dscli.schema.types import UNSETTLED, Type
 from dscli.storage.spans import Array
 from dscli.stream.codec import VALUES
 from dscli.stream.python_values import records_in
 from dscli.stream.stream import PAUSE, Batches, Epoch, Stream
 
+Result = TypeVar("Result")
 _KEPT_BATCHERS = 64
+_ATTEMPTS = 8
+"""One read may meet several damaged entries, one after the other."""
 
 
 class _Opened:
@@ -35,7 +39,8 @@ class _Opened:
     fetch: Fetch
     table: Table | None = None
 
-    def __init__(self, plan: Plan, cache: Cache, pipe: Stream | None = None) -> None:
+    def __init__(self, plan: Plan, folder: str, pipe: Stream | None = None) -> None:
+        self.cache = cache = Cache(folder)
         if pipe:
             entry = cache.entry(None, lambda writer: write_copy(writer, pipe.batches(Epoch())))
             copy = Copy(entry, entry.facts)
@@ -43,8 +48,21 @@ class _Opened:
         else:
             self.table = table = Table(node_of(plan), cache)
             self.stream, self.count, self.fetch = table.node.stream, table.count, table.fetch
+        self.version = self.table and digest(self.table.node.versions())
         self.decode = self.stream.codec.decoder()
         self.batchers: dict[str, tuple[Inlet, Stream]] = {}
+
+    def rows(self, positions: Array) -> Rows:
+        self.cache.require_untouched()
+        return self.decode(self.fetch(positions))
+
+    def fingerprint(self) -> str:
+        if self.table:
+            return digest([self.count, self.table.node.contents()])[:16]
+        values = hashlib.sha256()  # a pipe has only its records to be known by
+        for _, rows in in_order(self.rows, self.count):
+            values.update(rows.joined())
+        return values.hexdigest()[:16]
 
 
 class IndexedSource:
@@ -56,33 +74,44 @@ class IndexedSource:
     def __init__(self, plan: Plan, stream: Stream, cache: str | None = None) -> None:
         """`stream` is the plan's."""
         stream.require_finite("random access")
-        self._plan, self._cache = plan, Cache(cache)
-        with translate_errors():
-            self._opened = opened = _Opened(plan, self._cache, stream if stream.live else None)
-            self._count = opened.count
-            self._version = opened.table and digest(opened.table.node.versions())
+        self._plan, self._folder = plan, cache_folder(cache)
+
+        def first_open() -> _Opened:
+            opened = _Opened(plan, self._folder, stream if stream.live else None)
             if opened.table:
                 opened.table.require_fields()
+            return opened
+
+        self._opened = opened = self._mending(first_open)
+        self._count, self._version = opened.count, opened.version
+        self.fingerprint = self._mending(opened.fingerprint)
+        """Of the plan without its paths, the count, and each file's size and first bytes."""
 
     def __getstate__(self) -> dict[str, Any]:
         if self._version is None:
             raise UsageError("a source that has read a pipe cannot be pickled; write it to a file")
-        kept = "_plan", "_cache", "_count", "_version", "fingerprint"
-        return {name: getattr(self, name) for name in kept}
+        return {name: value for name, value in vars(self).items() if name != "_opened"}
 
     @cached_property
     def _opened(self) -> _Opened:
         """After pickling, it is opened at the first read."""
-        with translate_errors():
-            opened = _Opened(self._plan, self._cache)
-            version = opened.table and digest(opened.table.node.versions())
-        if (opened.count, version) != (self._count, self._version):
+        opened = self._mending(lambda: _Opened(self._plan, self._folder))
+        if (opened.count, opened.version) != (self._count, self._version):
             files = opened.stream.files
             raise StorageError(
                 "the files have changed since they were indexed; call indexed() again",
                 file=files[0].path if len(files) == 1 else None,
             )
         return opened
+
+    def _mending(self, work: Callable[[], Result]) -> Result:
+        """A damaged entry of the cache is removed when it is found, so a second try builds it."""
+        with translate_errors():
+            for _ in range(_ATTEMPTS):
+                with suppress(DamagedEntry):
+                    return work()
+        cause = "the cache is damaged, and cannot be mended; choose another folder with cache="
+        raise StorageError(cause, file=self._folder)
 
     def __repr__(self) -> str:
         return f"<dscli.IndexedSource records={self._count} fingerprint={self.fingerprint}>"
@@ -135,34 +164,20 @@ class IndexedSource:
     def settings(self) -> Settings:
         return self._opened.stream.settings
 
-    @cached_property
-    def fingerprint(self) -> str:
-        """Of the plan without its paths, the count, and each file's size and first bytes."""
-        if table := self._opened.table:
-            with translate_errors():
-                return digest([self._count, table.node.contents()])[:16]
-        values = hashlib.sha256()  # a pipe has only its records to be known by
-        for _, rows in in_order(self.rows, self._count):
-            values.update(rows.joined())
-        return values.hexdigest()[:16]
-
     def rows(self, indexes: Iterable[SupportsIndex]) -> Rows:
         """The records as values, with their origins."""
         positions = self._positions(indexes)
-        if not len(positions):
-            return PAUSE
-        opened = self._opened
-        with translate_errors():
+
+        def read() -> Rows:
+            opened = self._opened
             try:
-                return opened.decode(opened.fetch(positions))
+                return opened.rows(positions)
             except DamagedEntry:
-                if self._version is not None and vars(self).get("_opened") is opened:
+                if opened.table and vars(self).get("_opened") is opened:
                     vars(self).pop("_opened", None)
-            try:
-                return self._opened.decode(self._opened.fetch(positions))
-            except DamagedEntry:
-                cause = "the cache is damaged, and cannot be mended; choose another with cache="
-                raise StorageError(cause, file=self._cache.folder) from None
+                raise
+
+        return self._mending(read) if len(positions) else PAUSE
 
     def as_batch(self, rows: Rows, **padding: Any) -> Any:
         """Some of its `rows` as one record. The options are those of `batch`."""
@@ -180,24 +195,28 @@ class IndexedSource:
         """The one value that `as_batch` hands over."""
         if not rows:
             raise UsageError("a batch needs at least one index")
-        batchers, key = self._opened.batchers, repr((len(rows), pad, pad_value, pad_to, truncate))
+        batchers, key = self._opened.batchers, repr((pad, pad_value, pad_to, truncate))
         with translate_errors():
             if not (batcher := batchers.get(key)):
                 if len(batchers) >= _KEPT_BATCHERS:
                     batchers.clear()
-                padding = Batch.pad_arguments(pad, pad_value, pad_to, truncate)
-                batcher = batchers[key] = self._batcher(Batch((len(rows),), **padding))
+                padding = Padded.pad_arguments(pad, pad_value, pad_to, truncate)
+                batcher = batchers[key] = self._batcher(Padded(**padding))
             return looked_up(batcher[1], {batcher[0]: rows})
 
-    def _batcher(self, batch: Batch) -> tuple[Inlet, Stream]:
+    def _batcher(self, padding: Padded) -> tuple[Inlet, Stream]:
         def every(epoch: Epoch) -> Batches:
             return (rows for _, rows in in_order(self.rows, self._count))
 
+        def as_lists(records: Stream) -> Stream:
+            bundles = records.values().map(lambda rows: bundle_runs(rows, len(rows) or 1))
+            return transposed(bundles, UNSETTLED)
+
         inlet, stream = Inlet(every), self._opened.stream
         values = stream.derive(inlet, codec=VALUES, count=self._count, runs=stream.runs)
-        batches = batch.build(values)
-        if batch != Batch(batch.sizes):
-            # Padding learns from the first records, and must not depend on which are read first.
+        batches = padding.padded(values, as_lists)
+        if padding != Padded():
+            # It learns from the first records, and must not depend on which are read first.
             with closing(batches.source(Epoch())) as first:
                 next(first, None)
         return inlet, batches

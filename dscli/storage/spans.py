@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
@@ -17,9 +17,24 @@ from dscli.storage.store import store_for
 
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 CHANGED = "the file has changed since it was indexed"
+_AND_NEXT = np.arange(2)
 _NEAR = 1 << 15
 """A gap of this many bytes costs less than another request."""
 _LONGEST_REQUEST = 8 << 20
+
+
+class Index(Protocol):
+    """An array that may lie on disk, and so takes only arrays of int64 as subscripts."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, numbers: Array, /) -> Array: ...
+
+
+def with_next(index: Index, records: Array) -> tuple[Array, Array]:
+    """The items of these records, and those that follow them."""
+    first, second = index[records[:, None] + _AND_NEXT].T.copy()
+    return first, second
 
 
 def changed(path: str) -> StorageError:
@@ -78,6 +93,10 @@ class Spans:
                 fault.message += f" ({CHANGED})"
                 raise
         raise changed(entry.path)
+
+    def read_at(self, offset: int, size: int) -> bytes:
+        """Of a remote file, with one request for just these bytes."""
+        return self._requested([offset], [min(offset + size, self._entry.size or 0)])[0]
 
     def _requested(self, starts: list[int], stops: list[int]) -> list[bytes]:
         from dscli.storage.remote import PARALLEL_REQUESTS, RemoteStore

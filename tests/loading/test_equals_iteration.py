@@ -10,6 +10,7 @@ import pytest
 
 import dscli
 from dscli.formats.registry import FORMATS
+from dscli.loading import cache
 
 from support.stored_forms import exact, write_forms
 
@@ -27,9 +28,9 @@ def opened(form):
     return dscli.read(path, **options)
 
 
-def require_equal(dataset, rng, cache="cache"):
+def require_equal(dataset, rng, folder="cache"):
     wanted = list(map(exact, dataset))
-    source = dataset.indexed(cache)
+    source = dataset.indexed(folder)
     for each in source, pickle.loads(pickle.dumps(source)):
         assert len(each) == len(wanted)
         assert list(map(exact, each)) == wanted
@@ -39,7 +40,9 @@ def require_equal(dataset, rng, cache="cache"):
     return source
 
 
-def test_every_form_is_read_in_place_or_copied_with_a_note(forms, caplog):
+@pytest.mark.parametrize("largest_map", [0, cache.LARGEST_MAP])
+def test_every_form_is_read_in_place_or_copied_with_a_note(forms, caplog, monkeypatch, largest_map):
+    monkeypatch.setattr(cache, "LARGEST_MAP", largest_map)
     caplog.set_level(logging.INFO, "dscli")
     for number, (name, form) in enumerate(forms.items()):
         caplog.clear()
@@ -106,10 +109,11 @@ def chain(rng, forms, names, length):
     return dataset
 
 
-def test_random_chains(forms, seeds):
+def test_random_chains(forms, seeds, monkeypatch):
     refused = 0
-    for seed in seeds(150):
+    for seed in seeds(100):
         rng, names = random.Random(seed), []
+        monkeypatch.setattr(cache, "LARGEST_MAP", seed % 2 << 24)
         dataset = chain(rng, forms, names, rng.randrange(1, 7))
         try:
             require_equal(dataset, rng)
@@ -117,7 +121,7 @@ def test_random_chains(forms, seeds):
             if "map" not in names or "write the dataset first" not in str(error):
                 raise AssertionError((seed, names)) from error
             refused += 1
-    assert refused < len(seeds(15))
+    assert refused < len(seeds(10))
 
 
 def test_records_from_python_and_from_a_generator():

@@ -13,7 +13,7 @@ from dscli.kernel import Rows, rows_from_list
 from dscli.runtime.errors import DataError
 from dscli.runtime.origins import error_at
 from dscli.storage.base import Entry
-from dscli.storage.spans import Array, placed, require_unchanged
+from dscli.storage.spans import Array, Index, placed, require_unchanged
 
 _MOST_IDLE = min(256, max(1, os.sysconf("SC_OPEN_MAX") // 8))
 
@@ -54,7 +54,7 @@ class _Records(Seeker):
     def __init__(self, context: ReadContext) -> None:
         self._context, self.count = context, context.header.records
 
-    def read(self, index: Array, records: Array) -> Rows:
+    def read(self, index: Index, records: Array) -> Rows:
         source, numbers = self._context.source, records.tolist()
         require_unchanged(source.entry)
         payloads = None

@@ -12,7 +12,8 @@ from dscli.formats.arrow import ipc
 from dscli.formats.base import ReadContext, Seeker
 from dscli.kernel import Fault, Rows
 from dscli.runtime.urls import is_url
-from dscli.storage.spans import Array, Spans, placed, require_unchanged
+from dscli.storage.seekable import SeekableFile
+from dscli.storage.spans import Array, Index, Spans, placed, require_unchanged
 
 _LARGEST_REMOTE_BATCH = 4 << 20
 """A row costs the download of its whole batch."""
@@ -29,16 +30,18 @@ class _Batches(Seeker):
 
     def __init__(self, context: ReadContext) -> None:
         self._context, self._source = context, context.source
+        self._spans = Spans(context.source, context.number)
         self._is_remote = is_url(context.source.entry.path)
         self._is_file = ipc.is_file(context.source)
         self._ends: Array | None = None
 
     def _open(self) -> AbstractContextManager[Any]:
         if self._is_remote:
-            return pa.PythonFile(self._source.open(), mode="r")  # type: ignore[no-any-return]
+            file = SeekableFile(self._spans.read_at, self._source.plain_size or 0)
+            return pa.PythonFile(file, mode="r")  # type: ignore[no-any-return]
         require_unchanged(self._source.entry)
-        with open(self._source.entry.path, "rb") as file:  # pyarrow takes only names in UTF-8
-            return pa.memory_map(f"/dev/fd/{file.fileno()}")  # type: ignore[no-any-return]
+        with open(self._source.entry.path, "rb") as local:  # pyarrow takes only names in UTF-8
+            return pa.memory_map(f"/dev/fd/{local.fileno()}")  # type: ignore[no-any-return]
 
     def _batch_reader(self, file: Any) -> Callable[[int], pa.RecordBatch]:
         if self._is_file:
@@ -92,9 +95,9 @@ class _Batches(Seeker):
                 items.append((place, end))
         return items
 
-    def read(self, index: Array, records: Array) -> Rows:
+    def read(self, index: Index, records: Array) -> Rows:
         if self._ends is None:
-            self._ends = np.append(0, index["end"])
+            self._ends = np.append(0, index[np.arange(len(index))]["end"])
         numbers = np.searchsorted(self._ends, records, "right") - 1
         order = np.argsort(records, kind="stable")
         places, offsets = index[numbers]["place"], records - self._ends[numbers]

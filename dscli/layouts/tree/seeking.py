@@ -13,7 +13,7 @@ from dscli.layouts.tree.listing import BLOCK, Listing
 from dscli.runtime.errors import StorageError
 from dscli.runtime.urls import is_url, shown
 from dscli.storage.base import Entry
-from dscli.storage.spans import Array, changed
+from dscli.storage.spans import Array, Index, changed
 from dscli.storage.store import store_for
 
 
@@ -61,7 +61,7 @@ class FileSeeker(Seeker):
             write(np.array(block, self.item))
         return len(self._positions)
 
-    def read(self, index: Array, records: Array) -> Rows:
+    def read(self, index: Index, records: Array) -> Rows:
         numbers = records.tolist()
         paths = [next(self._listing.paths(self._positions[at : at + 1])) for at in numbers]
         rows = self._read(numbers, paths)

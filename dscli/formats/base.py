@@ -116,7 +116,8 @@ class Seeker(ABC):
     def read(self, index: Any, records: Any) -> Rows:
         """The rows that the format's `read` gives for these int64 numbers, in their order.
 
-        It verifies any checksum, and refuses a file that has changed. Any thread may call it.
+        The index takes only arrays as subscripts. It verifies any checksum, and refuses a file
+        that has changed. Any thread may call it.
         """
 
 

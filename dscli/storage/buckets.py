@@ -1,5 +1,6 @@
 """s3://, gs:// and az://, through obstore."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -216,6 +217,8 @@ class BucketStore(WritableStore):
 
 
 BUCKETS = BucketStore()
+OWNER = os.getpid()
+"""The process in which it works. One that is forked from it needs `relay`."""
 
 
 def _delete(keys: list[str], client: Any, _: str) -> None:

@@ -41,8 +41,12 @@ def store_for(path: str) -> Store:
         return WEB
     if scheme in _BUCKET_SCHEMES:
         require_extra("remote", f"{scheme}://", "obstore")
-        from dscli.storage.buckets import BUCKETS
+        from dscli.storage.buckets import BUCKETS, OWNER
 
+        if os.getpid() != OWNER:
+            from dscli.storage.relay import RELAYED
+
+            return RELAYED
         return BUCKETS
     if ours := _OTHER_SPELLINGS.get(scheme):
         raise UsageError(f"{scheme}:// is not a known scheme; write {ours}", file=shown(path))

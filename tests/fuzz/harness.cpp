@@ -11,7 +11,9 @@
 #include "example/encode.hpp"
 #include "expressions/term.hpp"
 #include "expressions/unicode.hpp"
+#include "records/arrays.hpp"
 #include "records/fields.hpp"
+#include "records/spans.hpp"
 #include "reports/profile.hpp"
 #include "reports/salvage.hpp"
 #include "tar/framing.hpp"
@@ -161,6 +163,7 @@ void check_conforming(u8 setting, const Bytes& value) {
 }
 
 void check_edits(const Bytes& value) {
+  check_value(convert(as_arrays, value));
   static const Bytes zero = convert(parse_json(), "0");
   static const NodePtr pairs =
       node_of({LIST, "", "", -1, false, NATIVE, 0, 0, {{I16, "", "", -1, false, NATIVE, 0, 0, {}}}},
@@ -224,6 +227,16 @@ Scanned scan_and_salvage(MakeScanner scanner, MakeSalvager salvager, Text data, 
   return saved;
 }
 
+// What random access makes of bytes that an index calls one record.
+template <class Parse> std::optional<Bytes> as_span(Parse parse, Text span) {
+  Batch in, out;
+  in.form = Form::BYTES;
+  in.borrow({bytes_of(span), u32(span.size()), 0, {}});
+  parse(in, out);
+  out.finish();
+  return out.fault ? std::nullopt : std::optional(Bytes(out.rows[0].text()));
+}
+
 // No mutation finds a checksum, so the data's first bytes say how to frame it and what to damage.
 void fuzz_frames(u8 setting, Text data) {
   auto read = [&](Text file) {
@@ -233,6 +246,8 @@ void fuzz_frames(u8 setting, Text data) {
   const u8* bytes = bytes_of(data);
   insist(crc32c(bytes, data.size()) == crc32c_by_table(bytes, data.size()), "both CRCs agree");
   read(data);
+  as_span(unframe_records, data);
+  insist(as_span(unframe_records, convert(frame_record, data)) == data, "a lone frame is read");
   if (data.size() < 11) return;
   Bytes file;
   size_t count = 0;
@@ -274,6 +289,8 @@ void fuzz_json_scan(u8 setting, Text data) {
   const size_t step = setting % 16 + 1;
   auto scanner = [&] { return JsonScanner(0, 1 << 20, setting & 128); };
   auto salvager = [] { return LineSalvager(0, 1 << 20); };
+  if (const auto value = as_span(first_json_values, data))
+    check_value(demand(parse_json(), *value, "a span's value parses"));
   const Scanned scanned = setting & 128 ? scan_two_ways(scanner, data, step)
                                         : scan_and_salvage(scanner, salvager, data, step);
   for (const auto& [line, index, number] : scanned.rows) {
@@ -481,6 +498,8 @@ void fuzz_tar(u8 setting, Text data) {
   if (setting % 6 == 5) made.append(data);
   made.zeros(2 * tar::BLOCK);
   const auto scanner = [] { return tar::Scanner(0, 1 << 16); };
+  const auto lone = [](const Batch& in, Batch& out) { tar_records(in, 1 << 16, out); };
+  if (const auto members = as_span(lone, made.text())) check_value(*members);
   for (const auto& row : scan_two_ways(scanner, made.text(), 1 + 5 * setting).rows) {
     check_value(std::get<0>(row));
     if (const auto value = attempt(tar::Decoder(nullptr, {}, false), std::get<0>(row)))

@@ -63,6 +63,7 @@ READERS = {
     "KeyTable.find": (lambda rows: k.KeyTable().find(rows), KEYED),
     "strip_numbers": (k.strip_numbers, NUMBERED),
     "positions_of": (k.positions_of, NUMBERED),
+    "as_arrays": (k.as_arrays(), VALUES),
     "print_json": (k.print_json(), VALUES),
     "print_csv": (k.print_csv(TYPE, ",", True), VALUES),
     "conform": (k.conform(TYPE), VALUES),
@@ -153,6 +154,10 @@ def test_a_reader_takes_its_own_form_and_refuses_others(name):
     "compose",
     [
         lambda: k.parse_json()(VALUES),
+        lambda: k.unframe_records(VALUES),
+        lambda: k.first_json_values(VALUES),
+        lambda: k.tar_records(VALUES, 99),
+        lambda: k.restore_rows(VALUES, b""),
         lambda: k.print_json().then(k.print_json()),
         lambda: k.parse_json().then(k.transpose()),
         lambda: k.with_key(k.parse_json()),

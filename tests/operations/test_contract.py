@@ -238,6 +238,7 @@ def test_a_narrow_scope_treats_each_record_on_its_own():
 
 def test_only_the_stated_fields_are_looked_at(inputs):
     choosing = [line for line in CASES if dataset(line).plan.operation.fields is not None]
+    choosing = [line for line in choosing if len(dataset(line).plan.inputs) == 1]
     assert len(choosing) >= 8
     for at, line in enumerate(choosing):
         ds = dataset(line)

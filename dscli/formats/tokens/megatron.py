@@ -23,7 +23,7 @@ from dscli.schema.types import INTEGERS, Type, list_of
 from dscli.schema.types import struct as struct_of
 from dscli.storage.base import Entry, Output
 from dscli.storage.source import ChunkFile, Source
-from dscli.storage.spans import Spans, placed
+from dscli.storage.spans import Index, Spans, placed, with_next
 from dscli.stream.codec import VALUES
 from dscli.stream.spool import ByteSpool
 from dscli.stream.stream import Batches, Stream
@@ -238,9 +238,9 @@ class _Sequences(Seeker):
         write(np.array([(end, 0)], self.item))
         return index.sequences if end == self._context.source.plain_size else None
 
-    def read(self, index: Array, records: Array) -> Rows:
-        items, number = index[records], self._context.number
-        starts, stops = items["start"].copy(), index[records + 1]["start"].copy()
+    def read(self, index: Index, records: Array) -> Rows:
+        (items, following), number = with_next(index, records), self._context.number
+        starts, stops = items["start"].copy(), following["start"].copy()
         tokens = self._spans.read(starts, stops, records, kernel.IDENTITY).joined()
         lengths = ((stops - starts) // np.dtype(self._dtype).itemsize).astype("<i4")
         spans = _DOCUMENT in self._context.header.schema.fields

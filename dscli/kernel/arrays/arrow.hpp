@@ -154,8 +154,13 @@ class ColumnReader {
   void write_items(const Node& item, size_t position, u64 start, u64 stop, Buffer& out) {
     Dimensions shape(item);
     bool is_tensor = is_fixed(shape.element->tag) && !shape.varying && shape.rank < MAX_RANK;
-    for (int axis = 0; is_tensor && axis <= shape.rank; ++axis)
-      is_tensor = columns_[position + axis].valid.empty();
+    // Only its own items decide, so that a record is the same in whichever batch it comes.
+    u64 each = 1;
+    for (int axis = 0; is_tensor && axis <= shape.rank; ++axis) {
+      const Text valid = columns_[position + axis].valid;
+      is_tensor = valid.empty() || !each || cut(valid, start, stop, each).find('\0') == Text::npos;
+      if (axis < shape.rank) each *= shape.sizes[axis];
+    }
     if (is_tensor) {
       std::copy_backward(shape.sizes, shape.sizes + shape.rank, shape.sizes + shape.rank + 1);
       shape.sizes[0] = checked_size(stop - start);

@@ -53,7 +53,9 @@ class Dedup(Operation):
         option("--report FILE", "With --near, list each dropped record beside the kept one."),
     ] = None
 
-    chooses = True
+    @property
+    def chooses(self) -> bool:
+        return self.report is None  # which needs the true place of each record
 
     @property
     def fields(self) -> tuple[str, ...] | None:

@@ -94,6 +94,6 @@ def _consecutive(stream: Stream, size: int, drop_remainder: bool) -> Stream:
         is_even = drop_remainder or stream.count % size == 0
         length = size if is_even else stream.count if count == 1 else VARIES
     return transposed(
-        stream.derive(whole_runs, count=count).map(bundle, codec=VALUES),
+        stream.derive(whole_runs, count=count).map(bundle, codec=VALUES, run_length=size),
         length if length < 2**32 - 1 else VARIES,
     )

@@ -1,7 +1,8 @@
 """Skips, steps, and then stops reading."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from contextlib import closing
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 from dscli.kernel import Rows
@@ -9,7 +10,7 @@ from dscli.operations.base import Operation
 from dscli.runtime.errors import require_count, require_positive
 from dscli.runtime.options import option
 from dscli.runtime.text import counted
-from dscli.stream.stream import Batches, Epoch, Stream, limited, strided
+from dscli.stream.stream import Batches, Epoch, Stream, limited, skipping, strided
 
 
 @dataclass(frozen=True)
@@ -34,18 +35,28 @@ class Take(Operation):
         require_count("--skip", skip)
         require_positive("--step", step)
 
-        def noting_end(batches: Batches) -> Batches:
+        def noting_end(batches: Batches, run_length: int = 1) -> Batches:
             total = 0
             for rows in batches:
-                total += len(rows)
+                total += -(-len(rows) // run_length)
                 yield rows
             if skip and total <= skip:
                 has = counted(total, "record")
                 stream.settings.note(f"--skip {skip} leaves nothing: the input has {has}")
 
+        def unskipped(epoch: Epoch) -> Batches:
+            """The rows of the source, so that no skipped record is ever made of them."""
+            assert stream.run_length
+            with closing(stream.source(epoch)) as batches:
+                yield from skipping(
+                    noting_end(batches, stream.run_length), skip * stream.run_length
+                )
+
         def source(epoch: Epoch) -> Batches:
-            with stream.open(epoch) as batches:
-                chosen: Iterable[Rows] = strided(noting_end(batches), skip, step)
+            rest = replace(stream, source=unskipped) if stream.run_length else stream
+            with rest.open(epoch) as batches:
+                later = batches if stream.run_length else skipping(noting_end(batches), skip)
+                chosen: Iterable[Rows] = strided(later, 0, step)
                 yield from chosen if count is None else limited(chosen, count)
 
         left = None if stream.count is None else len(range(skip, stream.count, step)[:count])

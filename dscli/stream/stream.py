@@ -108,6 +108,8 @@ class Stream:
     files: tuple[InputFile, ...] = ()
     runs: tuple[FileRun, ...] | None = None
     """While the stream is just its files' records, those runs."""
+    run_length: int | None = None
+    """Given if its steps only make one record of every so many rows, which no batch divides."""
     steady: bool = False
     """Every epoch gives the same records, and may come from memory."""
     slice_sizes: tuple[int, ...] = ()
@@ -170,12 +172,13 @@ class Stream:
         if step is IDENTITY:
             return replace(self, **changes)
         steady = self.steady and isinstance(step, Converter)
+        changes.setdefault("run_length", self.run_length if isinstance(step, Converter) else None)
         return replace(self, steps=(*steps, step), runs=None, steady=steady, **changes)
 
     def derive(self, source: Callable[[Epoch], Batches], **changes: Any) -> "Stream":
         """A stream with another source, which usually reads this one. Its count starts unknown."""
         fresh = {"source": source, "steps": (), "runs": None, "steady": False, "count": None}
-        return replace(self, **{**fresh, **changes})
+        return replace(self, **{**fresh, "run_length": None, **changes})
 
     def values(self, wanted: Sequence[str] = ()) -> "Stream":
         """The same records, decoded. Given `wanted` paths, other fields may be left out."""

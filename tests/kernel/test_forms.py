@@ -70,6 +70,7 @@ READERS = {
     "convert_leaves": (k.convert_leaves(k.LeafRule("x", [])), VALUES),
     "to_python": (k.to_python, VALUES),
     "encode_example": (k.encode_example(TYPE), VALUES),
+    "encode_flat_example": (k.encode_flat_example(TYPE, k.encode_example(TYPE)), VALUES),
     "encode_numpy": (k.encode_numpy(TYPE), VALUES),
     "to_columns": (lambda rows: k.to_columns(rows, TYPE), VALUES),
     "flatten_numbers": (k.flatten_numbers(), VALUES),

@@ -4,6 +4,8 @@
 #include "bindings/python.hpp"
 #include "example/decode.hpp"
 #include "example/encode.hpp"
+#include "example/flat.hpp"
+#include "json/pick.hpp"
 #include "reports/salvage.hpp"
 #include "tfrecord/framing.hpp"
 
@@ -61,6 +63,23 @@ Convert decode_example(NodePtr type, bool partial) {
 }
 Convert encode_example(NodePtr type) { return ExampleEncoder(type, use_zlib<false>); }
 
+std::optional<u32> checksum_of_first_example(Text file, size_t count) {
+  Batch frames;
+  FrameScanner(0, file.size(), file.size()).feed({bytes_of(file), file.size()}, true, frames);
+  if (frames.fault || frames.rows.empty()) return {};
+  LooseDecoder decoder;
+  Buffer unused;
+  for (size_t at = 0; at < std::min(count, frames.rows.size()); ++at)
+    if (Text(classify_with(decoder, unused, frames.rows[at].text())) != "example") return {};
+  return load<u32>(frames.rows[0].data + frames.rows[0].size);
+}
+
+Converter encode_flat_example(NodePtr type, const Converter& general) {
+  general.takes.require(Form::VALUES);
+  if (!FlatEncoder::takes(*type)) return general;
+  return {Form::VALUES, Form::BYTES, FlatEncoder(type, general.giving(Form::BYTES))};
+}
+
 List<std::tuple<int, Text, Text, Text>> to_columns(const Rows& values, NodePtr type) {
   ColumnBuilder builder(type);
   without_gil([&] { builder.add_rows(values.as(Form::VALUES)); });
@@ -98,6 +117,8 @@ DSCLI_COLD void bind_formats(nb::module_& m) {
               "The line of the whole array's closing bracket, or 0 until it is seen.")
       .def("feed", filling(&JsonScanner::feed), "chunk"_a, "last"_a = false);
   m.def("parse_json", converter(parse_json, Form::BYTES));
+  m.def("pick_json", converter(construct<JsonPicker, Paths>, Form::BYTES), "wanted"_a,
+        "As `parse_json`, for text that was validated. It may leave out what is not wanted.");
   m.def("print_json", converter(stateless<print_json>, Form::VALUES, Form::BYTES));
   m.def("print_json_line", converter(stateless<print_json_line>, Form::VALUES, Form::BYTES));
   m.def("end_line", converter(stateless<end_line>, Form::BYTES, Form::BYTES));
@@ -138,12 +159,16 @@ DSCLI_COLD void bind_formats(nb::module_& m) {
   m.def("classify_payload", classify_payload,
         nb::sig("def classify_payload(payload: bytes, /) -> "
                 "typing.Literal['empty', 'example', 'sequence', 'unprintable', 'other']"));
+  m.def("checksum_of_first_example", checksum_of_first_example, "file"_a, "count"_a,
+        "None unless this is a whole, sound TFRecord whose first `count` payloads are Examples.");
   m.def("example_keys", example_keys, "type"_a);
   m.def("decode_loose_example", converter(decode_loose_example, Form::BYTES),
         "wanted"_a = nb::tuple());
   m.def("decode_example", converter(decode_example, Form::BYTES), "type"_a, "partial"_a = false);
   m.def("encode_example", converter(encode_example, Form::VALUES, Form::BYTES), "type"_a,
         "Like every typed encoder, this needs `conform` to come first.");
+  m.def("encode_flat_example", encode_flat_example, "type"_a, "general"_a,
+        "A faster `general`, which must conform exactly to the type and then encode.");
   m.def("decode_sequence", converter(decode_sequence_example, Form::BYTES));
   m.def("encode_sequence",
         converter(construct<SequenceEncoder, NodePtr>, Form::VALUES, Form::BYTES), "type"_a);

@@ -1,8 +1,7 @@
 // Payloads without a schema: telling what they are, and decoding each feature as a list.
 #pragma once
 
-#include "example/wire.hpp"
-#include "value/paths.hpp"
+#include "example/pattern.hpp"
 
 namespace dscli {
 
@@ -67,6 +66,13 @@ class LooseDecoder {
   explicit LooseDecoder(Paths wanted = {}) : wanted_(std::move(wanted)) {}
   ExampleParser parser;
 
+  void decode_example(Text payload, Buffer& out) {
+    if (pattern_.decode(payload, out)) return;
+    parser.parse_example(payload);
+    write_features(out);
+    if (misses_++ % 64 == 0) pattern_.learn(parser.features, wanted_);  // there may be no pattern
+  }
+
   void write_features(Buffer& out) {
     const size_t start = open_container(out, OBJECT);
     size_t count = 0;
@@ -107,12 +113,13 @@ class LooseDecoder {
  private:
   Paths wanted_;
   KeyOrder feature_order_, list_order_;
+  ExamplePattern pattern_;
+  size_t misses_ = 0;
 };
 
 inline Convert decode_loose_example(Paths wanted) {
   return [decoder = LooseDecoder(wanted)](const Row& row, Buffer& out) mutable {
-    decoder.parser.parse_example(row.text());
-    decoder.write_features(out);
+    decoder.decode_example(row.text(), out);
   };
 }
 
@@ -134,11 +141,10 @@ inline void encode_raw(const Row& row, Buffer& out) {
 
 // What a payload looks like: "empty", "example", "sequence", "unprintable" (by its keys) or
 // "other".
-inline const char* classify_payload(Text payload) {
-  LooseDecoder decoder;
+inline const char* classify_with(LooseDecoder& decoder, Buffer& unused, Text payload) {
   const ExampleParser& parser = decoder.parser;
   try {
-    Buffer unused;
+    unused.clear();
     decoder.parser.parse(payload);
     decoder.write_sequence(unused);
   } catch (const Fault&) {
@@ -156,6 +162,12 @@ inline const char* classify_payload(Text payload) {
   if (parser.has_unknown && !any_kind) return "other";
   if (parser.has_feature_lists) return "sequence";
   return parser.features.empty() ? "empty" : "example";
+}
+
+inline const char* classify_payload(Text payload) {
+  LooseDecoder decoder;
+  Buffer unused;
+  return classify_with(decoder, unused, payload);
 }
 
 }  // namespace dscli

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "json/print.hpp"
+#include "rows/block.hpp"
 
 namespace dscli {
 
@@ -31,12 +32,23 @@ template <bool BUILD> class JsonParser {
   Buffer scratch_;
   std::vector<u64> key_hashes_;
 
+  // Records nearly always repeat the keys of the last one, so those are compared and not parsed.
+  struct KnownKey {
+    u8 text[45];  // from the brace or comma before the key to the colon after it
+    u8 size, key_start, key_size;
+    u64 hash;
+  };
+  static constexpr size_t MOST_KNOWN = 256;
+  std::vector<KnownKey> known_keys_;
+  size_t distinct_keys_ = 0;  // so many of the first are known to differ
+
   [[noreturn]] DSCLI_COLD static void reject(const u8* at, const char* problem) {
     throw JsonError{at, problem};
   }
   DSCLI_INLINE u8 peek(const u8* at) const { return at < end_ ? *at : 0; }
 
   DSCLI_INLINE const u8* skip_space(const u8* at) {
+    if (__builtin_expect(at < end_ && *at > ' ', 1)) return at;
     for (; at < end_ && is_json_space(*at); ++at) spans_lines |= *at == '\n' || *at == '\r';
     return at;
   }
@@ -84,6 +96,11 @@ template <bool BUILD> class JsonParser {
   DSCLI_INLINE const u8* digits(const u8* at, u64& total) {
     static constexpr u64 SCALE[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000};
     if (!is_digit(peek(at))) reject(at, "expected a digit");
+    for (; !BUILD && end_ - at >= BLOCK; at += BLOCK) {
+      const Block bytes = load<Block>(at);
+      if (const u32 others = marks_of((bytes < '0') | (bytes > '9')))
+        return at + __builtin_ctz(others);
+    }
     while (end_ - at >= 8) {
       u64 word = load<u64>(at) ^ 0x3030303030303030ULL;
       const u64 others = (word | (word + 0x7676767676767676ULL)) & 0x8080808080808080ULL;
@@ -95,10 +112,17 @@ template <bool BUILD> class JsonParser {
         total = total * SCALE[count] + u32(word * 10000 + (word >> 32));
       }
       at += count;
-      if (count < 8 || !is_digit(peek(at))) return at;
+      if (!is_digit(peek(at))) return at;
     }
     for (; is_digit(peek(at)); ++at) total = total * 10 + (*at - '0');
     return at;
+  }
+
+  // As `fits_float32`, for a size within float32's range. Six digits always print back.
+  static DSCLI_INLINE bool prints_back(double size, Decimal written) {
+    const Decimal printed = shortest(float(size));
+    return (printed.digits == written.digits && printed.exponent == written.exponent) ||
+           double(float(size)) == size || decimal_to_double(printed) == size;
   }
 
   DSCLI_INLINE const u8* number(const u8* start) {
@@ -129,7 +153,7 @@ template <bool BUILD> class JsonParser {
       else long_integer(text);
     } else if (count <= 19 && total < 1ULL << 53 && exponent >= -22 && exponent <= 22) {
       const double size = scale_exactly(double(i64(total)), int(exponent));
-      const bool fits = total < 1000000 || fits_float32(size);  // six digits always print back
+      const bool fits = total < 1000000 || prints_back(size, {total, int(exponent)});
       write_number(negative ? -size : size, fits ? FITS_FLOAT32 : 0, text);
     } else {
       long_float(text, 0);
@@ -156,9 +180,18 @@ template <bool BUILD> class JsonParser {
     write_number(number, flags ? flags : fits_float32(number) ? FITS_FLOAT32 : 0, text);
   }
 
+  DSCLI_INLINE const u8* skip_plain(const u8* at) const {
+    for (; end_ - at >= BLOCK; at += BLOCK) {
+      const Block bytes = load<Block>(at);
+      if (const u32 marks = marks_of((bytes == '"') | (bytes == '\\') | (bytes < ' ')))
+        return at + __builtin_ctz(marks);
+    }
+    return skip_plain_text(at, end_);
+  }
+
   // Writes the size and the bytes, as keys and strings both have them.
   DSCLI_INLINE const u8* string(const u8* start) {
-    const u8* at = skip_plain_text(start, end_);
+    const u8* at = skip_plain(start);
     if (peek(at) != '"') return special_string(start);
     if (BUILD) write_key(*out_, text_of(start, at - start));
     return at + 1;
@@ -168,7 +201,7 @@ template <bool BUILD> class JsonParser {
     if (BUILD) out_->extend(4);
     const size_t start = BUILD ? out_->size() : 0;
     for (const u8* plain = at;;) {
-      at = skip_plain_text(at, end_);
+      at = skip_plain(at);
       const u8 byte = peek(at);
       if (byte >= 0x80) {
         const int length = utf8_length(at, end_);
@@ -241,27 +274,66 @@ template <bool BUILD> class JsonParser {
   }
 
   const u8* object(const u8* at, int depth) {
+    const u8* mark = at - 1;  // the brace, or what follows the last member
     at = enter(at, depth);
     const size_t start = BUILD ? open_container(*out_, OBJECT) : 0;
     size_t count = 0;
-    while (count || peek(at) != '}') {
-      if (peek(at) != '"') reject(at, "expected a key in double quotes");
+    if (depth == 1) {
+      for (const KnownKey& key : known_keys_) {
+        if (end_ - mark < key.size || !same_bytes(mark, key.text, key.size)) break;
+        if (BUILD) write_key(*out_, text_of(key.text + key.key_start, key.key_size));
+        mark = skip_space(value(skip_space(mark + key.size), 1));
+        ++count;
+      }
+    }
+    if (!count && peek(at) == '}') {
+      mark = at;
+    } else if (!count || peek(mark) != '}' || (BUILD && count > distinct_keys_)) {
+      mark = other_members(mark, depth, start, count);
+    } else if (BUILD) {
+      close_container(*out_, start, count);
+    }
+    if (BUILD && !count) close_container(*out_, start, 0);
+    if (BUILD && count == 1) decode_if_base64(start - 9);
+    return mark + 1;
+  }
+
+  // Goes on after `count` known keys, and closes the object. Returns where its brace is.
+  __attribute__((noinline)) const u8* other_members(const u8* mark, int depth, size_t start,
+                                                    size_t& total) {
+    size_t count = total;
+    if (depth == 1) known_keys_.resize(count), distinct_keys_ = 0;
+    for (size_t i = 0; BUILD && i < count; ++i) key_hashes_.push_back(known_keys_[i].hash);
+    for (; !count || peek(mark) != '}'; ++count) {
+      if (count && peek(mark) != ',') reject(mark, "expected ',' or '}'");
+      const u8* quote = skip_space(mark + 1);
+      if (peek(quote) != '"') reject(quote, "expected a key in double quotes");
       const size_t key_at = BUILD ? out_->size() + 4 : 0;
-      at = skip_space(string(at + 1));
-      if (BUILD) key_hashes_.push_back(quick_hash(out_->text().substr(key_at)));
-      if (peek(at) != ':') reject(at, "expected ':'");
-      at = skip_space(value(skip_space(at + 1), depth));
-      ++count;
-      if (peek(at) == '}') break;
-      if (peek(at) != ',') reject(at, "expected ',' or '}'");
-      at = skip_space(at + 1);
+      const u8* after = string(quote + 1);
+      const Text key = BUILD ? out_->text().substr(key_at) : text_of(quote + 1, after - quote - 2);
+      if (BUILD) key_hashes_.push_back(quick_hash(key));
+      const u8* colon = skip_space(after);
+      if (peek(colon) != ':') reject(colon, "expected ':'");
+      const bool is_as_written = key.size() == size_t(after - quote - 2) && !spans_lines;
+      if (depth == 1 && count == known_keys_.size() && is_as_written)
+        remember(mark, colon + 1 - mark, quote + 1 - mark, key.size());
+      mark = skip_space(value(skip_space(colon + 1), depth));
     }
     if (BUILD) {
       close_container(*out_, start, count);
       if (pop_repeated_hashes(count)) keep_last_of_repeated_keys(start - 9);
-      if (count == 1) decode_if_base64(start - 9);
+      else if (depth == 1) distinct_keys_ = count;
     }
-    return at + 1;
+    total = count;
+    return mark;
+  }
+
+  DSCLI_INLINE void remember(const u8* text, size_t size, size_t key_start, size_t key_size) {
+    if (size > sizeof KnownKey::text || known_keys_.size() == MOST_KNOWN) return;
+    KnownKey& key = known_keys_.emplace_back();
+    copy_bytes(key.text, text, size);
+    key.size = u8(size), key.key_start = u8(key_start), key.key_size = u8(key_size);
+    if (BUILD) key.hash = key_hashes_.back();
   }
 
   static DSCLI_INLINE u64 quick_hash(Text key) {

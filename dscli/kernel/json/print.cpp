@@ -87,25 +87,40 @@ DSCLI_INLINE void print_elements(Buffer& out, const Value& tensor, Tag dtype) {
   end_items(out, tensor.count, ']');
 }
 
-static void print_nested(Buffer& out, const Value& value, int depth) {
+// The common dtypes each get a loop without a switch.
+template <Tag DTYPE>
+__attribute__((noinline)) static void print_vector(Buffer& out, const Value& vector) {
+  print_elements(out, vector, DTYPE == NUL ? vector.dtype : DTYPE);
+}
+
+static void print_container(Buffer& out, const Value& value, int depth);
+
+DSCLI_INLINE void print_nested(Buffer& out, const Value& value, int depth) {
   // Stages can nest a value further, and what is printed must read back.
   if (depth == MAX_DEPTH && (is_list(value.tag) || is_object(value.tag)))
     fail(DAMAGED, "nested too deeply: the limit is 256 levels");
   if (value.rank == 1) {
-    // The common dtypes each get a loop without a switch.
-    if (value.dtype == F32) print_elements(out, value, F32);
-    else if (value.dtype == I64) print_elements(out, value, I64);
-    else print_elements(out, value, value.dtype);
+    if (value.dtype == F32) print_vector<F32>(out, value);
+    else if (value.dtype == I64) print_vector<I64>(out, value);
+    else print_vector<NUL>(out, value);
   } else if (is_fixed(value.tag)) {
     out.advance_to(print_fixed(out.room(FIXED_ROOM), value.tag, value.data));
   } else if (is_text(value.tag)) {
     print_text(out, value.text());
-  } else if (is_list(value.tag)) {
+  } else if (is_list(value.tag) || is_object(value.tag)) {
+    print_container(out, value, depth);
+  } else {
+    out.append(value.tag == NUMBER ? value.number_text() : "null");
+  }
+}
+
+static void print_container(Buffer& out, const Value& value, int depth) {
+  if (is_list(value.tag)) {
     out.push('[');
     for (Items items(value); items.more(); out.push(','))
       print_nested(out, items.next(), depth + 1);
     end_items(out, value.count, ']');
-  } else if (is_object(value.tag)) {
+  } else {
     out.push('{');
     for (Members members(value); members.more(); out.push(',')) {
       const Member member = members.next();
@@ -114,8 +129,6 @@ static void print_nested(Buffer& out, const Value& value, int depth) {
       print_nested(out, member.value, depth + 1);
     }
     end_items(out, value.count, '}');
-  } else {
-    out.append(value.tag == NUMBER ? value.number_text() : "null");
   }
 }
 

@@ -35,9 +35,31 @@ class KeyTable {
     return slot ? (slot & NUMBER_BITS) - 1 : size();
   }
 
-  size_t add(Text key) {
+  // Adds the key of each row, and visits the rows whose key is new. A lookup waits on memory three
+  // times, for a slot, its key's end and that key, so each is asked for some rows ahead.
+  template <class Visit> void add_all(const std::vector<Row>& keyed, Visit visit) {
+    u64 hashes[GROUP];
+    size_t numbers[GROUP];
+    for (size_t first = 0; first < keyed.size(); first += GROUP) {
+      const Row* rows = &keyed[first];
+      const size_t count = std::min(GROUP, keyed.size() - first), mask = slots_.size() - 1;
+      for (size_t i = 0; i < count; ++i)
+        __builtin_prefetch(&slots_[(hashes[i] = hash_key(key_of(rows[i]), 0)) & mask]);
+      for (size_t i = 0; i < count; ++i) {
+        size_t at = hashes[i] & mask;
+        while (slots_[at] && (slots_[at] ^ hashes[i]) > NUMBER_BITS) at = (at + 1) & mask;
+        __builtin_prefetch(&ends_[numbers[i] = (slots_[at] & NUMBER_BITS) - !!slots_[at]]);
+      }
+      for (size_t i = 0; i < count; ++i) __builtin_prefetch(keys_.data() + ends_[numbers[i]]);
+      for (size_t i = 0; i < count; ++i)
+        if (const size_t known = size(); add(key_of(rows[i]), hashes[i]) == known) visit(rows[i]);
+    }
+  }
+
+  size_t add(Text key) { return add(key, hash_key(key, 0)); }
+
+  size_t add(Text key, u64 hash) {
     if (4 * size() >= 3 * slots_.size()) grow();
-    const u64 hash = hash_key(key, 0);
     u64& slot = slots_[place_of(key, hash)];
     if (!slot) {
       keys_.append(key);
@@ -50,6 +72,7 @@ class KeyTable {
  private:
   // A slot is empty, or the top of a key's hash and its number plus one.
   static constexpr u64 NUMBER_BITS = (u64(1) << 40) - 1;
+  static constexpr size_t GROUP = 32;  // lookups that wait on memory together
   std::vector<u64> slots_ = std::vector<u64>(16), ends_{0};
   Buffer keys_;
 
@@ -66,9 +89,13 @@ class KeyTable {
     const size_t larger = 2 * slots_.size();
     slots_ = std::vector<u64>();
     slots_.resize(larger);
-    for (size_t number = 0; number < size(); ++number) {
-      const u64 hash = hash_key(key(number), 0);
-      slots_[place_of(key(number), hash)] = (hash & ~NUMBER_BITS) | (number + 1);
+    u64 hashes[GROUP];
+    for (size_t first = 0; first < size(); first += GROUP) {
+      const size_t count = std::min(GROUP, size() - first);
+      for (size_t i = 0; i < count; ++i)
+        __builtin_prefetch(&slots_[(hashes[i] = hash_key(key(first + i), 0)) & (larger - 1)]);
+      for (size_t i = 0; i < count; ++i)
+        slots_[place_of(key(first + i), hashes[i])] = (hashes[i] & ~NUMBER_BITS) | (first + i + 1);
     }
   }
 };
@@ -124,9 +151,7 @@ class Deduplicator {
 
   void keep_new(const Batch& in, Batch& out) {
     out.form = form_.join(in.inside_keys());
-    for (const Row& keyed : in.rows)
-      if (const size_t known = seen_.size(); seen_.add(key_of(keyed)) == known)
-        out.borrow(row_of(keyed));
+    seen_.add_all(in.rows, [&](const Row& keyed) { out.borrow(row_of(keyed)); });
   }
 
   // Hands over about `limit` bytes of the keys seen, as numbered rows with nothing after the key.

@@ -34,11 +34,17 @@ class RunSorter {
       const Span span = todo.back();
       todo.pop_back();
       sort_words(entries_.data() + span.first, entries_.data() + span.last);
+      size_t rows_asked = span.first + 1, keys_asked = rows_asked;
       for (size_t first = span.first, last; first < span.last; first = last) {
+        // Tied keys lie all over memory.
+        for (; rows_asked < std::min(first + 48, span.last); ++rows_asked)
+          if (is_tied(rows_asked, span)) __builtin_prefetch(&row_at(entries_[rows_asked]));
+        for (; keys_asked < std::min(first + 24, span.last); ++keys_asked)
+          if (is_tied(keys_asked, span)) __builtin_prefetch(row_at(entries_[keys_asked]).data);
         for (last = first + 1; last < span.last && entries_[last].word == entries_[first].word;)
           ++last;
-        if (last - first > 1 && load_words({first, last, span.offset + 8}))
-          todo.push_back({first, last, span.offset + 8});
+        Span tie{first, last, span.offset};
+        if (last - first > 1 && load_differing_words(tie)) todo.push_back(tie);
       }
     }
   }
@@ -95,15 +101,27 @@ class RunSorter {
       if (ends[digit] - start > 1) sort_words(first + start, first + ends[digit]);
   }
 
-  // False if every key has ended.
-  bool load_words(Span span) {
-    bool more = false;
-    for (size_t at = span.first; at < span.last; ++at) {
-      const Text key = key_of(row_at(entries_[at]));
-      more |= key.size() > span.offset;
-      entries_[at].word = key_word(key, span.offset);
+  // For any entry of the span but the first.
+  bool is_tied(size_t at, const Span& span) const {
+    return (entries_[at].word == entries_[at - 1].word) |
+           (at + 1 < span.last && entries_[at].word == entries_[at + 1].word);
+  }
+
+  // Moves on to the next words in which the keys differ. False if they all end before that.
+  bool load_differing_words(Span& span) {
+    for (bool more = true; more;) {
+      span.offset += 8;
+      more = false;
+      u64 differing = 0;
+      for (size_t at = span.first; at < span.last; ++at) {
+        const Text key = key_of(row_at(entries_[at]));
+        more |= key.size() > span.offset + 8;
+        entries_[at].word = key_word(key, span.offset);
+        differing |= entries_[at].word ^ entries_[span.first].word;
+      }
+      if (differing) return true;
     }
-    return more;
+    return false;
   }
 };
 

@@ -148,8 +148,12 @@ struct Profile : PathTree<Profile> {
     } else if (is_object(value.tag)) {
       if (!value.count) see(EMPTY_OBJECT, value, row);
       size_t guess = 0;
-      for (const Member& member : Members(value))
-        counted_field(member.key, guess, known).observe(member.value, row, known);
+      for (const Member& member : Members(value)) {
+        Profile& field = counted_field(member.key, guess, known);
+        if (field.observe_usual(member.value, row)) continue;
+        const Value copy = member.value;  // so that the usual one can stay in registers
+        field.observe(copy, row, known);
+      }
     }
   }
 
@@ -198,6 +202,48 @@ struct Profile : PathTree<Profile> {
 
   DSCLI_INLINE Profile& counted_field(Text key, size_t& guess, size_t& known) {
     return field(key, guess, [&] { count_field(known, key); });
+  }
+
+  // A loose feature that shows nothing for the first time. False if it observed nothing.
+  DSCLI_INLINE bool observe_usual(const Value& list, const Row& row) {
+    if (!list.feature || !has_seen(FEATURE) || !list.count || !item) return false;
+    if (list.rank == 1 && list.dtype == I64) {
+      if (!item->add_usual<i64>(list, I64, item->least_integer, item->most_integer)) return false;
+    } else if (list.rank == 1 && list.dtype == F32) {
+      if (!item->add_usual<float>(list, F32, item->least_float, item->most_float)) return false;
+    } else if (list.tag == LIST && list.count == 1 && *list.data == BYTES &&
+               item->has_seen(BYTES)) {
+      item->text_bytes.add(list.size - 5, row);
+      item->most_characters = std::max<u64>(item->most_characters, list.size - 5);
+      ++item->occurrences[BYTES];
+    } else {
+      return false;
+    }
+    item->count += list.count;
+    ++count, ++occurrences[LIST], ++occurrences[FEATURE];
+    lengths.add(list.count, row);
+    return true;
+  }
+
+  // The same sums in the same order as `add_to_sums`, unless a number has a trait.
+  template <class Number, class Wider>
+  DSCLI_INLINE bool add_usual(const Value& vector, Tag dtype, Wider& least, Wider& most) {
+    if (!has_seen(dtype) || !moments.count) return false;
+    const double pivot = moments.pivot;
+    double total = sum, first = moments.first, second = moments.second;
+    Wider low = least, high = most;
+    const u64 limit = has_seen(PAST_FLOAT32) ? (1ULL << 53) - 1 : 1 << 24;
+    for (const u8 *at = vector.data, *end = at + vector.size; at < end; at += sizeof(Number)) {
+      const Wider number = load<Number>(at);
+      if (std::is_integral_v<Number> ? u64(number) > limit : !std::isfinite(number)) return false;
+      low = std::min(low, number), high = std::max(high, number);
+      const double distance = double(number) - pivot;
+      total += double(number), first += distance, second += distance * distance;
+    }
+    least = low, most = high, sum = total;
+    moments = {moments.count + vector.count, pivot, first, second};
+    occurrences[dtype] += vector.count;
+    return true;
   }
 
   DSCLI_INLINE void add_to_sums(double number) { sum += number, moments.add(number); }

@@ -1,0 +1,150 @@
+// Decodes an Example whose features are those of an earlier one, written in the usual way: the same
+// keys and kinds in the same order, each with one run of packed numbers or one bytes value.
+#pragma once
+
+#include "example/wire.hpp"
+#include "rows/block.hpp"
+#include "value/paths.hpp"
+
+namespace dscli {
+
+class ExamplePattern {
+ public:
+  // Empty `wanted` means every feature.
+  void learn(const std::vector<Entry>& entries, const Paths& wanted) {
+    features_.clear();
+    written_.clear();
+    for (const Entry& entry : entries) {
+      if (entry.kind == NO_KIND || entry.key.empty() || entry.key.size() > 127)
+        return features_.clear();
+      Feature& feature = features_.emplace_back();
+      feature.head = {char(FIELD_1), char(entry.key.size())};
+      feature.head.append(entry.key).push_back(FIELD_2);
+      feature.kind = entry.kind;
+      written_.push_back(u32(written_.size()));
+    }
+    auto key = [&](u32 at) { return entries[at].key; };
+    std::sort(written_.begin(), written_.end(), [&](u32 a, u32 b) { return key(a) < key(b); });
+    for (size_t at = 1; at < written_.size(); ++at)
+      if (key(written_[at - 1]) == key(written_[at])) return features_.clear();
+    auto is_left_out = [&](u32 at) { return !wanted.empty() && !is_wanted(wanted, key(at)); };
+    written_.erase(std::remove_if(written_.begin(), written_.end(), is_left_out), written_.end());
+  }
+
+  // If the payload is of another pattern, or damaged, it writes nothing and returns false.
+  DSCLI_INLINE bool decode(Text payload, Buffer& out) {
+    if (features_.empty() || !match(bytes_of(payload), bytes_of(payload) + payload.size()))
+      return false;
+    const size_t start = open_container(out, OBJECT);
+    for (u32 at : written_)
+      if (!write(features_[at], out)) return out.truncate(start - 9), false;
+    close_container(out, start, written_.size());
+    return true;
+  }
+
+ private:
+  struct Feature {
+    std::string head;  // the entry's key, with the two bytes before it and the one after
+    Kind kind;
+    const u8 *values, *end;  // in the payload that was last matched; null for an empty list
+  };
+  std::vector<Feature> features_;
+  std::vector<u32> written_;  // in the order of their keys
+
+  // Moves past a length, and returns where its field ends, or null.
+  static DSCLI_INLINE const u8* field_end(const u8*& at, const u8* end) {
+    size_t size = 0;
+    for (int shift = 0; at < end && shift < 35; shift += 7) {
+      size |= size_t(*at & 0x7F) << shift;
+      if (*at++ < 0x80) return size <= size_t(end - at) ? at + size : nullptr;
+    }
+    return nullptr;
+  }
+
+  // Moves into a field that runs to the end.
+  static DSCLI_INLINE bool enter(const u8*& at, const u8* end, u8 tag) {
+    return at < end && *at++ == tag && field_end(at, end) == end;
+  }
+
+  DSCLI_INLINE bool match(const u8* at, const u8* last) {
+    if (!enter(at, last, FIELD_1)) return false;
+    for (Feature& feature : features_) {
+      if (last - at < 2 || *at++ != FIELD_1) return false;
+      const u8* end = *at < 0x80 && *at < last - at ? (++at, at + at[-1]) : field_end(at, last);
+      const ptrdiff_t head = feature.head.size();
+      if (!end || end - at < head || !same_bytes(at, bytes_of(feature.head), head)) return false;
+      at += head;
+      const u64 tag = feature.kind << 3 | 2, size = end - at - 5;
+      // Three one-byte lengths and the two tags between them, as one word.
+      if (size < 124 && load<u64>(at - 3) >> 24 == size * 0x100010001 + (tag << 8) + 0x0A020004) {
+        at += 5;
+      } else {
+        if (field_end(at, end) != end || !enter(at, end, tag)) return false;
+        if (at == end) at = nullptr;
+        else if (!enter(at, end, FIELD_1)) return false;
+      }
+      feature.values = at;
+      feature.end = at = end;
+    }
+    return at == last;
+  }
+
+  static DSCLI_INLINE bool write(const Feature& feature, Buffer& out) {
+    const u8 *end = feature.end, *values = feature.values ? feature.values : end;
+    const size_t key = feature.head.size() - 3, size = end - values;
+    const Kind kind = feature.kind;
+    const bool has_value = feature.values;
+    u8* to = out.room(key + 18 + (kind == INT64_LIST ? 8 * size : size));
+    store(to, u32(key));
+    copy_bytes(to + 4, bytes_of(feature.head) + 2, key);
+    to += 4 + key;
+    if (kind == BYTES_LIST) {
+      to[0] = LIST | FEATURE_BIT;
+      store(to + 1, has_value ? checked_size(size + 5) : 0);
+      store<u32>(to + 5, has_value);
+      to[9] = BYTES;
+      store(to + 10, u32(size));
+      copy_bytes(to + 14, values, size);
+      out.advance_to(to + (has_value ? 14 + size : 9));
+      return true;
+    }
+    store<u32>(to, TENSOR | FEATURE_BIT | (kind == FLOAT_LIST ? F32 : I64) << 8 | 1 << 16);
+    u8* const first = to += 7;
+    if (kind == FLOAT_LIST) {
+      if (size % 4) return false;
+      copy_bytes(to, values, size);
+      store(first - 4, u32(size / 4));
+      to += size;
+    } else {
+      if (!(to = write_varints(values, end, to))) return false;
+      store(first - 4, u32((to - first) / 8));
+    }
+    out.advance_to(to);
+    return true;
+  }
+
+  // It may look at the four bytes before `end`, which a feature's own headers make safe.
+  static DSCLI_INLINE u8* write_varints(const u8* at, const u8* end, u8* to) {
+    if (at < end && end[-1] >= 0x80) return nullptr;
+    for (; at < end; to += 8) {
+      const u8* from = std::min(at, end - 4);
+      const u32 word = load<u32>(from) >> 8 * (at - from);
+      if (const u32 last_bytes = ~word & 0x80808080) {
+        const u32 own = word & (last_bytes ^ (last_bytes - 1));
+        store<u64>(to, (own & 0x7F) | (own >> 1 & 0x3F80) | (own >> 2 & 0x1FC000) |
+                           (own >> 3 & 0xFE00000));
+        at += (__builtin_ctz(last_bytes) + 1) / 8;
+        continue;
+      }
+      u64 number = 0;
+      for (int shift = 0; shift == 0 || at[-1] >= 0x80; shift += 7) {
+        if (shift == 70) return nullptr;
+        number |= u64(*at++ & 0x7F) << shift;
+      }
+      store(to, number);
+    }
+    return to;
+  }
+};
+
+}  // namespace dscli

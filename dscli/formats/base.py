@@ -206,6 +206,8 @@ class Format(ABC):
     """`salvage` can tell records from noise, and so go on after damage."""
     checksummed: bool = False
     """`salvage` never gives an altered record."""
+    opens_by_name: bool = True
+    """Its `read` may go around the store, which would notice a file that changes meanwhile."""
     writable: bool = True
     is_text: bool = False
     takes_any_text: bool = False
@@ -247,6 +249,10 @@ class Format(ABC):
 
     @abstractmethod
     def describe(self, source: Source, options: OpenOptions) -> FileHeader: ...
+
+    def describe_like(self, other: FileHeader, content: bytes) -> FileHeader | None:
+        """A shortcut for a small file that is surely of this format, and like the `other` one."""
+        return None
 
     @abstractmethod
     def read(self, context: ReadContext) -> Batches:

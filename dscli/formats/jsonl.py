@@ -31,7 +31,11 @@ from dscli.storage.source import Source
 from dscli.stream.codec import Codec
 from dscli.stream.stream import Batches, Stream, rows_before_error
 
-JSON = Codec("json", lambda wanted: kernel.parse_json(), sized_floats=False)
+JSON = Codec(
+    "json",
+    lambda wanted: kernel.pick_json(wanted) if wanted else kernel.parse_json(),
+    sized_floats=False,
+)
 TEXT_ADVICE = (
     "--from text reads a record for each line, --from text:file one for each file, "
     "and --from csv a table"
@@ -45,6 +49,7 @@ class Jsonl(Format):
     unit = "line"
     framing = 1
     is_text = keeps_loose = salvageable = resumes = True
+    opens_by_name = False
 
     def detect(self, head: bytes, named: bool) -> Evidence:
         text = head[:64].decode(wide_encoding(head) or "utf-8-sig", "ignore")

@@ -16,6 +16,7 @@ from dscli.reading.opening import OpenFile
 from dscli.reading.order import reading_order
 from dscli.reading.pieces import read_piece
 from dscli.reading.prefetch import ReadAhead, as_they_come
+from dscli.reading.small_files import is_small
 from dscli.runtime.errors import UsageError
 from dscli.runtime.origins import translate_errors
 from dscli.runtime.settings import Settings
@@ -130,7 +131,8 @@ class Fetcher:
                 return batches(position)
             if self._slices[position][0].source.live:
                 return ReadAhead(batches(position), None, depth, room, changed)
-            if config.deterministic and (not depth or self._parallel == 1):
+            is_quick = is_small(self._slices[position][0].file.entry)
+            if config.deterministic and (not depth or self._parallel == 1 or is_quick):
                 return batches(position)
             return ReadAhead(
                 batches(position), shared_pool("read", self._parallel), depth, room, changed

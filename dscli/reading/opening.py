@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -70,15 +70,21 @@ class OpenFile(NamedTuple):
                 for rows in part:
                     yield from rows_before_error(self.convert, rows)
             return
-        whole = held_to_count(self.format.read(context), self.header.records, self.source.name)
-        with unchanged(self.file.entry), closing(whole):
+        whole = self.format.read(context)
+        if self.header.records is not None:
+            whole = held_to_count(whole, self.header.records, self.source.name)
+        guard = unchanged(self.file.entry) if self.format.opens_by_name else nullcontext()
+        with guard, closing(whole):
             batches = self._checked(whole, declared) if declared and check else whole
             if wanted.skip:
                 batches = skipping(batches, wanted.skip)
             if wanted.take is not None and (wanted.ends_early or (capped and not check)):
                 batches = limited(batches, wanted.take)
-            for rows in batches:
-                yield from rows_before_error(self.convert, rows)
+            if self.convert is IDENTITY:
+                yield from filter(None, batches)
+            else:
+                for rows in batches:
+                    yield from rows_before_error(self.convert, rows)
 
     def salvage(self, lost: OnDamage, *, keep: bool) -> Batches:
         """The sound rows, going on after damage wherever the format allows it."""

@@ -26,6 +26,7 @@ from dscli.reading.order import (
     slices_of_worker,
     sort_slices,
 )
+from dscli.reading.small_files import open_in_turn
 from dscli.runtime.errors import TypeConflictError, UsageError
 from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.settings import Settings
@@ -117,7 +118,7 @@ def read_stream(
 
     streams = [unified.adapt(before)] if before else []
     if inputs:
-        for file, kind in kinds.items():
+        for file, kind in kinds.items() if unified.converters else ():
             files[file] = files[file]._replace(convert=unified.converter(kind))
         streams.append(
             _file_stream(files, selected, unified, config, ordered, settings, fetcher_of)
@@ -147,9 +148,10 @@ def _open_all(
     slices: list[FileSlice], options: ReadOptions, settings: Settings
 ) -> dict[DataFile, OpenFile]:
     files = list(dict.fromkeys(each.file for each in slices))
-    threads = _REMOTE_REQUESTS if any(is_url(file.entry.path) for file in files) else 1
+    if not any(is_url(file.entry.path) for file in files):
+        return dict(zip(files, open_in_turn(files, options, settings), strict=True))
     opened = ordered_map(
-        lambda file: open_file(file, options, settings), files, threads, purpose="open"
+        lambda file: open_file(file, options, settings), files, _REMOTE_REQUESTS, purpose="open"
     )
     return dict(zip(files, opened, strict=True))
 

@@ -8,7 +8,7 @@ _SIGNATURE = re.compile(r"\?(?=(.*&)?(sig|signature|x-amz-[\w-]+|x-goog-[\w-]+)=
 
 
 def is_url(path: str) -> bool:
-    return re.match(_SCHEME + "://", path) is not None
+    return "://" in path and re.match(_SCHEME + "://", path) is not None
 
 
 def scheme_of(url: str) -> str:

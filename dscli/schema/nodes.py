@@ -62,6 +62,12 @@ def conformer(
     return converting(source, schema).then(convert) if source else convert
 
 
+def only_checks(schema: Type) -> bool:
+    """Whether an exact `conformer` neither rounds nor converts a time or a decimal."""
+    is_rounded = any(node.hint(ROUNDED) for node in schema.walk())
+    return not is_rounded and for_encoding(schema) is kernel.IDENTITY
+
+
 def _unrounded(node: Type) -> Type:
     if not node.hint(ROUNDED):
         return node

@@ -54,10 +54,8 @@ def detect(head: bytes) -> str | None:
 
 def split_suffix(name: str) -> tuple[str, str]:
     """A file name without its compression suffix, and that suffix."""
-    for suffix in SUFFIXES:
-        if name.lower().endswith(suffix):
-            return name[: -len(suffix)], name[-len(suffix) :]
-    return name, ""
+    stem, dot, last = name.rpartition(".")
+    return (stem, dot + last) if dot + last.lower() in SUFFIXES else (name, "")
 
 
 def _zstd() -> Any:

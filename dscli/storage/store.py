@@ -9,6 +9,7 @@ from dscli.runtime.extras import require_extra
 from dscli.runtime.origins import translate_errors
 from dscli.runtime.urls import is_url, scheme_of, shown
 from dscli.storage.base import Entry, Store, Transaction
+from dscli.storage.local import LOCAL
 
 _BUCKET_SCHEMES = ("s3", "gs", "az")
 _TENSORFLOW_SCHEMES = ("hdfs", "viewfs", "har", "oss")
@@ -23,8 +24,6 @@ _OTHER_SPELLINGS = {
 
 def store_for(path: str) -> Store:
     if not is_url(path):
-        from dscli.storage.local import LOCAL
-
         return LOCAL
     scheme, chosen = scheme_of(path), os.environ.get("DSCLI_STORAGE")
     if chosen and chosen != "tensorflow-io":

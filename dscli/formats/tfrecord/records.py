@@ -25,7 +25,7 @@ from dscli.runtime.origins import place_of
 from dscli.runtime.settings import Settings
 from dscli.runtime.text import first_field
 from dscli.schema.conversions import from_nat
-from dscli.schema.nodes import conformer, plain_node
+from dscli.schema.nodes import conformer, only_checks, plain_node
 from dscli.schema.paths import choose, leaves
 from dscli.schema.profile import Profile
 from dscli.schema.settling import MESSAGE, FormatLimits, settle
@@ -82,20 +82,22 @@ class PayloadFormat(Format):
     def encoding(self, stream: Stream, schema: Type, options: EncodeOptions) -> Encoding:
         from dscli.formats.tfrecord.placement import example_node, require_distinct_keys
 
-        conformed = stream.codec.decoder().then(conformer(schema, json_as_text=True))
+        decode, conform = stream.codec.decoder(), conformer(schema, json_as_text=True)
         notes = raw_float_notes(schema, "encoding")
         if "sequence" in (options.variant, schema.hint(MESSAGE)):
             if not (misfit := _sequence_misfit(schema)):
                 encode = kernel.encode_sequence(plain_node(schema))
-                return _framed(conformed.then(encode), "sequence")
+                return _framed(decode.then(conform).then(encode), "sequence")
             if options.variant:
                 raise misfit
             notes += (f"the records are written as Examples, no longer sequences: {misfit}",)
             schema = schema.with_hints(**{MESSAGE: None})
         node = example_node(schema)
         require_distinct_keys(node)
-        encoding = _framed(conformed.then(kernel.encode_example(node)), "example", schema)
-        return encoding._replace(notes=notes)
+        encode = conform.then(kernel.encode_example(node))
+        if only_checks(schema):
+            encode = kernel.encode_flat_example(node, encode)
+        return _framed(decode.then(encode), "example", schema)._replace(notes=notes)
 
     def first_checksum(self, encoded: Rows) -> int:
         return int.from_bytes(encoded[:1].joined()[-4:], "little")
@@ -108,6 +110,7 @@ class TFRecord(PayloadFormat):
     unit = "byte"
     framing = FRAME_BYTES
     seekable = salvageable = resumes = checksummed = True
+    opens_by_name = False
 
     def detect(self, head: bytes, named: bool) -> Evidence:
         if kernel.starts_with_frame(head):
@@ -121,6 +124,12 @@ class TFRecord(PayloadFormat):
             options = options._replace(variant=_message_of(_first_salvaged(source)))
         header = payload_header(payloads, options, self.name)
         return header._replace(is_empty=header.is_empty and not source.head(1))
+
+    def describe_like(self, other: FileHeader, content: bytes) -> FileHeader | None:
+        checksum = kernel.checksum_of_first_example(content, _SAMPLE_RECORDS)
+        if checksum is None or other.variant:
+            return None
+        return other._replace(first_checksum=checksum)
 
     def read(self, context: ReadContext) -> Batches:
         source = context.source

@@ -1,7 +1,5 @@
 """The keys and values in the names of partitions."""
 
-from urllib.parse import unquote
-
 _NULL = ("", "__HIVE_DEFAULT_PARTITION__")
 
 
@@ -17,6 +15,8 @@ def keys_in(path: str) -> list[tuple[str, str | None]]:
 
 def _unescaped(text: str) -> str:
     """What is not UTF-8 stays as it is spelt, so that two names never become one."""
+    from urllib.parse import unquote
+
     text = text.encode(errors="surrogateescape").decode(errors="backslashreplace")
     try:
         return unquote(text, errors="strict")

@@ -85,6 +85,7 @@ def compare(cli, cluster):
         "shuffle IN --seed 7 --shards 3 -o OUT/a.tfrecord",
         "shuffle IN --seed -1 --memory 20kB --shards 40 -o OUT/a.jsonl",
         "filter IN --where id%3 then shuffle then select --drop v then shuffle -o OUT/a.arrow",
+        "shuffle IN then concat IN --fill late=1 --shards 3 -o OUT/a.jsonl",
     ],
 )
 def test_the_output_has_the_same_bytes(compare, data, line):
@@ -242,15 +243,13 @@ def test_relative_inputs_that_workers_cannot_see_are_explained(cli, cluster, dat
 @pytest.mark.parametrize(
     ("line", "told"),
     [
-        ("sort IN --by id", "sort cannot run"),
+        ("repeat IN --times 2", "repeat cannot run"),
         ("shuffle IN --buffer 9", "--buffer"),
         ("count -", "stdin"),
-        ("count IN --by id", "--by"),
-        ("concat IN then concat IN", "inputs after then"),
+        ("count IN --fast", "--fast"),
         ("concat IN --cycle-length 2 -o IN/a.npy", "interleave"),
         ("concat IN", "-o"),
         ("concat IN --shard-size 1MB -o IN/a.npy", "--shard-size"),
-        ("shuffle IN then concat --fill late=1 -o IN/a.npy", "before shuffle"),
     ],
 )
 def test_the_rest_is_refused(cluster, data, line, told):

@@ -7,9 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from dscli.executors.cluster.dispatcher import Dispatcher
-from dscli.executors.cluster.exchange import Partition
 from dscli.executors.cluster.profiles import joined_profile
-from dscli.executors.cluster.sizing import Files
 from dscli.executors.cluster.worker import Task
 from dscli.layouts.slices import FileSlice
 from dscli.operations.read import Read
@@ -18,7 +16,8 @@ from dscli.reports.check.check import Scan, scan
 from dscli.reports.check.findings import Findings
 from dscli.reports.check.inputs import FileCheck, values_of
 from dscli.schema.profile import EMPTY_PROFILE, Profile
-from dscli.stream.stream import Epoch, Share, Stream
+from dscli.stream.shares import number_of
+from dscli.stream.stream import Epoch, Stream
 
 
 @dataclass(frozen=True)
@@ -58,9 +57,7 @@ def check(
     by_source: Counter[int] = Counter()
     profile: Profile | None = EMPTY_PROFILE
     unread = (each for each in checks if each.opened)
-    for found in dispatcher.over_shares(
-        "check", partial(_scan, require), dispatcher.last_phase, dispatcher.last_shares()
-    ):
+    for found in dispatcher.over_shares("check", partial(_scan, require), dispatcher.last_sizes()):
         by_source.update(found.scan.by_source)
         findings.absorb(found.findings)
         profile = profile and found.scan.profile and joined_profile(profile, found.scan.profile)
@@ -72,19 +69,13 @@ def check(
     return Scan(inward.counts(by_source), profile and inward.profile(profile), found.scan.is_whole)
 
 
-def _scan(require: Sequence[str], phase: int, share: Files | Partition, task: Task) -> _Scanned:
+def _scan(require: Sequence[str], epoch: Epoch, task: Task) -> _Scanned:
     findings, outward = Findings(), task.phases.outward
-    epoch = Epoch(share=Share(0, None, task.searches))
-    own = task.stream(phase, share)
-    whole = own if phase else task.phases.first  # whose first records an expression may ask for
-    stream = own.derive(lambda epoch: (own if epoch.share else whole).batches(epoch))
-    by_source, profile, is_whole = scan(stream, require, findings, epoch)
-    read = task.phases.read
-    checks = (
-        read.checks[share.start : share.stop]
-        if isinstance(read, CheckedRead) and isinstance(share, Files)
-        else []
-    )
+    by_source, profile, is_whole = scan(task.phases.last, require, findings, epoch)
+    checks = []
+    if isinstance(read := task.phases.read, CheckedRead):
+        files = task.phases.steps.reads[0]()[number_of(epoch)]
+        checks = read.checks[files.start : files.stop]
     return _Scanned(
         Scan(outward.counts(by_source), profile and outward.profile(profile), is_whole),
         findings,

@@ -1,38 +1,39 @@
 """The client's side of a run: it hands out passes over the stream, and sees only summaries."""
 
 import os
+import pickle
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import cached_property, partial, reduce
-from itertools import accumulate
 from typing import Any, TypeVar
 
+import dask
 from distributed import KilledWorker
 
 from dscli.executors.cluster.connection import LOCAL, connect, result_of
 from dscli.executors.cluster.dividing import divide_inputs
-from dscli.executors.cluster.exchange import Partition, Scattered, partition_of, scatter
 from dscli.executors.cluster.phases import Phases
 from dscli.executors.cluster.profiles import joined_profile
 from dscli.executors.cluster.remarks import Teller
 from dscli.executors.cluster.scratch import scratch_folder
 from dscli.executors.cluster.shipping import packed
-from dscli.executors.cluster.sizing import Files, partition_count
+from dscli.executors.cluster.sizing import Files
+from dscli.executors.cluster.steps import Step
 from dscli.executors.cluster.worker import Order, Outcome, Task, end_run, perform
 from dscli.formats.registry import registered
+from dscli.operations.read import Read
 from dscli.reports.count import Count
 from dscli.runtime.errors import DscliError, StorageError, UsageError
 from dscli.schema.profile import Profile
-from dscli.stream.profiling import profile_stream
-from dscli.stream.sorting import map_positioned
-from dscli.stream.stream import Epoch
+from dscli.stream.profiling import profile_stream, with_json_closed
+from dscli.stream.shares import shares_of
+from dscli.stream.stream import Epoch, Share
 
 Result = TypeVar("Result")
-Shares = Sequence[Files | Partition]
 
 
 class Dispatcher:
@@ -40,7 +41,12 @@ class Dispatcher:
 
     def __init__(self, address: Any, phases: Phases, stack: ExitStack) -> None:
         self.phases = phases
-        self.last_phase = phases.last_phase
+        self.beside: str | None = None
+        """The output's folder, which takes the temporary files if there is no --tmp."""
+        self._steps = phases.steps
+        self._totals: dict[int, dict[int, Any]] = defaultdict(dict)
+        self._values: list[Any] = []
+        self._sent: set[int] = set()
         self._address = address
         self._stack = stack
         self._run = os.urandom(8).hex()
@@ -82,11 +88,37 @@ class Dispatcher:
         return self._client.submit(order, key=f"dscli-order-{self._run}")
 
     @cached_property
-    def _slots(self) -> int:
+    def slots(self) -> int:
         return int(sum(self._client.nthreads().values())) or 1
 
     def scratch(self, parent: str) -> str:
         return self._folders.enter_context(scratch_folder(parent))
+
+    def folder(self, stage: str) -> str:
+        return self.scratch(self._parent(stage))
+
+    def divide(self, read: Read) -> list[Files]:
+        return divide_inputs(self.phases.plan, read, self.slots, self.perform)
+
+    def _parent(self, stage: str) -> str:
+        parent = self.phases.settings.tmp or (
+            tempfile.gettempdir() if self._address == LOCAL else self.beside
+        )
+        if parent is None:
+            raise UsageError(
+                f"with --cluster, {stage} needs --tmp, on storage that all workers share"
+            )
+        return parent or "."
+
+    def _sent_values(self) -> list[Any]:
+        """Futures like the order, so that a worker fetches each value once."""
+        values = self._steps.values
+        if new := {n: pickle.dumps(values[n]) for n in values.keys() - self._sent}:
+            self._sent.update(new)
+            key = f"dscli-values-{self._run}{self._passes}"
+            with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
+                self._values.append(self._client.submit(partial(dict, new), key=key))
+        return self._values
 
     def perform(
         self,
@@ -96,16 +128,18 @@ class Dispatcher:
         *,
         searching: bool = False,
     ) -> list[Result]:
-        """One pass. If it is `searching`, its tasks together read a whole phase."""
+        """One pass. If it is `searching`, its tasks together read a whole stream."""
         settings = self.phases.settings
         settings.reporter.expect(sum(sizes))
         self._passes += 1
         outcomes: list[Outcome] = []
         try:
+            values = self._sent_values()
             self._pending = [
                 self._client.submit(
-                    partial(perform, work),
+                    partial(_informed, work),
                     self._order,
+                    *values,
                     key=(f"dscli-{name}-{self._run}{self._passes}", number),
                     priority=-number,
                 )
@@ -136,57 +170,67 @@ class Dispatcher:
         return [outcome.result for outcome in outcomes]
 
     def over_shares(
-        self,
-        name: str,
-        work: Callable[[int, Files | Partition, Task], Result],
-        phase: int,
-        shares: Shares,
+        self, name: str, work: Callable[[Epoch, Task], Result], sizes: Sequence[int]
     ) -> list[Result]:
-        works = (partial(work, phase, share) for share in shares)
-        return self.perform(name, works, [share.size for share in shares], searching=True)
+        """A pass with a task for each share. It concludes the totals that it completes."""
+        works = (partial(_on_share, work, number) for number in range(len(sizes)))
+        results = self.perform(name, works, sizes, searching=True)
+        for (number, share), found in (each for _, totals in results for each in totals.items()):
+            self._totals[number][share] = found
+        for number, by_share in sorted(self._totals.items()):
+            step = self._steps.declared[number]
+            if number not in self._steps.values and len(by_share) == len(_sizes(step)):
+                self._steps.values[number] = step.conclude([by_share[n] for n in sorted(by_share)])
+        return [result for result, _ in results]
 
-    def counts(self, phase: int, shares: Shares) -> list[int]:
-        if phase and len(self.phases.operations[phase]) == 1:
-            return [share.records for share in shares if isinstance(share, Partition)]
-        return [each.total() for each in self.over_shares("count", count_by_file, phase, shares)]
+    def prepare(self, last: int) -> None:
+        steps = self._steps
+        for step in steps.declared:
+            if step.name == "folder" and not step.conditions:  # a lack is told before any work
+                self._parent(step.stage)
+        for number, step in enumerate(steps.declared[: last + 1]):
+            if number in steps.values or (step.shares and not step.work):
+                continue
+            if not all(condition() for condition in step.conditions):
+                steps.values[number] = None
+                continue
+            work = partial(_do_step, number)
+            found = self.over_shares(step.name, work, _sizes(step)) if step.work else []
+            steps.values[number] = value = step.conclude(found)
+            if step.then and value is not None:
+                step.then(value)
 
-    def counts_and_profile(self, phase: int, shares: Shares) -> tuple[list[int], Profile]:
-        profiles = self.over_shares("profile", _profile, phase, shares)
+    def last_sizes(self) -> Sequence[int]:
+        """Has every step done, after which any share of the last stream can be read."""
+        last = self.phases.last
+        self.prepare(len(self._steps.declared))
+        return shares_of(last).sizes()
+
+    def counts(self) -> Sequence[int]:
+        sizes, known = self.last_sizes(), self.phases.last.share_counts
+        return (known and known()) or [
+            each.total() for each in self.over_shares("count", _count_by_file, sizes)
+        ]
+
+    def counts_and_profile(self) -> tuple[Sequence[int], Profile]:
+        self.last_sizes()
+        profiles = self.over_shares("profile", _profile, shares_of(self.phases.profiled).sizes())
         whole = self.phases.inward.profile(reduce(joined_profile, profiles))
-        return [profile.count for profile in profiles], whole
+        counts = self.counts() if self.phases.last.parts else [each.count for each in profiles]
+        return counts, whole
 
     def count(self) -> Count:
         by_position: Counter[int] = Counter()
-        for counts in self.over_shares("count", count_by_file, self.last_phase, self.last_shares()):
+        for counts in self.over_shares("count", _count_by_file, self.last_sizes()):
             by_position.update(counts)
-        files = [(file.path, by_position[at]) for at, file in enumerate(self.phases.files, 1)]
+        by_source = self.phases.inward.counts(by_position)
+        files = [(file.path, by_source[file.source]) for file in dict.fromkeys(self.phases.files)]
         return Count(by_position.total(), files, [records for _, records in files])
 
-    def last_shares(self, beside: str | None = None) -> Shares:
-        """Carries out the exchanges, with their files in --tmp or else in the folder `beside`."""
-        parent = self.phases.settings.tmp or (
-            tempfile.gettempdir() if self._address == LOCAL else beside
-        )
-        if self.last_phase and parent is None:
-            raise UsageError(
-                f"with --cluster, {self.phases.operations[1][0].name} needs --tmp, "
-                "on storage that all workers share"
-            )
-        shares: Shares = divide_inputs(self.phases, self._slots, self.perform)
-        for phase in range(self.last_phase):
-            shares = self._exchanged(phase, shares, self.scratch(parent or "."))
-        return shares
 
-    def _exchanged(self, phase: int, shares: Shares, folder: str) -> Shares:
-        sizes = [share.size for share in shares]
-        partitions = partition_count(sum(sizes), len(shares), self._slots)
-        positions = accumulate(self.counts(phase, shares), initial=0)
-        works = (
-            partial(_scatter, phase, share, position, partitions, folder)
-            for share, position in zip(shares, positions, strict=False)
-        )
-        files = self.perform("scatter", works, sizes)
-        return [partition_of(number, folder, files) for number in range(partitions)]
+def _sizes(step: Step) -> Sequence[int]:
+    assert step.shares
+    return step.shares.sizes()
 
 
 def _require_fields_seen(outcomes: list[Outcome]) -> None:
@@ -198,26 +242,37 @@ def _require_fields_seen(outcomes: list[Outcome]) -> None:
                 raise error
 
 
-def count_by_file(phase: int, share: Files | Partition, task: Task) -> Counter[int]:
+def _informed(work: Callable[[Task], Any], order: Order, *values: dict[int, bytes]) -> Outcome:
+    def informed(task: Task) -> Any:
+        task.phases.steps.interrupt = task.stop_if_ended
+        task.phases.receive([each for sent in values for each in sent.items()])
+        return work(task)
+
+    return perform(informed, order)
+
+
+def _on_share(
+    work: Callable[[Epoch, Task], Result], number: int, task: Task
+) -> tuple[Result, dict[tuple[int, int], Any]]:
+    share = Share(0, None, task.searches, number, {})
+    return work(Epoch(share=share), task), share.totals
+
+
+def _do_step(number: int, epoch: Epoch, task: Task) -> Any:
+    work = task.phases.step(number).work
+    assert work
+    return work(epoch)
+
+
+def _count_by_file(epoch: Epoch, task: Task) -> Counter[int]:
     """By position among the inputs, from 1."""
     counts: Counter[int] = Counter()
-    with task.stream(phase, share).open() as batches:
+    with task.phases.last.open(epoch) as batches:
         for rows in batches:
             counts.update(rows.count_by_source())
     return task.phases.outward.counts(counts)
 
 
-def _profile(phase: int, share: Files | Partition, task: Task) -> Profile:
-    return task.phases.outward.profile(profile_stream(task.stream(phase, share), Epoch()))
-
-
-def _scatter(
-    phase: int, share: Files | Partition, position: int, partitions: int, folder: str, task: Task
-) -> Scattered:
-    phases, batches = task.phases, task.stream(phase, share).batches(Epoch())
-    exchange = phases.operations[phase + 1][0]
-    keyed = map_positioned(
-        lambda rows, at: exchange.add_keys(rows, 0, position + at), batches, phases.settings
-    )
-    with closing(batches):
-        return scatter(keyed, partitions, folder, phases.outward, phases.settings)
+def _profile(epoch: Epoch, task: Task) -> Profile:
+    profile = profile_stream(with_json_closed(task.phases.profiled), epoch)
+    return task.phases.outward.profile(profile)

@@ -1,17 +1,12 @@
-"""A stable sort by uniform keys between workers, through one temporary file for each share.
+"""Rows on their way between workers, in one temporary file for each share.
 
-Each share is sorted and stored, and the top bits of the keys cut every such file into the same
-partitions. A partition is then one byte range of each file, and the partitions in order are the
-sorted stream.
+A share's partitions lie one after another in its file, so a partition is one byte range of each.
 """
 
-import os
-from bisect import bisect_left
-from collections.abc import Iterator, Sequence
-from contextlib import closing
-from functools import partial
-from itertools import accumulate
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from dscli.executors.cluster.numbering import Renumbering
 from dscli.executors.cluster.scratch import new_path, read_range
@@ -21,72 +16,41 @@ from dscli.runtime.settings import Settings
 from dscli.storage.base import Entry
 from dscli.storage.source import ChunkFile
 from dscli.storage.store import write_whole
-from dscli.stream.sorting import sorted_by_key, sorted_rows
+from dscli.stream.sorting import sorted_by_key
 from dscli.stream.stream import Batches, coalesced
+
+_EXTRACT = np.dtype([("partition", "u4"), ("file", "u4"), ("start", "i8"), ("stop", "i8")])
 
 
 class Scattered(NamedTuple):
-    name: str
-    offsets: list[int]
-    """Where each partition starts, and the last one ends."""
-    counts: list[int]
+    entry: Entry
+    extracts: np.ndarray[Any, Any]
+    counts: np.ndarray[Any, Any]
 
 
-class Partition(NamedTuple):
-    folder: str
-    extracts: list[tuple[str, int, int, int]]
-    """Each file's name and size, and the range of it."""
-    records: int
-    size: int
+class Partitions:
+    """Every worker gets this, so the ranges are kept in an array."""
 
+    def __init__(self, files: Sequence[Scattered], count: int) -> None:
+        self._entries = [file.entry for file in files]
+        extracts = np.concatenate([file.extracts for file in files])
+        extracts["file"] = np.repeat(range(len(files)), [len(file.extracts) for file in files])
 
-def partition_of(number: int, folder: str, files: Sequence[Scattered]) -> Partition:
-    extracts = [
-        (name, offsets[-1], offsets[number], offsets[number + 1])
-        for name, offsets, counts in files
-        if counts[number]
-    ]
-    size = sum(stop - start for _, _, start, stop in extracts)
-    return Partition(folder, extracts, sum(file.counts[number] for file in files), size)
+        def summed(numbers: np.ndarray[Any, Any]) -> list[int]:
+            return list(map(int, np.bincount(extracts["partition"], numbers, count)))
 
+        self.sizes = summed(extracts["stop"] - extracts["start"])
+        self.counts = summed(np.concatenate([file.counts for file in files]))
+        self._extracts = extracts[extracts["partition"].argsort(kind="stable")]
 
-def scatter(
-    keyed: Batches, partitions: int, folder: str, outward: Renumbering, settings: Settings
-) -> Scattered:
-    sizes, counts = [0] * partitions, [0] * partitions
+    def gather(self, number: int, inward: Renumbering, settings: Settings) -> Batches:
+        first, last = self._extracts["partition"].searchsorted([number, number + 1])
+        batches = coalesced(self._read(self._extracts[first:last].tolist(), inward))
+        return sorted_by_key(batches, settings) if last - first > 1 else batches
 
-    def blocks(ranked: Batches) -> Iterator[bytes]:
-        for partition, rows in (cut for batch in ranked for cut in _cut(batch, partitions)):
-            packed = outward.packed_rows(rows.packed())
-            sizes[partition] += 8 + len(packed)
-            counts[partition] += len(rows)
-            yield len(packed).to_bytes(8, "little") + packed
-
-    with closing(sorted_by_key(keyed, settings)) as ranked:
-        write_whole(path := new_path(folder), blocks(ranked))
-    return Scattered(os.path.basename(path), [0, *accumulate(sizes)], counts)
-
-
-def _partition_at(keyed: Rows, partitions: int, position: int) -> int:
-    key = keyed[position : position + 1].joined()[4:12]
-    return int.from_bytes(key, "big") * partitions >> 64
-
-
-def _cut(keyed: Rows, partitions: int) -> Iterator[tuple[int, Rows]]:
-    partition_at = partial(_partition_at, keyed, partitions)
-    start = 0
-    while start < len(keyed):
-        partition = partition_at(start)
-        stop = bisect_left(range(len(keyed)), partition + 1, start, key=partition_at)
-        yield partition, keyed[start:stop]
-        start = stop
-
-
-def gather(partition: Partition, inward: Renumbering, settings: Settings) -> Batches:
-    def keyed() -> Batches:
-        for name, size, start, stop in partition.extracts:
-            # The file never changes, so it needs no version to be resumed.
-            entry = Entry(os.path.join(partition.folder, name), "file", size, version="")
+    def _read(self, extracts: list[tuple[int, int, int, int]], inward: Renumbering) -> Batches:
+        for _, number, start, stop in extracts:
+            entry = self._entries[number]
             file = ChunkFile(read_range(entry, start, stop))
             while file.offset < stop - start:
                 length = int.from_bytes(file.read(8), "little")
@@ -95,4 +59,23 @@ def gather(partition: Partition, inward: Renumbering, settings: Settings) -> Bat
                     raise StorageError("a temporary file is cut short", file=entry.path)
                 yield unpack_rows(inward.packed_rows(packed))
 
-    return sorted_rows(coalesced(keyed()), settings)
+
+def scatter(cuts: Iterable[tuple[int, Rows]], folder: str, outward: Renumbering) -> Scattered:
+    """`cuts` come in order of partition."""
+    sizes: dict[int, int] = {}
+    counts: dict[int, int] = {}
+
+    def blocks() -> Iterator[bytes]:
+        for partition, rows in cuts:
+            packed = outward.packed_rows(rows.packed())
+            sizes[partition] = sizes.get(partition, 0) + 8 + len(packed)
+            counts[partition] = counts.get(partition, 0) + len(rows)
+            yield len(packed).to_bytes(8, "little") + packed
+
+    write_whole(path := new_path(folder), blocks())
+    extracts, lengths = np.zeros(len(sizes), _EXTRACT), np.fromiter(sizes.values(), np.int64)
+    extracts["partition"], extracts["stop"] = list(sizes), lengths.cumsum()
+    extracts["start"] = extracts["stop"] - lengths
+    # The file never changes, so it needs no version to be resumed.
+    entry = Entry(path, "file", int(lengths.sum()), version="")
+    return Scattered(entry, extracts, np.fromiter(counts.values(), np.int64))

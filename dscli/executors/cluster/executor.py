@@ -1,12 +1,15 @@
 """The plans that a cluster can run, and what it can do with them."""
 
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from dscli.executors.cluster.phases import Phases
 from dscli.executors.local import Executor
+from dscli.operations.base import Operation, Scope
 from dscli.plan.plan import Plan
 from dscli.runtime.errors import UsageError
 from dscli.runtime.extras import require_extra
@@ -24,56 +27,123 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 
 
-class ClusterExecutor(Executor):
-    counts_by_file = True
+@dataclass(frozen=True)
+class _Report(Operation):
+    """Each process calls the report as a plan's last stage, so that it can declare steps."""
 
+    command: str
+    report: Callable[..., Any]
+    results: list[Any] = field(default_factory=list, compare=False)
+
+    scope = Scope.EXCHANGE
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Report, (self.command, self.report)
+
+    @property
+    def name(self) -> str:
+        return self.command
+
+    def build(self, *streams: Stream) -> Stream:
+        self.results[:] = [self.report(*streams)]
+        return streams[0]
+
+
+class _Runs:
+    """A run starts with the first step that is asked for, which may be while a stage is built."""
+
+    def __init__(self, phases: Phases, address: Any) -> None:
+        self.phases, self._address = phases, address
+        self._stack = ExitStack()
+        self._dispatcher: Dispatcher | None = None
+        phases.steps.client = self.dispatcher
+
+    def dispatcher(self) -> "Dispatcher":
+        from dscli.executors.cluster.dispatcher import Dispatcher
+
+        if not self._dispatcher:
+            self._dispatcher = Dispatcher(self._address, self.phases, self._stack)
+        return self._dispatcher
+
+    def last(self) -> Stream:
+        try:
+            return self.phases.last
+        except BaseException:
+            self.close()
+            raise
+
+    @contextmanager
+    def running(self) -> Iterator["Dispatcher"]:
+        with translate_errors(), closing(self), self._stack:
+            yield self.dispatcher()
+
+    def reach(self, goal: Callable[["Dispatcher"], Result]) -> Result:
+        with self.running() as dispatcher:
+            return goal(dispatcher)
+
+    def close(self) -> None:
+        self._dispatcher = None
+        self.phases.steps.values.clear()
+        self._stack.close()
+
+
+class ClusterExecutor(Executor):
     def __init__(self, plan: Plan, address: Any) -> None:
         super().__init__(plan)
         self._address = address
-        for node in plan.walk():
-            has_two_sources = len(node.inputs) + bool(node.read) > 1
-            if obstacle := node.operation.obstacle or (has_two_sources and "inputs after then"):
-                raise UsageError(f"--cluster cannot be used with {obstacle}")
+        operations = [node.operation for node in plan.walk()]
+        if obstacle := next(filter(None, (each.obstacle for each in operations)), None):
+            raise UsageError(f"--cluster cannot be used with {obstacle}")
         require_extra("cluster", "--cluster", "distributed")
+        self.counts_by_file = all(
+            len(node.inputs) + bool(node.read) < 2 for node in plan.walk()
+        ) and all(
+            each.scope is not Scope.EXCHANGE or (each.reorders and each.chooses)
+            for each in operations
+        )
+
+    def with_plan(self, plan: Plan) -> Executor:
+        return ClusterExecutor(plan, self._address)
 
     @cached_property
-    def _phases(self) -> Phases:
-        phases = Phases(self.plan)
-        if phases.last_phase:
-            phases.require_consecutive()
-        return phases
+    def _runs(self) -> _Runs:
+        runs = _Runs(Phases(self.plan), self._address)
+        weakref.finalize(self, runs.close)
+        return runs
 
     @cached_property
     def stream(self) -> Stream:
-        return self._phases.last
-
-    def _run(self, phases: Phases, goal: Callable[["Dispatcher"], Result]) -> Result:
-        from dscli.executors.cluster.dispatcher import Dispatcher
-
-        if phases.last.live:
-            raise UsageError("with --cluster, an input cannot be a pipe")
-        with translate_errors(), ExitStack() as stack:
-            return goal(Dispatcher(self._address, phases, stack))
+        return self._runs.last()
 
     def write(self, options: WriteOptions) -> list[str]:
         from dscli.executors.cluster.output import write
 
-        self._phases.require_consecutive()
-        return [file.path for file in self._run(self._phases, partial(write, options))]
+        return [file.path for file in self._runs.reach(partial(write, options))]
 
     def count(self, fast: bool) -> "Count":
-        return self._run(self._phases, lambda dispatcher: dispatcher.count())
+        return self._runs.reach(lambda dispatcher: dispatcher.count())
+
+    @contextmanager
+    def reporting(
+        self, name: str, report: Callable[..., Result], *others: Executor
+    ) -> Iterator[Result]:
+        node = _Report(name, report)
+        plan = Plan(node, (self.plan, *(other.plan for other in others)))
+        executor = ClusterExecutor(plan, self._address)
+        with executor._runs.running() as dispatcher:
+            dispatcher.last_sizes()
+            yield node.results[0]
 
     def scanner(self, require: Sequence[str], locks: list[str] | None = None) -> "Scanner":
         from dscli.executors.cluster.check import CheckedRead, check
 
         def scan(stream: Stream, checks: "list[FileCheck]", findings: "Findings") -> "Scan":
             if locks is None:
-                phases = self._phases
+                runs = self._runs
             else:
                 read = CheckedRead(**vars(self.plan.operation), locks=tuple(locks))
                 read.take(checks)
-                phases = Phases(Plan(read), first=stream)
-            return self._run(phases, partial(check, require, checks, findings))
+                runs = _Runs(Phases(Plan(read), first=stream), self._address)
+            return runs.reach(partial(check, require, checks, findings))
 
         return scan

@@ -1,14 +1,13 @@
 """Workers write shards into a hidden folder, and these get their names once all are done."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
 from dscli.executors.cluster.dispatcher import Dispatcher
-from dscli.executors.cluster.exchange import Partition
 from dscli.executors.cluster.scratch import new_path, writable_store
-from dscli.executors.cluster.sizing import MOST_TASKS, Files, ShardRun, divide_shards
+from dscli.executors.cluster.sizing import MOST_TASKS, ShardRun, divide_shards
 from dscli.executors.cluster.worker import Task
 from dscli.layouts.destination import Shard, WrittenFile
 from dscli.runtime.errors import DscliError, StorageError, UsageError
@@ -19,6 +18,7 @@ from dscli.schema.settling import needs_profile
 from dscli.storage.base import Move
 from dscli.storage.commit import Commit
 from dscli.storage.store import transaction_at
+from dscli.stream.shares import of_share
 from dscli.stream.stream import Batches, Epoch, limited, skipping
 from dscli.writing.publishing import publish, staged_shards
 from dscli.writing.sharding import PartWriter, shard_plan
@@ -37,39 +37,62 @@ def write(options: WriteOptions, dispatcher: Dispatcher) -> list[WrittenFile]:
         raise UsageError("--append cannot run on a cluster; write new files, and append those")
     if options.shard_size:
         raise UsageError("--shard-size cannot run on a cluster; use --shards or --shard-records")
-    commit = Commit(dispatcher.phases.settings.note)
-    destination = prepared_destination(dispatcher.phases.last, options, commit)
+    phases = dispatcher.phases
+    commit = Commit(phases.settings.note)
+    destination = prepared_destination(phases.last, options, commit)
     if destination.in_place:
         raise UsageError(
             "with --cluster, the output cannot be a device or pipe", file=options.output
         )
-    stream, encoding = without_settling(dispatcher.phases.last, destination)
-    parent = os.path.dirname(destination.path(0, 0, 1))
-    folder = dispatcher.scratch(parent)
+    phases.require_consecutive()
+    stream, encoding = without_settling(phases.last, destination)
+    parents = [os.path.dirname(destination.path(n, 0, 1)) for n in range(len(stream.parts) or 1)]
+    folders = {parent: dispatcher.scratch(parent) for parent in dict.fromkeys(parents)}
+    dispatcher.beside = parents[0]
+    phases.rereads = True
+    # The few tasks that write few files must not be left to do the last stages' work as well.
+    phases.stores_last = lambda: (
+        not options.shard_records and 2 * (options.shards or 1) <= dispatcher.slots
+    )
 
-    shares = dispatcher.last_shares(beside=parent)
     if not encoding and needs_profile(stream.schema, destination.limits()):
-        counts, profile = dispatcher.counts_and_profile(dispatcher.last_phase, shares)
+        counts, profile = dispatcher.counts_and_profile()
     else:
-        counts, profile = dispatcher.counts(dispatcher.last_phase, shares), EMPTY_PROFILE
+        counts, profile = dispatcher.counts(), EMPTY_PROFILE
     encoding = encoding or settled_encoding(stream, profile, destination)
 
     output = str(options.output)
     for_workers = replace(options, output=output if is_url(output) else os.path.abspath(output))
-    work = partial(_write_shards, for_workers, dispatcher.phases.outward.profile(profile), folder)
-    runs = list(divide_shards(shard_plan(sum(counts), options), counts))
-    works = (partial(work, [shares[number] for number in run.shares], run) for run in runs)
-    size, total = sum(share.size for share in shares), sum(counts) or 1
-    sizes = [size * sum(run.lengths) // total for run in runs]
-    staged = [file for files in dispatcher.perform("write", works, sizes) for file in files]
+    work = partial(_write_shards, for_workers, phases.outward.profile(profile))
+    runs = list(_runs_by_part(counts, len(parents), options))
+    works = (partial(work, folders[parents[part]], run) for part, run in runs)
+    size, total = sum(dispatcher.last_sizes()), sum(counts) or 1
+    sizes = [size * sum(run.lengths) // total for _, run in runs]
+    staged: list[list[Shard]] = [[] for _ in parents]
+    for (part, _), shards in zip(runs, dispatcher.perform("write", works, sizes), strict=True):
+        staged[part] += shards
 
-    with transaction_at(folder) as transaction:
+    with transaction_at(folders[parents[0]]) as transaction:
         written = publish(
-            [staged], destination, encoding, transaction, commit, partial(_move, dispatcher)
+            staged, destination, encoding, transaction, commit, partial(_move, dispatcher)
         )
     for note in encoding.notes:
         stream.settings.note(note)
     return written
+
+
+def _runs_by_part(
+    counts: Sequence[int], parts: int, options: WriteOptions
+) -> Iterator[tuple[int, ShardRun]]:
+    """Each part has equally many of the shares, one part after another."""
+    width = len(counts) // parts
+    for part, first in enumerate(range(0, len(counts), width)):
+        own = counts[first : first + width]
+        for run in divide_shards(shard_plan(sum(own), options), own):
+            yield (
+                part,
+                run._replace(shares=range(first + run.shares.start, first + run.shares.stop)),
+            )
 
 
 def _move(dispatcher: Dispatcher, moves: Sequence[Move]) -> None:
@@ -94,7 +117,6 @@ def _write_shards(
     options: WriteOptions,
     profile: Profile,
     folder: str,
-    shares: Sequence[Files | Partition],
     run: ShardRun,
     task: Task,
 ) -> list[Shard]:
@@ -103,8 +125,8 @@ def _write_shards(
     destination = task.once("destination", lambda: checked_destination(phases.last, options))
 
     def source(epoch: Epoch) -> Batches:
-        for share in shares:
-            yield from task.stream(phases.last_phase, share).batches(epoch)
+        for number in run.shares:
+            yield from phases.last.batches(of_share(epoch, number))
 
     own = phases.last.derive(
         lambda epoch: limited(skipping(source(epoch), run.skip), sum(run.lengths))

@@ -1,11 +1,15 @@
-"""A plan cut at its exchanges. The client and every worker build the same streams from it."""
+"""A plan's streams, in shares. The client and every worker build the same ones."""
 
 import hashlib
 import os
+import pickle
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property
 
-from dscli.executors.cluster.exchange import Partition, gather
 from dscli.executors.cluster.numbering import Renumbering
+from dscli.executors.cluster.steps import NotYetKnownError, Step, Steps
 from dscli.executors.local import apply
 from dscli.operations.base import Operation, Scope
 from dscli.operations.read import Read
@@ -13,55 +17,104 @@ from dscli.plan.plan import Plan
 from dscli.runtime.errors import UsageError
 from dscli.runtime.urls import is_url
 from dscli.runtime.versions import VERSION
-from dscli.stream.stream import Batches, Epoch, Stream
+from dscli.stream.exchanges import by_part, stored
+from dscli.stream.shares import whole_by_shares
+from dscli.stream.stream import InputFile, Stream
 
 
 class Phases:
-    """Each phase starts with the read or an exchange, and then treats every record on its own."""
+    """A stage may need its input's records to be built, so a worker builds as far as it can."""
 
     def __init__(self, plan: Plan, first: Stream | None = None) -> None:
-        """Opens the inputs, unless the `first` phase's stream has been built already."""
-        read, *rest = (node.operation for node in plan.walk())
+        """Opens the inputs, unless the plan is one read whose stream, `first`, is built already."""
+        self.plan, self._nodes = plan, list(plan.walk())
+        read = self._nodes[0].operation
         assert isinstance(read, Read)
-        self.plan, self.read, self.settings = plan, read, read.settings
-        self.operations: list[list[Operation]] = [[read]]
-        for operation in rest:
-            if operation.scope is Scope.EXCHANGE:
-                self.operations.append([])
-            self.operations[-1].append(operation)
-        self.last_phase = len(self.operations) - 1
-        self.first = first or self._completed(0, apply(read))
-        self.files = self.first.files
+        self.read, self.settings = read, read.settings
+        self._leaves = {
+            at: first or apply(node.operation)
+            for at, node in enumerate(self._nodes)
+            if not node.inputs
+        }
+        self.first = self._leaves[0]
+        self.steps = Steps()
+        self.rereads = any(node.operation.scope is Scope.EXCHANGE for node in self._nodes)
+        """Whether there is more than one pass. The client says so if the goal takes several."""
+        self.stores_last: Callable[[], bool] = lambda: False
+        """The client says whether the last stream is worth storing."""
+        self._stack: list[Stream] = []
+        self._built = self._settled = 0
+        """How many nodes are built, and how many steps they declared."""
+        self._last: Stream | None = None
+        self._lock = threading.RLock()
+        self._interleaves = False
 
-    def _completed(self, phase: int, stream: Stream) -> Stream:
-        for operation in self.operations[phase][1:]:
-            stream = apply(operation, stream)
+    @property
+    def last(self) -> Stream:
+        with self._lock:
+            if not self._last:
+                del self.steps.declared[self._settled :]
+                for node in self._nodes[self._built :]:
+                    kept = len(self._stack) - len(node.inputs)
+                    self._stack[kept:] = [self._build(node.operation, self._stack[kept:])]
+                    self._built, self._settled = self._built + 1, len(self.steps.declared)
+                self._last = self._finished(self._stack[0])
+            return self._last
+
+    def _build(self, operation: Operation, inputs: list[Stream]) -> Stream:
+        self.steps.stage = operation
+        stream = (
+            apply(operation, *inputs) if inputs else self.steps.divided(self._leaves[self._built])
+        )
+        if isinstance(operation, Read) and operation.paths:
+            self._interleaves |= operation.config.cycle_length(stream.ordered) != 1
+            if stream.live:
+                raise UsageError("with --cluster, an input cannot be a pipe")
+        if operation.scope is Scope.EXCHANGE:
+            self.require_consecutive()
+            stream = whole_by_shares(stream)
+        if operation.is_costly and operation.fields is None:
+            stream = stored(stream, lambda: self.rereads)
         return stream
 
-    def stream(self, phase: int, partition: Partition | None = None) -> Stream:
-        """The stream at the end of a phase. After an exchange, it can read only `partition`."""
-        if not phase:
-            return self.first
-        exchange = self.operations[phase][0]
+    def _finished(self, stream: Stream) -> Stream:
+        if stream.parts:
+            return by_part(stream)
+        return stored(stream, lambda: self.stores_last()) if self._nodes[1:] else stream
 
-        def source(epoch: Epoch) -> Batches:
-            if partition is None:
-                raise UsageError(
-                    f"with --cluster, --scalars and --fill must come before {exchange.name}"
-                )
-            return gather(partition, self.inward, self.settings)
+    @property
+    def profiled(self) -> Stream:
+        """The last stream in its own order, on which the settled types depend."""
+        return self._stack[0] if self.last.parts else self.last
 
-        exchanged = apply(exchange, self.stream(phase - 1))
-        return self._completed(phase, exchanged.derive(source, count=exchanged.count))
+    def receive(self, values: Sequence[tuple[int, bytes]]) -> None:
+        """On a worker: the values of the steps that are done."""
+        steps = self.steps
+        with self._lock:
+            new = {
+                number: pickle.loads(data) for number, data in values if number not in steps.values
+            }
+            steps.values.update(new)
+            if new or not steps.declared:
+                with suppress(NotYetKnownError):
+                    _ = self.last
+            for number, step in enumerate(steps.declared):
+                if step.then and steps.values.get(number) is not None:
+                    step.then(steps.values[number])
+                    step.then = None
 
-    @cached_property
-    def last(self) -> Stream:
-        return self.stream(self.last_phase)
+    def step(self, number: int) -> Step:
+        with self._lock:
+            return self.steps.declared[number]
 
     def require_consecutive(self) -> None:
-        """For whatever depends on the order, since a task reads whole files."""
-        if self.read.config.cycle_length(self.first.ordered) != 1:
+        """For whatever depends on the order, since a task reads consecutive records."""
+        if self._interleaves:
             raise UsageError("--cluster cannot interleave files (--cycle-length, --order tfds)")
+
+    @property
+    def files(self) -> tuple[InputFile, ...]:
+        return self.last.files
 
     @cached_property
     def inward(self) -> Renumbering:
@@ -76,6 +129,7 @@ class Phases:
         """Equal in two processes that run the same version and see the same inputs."""
         files = [
             (file.path if is_url(file.path) else os.path.abspath(file.path), file.size)
-            for file in self.files
+            for leaf in self._leaves.values()
+            for file in leaf.files
         ]
         return hashlib.sha256(ascii((VERSION, files)).encode()).hexdigest()

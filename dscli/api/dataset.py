@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from importlib.util import find_spec
 from operator import index
 from typing import TYPE_CHECKING, Any, SupportsIndex
@@ -463,9 +464,10 @@ class Dataset:
         """Each value of a field, in order, with its count. Several fields give a tuple."""
         from dscli.reports.tally import Tallies
 
-        for rows in Tallies(self._stream, field_names(by)).batches():
-            for count, *key in to_python(rows):
-                yield key[0] if len(key) == 1 else tuple(key), count
+        with self._single.reporting("count_by", partial(Tallies, paths=field_names(by))) as tallies:
+            for rows in tallies.batches():
+                for count, *key in to_python(rows):
+                    yield key[0] if len(key) == 1 else tuple(key), count
 
     def inspect(
         self,
@@ -526,9 +528,11 @@ class Dataset:
         from dscli.reports.overlap import overlap
 
         require_count("--limit", limit)
-        return overlap(
-            self._stream, other._stream, () if by == () else field_names(by), limit, ngrams
+        report = partial(
+            overlap, by=() if by == () else field_names(by), limit=limit, ngrams=ngrams
         )
+        with self._single.reporting("overlap", report, other._executor) as found:
+            return found
 
     def index(self, output: Path | None = None, *, force: bool = False) -> None:
         """Writes `offset length` lines for one uncompressed TFRecord. No `output` means stdout."""

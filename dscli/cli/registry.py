@@ -42,9 +42,9 @@ COMMANDS = {
     "concat": Command("dscli.cli.commands.concat:run", _COMBINE, parallel=True),
     "cat": Command("dscli.cli.commands.concat:run", _COMBINE, parallel=True, hidden=True),
     "convert": Command("dscli.cli.commands.concat:run", _COMBINE, parallel=True, hidden=True),
-    "zip": Command("dscli.cli.commands.zip:run", _COMBINE),
+    "zip": Command("dscli.cli.commands.zip:run", _COMBINE, parallel=True),
     "mix": Command("dscli.cli.commands.mix:run", _COMBINE),
-    "join": Command("dscli.cli.commands.join:run", _COMBINE),
+    "join": Command("dscli.cli.commands.join:run", _COMBINE, parallel=True),
     "batch": Command("dscli.operations.batch:Batch", _RESHAPE),
     "group": Command("dscli.operations.group:Group", _RESHAPE),
     "unbatch": Command("dscli.operations.unbatch:Unbatch", _RESHAPE),
@@ -68,7 +68,9 @@ COMMANDS = {
     "check": Command("dscli.cli.commands.check:run", _LOOK, writes=False, parallel=True),
     "replay": Command("dscli.cli.commands.replay:run", _LOOK),
     "diff": Command("dscli.cli.commands.diff:run", _LOOK, writes=False, apart=True),
-    "overlap": Command("dscli.cli.commands.overlap:run", _LOOK, writes=False, apart=True),
+    "overlap": Command(
+        "dscli.cli.commands.overlap:run", _LOOK, writes=False, apart=True, parallel=True
+    ),
     "repair": Command("dscli.cli.commands.repair:run", _LOOK),
     "recover": Command("dscli.cli.commands.recover:run", _LOOK, writes=False),
     "index": Command("dscli.cli.commands.index:run", _LOOK, writes=False),

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from dscli.api.dataset import Dataset
 from dscli.cli.terminal import TerminalReporter
 from dscli.executors.choosing import executor_for
-from dscli.executors.local import Executor, build
+from dscli.executors.local import Executor
 from dscli.operations.read import Read
 from dscli.plan.plan import Plan
 from dscli.plan.reads import apart, together
@@ -47,4 +47,4 @@ class Stage:
             raise UsageError(
                 f"{self.command} compares two inputs, not {given}; quote a glob to make it one"
             )
-        return [Dataset(Executor(plan, build(plan))) for plan in self.plans()]
+        return [Dataset(self.executor(plan)) for plan in self.plans()]

@@ -1,8 +1,9 @@
 """Runs a plan on this machine."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from dscli.operations.base import Operation
 from dscli.operations.read import Read
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     from dscli.reports.check.findings import CheckReport
     from dscli.reports.count import Count
     from dscli.reports.statistics.drift import DriftCheck
+
+Result = TypeVar("Result")
 
 
 def apply(operation: Operation, *inputs: Stream) -> Stream:
@@ -49,6 +52,10 @@ class Executor:
     def stream(self) -> Stream:
         return build(self.plan)
 
+    def with_plan(self, plan: Plan) -> "Executor":
+        """One that runs in the same place."""
+        return Executor(plan)
+
     def write(self, options: WriteOptions) -> list[str]:
         if options.append:
             from dscli.writing.append import append as write
@@ -61,6 +68,13 @@ class Executor:
         finally:
             for forget in stream.recordings:
                 forget()
+
+    @contextmanager
+    def reporting(
+        self, name: str, report: Callable[..., Result], *others: "Executor"
+    ) -> Iterator[Result]:
+        """What `report` makes of this stream and the others'. It may read them inside the block."""
+        yield report(self.stream, *(other.stream for other in others))
 
     def count(self, fast: bool) -> "Count":
         from dscli.reports.count import count_records

@@ -41,7 +41,7 @@ def count_workers(executor: Executor, workers: int, fast: bool) -> WorkerCounts:
     busy = min(workers, slices or workers)
     records, by_file = [0] * workers, Counter[str]({file.path: 0 for file in stream.files})
     for worker in range(busy):
-        own = executor if workers == 1 else Executor(for_worker(plan, worker, busy))
+        own = executor if workers == 1 else executor.with_plan(for_worker(plan, worker, busy))
         counted = own.count(fast)
         records[worker] = counted.records or 0
         for path, count in counted.files:

@@ -56,7 +56,7 @@ def looked_up(stream: Stream, given: Mapping[Any, Rows], searches: list[Any] | N
     """What a stream makes of the rows that are `given` to its inlets."""
     if stream.source in given:
         return reduce(lambda rows, step: step(rows), stream.steps, given[stream.source])
-    lookup = _Lookup(0, None, [] if searches is None else searches)
+    lookup = _Lookup(0, None, [] if searches is None else searches, 0, {})
     lookup.given = given
     return kernel.join_rows([*stream.batches(Epoch(share=lookup))] or [PAUSE])
 

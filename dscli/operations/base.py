@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, TypeVar
 
-from dscli.kernel import Rows
 from dscli.runtime.options import option, parse_seed
 from dscli.stream.stream import Stream
 
@@ -21,9 +20,9 @@ class Scope(Enum):
     PER_RECORD = auto()
     """The record alone, which may give none or several."""
     EXCHANGE = auto()
-    """All records, which it sorts stably by `add_keys`."""
+    """Other records too, which on a cluster it reaches through `stream/shares.py`."""
     STREAM = auto()
-    """The records before it, or all of them."""
+    """The records before it, one after another."""
 
 
 @dataclass(frozen=True)
@@ -35,10 +34,6 @@ class Operation:
 
     def build(self, *inputs: Any, **unused: Any) -> Stream:
         """Checks the arguments, and derives a stream from one for each input. No record flows."""
-        raise NotImplementedError
-
-    def add_keys(self, rows: Rows, epoch: int, position: int) -> Rows:
-        """For an exchange: uniform keys of 8 bytes, given the position of the first row."""
         raise NotImplementedError
 
     def side_files(self) -> tuple[str, ...]:

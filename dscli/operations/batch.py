@@ -5,6 +5,7 @@ from typing import Annotated
 
 from dscli import kernel
 from dscli.kernel import Rows, join_rows
+from dscli.operations.base import Scope
 from dscli.operations.lists.padded import Padded
 from dscli.operations.lists.transpose import transposed
 from dscli.runtime.errors import UsageError, require_positive
@@ -46,6 +47,8 @@ class Batch(Padded):
         option("--boundaries 8,32", "The lengths at which a new bucket starts.", parse=_integers),
     ] = ()
 
+    scope = Scope.EXCHANGE
+
     def build(self, stream: Stream) -> Stream:
         if self.bucket_by is None and (self.boundaries or len(self.sizes) != 1):
             given = "--boundaries" if self.boundaries else "a list of sizes"
@@ -62,6 +65,10 @@ class Batch(Padded):
 
 def _consecutive(stream: Stream, size: int, drop_remainder: bool) -> Stream:
     require_positive("--size", size)
+    if stream.shares:
+        from dscli.stream.positions import in_runs_of
+
+        stream = in_runs_of(stream, size)
     decoder = stream.codec.decoder()
 
     def whole_runs(epoch: Epoch) -> Batches:

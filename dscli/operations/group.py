@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated
 
+from dscli.operations.base import Scope
 from dscli.operations.lists.large_groups import transposed_groups
 from dscli.operations.lists.padded import Padded
 from dscli.operations.lists.transpose import transposed
@@ -35,6 +36,8 @@ class Group(Padded):
     drop_remainder: Annotated[bool, option("--drop-remainder", "Drop windows that never fill.")] = (
         False
     )
+
+    scope = Scope.EXCHANGE
 
     def build(self, stream: Stream) -> Stream:
         return self.padded(stream, self._grouped, self.by)

@@ -1,5 +1,6 @@
 """Notices keys that were chosen by their own hash, as a part of an earlier `split --by` is."""
 
+from collections.abc import Iterable
 from itertools import pairwise
 from math import comb
 
@@ -24,6 +25,9 @@ class HashGaps:
             self._filled.update(
                 kernel.count_parts(kernel.assign_by_hash(keyed, self._seed, _BOUNDS))
             )
+
+    def absorb(self, others: Iterable["HashGaps"]) -> None:
+        self._filled.update(*(other._filled for other in others))
 
     def found(self) -> bool:
         """Whether some run of empty buckets is too long to be chance."""

@@ -1,13 +1,16 @@
 """`pack`: lists of any length fill rows of one."""
 
-from collections.abc import Iterable, Iterator
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
-from typing import Annotated
+from functools import partial
+from itertools import accumulate
+from typing import Annotated, NamedTuple
 
 from dscli import kernel
 from dscli.kernel import Rows
-from dscli.operations.base import Operation
+from dscli.operations.base import Operation, Scope
 from dscli.operations.lists.padded import PadValues, parse_pad_values
 from dscli.runtime.errors import TypeConflictError, UsageError, require_positive
 from dscli.runtime.options import option, parse_names
@@ -17,6 +20,8 @@ from dscli.schema.literals import packed_literal
 from dscli.schema.paths import type_at
 from dscli.schema.types import LOOSE, TEXT, Type, list_of, struct
 from dscli.stream.fields import requiring_fields
+from dscli.stream.positions import in_runs_of
+from dscli.stream.shares import Concluder, cluster_of, number_of, of_share
 from dscli.stream.sorting import sorted_by_key
 from dscli.stream.spool import RowSpool
 from dscli.stream.stream import PAUSE, Batches, Epoch, Stream, rows_before_error
@@ -77,6 +82,8 @@ class Pack(Operation):
         bool, option("--drop-remainder", "With concat, drop a last row that is not full.")
     ] = False
 
+    scope = Scope.EXCHANGE
+
     @property
     def reorders(self) -> bool:
         return self.method == "best-fit"
@@ -93,13 +100,26 @@ class Pack(Operation):
         items |= dict.fromkeys(names, Type("int32"))
         schema = struct({path: list_of(item, self.length) for path, item in items.items()})
 
+        def start() -> _Run:
+            return _Run(self, stream.settings, kernel.RowPacker(self.length, fillers, names))
+
+        report = partial(_report, self, stream.settings)
+        if values.shares and not self.reorders:
+            return replace(
+                _end_to_end_on_cluster(values, self.length, start, report), schema=schema
+            )
+        if values.shares:
+            values = in_runs_of(values, self.window or _WINDOW)
+        concluder = Concluder(values, report)
+
         def source(epoch: Epoch) -> Batches:
-            run = _Run(self, stream.settings, kernel.RowPacker(self.length, fillers, names))
+            run = start()
             with values.open(epoch) as batches:
-                yield from (
-                    run.best_fit(batches, values.live) if self.reorders else run.end_to_end(batches)
-                )
-            run.report()
+                if self.reorders:
+                    yield from run.best_fit(batches, values.live)
+                else:
+                    yield from run.end_to_end(run.pieces(batches))
+            concluder.add(epoch, run.counts())
 
         return values.derive(source, schema=schema)
 
@@ -141,15 +161,26 @@ def _item_type(schema: Type, path: str) -> Type:
     return LOOSE if str(field.item) in ("null", "json") else replace(field.item, hints=())
 
 
+class _Counts(NamedTuple):
+    other_fields: list[str]
+    empty: int
+    too_long: int
+    lost: int
+    tokens: int
+    rows: int
+
+
 class _Run:
     """One pass."""
 
     def __init__(self, pack: Pack, settings: Settings, packer: kernel.RowPacker) -> None:
         self._pack, self._settings, self._packer = pack, settings, packer
         self._cutter = kernel.ListCutter(pack.field, pack.length, pack.too_long, not pack.reorders)
-        self._rows = self._tokens = self._remainder = 0
+        self._rows = self._tokens = 0
 
-    def _pieces(self, batches: Iterable[Rows]) -> Iterator[tuple[Rows, bytes]]:
+    def pieces(self, batches: Iterable[Rows], after: int = 0) -> Iterator[tuple[Rows, bytes]]:
+        """With their lengths. End to end, they are cut as if they came `after` so many tokens."""
+        self._cutter.start_at(after)
         for rows in batches:
             for pieces in rows_before_error(self._cutter.cut, rows) if rows else [PAUSE]:
                 lengths = kernel.piece_lengths(pieces)
@@ -161,16 +192,14 @@ class _Run:
         if rows:
             yield rows
 
-    def end_to_end(self, batches: Batches) -> Batches:
-        for pieces, lengths in self._pieces(batches):
+    def end_to_end(self, cut: Iterable[tuple[Rows, bytes]]) -> Batches:
+        for pieces, lengths in cut:
             if not pieces:
                 yield PAUSE
             # One key will do, since each row ends when it is full.
             keyed = kernel.key_by_numbers(pieces, bytes(len(lengths)))
             yield from self._counted(self._packer.add(keyed))
-        if self._pack.drop_remainder:
-            self._remainder = self._tokens % self._pack.length
-        else:
+        if not self._pack.drop_remainder:
             yield from self._counted(self._packer.finish())
 
     def best_fit(self, batches: Batches, is_live: bool) -> Batches:
@@ -202,7 +231,7 @@ class _Run:
         held: list[Rows] = []
         lengths, size, spool = bytearray(), 0, None
         try:
-            for pieces, more in self._pieces(window):
+            for pieces, more in self.pieces(window):
                 lengths += more
                 if (size := size + pieces.footprint) <= self._half_memory:
                     held.append(pieces)
@@ -218,21 +247,66 @@ class _Run:
             if spool:
                 spool.close()
 
-    def report(self) -> None:
-        pack, cutter, note = self._pack, self._cutter, self._settings.note
-        if cutter.other_fields:
-            note(f"pack leaves out {', '.join(map(repr, cutter.other_fields))}")
-        if cutter.empty:
-            note(f"pack passed over {counted(cutter.empty, 'empty list')}")
-        if cutter.lost:
-            verb = "truncated" if pack.too_long == "truncate" else "dropped"
-            lists = counted(cutter.too_long, "list")
-            lost = counted(cutter.lost, "token")
-            note(f"pack {verb} {lists} longer than {pack.length}, losing {lost}")
-        if self._remainder:
-            note(f"pack dropped a remainder of {counted(self._remainder, 'token')}")
-        if self._rows:
-            tokens = self._tokens - self._remainder
-            share = tokens * 1000 // (self._rows * pack.length) / 10
-            made = f"{counted(tokens, 'token')} into {counted(self._rows, 'row')} of {pack.length}"
-            note(f"packed {made}: {share:g}% real tokens")
+    def counts(self) -> _Counts:
+        cutter = self._cutter
+        return _Counts(
+            cutter.other_fields,
+            cutter.empty,
+            cutter.too_long,
+            cutter.lost,
+            self._tokens,
+            self._rows,
+        )
+
+
+def _end_to_end_on_cluster(
+    values: Stream, length: int, start: Callable[[], _Run], report: Callable[[list[_Counts]], None]
+) -> Stream:
+    """A share makes the rows that start among its tokens, and reads on to finish the last."""
+
+    def count(epoch: Epoch) -> _Counts:
+        for _ in (run := start()).pieces(values.batches(epoch)):
+            pass
+        return run.counts()
+
+    def conclude(by_share: list[_Counts]) -> list[int]:
+        report(by_share)
+        return [0, *accumulate(each.tokens for each in by_share)]
+
+    starts = cluster_of(values).survey(values, count, conclude)
+
+    def own_pieces(epoch: Epoch) -> Iterator[tuple[Rows, bytes]]:
+        own = number_of(epoch)
+        first, stop = (-(-at // length) * length for at in starts()[own : own + 2])
+        for number, at in enumerate(starts()[own:-1] if first < stop else (), own):
+            with values.open(of_share(epoch, number)) as batches:
+                for pieces, lengths in start().pieces(batches, after=at):
+                    *places, at = accumulate(memoryview(lengths).cast("q"), initial=at)
+                    left, right = bisect_left(places, first), bisect_left(places, stop)
+                    if left < right:
+                        yield pieces[left:right], lengths[8 * left : 8 * right]
+                    if at >= stop:
+                        return
+
+    return values.derive(lambda epoch: start().end_to_end(own_pieces(epoch)))
+
+
+def _report(pack: Pack, settings: Settings, by_share: list[_Counts]) -> None:
+    note = settings.note
+    names, *numbers = zip(*by_share, strict=True)
+    empty, too_long, lost, tokens, rows = map(sum, numbers)
+    if other_fields := sorted(set().union(*names)):
+        note(f"pack leaves out {', '.join(map(repr, other_fields))}")
+    if empty:
+        note(f"pack passed over {counted(empty, 'empty list')}")
+    if lost:
+        verb = "truncated" if pack.too_long == "truncate" else "dropped"
+        lists = counted(too_long, "list")
+        note(f"pack {verb} {lists} longer than {pack.length}, losing {counted(lost, 'token')}")
+    if pack.drop_remainder and (remainder := tokens % pack.length):
+        note(f"pack dropped a remainder of {counted(remainder, 'token')}")
+        tokens -= remainder
+    if rows := rows if pack.reorders else -(-tokens // pack.length):
+        share = tokens * 1000 // (rows * pack.length) / 10
+        made = f"{counted(tokens, 'token')} into {counted(rows, 'row')} of {pack.length}"
+        note(f"packed {made}: {share:g}% real tokens")

@@ -7,11 +7,12 @@ from typing import Annotated
 
 from dscli import kernel
 from dscli.kernel import Rows
-from dscli.operations.base import SEED, Operation
+from dscli.operations.base import SEED, Operation, Scope
 from dscli.operations.split import Splitter
 from dscli.runtime.errors import UsageError, require_count
 from dscli.runtime.options import option, parse_names, parse_number
 from dscli.stream.fields import requiring_fields
+from dscli.stream.positions import first_position
 from dscli.stream.stream import Batches, Epoch, Stream, limited
 
 # Keeps its draws apart from those of `split` and `shuffle`. It may never change.
@@ -41,6 +42,8 @@ class Sample(Operation):
     ] = ()
     seed: Annotated[int, SEED] = 0
 
+    scope = Scope.EXCHANGE
+
     @property
     def fields(self) -> tuple[str, ...]:
         return self.stratify
@@ -56,12 +59,10 @@ class Sample(Operation):
             return _by_chance(stream, self.fraction, seed)
         stream.require_finite(f"sample {'--stratify' if self.stratify else '--count'}")
         drawer = _Drawer(requiring_fields(stream, self.stratify), self, seed)
+        marked = drawer.at_random(self.stratify)
 
         def source(epoch: Epoch) -> Batches:
-            marked = (
-                drawer.stratified(self.stratify, epoch) if self.stratify else drawer.exact(epoch)
-            )
-            return (kept for rows in marked if (kept := _kept(rows)))
+            return (kept for rows in marked(epoch) if (kept := _kept(rows)))
 
         return stream.derive(
             source, count=None if stream.count is None else self.size(stream.count)
@@ -82,9 +83,10 @@ def _kept(marked: Rows) -> Rows:
 
 def _by_chance(stream: Stream, fraction: float, seed: int) -> Stream:
     bounds = [int(fraction * 2**63), 2**63]
+    start_of = first_position(stream)
 
     def source(epoch: Epoch) -> Batches:
-        position = 0
+        position = start_of(epoch)
         with stream.open(epoch) as batches:
             for rows in batches:
                 ranked = kernel.add_shuffle_keys(rows, seed, 0, position)

@@ -1,11 +1,11 @@
 """A uniform permutation of any size, or TensorFlow's shuffle through a buffer."""
 
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated
 
-from dscli.kernel import Rows, ShuffleBuffer, add_shuffle_keys
+from dscli.kernel import Rows, ShuffleBuffer, add_shuffle_keys, strip_keys
 from dscli.operations.base import SEED, Operation, Scope
 from dscli.runtime.errors import require_positive
 from dscli.runtime.options import option
@@ -41,24 +41,34 @@ class Shuffle(Operation):
 
     @property
     def obstacle(self) -> str | None:
-        return None if self.buffer is None else "shuffle --buffer"
+        return (
+            None
+            if self.buffer is None
+            else "shuffle --buffer, in which each record's place depends on all before it"
+        )
 
-    def add_keys(self, rows: Rows, epoch: int, position: int) -> Rows:
+    def _add_keys(self, epoch: int, rows: Rows, position: int) -> Rows:
         return add_shuffle_keys(rows, self.seed % 2**64, epoch, position)
 
     def build(self, stream: Stream) -> Stream:
         require_positive("--buffer", self.buffer)
         if self.buffer is None:
             stream.require_finite("shuffle without --buffer")
+        if stream.shares:
+            from dscli.stream.exchanges import by_hash
+            from dscli.stream.positions import counted_starts, positioned
+
+            (ranked,) = by_hash(
+                positioned(stream, counted_starts(stream), partial(self._add_keys, 0))
+            )
+            return replace(ranked.map(strip_keys), count=stream.count)
         source = self._whole if self.buffer is None else partial(self._buffered, self.buffer)
         return stream.derive(lambda epoch: source(stream, epoch), count=stream.count)
 
     def _whole(self, stream: Stream, epoch: Epoch) -> Batches:
         number = epoch.number if stream.reshuffles else 0
         with stream.open(epoch) as batches:
-            keyed = map_positioned(
-                lambda rows, at: self.add_keys(rows, number, at), batches, stream.settings
-            )
+            keyed = map_positioned(partial(self._add_keys, number), batches, stream.settings)
             with closing(keyed):
                 yield from sorted_rows(keyed, stream.settings)
 

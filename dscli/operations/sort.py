@@ -1,9 +1,10 @@
 """A stable sort of any size."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
-from dscli.operations.base import Operation
+from dscli.kernel import strip_keys
+from dscli.operations.base import Operation, Scope
 from dscli.runtime.options import option, parse_names
 from dscli.schema.conversions import in_value_order
 from dscli.stream.fields import requiring_fields
@@ -31,6 +32,7 @@ class Sort(Operation):
     reverse: Annotated[bool, option("--reverse", "The largest first.")] = False
 
     reorders = chooses = True
+    scope = Scope.EXCHANGE
 
     @property
     def fields(self) -> tuple[str, ...] | None:
@@ -42,6 +44,10 @@ class Sort(Operation):
         with_keys = keyed(
             requiring_fields(stream, self.by), self.by, reverse=self.reverse, before=by_value
         )
+        if stream.shares:
+            from dscli.stream.exchanges import by_range
+
+            return replace(by_range(with_keys, together=False).map(strip_keys), count=stream.count)
 
         def source(epoch: Epoch) -> Batches:
             with with_keys.open(epoch) as batches:

@@ -6,19 +6,21 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from itertools import accumulate
 from typing import Annotated
 
 from dscli import kernel
 from dscli.kernel import Rows
 from dscli.operations.apportion import apportion, apportion_table
-from dscli.operations.base import SEED, Operation
+from dscli.operations.base import SEED, Operation, Scope
+from dscli.operations.dealing import dealt_by_class
 from dscli.operations.hash_gaps import HashGaps
 from dscli.runtime.errors import ExpectationError, UsageError, suggestion
 from dscli.runtime.options import option, parse_names
 from dscli.stream.fields import requiring_fields
+from dscli.stream.shares import Concluder, Source
 from dscli.stream.sorting import keyed, map_positioned, sorted_by_key, sorted_rows
-from dscli.stream.spool import RowSpool
 from dscli.stream.stream import Batches, Epoch, Part, Stream, rows_before_error
 
 Parts = tuple[tuple[str, str], ...]
@@ -77,6 +79,8 @@ class Split(Operation):
     only: str | None = None
     """The name of the one part that is wanted."""
 
+    scope = Scope.EXCHANGE
+
     @property
     def is_last(self) -> bool:
         return self.only is None
@@ -101,11 +105,7 @@ class Split(Operation):
         if stream.count is not None and not by:
             counts = apportion(stream.count, splitter.weights)
 
-        def source(epoch: Epoch) -> Batches:
-            if by:
-                return splitter.by_key(by, epoch)
-            return splitter.stratified(stratify, epoch) if stratify else splitter.exact(epoch)
-
+        source = splitter.by_key(by) if by else splitter.at_random(stratify)
         dealt = stream.derive(source, count=stream.count, parts=tuple(map(Part, shares, counts)))
         return dealt if self.only is None else one_part(dealt, self.only)
 
@@ -155,27 +155,47 @@ class Splitter:
         self._consecutive = consecutive
         self._warned = False
 
-    def by_key(self, paths: Sequence[str], epoch: Epoch) -> Batches:
+    def by_key(self, paths: Sequence[str]) -> Source:
         bounds = [(end << 63) // sum(self.weights) for end in accumulate(self.weights)]
+        concluder = Concluder(self._stream, self._conclude_keys)
+
+        def source(epoch: Epoch) -> Batches:
+            gaps = HashGaps(self._seed)
+
+            def deal(rows: Rows) -> Rows:
+                gaps.add(rows)
+                return kernel.assign_by_hash(rows, self._seed, bounds)
+
+            empty = set(range(len(bounds)))
+            with keyed(self._stream, paths).map(deal).open(epoch) as batches:
+                for rows in batches:
+                    if empty:
+                        empty -= kernel.count_parts(rows).keys()
+                    yield rows
+            concluder.add(epoch, (gaps, empty))
+
+        return source
+
+    def _conclude_keys(self, found: list[tuple[HashGaps, set[int]]]) -> None:
         gaps = HashGaps(self._seed)
-
-        def deal(rows: Rows) -> Rows:
-            gaps.add(rows)
-            return kernel.assign_by_hash(rows, self._seed, bounds)
-
-        empty = set(range(len(bounds)))
-        with keyed(self._stream, paths).map(deal).open(epoch) as batches:
-            for rows in batches:
-                if empty:
-                    empty -= kernel.count_parts(rows).keys()
-                yield rows
-        if len(bounds) > 1 and not self._warned and gaps.found():
+        gaps.absorb(each for each, _ in found)
+        if len(self.weights) > 1 and not self._warned and gaps.found():
             self._warned = True
             self._stream.settings.warn(
                 "these keys come from an earlier split --by with the same seed, so the parts miss "
                 f"their shares; give this one another, such as --seed {(self._seed + 1) % 2**64}"
             )
-        self._warn_of(sorted(empty))
+        self._warn_of(sorted(set.intersection(*(empty for _, empty in found))))
+
+    def at_random(self, stratify: Sequence[str]) -> Source:
+        stream = self._stream
+        if not stream.shares:
+            return partial(self.stratified, stratify) if stratify else self.exact
+        from dscli.operations.dealing_on_cluster import exact, stratified
+
+        if stratify:
+            return stratified(stream, stratify, self._seed, self._dealer).batches
+        return exact(stream, self._dealer).batches
 
     def exact(self, epoch: Epoch) -> Batches:
         total = self._stream.count
@@ -209,35 +229,28 @@ class Splitter:
     def _stratified_beyond_memory(self, stream: Stream, epoch: Epoch) -> Batches:
         """Sorts the records by class, deals one class after another, and sorts them back."""
         settings = stream.settings
-        classes = kernel.SortedClasses()
 
         def number(rows: Rows, position: int) -> Rows:
             return kernel.number_rows(rows, self._seed, position)
 
-        with closing(RowSpool(settings)) as members, closing(RowSpool(settings)) as sizes:
-            with stream.open(epoch) as batches:
-                for rows in sorted_by_key(map_positioned(number, batches, settings), settings):
-                    members.append(rows)
-                    sizes.append(classes.add(rows))
-            sizes.append(classes.finish())
-            dealer = self._dealer(classes.histogram())
-            upcoming = sizes.read()
+        with stream.open(epoch) as batches:
+            by_class = sorted_by_key(map_positioned(number, batches, settings), settings)
+            with closing(dealt_by_class(by_class, self._dealer, settings)) as dealt:
+                yield from sorted_rows(dealt, settings)
 
-            def deal(rows: Rows) -> Rows:
-                while dealer.sizes_ahead < len(rows) and (more := next(upcoming, None)):
-                    dealer.expect_sizes(more)
-                return dealer.assign_sorted(rows)
+    def _dealer(
+        self, histogram: Mapping[int, int], before: Mapping[int, int] | None = None
+    ) -> kernel.PartAssigner:
+        """Classes of one size are rounded together, which keeps the table small.
 
-            yield from sorted_rows(map(deal, members.read()), settings)
-
-    def _dealer(self, histogram: Mapping[int, int]) -> kernel.PartAssigner:
-        """Classes of one size are rounded together, which keeps the table small."""
+        `before` counts those that other tasks of a cluster deal first.
+        """
         self.weigh(histogram)
         dealer = kernel.PartAssigner(len(self.weights), self._seed, self._consecutive)
         sizes = sorted(histogram)
         totals = [size * histogram[size] for size in sizes]
         for size, row in zip(sizes, apportion_table(totals, self.weights), strict=True):
-            dealer.allot(size, histogram[size], row)
+            dealer.allot(size, histogram[size], row, before.get(size, 0) if before else 0)
         return dealer
 
     def weigh(self, histogram: Mapping[int, int]) -> None:

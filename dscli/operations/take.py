@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Annotated
 
 from dscli.kernel import Rows
-from dscli.operations.base import Operation
+from dscli.operations.base import Operation, Scope
 from dscli.runtime.errors import require_count, require_positive
 from dscli.runtime.options import option
 from dscli.runtime.text import counted
@@ -27,6 +27,7 @@ class Take(Operation):
     skip: Annotated[int, option("--skip K", "Leave out the first K records.")] = 0
     step: Annotated[int, option("--step S", "Keep one record in every S.")] = 1
 
+    scope = Scope.EXCHANGE
     fields = ()
 
     def build(self, stream: Stream) -> Stream:
@@ -40,6 +41,9 @@ class Take(Operation):
             for rows in batches:
                 total += -(-len(rows) // run_length)
                 yield rows
+            note_total(total)
+
+        def note_total(total: int) -> None:
             if skip and total <= skip:
                 has = counted(total, "record")
                 stream.settings.note(f"--skip {skip} leaves nothing: the input has {has}")
@@ -60,6 +64,11 @@ class Take(Operation):
                 yield from chosen if count is None else limited(chosen, count)
 
         left = None if stream.count is None else len(range(skip, stream.count, step)[:count])
+        if stream.shares:
+            from dscli.stream.positions import sliced
+
+            stop = None if count is None else skip + count * step
+            return replace(sliced(stream, slice(skip, stop, step), note_total), count=left)
         return stream.derive(source, count=left, endless=stream.endless and count is None)
 
 

@@ -45,7 +45,7 @@ class Unbatch(Operation):
         bool, option("--unpad", "Cut each F to F_length, even if no padding is known of.")
     ] = False
 
-    scope = Scope.STREAM  # it judges the padding by the first records
+    scope = Scope.PER_RECORD
 
     def build(self, stream: Stream) -> Stream:
         stream, keep = stream.with_json_opened(), self.keep

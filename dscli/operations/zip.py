@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
 from dscli import kernel
-from dscli.operations.base import Operation
+from dscli.operations.base import Operation, Scope
 from dscli.operations.lists.pad_marks import joined_marks, marks_of, with_marks
 from dscli.reading.float32 import joined_narrowed, rounding
 from dscli.runtime.errors import (
@@ -18,6 +18,7 @@ from dscli.schema.paths import choose
 from dscli.schema.types import BARE_NAME, LOOSE, Type, list_of, struct
 from dscli.schema.unify import MissingFieldError, unify
 from dscli.stream.codec import VALUES
+from dscli.stream.shares import number_of
 from dscli.stream.stream import PAUSE, Batches, Epoch, Stream, coalesced, merged, rows_before_error
 
 
@@ -28,6 +29,7 @@ class Zip(Operation):
     keep: tuple[str, ...] = ()
     """The only fields to pair, so that those which are left out cannot clash."""
 
+    scope = Scope.EXCHANGE
     pairs = True
 
     def build(self, *streams: Stream) -> Stream:
@@ -76,8 +78,14 @@ def _zipped(streams: Sequence[Stream], shortest: bool, stack: int | None) -> Str
         raise _unequal(short, counts[short], f"{long} has {counts[long]}")
     is_certain = counts and (len(counts) == len(finite) or not shortest)
 
+    if inputs[0].shares:
+        from dscli.stream.positions import side_by_side
+
+        inputs, starts = side_by_side(inputs)
+
     def source(epoch: Epoch) -> Batches:
-        return coalesced(_bundles(inputs, names, epoch, shortest))
+        start = starts()[number_of(epoch)] if inputs[0].shares else 0
+        return coalesced(_bundles(inputs, names, epoch, shortest, start))
 
     count = min(counts.values()) if is_certain else None
     return merged(
@@ -98,11 +106,12 @@ def _unequal(short: str, count: int, other: str) -> ExpectationError:
     )
 
 
-def _bundles(inputs: list[Stream], names: list[str], epoch: Epoch, shortest: bool) -> Batches:
+def _bundles(
+    inputs: list[Stream], names: list[str], epoch: Epoch, shortest: bool, paired: int
+) -> Batches:
     with ExitStack() as stack:
         sources = [stack.enter_context(stream.open(epoch.among(len(inputs)))) for stream in inputs]
         held = [PAUSE] * len(inputs)
-        paired = 0
         while True:
             for position, source in enumerate(sources):
                 while not held[position] and (rows := next(source, None)) is not None:

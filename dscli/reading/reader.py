@@ -208,7 +208,12 @@ def _joined(streams: list[Stream]) -> Stream:
             yield from stream.batches(epoch)
 
     counts = [stream.count for stream in streams]
-    return merged(streams, source, count=None if None in counts else sum(filter(None, counts)))
+    count = None if None in counts else sum(filter(None, counts))
+    if streams[0].shares:
+        from dscli.stream.positions import chained
+
+        return chained(streams, count)
+    return merged(streams, source, count=count)
 
 
 def _with_ids(stream: Stream) -> Stream:

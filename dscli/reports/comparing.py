@@ -1,11 +1,11 @@
 """What `diff` and `overlap` share: keys under which two streams' equal records are equal."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from typing import Any, NamedTuple
 
 from dscli import kernel
-from dscli.kernel import IDENTITY, Converter, Origin, record_key, rows_from_list
+from dscli.kernel import IDENTITY, Converter, Origin, Rows, record_key, rows_from_list
 from dscli.runtime.errors import DataError
 from dscli.runtime.origins import translate_errors
 from dscli.runtime.text import shortened
@@ -15,7 +15,7 @@ from dscli.schema.profile import EMPTY_PROFILE, Profile
 from dscli.schema.types import BARE_NAME
 from dscli.stream.profiling import profile_rows
 from dscli.stream.sorting import sorted_by_key
-from dscli.stream.stream import Batches, Epoch, Stream
+from dscli.stream.stream import Epoch, Stream
 
 _SAMPLE = 1000
 _PREVIEW = 200
@@ -110,21 +110,61 @@ class Matches(NamedTuple):
 def match_streams(comparer: Comparer, examples: int) -> Matches:
     """Sorts both streams together, so that equal records meet."""
 
-    def sided() -> Batches:
-        for side, stream in enumerate(comparer.streams):
-            yield from stream.map(kernel.sided(comparer.key(side), side)).batches(Epoch())
+    sides = [
+        stream.map(kernel.sided(comparer.key(side), side))
+        for side, stream in enumerate(comparer.streams)
+    ]
 
     def match(times: tuple[int, int], first: Any, row: bytes) -> Match:
         return Match(times, first, comparer.preview(0 if times[0] else 1, row))
 
-    matcher = kernel.Matcher(examples)
-    with closing(sided()) as batches:
-        for rows in sorted_by_key(batches, comparer.streams[0].settings):
-            matcher.add(rows)
-    found = matcher.finish()
+    if sides[0].shares:
+        found = _found_on_cluster(sides, examples)
+    else:
+        with closing(rows for side in sides for rows in side.batches(Epoch())) as batches:
+            found = _found(sorted_by_key(batches, sides[0].settings), examples)
     for name in ("surplus_examples", "shared_examples"):
         found[name] = [match(*example) for example in found[name]]
     return Matches(**found)
+
+
+def _found(in_order: Iterable[Rows], examples: int) -> dict[str, Any]:
+    matcher = kernel.Matcher(examples)
+    for rows in in_order:
+        matcher.add(rows)
+    return matcher.finish()
+
+
+def _found_on_cluster(sides: Sequence[Stream], examples: int) -> dict[str, Any]:
+    """Equal records meet in one task, so the tasks' counts add up."""
+    from dscli.stream.exchanges import by_range
+    from dscli.stream.positions import chained
+    from dscli.stream.shares import cluster_of
+
+    both = by_range(chained(sides), together=True)
+    cluster = cluster_of(both)
+    numbering = cluster.numbering(both)
+    by_share = cluster.survey(
+        both, lambda epoch: _found(map(numbering.outward_rows, both.batches(epoch)), examples), list
+    )()
+
+    def earliest(name: str, wanted: Callable[[tuple[int, int]], bool]) -> list[Any]:
+        every = (each for found in by_share for each in found[name] if wanted(each[0]))
+        return [
+            (times, tuple(origin and numbering.inward(origin) for origin in first), row)
+            for times, first, row in sorted(every, key=lambda one: one[1][not one[0][0]])[:examples]
+        ]
+
+    return {
+        **{
+            name: tuple(sum(found[name][side] for found in by_share) for side in (0, 1))
+            for name in ("records", "surplus", "in_shared")
+        },
+        "shared": sum(found["shared"] for found in by_share),
+        "surplus_examples": earliest("surplus_examples", lambda times: times[0] > times[1])
+        + earliest("surplus_examples", lambda times: times[0] < times[1]),
+        "shared_examples": earliest("shared_examples", all),
+    }
 
 
 def name_of(stream: Stream) -> str:

@@ -1,7 +1,10 @@
 """`overlap --ngrams`: which texts of the second stream stand, in part, in the first."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import reduce
 from heapq import nsmallest
+from operator import or_
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,56 +12,103 @@ from dscli import kernel
 from dscli.kernel import Origin, Rows
 from dscli.runtime.origins import translate_errors
 from dscli.runtime.settings import BATCH_BYTES
+from dscli.stream.exchanges import stored
+from dscli.stream.shares import cluster_of
 from dscli.stream.stream import Batches, Epoch, Stream
 
 
-class Leaks:
-    """For two streams of words. A second that outgrows memory costs more passes over the first."""
-
-    def __init__(self, left: Stream, right: Stream, length: int, limit: int) -> None:
-        self.left_records = self.right_records = self.leaked = self.short_texts = 0
-        self.examples: list[tuple[str, Origin, Origin]] = []
-        """The shared words, and their place on either side."""
-        self._matched = np.zeros(0, np.uint8)
-        """A bit for each left record."""
-        self._left, self._length, self._limit = left, length, limit
-        with translate_errors(), right.open() as batches:
-            for index, texts, is_last in self._indexes(batches):
-                self._search(index, texts, Epoch(replay=not is_last))
+class Leaks(NamedTuple):
+    left_records: int
+    left_matched: int
+    right_records: int
+    short_texts: int
+    right_bits: int
+    """One for each right record, set if it has a match."""
+    examples: dict[int, tuple[str, Origin, Origin]]
+    """By the right record's position: the shared words, and their place on either side."""
 
     @property
-    def left_matched(self) -> int:
-        return int.from_bytes(self._matched.data, "little").bit_count()
+    def leaked(self) -> int:
+        return self.right_bits.bit_count()
 
-    def _indexes(self, batches: Batches) -> Iterator[tuple[kernel.NgramIndex, Rows, bool]]:
-        held: list[Rows] = []
-        index, size = kernel.NgramIndex(self._length), 0
-        for words in filter(None, batches):
-            if index.held + size > max(BATCH_BYTES, self._left.settings.memory // 2):
-                yield index, kernel.join_rows(held), False
-                index, held, size = kernel.NgramIndex(self._length), [], 0
-            index.add(words)
-            held.append(words)
-            size += words.footprint
-        yield index, kernel.join_rows(held), True
 
-    def _search(self, index: kernel.NgramIndex, texts: Rows, epoch: Epoch) -> None:
-        first: list[tuple[int, Origin, str]] = []
-        position = 0
-        with self._left.open(epoch) as batches:
-            for words in batches:
-                flags, leaks = index.find_leaks(words)
-                self._mark(position + np.flatnonzero(np.frombuffer(flags, np.uint8)))
-                position += len(words)
-                self.leaked += len(leaks)
-                if leaks:
-                    first = nsmallest(self._limit - len(self.examples), first + leaks)
-        self.examples += [(words.strip(), at, texts.origin(number)) for number, at, words in first]
-        self.left_records = position
-        self.right_records += len(texts)
-        self.short_texts += kernel.count_short_texts(texts, self._length)
+def find_leaks(left: Stream, right: Stream, length: int, limit: int) -> Leaks:
+    """For two streams of words. A second that outgrows memory costs more passes over the first."""
+    if not left.shares:
+        return _search(left, right, length, limit, Epoch())
+    cluster, right = cluster_of(left), stored(right)
+    lefts, rights = cluster.numbering(left), cluster.numbering(right)
 
-    def _mark(self, positions: np.ndarray) -> None:
-        if len(positions) and (size := positions[-1] // 8 + 1) > len(self._matched):
-            self._matched = np.pad(self._matched, (0, 2 * size - len(self._matched)))
-        np.bitwise_or.at(self._matched, positions // 8, (1 << positions % 8).astype(np.uint8))
+    def search(epoch: Epoch) -> Leaks:
+        return _renumbered(
+            _search(left, right, length, limit, epoch), lefts.outward, rights.outward
+        )
+
+    def add_up(by_share: list[Leaks]) -> Leaks:
+        first = {at: each for found in reversed(by_share) for at, each in found.examples.items()}
+        return by_share[0]._replace(
+            left_records=sum(found.left_records for found in by_share),
+            left_matched=sum(found.left_matched for found in by_share),
+            right_bits=reduce(or_, (found.right_bits for found in by_share)),
+            examples=dict(sorted(first.items())[:limit]),
+        )
+
+    return _renumbered(cluster.survey(left, search, add_up)(), lefts.inward, rights.inward)
+
+
+def _renumbered(
+    leaks: Leaks, left: Callable[[Origin], Origin], right: Callable[[Origin], Origin]
+) -> Leaks:
+    examples = leaks.examples.items()
+    return leaks._replace(examples={at: (w, left(a), right(b)) for at, (w, a, b) in examples})
+
+
+def _search(left: Stream, right: Stream, length: int, limit: int, epoch: Epoch) -> Leaks:
+    matched, leaked = _Bits(), _Bits()
+    examples: dict[int, tuple[str, Origin, Origin]] = {}
+    position = start = short_texts = 0
+    with translate_errors(), right.open() as texts_to_index:
+        for index, texts, is_last in _indexes(texts_to_index, length, left.settings.memory):
+            first: list[tuple[int, Origin, str]] = []
+            position = 0
+            with left.open(epoch._replace(replay=not is_last)) as batches:
+                for words in batches:
+                    flags, leaks = index.find_leaks(words)
+                    matched.set(position + np.flatnonzero(np.frombuffer(flags, np.uint8)))
+                    position += len(words)
+                    if leaks:
+                        leaked.set(start + np.array([number for number, _, _ in leaks]))
+                        first = nsmallest(limit - len(examples), first + leaks)
+            for number, at, shared in first:
+                examples[start + number] = shared.strip(), at, texts.origin(number)
+            start += len(texts)
+            short_texts += kernel.count_short_texts(texts, length)
+    return Leaks(position, int(matched).bit_count(), start, short_texts, int(leaked), examples)
+
+
+def _indexes(
+    batches: Batches, length: int, memory: int
+) -> Iterator[tuple[kernel.NgramIndex, Rows, bool]]:
+    held: list[Rows] = []
+    index, size = kernel.NgramIndex(length), 0
+    for words in filter(None, batches):
+        if index.held + size > max(BATCH_BYTES, memory // 2):
+            yield index, kernel.join_rows(held), False
+            index, held, size = kernel.NgramIndex(length), [], 0
+        index.add(words)
+        held.append(words)
+        size += words.footprint
+    yield index, kernel.join_rows(held), True
+
+
+class _Bits:
+    def __init__(self) -> None:
+        self._bytes = np.zeros(0, np.uint8)
+
+    def __int__(self) -> int:
+        return int.from_bytes(self._bytes.data, "little")
+
+    def set(self, positions: np.ndarray) -> None:
+        if len(positions) and (size := positions.max() // 8 + 1) > len(self._bytes):
+            self._bytes = np.pad(self._bytes, (0, 2 * size - len(self._bytes)))
+        np.bitwise_or.at(self._bytes, positions // 8, (1 << positions % 8).astype(np.uint8))

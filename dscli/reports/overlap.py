@@ -124,7 +124,7 @@ def _under_left_names(right: Stream, pairs: Sequence[tuple[str, str]]) -> Stream
 def _by_ngrams(
     left: Stream, right: Stream, pairs: Sequence[tuple[str, str]], limit: int, length: int
 ) -> OverlapReport:
-    from dscli.reports.leaks import Leaks
+    from dscli.reports.leaks import find_leaks
     from dscli.stream.words import note_short_texts, require_ngrams, words_at
 
     require_ngrams(length, len(pairs), "--by")
@@ -132,11 +132,11 @@ def _by_ngrams(
         words_at(requiring_keys(stream, [path]), path)
         for stream, path in zip((left, right), pairs[0], strict=True)
     ]
-    found, names = Leaks(sides[0], sides[1], length, limit), (name_of(left), name_of(right))
+    found, names = find_leaks(sides[0], sides[1], length, limit), (name_of(left), name_of(right))
     note_short_texts(found.short_texts, names[1], left.settings)
     examples = [
         SharedRecord(shortened(words, 200), *map(describe_origin, places))
-        for words, *places in found.examples
+        for words, *places in found.examples.values()
     ]
     records, matched = (found.left_records, found.right_records), (found.left_matched, found.leaked)
     return OverlapReport(names, (), found.leaked, records, matched, examples, length)

@@ -21,7 +21,10 @@ def _unknown(path: str, known: Iterable[str]) -> UsageError:
 
 
 def requiring_fields(
-    stream: Stream, paths: Sequence[str], left_out: Callable[[], Iterable[str]] = tuple
+    stream: Stream,
+    paths: Sequence[str],
+    left_out: Callable[[], Iterable[str]] = tuple,
+    file: str | None = None,
 ) -> Stream:
     """The same stream, which is a usage error if it has records and none has one of `paths`.
 
@@ -40,7 +43,7 @@ def requiring_fields(
         raise _unknown(absent[0], dict.fromkeys(chain(dict(leaves(stream.schema)), left_out())))
 
     def source(epoch: Epoch) -> Batches:
-        search = FieldSearch(stream, unsure, left_out)
+        search = FieldSearch(stream, unsure, left_out, file)
         if epoch.share:
             epoch.share.searches.append(search)
             yield from search.watch(stream.batches(epoch))
@@ -72,13 +75,14 @@ def requiring_fields(
 
 def requiring_keys(stream: Stream, by: Sequence[str]) -> Stream:
     """As `requiring_fields`, but it says which input lacks one."""
+    file = stream.files[0].path if stream.files else None
 
     @contextmanager
     def naming() -> Iterator[None]:
         try:
             yield
         except UsageError as error:
-            error.file = error.file or (stream.files[0].path if stream.files else None)
+            error.file = error.file or file
             raise
 
     def source(epoch: Epoch) -> Batches:
@@ -86,15 +90,19 @@ def requiring_keys(stream: Stream, by: Sequence[str]) -> Stream:
             yield from checked.batches(epoch)
 
     with naming():
-        checked = requiring_fields(stream, by)
+        checked = requiring_fields(stream, by, file=file)
     return stream if checked is stream else checked.derive(source, count=checked.count)
 
 
 class FieldSearch:
     def __init__(
-        self, stream: Stream, paths: list[str], left_out: Callable[[], Iterable[str]]
+        self,
+        stream: Stream,
+        paths: list[str],
+        left_out: Callable[[], Iterable[str]],
+        file: str | None,
     ) -> None:
-        self._left_out = left_out
+        self._left_out, self._file = left_out, file
         self.missing = paths
         self._stream = stream
         self._sample: Rows | None = None
@@ -120,4 +128,8 @@ class FieldSearch:
         if self.missing and self._sample:
             seen = profile_rows([self._sample], self._stream.codec).paths()
             declared = (path for path, _ in leaves(self._stream.schema) if path not in self.missing)
-            raise _unknown(self.missing[0], dict.fromkeys(chain(seen, declared, self._left_out())))
+            error = _unknown(
+                self.missing[0], dict.fromkeys(chain(seen, declared, self._left_out()))
+            )
+            error.file = self._file
+            raise error

@@ -14,6 +14,17 @@ _HOLD_BYTES = 16 << 20
 
 def with_peek(stream: Stream, look: Callable[[Profile], None]) -> Stream:
     """The same stream. `look` is called once, before a record goes on; a pipe is not waited for."""
+    if stream.shares:
+        from dscli.stream.shares import cluster_of, whole_by_shares
+
+        whole = whole_by_shares(stream.derive(stream.batches, count=stream.count))
+
+        def first() -> Profile | None:
+            with whole.open() as batches:
+                return _profile(_hold(batches, _SAMPLE, False)[0], stream)
+
+        cluster_of(stream).agreed(first, then=look)
+        return whole
     has_looked = False
 
     def source(epoch: Epoch) -> Batches:

@@ -32,8 +32,20 @@ class Share(NamedTuple):
     """Positions in the order in which the pieces are read."""
     searches: list[Any]
     """Receives each search for fields, which only all shares together can conclude."""
+    number: int
+    """Which share it is. The read's stream turns that into `start`, `stop` and `piece`."""
+    totals: dict[tuple[int, int], Any]
+    """Receives what stages have found, by step and share."""
     piece: Any = None
     """If it is not all of its one slice, a `formats.pieces.Piece` of that."""
+
+
+class Shares(NamedTuple):
+    """How a cluster has divided a stream. `stream/shares.py` explains it."""
+
+    cluster: Any
+    sizes: Callable[[], Sequence[int]]
+    """About how many bytes each has."""
 
 
 class Epoch(NamedTuple):
@@ -114,6 +126,9 @@ class Stream:
     """Every epoch gives the same records, and may come from memory."""
     slice_sizes: tuple[int, ...] = ()
     """For each slice that its read opens, the size of that file. A `Share` counts in these."""
+    shares: Shares | None = None
+    share_counts: Callable[[], Sequence[int] | None] | None = None
+    """The records in each share, if that needs no pass."""
     parts: tuple[Part, ...] = ()
     label: str = BARE_NAME
     """What `zip` calls its value, if that is bare."""
@@ -167,6 +182,8 @@ class Stream:
     def map(self, step: Step, **changes: Any) -> "Stream":
         """Adds a step that treats each batch on its own. Give the `count` if that changes it."""
         steps = self.steps
+        if "count" in changes:
+            changes["share_counts"] = None
         if isinstance(step, Converter) and steps and isinstance(last := steps[-1], Converter):
             steps, step = steps[:-1], last.then(step)
         if step is IDENTITY:
@@ -178,7 +195,7 @@ class Stream:
     def derive(self, source: Callable[[Epoch], Batches], **changes: Any) -> "Stream":
         """A stream with another source, which usually reads this one. Its count starts unknown."""
         fresh = {"source": source, "steps": (), "runs": None, "steady": False, "count": None}
-        return replace(self, **{**fresh, "run_length": None, **changes})
+        return replace(self, **{**fresh, "run_length": None, "share_counts": None, **changes})
 
     def values(self, wanted: Sequence[str] = ()) -> "Stream":
         """The same records, decoded. Given `wanted` paths, other fields may be left out."""

@@ -1,5 +1,6 @@
 import math
 import re
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 from dscli.cli.render.counts import Files, Steps, print_groups, print_total, print_workers
@@ -68,15 +69,16 @@ def run(
     if batch and workers and batch % workers:
         raise UsageError(f"a global batch of {batch} does not divide among {workers} workers")
     least, most = _bounds(expect)
-    if stage.cluster is not None and (fast or by is not None):
-        raise UsageError(f"--cluster cannot be used with count {'--fast' if fast else '--by'}")
+    if stage.cluster is not None and fast:
+        raise UsageError("count --fast reads no records, so it needs no --cluster")
 
     executor, steps = stage.with_every_split().executor(), Steps(batch, drop_remainder)
     executor.plan.require_one_output()
     if by is not None:
         from dscli.reports.tally import Tallies
 
-        total: float = print_groups(Tallies(executor.stream, by), steps, as_json, stage.reporter)
+        with executor.reporting("count --by", partial(Tallies, paths=by)) as tallies:
+            total: float = print_groups(tallies, steps, as_json, stage.reporter)
     elif workers:
         counted = _count_workers(stage, executor, workers, fast)
         stage.reporter.stop_drawing()

@@ -5,12 +5,12 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from dscli.executors.cluster.phases import Phases
 from dscli.executors.cluster.sizing import Files, divide_files, piece_counts
 from dscli.executors.cluster.worker import Task
 from dscli.formats.pieces import Piece
 from dscli.layouts.slices import FileSlice
 from dscli.operations.read import Read
+from dscli.plan.plan import Plan
 from dscli.reading.opening import OpenFile
 from dscli.reading.pieces import measured, pieces_of, placed
 from dscli.reading.reader import first_epoch
@@ -18,9 +18,8 @@ from dscli.reading.reader import first_epoch
 Perform = Callable[[str, Sequence[Callable[[Task], Any]], Sequence[int]], list[Any]]
 
 
-def divide_inputs(phases: Phases, slots: int, perform: Perform) -> list[Files]:
+def divide_inputs(plan: Plan, read: Read, slots: int, perform: Perform) -> list[Files]:
     """Where cuts are guesses, workers `perform` a pass to prove them."""
-    plan, read = phases.plan, phases.read
     slices = _in_order(read)
     sizes = [file.info.size or 0 for file, _ in slices]
     cut = {

@@ -7,7 +7,7 @@ import sys
 import threading
 from collections import Counter
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -16,18 +16,15 @@ from typing import Any, NamedTuple, TypeVar
 import cloudpickle
 from distributed import get_worker
 
-from dscli.executors.cluster.exchange import Partition
 from dscli.executors.cluster.phases import Phases
 from dscli.executors.cluster.remarks import Collector, Remarks
 from dscli.executors.cluster.shipping import Arrival, unpacked
-from dscli.executors.cluster.sizing import Files
 from dscli.formats.registry import register
 from dscli.plan.plan import Plan
 from dscli.runtime.errors import DscliError, StorageError, TypeConflictError, UsageError
 from dscli.runtime.origins import translate_errors
 from dscli.runtime.settings import Settings, usable_cores
 from dscli.stream.fields import FieldSearch
-from dscli.stream.stream import Batches, Epoch, Share, Stream
 
 Result = TypeVar("Result")
 _SHARED_ADVICE = "every worker needs the same dscli, and the inputs under the same absolute names"
@@ -119,20 +116,6 @@ class Task:
             return unpacked(self._order.plan, arrival)
         except (ImportError, AttributeError, TypeError) as error:
             raise UsageError(f"the plan cannot be loaded: {error}") from None
-
-    def stream(self, phase: int, share: Files | Partition) -> Stream:
-        """One share of the stream at the end of a phase."""
-        whole = self.phases.stream(phase, None if isinstance(share, Files) else share)
-        files = share if isinstance(share, Files) else Files(0, None, 0)
-        own = Epoch(share=Share(files.start, files.stop, self.searches, files.piece))
-
-        def source(epoch: Epoch) -> Batches:
-            with closing(whole.batches(own)) as batches:
-                for rows in batches:
-                    self.stop_if_ended()
-                    yield rows
-
-        return whole.derive(source)
 
     def stop_if_ended(self) -> None:
         if self._order.run in _ended:

@@ -163,6 +163,7 @@ DSCLI_COLD void bind_ordering(nb::module_& m) {
           },
           "window"_a, "window_by_key"_a, "path"_a, "ascending"_a)
       .def_ro("held", &Grouper::held)
+      .def_rw("position", &Grouper::position, "Of the next row.")
       .def_ro("ascending", &Grouper::keys_are_integers)
       .def("add", filling(&Grouper::add), "keyed"_a)
       .def("take_leftovers", filling(&Grouper::take_leftovers), "limit"_a)
@@ -190,6 +191,7 @@ DSCLI_COLD void bind_ordering(nb::module_& m) {
         "Lets keyed rows, the first of which is at `position`, be sorted by key and back again.");
   m.def("assign_by_hash", filling<BORROWED_ROWS>(assign_by_hash), "keyed"_a, "seed"_a, "bounds"_a,
         "The rows, each in the first part whose bound lies above a 63-bit hash of its key.");
+  m.def("in_parts_of", filling<BORROWED_ROWS>(in_parts_of), "marks"_a, "rows"_a);
   m.def("count_parts", count_parts, "rows"_a);
   nb::class_<Deduplicator>(m, "Deduplicator", "Keeps the first row of each key.")
       .def(nb::init<>())
@@ -214,7 +216,10 @@ DSCLI_COLD void bind_ordering(nb::module_& m) {
   nb::class_<PartAssigner>(
       m, "PartAssigner", "Assigns rows to parts of exact size; `ordering/split.hpp` explains how.")
       .def(nb::init<size_t, u64, Flag>(), "parts"_a, "seed"_a, "consecutive"_a)
-      .def("allot", &PartAssigner::allot, "size"_a, "classes"_a, "totals"_a)
+      .def("allot", &PartAssigner::allot, "size"_a, "classes"_a, "totals"_a, "started"_a = 0)
+      .def("skip", &PartAssigner::skip, "count"_a, Released(),
+           "Passes over rows of the one class, and gives the quota from which to `resume`.")
+      .def("resume", &PartAssigner::resume, "position"_a, "quota"_a)
       .def("start_one_class", &PartAssigner::start_one_class, "size"_a)
       .def("start_classes", &PartAssigner::start_classes, "classes"_a, Released(),
            nb::keep_alive<1, 2>())

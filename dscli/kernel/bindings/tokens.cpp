@@ -83,6 +83,7 @@ DSCLI_COLD void bind_tokens(nb::module_& m) {
                    [](const ListCutter& self) {
                      return Paths(self.other_fields.begin(), self.other_fields.end());
                    })
+      .def("start_at", &ListCutter::start_at, "tokens"_a)
       .def("cut", filling(&ListCutter::cut), "values"_a);
   m.def("piece_lengths", piece_lengths, "pieces"_a);
   m.def("best_fit", assign_best_fit, "lengths"_a, "capacity"_a);

@@ -62,6 +62,7 @@ class Grouper {
  public:
   bool keys_are_integers = true;
   size_t held = 0;
+  u64 position = 0;  // of the next row
 
   // What is left ascends by key if the field at `path` is always an integer, or if there is no
   // path and `ascending` says so; else the first seen comes first.
@@ -79,7 +80,7 @@ class Grouper {
       group.add(row, row.text(), 1);
       if (group.count == group.window) group.emit(out);
       held += group.members.capacity();
-      ++position_;
+      ++position;
     });
   }
 
@@ -111,7 +112,7 @@ class Grouper {
     out.data.room(in.bytes + 12 * in.rows.size());
     for_each_row(in.as(KEYED_VALUES), out, [&](const Row& keyed) {
       note_key_type(row_of(keyed));
-      write_part(key_of(keyed), position_++, 1, row_of(keyed).text(), out.data);
+      write_part(key_of(keyed), position++, 1, row_of(keyed).text(), out.data);
       out.commit(keyed);
     });
   }
@@ -124,7 +125,6 @@ class Grouper {
   std::string path_;
   std::deque<std::unique_ptr<Open>> groups_;
   std::unordered_map<Text, Open*> by_key_;
-  u64 position_ = 0;
   size_t handed_over_ = 0;  // bytes of the first group
   Buffer scratch_;
 
@@ -138,7 +138,7 @@ class Grouper {
     if (const auto found = by_key_.find(key); found != by_key_.end()) return *found->second;
     Open& group = *groups_.emplace_back(new Open);
     group.key = key;
-    group.first_seen = position_;
+    group.first_seen = position;
     group.window = windows_.of(group.key);
     by_key_.emplace(group.key, &group);
     held += sizeof(Open) + key.size() + 96;  // with the map's node and the allocator's headers

@@ -27,6 +27,14 @@ inline void assign_by_hash(const Batch& in, u64 seed, const std::vector<u64>& bo
   }
 }
 
+// The rows are borrowed from `in`, which therefore comes last.
+inline void in_parts_of(const Batch& marks, const Batch& in, Batch& out) {
+  require(marks.rows.size() == in.rows.size(), "each row needs a mark");
+  out.form = in.form;
+  out.rows.reserve(in.rows.size());
+  for (const Row& row : in.rows) out.borrow(in_part(row, marks.rows[out.rows.size()].origin.part));
+}
+
 inline Histogram count_parts(const Batch& in) {
   Histogram counts;
   for (const Row& row : in.rows) ++counts[row.origin.part];
@@ -93,17 +101,29 @@ class PartAssigner {
     require(parts, "there must be a part");
   }
 
-  // All the classes of one size owe the parts these `totals` between them.
-  void allot(u64 size, u64 classes, const std::vector<u64>& totals) {
+  // All the classes of one size owe the parts these `totals` between them. The first
+  // `started` of those classes are dealt elsewhere.
+  void allot(u64 size, u64 classes, const std::vector<u64>& totals, u64 started) {
     const Wide total = std::accumulate(totals.begin(), totals.end(), Wide(0));
     require(classes && total == Wide(size) * classes,
             "the totals must add up to the classes' rows");
-    allotted_[size] = {classes, 0, totals};
+    allotted_[size] = {classes, started, totals};
   }
 
   void start_one_class(u64 size) {
     quotas_.resize(parts_ + 1);
     fill_quota(size, quotas_.data());
+  }
+
+  // For one class. A draw needs only a position, so the quota at any later row is cheap to find.
+  std::vector<u64> skip(u64 count) {
+    for (u64* own = quota(0); count--;) draw(own, position_++);
+    return quotas_;
+  }
+
+  void resume(u64 position, std::vector<u64> quota) {
+    require(quota.size() == parts_ + 1, "this is no quota");
+    position_ = position, quotas_ = std::move(quota);
   }
 
   // In the order in which the sort would bring them, so that memory has no say in the outcome.

@@ -28,6 +28,9 @@ class ListCutter {
         end_to_end_(end_to_end),
         scratch_(paths_.size()) {}
 
+  // For lists that follow so many tokens, end to end.
+  void start_at(u64 tokens) { filled_ = tokens % length_; }
+
   void cut(const Batch& in, Batch& out) {
     out.form = Form::VALUES;
     for_each_row(in.as(Form::VALUES), out, [&](const Row& row) {

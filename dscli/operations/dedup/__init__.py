@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Annotated
 
 from dscli.kernel import Deduplicator, number_rows, release_freed_memory
-from dscli.operations.base import Operation
+from dscli.operations.base import Operation, Scope
 from dscli.runtime.errors import UsageError
 from dscli.runtime.options import option, parse_names, parse_number
 from dscli.runtime.settings import Settings
@@ -53,6 +53,8 @@ class Dedup(Operation):
         option("--report FILE", "With --near, list each dropped record beside the kept one."),
     ] = None
 
+    scope = Scope.EXCHANGE
+
     @property
     def chooses(self) -> bool:
         return self.report is None  # which needs the true place of each record
@@ -66,16 +68,22 @@ class Dedup(Operation):
         return self.near is not None
 
     def _near(self, stream: Stream, path: str) -> Stream:
-        from dscli.operations.dedup.near import without_near_duplicates
+        from dscli.operations.dedup.near import require_replaceable, without_near_duplicates
 
         threshold = 0.8 if self.threshold is None else self.threshold
         if self.by:
             raise UsageError("--near names the field itself, so it cannot go with --by")
         if not 0.05 <= threshold <= 1:
             raise UsageError(f"--threshold is from 0.05 to 1, as in 0.8, not {threshold:g}")
-        return without_near_duplicates(
-            requiring_fields(stream, [path]), path, threshold, self.report
-        )
+        stream = requiring_fields(stream, [path])
+        stream.require_finite("dedup --near")
+        if self.report is not None:
+            require_replaceable(self.report, stream)
+        if stream.shares:
+            from dscli.operations.dedup.near_on_cluster import first_of_each_cluster
+
+            return first_of_each_cluster(stream, path, threshold, self.report)
+        return without_near_duplicates(stream, path, threshold, self.report)
 
     def build(self, stream: Stream) -> Stream:
         if self.near is not None:
@@ -83,6 +91,10 @@ class Dedup(Operation):
         if self.threshold is not None or self.report is not None:
             raise UsageError(f"{'--threshold' if self.report is None else '--report'} needs --near")
         with_keys = keyed(requiring_fields(stream, self.by), self.by)
+        if stream.shares:
+            from dscli.operations.dedup.cluster import first_of_each_key
+
+            return first_of_each_key(stream, with_keys)
 
         def source(epoch: Epoch) -> Batches:
             first = Deduplicator()

@@ -15,6 +15,7 @@ from dscli.kernel import Origin, Rows
 from dscli.layouts.destination import refuse_inputs
 from dscli.runtime.errors import StorageError, UsageError
 from dscli.runtime.origins import origin_json
+from dscli.runtime.settings import Settings
 from dscli.runtime.text import counted
 from dscli.storage.compression import split_suffix
 from dscli.storage.store import store_for, write_whole
@@ -40,14 +41,11 @@ def band_size(threshold: float) -> int:
 def without_near_duplicates(
     stream: Stream, path: str, threshold: float, report: str | None
 ) -> Stream:
-    stream.require_finite("dedup --near")
     words, settings = words_at(stream, path), stream.settings
-    if report is not None:
-        _require_replaceable(report, stream)
 
     def source(epoch: Epoch) -> Batches:
-        with closing(_Clusters(words, threshold)) as clusters:
-            clusters.find(epoch._replace(replay=True))
+        with closing(Clusters(threshold, settings)) as clusters:
+            clusters.find(words, epoch._replace(replay=True))
             if report is not None and not epoch.number:
                 write_whole(report, clusters.report())
             position = kept = 0
@@ -61,12 +59,16 @@ def without_near_duplicates(
                         yield first
         if position != clusters.count:
             raise StorageError("the records changed between the two passes of dedup --near")
-        settings.note(f"dedup dropped {position - kept} of {counted(position, 'record')}")
+        note_dropped(position - kept, position, settings)
 
     return stream.derive(source)
 
 
-def _require_replaceable(report: str, stream: Stream) -> None:
+def note_dropped(dropped: int, total: int, settings: Settings) -> None:
+    settings.note(f"dedup dropped {dropped} of {counted(total, 'record')}")
+
+
+def require_replaceable(report: str, stream: Stream) -> None:
     if report in ("", "-"):
         raise UsageError("--report needs the name of a file")
     if suffix := split_suffix(report)[1]:
@@ -81,44 +83,60 @@ def _require_replaceable(report: str, stream: Stream) -> None:
             )
 
 
-class _Clusters:
+class Clusters:
     """Both files are mapped, so that memory does not grow with the number of texts."""
 
-    def __init__(self, words: Stream, threshold: float) -> None:
+    def __init__(self, threshold: float, settings: Settings) -> None:
         self.count = 0
-        self._stream, self._threshold = words, threshold
-        self._words, self._entries = ByteSpool(words.settings), ByteSpool(words.settings)
-        self._maps: list[mmap.mmap] = []
+        self._threshold, self._settings = threshold, settings
+        self._words, self._entries = ByteSpool(settings), ByteSpool(settings)
 
-    def _stored(self, batches: Batches) -> Batches:
-        for words in batches:
-            self._entries.append(kernel.text_entries(words, self._words.size))
-            self._words.append(words.joined())
-            self.count += len(words)
-            yield words
+    def add(self, words: Rows) -> Rows:
+        self._entries.append(kernel.text_entries(words, self._words.size))
+        self._words.append(words.joined())
+        self.count += len(words)
+        return words
 
-    def find(self, epoch: Epoch) -> None:
-        settings, size = self._stream.settings, band_size(self._threshold)
-        with self._stream.open(epoch) as batches:
+    def add_blank(self, size: int, count: int) -> None:
+        """So many entries of `size` bytes, for texts that are all alike. The file is sparse."""
+        self._entries.size = self._entries.file.seek(self._entries.size + size * count)
+        self.count += count
+
+    def find(self, words: Stream, epoch: Epoch) -> None:
+        settings, size = self._settings, band_size(self._threshold)
+        with words.open(epoch) as batches:
             bands = map_positioned(
-                lambda words, at: kernel.band_rows(words, at, size), self._stored(batches), settings
+                lambda words, at: kernel.band_rows(words, at, size),
+                map(self.add, batches),
+                settings,
             )
             with closing(bands), closing(sorted_by_key(bands, settings)) as in_order:
                 for rows in in_order:
-                    for start in range(0, len(rows), _LINKED_AT_ONCE):
-                        self._linker.link(rows[start : start + _LINKED_AT_ONCE])
-                        self._release_pages()
+                    self.link(rows)
+
+    def link(self, bands: Rows) -> None:
+        """Once every text has been added."""
+        for start in range(0, len(bands), _LINKED_AT_ONCE):
+            self._linker.link(bands[start : start + _LINKED_AT_ONCE])
+            self._release_pages()
+
+    @property
+    def entries(self) -> mmap.mmap:
+        return self._maps[1]
+
+    @cached_property
+    def _maps(self) -> list[mmap.mmap]:
+        for spool in (self._words, self._entries):
+            spool.append(b"\0")  # an empty file cannot be mapped
+        return [mmap.mmap(each.file.fileno(), each.size) for each in (self._words, self._entries)]
 
     @cached_property
     def _linker(self) -> kernel.Linker:
-        for spool in (self._words, self._entries):
-            spool.append(b"\0")  # an empty file cannot be mapped
-            self._maps.append(mmap.mmap(spool.file.fileno(), spool.size))
         return kernel.Linker(self._maps[0], self._maps[1], self._threshold)
 
     def _release_pages(self) -> None:
         for mapped in self._maps:
-            if len(mapped) > self._stream.settings.memory // 8 + (32 << 20):
+            if len(mapped) > self._settings.memory // 8 + (32 << 20):
                 mapped.madvise(mmap.MADV_DONTNEED)
 
     def keep_first(self, rows: Rows, position: int) -> Rows:

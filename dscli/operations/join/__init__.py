@@ -7,11 +7,12 @@ import shlex
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from dscli import kernel
 from dscli.kernel import Rows
-from dscli.operations.base import Input, Operation
+from dscli.operations.base import Input, Operation, Scope
 from dscli.operations.zip import merged_type
 from dscli.runtime.errors import DscliError, ExpectationError, UsageError
 from dscli.runtime.origins import error_at
@@ -21,6 +22,7 @@ from dscli.schema.paths import choose, type_at
 from dscli.schema.types import BARE_NAME, Type
 from dscli.stream.codec import VALUES
 from dscli.stream.fields import requiring_keys
+from dscli.stream.shares import cluster_of, whole_by_shares
 from dscli.stream.stream import Batches, Epoch, Step, Stream, merged
 from dscli.stream.words import note_short_texts, require_ngrams, require_text, with_words
 
@@ -48,6 +50,8 @@ class Join(Operation):
     many: bool = False
     ngrams: int | None = None
 
+    scope = Scope.EXCHANGE
+
     @property
     def merges(self) -> bool:
         return self.how not in ("semi", "anti")
@@ -65,9 +69,11 @@ class Join(Operation):
             self, left.with_json_opened(), right.with_json_opened()
         )
         is_each_once = self.how in ("strict", "left") and not self.many
+        shared = sides.on_cluster() if left.shares else None
         joined = merged(
             [sides.left, right],
-            sides.batches,
+            shared.batches if shared else sides.batches,
+            share_counts=shared and shared.share_counts,
             count=left.count if is_each_once else None,
             ordered=left.ordered,
         )
@@ -143,7 +149,8 @@ class _Sides:
 
         return SortedBlocks(self.left.settings)
 
-    def _right_rows(self, epoch: Epoch) -> Batches:
+    @cached_property
+    def _keyed_right(self) -> Stream:
         paths, merges = self.right_paths, self._join.merges
         values = self.right.values(() if merges else paths)
         chosen = kernel.IDENTITY if merges else kernel.keep_fields(paths)
@@ -155,45 +162,74 @@ class _Sides:
                 self._example = _key_values(kernel.strip_keys(whole[:1]), paths)
             return kernel.under_keys(whole, rest)
 
-        # Every epoch of the left meets the same right.
-        return (
-            values.map(self._add_key(1, values, paths))
-            .map(keyed)
-            .batches(Epoch(replay=epoch.replay))
-        )
+        return values.map(self._add_key(1, values, paths)).map(keyed, count=None)
 
-    def batches(self, epoch: Epoch) -> Batches:
+    @cached_property
+    def _keyed_left(self) -> Stream:
+        return self.left.map(self._add_key(0, self.left, self._left_paths))
+
+    def _right_rows(self, epoch: Epoch) -> Batches:
+        # Every epoch of the left meets the same right.
+        return self._keyed_right.batches(Epoch(replay=epoch.replay))
+
+    def _matcher(self) -> "Matcher":
         from dscli.operations.join.matching import Matcher
 
-        join, left, settings = self._join, self.left, self.left.settings
-        matcher = Matcher(
+        join = self._join
+        return Matcher(
             join.merges,
             keeps_matched=join.how != "anti",
             keeps_unmatched=join.how in ("left", "anti"),
             allowed=(join.how == "strict", math.inf if join.many or not join.merges else 1),
             refusal=self._refusal,
         )
-        table = self._table()
+
+    def _matched(self, matcher: "Matcher", left: Batches, epoch: Epoch) -> Batches:
+        table, settings = self._table(), self.left.settings
+        with closing(self._right_rows(epoch)) as right, closing(left):
+            for keyed in right:
+                table.add(keyed)
+                if table.held > settings.memory:
+                    self.left.require_finite("join, once its second input outgrows --memory,")
+                    rest = _then(table.added, right)
+                    del table
+                    yield from matcher.beyond_memory(left, rest, self._blocks(), settings)
+                    break
+            else:
+                yield from matcher.in_memory(left, table.seal())
+
+    def batches(self, epoch: Epoch) -> Batches:
         first: list[Rows] = []
 
         def keyed_left() -> Batches:
-            for rows in left.map(self._add_key(0, left, self._left_paths)).batches(epoch):
+            for rows in self._keyed_left.batches(epoch):
                 if rows and not first:
                     first.append(kernel.strip_keys(rows[:1]).copy())
                 yield rows
 
-        with closing(self._right_rows(epoch)) as right, closing(keyed_left()) as rows:
-            for keyed in right:
-                table.add(keyed)
-                if table.held > settings.memory:
-                    left.require_finite("join, once its second input outgrows --memory,")
-                    rest = _then(table.added, right)
-                    del table
-                    yield from matcher.beyond_memory(rows, rest, self._blocks(), settings)
-                    break
-            else:
-                yield from matcher.in_memory(rows, table.seal())
-        self._conclude(matcher, first)
+        yield from self._matched(matcher := self._matcher(), keyed_left(), epoch)
+        self._conclude(first, matcher.matched, matcher.unmatched)
+
+    def on_cluster(self) -> Stream:
+        from dscli.operations.join.cluster import matched
+        from dscli.stream.exchanges import stored
+
+        left, right = self._keyed_left, whole_by_shares(self._keyed_right)
+
+        def example() -> list[object]:
+            any(map(len, right.head(1)))
+            return self._example
+
+        cluster_of(left).agreed(example, then=partial(setattr, self, "_example"))
+        self._keyed_right = stored(right)
+        return matched(
+            left,
+            self._keyed_right,
+            self._matcher,
+            lambda matcher, epoch: self._matched(matcher, left.batches(epoch), epoch),
+            lambda *counts: self._conclude(whole_by_shares(self.left).head(1), *counts),
+            by_equality=self._join.ngrams is None,
+        )
 
     def _left_key(self, row: Rows) -> list[object]:
         return _key_values(self.left.codec.decoder()(row), self._left_paths)
@@ -232,16 +268,15 @@ class _Sides:
         cause = f"{shown} matches {found} of {self.right_name}; {advice}"
         return error_at(ExpectationError, row.origin(0), cause)
 
-    def _conclude(self, matcher: "Matcher", first: list[Rows]) -> None:
+    def _conclude(self, first: Iterable[Rows], matched: int, unmatched: int) -> None:
         how, settings = self._join.how, self.left.settings
-        if first and not matcher.matched and (why := self._other_kinds(self._left_key(first[0]))):
+        row = None if matched else next(filter(None, first), None)
+        if row and (why := self._other_kinds(self._left_key(row))):
             settings.warn(f"no record of {self.left_name} has a match: {why}")
-        elif matcher.unmatched and how in ("inner", "left"):
-            total = counted(matcher.matched + matcher.unmatched, "record")
+        elif unmatched and how in ("inner", "left"):
+            total = counted(matched + unmatched, "record")
             fate = "dropped" if how == "inner" else "kept without its fields"
-            settings.note(
-                f"{matcher.unmatched} of {total} had no match in {self.right_name}: {fate}"
-            )
+            settings.note(f"{unmatched} of {total} had no match in {self.right_name}: {fate}")
 
 
 class _NgramSides(_Sides):
@@ -261,9 +296,24 @@ class _NgramSides(_Sides):
         short = 0
         with closing(super()._right_rows(epoch)) as batches:
             for keyed in batches:
-                short += kernel.count_short_texts(kernel.keys_of(keyed, 0), self._length)
+                short += self._count_short(keyed)
                 yield keyed
-        note_short_texts(short, self.right_name, self.left.settings)
+        self._note_short([short])
+
+    def _count_short(self, keyed: Rows) -> int:
+        return kernel.count_short_texts(kernel.keys_of(keyed, 0), self._length)
+
+    def _note_short(self, counts: list[int]) -> None:
+        note_short_texts(sum(counts), self.right_name, self.left.settings)
+
+    def on_cluster(self) -> Stream:
+        matched, right = super().on_cluster(), self._keyed_right
+        cluster_of(right).survey(
+            right,
+            lambda epoch: sum(right.reduce_batches(self._count_short, epoch)),
+            self._note_short,
+        )
+        return matched
 
     def _table(self) -> "Table":
         from dscli.operations.join.ngrams import NgramTable

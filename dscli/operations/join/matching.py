@@ -107,6 +107,8 @@ class Matcher:
     """For one row, and its number of matches."""
     matched: int = 0
     unmatched: int = 0
+    refused: tuple[int, DscliError] | None = None
+    """The earliest, with its position, where rows are not matched in their order."""
 
     def _first_refused(self, counts: Numbers, positions: Numbers | None = None) -> int | None:
         found = int(np.count_nonzero(counts))
@@ -142,39 +144,38 @@ class Matcher:
         """Matches block by block, and sorts the results back into the left's order."""
         # A merge and a sort run at once, beside the records in flight.
         third = max(1, settings.memory // 3)
-        refused: list[tuple[int, DscliError]] = []
 
         def numbered(batches: Batches) -> "closing[Batches]":
             return closing(
                 map_positioned(lambda rows, at: kernel.number_rows(rows, 0, at), batches, settings)
             )
 
-        def results(left: Batches) -> Batches:
-            for keyed in filter(None, blocks.arranged(left)):
-                rows, positions = kernel.strip_numbers(keyed), _numbers(kernel.positions_of(keyed))
-                total = np.zeros(len(rows), np.int64)
-                for own, made in self._against(blocks, keyed, rows, total):
-                    yield kernel.key_by_numbers(made, positions[own].data)
-                at = self._first_refused(total, positions)
-                if at is not None and not (refused and refused[0][0] < positions[at]):
-                    refused[:] = [
-                        (int(positions[at]), self.refusal(rows[at : at + 1], int(total[at])))
-                    ]
-
         with closing(blocks), numbered(right) as right, numbered(left) as left:
             blocks.store(right)
             kernel.release_freed_memory()
-            with closing(sorted_by_key(results(left), settings, third)) as in_order:
+            results = self.by_position(blocks.arranged(left), blocks)
+            with closing(sorted_by_key(results, settings, third)) as in_order:
                 for keyed in in_order:
                     # As in memory, what lies before the first refused row comes first.
-                    end = (refused[0][0] if refused else 2**63).to_bytes(8, "big")
+                    end = (self.refused[0] if self.refused else 2**63).to_bytes(8, "big")
                     count = bisect_left(range(len(keyed)), end, key=partial(kernel.key_at, keyed))
                     if count:
                         yield kernel.strip_keys(keyed[:count])
                     if count < len(keyed):
                         break
-        if refused:
-            raise refused[0][1]
+        if self.refused:
+            raise self.refused[1]
+
+    def by_position(self, arranged: Batches, blocks: Blocks) -> Batches:
+        """The results, keyed by the positions of the left rows that made them."""
+        for keyed in filter(None, arranged):
+            rows, positions = kernel.strip_numbers(keyed), _numbers(kernel.positions_of(keyed))
+            total = np.zeros(len(rows), np.int64)
+            for own, made in self._against(blocks, keyed, rows, total):
+                yield kernel.key_by_numbers(made, positions[own].data)
+            at = self._first_refused(total, positions)
+            if at is not None and not (self.refused and self.refused[0] < positions[at]):
+                self.refused = int(positions[at]), self.refusal(rows[at : at + 1], int(total[at]))
 
     def _against(self, blocks: Blocks, keyed: Rows, rows: Rows, total: Numbers) -> Made:
         """Adds each row's number of matches to `total`."""

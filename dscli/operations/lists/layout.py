@@ -13,6 +13,7 @@ from dscli.schema.paths import join_path, lies_under
 from dscli.schema.profile import EMPTY_PROFILE, Profile
 from dscli.schema.types import Type, struct
 from dscli.stream.profiling import profile_rows, profile_stream
+from dscli.stream.shares import cluster_of
 from dscli.stream.stream import Epoch, Stream
 
 _SAMPLE = 1000
@@ -28,7 +29,8 @@ def with_one_layout(stream: Stream, keys: Sequence[str]) -> Stream:
         seen = profile_rows(stream.head(_SAMPLE), stream.codec)
         is_stored = stream.runs is not None and not stream.live
         if is_stored and seen.count == _SAMPLE and _layout(stream.schema, seen, paths, "")[1]:
-            seen = profile_stream(stream.values(paths), Epoch())
+            own = stream.values(paths)
+            seen = cluster_of(own).profile(own)() if own.shares else profile_stream(own, Epoch())
     layout, _ = _layout(stream.schema, seen, paths, "")
     return stream.values().map(conformer(layout))
 

@@ -1,7 +1,7 @@
 """Collects records with equal keys, in the order of tf.data's group_by_window."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 
 from dscli import kernel
 from dscli.kernel import Rows, release_freed_memory
@@ -28,9 +28,28 @@ class Windows:
     unless_not_integer: str = ""
     """The path of a key that must always be an integer for that."""
 
+    def grouper(self) -> kernel.Grouper:
+        return kernel.Grouper(
+            self.size or 0, self.size_by_key, self.unless_not_integer, self.ascending
+        )
+
+    def joined(self, parts: Iterable[Rows], is_ascending: Callable[[], bool]) -> Batches:
+        """Parts in order of key become bundles, keyed by their order in a run in memory."""
+        joiner = None
+        for rows in parts:
+            # Only now, after the last key, is it known whether all are integers.
+            joiner = joiner or kernel.PartJoiner(
+                self.size or 0, self.size_by_key, is_ascending(), self.drop_remainder
+            )
+            yield joiner.add(rows)
+        if joiner:
+            yield joiner.finish()
+
 
 def collect(keyed_values: Stream, windows: Windows) -> Stream:
     """Bundles of the values that share a key."""
+    if keyed_values.shares:
+        return replace(_collect_on_cluster(keyed_values, windows), ordered=False)
 
     def source(epoch: Epoch) -> Batches:
         with keyed_values.open(epoch) as batches:
@@ -40,9 +59,7 @@ def collect(keyed_values: Stream, windows: Windows) -> Stream:
 
 
 def _collect(batches: Batches, windows: Windows, stream: Stream) -> Batches:
-    grouper = kernel.Grouper(
-        windows.size or 0, windows.size_by_key, windows.unless_not_integer, windows.ascending
-    )
+    grouper = windows.grouper()
     for rows in batches:
         yield from rows_before_error(grouper.add, rows) if rows else [PAUSE]
         if grouper.held > stream.settings.memory // 2:
@@ -63,15 +80,27 @@ def _collect_on_disk(
         release_freed_memory()
         yield from map(grouper.make_parts, rest)
 
-    def groups() -> Batches:
-        joiner = None
-        for rows in sorted_by_key(parts(), settings, settings.memory // 2 + 1):
-            # Only now, after the last key, is it known whether all are integers.
-            joiner = joiner or kernel.PartJoiner(
-                windows.size or 0, windows.size_by_key, grouper.ascending, windows.drop_remainder
-            )
-            yield joiner.add(rows)
-        if joiner:
-            yield joiner.finish()
+    half = settings.memory // 2 + 1
+    groups = windows.joined(sorted_by_key(parts(), settings, half), lambda: grouper.ascending)
+    yield from map(kernel.strip_keys, sorted_by_key(groups, settings, half))
 
-    yield from map(kernel.strip_keys, sorted_by_key(groups(), settings, settings.memory // 2 + 1))
+
+def _collect_on_cluster(keyed_values: Stream, windows: Windows) -> Stream:
+    """The same two sorts, as exchanges."""
+    from dscli.stream.exchanges import by_range
+    from dscli.stream.positions import each_share, spaced_starts
+    from dscli.stream.shares import cluster_of, number_of
+
+    starts = spaced_starts(keyed_values)
+    ascending = cluster_of(keyed_values).total(keyed_values, all)
+
+    def parts(epoch: Epoch) -> Batches:
+        grouper = windows.grouper()
+        grouper.position = starts()[number_of(epoch)]
+        with keyed_values.open(epoch) as batches:
+            yield from map(grouper.make_parts, batches)
+        ascending.add(epoch, grouper.ascending)
+
+    by_key = by_range(keyed_values.derive(parts), together=True)
+    groups = each_share(by_key, lambda batches: windows.joined(batches, ascending.value))
+    return by_range(groups, together=True).map(kernel.strip_keys)

@@ -52,13 +52,9 @@ class Map(Operation):
     @property
     def scope(self) -> Scope:
         if self.batch_size is not None:
-            return Scope.STREAM
+            return Scope.EXCHANGE
         may_yield = isinstance(self.function, str) or yields(self.function)
         return Scope.PER_RECORD if may_yield else Scope.ONE_TO_ONE
-
-    @property
-    def obstacle(self) -> str | None:
-        return None if self.batch_size is None else "map --batch-size"
 
     def in_this_process(self) -> "Map":
         return replace(self, processes=None)

@@ -4,16 +4,22 @@ import json
 import logging
 import os
 import pickle
+import random
 import shutil
 import threading
+from collections import Counter
 from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import dscli
 from dscli.executors.cluster import connection, sizing
+from dscli.reports.statistics.gathering import Gatherer
+from dscli.stream.stream import Epoch
 
 from support.images import write_photos
 from support.servers import Fault
@@ -129,6 +135,8 @@ def test_workers_open_only_what_they_read(cluster, inline, web):
         ("a.jsonl", "", ""),
         ("a.tfrecord", "", ""),
         ("a.tfrecord", "--no-sidecar", ""),
+        ("a.csv", "--fields id,text", ""),
+        ("a.csv", "--fields id,text --no-sidecar", ""),
         ("a.txt", "--fields text --to text", "--from text"),
         ("a.npy", "--fields tokens", ""),
         ("a.bin", "--fields id --cast id=uint16 --to raw", "--from raw:uint16"),
@@ -150,9 +158,6 @@ def test_a_large_file_is_divided(compare, inline, shares, name, writing, reading
 
 
 def test_row_groups_are_divided_and_damage_keeps_its_place(compare, inline, shares):
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
     path = inline / "a.parquet"
     pq.write_table(pa.Table.from_pylist(RECORDS), path, row_group_size=70, write_page_checksum=True)
     inline.jsonl("b.jsonl", RECORDS[:2])
@@ -172,6 +177,21 @@ def test_only_proven_cuts_are_used(compare, inline, shares, between, indent, is_
     (inline / "a.jsonl").write_bytes(text.encode())
     assert "line" in compare("concat @a.jsonl then check --require id!=801", 1)[2]
     assert (len(shares) > 1) == is_divided
+
+
+@pytest.mark.parametrize(("cell", "is_divided"), [("a", True), ('"\n\n\n"', False), ("\n,", False)])
+def test_csv_is_cut_only_between_rows(compare, inline, shares, cell, is_divided):
+    (inline / "a.csv").write_text("Title\n\nid,x\n" + "".join(f"{n},{cell}\n" for n in range(900)))
+    assert "line" in compare("concat @a.csv then check --require id!=801", 1)[2]
+    assert (len(shares) > 1) == is_divided
+
+
+def test_an_arrow_file_is_cut_between_batches(compare, inline, shares):
+    table = pa.Table.from_pylist(RECORDS)
+    with pa.ipc.new_file(str(inline / "a.arrow"), table.schema) as writer:
+        writer.write_table(table, max_chunksize=70)
+    compare("concat @a.arrow --add-tfds-id -o OUT/a.jsonl")
+    assert len(shares) == 8
 
 
 def test_frames_inside_a_payload_and_damage_leave_a_file_whole(compare, inline, shares):
@@ -211,6 +231,7 @@ def test_a_users_function_runs_once_a_record(cluster, inline, data, monkeypatch)
     monkeypatch.setattr(dispatcher, "packed", packed_and_removed)
     line = f"map {data} --function mine.py:fix then filter --where id>2 --shards 7"
     inline(f"{line} -o {inline / 'out/a.npy'} --cluster {cluster.scheduler.address}")
+    assert Counter((inline / "calls").read_text().split()) == Counter(map(str, range(60)))
     assert sorted(map(int, dscli.read("out"))) == list(range(3, 180, 3))
 
 
@@ -222,6 +243,65 @@ def test_side_files_by_relative_names(compare, inline, data):
     compare(f"{stages} --stats stats.json --standardize id --shards 2 -o OUT/a.parquet")
     inline.jsonl("in/3.jsonl", [{**RECORDS[0], "id": 1 << 20}])
     assert "int16" in compare("concat @in --schema schema.json -o OUT/a.jsonl", 4)[2]
+
+
+def test_skipped_images_add_up(compare, inline):
+    write_photos(inline / "photos", [f"{n}.jpg" for n in range(12)])
+    for number in (2, 7, 11):
+        (inline / f"photos/{number}.jpg").write_bytes(b"\xff\xd8\xff no image")
+    line = "resize @photos --size 8 --skip-bad --shards 2 -o OUT/a.tfrecord"
+    assert "left out 3 bad images" in compare(line)[2]
+    compare(f"{line} --strict", 1)
+
+
+def test_images_are_checked_there(compare, inline):
+    write_photos(inline / "photos", [f"{n}.jpg" for n in range(12)])
+    for number in (2, 7, 11):
+        path = inline / f"photos/{number}.jpg"
+        shutil.copy(path, path.with_suffix(".png"))
+        path.write_bytes(path.read_bytes()[:-99])
+    for line in ("check @photos --images", "concat @photos then check --images --require path"):
+        told = compare(line, 3)[2]
+        assert "3 images with the suffix of another kind" in told and "11.jpg" in told
+
+
+def test_statistics_and_the_report_are_the_same(compare, inline):
+    draw = random.Random(0)
+    for number in range(4):
+        records = [
+            {**RECORDS[n % 900], "x": draw.gauss(number, 1), "m": n if number else None, "k": n < 9}
+            for n in range(6000 if number else 2)
+        ]
+        inline.jsonl(f"in/{number}.jsonl", records)
+    files = compare("inspect @in --json --write-stats OUT/s.json --html OUT/a.html")[3]
+    (inline / "s.json").write_bytes(files["s.json"])
+    compare("filter @in --where id<0 then inspect --all")
+    compare("check @in --drift @s.json --json")
+    assert "'x'" in compare("filter @in --where x>2 then check --drift @s.json", 1)[2]
+    assert "needs --all" in inline("inspect in --cluster local", code=2).stderr
+
+
+def test_merged_statistics_equal_one_pass_past_every_limit():
+    """Each part alone can list its values, and the whole cannot."""
+    draw = np.random.default_rng(0)
+    parts = [
+        {
+            "few": draw.integers(0, 9, count),
+            "many": draw.integers(-(2**62), 2**62, count),
+            "real": draw.normal(size=count) * 10.0**number if number else np.ones(count),
+            "text": draw.integers(0, 2**40, count).astype(str),
+        }
+        for number, count in enumerate([60_000, 3, 60_000])
+    ]
+    streams = [dscli.from_records(part)._stream for part in parts]
+    whole, merged = Gatherer(streams[0]), Gatherer(streams[0])
+    for stream in streams:
+        own = Gatherer(stream)
+        for rows in stream.batches(Epoch()):
+            own.observe(rows), whole.observe(rows)
+        merged.merge(own.saved())
+    assert merged.statistics().to_bytes() == whole.statistics().to_bytes()
+    assert [name for name, each in merged.statistics().fields.items() if each.values] == ["few"]
 
 
 @pytest.mark.parametrize("as_client", [True, False])

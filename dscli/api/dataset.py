@@ -484,7 +484,10 @@ class Dataset:
         """
         from dscli.reports.inspect.outputs import inspect_and_write
 
-        return inspect_and_write(self._stream, all, path_text(html), path_text(write_stats), force)
+        self.plan.require_one_output()
+        executor = self._runner if all or write_stats is not None else self._executor
+        paths = path_text(html), path_text(write_stats)
+        return inspect_and_write(executor.stream, executor.sample, all, *paths, force)
 
     def tf_spec(self, *, all: bool = False) -> str:
         """Python code that defines `parse(serialized)`, for plain TensorFlow.

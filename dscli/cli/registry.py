@@ -64,7 +64,7 @@ COMMANDS = {
     "sort": Command("dscli.operations.sort:Sort", _ORDER),
     "split": Command("dscli.operations.split:Split", _ORDER),
     "count": Command("dscli.cli.commands.count:run", _LOOK, writes=False, parallel=True),
-    "inspect": Command("dscli.cli.commands.inspect:run", _LOOK, writes=False),
+    "inspect": Command("dscli.cli.commands.inspect:run", _LOOK, writes=False, parallel=True),
     "check": Command("dscli.cli.commands.check:run", _LOOK, writes=False, parallel=True),
     "replay": Command("dscli.cli.commands.replay:run", _LOOK),
     "diff": Command("dscli.cli.commands.diff:run", _LOOK, writes=False, apart=True),

@@ -18,7 +18,9 @@ if TYPE_CHECKING:
     from dscli.reports.check.check import Scanner
     from dscli.reports.check.findings import CheckReport
     from dscli.reports.count import Count
+    from dscli.reports.inspect.sampling import Sample
     from dscli.reports.statistics.drift import DriftCheck
+    from dscli.reports.statistics.gathering import Gatherer
 
 Result = TypeVar("Result")
 
@@ -80,6 +82,12 @@ class Executor:
         from dscli.reports.count import count_records
 
         return count_records(self.stream, fast=fast)
+
+    def sample(self, whole: bool, gatherer: "Gatherer | None") -> "Sample":
+        """For `inspect`. The `gatherer` sees every value that is read."""
+        from dscli.reports.inspect.sampling import take_sample
+
+        return take_sample(self.stream, whole, gatherer.observe if gatherer else None)
 
     def scanner(self, require: Sequence[str], locks: list[str] | None = None) -> "Scanner | None":
         """What reads records for `check`, if not this process. Stored files come with `locks`."""

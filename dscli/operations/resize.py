@@ -23,6 +23,7 @@ from dscli.schema.features import as_image
 from dscli.schema.types import BARE_NAME, UNSETTLED, Type, list_of, tensor
 from dscli.stream.field_values import field_reader, file_content, only
 from dscli.stream.fields import requiring_fields
+from dscli.stream.shares import Concluder
 from dscli.stream.stream import PAUSE, Batches, Epoch, Stream, coalesced, load_of
 
 _OUTPUT_TYPES = ("jpeg", "png", "array")
@@ -91,11 +92,15 @@ class Resize(Operation):
             for rows in batches:
                 yield from (rows[at : at + step] for at in range(0, len(rows) or 1, step))
 
-        def tell(skipped: int, first: str) -> None:
+        def tell(by_share: list[tuple[int, str]]) -> None:
+            skipped = sum(count for count, _ in by_share)
+            first = next((name for count, name in by_share if count), "")
             message = f"resize left out {counted(skipped, 'bad image')}: {first}"
             if skipped and message not in told:
                 told.add(message)
                 stream.settings.warn(message + ", ..." * (skipped > 1))
+
+        left_out = Concluder(stream, tell)
 
         def source(epoch: Epoch) -> Batches:
             skipped, first = 0, ""
@@ -110,11 +115,12 @@ class Resize(Operation):
                         if error:
                             raise error
                 except GeneratorExit:
-                    tell(skipped, first)
+                    if not stream.shares:  # a later task reads all of this share
+                        tell([(skipped, first)])
                     raise
                 finally:
                     results.close()
-            tell(skipped, first)
+            left_out.add(epoch, (skipped, first))
 
         optional = type_of_field(stream.schema, self.field).optional
         schema = with_field(stream.schema, self.field, replace(self._type(), optional=optional))

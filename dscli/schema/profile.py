@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from dscli.kernel import Origin
 from dscli.runtime.origins import describe_origin
 from dscli.schema.paths import join_path
-from dscli.schema.types import BARE_NAME
+from dscli.schema.types import BARE_NAME, FLOATS, INTEGERS
 
 
 class Observation(NamedTuple):
@@ -50,7 +50,7 @@ class Profile:
     infinities: int = 0
     """`least`, `most` and `total` leave these out, and NaNs."""
     squares: float = dataclasses.field(default=math.nan, compare=False, repr=False)
-    """The sum of the squared distances from the mean. Profiles joined in Python lack it."""
+    """The sum of the squared distances from the mean."""
 
     @staticmethod
     def from_report(report: dict[str, Any]) -> "Profile":
@@ -68,6 +68,12 @@ class Profile:
 
     def times(self, kind: str) -> int:
         return self.observations[kind].times if kind in self.observations else 0
+
+    @property
+    def finite(self) -> int:
+        """How many real numbers there are, without NaNs and infinities."""
+        reals = sum(map(self.times, (*INTEGERS, *FLOATS, "number")))
+        return reals - self.times("nan") - self.infinities
 
     def paths(self, parent: str = "") -> Iterator[str]:
         """Every field's path, parents first."""

@@ -49,6 +49,8 @@ def run(
         raise UsageError(f"--json and {flag} - would both print to stdout")
     if force and not outputs:
         raise UsageError("--force needs --html or --write-stats")
+    if stage.cluster is not None and (tf_spec or not (whole or write_stats is not None)):
+        raise UsageError("with --cluster, inspect needs --all or --write-stats, and no --tf-spec")
     dataset = stage.with_every_split().dataset()
     if tf_spec:
         code = dataset.tf_spec(all=whole)

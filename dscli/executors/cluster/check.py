@@ -12,9 +12,11 @@ from dscli.executors.cluster.worker import Task
 from dscli.layouts.slices import FileSlice
 from dscli.operations.read import Read
 from dscli.reading.reader import OpenedInputs, Selection
-from dscli.reports.check.check import Scan, scan
+from dscli.reports.check.check import Extras, Scan, scan
 from dscli.reports.check.findings import Findings
+from dscli.reports.check.images import ImageCheck
 from dscli.reports.check.inputs import FileCheck, values_of
+from dscli.reports.statistics.gathering import Gatherer
 from dscli.schema.profile import EMPTY_PROFILE, Profile
 from dscli.stream.shares import number_of
 from dscli.stream.stream import Epoch, Stream
@@ -49,15 +51,31 @@ class _Scanned(NamedTuple):
     findings: Findings
     files: list[tuple[Findings, int, str | None]]
     """Each file's faults, records and digest."""
+    images: ImageCheck | None
+    statistics: bytes
 
 
 def check(
-    require: Sequence[str], checks: list[FileCheck], findings: Findings, dispatcher: Dispatcher
+    require: Sequence[str],
+    checks: list[FileCheck],
+    findings: Findings,
+    extras: Extras,
+    dispatcher: Dispatcher,
 ) -> Scan:
     by_source: Counter[int] = Counter()
     profile: Profile | None = EMPTY_PROFILE
     unread = (each for each in checks if each.opened)
-    for found in dispatcher.over_shares("check", partial(_scan, require), dispatcher.last_sizes()):
+    images, gatherer = extras
+
+    def merged(found: _Scanned) -> _Scanned:
+        if gatherer:
+            gatherer.merge(found.statistics)
+        return found._replace(statistics=b"")
+
+    work = partial(_scan, require, images.fields if images else set(), gatherer is not None)
+    for found in dispatcher.over_shares("check", work, dispatcher.last_sizes(), merged):
+        if images and found.images:
+            images.absorb(found.images)
         by_source.update(found.scan.by_source)
         findings.absorb(found.findings)
         profile = profile and found.scan.profile and joined_profile(profile, found.scan.profile)
@@ -69,9 +87,14 @@ def check(
     return Scan(inward.counts(by_source), profile and inward.profile(profile), found.scan.is_whole)
 
 
-def _scan(require: Sequence[str], epoch: Epoch, task: Task) -> _Scanned:
+def _scan(
+    require: Sequence[str], image_fields: set[str], gathers: bool, epoch: Epoch, task: Task
+) -> _Scanned:
     findings, outward = Findings(), task.phases.outward
-    by_source, profile, is_whole = scan(task.phases.last, require, findings, epoch)
+    stream = task.phases.last
+    images = ImageCheck(image_fields) if image_fields else None
+    gatherer = Gatherer(stream) if gathers else None
+    by_source, profile, is_whole = scan(stream, require, findings, epoch, Extras(images, gatherer))
     checks = []
     if isinstance(read := task.phases.read, CheckedRead):
         files = task.phases.steps.reads[0]()[number_of(epoch)]
@@ -80,4 +103,6 @@ def _scan(require: Sequence[str], epoch: Epoch, task: Task) -> _Scanned:
         Scan(outward.counts(by_source), profile and outward.profile(profile), is_whole),
         findings,
         [(each.findings, each.records, each.sha256) for each in checks],
+        images,
+        gatherer.saved() if gatherer else b"",
     )

@@ -127,6 +127,7 @@ class Dispatcher:
         sizes: Sequence[int],
         *,
         searching: bool = False,
+        take: Callable[[Result], Result] = lambda result: result,
     ) -> list[Result]:
         """One pass. If it is `searching`, its tasks together read a whole stream."""
         settings = self.phases.settings
@@ -150,6 +151,7 @@ class Dispatcher:
                 future.release()
                 if outcomes[-1].error:
                     break
+                outcomes[-1] = outcomes[-1]._replace(result=take(outcomes[-1].result))
                 settings.reporter.advance(size)
         except KilledWorker:
             raise StorageError(
@@ -170,11 +172,20 @@ class Dispatcher:
         return [outcome.result for outcome in outcomes]
 
     def over_shares(
-        self, name: str, work: Callable[[Epoch, Task], Result], sizes: Sequence[int]
+        self,
+        name: str,
+        work: Callable[[Epoch, Task], Result],
+        sizes: Sequence[int],
+        take: Callable[[Result], Result] = lambda result: result,
     ) -> list[Result]:
-        """A pass with a task for each share. It concludes the totals that it completes."""
+        """A pass with a task for each share. It concludes the totals that it completes.
+
+        `take` sees each result in turn, and gives what is worth keeping of it.
+        """
         works = (partial(_on_share, work, number) for number in range(len(sizes)))
-        results = self.perform(name, works, sizes, searching=True)
+        results = self.perform(
+            name, works, sizes, searching=True, take=lambda both: (take(both[0]), both[1])
+        )
         for (number, share), found in (each for _, totals in results for each in totals.items()):
             self._totals[number][share] = found
         for number, by_share in sorted(self._totals.items()):

@@ -19,10 +19,12 @@ from dscli.stream.stream import Stream
 
 if TYPE_CHECKING:
     from dscli.executors.cluster.dispatcher import Dispatcher
-    from dscli.reports.check.check import Scan, Scanner
+    from dscli.reports.check.check import Extras, Scan, Scanner
     from dscli.reports.check.findings import Findings
     from dscli.reports.check.inputs import FileCheck
     from dscli.reports.count import Count
+    from dscli.reports.inspect.sampling import Sample
+    from dscli.reports.statistics.gathering import Gatherer
 
 Result = TypeVar("Result")
 
@@ -134,16 +136,24 @@ class ClusterExecutor(Executor):
             dispatcher.last_sizes()
             yield node.results[0]
 
+    def sample(self, whole: bool, gatherer: "Gatherer | None") -> "Sample":
+        from dscli.executors.cluster.inspecting import sample
+
+        assert whole
+        return self._runs.reach(partial(sample, gatherer))
+
     def scanner(self, require: Sequence[str], locks: list[str] | None = None) -> "Scanner":
         from dscli.executors.cluster.check import CheckedRead, check
 
-        def scan(stream: Stream, checks: "list[FileCheck]", findings: "Findings") -> "Scan":
+        def scan(
+            stream: Stream, checks: "list[FileCheck]", findings: "Findings", extras: "Extras"
+        ) -> "Scan":
             if locks is None:
                 runs = self._runs
             else:
                 read = CheckedRead(**vars(self.plan.operation), locks=tuple(locks))
                 read.take(checks)
                 runs = _Runs(Phases(Plan(read), first=stream), self._address)
-            return runs.reach(partial(check, require, checks, findings))
+            return runs.reach(partial(check, require, checks, findings, extras))
 
         return scan

@@ -1,5 +1,7 @@
 """Joins the profiles of consecutive shares into the one that a single pass would have made."""
 
+import math
+
 from dscli.schema.profile import EMPTY_PROFILE, Extent, Profile
 
 
@@ -26,7 +28,19 @@ def joined_profile(first: Profile, later: Profile) -> Profile:
         item=items or first.item or later.item,
         fields=fields,
         infinities=first.infinities + later.infinities,
+        squares=_joined_squares(first, later),
     )
+
+
+def _joined_squares(first: Profile, later: Profile) -> float:
+    """By Chan's formula. It needs the means, and a total counts bools too."""
+    one, other = first.finite, later.finite
+    if not (one and other):
+        return first.squares if one else later.squares
+    if first.times("bool") or later.times("bool"):
+        return math.nan
+    gap = first.total / one - later.total / other
+    return first.squares + later.squares + gap * gap * one * other / (one + other)
 
 
 def _joined_extent(first: Extent | None, later: Extent | None) -> Extent | None:

@@ -14,7 +14,7 @@ class Arrow(Format):
     pipe_start = b"\xff\xff\xff\xff"
     magics = (b"ARROW1", pipe_start)
     keeps_loose = True
-    describe = read = unsettled_encoding = encoding = deferred("dscli.formats.arrow.ipc")
+    describe = read = pieces = unsettled_encoding = encoding = deferred("dscli.formats.arrow.ipc")
     seeker = deferred("dscli.formats.arrow.seeking")
 
 

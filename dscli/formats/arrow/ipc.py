@@ -1,6 +1,6 @@
 """Arrow IPC files and streams, and the lossless pipe between dscli processes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
 from itertools import zip_longest
@@ -16,6 +16,7 @@ from dscli.formats.arrow.projection import Detail, project
 from dscli.formats.arrow.schemas import Metadata, read_metadata
 from dscli.formats.base import EncodeOptions, Encoding, FileHeader, OpenOptions, ReadContext
 from dscli.formats.jsonl import JSON
+from dscli.formats.pieces import Piece, grouped_pieces
 from dscli.formats.tfrecord.records import LOOSE_EXAMPLE, RAW, SEQUENCE
 from dscli.kernel import IDENTITY, Buffer, Fault, Rows, offsets_of, rows_from_offsets
 from dscli.runtime.errors import DataError, DscliError
@@ -141,6 +142,15 @@ def read(context: ReadContext) -> Batches:
     return placing_errors(rows_of(_batches(context), context), context.source, "Arrow data")
 
 
+def pieces(context: ReadContext, count: int) -> Iterable[Piece]:
+    """A file's footer lists its batches, but not their lengths. A stream has no footer."""
+    if not is_file(context.source):
+        return ()
+    with naming_errors(context.source, "Arrow data"), context.source.open() as file:
+        lengths = [1] * pa.ipc.open_file(file).num_record_batches
+    return (each._replace(records=None) for each in grouped_pieces(context.source, count, lengths))
+
+
 def _batches(context: ReadContext) -> Iterator[pa.RecordBatch]:
     yield from (_file_batches if is_file(context.source) else _stream_batches)(context)
 
@@ -149,7 +159,7 @@ def _file_batches(context: ReadContext) -> Iterator[pa.RecordBatch]:
     source, columns = context.source, context.header.detail.columns
     with source.open() as file:
         reader = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(included_fields=columns))
-        for number in range(reader.num_record_batches):
+        for number in context.span or range(reader.num_record_batches):
             batch = reader.get_batch(number)
             # `nbytes` would follow offsets that are not yet validated.
             source.settings.reporter.advance(batch.get_total_buffer_size())

@@ -21,7 +21,7 @@ class Csv(Format):
     unit = "line"
     read_options, write_options = CsvReading, CsvWriting
     is_text = takes_any_text = keeps_sidecar = True
-    read = deferred("dscli.formats.csv.reading")
+    read = pieces = deferred("dscli.formats.csv.reading")
 
     def describe(self, source: Source, options: OpenOptions) -> FileHeader:
         from dscli.formats.csv.reading import describe

@@ -18,8 +18,9 @@ from dscli.formats.csv.remarks import remark_on_types
 from dscli.formats.csv.splitting import Cells, Positions
 from dscli.formats.csv.survey import survey
 from dscli.formats.csv.table import Table, open_table
+from dscli.formats.pieces import Piece, guessed_pieces, line_start
 from dscli.kernel import IDENTITY, Fault
-from dscli.runtime.errors import TypeConflictError
+from dscli.runtime.errors import DataError, TypeConflictError
 from dscli.runtime.text import counted, shortened
 from dscli.schema.nodes import plain_node
 from dscli.schema.types import BARE_NAME, LOOSE, Type, struct
@@ -88,6 +89,8 @@ def _schema(table: Table) -> Type:
 def read(context: ReadContext) -> Batches:
     header = context.header
     table: Table = (header.survey([header], False)[0] if header.survey else header).detail
+    if context.span and context.span.start:
+        table = replace(table, dialect=table.dialect._replace(skip=0))
     index, blank, first_blank = 0, 0, 0
     finish = declared.finisher(table.declared, _parses(table)) if table.declared else IDENTITY
     with closing(column_batches(table, context)) as batches:
@@ -99,11 +102,19 @@ def read(context: ReadContext) -> Batches:
             index += len(columns.lines)
             first_blank = first_blank or next(iter(columns.blank), 0)
             blank += len(columns.blank)
+    if blank and context.span:
+        raise DataError("blank rows are counted by a read of the whole file")
     if blank:
         where = f"{'from ' * (blank > 1)}line {first_blank}"
         table.source.settings.note(
             f"{table.source.name}: left out {counted(blank, 'blank row')} ({where})"
         )
+
+
+def pieces(context: ReadContext, count: int) -> list[Piece]:
+    table: Table = context.header.detail
+    is_ready = table.is_surveyed and table.encoding.startswith("utf-8")
+    return guessed_pieces(context.source, count, line_start) if is_ready else []
 
 
 def column_batches(table: Table, context: ReadContext) -> Generator[Columns, None, None]:

@@ -27,7 +27,9 @@ from dscli.storage.store import write_whole
 from dscli.stream.stream import Epoch, Stream
 
 if TYPE_CHECKING:
+    from dscli.reports.check.images import ImageCheck
     from dscli.reports.statistics.drift import DriftCheck, FieldDrift
+    from dscli.reports.statistics.gathering import Gatherer
     from dscli.stream.expressions import Expression, Program
 
 _PREVIEW = 120
@@ -42,7 +44,14 @@ class Scan(NamedTuple):
     is_whole: bool
 
 
-Scanner = Callable[[Stream, list[FileCheck], Findings], Scan]
+class Extras(NamedTuple):
+    """What else a pass fills in, for --images and --drift."""
+
+    images: "ImageCheck | None" = None
+    gatherer: "Gatherer | None" = None
+
+
+Scanner = Callable[[Stream, list[FileCheck], Findings, Extras], Scan]
 """Stands in for `scan`, on other machines. It also fills in the checks."""
 
 
@@ -132,27 +141,25 @@ def _scan_all(
     drift: "DriftCheck | None",
     images: bool,
 ) -> tuple[Scan, "list[FieldDrift] | None"]:
+    extras = Extras()
     if images:
-        if scanner:
-            raise UsageError("--cluster cannot be used with --images")
-        from dscli.reports.check.images import decoding_images
+        from dscli.reports.check.images import ImageCheck
 
-        with decoding_images(stream, findings) as decoded:
-            return _scan_all(decoded, require, checks, findings, None, drift, images=False)
-    if not drift:
-        return scanner(stream, checks, findings) if scanner else scan(
-            stream, require, findings
-        ), None
+        extras = extras._replace(images=ImageCheck.of(stream))
+    if drift:
+        from dscli.reports.statistics.gathering import Gatherer
+
+        extras = extras._replace(gatherer=Gatherer(stream))
     if scanner:
-        raise UsageError("--cluster cannot be used with --drift")
-    from dscli.reports.statistics.gathering import Gatherer
-
-    gatherer = Gatherer(stream)
-    scanned = scan(stream, require, findings, watch=gatherer.observe)
-    if not scanned.is_whole:
-        return scanned, []
-    drifts, errors = drift.compare(gatherer.statistics())
-    findings.extend(errors)
+        scanned = scanner(stream, checks, findings, extras)
+    else:
+        scanned = scan(stream, require, findings, Epoch(), extras)
+    drifts: list[FieldDrift] | None = [] if drift else None
+    if drift and extras.gatherer and scanned.is_whole:
+        drifts, errors = drift.compare(extras.gatherer.statistics())
+        findings.extend(errors)
+    if extras.images:
+        extras.images.tell(findings, stream.settings)
     return scanned, drifts
 
 
@@ -172,11 +179,12 @@ def scan(
     stream: Stream,
     require: Sequence[str],
     findings: Findings,
-    epoch: Epoch | None = None,
-    watch: Callable[[Rows], None] | None = None,
+    epoch: Epoch,
+    extras: Extras,
 ) -> Scan:
     """Decodes and profiles every record, and tests the requirements."""
     expressions, tests = _compiled(require), []
+    stream = extras.images.decoding(stream) if extras.images else stream
     if expressions:
         from dscli.stream.expressions import as_test
         from dscli.stream.fields import requiring_fields
@@ -203,13 +211,13 @@ def scan(
     is_whole = False
     with (
         surviving(findings.add),
-        closing(stream.reduce_batches(examine, epoch or Epoch())) as results,
+        closing(stream.reduce_batches(examine, epoch)) as results,
     ):
         for values, observer, errors, failures in results:
             by_source.update(values.count_by_source())
             findings.extend(errors)
-            if watch:
-                watch(values)
+            if extras.gatherer:
+                extras.gatherer.observe(values)
             for expression, rows in zip(expressions, failures, strict=True):
                 _note_failures(rows, expression, findings)
             total = total and _merged(total, observer, findings)

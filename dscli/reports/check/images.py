@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from dscli.formats.images.naming import file_name, image_error, image_name
 from dscli.kernel import Rows
 from dscli.reports.check.findings import Findings
 from dscli.runtime.errors import DscliError, UsageError
+from dscli.runtime.settings import Settings
 from dscli.runtime.text import counted
 from dscli.runtime.threads import ordered_map
 from dscli.schema.features import is_image
@@ -35,41 +36,55 @@ class _Found(NamedTuple):
     """What is odd, and the image's name."""
 
 
-@contextmanager
-def decoding_images(stream: Stream, findings: Findings) -> Iterator[Stream]:
-    """The same records. What its last pass found is told when the block ends."""
-    require_decoders("check --images")
-    stream = stream.values()
-    if not (fields := _image_fields(stream)):
-        yield stream
-        return
-    faults, counts, examples = Findings(), Counter[str](), dict[str, str]()
+class ImageCheck:
+    """What the latest pass found in the images at these paths."""
 
-    def source(epoch: Epoch) -> Batches:
-        nonlocal faults
-        faults = Findings()
-        counts.clear()
-        with stream.open(epoch) as batches:
-            tasks = (
-                rows[at : at + _TASK_RECORDS]
-                for rows in batches
-                for at in range(0, len(rows), _TASK_RECORDS)
-            )
-            examine, threads = partial(_examine, fields=fields), stream.settings.threads
-            load = partial(load_of, room=epoch.allowance(stream.settings) // 4)
-            with closing(ordered_map(examine, tasks, threads, load=load)) as done:
-                for rows, errors, remarks in done:
-                    faults.extend(errors)
-                    for remark, name in remarks:
-                        counts[remark] += 1
-                        examples.setdefault(remark, name)
-                    yield rows
+    def __init__(self, fields: set[str]) -> None:
+        self.fields = fields
+        self._start()
 
-    yield stream.derive(source, count=stream.count)
-    findings.absorb(faults)
-    for remark, count in counts.items():
-        more = ", ..." * (count > 1)
-        stream.settings.note(f"{counted(count, 'image')} {remark}: {examples[remark]}{more}")
+    def _start(self) -> None:
+        self._faults, self._counts, self._examples = Findings(), Counter[str](), dict[str, str]()
+
+    @staticmethod
+    def of(stream: Stream) -> "ImageCheck | None":
+        require_decoders("check --images")
+        return ImageCheck(fields) if (fields := _image_fields(stream.values())) else None
+
+    def decoding(self, stream: Stream) -> Stream:
+        """The same records."""
+        stream = stream.values()
+
+        def source(epoch: Epoch) -> Batches:
+            self._start()
+            with stream.open(epoch) as batches:
+                tasks = (
+                    rows[at : at + _TASK_RECORDS]
+                    for rows in batches
+                    for at in range(0, len(rows), _TASK_RECORDS)
+                )
+                examine, threads = partial(_examine, fields=self.fields), stream.settings.threads
+                load = partial(load_of, room=epoch.allowance(stream.settings) // 4)
+                with closing(ordered_map(examine, tasks, threads, load=load)) as done:
+                    for rows, errors, remarks in done:
+                        self._faults.extend(errors)
+                        for remark, name in remarks:
+                            self._counts[remark] += 1
+                            self._examples.setdefault(remark, name)
+                        yield rows
+
+        return stream.derive(source, count=stream.count)
+
+    def absorb(self, later: "ImageCheck") -> None:
+        self._faults.absorb(later._faults)
+        self._counts.update(later._counts)
+        self._examples = later._examples | self._examples
+
+    def tell(self, findings: Findings, settings: Settings) -> None:
+        findings.absorb(self._faults)
+        for remark, count in self._counts.items():
+            more = ", ..." * (count > 1)
+            settings.note(f"{counted(count, 'image')} {remark}: {self._examples[remark]}{more}")
 
 
 def _image_fields(stream: Stream) -> set[str]:

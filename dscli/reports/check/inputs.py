@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from contextlib import closing
+from copy import copy
 from dataclasses import replace
 
 from dscli.formats.damage import Damage
@@ -116,7 +117,8 @@ def values_of(
     def source(epoch: Epoch) -> Batches:
         start, stop, *_ = epoch.share or (0, None, None)
         for each in list(opened)[start:stop]:
-            yield from each.values(epoch, config, hashed)
+            # A look at the first records must not undo what another task has found.
+            yield from (copy(each) if epoch.replay else each).values(epoch, config, hashed)
 
     typed = [(each.path, each.shaped.schema) for each in opened if not opened[each].header.is_empty]
     stream = Stream(

@@ -1,15 +1,27 @@
 """The files that `inspect` writes besides its report."""
 
-from dscli.reports.inspect.report import Inspection, inspect
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from dscli.reports.inspect.report import Inspection, inspection_of
+from dscli.reports.inspect.sampling import Sample
 from dscli.runtime.errors import UsageError
 from dscli.stream.stream import Stream
 
+if TYPE_CHECKING:
+    from dscli.reports.statistics.gathering import Gatherer
+
 
 def inspect_and_write(
-    stream: Stream, whole: bool, html: str | None, stats: str | None, force: bool
+    stream: Stream,
+    sample: Callable[[bool, "Gatherer | None"], Sample],
+    whole: bool,
+    html: str | None,
+    stats: str | None,
+    force: bool,
 ) -> Inspection:
     if html is None and stats is None:
-        return inspect(stream, whole)
+        return inspection_of(stream, sample(whole, None))
     from dscli.reports.statistics.gathering import Gatherer
     from dscli.writing.document import Document
 
@@ -19,10 +31,10 @@ def inspect_and_write(
     if file:
         stream.require_finite("inspect --write-stats")
         gatherer = Gatherer(stream)
-        inspection = inspect(stream, True, gatherer.observe)
+        inspection = inspection_of(stream, sample(True, gatherer))
         file.write(gatherer.statistics().to_bytes())
     else:
-        inspection = inspect(stream, whole)
+        inspection = inspection_of(stream, sample(whole, None))
     if page:
         page.write(inspection.to_html().encode())
     return inspection

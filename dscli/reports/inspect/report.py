@@ -10,7 +10,7 @@ from dscli.formats.registry import format_of
 from dscli.reports.inspect.blobs import as_bytes
 from dscli.reports.inspect.features import holds_images
 from dscli.reports.inspect.page import page
-from dscli.reports.inspect.sampling import Sample, Watcher, take_sample
+from dscli.reports.inspect.sampling import Sample, take_sample
 from dscli.reports.inspect.summaries import (
     DatasetSummary,
     FieldSummary,
@@ -63,8 +63,11 @@ class Inspection(DatasetSummary):
         return page(self)
 
 
-def inspect(stream: Stream, whole: bool, watch: Watcher | None = None) -> Inspection:
-    sample = take_sample(stream, whole, watch)
+def inspect(stream: Stream, whole: bool) -> Inspection:
+    return inspection_of(stream, take_sample(stream, whole))
+
+
+def inspection_of(stream: Stream, sample: Sample) -> Inspection:
     schema = settle(stream.schema, sample.profile, FormatLimits("a table of fields", lenient=True))
     records = stream.count if sample.limit else sample.profile.count
     paths = {file.path for file in stream.files}

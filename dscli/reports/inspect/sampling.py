@@ -6,9 +6,10 @@ import random
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal, NamedTuple
 
-from dscli.kernel import IDENTITY, Observer, Rows
+from dscli.kernel import IDENTITY, Observer, Rows, rows_from_list
 from dscli.runtime.errors import DscliError
 from dscli.runtime.origins import translate_errors
 from dscli.schema.profile import Profile
@@ -46,7 +47,9 @@ class Sample:
     sample = property(lambda self: self.drawn, doc="The name that version 0.1 gave `drawn`.")
 
 
-def take_sample(stream: Stream, whole: bool, watch: Watcher | None = None) -> Sample:
+def take_sample(
+    stream: Stream, whole: bool, watch: Watcher | None = None, epoch: Epoch | None = None
+) -> Sample:
     if whole:
         stream.require_finite("inspect --all")
     start = _Start(stream)
@@ -62,17 +65,29 @@ def take_sample(stream: Stream, whole: bool, watch: Watcher | None = None) -> Sa
     first: list[Rows] = []
     read = stream if whole else stream.derive(start)
     with translate_errors():
-        for rows, values, observer, counts in read.reduce_batches(observe):
+        for rows, values, observer, counts in read.reduce_batches(observe, epoch or Epoch()):
             if watch:
                 watch(values)
             total.merge(observer)
-            reservoir.offer(rows)
+            if not (epoch and epoch.share):  # the draw is from all shares together
+                reservoir.offer(len(rows), partial(_copy_of, rows))
             by_source.update(counts)
             for position in range(min(len(rows), SHOWN_RECORDS - len(first))):
                 first.append(rows[position : position + 1])
             row_bytes += rows.nbytes
     profile = Profile.from_report(total.report())
     return Sample(profile, start.limit, row_bytes, by_source, first, reservoir.drawn())
+
+
+def _copy_of(rows: Rows, position: int) -> Rows:
+    return rows[position : position + 1].copy()
+
+
+def drawn_positions(count: int, row_bytes: int) -> list[int]:
+    """Those that `take_sample` draws. If their bytes limit it, records count as equally large."""
+    usual, reservoir = rows_from_list([bytes(row_bytes // max(1, count))]), _Reservoir()
+    reservoir.offer(count, lambda position: usual)
+    return [each.position for each in reservoir.drawn()]
 
 
 class _Start:
@@ -121,10 +136,10 @@ class _Reservoir:
         self._threshold = 1.0
         self._bytes = self._seen = self._next = 0
 
-    def offer(self, rows: Rows) -> None:
-        start, self._seen = self._seen, self._seen + len(rows)
+    def offer(self, count: int, row_at: Callable[[int], Rows]) -> None:
+        start, self._seen = self._seen, self._seen + count
         while self._next < self._seen:
-            row = rows[self._next - start : self._next - start + 1].copy()
+            row = row_at(self._next - start)
             rank = self._threshold * (1 - self._random.random())
             heapq.heappush(self._kept, (-rank, self._next, row))
             self._bytes += row.nbytes

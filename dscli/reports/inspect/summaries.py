@@ -192,20 +192,16 @@ def _spread(extent: Extent, count: int) -> Spread | None:
     return Spread(extent.least, extent.most, extent.total / count) if count else None
 
 
-def _finite(seen: Profile) -> int:
-    return sum(map(seen.times, _REALS)) - seen.times("nan") - seen.infinities
-
-
 def _deviation(seen: Profile) -> float | None:
     if not math.isfinite(seen.squares):
         return None
-    return float(f"{math.sqrt(max(0, seen.squares) / _finite(seen)):.9g}")
+    return float(f"{math.sqrt(max(0, seen.squares) / seen.finite):.9g}")
 
 
 def _numbers(seen: Profile, dtype: str) -> Spread | None:
     if seen.least is None or seen.most is None:
         return None
-    count = _finite(seen)
+    count = seen.finite
     is_sound = math.isfinite(seen.total) and not seen.times("bool")  # the total counts bools
     # The last digits of a sum depend on where the batches were cut.
     mean = float(f"{seen.total / count:.12g}") if is_sound else None

@@ -27,6 +27,17 @@ class Gatherer:
     def observe(self, values: Rows) -> None:
         with translate_errors():
             self._statistician.observe(self._prepare(values))
+        self._require_room()
+
+    def saved(self) -> bytes:
+        return self._statistician.saved()
+
+    def merge(self, saved: bytes) -> None:
+        """Adds what another has `saved`, as if this one had seen those values too."""
+        self._statistician.merge(saved)
+        self._require_room()
+
+    def _require_room(self) -> None:
         if self._statistician.held > self._memory:
             raise UsageError(
                 f"the counts of values in {len(self._statistician.paths())} fields need more "

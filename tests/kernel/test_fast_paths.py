@@ -1,6 +1,7 @@
 """Each shortcut for usual records gives what the general way gives: bytes, or the same fault."""
 
 import json
+import math
 import random
 from dataclasses import replace
 
@@ -9,9 +10,10 @@ from dscli.formats.tfrecord.placement import example_node
 from dscli.kernel import IDENTITY, Fault, rows_from_list
 from dscli.schema.nodes import conformer
 from dscli.schema.types import Type, list_of, struct
+from dscli.stream.expressions import Program, compile_expression
 
 from support import wire
-from support.generate import mutated, random_json
+from support.generate import FLOATS, INTEGERS, mutated, random_json
 
 PUNCTUATION = b'{}[]",: \\\n0.e'
 
@@ -206,3 +208,25 @@ def test_many_tied_keys_sort_stably_and_deduplicate():
         assert kernel.to_python(in_order) == sorted(records, key=lambda each: each["key"])
         first = kernel.to_python(kernel.Deduplicator().keep_new(keyed))
         assert [each["at"] for each in first] == [keys.index(key) for key in dict.fromkeys(keys)]
+
+
+def test_a_comparison_with_a_constant_keeps_the_rows_that_the_whole_term_would():
+    def kept(text, rows):
+        try:
+            return Program(compile_expression(text).tree, 1 << 20).passing(rows, IDENTITY).to_list()
+        except Fault as fault:
+            return fault.code, fault.sound.to_list()
+
+    rng, numbers = random.Random(7), [*INTEGERS, *FLOATS]
+    for _ in range(1500):
+        constant = rng.choice([each for each in numbers if math.isfinite(each)])
+        test = f"x {rng.choice(['==', '!=', '<', '<=', '>', '>='])} {constant}"
+        values = [rng.choice([constant, *rng.sample(numbers, 3)]) for _ in range(8)]
+        texts = [json.dumps({"a": 1, "x": value}) for value in [*values, random_json(rng, 2)]]
+        rows = kernel.parse_json()(rows_from_list([text.encode() for text in texts]))
+        if rng.random() < 0.3:
+            payloads = [
+                wire.example({"x": rng.choice([[1], [0.1], [255], [1, 2]])}) for _ in values
+            ]
+            rows = kernel.decode_loose_example()(rows_from_list(payloads))
+        assert kept(test, rows) == kept(f"not not ({test})", rows), (test, texts)

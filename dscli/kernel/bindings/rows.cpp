@@ -41,6 +41,16 @@ Object<Rows> sliced(const Rows& rows, nb::slice where) {
   return nb::cast(std::move(out));
 }
 
+// A few rows take less time to copy than the GIL takes to come back.
+Rows copied(const Rows& rows) {
+  if (rows.bytes + sizeof(Row) * rows.rows.size() > 1 << 12)
+    return make_rows(rows.form, [&](Batch& out) { copy_rows(rows, out); });
+  Rows out(rows.form, {});
+  copy_rows(rows, out);
+  out.finish();
+  return out;
+}
+
 Object<Rows> join_rows(nb::typed<nb::iterable, Rows> batches) {
   const nb::object kept = python(PySequence_Tuple, batches.ptr());
   std::vector<const Rows*> all;
@@ -136,7 +146,7 @@ DSCLI_COLD void bind_rows(nb::module_& m) {
           "footprint", [](const Rows& rows) { return rows.bytes + rows.rows.size() * sizeof(Row); },
           "The rows' bytes and their bookkeeping.")
       .def("of_part", filling<BORROWED_ROWS>(borrow_part), "part"_a)
-      .def("copy", filling(copy_rows))
+      .def("copy", copied)
       .def("count_within", count_within, "limit"_a, "overhead"_a = 0,
            "How many leading rows fit in `limit` bytes, each counted `overhead` larger.")
       .def(

@@ -27,6 +27,7 @@ class FlatEncoder {
   static constexpr size_t LARGE = 1 << 24;
   NodePtr type_;
   Convert general_;
+  std::vector<std::pair<int, const u8*>> members_;
   size_t header_ = 2;  // as long as the last record's, most likely
 
   static bool is_flat(const Node& field) {
@@ -45,7 +46,13 @@ class FlatEncoder {
       int next = 0;
       for (const Member& member : Members(record)) {
         const int position = type.find(member.key, next);
-        if (position < next || !add(*type.children[position], member.value, out)) return false;
+        if (position < next) {
+          out.truncate(start + header_);
+          if (type.open || !add_in_type_order(value_at(record.data - 9), required, out))
+            return false;
+          break;
+        }
+        if (!add(*type.children[position], member.value, out)) return false;
         required += !type.children[position]->optional;
         next = position + 1;
       }
@@ -61,6 +68,23 @@ class FlatEncoder {
       header_ = header;
     }
     write_delimiter(out.data() + start, FIELD_1, size);
+    return true;
+  }
+
+  __attribute__((noinline)) bool add_in_type_order(const Value& record, size_t& required,
+                                                   Buffer& out) {
+    members_.clear();
+    for (const Member& member : Members(record)) {
+      const int position = type_->find(member.key, type_->children.size());
+      if (position < 0) return false;
+      members_.emplace_back(position, bytes_of(member.key) + member.key.size());
+    }
+    std::sort(members_.begin(), members_.end());
+    required = 0;
+    for (const auto& [position, value] : members_) {
+      if (!add(*type_->children[position], value_at(value), out)) return false;
+      required += !type_->children[position]->optional;
+    }
     return true;
   }
 

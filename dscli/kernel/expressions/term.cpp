@@ -57,6 +57,13 @@ Number calculate(Operation operation, Number a, Number b) {
 }
 
 static DSCLI_INLINE bool holds(Operation link, const Value& a, const Value& b) {
+  if (a.tag == I64 && b.tag == I64 && link != IN && link != NOT_IN) {
+    const i64 x = load<i64>(a.data), y = load<i64>(b.data);
+    const bool if_below = link == LESS || link == AT_MOST || link == UNEQUAL;
+    const bool if_same = link == EQUAL || link == AT_MOST || link == AT_LEAST;
+    const bool if_above = !(link == LESS || link == AT_MOST || link == EQUAL);
+    return ((x < y) & if_below) | ((x == y) & if_same) | ((x > y) & if_above);
+  }
   if (link == EQUAL || link == UNEQUAL) return are_equal(a, b) == (link == EQUAL);
   if (link == IN || link == NOT_IN) return contains(b, a) == (link == IN);
   const Order order = order_values(a, b);
@@ -358,6 +365,34 @@ class Evaluator {
   Scope scope_;
 };
 
+// The commonest test, of a field's number against a constant one, without the walk over terms.
+class Comparison {
+ public:
+  explicit Comparison(const Term& term) {
+    if (term.operation != CHAIN || term.operands.size() != 2) return;
+    const Term &left = term.operands[0], &link = term.operands[1], &right = link.operands[0];
+    if (left.operation != FIELD || right.operation != CONSTANT) return;
+    if (link.operation == IN || link.operation == NOT_IN) return;
+    key_ = left.detail, link_ = link.operation, constant_ = value_at(bytes_of(right.detail));
+  }
+
+  DSCLI_INLINE bool decides(const Row& row, bool& passes) const {
+    const Value record = value_at(row.data);
+    if (!is_real(constant_.tag) || !is_object(record.tag)) return false;
+    for (const Member& member : Members(record)) {
+      if (!same_text(member.key, key_)) continue;
+      const Value number = unwrapped(member.value);
+      return is_real(number.tag) && (passes = holds(link_, number, constant_), true);
+    }
+    return false;
+  }
+
+ private:
+  Text key_;
+  Operation link_ = EQUAL;
+  Value constant_;
+};
+
 }  // namespace
 
 Convert evaluate_expression(Term term, size_t limit, Searches searches) {
@@ -371,10 +406,19 @@ void rows_where(const Batch& tested, const Batch& in, const Converter& decode, T
   require(tested.rows.size() == in.rows.size(), "the batches differ in length");
   Converted decoded(decode.giving(Form::VALUES, tested));
   Evaluator evaluate(term, limit, searches);
+  const Comparison comparison(term);
   out.form = in.form;
+  out.rows.resize(in.rows.size());
+  size_t kept = 0;
   for_each_row(tested, out, [&](const Row& row) {
-    if (is_true(evaluate(decoded(row))) == wanted) out.borrow(in.rows[&row - tested.rows.data()]);
+    const Row record = decoded(row);
+    bool passes;
+    if (!comparison.decides(record, passes)) passes = is_true(evaluate(record));
+    out.rows[kept] = in.rows[&row - tested.rows.data()];
+    kept += passes == wanted;  // unpredictable, so it must not be a branch
   });
+  out.rows.resize(kept);
+  if (kept < in.rows.size() / 2) out.rows.shrink_to_fit();
 }
 
 void gather_questions(const Batch& values, Term term, size_t limit, Searches searches, Batch&) {

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dscli.formats.base import Format
 from dscli.formats.registry import FORMATS
 from dscli.layouts.slices import DataFile
+from dscli.reading.input_types import InputType
 from dscli.reading.opening import OpenFile, open_file
 from dscli.runtime.origins import SourceName, source_number
 from dscli.runtime.read_options import ReadOptions
@@ -59,6 +60,16 @@ def _open_like(model: OpenFile, file: DataFile, claimers: list[Format]) -> OpenF
     number = source_number(SourceName(source.name, format.unit, sidecar))
     info = InputFile(source.name, model.info.format, None, file.entry.size, number)
     return OpenFile(file, source, format, header, info, model.convert, model.cast)
+
+
+def input_types(opened: Iterable[OpenFile]) -> Iterator[InputType]:
+    """The type of each. Neighbours of one type share the first one's."""
+    last: tuple[object, ...] = ()
+    for each in opened:
+        header = each.content
+        if (key := (header.codec, header.schema, each.file.name, header.is_empty)) != last:
+            last, kind = key, each.input_type()
+        yield kind
 
 
 def _told(file: DataFile) -> tuple[object, ...]:

@@ -1,10 +1,8 @@
 """dscli: fast, exact reading, preparing and loading of datasets."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from dscli.api.dataset import Dataset
-from dscli.api.functions import check, from_records, read, recover, repair
-from dscli.reading.config import ReadConfig
 from dscli.runtime.errors import (
     DataError,
     DscliError,
@@ -14,7 +12,6 @@ from dscli.runtime.errors import (
     TypeConflictError,
     UsageError,
 )
-from dscli.runtime.settings import Settings
 from dscli.runtime.versions import VERSION
 
 __version__ = VERSION
@@ -38,15 +35,25 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from dscli.api.dataset import Dataset
+    from dscli.api.functions import check, from_records, read, recover, repair
     from dscli.loading.loader import Loader
+    from dscli.reading.config import ReadConfig
+    from dscli.runtime.settings import Settings
 else:
+    # The command line starts here too, and uses few of these.
+    _HOMES = {
+        **dict.fromkeys(("check", "from_records", "read", "recover", "repair"), "api.functions"),
+        "Dataset": "api.dataset",
+        "Loader": "loading.loader",
+        "ReadConfig": "reading.config",
+        "Settings": "runtime.settings",
+    }
 
     def __getattr__(name: str) -> Any:
-        if name != "Loader":  # it imports numpy, which most commands do without
+        if name not in _HOMES:
             raise AttributeError(f"module 'dscli' has no attribute '{name}'")
-        from dscli.loading.loader import Loader
-
-        return Loader
+        return getattr(import_module(f"dscli.{_HOMES[name]}"), name)
 
     def __dir__() -> list[str]:
-        return [*globals(), "Loader"]
+        return [*globals(), *_HOMES]

@@ -78,7 +78,11 @@ def main() -> NoReturn:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     sys.setrecursionlimit(4000)  # types are walked recursively, and may nest 256 deep
     keep_freed_memory()
+    gc.disable()  # importing makes many objects and no garbage
+    import dscli.cli.command_line  # noqa: F401
+
     gc.freeze()
+    gc.enable()
     code = run(sys.argv[1:])
     with suppress(OSError, ValueError, AttributeError):
         sys.stdout.flush()

@@ -1,8 +1,8 @@
 """One stage of a command line, as its command sees it."""
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
-from dscli.api.dataset import Dataset
 from dscli.cli.terminal import TerminalReporter
 from dscli.executors.choosing import executor_for
 from dscli.executors.local import Executor
@@ -10,6 +10,9 @@ from dscli.operations.read import Read
 from dscli.plan.plan import Plan
 from dscli.plan.reads import apart, together
 from dscli.runtime.errors import UsageError
+
+if TYPE_CHECKING:
+    from dscli.api.dataset import Dataset
 
 
 @dataclass(frozen=True)
@@ -39,10 +42,14 @@ class Stage:
     def executor(self, plan: Plan | None = None) -> Executor:
         return executor_for(plan or self.plan(), self.read.settings)
 
-    def dataset(self) -> Dataset:
+    def dataset(self) -> "Dataset":
+        from dscli.api.dataset import Dataset
+
         return Dataset(self.executor())
 
-    def two_datasets(self) -> list[Dataset]:
+    def two_datasets(self) -> "list[Dataset]":
+        from dscli.api.dataset import Dataset
+
         if (given := len(self.read.paths) + bool(self.before)) != 2:
             raise UsageError(
                 f"{self.command} compares two inputs, not {given}; quote a glob to make it one"

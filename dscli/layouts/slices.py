@@ -12,6 +12,8 @@ from dscli.schema.types import Type
 from dscli.storage.base import Entry
 from dscli.stream.provenance import Provenance
 
+_DIGITS = re.compile(r"([0-9]+)")
+
 
 @dataclass(frozen=True, eq=False)
 class FileMetadata:
@@ -68,8 +70,9 @@ class FileSlice(NamedTuple):
 
 def natural_key(path: str) -> tuple[list[Any], str]:
     """Puts s2 before s10."""
-    parts = re.split(r"([0-9]+)", path)
-    return [int(part) if position % 2 else part for position, part in enumerate(parts)], path
+    parts: list[Any] = _DIGITS.split(path)
+    parts[1::2] = map(int, parts[1::2])
+    return parts, path
 
 
 def in_natural_order(entries: Iterable[Entry]) -> list[Entry]:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
 from typing import NamedTuple
 
 from dscli.kernel import add_tfds_id
@@ -26,7 +27,7 @@ from dscli.reading.order import (
     slices_of_worker,
     sort_slices,
 )
-from dscli.reading.small_files import open_in_turn
+from dscli.reading.small_files import input_types, open_in_turn
 from dscli.runtime.errors import TypeConflictError, UsageError
 from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.settings import Settings
@@ -110,9 +111,11 @@ def read_stream(
     """The records of `before`, then those of the inputs. `paired` guards an input of `zip`."""
     ready = ready or open_inputs(inputs, config, options, settings, paired)
     selected, files = ready.selected, dict(ready.files)
-    kinds = {file: opened.input_type() for file, opened in files.items()}
+    kinds = dict(zip(files, input_types(files.values()), strict=True))
     earlier = [InputType.of_stream(before)] if before else []
-    unified = unify_inputs([*earlier, *kinds.values()], options, settings)
+    unified = unify_inputs(
+        [*earlier, *(kind for kind, _ in groupby(kinds.values()))], options, settings
+    )
     ordered = selected.ordered or any(opened.header.ordered for opened in files.values())
     keeps_order = check_order(config, ordered, paired, settings)
 

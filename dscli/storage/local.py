@@ -21,7 +21,11 @@ def _entry(path: str, status: os.stat_result) -> Entry:
         return Entry(path, "folder")
     if not stat.S_ISREG(status.st_mode):
         return Entry(path, "pipe")
-    return Entry(path, "file", status.st_size, (status.st_ino, status.st_size, status.st_mtime_ns))
+    return Entry(path, "file", status.st_size, _version(status))
+
+
+def _version(status: os.stat_result) -> Hashable:
+    return status.st_ino, status.st_size, status.st_mtime_ns
 
 
 def _read_at(entry: Entry, offset: int, size: int) -> bytes:
@@ -29,7 +33,7 @@ def _read_at(entry: Entry, offset: int, size: int) -> bytes:
     descriptor = os.open(entry.path, os.O_RDONLY)
     try:
         data = os.pread(descriptor, min(size, (entry.size or 1) - offset), offset)
-        unchanged = _entry(entry.path, os.fstat(descriptor)) == entry
+        unchanged = _version(os.fstat(descriptor)) == entry.version
     except OSError as error:
         raise storage_error(error, entry.path) from error
     finally:
@@ -48,7 +52,8 @@ class LocalStore:
 
     def list(self, folder: str) -> Sequence[Entry]:
         try:
-            return self._entries([os.path.join(folder, name) for name in os.listdir(folder or ".")])
+            prefix = os.path.join(folder, "")
+            return self._entries([prefix + name for name in os.listdir(folder or ".")])
         except (FileNotFoundError, NotADirectoryError):
             return []
 

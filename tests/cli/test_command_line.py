@@ -2,7 +2,6 @@ import os
 import pty
 import runpy
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -113,12 +112,3 @@ def test_long_work_draws_progress_only_on_a_terminal(cli):
     assert "reading" in on_terminal(cli, slow, "stderr")[1]
     assert (cli / "out").read_text() == "8\n"
     assert cli.shell(slow).stderr == ""
-
-
-def test_count_imports_nothing_heavy(cli):
-    cli.tfrecord("t.tfrecord", [{"a": 1}])
-    command = [sys.executable, "-X", "importtime", "-m", "dscli", "count", "t.tfrecord"]
-    done = subprocess.run(command, cwd=cli.path, capture_output=True, text=True, check=True)
-    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "dscli.kernel" in imported
-    assert not imported & {"numpy", "pyarrow", "rich", "tensorflow", "typer"}

@@ -199,7 +199,7 @@ def decode_raw() -> Converter: ...
 def encode_raw() -> Converter: ...
 def decode_numpy(type: Node) -> Converter: ...
 def encode_numpy(type: Node) -> Converter: ...
-def to_columns(values: Rows, type: Node) -> list[tuple[int, bytes, bytes, bytes]]:
+def to_columns(values: Rows, type: Node) -> list[tuple[int, memoryview, memoryview, memoryview]]:
     """Length, validity (a byte each; empty without nulls), offsets and data, parents first."""
 
 def from_columns(
@@ -209,6 +209,8 @@ def from_columns(
     source: int,
     first_index: int,
 ) -> Rows: ...
+def longest_entry(page: Buffer) -> int:
+    """The size of the longest value in a Parquet dictionary of byte arrays."""
 
 class Reading:
     """Whether a loose feature is one value or a list."""

@@ -79,13 +79,12 @@ def header_of(stored: pa.Schema, options: OpenOptions, count: int | None = None)
     )
 
 
-def rows_of(batches: Iterator[pa.RecordBatch], context: ReadContext) -> Batches:
+def rows_of(batches: Iterator[pa.RecordBatch], context: ReadContext, index: int = 0) -> Batches:
     header = context.header
     if header.detail.types:
-        yield from to_values(batches, header.detail.types, context.number)
+        yield from to_values(batches, header.detail.types, context.number, index)
         return
     check = kernel.validate_values() if header.codec == VALUES else IDENTITY
-    index = 0
     for whole in batches:
         whole.validate(full=True)
         for batch in slices_of(whole):
@@ -235,18 +234,16 @@ def encoding(stream: Stream, schema: Type, options: EncodeOptions) -> Encoding:
     return Encoding(convert, partial(_ArrowSink, tagged, builder, most_rows, options.piped))
 
 
-class OutputFile:
-    """An output as pyarrow wants it. Unless `accepting`, it drops what a dying writer sends."""
+class _OutputFile:
+    """An output as pyarrow wants it."""
 
     closed = False
 
     def __init__(self, output: Output) -> None:
         self._output = output
-        self.accepting = True
 
     def write(self, data: Buffer) -> None:
-        if self.accepting:
-            self._output.write(data)
+        self._output.write(data)
 
     def close(self) -> None:
         pass
@@ -262,7 +259,7 @@ class _ArrowSink:
         output: Output,
         count: int | None,
     ) -> None:
-        file = pa.PythonFile(OutputFile(output), mode="w")
+        file = pa.PythonFile(_OutputFile(output), mode="w")
         self._writer = (pa.ipc.new_stream if piped else pa.ipc.new_file)(file, schema)
         self._build = build
         self._piped = piped

@@ -1,32 +1,29 @@
-"""Parquet files, read and written a row group at a time."""
+"""Reads Parquet, decoding several row groups at once."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from functools import cache, partial
-from itertools import islice
+from itertools import chain
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from dscli.formats.arrow.batching import Blocks, rows_within
-from dscli.formats.arrow.huggingface import FeatureBuilder
 from dscli.formats.arrow.int96 import Int96Guard, int96_leaves, likely_unit
-from dscli.formats.arrow.ipc import OutputFile, header_of, naming_errors, placing_errors, rows_of
-from dscli.formats.arrow.parquet_types import Footer, readable_metadata, storable
+from dscli.formats.arrow.ipc import header_of, naming_errors, placing_errors, rows_of
+from dscli.formats.arrow.parquet_types import readable_metadata
 from dscli.formats.arrow.row_groups import RowGroups, first_two_joined, read_group
-from dscli.formats.base import EncodeOptions, Encoding, FileHeader, OpenOptions, ReadContext
+from dscli.formats.base import FileHeader, OpenOptions, ReadContext
 from dscli.formats.pieces import Piece, grouped_pieces
 from dscli.kernel import Rows
-from dscli.runtime.errors import DataError, TypeConflictError
-from dscli.runtime.settings import BATCH_BYTES
-from dscli.schema.nodes import conformer
-from dscli.schema.types import Type
-from dscli.storage.base import Output
+from dscli.runtime.errors import DataError
+from dscli.runtime.threads import Backlog
 from dscli.storage.source import Source
-from dscli.stream.stream import Batches, Stream
+from dscli.stream.stream import Batches
 
-_ROW_GROUP_BYTES = 24 << 20
-_SPARSE_GROUP_BYTES = 64 << 20
-"""As columns. Smaller groups would save nothing: the footer holds each column of each."""
+_RUN_BYTES = 30 << 20
+"""How many bytes of rows a thread makes ahead of time."""
 
 
 def describe(source: Source, options: OpenOptions) -> FileHeader:
@@ -59,7 +56,7 @@ def _count(metadata: pq.FileMetaData) -> int:
 
 
 def read(context: ReadContext) -> Batches:
-    return placing_errors(rows_of(_batches(context), context), context.source, "Parquet file")
+    return placing_errors(_rows(context), context.source, "Parquet file")
 
 
 def pieces(context: ReadContext, count: int) -> Iterable[Piece]:
@@ -69,14 +66,83 @@ def pieces(context: ReadContext, count: int) -> Iterable[Piece]:
     return grouped_pieces(context.source, count, lengths)
 
 
-def _batches(context: ReadContext) -> Iterator[pa.RecordBatch]:
+class _Run(NamedTuple):
+    """Consecutive row groups, which one thread decodes."""
+
+    groups: range
+    first_record: int
+    size: int
+    """Encoded, but not compressed."""
+
+
+def _runs(metadata: pq.FileMetaData) -> Iterator[_Run]:
+    start = first = records = size = 0
+    for stop in range(1, metadata.num_row_groups + 1):
+        group = metadata.row_group(stop - 1)
+        records += group.num_rows
+        size += max(group.total_byte_size, 8 * group.num_rows * group.num_columns)
+        if size >= _RUN_BYTES // 6 or stop == metadata.num_row_groups:
+            yield _Run(range(start, stop), first, size)
+            start, first, size = stop, records, 0
+
+
+def _rows(context: ReadContext) -> Batches:
     with context.source.open() as file:
-        groups = RowGroups(file, readable_metadata(pq.ParquetFile(file)))
+        metadata = readable_metadata(pq.ParquetFile(file))
+
+    def rows(run: _Run) -> Batches:
+        return rows_of(_batches(context, metadata, run), context, run.first_record)
+
+    threads = context.source.settings.threads
+    if context.span or threads == 1 or context.room < 2 * _RUN_BYTES:
+        yield from rows(_Run(context.span or range(metadata.num_row_groups), 0, 0))
+        return
+    # One more run is in memory while it is passed on.
+    with closing(Backlog[Batches]("decode", threads, context.room - _RUN_BYTES)) as backlog:
+        for run in _runs(metadata):
+            ready: Iterable[Batches]
+            # The first records may be all that is wanted, and a large group has large pages.
+            if run.groups.start and run.size <= _RUN_BYTES:
+                ready = backlog.add(partial(_started, rows(run), _RUN_BYTES), _RUN_BYTES)
+            else:
+                ready = chain(backlog.drain(), [rows(run)])
+            for batches in ready:
+                yield from batches
+        for batches in backlog.drain():
+            yield from batches
+
+
+def _started(batches: Batches, room: int) -> Batches:
+    """The same batches and error, of which about `room` bytes have been made already."""
+    made: deque[Rows] = deque()
+    error = None
+    try:
+        while room > 0 and (rows := next(batches, None)) is not None:
+            made.append(rows)
+            room -= rows.footprint
+    except Exception as raised:
+        error = raised
+
+    def resumed() -> Batches:
+        while made:
+            yield made.popleft()
+        if error:
+            raise error
+        yield from batches
+
+    return resumed()
+
+
+def _batches(
+    context: ReadContext, metadata: pq.FileMetaData, run: _Run
+) -> Iterator[pa.RecordBatch]:
+    with context.source.open() as file:
+        groups = RowGroups(file, metadata)
         unit = context.header.detail.int96_unit
         reader = groups.reader(coerce_int96_timestamp_unit=unit)
         leaves = _leaves(reader, context.header)
-        guard = Int96Guard(groups, leaves, unit)
-        for number in context.span or range(reader.num_row_groups):
+        guard = Int96Guard(groups, leaves, unit, run.first_record)
+        for number in run.groups:
             group, found = groups.metadata.row_group(number), 0
             rows = cache(partial(groups.batch_rows, number, leaves, context.chunk_size))
             batches = guard.checked(read_group(reader, number, leaves, rows), number, rows)
@@ -90,64 +156,3 @@ def _batches(context: ReadContext) -> Iterator[pa.RecordBatch]:
             context.source.settings.reporter.advance(
                 sum(column.total_compressed_size for column in columns)
             )
-
-
-def encoding(stream: Stream, schema: Type, options: EncodeOptions) -> Encoding:
-    for node in islice(schema.walk(), 1, None):
-        if node.kind == "struct" and not node.children:
-            raise TypeConflictError("Parquet cannot hold an empty object; use --cast F=json")
-    builder = FeatureBuilder(storable(schema))
-    convert = stream.codec.decoder().then(conformer(schema, json_as_text=True))
-    # A group is in memory several times over while it is written.
-    memory = stream.settings.memory
-    size = min(_ROW_GROUP_BYTES, max(BATCH_BYTES, memory // 8))
-    most_rows = rows_within(max(_SPARSE_GROUP_BYTES, memory // 16), storable(schema))
-    footer = Footer(schema, stream.ordered)
-    return Encoding(convert, partial(_ParquetSink, footer, builder, size, most_rows))
-
-
-class _ParquetSink:
-    def __init__(
-        self,
-        footer: Footer,
-        build: FeatureBuilder,
-        size: int,
-        most_rows: int,
-        output: Output,
-        count: int | None,
-    ) -> None:
-        self._file = OutputFile(output)
-        self._footer = footer
-        self._build = build
-        self._blocks = Blocks(size, most_rows)
-        self._has_columns = bool(build.schema.names)
-        self._writer = pq.ParquetWriter(
-            pa.PythonFile(self._file, mode="w"),
-            build.schema,
-            write_page_checksum=True,
-            store_schema=False,
-        )
-
-    def __del__(self) -> None:
-        # pyarrow would end the file with a footer, which makes a failed run look whole.
-        self._file.accepting = False
-
-    def write(self, rows: Rows) -> None:
-        if rows and not self._has_columns:
-            raise TypeConflictError("Parquet cannot hold records that have no fields")
-        for block in self._blocks.add(rows):
-            self._write_group(block)
-
-    def _write_group(self, block: Rows) -> None:
-        batch = self._build(block)
-        self._footer = self._footer.after(batch)
-        # pyarrow widens a whole chunk at once, and ends a page only after 1,024 of its values.
-        step = max(1, BATCH_BYTES * len(block) // (block.nbytes + 1))
-        chunks = [batch.slice(start, step) for start in range(0, len(block), step)]
-        self._writer.write_table(pa.Table.from_batches(chunks), row_group_size=len(block))
-
-    def finish(self) -> None:
-        for block in self._blocks.flush():
-            self._write_group(block)
-        self._writer.add_key_value_metadata(self._footer.tags())
-        self._writer.close()

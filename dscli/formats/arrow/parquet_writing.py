@@ -1,0 +1,166 @@
+"""Writes Parquet, encoding several row groups at once."""
+
+from collections import Counter
+from functools import cache, partial
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from dscli.formats.arrow.batching import Blocks, rows_within
+from dscli.formats.arrow.huggingface import FeatureBuilder
+from dscli.formats.arrow.parquet_types import Footer, storable
+from dscli.formats.arrow.row_groups import leaves_of
+from dscli.formats.arrow.stitching import MAGIC, GroupFile, Stitcher
+from dscli.formats.base import EncodeOptions, Encoding
+from dscli.kernel import Rows
+from dscli.runtime.errors import TypeConflictError
+from dscli.runtime.settings import BATCH_BYTES
+from dscli.runtime.threads import Backlog
+from dscli.schema.nodes import conformer
+from dscli.schema.types import Type
+from dscli.storage.base import Output
+from dscli.stream.stream import Stream
+
+_ROW_GROUP_BYTES = 24 << 20
+_SPARSE_GROUP_BYTES = 64 << 20
+"""As columns. Smaller groups would save nothing: the footer holds each column of each."""
+_BACKLOG_BYTES = 128 << 20
+_SAMPLE = 2048
+
+
+def encoding(stream: Stream, schema: Type, options: EncodeOptions) -> Encoding:
+    for node in islice(schema.walk(), 1, None):
+        if node.kind == "struct" and not node.children:
+            raise TypeConflictError("Parquet cannot hold an empty object; use --cast F=json")
+    builder = FeatureBuilder(storable(schema))
+    convert = stream.codec.decoder().then(conformer(schema, json_as_text=True))
+    # A group is in memory several times over while it is written.
+    memory, threads = stream.settings.memory, stream.settings.threads
+    size = min(_ROW_GROUP_BYTES, max(BATCH_BYTES, memory // 8))
+    most_rows = rows_within(max(_SPARSE_GROUP_BYTES, memory // 16), storable(schema))
+    room = min(_BACKLOG_BYTES, memory // 4) // max(1, len(stream.parts))
+    footer, encode = Footer(schema, stream.ordered), _GroupEncoder(builder.schema)
+
+    def open_sink(output: Output, count: int | None) -> _ParquetSink:
+        blocks, backlog = Blocks(size, most_rows), Backlog[GroupFile]("encode", threads, room)
+        return _ParquetSink(output, blocks, builder, encode, backlog, footer)
+
+    return Encoding(convert, open_sink)
+
+
+def _has_many_values(leaf: pa.Array) -> bool:
+    """Whether over a quarter seem distinct. A dictionary then takes twice as long, to no gain."""
+    if len(leaf) < 4 * _SAMPLE or 2 * leaf.null_count > len(leaf):
+        return False
+    # Steps of the golden ratio, which meet no row twice, and no period in the data.
+    spread = np.arange(_SAMPLE) * 0.6180339887498949 % 1
+    rows = leaf.offset + (spread * len(leaf)).astype(np.int64)
+    valid, *buffers = leaf.buffers()
+    if leaf.null_count:
+        rows = rows[np.frombuffer(valid, np.uint8)[rows >> 3] >> (rows & 7) & 1 == 1]
+    if len(buffers) == 2:
+        is_small = leaf.type in (pa.string(), pa.binary())
+        offsets = np.frombuffer(buffers[0], "i4" if is_small else "i8", leaf.offset + len(leaf) + 1)
+        text = memoryview(buffers[1] or b"")
+        ends = offsets[rows + 1]
+        starts = np.maximum(offsets[rows], ends - 256)
+        sample = list(map(bytes, map(text.__getitem__, map(slice, starts.tolist(), ends.tolist()))))
+    elif (width := leaf.type.bit_width // 8) > 2:
+        sample = np.frombuffer(buffers[0], f"V{width}", leaf.offset + len(leaf))[rows].tolist()
+    else:
+        return False  # Parquet stores it in four bytes
+    seen = Counter(Counter(sample).values())  # how many values were seen so many times
+    distinct = seen.total() + seen[1] * (seen[1] - 1) / (2 * seen[2] + 2)  # the Chao1 estimator
+    return bool(4 * distinct > len(leaf) - leaf.null_count)
+
+
+class _GroupEncoder:
+    """Makes a file of one row group, on any thread."""
+
+    def __init__(self, schema: pa.Schema) -> None:
+        self._schema = schema
+        self._paths = cache(self._leaf_paths)
+
+    def _leaf_paths(self) -> list[str]:
+        return [leaf.path for leaf in pq.read_metadata(pa.BufferReader(self(None))).schema]
+
+    def __call__(
+        self,
+        batch: pa.RecordBatch | None,
+        step: int = 1,
+        tags: dict[bytes, bytes] | None = None,
+    ) -> pa.Buffer:
+        leaves = [leaf for column in batch.columns for leaf in leaves_of(column)] if batch else []
+        plain = list(map(_has_many_values, leaves))
+        file = pa.BufferOutputStream()
+        with pq.ParquetWriter(
+            file,
+            self._schema,
+            use_dictionary=not any(plain)
+            or [path for path, is_plain in zip(self._paths(), plain, strict=True) if not is_plain],
+            write_page_checksum=True,
+            write_page_index=False,
+            store_schema=False,
+        ) as writer:
+            if batch:
+                chunks = [batch.slice(start, step) for start in range(0, len(batch), step)]
+                writer.write_table(pa.Table.from_batches(chunks), row_group_size=len(batch))
+            if tags:
+                writer.add_key_value_metadata(tags)
+        return file.getvalue()
+
+
+class _ParquetSink:
+    def __init__(
+        self,
+        output: Output,
+        blocks: Blocks,
+        build: FeatureBuilder,
+        encode: _GroupEncoder,
+        backlog: Backlog[GroupFile],
+        footer: Footer,
+    ) -> None:
+        self._output = output
+        self._blocks = blocks
+        self._build = build
+        self._encode = encode
+        self._backlog = backlog
+        self._footer = footer
+        self._has_columns = bool(build.schema.names)
+        self._stitcher: Stitcher | None = None
+
+    def write(self, rows: Rows) -> None:
+        if rows and not self._has_columns:
+            raise TypeConflictError("Parquet cannot hold records that have no fields")
+        for block in self._blocks.add(rows):
+            if not self._stitcher:
+                self._stitcher = Stitcher()
+                self._output.write(MAGIC)
+            batch, step = self._columns(block)
+            del block
+            work = partial(self._group_file, batch, step)
+            for part in self._backlog.add(work, 2 * batch.get_total_buffer_size()):
+                self._output.write(self._stitcher.add(part))
+
+    def _columns(self, block: Rows) -> tuple[pa.RecordBatch, int]:
+        """Not on the pool, since an error about a value must come before any about a later one."""
+        batch = self._build(block)
+        self._footer = self._footer.after(batch)
+        # pyarrow widens a whole chunk at once, and ends a page only after 1,024 of its values.
+        return batch, max(1, BATCH_BYTES * len(block) // (block.nbytes + 1))
+
+    def _group_file(self, batch: pa.RecordBatch, step: int) -> GroupFile:
+        return GroupFile(memoryview(self._encode(batch, step)).cast("B"))
+
+    def finish(self) -> None:
+        batch, step = next(map(self._columns, self._blocks.flush()), (None, 1))
+        file = memoryview(self._encode(batch, step, self._footer.tags())).cast("B")
+        if not self._stitcher:
+            self._output.write(file)
+            return
+        last = GroupFile(file)
+        for part in (*self._backlog.drain(), last):
+            self._output.write(self._stitcher.add(part))
+        self._output.write(self._stitcher.ending(last))

@@ -76,6 +76,8 @@ def main() -> NoReturn:
             signal.signal(number, _interrupt)
     # dscli does no linear algebra, and these threads slow numpy's import down.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Arrow's own allocator hands freed pages back at once, and each is then cleared anew.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     sys.setrecursionlimit(4000)  # types are walked recursively, and may nest 256 deep
     keep_freed_memory()
     gc.disable()  # importing makes many objects and no garbage

@@ -93,6 +93,8 @@ class ReadContext(NamedTuple):
     """A pipe must keep what it reads."""
     span: range | None = None
     """To read only one of the format's `pieces`, with origins that count from its start."""
+    room: int = 0
+    """The bytes that it may hold besides, to decode ahead on threads."""
 
     def chunks(self) -> Iterator[bytes]:
         if self.span:

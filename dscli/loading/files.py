@@ -59,13 +59,13 @@ class Files(Fetcher):
     def __call__(self, epoch: Epoch) -> Batches:
         return given_or(super().__call__, self, epoch)
 
-    def _read(self, position: int, chunk_size: int, keep: bool) -> Batches:
+    def _read(self, position: int, chunk_size: int, keep: bool, room: int = 0) -> Batches:
         if self.first_id is None:
-            return super()._read(position, chunk_size, keep)
+            return super()._read(position, chunk_size, keep, room)
         first = self.first_id + int(self._starts[position])
         if self._is_blank:
             return blanks(first, self._counts[position])
-        return _marked(super()._read(position, chunk_size, keep), first)
+        return _marked(super()._read(position, chunk_size, keep, room), first)
 
     def blank(self, first_id: int) -> "Files":
         """Its marks come in the same order, and no file is read for them."""

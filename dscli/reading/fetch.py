@@ -24,6 +24,7 @@ from dscli.runtime.threads import MOST_THREADS, shared_pool
 from dscli.stream.stream import Batches, Epoch, FileRun, coalesced
 
 _READ_AHEAD_BYTES = 24 << 20
+_DECODE_AHEAD_BYTES = 128 << 20
 _SMALLEST_CHUNK = 1 << 14
 _DEEPEST = 4
 _WIDEST_CYCLE = 10_000
@@ -69,7 +70,9 @@ class Fetcher:
     def runs(self) -> tuple[FileRun, ...]:
         def batches(position: int) -> Batches:
             with translate_errors():
-                yield from self._read(position, self._read_ahead(Epoch())[0], keep=False)
+                yield from self._read(
+                    position, self._read_ahead(Epoch())[0], False, self._room(Epoch())
+                )
 
         return tuple(
             FileRun(file.info, file.count_of(wanted, check=True), partial(batches, position))
@@ -90,10 +93,15 @@ class Fetcher:
                 ahead = (reader for reader in readers if isinstance(reader, ReadAhead))
                 yield from coalesced(as_they_come(ahead, self._width, changed), size)
 
-    def _read(self, position: int, chunk_size: int, keep: bool) -> Batches:
+    def _room(self, epoch: Epoch) -> int:
+        """What each file may hold besides, to decode ahead."""
+        room = min(_DECODE_AHEAD_BYTES, epoch.allowance(self._settings) // 2)
+        return 0 if self._config.skip_prefetch else room // self._width
+
+    def _read(self, position: int, chunk_size: int, keep: bool, room: int = 0) -> Batches:
         file, wanted = self._slices[position]
         check = self._config.assert_cardinality
-        return file.read(wanted, chunk_size, keep=keep, check=check, capped=self._capped)
+        return file.read(wanted, chunk_size, keep=keep, check=check, capped=self._capped, room=room)
 
     def _open_in_order(
         self, epoch: Epoch, changed: threading.Condition
@@ -116,7 +124,9 @@ class Fetcher:
                         self._slices[position][0], epoch.share.piece, chunk_size, whole
                     )
                 else:
-                    read = self._read(position, chunk_size, keep=epoch.replay or repeats)
+                    read = self._read(
+                        position, chunk_size, epoch.replay or repeats, self._room(epoch)
+                    )
                 if cache is not None and repeats:
                     read = cache.storing(position, read, self._settings.memory // epoch.width)
             is_empty = True

@@ -59,10 +59,19 @@ class OpenFile(NamedTuple):
         return wanted.take if self.file.declared and check else self.header.records
 
     def read(
-        self, wanted: FileSlice, chunk_size: int, *, keep: bool, check: bool, capped: bool
+        self,
+        wanted: FileSlice,
+        chunk_size: int,
+        *,
+        keep: bool,
+        check: bool,
+        capped: bool,
+        room: int = 0,
     ) -> Batches:
         """Without the `check`, a slice runs to its file's real end unless it is `capped`."""
-        context = ReadContext(self.source, self.header, self.info.source, chunk_size, keep)
+        context = ReadContext(
+            self.source, self.header, self.info.source, chunk_size, keep, room=room
+        )
         declared = self.file.declared
         rest = range(wanted.skip, declared.count if declared else 0)
         if declared and (part := self.format.read_part(context, rest[: wanted.take])):

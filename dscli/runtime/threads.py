@@ -95,6 +95,10 @@ class _Task(Generic[Result]):
         finally:
             self._pending.release()
 
+    def wait(self) -> None:
+        with self._pending:
+            pass
+
     def result(self) -> Result:
         with self._pending:
             if self._error:
@@ -148,6 +152,41 @@ def ordered_map(
     finally:
         for task in tasks:
             task.work = None
+
+
+class Backlog(Generic[Result]):
+    """Work that is done on threads while its caller goes on. The results come out in order."""
+
+    def __init__(self, purpose: str, threads: int, room: int) -> None:
+        self._threads = min(threads, 4)  # each thread's heap keeps what was freed in it
+        self._pool = shared_pool(purpose, self._threads) if threads > 1 else None
+        self._room = room
+        self._tasks: deque[tuple[_Task[Result], int]] = deque()
+
+    def add(self, work: Callable[[], Result], size: int) -> list[Result]:
+        """Waits for a thread and for `size` bytes of room, and gives what results it took."""
+        results = []
+        while self._tasks and (
+            len(self._tasks) >= self._threads
+            or size + sum(held for _, held in self._tasks) > self._room
+        ):
+            results.append(self._tasks.popleft()[0].result())
+        if not self._pool or size > self._room:
+            return [*results, work()]
+        self._tasks.append((task := _Task(work), size))
+        self._pool.submit(task.run)
+        return results
+
+    def drain(self) -> Iterator[Result]:
+        while self._tasks:
+            yield self._tasks.popleft()[0].result()
+
+    def close(self) -> None:
+        """Drops what has not started, and waits for what has."""
+        for task, _ in self._tasks:
+            task.work = None
+        while self._tasks and not sys.is_finalizing():
+            self._tasks.popleft()[0].wait()
 
 
 def prefetch(items: Iterator[Item], threads: int) -> Generator[Item, None, None]:

@@ -39,4 +39,5 @@ class Parquet(Format):
     magics = (b"PAR1",)
     read_options = ParquetReading
     streams = False
-    describe = read = pieces = encoding = deferred("dscli.formats.arrow.parquet")
+    describe = read = pieces = deferred("dscli.formats.arrow.parquet")
+    encoding = deferred("dscli.formats.arrow.parquet_writing")

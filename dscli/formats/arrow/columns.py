@@ -12,7 +12,7 @@ from dscli.formats.arrow.arrow_types import is_list, physical, storage_of, stora
 from dscli.formats.arrow.batching import slices_of
 from dscli.formats.arrow.schemas import arrow_schema
 from dscli.formats.arrow.units import counts_of, times_of
-from dscli.kernel import Rows
+from dscli.kernel import Buffer, Rows
 from dscli.runtime.errors import DataError, TypeConflictError
 from dscli.schema.nodes import plain_node
 from dscli.schema.paths import join_path
@@ -104,9 +104,10 @@ def _leaf_buffers(array: pa.Array, leaf: Type) -> tuple[Any, Any]:
     return b"", buffers[1][stored.byte_width * array.offset :]
 
 
-def to_values(batches: Iterable[pa.RecordBatch], columns_type: Type, source: int) -> Batches:
+def to_values(
+    batches: Iterable[pa.RecordBatch], columns_type: Type, source: int, index: int = 0
+) -> Batches:
     node = plain_node(columns_type)
-    index = 0
     for whole in batches:
         try:
             whole.validate(full=True)
@@ -143,12 +144,12 @@ class BatchBuilder:
         return pa.RecordBatch.from_struct_array(_build(columns, self._type, record, ""))
 
 
-def _packed_bits(flags: bytes) -> pa.Buffer:
+def _packed_bits(flags: Buffer) -> pa.Buffer:
     return pa.py_buffer(np.packbits(np.frombuffer(flags, np.uint8), bitorder="little"))
 
 
 def _build(
-    columns: Iterator[tuple[int, bytes, bytes, bytes]], node: Type, field: pa.Field, path: str
+    columns: Iterator[tuple[int, Buffer, Buffer, Buffer]], node: Type, field: pa.Field, path: str
 ) -> pa.Array:
     wanted = field.type
     if isinstance(wanted, pa.BaseExtensionType):
@@ -185,7 +186,7 @@ def _build(
 
 
 def _flat_tensors(
-    columns: Iterator[tuple[int, bytes, bytes, bytes]], node: Type, field: pa.Field, path: str
+    columns: Iterator[tuple[int, Buffer, Buffer, Buffer]], node: Type, field: pa.Field, path: str
 ) -> pa.Array:
     size = math.prod(node.shape)
     fixed = _build(columns, node, pa.field("", pa.list_(field.type.value_field, size)), path)
@@ -199,9 +200,9 @@ def _leaf(
     wanted: pa.DataType,
     path: str,
     length: int,
-    valid: bytes,
-    offsets: bytes,
-    data: bytes,
+    valid: Buffer,
+    offsets: Buffer,
+    data: Buffer,
 ) -> pa.Array:
     if pa.types.is_null(wanted):
         return pa.nulls(length)

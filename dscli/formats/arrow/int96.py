@@ -100,12 +100,12 @@ def _leaves(batch: pa.RecordBatch) -> list[pa.Array]:
 class Int96Guard:
     """Holds the INT96 columns of a file's batches to their true values."""
 
-    def __init__(self, groups: RowGroups, leaves: list[int], unit: str) -> None:
+    def __init__(self, groups: RowGroups, leaves: list[int], unit: str, index: int) -> None:
         own = int96_leaves(groups.metadata, leaves)
         self._times = _Times(groups, own) if own else None
         self._positions = [leaves.index(leaf) for leaf in own]
         self._unit = unit
-        self._index = 0
+        self._index = index
 
     def checked(
         self, batches: Iterator[pa.RecordBatch], number: int, rows: Callable[[], int]

@@ -8,11 +8,14 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from dscli.formats.arrow import thrift
 from dscli.formats.arrow.batching import widened
+from dscli.kernel import longest_entry
 from dscli.runtime.settings import BATCH_BYTES
 
 _MOST_ROWS = 16384
 _WIDTHS = {"BOOLEAN": 1, "INT32": 4, "FLOAT": 4}
+_DICTIONARY_PAGE, _PAGE_HEADER_BYTES = 2, 64
 _WORST_CASE = 64
 """How many times its size a batch would have, if each value were as long as it could be."""
 
@@ -89,7 +92,7 @@ class RowGroups:
             if kind == "BYTE_ARRAY" and any(
                 name.endswith("_DICTIONARY") for name in column.encodings
             ):
-                repeating.append((leaf, values, stored))
+                repeating.append((column, values, stored))
         rows = min(
             widened(size, len(leaves)) * group.num_rows // decoded, _MOST_ROWS, group.num_rows
         )
@@ -99,25 +102,29 @@ class RowGroups:
         safe = room // (1 + sum(values * stored for _, values, stored in repeating))
         if repeating and safe < (max(1, rows // 16) if is_large else rows):
             room, worst = room // 16, 1
-            for leaf, values, stored in repeating:
+            for column, values, stored in repeating:
                 matters = values * stored * len(repeating) * max(1, rows) > room
-                worst += values * (self._longest_entry(number, leaf, stored) if matters else stored)
+                worst += values * (self._longest_entry(column, stored) if matters else stored)
             safe = room // worst
         return int(max(1, min(rows, safe)))
 
-    def _longest_entry(self, number: int, leaf: int, at_most: int) -> int:
-        import pyarrow.compute as pc
-
-        reader = self.reader(read_dictionary=[leaf])
+    def _longest_entry(self, column: pq.ColumnChunkMetaData, at_most: int) -> int:
+        """Of its dictionary, which is its first page. pyarrow would hash every entry to show it."""
         try:
-            for batch in reader.iter_batches(64, [number], [leaf], False):
-                (array,) = leaves_of(batch.column(0))
-                if not isinstance(array, pa.DictionaryArray):
-                    break  # a decimal
-                if len(array.dictionary):
-                    return int(pc.max(pc.binary_length(array.dictionary)).as_py())
-            else:
-                return 0
-        except (pa.ArrowException, OSError):
+            self._file.seek(column.dictionary_page_offset or column.data_page_offset)
+            header = thrift.Reader(start := self._file.read(_PAGE_HEADER_BYTES))
+            header.skip(thrift.STRUCT, {1: "type", 2: "size", 3: "stored"})
+            kind, size, stored = (mark.value for mark in header.marks)
+            if (
+                kind == _DICTIONARY_PAGE
+                and size <= at_most
+                and stored <= column.total_compressed_size
+            ):
+                page = start[header.at :] + self._file.read(max(0, header.at + stored - len(start)))
+                if (codec := column.compression) != "UNCOMPRESSED":
+                    codec = "lz4_raw" if codec == "LZ4" else codec
+                    return longest_entry(pa.decompress(page[:stored], size, codec))
+                return longest_entry(page[:stored])
+        except (pa.ArrowException, OSError, ValueError, LookupError):
             pass  # if it is damaged, the read will say so after the sound rows
         return min(at_most, 1024)

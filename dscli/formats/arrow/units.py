@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from dscli.kernel import Buffer
 from dscli.runtime.errors import DataError, TypeConflictError
 from dscli.schema.logical import NAT, Logical, numpy_dtype, of_arrow
 from dscli.schema.types import Type
@@ -45,7 +46,7 @@ def counts_of(array: pa.Array, leaf: Type) -> pa.Array:
     return pa.array(made, mask=is_null)
 
 
-def times_of(data: bytes, valid: bytes, leaf: Type, wanted: pa.DataType, path: str) -> pa.Array:
+def times_of(data: Buffer, valid: Buffer, leaf: Type, wanted: pa.DataType, path: str) -> pa.Array:
     """The kernel's column of counts, in the `wanted` type and its unit."""
     assert leaf.logical
     counts = np.frombuffer(data, leaf.kind)

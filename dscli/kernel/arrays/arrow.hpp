@@ -9,7 +9,7 @@ namespace dscli {
 
 struct Column {
   size_t length = 0, nulls = 0;
-  Buffer valid, offsets, data;
+  Buffer valid, offsets, data;  // `valid` is empty without nulls
 };
 
 inline size_t count_nodes(const Node& node) {
@@ -27,12 +27,39 @@ class ColumnBuilder {
     for (Column& column : columns) column.offsets.put<i64>(0);
   }
 
+  // Once only.
   void add_rows(const Batch& in) {
-    for (const Row& row : in.rows) add(*type_, value_at(row.data), 0);
+    size_t done = 0;
+    for (const Row& row : in.rows) {
+      add(*type_, value_at(row.data), 0);
+      const bool was_early = done < in.bytes / 32;
+      done += row.size;
+      if (was_early && done >= in.bytes / 32) reserve(1.125 * in.bytes / done, in.bytes);
+    }
+    for (Column& column : columns)
+      if (column.nulls) fill_valid(column);
   }
 
  private:
   NodePtr type_;
+
+  // A buffer that grows by steps is copied at each.
+  void reserve(double growth, size_t most) {
+    for (Column& column : columns)
+      for (Buffer* buffer : {&column.offsets, &column.data})
+        buffer->room(std::min(most, size_t(buffer->size() * (growth - 1))));
+  }
+
+  static void fill_valid(Column& column) {
+    if (const size_t count = column.length - column.valid.size())
+      std::memset(column.valid.extend(count), 1, count);
+  }
+
+  static DSCLI_INLINE void add_leaf(Tag tag, const u8* data, size_t size, Column& column) {
+    column.data.append(data, size);
+    if (!is_fixed(tag)) column.offsets.put<i64>(column.data.size());
+    ++column.length;
+  }
 
   // Returns the position of the next column outside this node.
   size_t add(const Node& node, const Value& value, size_t position) {
@@ -42,25 +69,35 @@ class ColumnBuilder {
                       (node.tag == STRUCT ? is_object(value.tag)
                        : node.tag == LIST ? is_list(value.tag)
                                           : !is_fixed(node.tag) || value.size == WIDTH[node.tag]));
+    if (is_null) {
+      fill_valid(column);
+      column.valid.push(0);
+      ++column.nulls;
+    }
+    if (node.tag != STRUCT && node.tag != LIST) {
+      if (is_null && is_fixed(node.tag)) column.data.zeros(WIDTH[node.tag]);
+      add_leaf(node.tag, value.data, value.size, column);
+      return position;
+    }
     ++column.length;
-    column.nulls += is_null;
-    column.valid.push(!is_null);
-    if (node.tag == STRUCT) return add_members(node, value, position);
-    if (node.tag == LIST) return add_items(node, value, column, position);
-    if (is_null && is_fixed(node.tag)) column.data.zeros(WIDTH[node.tag]);
-    else column.data.append(value.data, value.size);
-    if (!is_fixed(node.tag)) column.offsets.put<i64>(column.data.size());
-    return position;
+    return node.tag == STRUCT ? add_members(node, value, position)
+                              : add_items(node, value, column, position);
   }
 
-  size_t add_members(const Node& node, const Value& value, size_t position) {
+  DSCLI_INLINE size_t add_members(const Node& node, const Value& value, size_t position) {
     Members members(value);
     for (const NodePtr& field : node.children) {
       Members rest = members;
       const Member next = rest.more() ? rest.next() : Member();
-      const bool present = members.more() && same_text(next.key, field->name);
-      position = add(*field, present ? next.value : Value(), position);
-      if (present) members = rest;
+      if (!members.more() || !same_text(next.key, field->name)) {
+        position = add(*field, Value(), position);
+        continue;
+      }
+      members = rest;
+      const Tag tag = next.value.tag;
+      if (tag == field->tag && (is_fixed(tag) || is_text(tag)))
+        add_leaf(tag, next.value.data, next.value.size, columns[position++]);
+      else position = add(*field, Value(next.value), position);
     }
     return position;
   }
@@ -69,7 +106,6 @@ class ColumnBuilder {
     Column& items_column = columns[position];
     if (value.tag == TENSOR && value.rank == 1) {
       items_column.length += value.count;
-      if (value.count) std::memset(items_column.valid.extend(value.count), 1, value.count);
       items_column.data.append(value.text());
     } else if (value.tag == NUL) {
       for (i64 i = 0; i < node.length; ++i) add(node.item(), Value(), position);
@@ -95,8 +131,11 @@ class ColumnReader {
     Row row{nullptr, 0, source, {0, first_index, 0}};
     try {
       need(columns_.size() == count_nodes(*type_));
+      out.data.room(count * 9 + plan_fields(count));
+      out.rows.reserve(count);
       for (u64 at = 0; at < count; ++at, ++row.origin.index) {
-        write(*type_, 0, at, out.data);
+        if (fields_.empty()) write(*type_, 0, at, out.data);
+        else write_record(at, out.data);
         out.commit(row);
       }
     } catch (Fault& fault) {
@@ -105,8 +144,20 @@ class ColumnReader {
   }
 
  private:
+  // A field of the record. The cells of a `plain` one were checked together, and are only copied.
+  struct Field {
+    const Node* node;
+    size_t position;
+    ColumnView column;
+    std::string head;  // its key and its tag, padded
+    size_t head_size, width;
+    bool plain;
+  };
+  static constexpr size_t SHORT_HEAD = 32, SHORT_TEXT = 64;  // copied whole, without a branch
+
   NodePtr type_;
   std::vector<ColumnView> columns_;
+  std::vector<Field> fields_;
   JsonParser<true> json_;
 
   static void need(bool holds) {
@@ -114,13 +165,85 @@ class ColumnReader {
   }
 
   static Text cut(Text bytes, u64 start, u64 stop, u64 width) {
-    need(start <= stop && stop <= bytes.size() / width);
+    u64 end;
+    need(start <= stop && !__builtin_mul_overflow(stop, width, &end) && end <= bytes.size());
     return bytes.substr(start * width, (stop - start) * width);
   }
 
   static std::pair<u64, u64> bounds(const ColumnView& column, u64 at) {
     const Text offsets = cut(column.offsets, at, at + 2, 8);
     return {load<u64>(offsets.data()), load<u64>(offsets.data() + 8)};
+  }
+
+  // The text of the first cells, if their offsets are sound.
+  static std::optional<Text> all_text(const ColumnView& column, u64 count) {
+    if (column.offsets.size() / 8 <= count) return {};
+    auto offset = [&](u64 at) { return load<u64>(column.offsets.data() + 8 * at); };
+    bool rising = offset(count) <= column.data.size();
+    for (u64 at = 0; at < count; ++at) rising &= offset(at) <= offset(at + 1);
+    if (!rising) return {};
+    return column.data.substr(offset(0), offset(count) - offset(0));
+  }
+
+  static bool is_ascii(Text text) {
+    u64 bits = 0;
+    for (; text.size() >= 32; text.remove_prefix(32))
+      bits |= any_bits(bytes_of(text), 16) | any_bits(bytes_of(text) + 16, 16);
+    for (u8 byte : text) bits |= byte;
+    return !(bits & 0x8080808080808080ULL);
+  }
+
+  // Returns about the size of the fields' members.
+  size_t plan_fields(u64 count) {
+    if (type_->tag != STRUCT || !columns_[0].valid.empty()) return 0;
+    size_t position = 1, size = SHORT_HEAD + SHORT_TEXT;
+    for (const NodePtr& node : type_->children) {
+      const ColumnView& column = columns_[position];
+      const size_t width = is_fixed(node->tag) ? WIDTH[node->tag] : 0;
+      const auto text =
+          is_text(node->tag) || node->tag == JSON ? all_text(column, count) : std::nullopt;
+      const bool fits =
+          width ? column.data.size() / width >= count
+                : text && (node->tag == BYTES || (node->tag == STRING && is_ascii(*text)));
+      Buffer head;
+      write_key(head, node->name);
+      head.push(node->tag);
+      const size_t head_size = head.size();
+      head.zeros(SHORT_HEAD);
+      fields_.push_back({node.get(), position, column, std::string(head.text()), head_size, width,
+                         fits && (column.valid.empty() || column.valid.size() >= count)});
+      size += count * (head_size + width) + (text ? text->size() + count * (fits ? 4 : 10) : 0);
+      position += count_nodes(*node);
+    }
+    return size;
+  }
+
+  DSCLI_INLINE void write_record(u64 at, Buffer& out) {
+    const size_t body = open_container(out, STRUCT);
+    for (const Field& field : fields_) {
+      const ColumnView& column = field.column;
+      const size_t head_size = field.head_size, width = field.width;
+      u8* to = out.room(head_size + SHORT_HEAD + SHORT_TEXT);
+      if (head_size <= SHORT_HEAD) std::memcpy(to, field.head.data(), SHORT_HEAD);
+      else std::memcpy(to, field.head.data(), head_size);
+      to += head_size;
+      if (!field.plain || (!column.valid.empty() && !column.valid[at])) {
+        out.advance_to(to - 1);
+        write(*field.node, field.position, at, out);
+      } else if (width) {
+        copy_bytes(to, bytes_of(column.data) + at * width, width);
+        out.advance_to(to + width);
+      } else {
+        const u64 start = load<u64>(column.offsets.data() + 8 * at);
+        const u64 size = load<u64>(column.offsets.data() + 8 * at + 8) - start;
+        const bool is_short = size <= SHORT_TEXT && start + SHORT_TEXT <= column.data.size();
+        store(to, u32(size));
+        if (is_short) std::memcpy(to + 4, column.data.data() + start, SHORT_TEXT);
+        out.advance_to(to + 4 + (is_short ? size : 0));
+        if (!is_short) out.append(column.data.data() + start, size);
+      }
+    }
+    close_container(out, body, fields_.size());
   }
 
   void write(const Node& node, size_t position, u64 at, Buffer& out) {
@@ -176,5 +299,13 @@ class ColumnReader {
     close_container(out, body, stop - start);
   }
 };
+
+// Of a page of Parquet's plain byte arrays, each of which follows its size.
+inline size_t longest_entry(Text page) {
+  size_t longest = 0;
+  for (size_t at = 0, size; at + 4 <= page.size(); at += 4 + size)
+    longest = std::max(longest, size = load<u32>(page.data() + at));
+  return std::min(longest, page.size());
+}
 
 }  // namespace dscli

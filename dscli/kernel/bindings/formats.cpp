@@ -1,7 +1,7 @@
 // JSON, TFRecord, NumPy and Arrow, and the scanners that go on after damage.
 #include "arrays/arrow.hpp"
 #include "arrays/numpy.hpp"
-#include "bindings/python.hpp"
+#include "bindings/arrays.hpp"
 #include "example/decode.hpp"
 #include "example/encode.hpp"
 #include "example/flat.hpp"
@@ -80,13 +80,15 @@ Converter encode_flat_example(NodePtr type, const Converter& general) {
   return {Form::VALUES, Form::BYTES, FlatEncoder(type, general.giving(Form::BYTES))};
 }
 
-List<std::tuple<int, Text, Text, Text>> to_columns(const Rows& values, NodePtr type) {
+List<std::tuple<int, nb::memoryview, nb::memoryview, nb::memoryview>> to_columns(const Rows& values,
+                                                                                 NodePtr type) {
   ColumnBuilder builder(type);
   without_gil([&] { builder.add_rows(values.as(Form::VALUES)); });
   nb::list columns;
-  for (const Column& column : builder.columns)
-    columns.append(nb::make_tuple(column.length, column.nulls ? column.valid.text() : "",
-                                  column.offsets.text(), column.data.text()));
+  for (Column& column : builder.columns)
+    columns.append(nb::make_tuple(column.length, as_view(std::move(column.valid)),
+                                  as_view(std::move(column.offsets)),
+                                  as_view(std::move(column.data))));
   return columns;
 }
 
@@ -181,6 +183,12 @@ DSCLI_COLD void bind_formats(nb::module_& m) {
         "Length, validity (a byte each; empty without nulls), offsets and data, parents first.");
   m.def("from_columns", from_columns, "columns"_a, "type"_a, "count"_a, "source"_a,
         "first_index"_a);
+  m.def(
+      "longest_entry",
+      [](Borrowed page) {
+        return without_gil([&] { return longest_entry(text_of(page.data, page.size)); });
+      },
+      "page"_a, "The size of the longest value in a Parquet dictionary of byte arrays.");
 }
 
 }  // namespace dscli

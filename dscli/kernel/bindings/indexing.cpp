@@ -1,5 +1,5 @@
 // Rows by number, so that numpy can decide which of them go where. Numbers are int64 buffers.
-#include "bindings/python.hpp"
+#include "bindings/arrays.hpp"
 #include "ordering/key_table.hpp"
 
 namespace dscli {
@@ -15,6 +15,16 @@ template <class Number> nb::bytes numbers_of(const Batch& in, Number number) {
     for (const Row& row : in.rows) out.put<i64>(number(row));
   });
   return nb::bytes(out.data(), out.size());
+}
+
+template <class Number> nb::bytes looked_up(const KeyTable& table, const Batch& in, Number number) {
+  in.inside_keys();
+  std::vector<i64> numbers;
+  without_gil([&] {
+    numbers.reserve(in.rows.size());
+    table.fetching(in.rows, [&](const Row& row, u64 hash) { numbers.push_back(number(key_of(row), hash)); });
+  });
+  return as_bytes(numbers);
 }
 
 Rows take_rows(const Rows& in, Borrowed indexes) {
@@ -114,15 +124,13 @@ DSCLI_COLD void bind_indexing(nb::module_& m) {
       .def(
           "add",
           [](KeyTable& self, const Rows& in) {
-            in.inside_keys();
-            return numbers_of(in, [&](const Row& row) { return self.add(key_of(row)); });
+            return looked_up(self, in, [&](Text key, u64 hash) { return self.add(key, hash); });
           },
           "keyed"_a, "Each row's number.")
       .def(
           "find",
           [](const KeyTable& self, const Rows& in) {
-            in.inside_keys();
-            return numbers_of(in, [&](const Row& row) { return self.find(key_of(row)); });
+            return looked_up(self, in, [&](Text key, u64 hash) { return self.find(key, hash); });
           },
           "keyed"_a, "Each row's number, or the table's length if it has none.");
 }

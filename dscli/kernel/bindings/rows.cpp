@@ -1,5 +1,5 @@
 
-#include "bindings/python.hpp"
+#include "bindings/arrays.hpp"
 
 namespace dscli {
 namespace {
@@ -17,10 +17,9 @@ int lend_bytes(PyObject* self, Py_buffer* view, int flags) {
 }
 
 template <auto WRITE> nb::memoryview view_of(const Rows& rows) {
-  Bytes bytes;
-  without_gil([&] { WRITE(rows, bytes.own); });
-  bytes.text = bytes.own.size() ? bytes.own.text() : "";
-  return nb::memoryview(nb::cast(std::move(bytes)));
+  Buffer buffer;
+  without_gil([&] { WRITE(rows, buffer); });
+  return as_view(std::move(buffer));
 }
 
 nb::memoryview joined(const Rows& rows) {
@@ -129,6 +128,11 @@ Object<Converter> then(const Converter& first, const Converter& second) {
 }
 
 }  // namespace
+
+nb::memoryview as_view(Buffer&& buffer) {
+  const Text text = buffer.size() ? buffer.text() : "";
+  return nb::memoryview(nb::cast(Bytes{std::move(buffer), {}, text}));
+}
 
 DSCLI_COLD void bind_rows(nb::module_& m) {
   static const PyType_Slot slots[] = {{Py_bf_getbuffer, reinterpret_cast<void*>(lend_bytes)}, {}};

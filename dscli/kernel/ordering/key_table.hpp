@@ -30,14 +30,16 @@ class KeyTable {
   }
 
   // The key's number, or size() if it has none.
-  size_t find(Text key) const {
-    const u64 slot = slots_[place_of(key, hash_key(key, 0))];
+  size_t find(Text key) const { return find(key, hash_key(key, 0)); }
+
+  size_t find(Text key, u64 hash) const {
+    const u64 slot = slots_[place_of(key, hash)];
     return slot ? (slot & NUMBER_BITS) - 1 : size();
   }
 
-  // Adds the key of each row, and visits the rows whose key is new. A lookup waits on memory three
-  // times, for a slot, its key's end and that key, so each is asked for some rows ahead.
-  template <class Visit> void add_all(const std::vector<Row>& keyed, Visit visit) {
+  // Visits each row with the hash of its key. A lookup waits on memory three times, for a slot, its
+  // key's end and that key, so each is asked for some rows ahead.
+  template <class Visit> void fetching(const std::vector<Row>& keyed, Visit visit) const {
     u64 hashes[GROUP];
     size_t numbers[GROUP];
     for (size_t first = 0; first < keyed.size(); first += GROUP) {
@@ -51,9 +53,15 @@ class KeyTable {
         __builtin_prefetch(&ends_[numbers[i] = (slots_[at] & NUMBER_BITS) - !!slots_[at]]);
       }
       for (size_t i = 0; i < count; ++i) __builtin_prefetch(keys_.data() + ends_[numbers[i]]);
-      for (size_t i = 0; i < count; ++i)
-        if (const size_t known = size(); add(key_of(rows[i]), hashes[i]) == known) visit(rows[i]);
+      for (size_t i = 0; i < count; ++i) visit(rows[i], hashes[i]);
     }
+  }
+
+  // Adds the key of each row, and visits the rows whose key is new.
+  template <class Visit> void add_all(const std::vector<Row>& keyed, Visit visit) {
+    fetching(keyed, [&](const Row& row, u64 hash) {
+      if (const size_t known = size(); add(key_of(row), hash) == known) visit(row);
+    });
   }
 
   size_t add(Text key) { return add(key, hash_key(key, 0)); }

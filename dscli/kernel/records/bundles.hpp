@@ -30,10 +30,17 @@ inline void bundle_runs(const Batch& in, size_t size, Batch& out) {
 
 // Row i of every input becomes bundle i.
 inline void bundle_across(const std::vector<const Batch*>& inputs, Batch& out) {
-  size_t at = 0;
+  size_t at = 0, size = 9 * inputs[0]->rows.size();
+  for (const Batch* input : inputs) size += input->bytes;
+  out.data.room(size);
+  out.rows.reserve(inputs[0]->rows.size());
   for_each_row(*inputs[0], out, [&](const Row& first) {
     const size_t start = open_container(out.data, LIST);
-    for (const Batch* input : inputs) out.data.append(input->rows[at].text());
+    for (const Batch* input : inputs) {
+      // The matches of a join lie all over memory.
+      __builtin_prefetch(input->rows[std::min(at + 16, input->rows.size() - 1)].data);
+      out.data.append(input->rows[at].text());
+    }
     close_container(out.data, start, inputs.size());
     out.commit(first);
     ++at;

@@ -292,23 +292,29 @@ class Conformer {
     const size_t start = open_container(out, node.open ? value.tag : STRUCT);
     size_t required = 0;
     int last = -1;
+    // Members that fit as they are, which is usual, are copied together.
+    const u8 *copied = value.data, *const end = value.data + value.size;
     for (const Member& member : Members(value)) {
       const int position = node.find(member.key, last + 1);
       if (position < 0 && !node.open) unexpected(node, member.key);
       if (position >= 0 && position < last && !node.open) {
         out.truncate(start);
         required = conform_in_type_order(node, value, out);
+        copied = end;
         break;
       }
-      write_key(out, member.key);
-      if (position < 0) {
-        conform_undeclared(node, member, out);
-        continue;
-      }
-      const Node& field = *node.children[last = position];
-      required += !field.optional;
-      conform(field, member.value, out);
+      const Node* field = position < 0 ? nullptr : node.children[last = position].get();
+      const Tag tag = member.value.tag;
+      required += field && !field->optional;
+      if (field && field->tag == tag && (is_fixed(tag) || is_text(tag))) continue;
+      out.append(copied, bytes_of(member.key) + member.key.size() - copied);
+      copied = member.value.data + member.value.size;
+      if (!field) conform_undeclared(node, Member(member), out);
+      else if (tag == NUMBER && is_fixed(field->tag))
+        conform_scalar(*field, Value(member.value), out);
+      else conform(*field, Value(member.value), out);
     }
+    out.append(copied, end - copied);
     if (required < node.required) report_absent(node, value);
     close_container(out, start, value.count);
   }

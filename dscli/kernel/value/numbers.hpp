@@ -118,7 +118,20 @@ template <class Float> Decimal shortest_by_library(Float size) {
 }
 
 // Each takes a finite number above zero.
-inline Decimal shortest(double size) { return shortest_by_library(size); }
+// No two decimals of up to 15 digits give the same float64, so one that restores it is the
+// shortest.
+inline Decimal shortest(double size) {
+  const int scale = 14 - ((int(load<u64>(&size) >> 52) - 1022) * 1233 >> 12);
+  if (scale < 0 || scale > 22) return shortest_by_library(size);
+  Decimal decimal{u64(i64(size * POWERS_OF_TEN[scale] + 0.5)), -scale};
+  if (decimal.digits >= u64(1e15) || scale_exactly(double(i64(decimal.digits)), -scale) != size)
+    return shortest_by_library(size);
+  auto strip = [&](u64 power, int zeros) __attribute__((always_inline)) {
+    if (decimal.digits % power == 0) decimal = {decimal.digits / power, decimal.exponent + zeros};
+  };
+  strip(100000000, 8), strip(10000, 4), strip(100, 2), strip(10, 1);
+  return decimal;
+}
 
 // For each float32 exponent, the power of ten that brings the gap between floats into [1, 10).
 struct GapScale {

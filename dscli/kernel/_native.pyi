@@ -487,6 +487,12 @@ def print_tally(batch: int, drop_remainder: bool, as_json: bool) -> Converter: .
 def take_rows(rows: Rows, indexes: Buffer) -> Rows:
     """A view of the rows at these indexes."""
 
+def indexes_of(rows: Rows) -> bytes:
+    """Each row's number in its file."""
+
+def at_indexes(rows: Rows, indexes: Buffer) -> Rows:
+    """The same rows, with these in their origins."""
+
 def key_by_numbers(rows: Rows, numbers: Buffer) -> Rows:
     """Keys each row by its number, which must not be negative."""
 
@@ -552,6 +558,13 @@ def csv_rows(
     text: Buffer, line: int, delimiter: str, quote: str, strict: bool, last: bool
 ) -> tuple[bytes, bytes, int]:
     """The int64 bounds of the whole rows, their lines, and the line of a stray quote or 0."""
+
+def csv_sorts(
+    text: Buffer, bounds: Buffer, delimiter: str, quote: str, is_text: bytes
+) -> bytes | None:
+    """
+    For each column, 1 if it has an empty cell, 2 an integer, 4 a decimal. None if unusual.
+    """
 
 def print_csv(type: Node, delimiter: str, guard: bool) -> Converter:
     """With `guard`, text that a spreadsheet would run is quoted behind an apostrophe."""

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from dscli.formats.arrow.arrow_types import physical
-from dscli.kernel import Rows, join_rows
+from dscli.kernel import Rows
 from dscli.runtime.settings import BATCH_BYTES
 from dscli.schema.types import NUMERIC, Type
 
@@ -112,7 +112,7 @@ class Blocks:
         self._most_rows = self._rows_left = most_rows
         self._held: list[Rows] = []
 
-    def add(self, rows: Rows) -> Iterator[Rows]:
+    def add(self, rows: Rows) -> Iterator[list[Rows]]:
         while (count := self._fitting(rows)) < len(rows):
             self._held.append(rows[: count + 1])
             rows = rows[count + 1 :]
@@ -125,8 +125,8 @@ class Blocks:
     def _fitting(self, rows: Rows) -> int:
         return min(rows.count_within(self._room, _ROW_OVERHEAD), self._rows_left - 1)
 
-    def flush(self) -> Iterator[Rows]:
+    def flush(self) -> Iterator[list[Rows]]:
         if self._held:
-            block, self._held = join_rows(self._held), []
+            block, self._held = self._held, []
             self._room, self._rows_left = self._size, self._most_rows
             yield block

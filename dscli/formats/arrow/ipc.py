@@ -18,7 +18,7 @@ from dscli.formats.base import EncodeOptions, Encoding, FileHeader, OpenOptions,
 from dscli.formats.jsonl import JSON
 from dscli.formats.pieces import Piece, grouped_pieces
 from dscli.formats.tfrecord.records import LOOSE_EXAMPLE, RAW, SEQUENCE
-from dscli.kernel import IDENTITY, Buffer, Fault, Rows, offsets_of, rows_from_offsets
+from dscli.kernel import IDENTITY, Buffer, Fault, Rows, join_rows, offsets_of, rows_from_offsets
 from dscli.runtime.errors import DataError, DscliError
 from dscli.runtime.settings import BATCH_BYTES
 from dscli.schema.nodes import conformer
@@ -82,7 +82,7 @@ def header_of(stored: pa.Schema, options: OpenOptions, count: int | None = None)
 def rows_of(batches: Iterator[pa.RecordBatch], context: ReadContext, index: int = 0) -> Batches:
     header = context.header
     if header.detail.types:
-        yield from to_values(batches, header.detail.types, context.number, index)
+        yield from to_values(batches, header.detail.types, context.number, index, context.columns)
         return
     check = kernel.validate_values() if header.codec == VALUES else IDENTITY
     for whole in batches:
@@ -269,11 +269,11 @@ class _ArrowSink:
     def write(self, rows: Rows) -> None:
         self._count += len(rows)
         for block in self._blocks.add(rows):
-            self._writer.write_batch(self._build(block))
+            self._writer.write_batch(self._build(join_rows(block)))
 
     def finish(self) -> None:
         for block in self._blocks.flush():
-            self._writer.write_batch(self._build(block))
+            self._writer.write_batch(self._build(join_rows(block)))
         if self._piped:
             self._writer.write_batch(
                 self._build(PAUSE), custom_metadata={_END_KEY: str(self._count)}

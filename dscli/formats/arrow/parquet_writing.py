@@ -1,26 +1,30 @@
 """Writes Parquet, encoding several row groups at once."""
 
 from collections import Counter
+from collections.abc import Iterable
 from functools import cache, partial
-from itertools import islice
+from itertools import groupby, islice
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from dscli.formats.arrow.batching import Blocks, rows_within
+from dscli.formats.arrow.flat import FlatBatch
 from dscli.formats.arrow.huggingface import FeatureBuilder
 from dscli.formats.arrow.parquet_types import Footer, storable
 from dscli.formats.arrow.row_groups import leaves_of
 from dscli.formats.arrow.stitching import MAGIC, GroupFile, Stitcher
 from dscli.formats.base import EncodeOptions, Encoding
-from dscli.kernel import Rows
+from dscli.kernel import Rows, join_rows
 from dscli.runtime.errors import TypeConflictError
 from dscli.runtime.settings import BATCH_BYTES
 from dscli.runtime.threads import Backlog
 from dscli.schema.nodes import conformer
 from dscli.schema.types import Type
 from dscli.storage.base import Output
+from dscli.stream.columns import Columns, ColumnStep, in_place_of_rows
 from dscli.stream.stream import Stream
 
 _ROW_GROUP_BYTES = 24 << 20
@@ -47,7 +51,13 @@ def encoding(stream: Stream, schema: Type, options: EncodeOptions) -> Encoding:
         blocks, backlog = Blocks(size, most_rows), Backlog[GroupFile]("encode", threads, room)
         return _ParquetSink(output, blocks, builder, encode, backlog, footer)
 
-    return Encoding(convert, open_sink)
+    def converted(columns: Columns) -> Rows:
+        is_kept = isinstance(columns, FlatBatch) and columns.is_as_built(schema, builder.schema)
+        return in_place_of_rows(columns) if is_kept else convert(columns.rows())
+
+    if not stream.has_columns:
+        return Encoding(convert, open_sink)
+    return Encoding(ColumnStep(convert, converted), open_sink, takes_columns=True)
 
 
 def _has_many_values(leaf: pa.Array) -> bool:
@@ -144,12 +154,21 @@ class _ParquetSink:
             for part in self._backlog.add(work, 2 * batch.get_total_buffer_size()):
                 self._output.write(self._stitcher.add(part))
 
-    def _columns(self, block: Rows) -> tuple[pa.RecordBatch, int]:
+    def _columns(self, block: list[Rows]) -> tuple[pa.RecordBatch, int]:
         """Not on the pool, since an error about a value must come before any about a later one."""
-        batch = self._build(block)
+        batches, schema = [], self._build.schema
+        for kind, run in groupby(block, type):
+            if kind is Rows:
+                batches.append(self._build(join_rows(run)))
+            else:
+                flat = cast(Iterable[FlatBatch], run)
+                batches += (
+                    pa.RecordBatch.from_arrays(each.batch.columns, schema=schema) for each in flat
+                )
+        batch = pa.concat_batches(batches) if len(batches) > 1 else batches[0]
         self._footer = self._footer.after(batch)
         # pyarrow widens a whole chunk at once, and ends a page only after 1,024 of its values.
-        return batch, max(1, BATCH_BYTES * len(block) // (block.nbytes + 1))
+        return batch, max(1, BATCH_BYTES * len(batch) // (sum(rows.nbytes for rows in block) + 1))
 
     def _group_file(self, batch: pa.RecordBatch, step: int) -> GroupFile:
         return GroupFile(memoryview(self._encode(batch, step)).cast("B"))

@@ -95,6 +95,8 @@ class ReadContext(NamedTuple):
     """To read only one of the format's `pieces`, with origins that count from its start."""
     room: int = 0
     """The bytes that it may hold besides, to decode ahead on threads."""
+    columns: bool = False
+    """It may give `stream.columns.Columns` in place of rows."""
 
     def chunks(self) -> Iterator[bytes]:
         if self.span:
@@ -169,6 +171,8 @@ class Encoding(NamedTuple):
     open_framer: Callable[[int], Step] | None = None
     """A last step that sees each part's rows in order, given the number of the first."""
     notes: tuple[str, ...] = ()
+    takes_columns: bool = False
+    """The sink takes the `Columns` that `convert` lets through."""
     conclude: "Callable[[Encoding, Sequence[Any]], Encoding] | None" = None
     """Has the last word before the commit, given the `summary` of each finished sink."""
 

@@ -59,9 +59,11 @@ class Files(Fetcher):
     def __call__(self, epoch: Epoch) -> Batches:
         return given_or(super().__call__, self, epoch)
 
-    def _read(self, position: int, chunk_size: int, keep: bool, room: int = 0) -> Batches:
+    def _read(
+        self, position: int, chunk_size: int, keep: bool, room: int = 0, columns: bool = False
+    ) -> Batches:
         if self.first_id is None:
-            return super()._read(position, chunk_size, keep, room)
+            return super()._read(position, chunk_size, keep, room, columns)
         first = self.first_id + int(self._starts[position])
         if self._is_blank:
             return blanks(first, self._counts[position])

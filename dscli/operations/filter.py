@@ -50,5 +50,5 @@ class Filter(Operation):
         for expression in map(compile_expression, self.where):
             stream, test = as_test(stream, expression)
             decoder = stream.codec.decoder(expression.paths)
-            stream = stream.map(partial(test.passing, decoder=decoder), count=None)
+            stream = stream.choose(partial(test.passing, decoder=decoder), expression.paths)
         return stream

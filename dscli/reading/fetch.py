@@ -33,6 +33,8 @@ _WIDEST_CYCLE = 10_000
 class Fetcher:
     """The source of a stream that reads files."""
 
+    gives_columns = True
+
     def __init__(
         self,
         slices: Sequence[tuple[OpenFile, FileSlice]],
@@ -68,11 +70,10 @@ class Fetcher:
         return size, 0 if config.skip_prefetch else min(_DEEPEST, max(1, budget // size))
 
     def runs(self) -> tuple[FileRun, ...]:
-        def batches(position: int) -> Batches:
+        def batches(position: int, columns: bool = False) -> Batches:
+            size, room = self._read_ahead(Epoch())[0], self._room(Epoch())
             with translate_errors():
-                yield from self._read(
-                    position, self._read_ahead(Epoch())[0], False, self._room(Epoch())
-                )
+                yield from self._read(position, size, False, room, columns)
 
         return tuple(
             FileRun(file.info, file.count_of(wanted, check=True), partial(batches, position))
@@ -98,10 +99,20 @@ class Fetcher:
         room = min(_DECODE_AHEAD_BYTES, epoch.allowance(self._settings) // 2)
         return 0 if self._config.skip_prefetch else room // self._width
 
-    def _read(self, position: int, chunk_size: int, keep: bool, room: int = 0) -> Batches:
+    def _read(
+        self, position: int, chunk_size: int, keep: bool, room: int = 0, columns: bool = False
+    ) -> Batches:
         file, wanted = self._slices[position]
         check = self._config.assert_cardinality
-        return file.read(wanted, chunk_size, keep=keep, check=check, capped=self._capped, room=room)
+        return file.read(
+            wanted,
+            chunk_size,
+            keep=keep,
+            check=check,
+            capped=self._capped,
+            room=room,
+            columns=columns,
+        )
 
     def _open_in_order(
         self, epoch: Epoch, changed: threading.Condition
@@ -111,6 +122,7 @@ class Fetcher:
         chunk_size, depth = self._read_ahead(epoch)
         room = max(1, depth) * max(chunk_size, _SMALLEST_CHUNK)
         repeats = epoch.repeats or config.repeat_filenames
+        columns = epoch.columns and self._cycle == 1 and not (cache is not None and repeats)
         empty: set[int] = set()
 
         def cached(position: int) -> Iterable[Rows] | None:
@@ -125,7 +137,7 @@ class Fetcher:
                     )
                 else:
                     read = self._read(
-                        position, chunk_size, epoch.replay or repeats, self._room(epoch)
+                        position, chunk_size, epoch.replay or repeats, self._room(epoch), columns
                     )
                 if cache is not None and repeats:
                     read = cache.storing(position, read, self._settings.memory // epoch.width)

@@ -67,10 +67,12 @@ class OpenFile(NamedTuple):
         check: bool,
         capped: bool,
         room: int = 0,
+        columns: bool = False,
     ) -> Batches:
         """Without the `check`, a slice runs to its file's real end unless it is `capped`."""
+        columns = columns and self.convert is IDENTITY
         context = ReadContext(
-            self.source, self.header, self.info.source, chunk_size, keep, room=room
+            self.source, self.header, self.info.source, chunk_size, keep, room=room, columns=columns
         )
         declared = self.file.declared
         rest = range(wanted.skip, declared.count if declared else 0)

@@ -51,4 +51,8 @@ def count_records(stream: Stream, *, fast: bool = False) -> Count:
 
 
 def _count_run(run: FileRun, fast: bool) -> int:
-    return run.declared if fast and run.declared is not None else sum(map(len, run.batches()))
+    return (
+        run.declared
+        if fast and run.declared is not None
+        else sum(map(len, run.batches(columns=True)))
+    )

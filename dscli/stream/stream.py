@@ -14,6 +14,7 @@ from dscli.runtime.settings import BATCH_BYTES, Settings
 from dscli.runtime.threads import ordered_map
 from dscli.schema.types import BARE_NAME, LOOSE, Type
 from dscli.stream.codec import VALUES, Codec
+from dscli.stream.columns import Columns, ColumnStep, as_rows, choosing
 from dscli.stream.provenance import Provenance
 
 Batches: TypeAlias = Generator[Rows, None, None]
@@ -59,6 +60,8 @@ class Epoch(NamedTuple):
     share: Share | None = None
     width: int = 1
     """How many streams are open side by side, and so divide the memory."""
+    columns: bool = False
+    """For a source that `gives_columns`: it may."""
 
     def among(self, streams: int) -> "Epoch":
         return self._replace(width=self.width * streams)
@@ -85,7 +88,8 @@ class FileRun(NamedTuple):
 
     file: InputFile
     declared: int | None
-    batches: Callable[[], Batches]
+    batches: Callable[..., Batches]
+    """With `columns=True`, some may be `Columns`."""
 
 
 @dataclass(frozen=True)
@@ -142,14 +146,28 @@ class Stream:
         """Use it as `with stream.open() as batches`. Leaving early stops all reading."""
         return closing(self.batches(epoch))
 
-    def batches(self, epoch: Epoch) -> Batches:
-        with translate_errors(), closing(self.source(epoch)) as batches:
+    @property
+    def has_columns(self) -> bool:
+        """Whether its batches may still be the `Columns` that were read."""
+        return (
+            self.codec == VALUES
+            and hasattr(self.source, "gives_columns")
+            and all(isinstance(step, ColumnStep) for step in self.steps)
+        )
+
+    def _for_steps(self, epoch: Epoch) -> closing[Batches]:
+        """The source's batches, which are left as columns for the pool to pack."""
+        columns = bool(self.steps) and hasattr(self.source, "gives_columns")
+        return closing(self.source(epoch._replace(columns=True) if columns else epoch))
+
+    def batches(self, epoch: Epoch, *, columns: bool = False) -> Batches:
+        """With `columns`, those that its steps leave as `Columns` are not packed."""
+        steps = self.steps if columns else (*self.steps, as_rows)
+        with translate_errors(), self._for_steps(epoch) as batches:
             if not self.steps:
                 yield from batches
                 return
-            for rows, fault in self._map(
-                lambda rows: apply_steps(self.steps, rows), batches, epoch
-            ):
+            for rows, fault in self._map(lambda rows: apply_steps(steps, rows), batches, epoch):
                 if rows or not fault:
                     yield rows
                 if fault:
@@ -163,13 +181,13 @@ class Stream:
         """What `work` makes of each batch, computed on the pool and given in order."""
 
         def finish(rows: Rows) -> Result:
-            rows, fault = apply_steps(self.steps, rows)
+            rows, fault = apply_steps((*self.steps, as_rows), rows)
             result = work(rows)
             if fault:
                 raise fault
             return result
 
-        with translate_errors(), closing(self.source(epoch)) as batches:
+        with translate_errors(), self._for_steps(epoch) as batches:
             yield from self._map(finish, batches, epoch)
 
     def _map(
@@ -191,6 +209,10 @@ class Stream:
         steady = self.steady and isinstance(step, Converter)
         changes.setdefault("run_length", self.run_length if isinstance(step, Converter) else None)
         return replace(self, steps=(*steps, step), runs=None, steady=steady, **changes)
+
+    def choose(self, step: Step, paths: Sequence[str]) -> "Stream":
+        """Adds a step that keeps some rows as they are, by the fields at `paths` alone."""
+        return self.map(choosing(step, paths) if self.has_columns else step, count=None)
 
     def derive(self, source: Callable[[Epoch], Batches], **changes: Any) -> "Stream":
         """A stream with another source, which usually reads this one. Its count starts unknown."""
@@ -253,7 +275,7 @@ def apply_steps(steps: Iterable[Step], rows: Rows) -> tuple[Rows, Fault | None]:
     earliest = None
     for step in steps:
         try:
-            rows = step(rows)
+            rows = step(rows if isinstance(step, ColumnStep) else as_rows(rows))
         except Fault as fault:
             rows, earliest = fault.sound, fault
     return rows, earliest
@@ -310,6 +332,10 @@ def coalesced(batches: Batches, size: int = BATCH_BYTES // 2) -> Batches:
     with closing(batches):
         try:
             for rows in batches:
+                if isinstance(rows, Columns):
+                    ready, held, footprint = join_rows(held), [], 0
+                    yield from filter(None, [ready, rows])
+                    continue
                 if rows:
                     held.append(rows)
                     footprint += rows.footprint

@@ -11,7 +11,7 @@ from dscli.layouts.destination import WrittenFile
 from dscli.runtime.settings import BATCH_BYTES, Settings
 from dscli.storage.base import Output
 from dscli.stream.spool import RowSpool
-from dscli.stream.stream import Batches, Stream
+from dscli.stream.stream import Batches, Epoch, Stream
 from dscli.writing.sharding import PartWriter
 
 _MOST_OPEN_PARTS = 5
@@ -19,14 +19,14 @@ _MOST_OPEN_PARTS = 5
 
 
 def write_parts(
-    encoded: Stream, start: Callable[[int, int | None], PartWriter]
+    encoded: Stream, start: Callable[[int, int | None], PartWriter], columns: bool = False
 ) -> list[list[tuple[WrittenFile, list[Output]]]]:
     """`start` takes a part's number and, if that is known, its count."""
     if len(encoded.parts) > _MOST_OPEN_PARTS:
         return _write_in_turn(encoded, start)
     counts = [part.count for part in encoded.parts] or [encoded.count]
     writers = [start(part, count) for part, count in enumerate(counts)]
-    with encoded.open() as batches:
+    with closing(encoded.batches(Epoch(), columns=columns and not encoded.parts)) as batches:
         for rows in batches:
             for part, writer in enumerate(writers):
                 writer.write(rows.of_part(part) if encoded.parts else rows)

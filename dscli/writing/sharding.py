@@ -12,6 +12,7 @@ from dscli.runtime.settings import Settings
 from dscli.runtime.write_options import WriteOptions
 from dscli.storage.base import Output
 from dscli.storage.compression import CompressedOutput
+from dscli.stream.columns import as_rows
 from dscli.stream.spool import RowSpool
 from dscli.stream.stream import Stream, rows_before_error
 
@@ -163,7 +164,7 @@ class PartWriter:
 
     def _deal(self, rows: Rows) -> None:
         if self._waiting:
-            self._waiting.append(rows)
+            self._waiting.append(as_rows(rows))
             self._waiting_count += len(rows)
             return
         while rows:

@@ -198,7 +198,7 @@ def write_encoded(
         return writer
 
     with transaction_at(options.output or "") as transaction:
-        parts = write_parts(stream.map(encoding.convert), part_writer)
+        parts = write_parts(stream.map(encoding.convert), part_writer, encoding.takes_columns)
         if destination.in_place:
             written = [file._replace(path=destination.path(0, 0, 1)) for file, _ in parts[0]]
             concluded(encoding, written)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import pyarrow as pa
 from dscli import kernel
 from dscli.formats.arrow.arrow_types import is_list, physical, storage_of, storage_type
 from dscli.formats.arrow.batching import slices_of
+from dscli.formats.arrow.flat import FlatTable, Packer, is_flat, is_small
 from dscli.formats.arrow.schemas import arrow_schema
 from dscli.formats.arrow.units import counts_of, times_of
 from dscli.kernel import Buffer, Rows
@@ -104,10 +106,27 @@ def _leaf_buffers(array: pa.Array, leaf: Type) -> tuple[Any, Any]:
     return b"", buffers[1][stored.byte_width * array.offset :]
 
 
-def to_values(
-    batches: Iterable[pa.RecordBatch], columns_type: Type, source: int, index: int = 0
-) -> Batches:
+def _packer(columns_type: Type, source: int) -> Packer:
     node = plain_node(columns_type)
+
+    def pack(batch: pa.RecordBatch, index: int) -> Rows:
+        columns: list[Column] = [] if columns_type.is_bare else [(b"", b"", b"")]
+        for array, (_, field) in zip(batch.columns, columns_type.as_record().children, strict=True):
+            columns += _flatten(array, field)
+        return kernel.from_columns(columns, node, batch.num_rows, source, index)
+
+    return pack
+
+
+def to_values(
+    batches: Iterable[pa.RecordBatch],
+    columns_type: Type,
+    source: int,
+    index: int = 0,
+    as_columns: bool = False,
+) -> Batches:
+    """With `as_columns`, a batch of scalars is left for a later step to pack."""
+    make: Packer | None = None
     for whole in batches:
         try:
             whole.validate(full=True)
@@ -115,15 +134,12 @@ def to_values(
             raise DataError(
                 f"an Arrow column is damaged ({error})", place=f"record {index}"
             ) from None
-        for batch in slices_of(whole):
-            columns: list[Column] = [] if columns_type.is_bare else [(b"", b"", b"")]
-            for array, (_, field) in zip(
-                batch.columns, columns_type.as_record().children, strict=True
-            ):
-                columns += _flatten(array, field)
-            yield from rows_before_error(
-                kernel.from_columns, columns, node, batch.num_rows, source, index
-            )
+        if not make:
+            flat = as_columns and is_flat(whole.schema, columns_type)
+            packer = partial(_packer, source=source)
+            make = FlatTable(columns_type, packer).columns if flat else packer(columns_type)
+        for batch in [whole] if flat and is_small(whole) else slices_of(whole):
+            yield from rows_before_error(make, batch, index)
             index += batch.num_rows
 
 

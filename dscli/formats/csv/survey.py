@@ -4,6 +4,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from dscli import kernel
 from dscli.formats.csv.cells import Seen, observe
 from dscli.formats.csv.remarks import (
     Word,
@@ -13,13 +14,19 @@ from dscli.formats.csv.remarks import (
     total_in,
     words_in,
 )
-from dscli.formats.csv.splitting import Cells
+from dscli.formats.csv.splitting import Block, Cells, split
 from dscli.formats.csv.table import Table, first_chunks
 from dscli.runtime.errors import DataError
 from dscli.runtime.settings import BATCH_BYTES
 
 STREAMED_FILE_BYTES = 32 << 20
 _REMEMBERED = 10_000
+_SORTS = [
+    number | null
+    for number in (Seen.NOTHING, Seen.INTEGER, Seen.POINT, Seen.POINT)
+    for null in (Seen.NOTHING, Seen.NULL)
+]
+"""By the bits of `kernel.csv_sorts`."""
 
 
 class Findings(NamedTuple):
@@ -71,6 +78,20 @@ def _findings(table: Table, limit: int | None) -> Findings:
     return found
 
 
+def _at_a_glance(table: Table, block: Block, known: Sequence[Seen]) -> list[Seen] | None:
+    """What `observe` would find, if each column is known to be text or holds plain numbers."""
+    dialect, usual = table.dialect, Seen.NULL | Seen.INTEGER | Seen.POINT
+    is_text = [Seen.TEXT in seen for seen in known]
+    if table.nulls or table.rules.decimal == "," or dialect.delimiter in "-.0123456789":
+        return None
+    if not all(text or seen in usual for text, seen in zip(is_text, known, strict=True)):
+        return None
+    sorts = kernel.csv_sorts(
+        block.data.data, block.bounds.data, dialect.delimiter, dialect.quote or "", bytes(is_text)
+    )
+    return [seen | _SORTS[sort] for seen, sort in zip(known, sorts, strict=True)] if sorts else None
+
+
 def _look(table: Table, limit: int | None) -> Findings:
     names = table.dialect.names
     seen = [Seen.TEXT if name in table.unwanted else Seen.NOTHING for name in names]
@@ -81,8 +102,16 @@ def _look(table: Table, limit: int | None) -> Findings:
         after = observe(cells.columns, before, table.rules)
         return after, len(cells.lines), words_in(table, cells, before, after), total_in(cells)
 
+    def shortcut(block: Block) -> tuple[list[Seen], int, dict[str, Word], int] | None:
+        if not (after := _at_a_glance(table, block, seen)):
+            return None
+        start = block.bounds[-2]
+        last = Block(block.data[start:], block.bounds[-2:] - start, block.lines[-1:])
+        return after, len(block.lines), {}, total_in(split(last, table.dialect))
+
+    chunks = first_chunks(table.source, limit)
     try:
-        for more, rows, new, total in table.each_block(first_chunks(table.source, limit), work):
+        for more, rows, new, total in table.each_block(chunks, work, shortcut=shortcut):
             # Once a column is text, what a thread saw in it by chance must not count.
             texts = {name for name, old in zip(names, seen, strict=True) if Seen.TEXT in old}
             words |= {name: word for name, word in new.items() if name not in texts}

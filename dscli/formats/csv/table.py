@@ -41,11 +41,21 @@ class Table:
     """To its end."""
 
     def each_block(
-        self, chunks: Iterable[bytes], work: Callable[[Cells], Result], *, parallel: bool = True
+        self,
+        chunks: Iterable[bytes],
+        work: Callable[[Cells], Result],
+        *,
+        parallel: bool = True,
+        shortcut: Callable[[Block], Result | None] | None = None,
     ) -> Generator[Result, None, None]:
-        """What `work` makes of the sound rows, in order, and then any error."""
+        """What `work` makes of the sound rows, in order, and then any error.
+
+        A `shortcut` may tell that from a block that has not been split.
+        """
 
         def run(block: Block) -> tuple[Result, RowError | None]:
+            if shortcut and (result := shortcut(block)) is not None:
+                return result, None
             cells = split(block, self.dialect)
             if self.nulls:
                 cells = cells._replace(columns=list(map(self._without_nulls, cells.columns)))

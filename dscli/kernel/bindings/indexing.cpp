@@ -22,7 +22,8 @@ template <class Number> nb::bytes looked_up(const KeyTable& table, const Batch& 
   std::vector<i64> numbers;
   without_gil([&] {
     numbers.reserve(in.rows.size());
-    table.fetching(in.rows, [&](const Row& row, u64 hash) { numbers.push_back(number(key_of(row), hash)); });
+    table.fetching(in.rows,
+                   [&](const Row& row, u64 hash) { numbers.push_back(number(key_of(row), hash)); });
   });
   return as_bytes(numbers);
 }
@@ -36,6 +37,19 @@ Rows take_rows(const Rows& in, Borrowed indexes) {
       out.borrow(in.rows[index]);
     }
   });
+}
+
+Rows at_indexes(const Rows& in, Borrowed indexes) {
+  require(indexes.size == 8 * in.rows.size(), "each row needs an index");
+  return make_rows(in.form, nb::find(in), [&](Batch& out) {
+    out.rows = in.rows;
+    for (size_t at = 0; at < out.rows.size(); ++at)
+      out.rows[at].origin.index = load<u64>(indexes.data + 8 * at);
+  });
+}
+
+nb::bytes indexes_of(const Rows& in) {
+  return numbers_of(in, [](const Row& row) { return row.origin.index; });
 }
 
 void key_by_numbers(const Batch& in, Chunk numbers, Batch& out) {
@@ -94,6 +108,9 @@ void drop_missing_keys(const Batch& in, Batch& out) {
 
 DSCLI_COLD void bind_indexing(nb::module_& m) {
   m.def("take_rows", take_rows, "rows"_a, "indexes"_a, "A view of the rows at these indexes.");
+  m.def("indexes_of", indexes_of, "rows"_a, "Each row's number in its file.");
+  m.def("at_indexes", at_indexes, "rows"_a, "indexes"_a,
+        "The same rows, with these in their origins.");
   m.def("key_by_numbers", filling(key_by_numbers), "rows"_a, "numbers"_a,
         "Keys each row by its number, which must not be negative.");
   m.def("strip_numbers", filling<BORROWED_ROWS>(strip_numbers), "numbered"_a);

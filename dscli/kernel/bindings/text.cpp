@@ -1,5 +1,6 @@
 // CSV and plain text.
 #include "bindings/python.hpp"
+#include "text/glance.hpp"
 #include "text/print.hpp"
 #include "text/rows.hpp"
 
@@ -33,6 +34,18 @@ auto csv_rows(Borrowed data, i64 line, std::string delimiter, std::string quote,
       nb::make_tuple(found.bounds.text(), found.lines.text(), found.stray_line));
 }
 
+std::optional<nb::bytes> csv_sorts(Borrowed data, Borrowed bounds, std::string delimiter,
+                                   std::string quote, Text is_text) {
+  std::string sorts;
+  bool is_usual = false;
+  const char between = delimiter.at(0);
+  without_gil([&] {
+    is_usual = glance_at_csv(text_of(data.data, data.size), text_of(bounds.data, bounds.size),
+                             between, quote, is_text, sorts);
+  });
+  return is_usual ? std::optional(nb::bytes(sorts.data(), sorts.size())) : std::nullopt;
+}
+
 }  // namespace
 
 DSCLI_COLD void bind_text(nb::module_& m) {
@@ -42,6 +55,8 @@ DSCLI_COLD void bind_text(nb::module_& m) {
         "The same rows, so many records and lines or bytes later in their file.");
   m.def("csv_rows", csv_rows, "text"_a, "line"_a, "delimiter"_a, "quote"_a, "strict"_a, "last"_a,
         "The int64 bounds of the whole rows, their lines, and the line of a stray quote or 0.");
+  m.def("csv_sorts", csv_sorts, "text"_a, "bounds"_a, "delimiter"_a, "quote"_a, "is_text"_a,
+        "For each column, 1 if it has an empty cell, 2 an integer, 4 a decimal. None if unusual.");
   m.def("print_csv",
         converter(construct<CsvPrinter, NodePtr, std::string, bool>, Form::VALUES, Form::BYTES),
         "type"_a, "delimiter"_a, "guard"_a,

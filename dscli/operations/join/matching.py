@@ -37,6 +37,7 @@ class Table:
         self._keys = kernel.KeyTable()
         self._numbers = bytearray()
         self._size = 0
+        self._is_unique = False
 
     @property
     def held(self) -> int:
@@ -50,6 +51,10 @@ class Table:
     def seal(self) -> "Table":
         # A key that is not found gets the last number: no match, or else a record with no fields.
         self._rows = kernel.join_rows([*map(self._strip, self.added), kernel.from_python([{}])])
+        self._is_unique = len(self._rows) == len(self._keys) + 1  # a key's number is then its row's
+        if self._is_unique:
+            self._numbers = bytearray()
+            return self
         numbers = np.append(np.frombuffer(self._numbers, np.int64), len(self._keys))
         self._counts = np.bincount(numbers)
         self._starts = self._counts.cumsum() - self._counts
@@ -61,6 +66,8 @@ class Table:
     def find(self, keyed: Rows) -> tuple[Numbers, Numbers]:
         """For each left row, where its matches start and how many there are."""
         numbers = _numbers(self._keys.find(keyed))
+        if self._is_unique:
+            return numbers, (numbers < len(self._keys)).astype(np.int64)
         return self._starts[numbers], self._counts[numbers]
 
     def bundles(self, rows: Rows, starts: Numbers, counts: Numbers) -> Made:
@@ -70,7 +77,8 @@ class Table:
         for first in range(0, total, _PAIRS):
             pairs = np.arange(first, min(first + _PAIRS, total))
             own = ends.searchsorted(pairs, "right")
-            others = self._order[starts[own] + pairs - (ends[own] - counts[own])]
+            others = starts[own] + pairs - (ends[own] - counts[own])
+            others = others if self._is_unique else self._order[others]
             sides = [kernel.take_rows(rows, own.data), kernel.take_rows(self._rows, others.data)]
             while len(own):
                 size = max(1, min(side.count_within(2 * BATCH_BYTES) for side in sides))

@@ -30,9 +30,17 @@ def keys_by_hash(keyed: Stream, starts: Starts, seed: int) -> Stream:
 
 
 def marked(
-    stream: Stream, starts: Starts, marks: Stream, apply: Callable[[Rows, Indexes, Rows], Rows]
+    stream: Stream,
+    starts: Starts,
+    marks: Stream,
+    apply: Callable[[Rows, Indexes, Rows], Rows],
+    *,
+    one_each: bool = True,
 ) -> Stream:
-    """`marks` are keyed by position. `apply` gets a batch, its marks' indexes, and those marks."""
+    """`marks` are keyed by position. `apply` gets a batch, its marks' indexes, and those marks.
+
+    It gives a row for each mark, if `one_each`.
+    """
     home = sent_home(marks, starts)
 
     def source(epoch: Epoch) -> Batches:
@@ -50,4 +58,4 @@ def marked(
                     yield made
                 held, places, position = held[count:], places[count:], end
 
-    return stream.derive(source)
+    return stream.derive(source, share_counts=home.share_counts if one_each else None)

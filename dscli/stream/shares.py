@@ -22,7 +22,7 @@ Source: TypeAlias = Callable[[Epoch], Batches]
 
 class Total(NamedTuple):
     add: Callable[[Epoch, Any], None]
-    """A source gives what it found, once it has read the whole of its share."""
+    """A source gives what it found, by the time it has read its share."""
     value: Later[Any]
 
 

@@ -243,7 +243,10 @@ def test_relative_inputs_that_workers_cannot_see_are_explained(cli, cluster, dat
 @pytest.mark.parametrize(
     ("line", "told"),
     [
-        ("repeat IN --times 2", "repeat cannot run"),
+        ("repeat IN --times 2", "one epoch"),
+        ("mix IN IN -o IN/a.npy", "draws"),
+        ("repair IN/0.jsonl -o IN/a.npy", "repair"),
+        ("diff IN IN", "diff cannot run"),
         ("shuffle IN --buffer 9", "--buffer"),
         ("count -", "stdin"),
         ("count IN --fast", "--fast"),

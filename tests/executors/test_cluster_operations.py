@@ -86,6 +86,8 @@ def compare(data, cluster, tmp_path):
         "sort @in --by k,text then take --skip 7 --step 3 -n 300",
         "group @in --fields id,hot --by hot --memory 20kB",
         "group @in --by k --window 40 --drop-remainder",
+        "select @in --set s=str(hot) then group --by s --window 7",
+        "group @in --fields id,tags --by tags --window 500",
         "shuffle @in then group --by k,hot --pad-to tags=2 --truncate",
         "dedup @in --by hot --memory 20kB",
         "dedup @in @in then dedup --by k,v",
@@ -188,7 +190,15 @@ def passes(monkeypatch):
     return seen
 
 
-@pytest.mark.parametrize("line", ["sort @in --by id", "sort @in --by tags", "dedup @in --by id"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "sort @in --by id",
+        "sort @in --by tags",
+        "dedup @in --by id",
+        "batch @in --size 4 --bucket-by tags --boundaries 1",
+    ],
+)
 def test_no_partition_gets_most_records(compare, passes, line):
     compare(f"{line} --shards 8 -o OUT/a.jsonl")
     assert len(passes[0]) >= 3

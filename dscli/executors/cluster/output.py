@@ -36,7 +36,10 @@ def write(options: WriteOptions, dispatcher: Dispatcher) -> list[WrittenFile]:
     if options.append:
         raise UsageError("--append cannot run on a cluster; write new files, and append those")
     if options.shard_size:
-        raise UsageError("--shard-size cannot run on a cluster; use --shards or --shard-records")
+        raise UsageError(
+            "--shard-size cannot run on a cluster, since each shard starts where one was full; "
+            "use --shards or --shard-records"
+        )
     phases = dispatcher.phases
     commit = Commit(phases.settings.note)
     destination = prepared_destination(phases.last, options, commit)

@@ -69,7 +69,7 @@ def first_of_each_cluster(
     def without(rows: Rows, indexes: Indexes, marks: Rows) -> Rows:
         return take_rows(rows, np.delete(np.arange(len(rows)), indexes).data).copy()
 
-    return marked(stream, starts, links.derive(dropped), without)
+    return marked(stream, starts, links.derive(dropped), without, one_each=False)
 
 
 def _crowded(bands: Batches) -> Batches:

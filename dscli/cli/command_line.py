@@ -194,11 +194,9 @@ def _read_config(given: Arguments, settings: dict[str, Any]) -> ReadConfig:
 
 
 def _require_parallel(name: str) -> None:
-    if not COMMANDS[name].may_run_on_cluster:
-        able = [
-            key for key, each in COMMANDS.items() if each.may_run_on_cluster and not each.hidden
-        ]
-        raise UsageError(f"{name} cannot run on a cluster; these can: {', '.join(able)}")
+    if not (COMMANDS[name].writes or COMMANDS[name].parallel):
+        able = ", ".join(key for key, each in COMMANDS.items() if each.parallel)
+        raise UsageError(f"{name} cannot run on a cluster; a chain there ends in -o, {able}")
 
 
 def _stdin_for(name: str) -> str:

@@ -5,8 +5,6 @@ from importlib import import_module
 from inspect import getdoc
 from typing import Any, NamedTuple
 
-from dscli.operations.base import Operation, Scope
-
 
 class Command(NamedTuple):
     target: str
@@ -18,7 +16,7 @@ class Command(NamedTuple):
     apart: bool = False
     """A report that reads each input on its own."""
     parallel: bool = False
-    """A function that can use a cluster. An operation's scope tells."""
+    """A report that can use a cluster. Of a plan, its operations tell."""
 
     def load(self) -> Callable[..., Any]:
         module, _, name = self.target.partition(":")
@@ -29,22 +27,17 @@ class Command(NamedTuple):
     def help(self) -> str:
         return getdoc(self.load()) or ""
 
-    @property
-    def may_run_on_cluster(self) -> bool:
-        scope = getattr(self.load(), "scope", Operation.scope)
-        return self.parallel or scope not in (Scope.STREAM, Operation.scope)
-
 
 _COMBINE, _RESHAPE, _PREPARE = "Combine", "Reshape", "Prepare"
 _ORDER, _LOOK = "Choose and order", "Look and guard"
 
 COMMANDS = {
-    "concat": Command("dscli.cli.commands.concat:run", _COMBINE, parallel=True),
-    "cat": Command("dscli.cli.commands.concat:run", _COMBINE, parallel=True, hidden=True),
-    "convert": Command("dscli.cli.commands.concat:run", _COMBINE, parallel=True, hidden=True),
-    "zip": Command("dscli.cli.commands.zip:run", _COMBINE, parallel=True),
+    "concat": Command("dscli.cli.commands.concat:run", _COMBINE),
+    "cat": Command("dscli.cli.commands.concat:run", _COMBINE, hidden=True),
+    "convert": Command("dscli.cli.commands.concat:run", _COMBINE, hidden=True),
+    "zip": Command("dscli.cli.commands.zip:run", _COMBINE),
     "mix": Command("dscli.cli.commands.mix:run", _COMBINE),
-    "join": Command("dscli.cli.commands.join:run", _COMBINE, parallel=True),
+    "join": Command("dscli.cli.commands.join:run", _COMBINE),
     "batch": Command("dscli.operations.batch:Batch", _RESHAPE),
     "group": Command("dscli.operations.group:Group", _RESHAPE),
     "unbatch": Command("dscli.operations.unbatch:Unbatch", _RESHAPE),

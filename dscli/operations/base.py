@@ -70,7 +70,7 @@ class Operation:
 
     @property
     def obstacle(self) -> str | None:
-        """What keeps it from running on parts of its input at once, as a user would name it."""
+        """What keeps it from running on parts of its input at once and why, in a user's words."""
         return self.name if self.scope is Scope.STREAM else None
 
     @property

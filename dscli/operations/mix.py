@@ -24,6 +24,7 @@ class Mix(Operation):
     union: bool = False
 
     reorders = True
+    obstacle = "mix, whose draws depend on all before them; concat then shuffle mixes too"
     fields = ()
 
     def made_alike(self, *inputs: Stream) -> Sequence[Stream]:

@@ -102,10 +102,10 @@ class Read(Operation):
     @property
     def obstacle(self) -> str | None:
         obstacles = {
-            "stdin": self.stdin_count,
-            "--repeat": self.options.repeat != 1,
-            "--repeat-filenames": self.config.repeat_filenames,
-            "--no-deterministic": not self.config.deterministic,
+            "stdin, which only this machine can read": self.stdin_count,
+            "--repeat, since a cluster makes one epoch": self.options.repeat != 1,
+            "--repeat-filenames, which never ends": self.config.repeat_filenames,
+            "--no-deterministic, since all passes need one order": not self.config.deterministic,
         }
         return next((name for name, is_given in obstacles.items() if is_given), None)
 

@@ -16,7 +16,7 @@ class Repair(Read):
     on_damage: OnDamage | None = None
 
     scope = Scope.STREAM
-    obstacle = "repair"
+    obstacle = "repair, which finds each sound record from the one before"
 
     def build(self, *before: Stream) -> Stream:
         self.require_plain("repair")

@@ -26,6 +26,7 @@ class Repeat(Operation):
     times: Annotated[int | None, option("--times N", "How many epochs. Default: for ever.")] = None
 
     fields = ()
+    obstacle = "repeat, since a cluster makes one epoch; name the inputs several times"
 
     def build(self, stream: Stream) -> Stream:
         require_count("--times", self.times)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from dscli import kernel
 from dscli.kernel import Rows, release_freed_memory
@@ -87,6 +88,7 @@ def _collect_on_disk(
 
 def _collect_on_cluster(keyed_values: Stream, windows: Windows) -> Stream:
     """The same two sorts, as exchanges."""
+    from dscli.operations.lists.whole_windows import by_whole_windows
     from dscli.stream.exchanges import by_range
     from dscli.stream.positions import each_share, spaced_starts
     from dscli.stream.shares import cluster_of, number_of
@@ -101,6 +103,15 @@ def _collect_on_cluster(keyed_values: Stream, windows: Windows) -> Stream:
             yield from map(grouper.make_parts, batches)
         ascending.add(epoch, grouper.ascending)
 
-    by_key = by_range(keyed_values.derive(parts), together=True)
-    groups = each_share(by_key, lambda batches: windows.joined(batches, ascending.value))
+    by_key = by_range(keyed_values.derive(parts), together=not windows.size)
+    join = partial(windows.joined, is_ascending=ascending.value)
+    if size := windows.size:
+        groups = by_whole_windows(
+            by_key,
+            lambda key: windows.size_by_key.get(key, size),
+            join,
+            lambda: not ascending.value(),
+        )
+    else:
+        groups = each_share(by_key, join)
     return by_range(groups, together=True).map(kernel.strip_keys)

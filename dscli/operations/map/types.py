@@ -13,6 +13,7 @@ from dscli.schema.features import class_names, is_image
 from dscli.schema.logical import NULL
 from dscli.schema.nodes import conformer
 from dscli.schema.types import BARE_NAME, LOOSE, Type, struct
+from dscli.stream.shares import Concluder
 from dscli.stream.stream import Batches, Epoch, Stream
 
 
@@ -34,8 +35,8 @@ def noting_lost_types(results: Stream, before: Type) -> Stream:
     if not meanings:
         return results
 
-    def note(first: object) -> None:
-        held = first if isinstance(first, dict) else [BARE_NAME]
+    def note(by_share: list[list[str] | None]) -> None:
+        held = next((names for names in by_share if names is not None), [])
         if lost := [name for name in meanings if name in held]:
             named = ", ".join(f"'{name}' ({meanings[name]})" for name in lost)
             results.settings.note(
@@ -43,14 +44,19 @@ def noting_lost_types(results: Stream, before: Type) -> Stream:
                 f"--keep-types {shlex.quote(','.join(lost))} keeps their types"
             )
 
+    concluder = Concluder(results, note)
+
     def source(epoch: Epoch) -> Batches:
         is_due = not epoch.number
         with results.open(epoch) as batches:
             for rows in batches:
                 if is_due and rows:
-                    note(kernel.to_python(rows[:1])[0])
+                    first = kernel.to_python(rows[:1])[0]
+                    concluder.add(epoch, list(first) if isinstance(first, dict) else [BARE_NAME])
                     is_due = False
                 yield rows
+        if is_due:
+            concluder.add(epoch, None)
 
     return results.derive(source, count=results.count)
 

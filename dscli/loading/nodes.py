@@ -6,8 +6,8 @@ What does neither is a leaf itself, as a copy.
 """
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import accumulate
@@ -17,9 +17,8 @@ import numpy as np
 
 from dscli.executors.local import apply
 from dscli.kernel import Rows
-from dscli.loading.cache import Build, Cache, Entry, Facts, Writer
-from dscli.loading.copies import Copy, write_copy
-from dscli.loading.digests import UNKNOWN, described, digest, is_known
+from dscli.loading.cache import Cache
+from dscli.loading.digests import UNKNOWN, is_known
 from dscli.loading.files import Files, first_checksum, version_of
 from dscli.loading.lookups import (
     Fetch,
@@ -29,115 +28,24 @@ from dscli.loading.lookups import (
     blanked,
     blanks,
     grouped,
-    ids_of,
     in_order,
     looked_up,
     marked,
     restored,
     with_inlet,
 )
+from dscli.loading.table import Node, Table, Unnumbered, copy_of, entry_for
 from dscli.operations.base import Operation, Scope
 from dscli.operations.read import Read
 from dscli.operations.repeat import Repeat
 from dscli.plan.plan import Plan
 from dscli.reading.reader import concat_streams
-from dscli.runtime.errors import DscliError, UsageError
+from dscli.runtime.errors import DscliError
 from dscli.runtime.origins import translate_errors
-from dscli.runtime.versions import VERSION
-from dscli.storage.spans import Array, Index
+from dscli.storage.spans import Array
 from dscli.storage.store import store_for
 from dscli.stream.codec import VALUES
 from dscli.stream.stream import Batches, Epoch, Stream
-
-
-class _Unnumbered(Exception):
-    """A leaf is endless, or has other records in a later epoch, so what reads it is copied."""
-
-
-class Node:
-    """`stream` is the ordinary one. After `open`, it has `count` ids, from `first` on."""
-
-    stream: Stream
-    first = count = 0
-    _is_marking = False
-
-    def __init__(self, operation: Operation, inputs: Sequence["Node"]) -> None:
-        self.operation, self.inputs = operation, inputs
-
-    @property
-    def plan(self) -> Plan:
-        return Plan(self.operation, tuple(node.plan for node in self.inputs))
-
-    def open(self, cache: Cache, first: int) -> None:
-        raise NotImplementedError
-
-    def fetch(self, ids: Array) -> Rows:
-        """In the codec of the stream. The ids count from its own first."""
-        raise NotImplementedError
-
-    def marks(self) -> Stream:
-        """Its records, in their order, as blank marks."""
-        raise NotImplementedError
-
-    def mark_records(self, is_on: bool) -> None:
-        """Makes marks of the rows of the `stream`."""
-        self._is_marking = is_on
-        for node in self.inputs:
-            node.mark_records(is_on)
-
-    def require_fields(self) -> None:
-        """Catches a misspelt field, which no one lookup can."""
-        for node in self.inputs:
-            node.require_fields()
-
-    @property
-    def is_numbered(self) -> bool:
-        return all(node.is_numbered for node in self.inputs)
-
-    @property
-    def is_in_order(self) -> bool:
-        """Its ids are the positions of its records."""
-        return all(node.is_in_order for node in self.inputs)
-
-    @property
-    def varies(self) -> bool:
-        """Another epoch may have another order."""
-        return self.operation.reorders or any(node.varies for node in self.inputs)
-
-    @property
-    def users_code(self) -> Operation | None:
-        if not is_known(self._arguments):
-            return self.operation
-        return next(filter(None, (node.users_code for node in self.inputs)), None)
-
-    @cached_property
-    def _arguments(self) -> Any:
-        is_ours = type(self.operation).__module__.startswith("dscli.")
-        return [self.operation.name, described(self.operation.identity()) if is_ours else UNKNOWN]
-
-    def contents(self) -> Any:
-        """The plan without its paths, and what its files hold."""
-        return [self._arguments, *(node.contents() for node in self.inputs)]
-
-    def versions(self) -> Any:
-        """Changes whenever its records may. A user's function is left out."""
-        settings = self.stream.settings
-        own = self._arguments if is_known(self._arguments) else self.operation.name
-        how = settings.strict, settings.max_record_size, settings.float32
-        return [own, how, digest(repr(self.stream.schema)), *(n.versions() for n in self.inputs)]
-
-    def require_no_code(self, what: str) -> None:
-        if operation := self.users_code:
-            raise UsageError(
-                f"random access would have to cache {what}, but the function given to "
-                f"{operation.name} cannot be fingerprinted; write the dataset first, and index "
-                "what was written"
-            )
-
-
-def entry_for(cache: Cache, kind: str, versions: Any, build: Build) -> Entry:
-    key = f"{kind}-{digest([VERSION, versions])}" if is_known(versions) else None
-    return cache.entry(key, build)
 
 
 def node_of(plan: Plan) -> Node:
@@ -339,7 +247,7 @@ class _Leaf(Node):
 
     def _require_first(self, epoch: Epoch) -> None:
         if epoch.number and self.varies:
-            raise _Unnumbered
+            raise Unnumbered
 
     def marks(self) -> Stream:
         def source(epoch: Epoch) -> Batches:
@@ -416,77 +324,5 @@ class _Copied(_Leaf):
         ]
 
 
-def copy_of(node: Node, cache: Cache) -> Copy:
-    what = f"the results of {node.operation.name}"
-    node.require_no_code(what)
-
-    def build(writer: Writer) -> Facts:
-        node.stream.settings.note(f"{what} cannot be read in place, so the cache gets a copy")
-        with _one_pass(node.stream) as batches:
-            return write_copy(writer, batches)
-
-    entry = entry_for(cache, "copy", node.versions(), build)
-    return Copy(entry, entry.facts)
-
-
-@contextmanager
-def _one_pass(stream: Stream) -> Iterator[Batches]:
-    try:
-        with stream.open() as batches:
-            yield batches
-    finally:
-        for forget in stream.recordings:
-            forget()
-
-
-class Table:
-    """The records of a finite node, by their positions."""
-
-    fetch: Fetch
-
-    def __init__(self, node: Node, cache: Cache) -> None:
-        self.node, self._is_copy = node, False
-        if node.is_numbered:
-            node.open(cache, 0)
-            if node.is_in_order:
-                self.count, self.fetch = node.count, node.fetch
-                return
-            entry = entry_for(cache, "order", node.versions(), self._write_ids)
-            if facts := entry.facts.get("ids"):
-                ids = entry.array(*facts)
-                self.count, self.fetch = len(ids), partial(_mapped, node, ids)
-                return
-        copy, self._is_copy = copy_of(node, cache), True
-        self.count, self.fetch = len(copy), copy.fetch
-
-    def require_fields(self) -> None:
-        if not self._is_copy:
-            self.node.require_fields()
-
-    def _write_ids(self, writer: Writer) -> Facts:
-        node = self.node
-        item = "<u4" if node.count <= 2**32 else "<i8"
-        try:
-            marks = replace(node.marks(), recordings=node.stream.recordings)
-            try:
-                with writer.section() as place, _one_pass(marks) as batches:
-                    for rows in batches:
-                        writer.add_index(ids_of(rows).astype(item))
-            except DscliError as error:
-                if error.place:  # which is a mark's, so the records themselves must tell
-                    node.mark_records(False)
-                    node.users_code or sum(node.stream.reduce_batches(len))
-                raise
-        except _Unnumbered:
-            return {}
-        finally:
-            node.mark_records(False)
-        return {"ids": [place, item]}
-
-
 def _table_of(plan: Plan, cache: Cache) -> Table:
     return Table(node_of(plan), cache)
-
-
-def _mapped(node: Node, ids: Index, positions: Array) -> Rows:
-    return node.fetch(ids[positions].astype(np.int64))

@@ -14,7 +14,8 @@ from dscli.loading.cache import Cache, DamagedEntry, cache_folder
 from dscli.loading.copies import Copy, write_copy
 from dscli.loading.digests import digest
 from dscli.loading.lookups import Fetch, Inlet, in_order, looked_up
-from dscli.loading.nodes import Table, node_of
+from dscli.loading.nodes import node_of
+from dscli.loading.table import Table
 from dscli.operations.lists.padded import Padded
 from dscli.operations.lists.transpose import transposed
 from dscli.plan.plan import Plan
@@ -236,7 +237,7 @@ class IndexedSource:
         return np.where(positions < 0, positions + count, positions) if least < 0 else positions
 
 
-class _NoInteger(IndexError, TypeError):
+class IndexTypeError(IndexError, TypeError):
     """numpy raises the one for such an index, and a list the other."""
 
 
@@ -246,6 +247,6 @@ def _integer(index: Any) -> int:
             return operator.index(index)
     except TypeError:
         pass
-    raise _NoInteger(
+    raise IndexTypeError(
         f"an index is an integer, not {type(index).__name__}; batch() reads several records"
     )

@@ -154,7 +154,8 @@ def test_inputs_of_unequal_length_are_not_paired(dataset):
 @pytest.mark.parametrize("name", ["odd.jsonl", "a.tfrecord", "a.jsonl.gz", "a.tar", "a.arrow"])
 def test_an_error_names_the_place_that_iteration_does(forms, name):
     dataset, wrong = dscli.read(forms[name][0]), "1 // (id - 17)"
-    for chain in dataset.shuffle().filter(wrong), dataset.shuffle().select(set={"x": wrong}):
+    mixed = dataset.shuffle()
+    for chain in mixed.filter(wrong), mixed.filter(wrong).map(dict), mixed.select(set={"x": wrong}):
         with pytest.raises(dscli.DscliError) as iterating:
             list(chain)
         with pytest.raises(dscli.DscliError) as indexing:

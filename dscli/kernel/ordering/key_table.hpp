@@ -4,6 +4,8 @@
 // them by key, decides about each, and sorts them back by position.
 #pragma once
 
+#include <sys/mman.h>
+
 #include "ordering/keys.hpp"
 
 namespace dscli {
@@ -17,6 +19,16 @@ inline u64 hash_key(Text key, u64 seed) {
   u64 rest = 0;
   copy_bytes(reinterpret_cast<u8*>(&rest), bytes_of(key), key.size());
   return mix64((hash + GOLDEN) ^ rest);
+}
+
+// In a large table, finding a page takes longer than fetching from it.
+inline void prefer_huge_pages([[maybe_unused]] const std::vector<u64>& items) {
+#ifdef MADV_HUGEPAGE
+  constexpr uintptr_t PAGE = 2 << 20;
+  const uintptr_t start = (uintptr_t(items.data()) + PAGE - 1) & ~(PAGE - 1);
+  const uintptr_t stop = uintptr_t(items.data() + items.capacity()) & ~(PAGE - 1);
+  if (start < stop) madvise(reinterpret_cast<void*>(start), stop - start, MADV_HUGEPAGE);
+#endif
 }
 
 // Numbers distinct keys from 0, in the order in which they are first seen.
@@ -96,6 +108,10 @@ class KeyTable {
   void grow() {
     const size_t larger = 2 * slots_.size();
     slots_ = std::vector<u64>();
+    slots_.reserve(larger);
+    ends_.reserve(larger / 4 * 3 + 1);
+    prefer_huge_pages(slots_);
+    prefer_huge_pages(ends_);
     slots_.resize(larger);
     u64 hashes[GROUP];
     for (size_t first = 0; first < size(); first += GROUP) {

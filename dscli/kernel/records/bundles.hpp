@@ -38,7 +38,9 @@ inline void bundle_across(const std::vector<const Batch*>& inputs, Batch& out) {
     const size_t start = open_container(out.data, LIST);
     for (const Batch* input : inputs) {
       // The matches of a join lie all over memory.
-      __builtin_prefetch(input->rows[std::min(at + 16, input->rows.size() - 1)].data);
+      const Row& soon = input->rows[std::min(at + 16, input->rows.size() - 1)];
+      __builtin_prefetch(soon.data);
+      __builtin_prefetch(soon.data + std::min<size_t>(soon.size, 64));
       out.data.append(input->rows[at].text());
     }
     close_container(out.data, start, inputs.size());

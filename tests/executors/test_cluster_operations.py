@@ -112,7 +112,8 @@ def compare(data, cluster, tmp_path):
         "map @in --fields id --function @f.py:total --batch-size 99",
         "zip @in @each.jsonl",
         "zip @many @in --shortest",
-        "take @in --skip 5000",
+        "take @in --skip 5000 then sort then group --by k --window 2 then pack --length 3",
+        "join @in @none.jsonl --on id=a --how left",
         "sort @many --by n then concat @each.jsonl --union --fill sign=0",
     ],
 )

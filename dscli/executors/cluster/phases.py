@@ -36,7 +36,6 @@ class Phases:
             for at, node in enumerate(self._nodes)
             if not node.inputs
         }
-        self.first = self._leaves[0]
         self.steps = Steps()
         self.rereads = any(node.operation.scope is Scope.EXCHANGE for node in self._nodes)
         """Whether there is more than one pass. The client says so if the goal takes several."""

@@ -302,6 +302,7 @@ void fuzz_json_scan(u8 setting, Text data) {
 }
 
 void fuzz_json_conform(u8 setting, Text data) {
+  attempt(JsonPicker({"a", "a_long_name"}), data);
   if (const auto value = attempt(parse_json(), data))
     check_edits(*value), check_conforming(setting, *value);
 }

@@ -5,6 +5,8 @@ import math
 import random
 from dataclasses import replace
 
+import numpy as np
+
 from dscli import kernel
 from dscli.formats.tfrecord.placement import example_node
 from dscli.kernel import IDENTITY, Fault, rows_from_list
@@ -230,3 +232,31 @@ def test_a_comparison_with_a_constant_keeps_the_rows_that_the_whole_term_would()
             ]
             rows = kernel.decode_loose_example()(rows_from_list(payloads))
         assert kept(test, rows) == kept(f"not not ({test})", rows), (test, texts)
+
+
+def test_a_json_number_fits_float32_exactly_when_it_prints_back():
+    rng = np.random.default_rng(8)
+    powers = np.float32(2.0) ** np.arange(-40, 70, dtype=np.float32)
+    floats = rng.random(4000, np.float32) * np.float32(10.0) ** rng.integers(-12, 22, 4000)
+    near = [powers, np.nextafter(powers, np.float32(0)), np.nextafter(powers, 2 * powers), floats]
+    texts = []
+    for number in np.concatenate(near).astype(np.float32).tolist():
+        for places in range(6, 10):
+            digits, exponent = f"{number:.{places}e}".replace(".", "").split("e")
+            texts += [f"{int(digits) + off}e{int(exponent) - places}" for off in (-1, 0, 1)]
+    values = kernel.parse_json()(rows_from_list([text.encode() for text in texts])).to_list()
+    for text, value in zip(texts, values, strict=True):
+        narrow = np.float32(float(text))
+        assert value[9] == (float(text) in (float(narrow), float(str(narrow)))), text
+
+
+def test_a_fraction_prints_its_shortest_digits():
+    rng = np.random.default_rng(9)
+    first, last = np.float32([2**-15, 2]).view(np.uint32)
+    drawn = rng.integers(first, last, 50_000, dtype=np.uint32).view(np.float32)
+    short = np.float32([n / 10**places for places in range(1, 8) for n in range(1, 1100)])
+    floats = np.concatenate([drawn, -drawn[:99], short, np.nextafter(short, np.float32(0))])
+    floats = floats[np.abs(floats) > 1e-4]
+    rows = rows_from_list([wire.example({"x": floats.tolist()})])
+    (line,) = kernel.decode_loose_example().then(kernel.print_json())(rows).to_list()
+    assert line.decode()[6:-2].split(",") == [repr(float(str(each))) for each in floats]

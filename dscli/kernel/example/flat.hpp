@@ -103,6 +103,17 @@ class FlatEncoder {
     return to + item.size;
   }
 
+  // The items that JSON gives each have a loop without a switch.
+  __attribute__((noinline)) static u8* write_items(u8* to, Tag tag, const u8* at, const u8* end) {
+    for (; tag == I64 && at < end && *at == I64; at += 9) to = write_varint(to, load<u64>(at + 1));
+    for (; tag == F32 && at < end && *at == NUMBER && at[9] == FITS_FLOAT32; to += 4) {
+      store(to, float(load<double>(at + 1)));
+      at += 14 + load<u32>(at + 10);
+    }
+    while (to && at < end) to = write_item(to, tag, read_value(at));
+    return to;
+  }
+
   static DSCLI_INLINE bool add(const Node& field, const Value& value, Buffer& out) {
     const Node& leaf = field.tag == LIST ? field.item() : field;
     const Tag tag = leaf.tag;
@@ -121,9 +132,7 @@ class FlatEncoder {
       return false;
     } else if (value.tag == LIST) {
       if (value.feature && !value.count) return false;
-      const u8* at = value.data;
-      for (u32 left = value.count; left; --left)
-        if (!(end = write_item(end, tag, read_value(at)))) return false;
+      if (!(end = write_items(end, tag, value.data, value.data + value.size))) return false;
       size = end - values;
     } else if (value.rank != 1 || value.dtype != tag) {
       return false;

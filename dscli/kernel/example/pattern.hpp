@@ -21,6 +21,13 @@ class ExamplePattern {
       feature.head = {char(FIELD_1), char(entry.key.size())};
       feature.head.append(entry.key).push_back(FIELD_2);
       feature.kind = entry.kind;
+      Buffer start;
+      write_key(start, entry.key);
+      start.push((entry.kind == BYTES_LIST ? LIST : TENSOR) | FEATURE_BIT);
+      if (entry.kind != BYTES_LIST) start.push(entry.kind == FLOAT_LIST ? F32 : I64), start.push(1);
+      feature.start = start.text();
+      feature.start_size = start.size();
+      feature.start.resize(std::max(start.size() + SLACK, 2 * SLACK));
       written_.push_back(u32(written_.size()));
     }
     auto key = [&](u32 at) { return entries[at].key; };
@@ -33,20 +40,19 @@ class ExamplePattern {
 
   // If the payload is of another pattern, or damaged, it writes nothing and returns false.
   DSCLI_INLINE bool decode(Text payload, Buffer& out) {
-    if (features_.empty() || !match(bytes_of(payload), bytes_of(payload) + payload.size()))
-      return false;
-    const size_t start = open_container(out, OBJECT);
-    for (u32 at : written_)
-      if (!write(features_[at], out)) return out.truncate(start - 9), false;
-    close_container(out, start, written_.size());
-    return true;
+    return !features_.empty() && match(bytes_of(payload), bytes_of(payload) + payload.size()) &&
+           write(out);
   }
 
  private:
+  static constexpr size_t SLACK = 16;
   struct Feature {
     std::string head;  // the entry's key, with the two bytes before it and the one after
     Kind kind;
-    const u8 *values, *end;  // in the payload that was last matched; null for an empty list
+    std::string start;  // of its member once decoded, and at least SLACK bytes of padding
+    size_t start_size;
+    const u8* values;  // in the payload that was last matched; null for an empty list
+    size_t size;
   };
   std::vector<Feature> features_;
   std::vector<u32> written_;  // in the order of their keys
@@ -66,7 +72,7 @@ class ExamplePattern {
     return at < end && *at++ == tag && field_end(at, end) == end;
   }
 
-  DSCLI_INLINE bool match(const u8* at, const u8* last) {
+  __attribute__((noinline)) bool match(const u8* at, const u8* last) {
     if (!enter(at, last, FIELD_1)) return false;
     for (Feature& feature : features_) {
       if (last - at < 2 || *at++ != FIELD_1) return false;
@@ -84,48 +90,55 @@ class ExamplePattern {
         else if (!enter(at, end, FIELD_1)) return false;
       }
       feature.values = at;
-      feature.end = at = end;
+      feature.size = at ? end - at : 0;
+      at = end;
     }
     return at == last;
   }
 
-  static DSCLI_INLINE bool write(const Feature& feature, Buffer& out) {
-    const u8 *end = feature.end, *values = feature.values ? feature.values : end;
-    const size_t key = feature.head.size() - 3, size = end - values;
-    const Kind kind = feature.kind;
-    const bool has_value = feature.values;
-    u8* to = out.room(key + 18 + (kind == INT64_LIST ? 8 * size : size));
-    store(to, u32(key));
-    copy_bytes(to + 4, bytes_of(feature.head) + 2, key);
-    to += 4 + key;
-    if (kind == BYTES_LIST) {
-      to[0] = LIST | FEATURE_BIT;
-      store(to + 1, has_value ? checked_size(size + 5) : 0);
-      store<u32>(to + 5, has_value);
-      to[9] = BYTES;
-      store(to + 10, u32(size));
-      copy_bytes(to + 14, values, size);
-      out.advance_to(to + (has_value ? 14 + size : 9));
-      return true;
+  __attribute__((noinline)) bool write(Buffer& out) const {
+    size_t most = 9;
+    for (u32 at : written_) {
+      const Feature& feature = features_[at];
+      most += feature.start.size() + feature.size * (feature.kind == INT64_LIST ? 8 : 1);
     }
-    store<u32>(to, TENSOR | FEATURE_BIT | (kind == FLOAT_LIST ? F32 : I64) << 8 | 1 << 16);
-    u8* const first = to += 7;
-    if (kind == FLOAT_LIST) {
-      if (size % 4) return false;
-      copy_bytes(to, values, size);
-      store(first - 4, u32(size / 4));
-      to += size;
-    } else {
-      if (!(to = write_varints(values, end, to))) return false;
-      store(first - 4, u32((to - first) / 8));
-    }
+    u8 *const object = out.room(most), *to = object + 9;
+    for (u32 at : written_)
+      if (!(to = write_feature(features_[at], to))) return false;
+    object[0] = OBJECT;
+    store(object + 1, checked_size(to - object - 9));
+    store(object + 5, u32(written_.size()));
     out.advance_to(to);
     return true;
   }
 
+  static DSCLI_INLINE u8* write_feature(const Feature& feature, u8* to) {
+    const u8* const values = feature.values;
+    const size_t size = feature.size, start = feature.start.size();
+    const Kind kind = feature.kind;
+    if (start <= 2 * SLACK) std::memcpy(to, feature.start.data(), 2 * SLACK);
+    else std::memcpy(to, feature.start.data(), start);
+    to += feature.start_size;
+    if (kind == INT64_LIST) {
+      u8* end = size ? write_varints(values, values + size, to + 4) : to + 4;
+      if (end) store(to, u32(size_t(end - to - 4) / 8));
+      return end;
+    }
+    if (kind == FLOAT_LIST) {
+      store(to, u32(size / 4));
+      copy_bytes(to + 4, values, size);
+      return size % 4 ? nullptr : to + 4 + size;
+    }
+    store<u64>(to, values ? 1ULL << 32 | u32(size + 5) : 0);
+    to[8] = BYTES;
+    store(to + 9, u32(size));
+    copy_bytes(to + 13, values, size);
+    return to + (values ? 13 + size : 8);
+  }
+
   // It may look at the four bytes before `end`, which a feature's own headers make safe.
   static DSCLI_INLINE u8* write_varints(const u8* at, const u8* end, u8* to) {
-    if (at < end && end[-1] >= 0x80) return nullptr;
+    if (end[-1] >= 0x80) return nullptr;
     for (; at < end; to += 8) {
       const u8* from = std::min(at, end - 4);
       const u32 word = load<u32>(from) >> 8 * (at - from);

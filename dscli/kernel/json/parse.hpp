@@ -118,11 +118,19 @@ template <bool BUILD> class JsonParser {
     return at;
   }
 
-  // As `fits_float32`, for a size within float32's range. Six digits always print back.
-  static DSCLI_INLINE bool prints_back(double size, Decimal written) {
-    const Decimal printed = shortest(float(size));
-    return (printed.digits == written.digits && printed.exponent == written.exponent) ||
-           double(float(size)) == size || decimal_to_double(printed) == size;
+  // A part of `fits_float32` that has no branch. The size, within float32's range, is digits *
+  // 10^exponent. Six digits always print back, and more do if `shortest` would choose them.
+  static DSCLI_INLINE bool surely_fits_float32(double size, u64 digits, int exponent) {
+    constexpr double ERROR = 1e-5;
+    const float narrow = float(size);
+    const u32 bits = load<u32>(&narrow);
+    const GapScale& scale = GAP_SCALES[bits >> 23];
+    const double off = (narrow - size) * scale.factor;
+    const double from_five = std::fabs(double(i64(digits % 10)) - 5 + off);
+    const bool is_tens = (exponent > scale.exponent) & (std::fabs(off) < scale.half_gap - ERROR);
+    const bool is_nearest = (exponent == scale.exponent) & (std::fabs(off) < 0.5 - ERROR) &
+                            (5 - from_five > scale.half_gap + ERROR);
+    return (digits < 1000000) | ((bits << 9 != 0) & (is_tens | is_nearest));
   }
 
   DSCLI_INLINE const u8* number(const u8* start) {
@@ -153,7 +161,7 @@ template <bool BUILD> class JsonParser {
       else long_integer(text);
     } else if (count <= 19 && total < 1ULL << 53 && exponent >= -22 && exponent <= 22) {
       const double size = scale_exactly(double(i64(total)), int(exponent));
-      const bool fits = total < 1000000 || prints_back(size, {total, int(exponent)});
+      const bool fits = surely_fits_float32(size, total, int(exponent)) || fits_float32(size);
       write_number(negative ? -size : size, fits ? FITS_FLOAT32 : 0, text);
     } else {
       long_float(text, 0);

@@ -66,31 +66,58 @@ static u8* print_rare_fixed(u8* to, Tag tag, const u8* at) {
   }
 }
 
+// Most floats of a model lie between 0.0001 and 1, where the digits that `shortest` would choose
+// have fixed places after the point. Null for any other, and wherever `shortest` is in doubt.
+DSCLI_INLINE u8* print_fraction(u8* to, u32 bits) {
+  constexpr double ERROR = 1e-6;
+  const u32 biased = bits >> 23 & 255, unsigned_bits = bits << 1 >> 1;
+  if (biased - 114 > 12 || !(bits << 9)) return nullptr;
+  const GapScale& scale = GAP_SCALES[biased];
+  const double scaled = load<float>(&unsigned_bits) * scale.factor;
+  const int nearest = int(scaled + 0.5), tens = 10 * int(scaled * 0.1 + 0.5);
+  const double margin = scale.half_gap - std::fabs(scaled - tens);
+  const u32 digits = nearest + ((tens - nearest) & -int(margin > 0));
+  const u32 high = digits >= 100000000, low = digits - high * 100000000;
+  if (std::fabs(margin) < ERROR || std::fabs(scaled - nearest) > 0.5 - ERROR || !low)
+    return nullptr;
+  *to = '-';
+  to += bits >> 31;
+  u8* const end = to + 2 - scale.exponent;
+  const u64 text = eight_digits(low);
+  std::memcpy(to, "0.000000", 8);
+  end[-9] = (scale.exponent == -8 ? '.' : '0') + high;
+  store(end - 8, text);
+  return end - __builtin_clzll(text ^ 0x3030303030303030ULL) / 8;
+}
+
 DSCLI_INLINE u8* print_fixed(u8* to, Tag tag, const u8* at) {
-  if (tag == F32) return print_float32(to, load<float>(at));
+  if (tag == F32) {
+    u8* end = print_fraction(to, load<u32>(at));
+    return end ? end : print_float32(to, load<float>(at));
+  }
   if (tag == I64) return print_integer(to, load<i64>(at));
   return print_rare_fixed(to, tag, at);
 }
 
-DSCLI_INLINE void print_elements(Buffer& out, const Value& tensor, Tag dtype) {
+// The common dtypes each get a loop without a switch.
+template <Tag DTYPE>
+__attribute__((noinline)) static void print_vector(Buffer& out, Tag dtype, const u8* at,
+                                                   size_t size) {
+  if (DTYPE != NUL) dtype = DTYPE;
   const size_t width = WIDTH[dtype];
-  out.push('[');
-  for (const u8 *at = tensor.data, *end = at + tensor.size; at < end;) {
-    const u8* stop = at + std::min<size_t>(end - at, 16 * width);
-    u8* to = out.room(16 * FIXED_ROOM);
-    for (; at < stop; at += width) {
+  u8* to = out.room(2 + 16 * FIXED_ROOM);
+  *to++ = '[';
+  for (const u8* end = at + size;; to = out.room(2 + 16 * FIXED_ROOM)) {
+    for (const u8* stop = at + std::min<size_t>(end - at, 16 * width); at < stop; at += width) {
       to = print_fixed(to, dtype, at);
       *to++ = ',';
     }
+    if (at == end) break;
     out.advance_to(to);
   }
-  end_items(out, tensor.count, ']');
-}
-
-// The common dtypes each get a loop without a switch.
-template <Tag DTYPE>
-__attribute__((noinline)) static void print_vector(Buffer& out, const Value& vector) {
-  print_elements(out, vector, DTYPE == NUL ? vector.dtype : DTYPE);
+  to += !size;
+  to[-1] = ']';
+  out.advance_to(to);
 }
 
 static void print_container(Buffer& out, const Value& value, int depth);
@@ -100,15 +127,15 @@ DSCLI_INLINE void print_nested(Buffer& out, const Value& value, int depth) {
   if (depth == MAX_DEPTH && (is_list(value.tag) || is_object(value.tag)))
     fail(DAMAGED, "nested too deeply: the limit is 256 levels");
   if (value.rank == 1) {
-    if (value.dtype == F32) print_vector<F32>(out, value);
-    else if (value.dtype == I64) print_vector<I64>(out, value);
-    else print_vector<NUL>(out, value);
+    if (value.dtype == F32) print_vector<F32>(out, F32, value.data, value.size);
+    else if (value.dtype == I64) print_vector<I64>(out, I64, value.data, value.size);
+    else print_vector<NUL>(out, value.dtype, value.data, value.size);
   } else if (is_fixed(value.tag)) {
     out.advance_to(print_fixed(out.room(FIXED_ROOM), value.tag, value.data));
   } else if (is_text(value.tag)) {
     print_text(out, value.text());
   } else if (is_list(value.tag) || is_object(value.tag)) {
-    print_container(out, value, depth);
+    print_container(out, Value(value), depth);  // a copy, so that the others stay in registers
   } else {
     out.append(value.tag == NUMBER ? value.number_text() : "null");
   }

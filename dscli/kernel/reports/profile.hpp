@@ -147,13 +147,7 @@ struct Profile : PathTree<Profile> {
       for (const Value& item : Items(value)) inner.observe(item, row, known);
     } else if (is_object(value.tag)) {
       if (!value.count) see(EMPTY_OBJECT, value, row);
-      size_t guess = 0;
-      for (const Member& member : Members(value)) {
-        Profile& field = counted_field(member.key, guess, known);
-        if (field.observe_usual(member.value, row)) continue;
-        const Value copy = member.value;  // so that the usual one can stay in registers
-        field.observe(copy, row, known);
-      }
+      observe_members(value.data, value.count, row, known);
     }
   }
 
@@ -204,46 +198,69 @@ struct Profile : PathTree<Profile> {
     return field(key, guess, [&] { count_field(known, key); });
   }
 
-  // A loose feature that shows nothing for the first time. False if it observed nothing.
-  DSCLI_INLINE bool observe_usual(const Value& list, const Row& row) {
-    if (!list.feature || !has_seen(FEATURE) || !list.count || !item) return false;
-    if (list.rank == 1 && list.dtype == I64) {
-      if (!item->add_usual<i64>(list, I64, item->least_integer, item->most_integer)) return false;
-    } else if (list.rank == 1 && list.dtype == F32) {
-      if (!item->add_usual<float>(list, F32, item->least_float, item->most_float)) return false;
-    } else if (list.tag == LIST && list.count == 1 && *list.data == BYTES &&
-               item->has_seen(BYTES)) {
-      item->text_bytes.add(list.size - 5, row);
-      item->most_characters = std::max<u64>(item->most_characters, list.size - 5);
-      ++item->occurrences[BYTES];
-    } else {
-      return false;
+  __attribute__((noinline)) void observe_members(const u8* at, u32 left, const Row& row,
+                                                 size_t& known) {
+    for (size_t guess = 0; left; --left) {
+      const Text key = text_of(at + 4, load<u32>(at));
+      at += 4 + key.size();
+      Profile& field = counted_field(key, guess, known);
+      if (const u8* end = field.observe_usual(at, row)) at = end;
+      else at = field.observe_packed(at, row, known);
     }
-    item->count += list.count;
+  }
+
+  __attribute__((noinline)) const u8* observe_packed(const u8* at, const Row& row, size_t& known) {
+    observe(read_value(at), row, known);
+    return at;
+  }
+
+  // For a loose feature that shows nothing for the first time. It returns where the packed value
+  // ends, or null if it observed nothing.
+  DSCLI_INLINE const u8* observe_usual(const u8* at, const Row& row) {
+    if (!(*at & FEATURE_BIT) || !has_seen(FEATURE) || !item) return nullptr;
+    Profile& inner = *item;
+    u32 length = 1;
+    if (*at == (TENSOR | FEATURE_BIT)) {
+      if (at[2] != 1 || !(length = load<u32>(at + 3))) return nullptr;
+      if (at[1] == I64)
+        at = inner.add_usual<i64>(at + 7, length, I64, inner.least_integer, inner.most_integer);
+      else if (at[1] == F32)
+        at = inner.add_usual<float>(at + 7, length, F32, inner.least_float, inner.most_float);
+      else at = nullptr;
+      if (!at) return nullptr;
+    } else {
+      if (load<u32>(at + 5) != 1 || at[9] != BYTES || !inner.has_seen(BYTES)) return nullptr;
+      const u64 size = load<u32>(at + 10);
+      inner.text_bytes.add(size, row);
+      inner.most_characters = std::max(inner.most_characters, size);
+      ++inner.occurrences[BYTES];
+      at += 14 + size;
+    }
+    inner.count += length;
     ++count, ++occurrences[LIST], ++occurrences[FEATURE];
-    lengths.add(list.count, row);
-    return true;
+    lengths.add(length, row);
+    return at;
   }
 
   // The same sums in the same order as `add_to_sums`, unless a number has a trait.
   template <class Number, class Wider>
-  DSCLI_INLINE bool add_usual(const Value& vector, Tag dtype, Wider& least, Wider& most) {
-    if (!has_seen(dtype) || !moments.count) return false;
+  DSCLI_INLINE const u8* add_usual(const u8* at, u32 length, Tag dtype, Wider& least, Wider& most) {
+    if (!has_seen(dtype) || !moments.count) return nullptr;
     const double pivot = moments.pivot;
     double total = sum, first = moments.first, second = moments.second;
     Wider low = least, high = most;
     const u64 limit = has_seen(PAST_FLOAT32) ? (1ULL << 53) - 1 : 1 << 24;
-    for (const u8 *at = vector.data, *end = at + vector.size; at < end; at += sizeof(Number)) {
+    for (const u8* end = at + length * sizeof(Number); at < end; at += sizeof(Number)) {
       const Wider number = load<Number>(at);
-      if (std::is_integral_v<Number> ? u64(number) > limit : !std::isfinite(number)) return false;
+      if (std::is_integral_v<Number> ? u64(number) > limit : !std::isfinite(number)) return nullptr;
       low = std::min(low, number), high = std::max(high, number);
       const double distance = double(number) - pivot;
       total += double(number), first += distance, second += distance * distance;
     }
     least = low, most = high, sum = total;
-    moments = {moments.count + vector.count, pivot, first, second};
-    occurrences[dtype] += vector.count;
-    return true;
+    moments = {moments.count + length, pivot, first, second};
+    occurrences[dtype] += length;
+    return at;
   }
 
   DSCLI_INLINE void add_to_sums(double number) { sum += number, moments.add(number); }

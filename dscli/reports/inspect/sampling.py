@@ -132,7 +132,9 @@ class _Reservoir:
 
     def __init__(self) -> None:
         self._random = random.Random(0)
-        self._kept: list[tuple[float, int, Rows]] = []
+        self._heap: list[float] = []
+        self._kept: dict[float, tuple[int, Rows]] = {}
+        """Both by negated rank. Bare floats compare several times as fast as tuples."""
         self._threshold = 1.0
         self._bytes = self._seen = self._next = 0
 
@@ -140,12 +142,15 @@ class _Reservoir:
         start, self._seen = self._seen, self._seen + count
         while self._next < self._seen:
             row = row_at(self._next - start)
-            rank = self._threshold * (1 - self._random.random())
-            heapq.heappush(self._kept, (-rank, self._next, row))
+            negated = self._threshold * (self._random.random() - 1)
+            while negated in self._kept:
+                negated = math.nextafter(negated, 0)
+            heapq.heappush(self._heap, negated)
+            self._kept[negated] = self._next, row
             self._bytes += row.nbytes
-            while len(self._kept) > (SAMPLE_RECORDS if self._bytes <= SAMPLE_BYTES else 1):
-                negated, _, dropped = heapq.heappop(self._kept)
-                self._threshold, self._bytes = -negated, self._bytes - dropped.nbytes
+            while len(self._heap) > (SAMPLE_RECORDS if self._bytes <= SAMPLE_BYTES else 1):
+                self._threshold = -heapq.heappop(self._heap)
+                self._bytes -= self._kept.pop(-self._threshold)[1].nbytes
             self._next += 1 + self._gap()
 
     def _gap(self) -> int:
@@ -154,4 +159,4 @@ class _Reservoir:
         return int(math.log(1 - self._random.random()) / math.log1p(-self._threshold))
 
     def drawn(self) -> list[DrawnRecord]:
-        return [DrawnRecord(position, row) for _, position, row in sorted(self._kept, reverse=True)]
+        return [DrawnRecord(*self._kept[negated]) for negated in sorted(self._heap, reverse=True)]

@@ -3,6 +3,8 @@
 import json
 import random
 import struct
+import subprocess
+import sys
 
 import numpy as np
 import pyarrow as pa
@@ -89,6 +91,28 @@ def test_the_longest_entry_of_a_dictionary_bounds_a_batch(compression, checksums
     with open("a.parquet", "rb") as file:
         groups = RowGroups(file, pq.read_metadata("a.parquet"))
         assert groups.batch_rows(0, [0], 1 << 20) == (4 << 20) // 100_000
+
+
+ABANDONED = """
+import atexit
+import dscli
+from dscli.runtime import threads
+
+@atexit.register
+def report():
+    print(sum(pool.unfinished for key, pool in threads._shared.items() if key[0] != "compute"))
+
+records = iter(dscli.read("a.parquet", threads=3).filter("id % 1000 == 0"))
+while next(records)["id"] < 500_000:
+    pass
+"""
+
+
+def test_python_exits_only_once_no_thread_is_decoding():
+    ids = np.arange(4_000_000)
+    pq.write_table(pa.table({"id": ids, "x": ids}), "a.parquet", 400_000, use_dictionary=False)
+    done = subprocess.run([sys.executable, "-c", ABANDONED], capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "0\n", "")
 
 
 def test_a_float64_prints_as_python_prints_it(seeds):

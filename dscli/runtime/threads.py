@@ -3,6 +3,7 @@
 import os
 import sys
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from functools import partial
@@ -27,11 +28,13 @@ class Pool:
         self._size = min(size, MOST_THREADS)
         self._threads: list[threading.Thread] = []
         self._lock = threading.Lock()
+        self.unfinished = 0
 
     def submit(self, job: Callable[[], None]) -> None:
         with self._lock:
             if len(self._threads) < self._size:
                 self._start_thread()
+            self.unfinished += 1
             self._jobs.put(job)
 
     def close(self, wait: float | None = 0) -> None:
@@ -48,7 +51,7 @@ class Pool:
 
     def _start_thread(self) -> None:
         try:
-            thread = threading.Thread(target=_work, args=[self._jobs], daemon=True)
+            thread = threading.Thread(target=self._work, args=[self._jobs], daemon=True)
             thread.start()
             self._threads.append(thread)
         except RuntimeError:  # the system allows no more threads
@@ -56,11 +59,12 @@ class Pool:
                 raise MemoryError from None
             self._size = len(self._threads)
 
-
-def _work(jobs: "SimpleQueue[Callable[[], None] | None]") -> None:
-    while job := jobs.get():
-        job()
-        del job  # it holds a batch
+    def _work(self, jobs: "SimpleQueue[Callable[[], None] | None]") -> None:
+        while job := jobs.get():
+            job()
+            del job  # it holds a batch
+            with self._lock:
+                self.unfinished -= 1
 
 
 _shared: dict[tuple[str, int], Pool] = {}
@@ -76,6 +80,15 @@ def end_idle_threads() -> None:
     for _ in range(2):  # a job of one pool may give work to another
         for pool in list(_shared.values()):
             pool.close(wait=1)
+
+
+def await_idle(*purposes: str) -> None:
+    """Waits a few seconds at most for these pools, each of which may give work to later ones."""
+    deadline = time.monotonic() + 5
+    for wanted in purposes:
+        for (purpose, _), pool in list(_shared.items()):
+            while purpose == wanted and pool.unfinished and time.monotonic() < deadline:
+                time.sleep(0.002)
 
 
 class _Task(Generic[Result]):

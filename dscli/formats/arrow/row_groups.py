@@ -1,5 +1,6 @@
 """A Parquet file's row groups, in batches that are small once decoded."""
 
+import atexit
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice
@@ -12,12 +13,16 @@ from dscli.formats.arrow import thrift
 from dscli.formats.arrow.batching import widened
 from dscli.kernel import longest_entry
 from dscli.runtime.settings import BATCH_BYTES
+from dscli.runtime.threads import await_idle
 
 _MOST_ROWS = 16384
 _WIDTHS = {"BOOLEAN": 1, "INT32": 4, "FLOAT": 4}
 _DICTIONARY_PAGE, _PAGE_HEADER_BYTES = 2, 64
 _WORST_CASE = 64
 """How many times its size a batch would have, if each value were as long as it could be."""
+
+# pyarrow aborts the process if Python exits while a thread is in it.
+atexit.register(await_idle, "read", "decode", "encode")
 
 
 def leaves_of(array: pa.Array) -> Iterator[pa.Array]:

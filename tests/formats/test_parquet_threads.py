@@ -102,7 +102,7 @@ from dscli.runtime import threads
 def report():
     print(sum(pool.unfinished for key, pool in threads._shared.items() if key[0] != "compute"))
 
-records = iter(dscli.read("a.parquet", threads=3).filter("id % 1000 == 0"))
+records = iter(dscli.read("a.parquet").filter("id % 1000 == 0"))
 while next(records)["id"] < 500_000:
     pass
 """

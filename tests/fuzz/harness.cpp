@@ -11,6 +11,7 @@
 #include "example/encode.hpp"
 #include "expressions/term.hpp"
 #include "expressions/unicode.hpp"
+#include "json/pick.hpp"
 #include "records/arrays.hpp"
 #include "records/fields.hpp"
 #include "records/spans.hpp"

@@ -523,6 +523,7 @@ def read_spans(
 ) -> tuple[Rows, tuple[int, int, int]]:
     """Bytes of a path or a descriptor, and then the file's inode, size and time of change."""
 
+def permute(positions: Buffer, count: int, side: int, keys: Iterable[int]) -> bytes: ...
 def origins_of(rows: Rows) -> bytes:
     """Each row's source, index and position."""
 

@@ -2,11 +2,13 @@
 
 import hashlib
 import math
+import struct
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dscli import kernel
 from dscli.runtime.errors import UsageError, require_positive
 from dscli.runtime.text import counted
 
@@ -14,29 +16,11 @@ _ROUNDS = 10
 Positions = NDArray[np.int64]
 
 
-def _mixed(numbers: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    """The SplitMix64 finaliser."""
-    numbers = (numbers ^ numbers >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-    numbers = (numbers ^ numbers >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return numbers ^ numbers >> np.uint64(31)
-
-
 def permuted(positions: Positions, count: int, seed: int, epoch: int) -> Positions:
-    """A permutation of range(count), at these positions.
-
-    It is a Feistel network over the least square that holds them. What lands outside the range
-    goes through it again (Black and Rogaway's cycle walking).
-    """
+    """A permutation of range(count), at these positions."""
     digest = hashlib.shake_128(f"{seed} {epoch}".encode()).digest(8 * _ROUNDS)
-    side = np.uint64(math.isqrt(count - 1) + 1)
-    found, outside = positions.astype(np.uint64), np.arange(len(positions))
-    while len(outside):
-        left, right = np.divmod(found[outside], side)
-        for key in np.frombuffer(digest, "<u8"):
-            left, right = right, (left + (_mixed(right + key) >> np.uint64(1))) % side
-        found[outside] = left * side + right
-        outside = outside[found[outside] >= count]
-    return found.astype(np.int64)
+    keys, side = struct.unpack(f"<{_ROUNDS}Q", digest), math.isqrt(count - 1) + 1
+    return np.frombuffer(kernel.permute(positions.data, count, side, keys), np.int64)
 
 
 @dataclass(frozen=True)

@@ -86,6 +86,8 @@ def test_a_set_is_renumbered_and_keeps_its_files(name):
 @pytest.mark.parametrize("sharding", ["", "--shards 2"])
 @pytest.mark.parametrize("name", [name for name, each in FORMATS.items() if each.writable])
 def test_every_format_takes_the_same_command_twice(name, sharding, inline):
+    if name == "arrayrecord":
+        pytest.importorskip("array_record")
     records = [{"text": f"line {n}"} for n in range(4)]
     line = f"cat in.jsonl -o out/t{(*FORMATS[name].suffixes, '')[0]} --to {name} {sharding}"
     inline.jsonl("in.jsonl", records)

@@ -6,7 +6,7 @@
 
 #include <cerrno>
 
-#include "bindings/python.hpp"
+#include "bindings/arrays.hpp"
 #include "records/arrays.hpp"
 #include "records/spans.hpp"
 
@@ -77,6 +77,28 @@ auto read_spans(std::variant<int, Text> file, Borrowed starts, Borrowed stops, u
                    std::tuple(u64(status.st_ino), i64(status.st_size), nanoseconds));
 }
 
+// A Feistel network over the least square that holds `count` numbers. What lands outside the range
+// goes through it again (Black and Rogaway's cycle walking). Released orders rest on this.
+nb::bytes permute(Borrowed positions, u64 count, u64 side, std::vector<u64> keys) {
+  require(side && side < 1ULL << 32 && count <= side * side, "the square is too small");
+  std::vector<u64> found(positions.size / 8);
+  without_gil([&] {
+    for (size_t at = 0; at < found.size(); ++at) {
+      u64& number = found[at] = number_at(positions, at);
+      require(number < count, "a position is out of range");
+      do {
+        u64 left = number / side, right = number % side;
+        for (const u64 key : keys) {
+          left += (mix64(right + key) >> 32) * side >> 32;
+          left = std::exchange(right, left < side ? left : left - side);
+        }
+        number = left * side + right;
+      } while (number >= count);
+    }
+  });
+  return as_bytes(found);
+}
+
 nb::bytes origins_of(const Rows& in) {
   Buffer out;
   out.room(ORIGIN_BYTES * in.rows.size() + 1);
@@ -143,6 +165,7 @@ Rows restore_rows(const Rows& in, Borrowed sources) {
 DSCLI_COLD void bind_seeking(nb::module_& m) {
   m.def("read_spans", read_spans, "file"_a, "starts"_a, "stops"_a, "source"_a, "indexes"_a,
         "Bytes of a path or a descriptor, and then the file's inode, size and time of change.");
+  m.def("permute", permute, "positions"_a, "count"_a, "side"_a, "keys"_a);
   m.def("origins_of", origins_of, "rows"_a, "Each row's source, index and position.");
   m.def("with_origins", with_origins, "rows"_a, "origins"_a);
   m.def("unframe_records", filling<BORROWED_ROWS>(unframe_records), "frames"_a,

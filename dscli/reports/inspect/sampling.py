@@ -140,23 +140,23 @@ class _Reservoir:
 
     def offer(self, count: int, row_at: Callable[[int], Rows]) -> None:
         start, self._seen = self._seen, self._seen + count
-        while self._next < self._seen:
-            row = row_at(self._next - start)
-            negated = self._threshold * (self._random.random() - 1)
-            while negated in self._kept:
+        # It draws some 40,000 times, so it works on locals.
+        heap, kept, draw = self._heap, self._kept, self._random.random
+        position, end, threshold, size = self._next, self._seen, self._threshold, self._bytes
+        while position < end:
+            row, negated = row_at(position - start), threshold * (draw() - 1)
+            while negated in kept:
                 negated = math.nextafter(negated, 0)
-            heapq.heappush(self._heap, negated)
-            self._kept[negated] = self._next, row
-            self._bytes += row.nbytes
-            while len(self._heap) > (SAMPLE_RECORDS if self._bytes <= SAMPLE_BYTES else 1):
-                self._threshold = -heapq.heappop(self._heap)
-                self._bytes -= self._kept.pop(-self._threshold)[1].nbytes
-            self._next += 1 + self._gap()
-
-    def _gap(self) -> int:
-        if self._threshold == 1:
-            return 0
-        return int(math.log(1 - self._random.random()) / math.log1p(-self._threshold))
+            heapq.heappush(heap, negated)
+            kept[negated] = position, row
+            size += row.nbytes
+            while len(heap) > (SAMPLE_RECORDS if size <= SAMPLE_BYTES else 1):
+                threshold = -heapq.heappop(heap)
+                size -= kept.pop(-threshold)[1].nbytes
+            position += 1
+            if threshold != 1:
+                position += int(math.log(1 - draw()) / math.log1p(-threshold))
+        self._next, self._threshold, self._bytes = position, threshold, size
 
     def drawn(self) -> list[DrawnRecord]:
         return [DrawnRecord(*self._kept[negated]) for negated in sorted(self._heap, reverse=True)]

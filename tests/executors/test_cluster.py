@@ -243,14 +243,13 @@ def test_relative_inputs_that_workers_cannot_see_are_explained(cli, cluster, dat
 @pytest.mark.parametrize(
     ("line", "told"),
     [
-        ("repeat IN --times 2", "one epoch"),
-        ("mix IN IN -o IN/a.npy", "draws"),
+        ("repeat IN", "never ends"),
+        ("shuffle IN then repeat --times 5000 -o IN/a.npy", "1,024 epochs"),
         ("repair IN/0.jsonl -o IN/a.npy", "repair"),
         ("diff IN IN", "diff cannot run"),
         ("shuffle IN --buffer 9", "--buffer"),
         ("count -", "stdin"),
         ("count IN --fast", "--fast"),
-        ("concat IN --cycle-length 2 -o IN/a.npy", "interleave"),
         ("concat IN", "-o"),
         ("concat IN --shard-size 1MB -o IN/a.npy", "--shard-size"),
     ],

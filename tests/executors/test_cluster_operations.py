@@ -7,10 +7,14 @@ import shutil
 import signal
 from functools import partial
 
+import numpy as np
 import pytest
 
 import dscli
 from dscli.executors.cluster import dispatcher, exchange
+from dscli.executors.cluster.interleaving import Turns
+from dscli.kernel import rows_from_list
+from dscli.reading.interleave import interleave
 
 from support.workdir import Workdir, run
 
@@ -119,6 +123,46 @@ def compare(data, cluster, tmp_path):
 )
 def test_the_output_has_the_same_bytes(compare, line):
     assert compare(f"{line} --shards 3 -o OUT/a.jsonl")[3]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "repeat @many --times 7 then take --skip 5",
+        "repeat @many --times 0",
+        "shuffle @many --repeat 2 then take -n 50 then repeat --times 2",
+        "concat @in --shuffle-files --repeat 3",
+        "shuffle @many --no-shuffle-reshuffle-each-iteration then repeat --times 2",
+        "shuffle @many then take -n 1 then filter --where key>150 then repeat --times 4",
+        "mix @in @many @test --union --weights 1,3,0 --seed 5",
+        "mix @many @in --union --stop-on-empty",
+        "mix @test @none.jsonl @many --union --count 2500",
+        "concat @in --cycle-length 3 --block-length 2 --add-tfds-id",
+        "concat @in @in/3.jsonl --order tfds --shuffle-files --repeat 2",
+        "take @test -n 3 then concat @many --union --cycle-length 2",
+    ],
+)
+def test_epochs_and_turns_have_the_same_bytes(compare, line):
+    assert compare(f"{line} --shards 3 -o OUT/a.jsonl")[3]
+
+
+def test_mix_does_not_pass_one_epoch_off_as_another(data, cluster, tmp_path):
+    ds = dscli.read(data / "many", settings=dscli.Settings(cluster=cluster))
+    with pytest.raises(dscli.UsageError, match="cannot repeat input 1"):
+        ds.shuffle().mix(ds, count=2000).write(tmp_path / "a.jsonl")
+    assert not list(tmp_path.iterdir())
+
+
+def test_turns_give_the_order_of_one_machine():
+    draw = random.Random(1)
+    for _ in range(300):
+        counts = [draw.choice([0, 1, 2, 4, 6, 13]) for _ in range(draw.randint(1, 9))]
+        cycle, block, numbers = draw.randint(1, 11), draw.choice([1, 2, 3, 99]), iter(range(999))
+        files = [[bytes([next(numbers)]) for _ in range(count)] for count in counts]
+        readers = ((rows_from_list(f) for f in [file] if f) for file in files)
+        order = b"".join(rows.joined() for rows in interleave(readers, cycle, block))
+        places = Turns(counts, cycle, block).places(np.arange(sum(counts)))
+        assert places.tolist() == [order.index(n) for n in range(sum(counts))]
 
 
 @pytest.mark.parametrize(

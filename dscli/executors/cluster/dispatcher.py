@@ -97,8 +97,8 @@ class Dispatcher:
     def folder(self, stage: str) -> str:
         return self.scratch(self._parent(stage))
 
-    def divide(self, read: Read) -> list[Files]:
-        return divide_inputs(self.phases.plan, read, self.slots, self.perform)
+    def divide(self, read: Read, epoch: int) -> list[Files]:
+        return divide_inputs(self.phases.plan, read, epoch, self.slots, self.perform)
 
     def _parent(self, stage: str) -> str:
         parent = self.phases.settings.tmp or (

@@ -12,15 +12,15 @@ from dscli.layouts.slices import FileSlice
 from dscli.operations.read import Read
 from dscli.plan.plan import Plan
 from dscli.reading.opening import OpenFile
+from dscli.reading.order import reading_order
 from dscli.reading.pieces import measured, pieces_of, placed
-from dscli.reading.reader import first_epoch
 
 Perform = Callable[[str, Sequence[Callable[[Task], Any]], Sequence[int]], list[Any]]
 
 
-def divide_inputs(plan: Plan, read: Read, slots: int, perform: Perform) -> list[Files]:
+def divide_inputs(plan: Plan, read: Read, epoch: int, slots: int, perform: Perform) -> list[Files]:
     """Where cuts are guesses, workers `perform` a pass to prove them."""
-    slices = _in_order(read)
+    slices = _in_order(read, epoch)
     sizes = [file.info.size or 0 for file, _ in slices]
     cut = {
         at: pieces
@@ -29,7 +29,7 @@ def divide_inputs(plan: Plan, read: Read, slots: int, perform: Perform) -> list[
     }
     guesses = [(at, piece) for at in cut for piece in cut[at] if piece.records is None]
     node = [each.operation is read for each in plan.walk()].index(True)
-    works = [partial(_measure, node, at, piece) for at, piece in guesses]
+    works = [partial(_measure, node, epoch, at, piece) for at, piece in guesses]
     found = iter(perform("measure", works, [piece.size for _, piece in guesses]) if works else ())
     for at, pieces in cut.items():
         measures = [next(found) if each.records is None else (each.records, 0) for each in pieces]
@@ -37,12 +37,16 @@ def divide_inputs(plan: Plan, read: Read, slots: int, perform: Perform) -> list[
     return divide_files(sizes, slots, {at: pieces for at, pieces in cut.items() if pieces})
 
 
-def _in_order(read: Read) -> list[tuple[OpenFile, FileSlice]]:
+def _in_order(read: Read, epoch: int) -> list[tuple[OpenFile, FileSlice]]:
     selected, files = read.opened()
-    return [(files[each.file], each) for each in first_epoch(selected, read.config)]
+    order = reading_order(len(selected.own), read.config, epoch)
+    return [(files[selected.own[at].file], selected.own[at]) for at in order]
 
 
-def _measure(node: int, position: int, piece: Piece, task: Task) -> tuple[int, int] | None:
+def _measure(
+    node: int, epoch: int, position: int, piece: Piece, task: Task
+) -> tuple[int, int] | None:
     read = next(islice(task.plan.walk(), node, None)).read
     assert read
-    return measured(task.once(f"slices {node}", partial(_in_order, read))[position][0], piece)
+    slices = task.once(f"slices {node} {epoch}", partial(_in_order, read, epoch))
+    return measured(slices[position][0], piece)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from dscli.executors.cluster.epochs import repeat_as_a_stage
 from dscli.executors.cluster.phases import Phases
 from dscli.executors.local import Executor
 from dscli.operations.base import Operation, Scope
@@ -100,7 +101,8 @@ class ClusterExecutor(Executor):
         self.counts_by_file = all(
             len(node.inputs) + bool(node.read) < 2 for node in plan.walk()
         ) and all(
-            each.scope is not Scope.EXCHANGE or (each.reorders and each.chooses)
+            each.scope in (Scope.ONE_TO_ONE, Scope.PER_RECORD)
+            or (each.scope is Scope.EXCHANGE and each.reorders and each.chooses)
             for each in operations
         )
 
@@ -109,7 +111,7 @@ class ClusterExecutor(Executor):
 
     @cached_property
     def _runs(self) -> _Runs:
-        runs = _Runs(Phases(self.plan), self._address)
+        runs = _Runs(Phases(self.plan.rewritten(repeat_as_a_stage)), self._address)
         weakref.finalize(self, runs.close)
         return runs
 

@@ -35,7 +35,6 @@ def sample(gatherer: Gatherer | None, dispatcher: Dispatcher) -> Sample:
     phases, profile, row_bytes, by_source = dispatcher.phases, EMPTY_PROFILE, 0, Counter[int]()
     phases.rereads = True
     sizes, counts = dispatcher.last_sizes(), list[int]()
-    phases.require_consecutive()
 
     def add(found: _Found) -> _Found:
         nonlocal profile, row_bytes

@@ -47,7 +47,6 @@ def write(options: WriteOptions, dispatcher: Dispatcher) -> list[WrittenFile]:
         raise UsageError(
             "with --cluster, the output cannot be a device or pipe", file=options.output
         )
-    phases.require_consecutive()
     stream, encoding = without_settling(phases.last, destination)
     parents = [os.path.dirname(destination.path(n, 0, 1)) for n in range(len(stream.parts) or 1)]
     folders = {parent: dispatcher.scratch(parent) for parent in dict.fromkeys(parents)}

@@ -6,12 +6,14 @@ import pickle
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 
+from dscli.executors.cluster.epochs import Build, builds, like_the_first
 from dscli.executors.cluster.numbering import Renumbering
 from dscli.executors.cluster.steps import NotYetKnownError, Step, Steps
 from dscli.executors.local import apply
-from dscli.operations.base import Operation, Scope
+from dscli.operations.base import Scope
 from dscli.operations.read import Read
 from dscli.plan.plan import Plan
 from dscli.runtime.errors import UsageError
@@ -20,6 +22,8 @@ from dscli.runtime.versions import VERSION
 from dscli.stream.exchanges import by_part, stored
 from dscli.stream.shares import whole_by_shares
 from dscli.stream.stream import InputFile, Stream
+
+_WIDE = Scope.EXCHANGE, Scope.STREAM
 
 
 class Phases:
@@ -37,44 +41,47 @@ class Phases:
             if not node.inputs
         }
         self.steps = Steps()
-        self.rereads = any(node.operation.scope is Scope.EXCHANGE for node in self._nodes)
+        self.rereads = any(node.operation.scope in _WIDE for node in self._nodes)
         """Whether there is more than one pass. The client says so if the goal takes several."""
+        # Whatever is asked for while a stage is being built may serve any goal.
+        self.steps.needs_order = lambda: self.rereads or not self._last
         self.stores_last: Callable[[], bool] = lambda: False
         """The client says whether the last stream is worth storing."""
+        self._builds = list(builds(plan))
         self._stack: list[Stream] = []
         self._built = self._settled = 0
-        """How many nodes are built, and how many steps they declared."""
+        """How many of those are built, and how many steps they declared."""
         self._last: Stream | None = None
         self._lock = threading.RLock()
-        self._interleaves = False
+        self._first_epochs: dict[int, Stream] = {}
 
     @property
     def last(self) -> Stream:
         with self._lock:
             if not self._last:
                 del self.steps.declared[self._settled :]
-                for node in self._nodes[self._built :]:
-                    kept = len(self._stack) - len(node.inputs)
-                    self._stack[kept:] = [self._build(node.operation, self._stack[kept:])]
+                for build in self._builds[self._built :]:
+                    kept = len(self._stack) - build.inputs
+                    self._stack[kept:] = [self._build(build, self._stack[kept:])]
                     self._built, self._settled = self._built + 1, len(self.steps.declared)
                 self._last = self._finished(self._stack[0])
             return self._last
 
-    def _build(self, operation: Operation, inputs: list[Stream]) -> Stream:
-        self.steps.stage = operation
+    def _build(self, build: Build, inputs: list[Stream]) -> Stream:
+        operation = self.steps.stage = self._nodes[build.node].operation
+        self.steps.epoch = build.epoch
         stream = (
-            apply(operation, *inputs) if inputs else self.steps.divided(self._leaves[self._built])
+            apply(operation, *inputs) if inputs else self.steps.divided(self._leaves[build.node])
         )
-        if isinstance(operation, Read) and operation.paths:
-            self._interleaves |= operation.config.cycle_length(stream.ordered) != 1
-            if stream.live:
-                raise UsageError("with --cluster, an input cannot be a pipe")
-        if operation.scope is Scope.EXCHANGE:
-            self.require_consecutive()
+        if isinstance(operation, Read) and operation.paths and stream.live:
+            raise UsageError("with --cluster, an input cannot be a pipe")
+        if operation.scope in _WIDE:
             stream = whole_by_shares(stream)
         if operation.is_costly and operation.fields is None:
             stream = stored(stream, lambda: self.rereads)
-        return stream
+        stream = replace(stream, steady=not build.varies)
+        first = self._first_epochs.setdefault(build.node, stream)
+        return like_the_first(stream, first, operation.name) if build.epoch else stream
 
     def _finished(self, stream: Stream) -> Stream:
         if stream.parts:
@@ -105,11 +112,6 @@ class Phases:
     def step(self, number: int) -> Step:
         with self._lock:
             return self.steps.declared[number]
-
-    def require_consecutive(self) -> None:
-        """For whatever depends on the order, since a task reads consecutive records."""
-        if self._interleaves:
-            raise UsageError("--cluster cannot interleave files (--cycle-length, --order tfds)")
 
     @property
     def files(self) -> tuple[InputFile, ...]:

@@ -7,6 +7,7 @@ from functools import cache, partial, reduce
 from typing import Any, Protocol, TypeVar
 
 from dscli.executors.cluster.exchange import Partitions, Scattered, scatter
+from dscli.executors.cluster.interleaving import interleaved
 from dscli.executors.cluster.numbering import Renumbering
 from dscli.executors.cluster.profiles import joined_profile
 from dscli.executors.cluster.sizing import Files, partition_count
@@ -14,6 +15,7 @@ from dscli.kernel import Rows, unpack_rows
 from dscli.operations.base import Operation
 from dscli.operations.read import Read
 from dscli.schema.profile import Profile
+from dscli.stream.exchanges import either
 from dscli.stream.profiling import profile_stream
 from dscli.stream.shares import Later, Numbering, Total, number_of, whole_by_shares
 from dscli.stream.stream import Batches, Epoch, Shares, Stream
@@ -30,7 +32,7 @@ class Client(Protocol):
 
     def folder(self, stage: str) -> str: ...
 
-    def divide(self, read: Read) -> list[Files]: ...
+    def divide(self, read: Read, epoch: int) -> list[Files]: ...
 
     def prepare(self, last: int) -> None:
         """Has the steps done, up to that one."""
@@ -61,6 +63,9 @@ class Steps:
         self.values: dict[int, Any] = {}
         self.stage = Operation()
         """The operation that is being built."""
+        self.epoch = 0
+        self.needs_order: Callable[[], bool] = lambda: True
+        """The client says whether files have to be interleaved, if that is asked for."""
         self.client: Callable[[], Client] | None = None
         self.interrupt: Callable[[], None] = lambda: None
         """It is called for each batch that a task reads, and may end it."""
@@ -140,20 +145,31 @@ class Steps:
             self._conditions = before
 
     def divided(self, files: Stream) -> Stream:
-        read = self.stage
+        read, number = self.stage, self.epoch
         assert isinstance(read, Read)
-        runs = self.agreed(lambda: self._client.divide(read))
+        runs = self.agreed(lambda: self._client.divide(read, number))
         self.reads.append(runs)
 
         def source(epoch: Epoch) -> Batches:
             if epoch.share:
                 start, stop, _, piece = runs()[epoch.share.number]
                 epoch = epoch._replace(
-                    share=epoch.share._replace(start=start, stop=stop, piece=piece)
+                    number=number, share=epoch.share._replace(start=start, stop=stop, piece=piece)
                 )
             return self._watched(files.source(epoch))
 
-        return replace(files, source=source, shares=Shares(self, lambda: [n.size for n in runs()]))
+        plain = replace(files, source=source, shares=Shares(self, lambda: [n.size for n in runs()]))
+        if (cycle := read.config.cycle_length(read.opened().ordered)) == 1:
+            return plain
+        block, is_needed = read.config.interleave_block_length, self.agreed(self.needs_order)
+        with self.only_if(is_needed):
+            in_order = interleaved(files, plain, runs, number, cycle, block)
+        chosen = either(is_needed, in_order, plain)
+        return replace(
+            chosen,
+            source=lambda epoch: (chosen if epoch.share else plain).batches(epoch),
+            count=files.count,
+        )
 
     def _watched(self, batches: Batches) -> Batches:
         with closing(batches):

@@ -94,6 +94,11 @@ class Operation:
         return False
 
     @property
+    def varies(self) -> bool:
+        """The same input may give other results in another epoch."""
+        return False
+
+    @property
     def pairs(self) -> bool:
         """It matches its inputs by position, so workers share out its results and not files."""
         return False

@@ -24,15 +24,23 @@ class Mix(Operation):
     union: bool = False
 
     reorders = True
-    obstacle = "mix, whose draws depend on all before them; concat then shuffle mixes too"
+    obstacle = None
     fields = ()
 
     def made_alike(self, *inputs: Stream) -> Sequence[Stream]:
         return of_one_type(inputs, self.union)
 
     def build(self, *given: Stream) -> Stream:
-        seed, stop_on_empty, count = self.seed, self.stop_on_empty, self.count
         streams = self.made_alike(*given)
+        if not streams[0].shares:
+            return self._mixed(streams)
+        from dscli.operations.mix_on_cluster import mixed
+
+        drawn = [n for n, weight in enumerate(_checked(self.weights, len(given))) if weight]
+        return mixed(streams, drawn, [each.steady for each in given], self._mixed)
+
+    def _mixed(self, streams: Sequence[Stream]) -> Stream:
+        seed, stop_on_empty, count = self.seed, self.stop_on_empty, self.count
         require_count("--count", count)
         weights = _checked(self.weights, len(streams))
         inputs = [

@@ -103,11 +103,15 @@ class Read(Operation):
     def obstacle(self) -> str | None:
         obstacles = {
             "stdin, which only this machine can read": self.stdin_count,
-            "--repeat, since a cluster makes one epoch": self.options.repeat != 1,
+            "a repeat of None, which never ends": self.options.repeat is None,
             "--repeat-filenames, which never ends": self.config.repeat_filenames,
             "--no-deterministic, since all passes need one order": not self.config.deterministic,
         }
         return next((name for name, is_given in obstacles.items() if is_given), None)
+
+    @property
+    def varies(self) -> bool:
+        return self.config.shuffle_files
 
     @property
     def stdin_count(self) -> int:

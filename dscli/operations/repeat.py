@@ -26,10 +26,18 @@ class Repeat(Operation):
     times: Annotated[int | None, option("--times N", "How many epochs. Default: for ever.")] = None
 
     fields = ()
-    obstacle = "repeat, since a cluster makes one epoch; name the inputs several times"
 
-    def build(self, stream: Stream) -> Stream:
+    @property
+    def obstacle(self) -> str | None:
+        return "repeat without --times, which never ends" if self.times is None else None
+
+    def build(self, stream: Stream, *later: Stream) -> Stream:
+        """A cluster gives the `later` epochs too, if they may differ from the first."""
         require_count("--times", self.times)
+        if stream.shares and self.times and self.times > 1:
+            from dscli.stream.epochs import in_turn
+
+            return in_turn([stream, *later], 1 if later else self.times)
         epochs = repeated(stream, self.times)
         # A costly stage keeps only its latest epoch.
         return made_once(epochs) if stream.recordings and self.times != 1 else epochs

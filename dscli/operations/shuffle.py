@@ -33,6 +33,7 @@ class Shuffle(Operation):
     ] = None
 
     reorders = True
+    varies = True
     fields = ()
 
     @property
@@ -58,8 +59,9 @@ class Shuffle(Operation):
             from dscli.stream.exchanges import by_hash
             from dscli.stream.positions import counted_starts, positioned
 
+            number = stream.shares.cluster.epoch if stream.reshuffles else 0
             (ranked,) = by_hash(
-                positioned(stream, counted_starts(stream), partial(self._add_keys, 0))
+                positioned(stream, counted_starts(stream), partial(self._add_keys, number))
             )
             return replace(ranked.map(strip_keys), count=stream.count)
         source = self._whole if self.buffer is None else partial(self._buffered, self.buffer)

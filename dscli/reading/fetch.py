@@ -87,8 +87,9 @@ class Fetcher:
         changed, size = threading.Condition(), epoch.batch_bytes(self._settings) // 2
         with closing(self._open_in_order(epoch, changed)) as readers:
             if self._config.deterministic:
+                cycle = 1 if epoch.share else self._cycle  # a cluster interleaves afterwards
                 yield from coalesced(
-                    interleave(readers, self._cycle, self._config.interleave_block_length), size
+                    interleave(readers, cycle, self._config.interleave_block_length), size
                 )
             else:
                 ahead = (reader for reader in readers if isinstance(reader, ReadAhead))

@@ -79,6 +79,10 @@ class OpenedInputs(NamedTuple):
     selected: Selection
     files: dict[DataFile, OpenFile]
 
+    @property
+    def ordered(self) -> bool:
+        return self.selected.ordered or any(each.header.ordered for each in self.files.values())
+
 
 def open_inputs(
     inputs: Sequence[str],
@@ -116,7 +120,7 @@ def read_stream(
     unified = unify_inputs(
         [*earlier, *(kind for kind, _ in groupby(kinds.values()))], options, settings
     )
-    ordered = selected.ordered or any(opened.header.ordered for opened in files.values())
+    ordered = ready.ordered
     keeps_order = check_order(config, ordered, paired, settings)
 
     streams = [unified.adapt(before)] if before else []

@@ -29,6 +29,9 @@ class Total(NamedTuple):
 class Cluster(Protocol):
     """`make`, `conclude` and conditions run on the client. What they give or get must pickle."""
 
+    epoch: int
+    """The number of the one that is being built. Epochs that may differ are built one by one."""
+
     def agreed(
         self, make: Callable[[], Value], then: Callable[[Any], None] | None = None
     ) -> Later[Value]:

@@ -250,7 +250,7 @@ def test_only_the_stated_fields_are_looked_at(inputs):
 @pytest.mark.parametrize("line", LINES)
 def test_the_cluster_gives_the_same_bytes_or_refuses(inline, cluster, line):
     ds = dataset(line)
-    is_able = not (line.startswith(("mix", "repeat", "repair")) or "--buffer" in line)
+    is_able = not (line.startswith("repair") or "--buffer" in line)
     run = [*words(line), "-o", output(ds, "spread"), "--cluster", cluster.scheduler.address]
     inline("", *run, code=0 if is_able else 2)
     assert contents("spread") == written(ds, "local") if is_able else not Path("spread").exists()

@@ -42,6 +42,7 @@ def first_of_each_cluster(
     (bands,) = by_hash(positioned(words, starts, lambda rows, at: kernel.band_rows(rows, at, size)))
     (candidates,) = by_hash(marked(words, starts, each_share(bands, _crowded), _with_words))
     links = exchanged(each_share(candidates, partial(_links, threshold, settings)), list)
+    report = None if cluster_of(stream).epoch else report
     report_path = cluster_of(stream).agreed(
         lambda: report and (report if is_url(report) else os.path.abspath(report))
     )

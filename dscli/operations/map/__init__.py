@@ -47,6 +47,7 @@ class Map(Operation):
     ] = ()
 
     is_costly = True
+    varies = True
     made = None
 
     @property

@@ -246,12 +246,11 @@ def test_relative_inputs_that_workers_cannot_see_are_explained(cli, cluster, dat
         ("repeat IN", "never ends"),
         ("shuffle IN then repeat --times 5000 -o IN/a.npy", "1,024 epochs"),
         ("repair IN/0.jsonl -o IN/a.npy", "repair"),
-        ("diff IN IN", "diff cannot run"),
+        ("index IN", "index cannot run"),
         ("shuffle IN --buffer 9", "--buffer"),
         ("count -", "stdin"),
         ("count IN --fast", "--fast"),
         ("concat IN", "-o"),
-        ("concat IN --shard-size 1MB -o IN/a.npy", "--shard-size"),
     ],
 )
 def test_the_rest_is_refused(cluster, data, line, told):

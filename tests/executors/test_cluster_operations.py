@@ -134,6 +134,11 @@ def test_the_output_has_the_same_bytes(compare, line):
         "concat @in --shuffle-files --repeat 3",
         "shuffle @many --no-shuffle-reshuffle-each-iteration then repeat --times 2",
         "shuffle @many then take -n 1 then filter --where key>150 then repeat --times 4",
+        "shuffle @test then dedup --near q --report OUT/report.jsonl then repeat --times 2",
+        "shuffle @in --fields id then map --function @f.py:total --batch-size 99"
+        " then repeat --times 2",
+        "shuffle @many then join @each.jsonl --on key --how anti --memory 20kB"
+        " then repeat --times 2",
         "mix @in @many @test --union --weights 1,3,0 --seed 5",
         "mix @many @in --union --stop-on-empty",
         "mix @test @none.jsonl @many --union --count 2500",
@@ -144,6 +149,39 @@ def test_the_output_has_the_same_bytes(compare, line):
 )
 def test_epochs_and_turns_have_the_same_bytes(compare, line):
     assert compare(f"{line} --shards 3 -o OUT/a.jsonl")[3]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "concat @in --shard-size 30kB -o OUT/a.jsonl.gz",
+        "take @in -n 9 --shard-size 10 -o OUT/a.jsonl",
+        "take @in -n 0 --shard-size 1kB -o OUT/a.jsonl",
+        "concat @in --fields id,text,v --shard-size 40kB -o OUT/a.parquet",
+        "concat @in --fields id,text --shard-size 40kB -o OUT/a.array_record",
+        "concat @in --fields id,text --shard-size 400kB -o OUT/a.tar",
+        "concat @in --fields id,hot --shard-size 3kB -o OUT/a.npy",
+        "split @in --fields id,text --into a=3,b=1,c=0 --shard-size 50kB -o OUT/{split}.csv",
+        "concat @in --fields id,text --shard-size 50kB --tfds demo -o OUT",
+    ],
+)
+def test_shards_are_full_at_the_same_records(compare, line):
+    assert compare(line)[3]
+
+
+@pytest.mark.parametrize(
+    ("line", "code"),
+    [
+        ("diff @in @in", 0),
+        ("diff @in @in/0.jsonl", 1),
+        ("diff @many @in --limit 150", 1),
+        ("diff @none.jsonl @many", 1),
+        ("shuffle @in then diff @in --unordered", 0),
+        ("take @in --step 2 then concat @in/3.jsonl then diff @in --unordered", 1),
+    ],
+)
+def test_diff_tells_the_same(compare, line, code):
+    assert bool(compare(line, code)[1]) == bool(code)
 
 
 def test_mix_does_not_pass_one_epoch_off_as_another(data, cluster, tmp_path):
@@ -186,6 +224,10 @@ def test_parts_have_the_same_bytes(compare, line):
         ("dedup @in --by text then count --by k,v --json", 0),
         ("dedup @in --by hot then count --workers 2", 1),
         ("count @in --by kk", 2),
+        ("count @in --cycle-length 3 --repeat 2", 0),
+        ("inspect @many --cycle-length 2 --all", 0),
+        ("mix @many @test --union --strict -o OUT/a.jsonl", 1),
+        ("filter @in --cycle-length 2 --where idd then repeat --times 2 -o OUT/a.jsonl", 2),
         ("overlap @in @many --by hot=key --json", 1),
         ("overlap @in @many --by id=n", 0),
         ("overlap @in @in/3.jsonl --limit 3", 1),

@@ -7,9 +7,11 @@ from functools import partial
 
 from dscli.executors.cluster.dispatcher import Dispatcher
 from dscli.executors.cluster.scratch import new_path, writable_store
+from dscli.executors.cluster.shard_sizes import lengths_by_size
 from dscli.executors.cluster.sizing import MOST_TASKS, ShardRun, divide_shards
 from dscli.executors.cluster.worker import Task
-from dscli.layouts.destination import Shard, WrittenFile
+from dscli.formats.base import Encoding
+from dscli.layouts.destination import Destination, Shard, WrittenFile
 from dscli.runtime.errors import DscliError, StorageError, UsageError
 from dscli.runtime.urls import is_url
 from dscli.runtime.write_options import WriteOptions
@@ -19,7 +21,7 @@ from dscli.storage.base import Move
 from dscli.storage.commit import Commit
 from dscli.storage.store import transaction_at
 from dscli.stream.shares import of_share
-from dscli.stream.stream import Batches, Epoch, limited, skipping
+from dscli.stream.stream import Batches, Epoch, Stream, limited, skipping
 from dscli.writing.publishing import publish, staged_shards
 from dscli.writing.sharding import PartWriter, shard_plan
 from dscli.writing.writer import (
@@ -35,11 +37,6 @@ def write(options: WriteOptions, dispatcher: Dispatcher) -> list[WrittenFile]:
         raise UsageError("with --cluster, records never reach this machine; name an output with -o")
     if options.append:
         raise UsageError("--append cannot run on a cluster; write new files, and append those")
-    if options.shard_size:
-        raise UsageError(
-            "--shard-size cannot run on a cluster, since each shard starts where one was full; "
-            "use --shards or --shard-records"
-        )
     phases = dispatcher.phases
     commit = Commit(phases.settings.note)
     destination = prepared_destination(phases.last, options, commit)
@@ -54,7 +51,8 @@ def write(options: WriteOptions, dispatcher: Dispatcher) -> list[WrittenFile]:
     phases.rereads = True
     # The few tasks that write few files must not be left to do the last stages' work as well.
     phases.stores_last = lambda: (
-        not options.shard_records and 2 * (options.shards or 1) <= dispatcher.slots
+        not (options.shard_records or options.shard_size)
+        and 2 * (options.shards or 1) <= dispatcher.slots
     )
 
     if not encoding and needs_profile(stream.schema, destination.limits()):
@@ -66,7 +64,15 @@ def write(options: WriteOptions, dispatcher: Dispatcher) -> list[WrittenFile]:
     output = str(options.output)
     for_workers = replace(options, output=output if is_url(output) else os.path.abspath(output))
     work = partial(_write_shards, for_workers, phases.outward.profile(profile))
-    runs = list(_runs_by_part(counts, len(parents), options))
+    width = len(counts) // len(parents)
+    if options.shard_size:
+        encoder = partial(_encoded, for_workers, phases.outward.profile(profile))
+        own = [folders[parent] for parent in parents]
+        plans = lengths_by_size(options.shard_size, counts, own, encoder, dispatcher)
+    else:
+        totals = (sum(counts[first : first + width]) for first in range(0, len(counts), width))
+        plans = [shard_plan(total, options) for total in totals]
+    runs = list(_runs_by_part(counts, plans))
     works = (partial(work, folders[parents[part]], run) for part, run in runs)
     size, total = sum(dispatcher.last_sizes()), sum(counts) or 1
     sizes = [size * sum(run.lengths) // total for _, run in runs]
@@ -84,13 +90,13 @@ def write(options: WriteOptions, dispatcher: Dispatcher) -> list[WrittenFile]:
 
 
 def _runs_by_part(
-    counts: Sequence[int], parts: int, options: WriteOptions
+    counts: Sequence[int], plans: Sequence[Sequence[int]]
 ) -> Iterator[tuple[int, ShardRun]]:
     """Each part has equally many of the shares, one part after another."""
-    width = len(counts) // parts
+    width = len(counts) // len(plans)
     for part, first in enumerate(range(0, len(counts), width)):
         own = counts[first : first + width]
-        for run in divide_shards(shard_plan(sum(own), options), own):
+        for run in divide_shards(plans[part], own):
             yield (
                 part,
                 run._replace(shares=range(first + run.shares.start, first + run.shares.stop)),
@@ -115,6 +121,18 @@ def _publish(moves: Sequence[Move], task: Task) -> None:
         writable_store(move.target).publish(move.source, move.target)
 
 
+def _destination(options: WriteOptions, task: Task) -> Destination:
+    return task.once("destination", lambda: checked_destination(task.phases.last, options))
+
+
+def _encoded(
+    options: WriteOptions, profile: Profile, task: Task, stream: Stream
+) -> tuple[Stream, Encoding]:
+    destination, seen = _destination(options, task), task.phases.inward.profile(profile)
+    stream, encoding = without_settling(stream, destination)
+    return stream, encoding or settled_encoding(stream, seen, destination)
+
+
 def _write_shards(
     options: WriteOptions,
     profile: Profile,
@@ -124,7 +142,7 @@ def _write_shards(
 ) -> list[Shard]:
     """Each shard, and where it waits."""
     phases = task.phases
-    destination = task.once("destination", lambda: checked_destination(phases.last, options))
+    destination = _destination(options, task)
 
     def source(epoch: Epoch) -> Batches:
         for number in run.shares:
@@ -133,8 +151,7 @@ def _write_shards(
     own = phases.last.derive(
         lambda epoch: limited(skipping(source(epoch), run.skip), sum(run.lengths))
     )
-    own, encoding = without_settling(own, destination)
-    encoding = encoding or settled_encoding(own, phases.inward.profile(profile), destination)
+    own, encoding = _encoded(options, profile, task, own)
     with transaction_at(folder) as transaction, own.map(encoding.convert).open() as batches:
         writer = PartWriter(
             run.lengths,

@@ -169,6 +169,7 @@ class Steps:
             chosen,
             source=lambda epoch: (chosen if epoch.share else plain).batches(epoch),
             count=files.count,
+            runs=files.runs,
         )
 
     def _watched(self, batches: Batches) -> Batches:

@@ -519,7 +519,10 @@ class Dataset:
         from dscli.reports.diff import diff
 
         require_count("--limit", limit)
-        return diff(self._stream, other._stream, unordered=unordered, limit=limit)
+        other.plan.require_one_output()
+        report = partial(diff, unordered=unordered, limit=limit)
+        with self._single.reporting("diff", report, other._executor) as found:
+            return found
 
     def overlap(
         self, other: "Dataset", *, by: Names = (), limit: int = 10, ngrams: int | None = None

@@ -60,7 +60,7 @@ COMMANDS = {
     "inspect": Command("dscli.cli.commands.inspect:run", _LOOK, writes=False, parallel=True),
     "check": Command("dscli.cli.commands.check:run", _LOOK, writes=False, parallel=True),
     "replay": Command("dscli.cli.commands.replay:run", _LOOK),
-    "diff": Command("dscli.cli.commands.diff:run", _LOOK, writes=False, apart=True),
+    "diff": Command("dscli.cli.commands.diff:run", _LOOK, writes=False, apart=True, parallel=True),
     "overlap": Command(
         "dscli.cli.commands.overlap:run", _LOOK, writes=False, apart=True, parallel=True
     ),

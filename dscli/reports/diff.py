@@ -1,7 +1,7 @@
 """Compares two streams by value."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from dscli import kernel
@@ -10,7 +10,7 @@ from dscli.reports.comparing import Comparer, Match, match_streams, name_of
 from dscli.runtime.origins import describe_origin, translate_errors
 from dscli.runtime.text import counted, printable
 from dscli.runtime.threads import ordered_map
-from dscli.stream.stream import PAUSE, Batches, Stream
+from dscli.stream.stream import PAUSE, Batches, Epoch, Stream
 
 _CHANGES_SHOWN = 10
 
@@ -82,7 +82,9 @@ def diff(left: Stream, right: Stream, *, unordered: bool, limit: int) -> DiffRep
     right.require_finite("diff")
     comparer, names = Comparer(left, right), (name_of(left), name_of(right))
     if not unordered:
-        return _in_order(comparer, names, limit)
+        if left.shares:
+            return _in_order_on_cluster(comparer, names, limit)
+        return _in_order(comparer, names, limit, (left, right), Epoch(), 0)
     found = match_streams(comparer, limit)
     differences = list(map(_surplus, found.surplus_examples))
     return DiffReport(names, found.records, 0, found.surplus, differences)
@@ -99,17 +101,44 @@ def _surplus(match: Match) -> Difference:
     return Difference(what, left, right, (Change("", *shown),))
 
 
-def _in_order(comparer: Comparer, names: tuple[str, str], limit: int) -> DiffReport:
-    left, right = comparer.streams
+def _in_order_on_cluster(comparer: Comparer, names: tuple[str, str], limit: int) -> DiffReport:
+    """Both are cut at the same positions, and only the last share has records without partners."""
+    from dscli.stream.positions import side_by_side
+    from dscli.stream.shares import cluster_of, number_of
+
+    sides, cuts = side_by_side(comparer.streams)
+
+    def compare(epoch: Epoch) -> DiffReport:
+        return _in_order(comparer, names, limit, sides, epoch, cuts()[number_of(epoch)])
+
+    def join(reports: list[DiffReport]) -> DiffReport:
+        pairs = [one for each in reports for one in each.differences if one.left and one.right]
+        extra = [one for one in reports[-1].differences if not (one.left and one.right)]
+        changed = sum(each.changed for each in reports)
+        return replace(reports[-1], changed=changed, differences=pairs[:limit] + extra)
+
+    return cluster_of(sides[0]).survey(sides[0], compare, join)()
+
+
+def _in_order(
+    comparer: Comparer,
+    names: tuple[str, str],
+    limit: int,
+    sides: Sequence[Stream],
+    epoch: Epoch,
+    start: int,
+) -> DiffReport:
+    """`start` is the position of the first pair that `epoch` reads."""
+    left, right = sides
     keys, same_codec = (comparer.key(0), comparer.key(1)), comparer.same_rows
 
     def compare(pair: tuple[Rows, Rows]) -> tuple[tuple[Rows, Rows], list[int]]:
         return pair, kernel.find_unequal(*pair, *keys, same_codec) if all(pair) else []
 
     differences: list[Difference] = []
-    paired = changed = 0
+    paired, changed = start, 0
     unmatched = [0, 0]
-    with translate_errors(), left.open() as lefts, right.open() as rights:
+    with translate_errors(), left.open(epoch) as lefts, right.open(epoch) as rights:
         for pair, unequal in ordered_map(compare, _aligned(lefts, rights), left.settings.threads):
             if all(pair):
                 for at in unequal[: max(0, limit - changed)]:

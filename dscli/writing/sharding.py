@@ -33,6 +33,30 @@ def require_few_files(stream: Stream, options: WriteOptions) -> None:
         raise _too_many(f"the output would be {total:,} files")
 
 
+def require_another_file(files: int) -> None:
+    if files == _MOST_FILES:
+        raise _too_many("the output needs yet more files")
+
+
+def rows_that_fit(
+    limit: int,
+    encoding: Encoding,
+    records: int,
+    size: int,
+    count_within: Callable[[int], int],
+    size_of_first: Callable[[int], int],
+) -> int:
+    """Into a shard that has so many `records` and bytes. An empty one takes at least one."""
+    fitting = count_within(max(0, limit - encoding.header_size - size))
+    if size_of := encoding.file_size:
+        fitting = bisect_right(
+            range(1, fitting + 1),
+            limit,
+            key=lambda n: size_of(records + n, size + size_of_first(n)),
+        )
+    return fitting if records else max(1, fitting)
+
+
 def shard_lengths(count: int, shards: int) -> list[int]:
     """Consecutive runs, the first ones longer by one."""
     return [count // shards + (number < count % shards) for number in range(shards)]
@@ -125,8 +149,7 @@ class PartWriter:
 
     def _start(self) -> _ShardFile:
         number, lengths = len(self._files), self._lengths
-        if number == _MOST_FILES:
-            raise _too_many("the output needs yet more files")
+        require_another_file(number)
         total = len(lengths) if lengths else None if self._options.is_sharded else 1
         count = lengths[number] if lengths else None
         self._open = _ShardFile(
@@ -148,14 +171,15 @@ class PartWriter:
         )
         room = min(len(rows), most - file.records)
         if limit := self._options.shard_size:
-            fitting = rows.count_within(max(0, limit - self._encoding.header_size - file.size))
-            if size_of := self._encoding.file_size:
-                fitting = bisect_right(
-                    range(1, fitting + 1),
-                    limit,
-                    key=lambda n: size_of(file.records + n, file.size + rows[:n].nbytes),
-                )
-            room = min(room, fitting if file.records else max(1, fitting))
+            fitting = rows_that_fit(
+                limit,
+                self._encoding,
+                file.records,
+                file.size,
+                rows.count_within,
+                lambda count: rows[:count].nbytes,
+            )
+            room = min(room, fitting)
         return room
 
     def write(self, rows: Rows) -> None:

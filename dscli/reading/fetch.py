@@ -154,7 +154,8 @@ class Fetcher:
                 return batches(position)
             if self._slices[position][0].source.live:
                 return ReadAhead(batches(position), None, depth, room, changed)
-            is_quick = is_small(self._slices[position][0].file.entry)
+            is_asked = config.num_parallel_calls_for_interleave_files is not None
+            is_quick = not is_asked and is_small(self._slices[position][0].file.entry)
             if config.deterministic and (not depth or self._parallel == 1 or is_quick):
                 return batches(position)
             return ReadAhead(

@@ -177,4 +177,4 @@ if __name__ == "__main__":
     work = globals()[f"with_{peer}"]()
     start = time.perf_counter()
     count = work()
-    print(time.perf_counter() - start, json.dumps(count))
+    print(time.perf_counter() - start, count if isinstance(count, int) else "null")

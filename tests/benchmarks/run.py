@@ -15,7 +15,6 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-import pyarrow.parquet
 from jobs import CLIFFS, PREPARING, RACES, STREAMING
 
 HERE = Path(__file__).parent.resolve()
@@ -29,7 +28,9 @@ class Run(NamedTuple):
 
 def records_in(path):
     if path.suffix == ".parquet":
-        return pyarrow.parquet.read_metadata(path).num_rows
+        # In a process of its own, since a child's peak memory starts at its parent's.
+        code = "import sys, pyarrow.parquet as pq; print(pq.read_metadata(sys.argv[1]).num_rows)"
+        return int(subprocess.check_output([sys.executable, "-c", code, path]))
     with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
         if path.suffix == ".jsonl":
             return sum(block.count(b"\n") for block in iter(lambda: file.read(1 << 20), b""))

@@ -35,3 +35,9 @@ def test_salvage_drops_as_much_when_a_buffer_cuts_a_mark_after_a_bracket(step):
     fed.append(salvager.feed(b"", last=True))
     assert [row for rows, _ in fed for row in rows.to_list()] == [b"{}"]
     assert [(start, stop) for _, gaps in fed for _, start, stop, _ in gaps] == [(0, 13)]
+
+
+def test_the_largest_integer_rounds_to_a_float_beyond_it(inline):
+    inline.jsonl("a.jsonl", [{"x": 1}])
+    (record,) = inline("select a.jsonl --set", "x=(2**126 - x + 2**126) / 3").records
+    assert record == {"x": (2**127 - 1) / 3}

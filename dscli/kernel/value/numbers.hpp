@@ -80,7 +80,8 @@ DSCLI_INLINE bool fits_integer(Wide number, Tag tag) {
 }
 
 DSCLI_INLINE bool fits_double(Wide number) {
-  return (number < Wide(1) << 53 && number > -(Wide(1) << 53)) || Wide(double(number)) == number;
+  if (number < Wide(1) << 53 && number > -(Wide(1) << 53)) return true;
+  return double(number) < 0x1p127 && Wide(double(number)) == number;  // it may round up past Wide
 }
 
 constexpr double POWERS_OF_TEN[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,

@@ -7,6 +7,7 @@ from dscli.operations.read import Read
 from dscli.plan.plan import Plan
 from dscli.plan.reads import apart, together
 from dscli.reading.config import ReadConfig
+from dscli.reading.locate import name_and_input
 from dscli.runtime.errors import UsageError
 from dscli.storage.store import store_for
 
@@ -48,5 +49,5 @@ def joined(read: Read, before: Plan | None, join: Join) -> Plan:
 
 def _name_of(text: str) -> str:
     """Of NAME=INPUT, as the start of a field's path."""
-    name, equals, _ = text.partition("=")
-    return f"{name}/" if equals and "/" not in name and not store_for(text).stat(text) else ""
+    name, _ = name_and_input(text)
+    return f"{name}/" if name and not store_for(text).stat(text) else ""

@@ -92,7 +92,7 @@ def _resolve(text: str, search: Search) -> list[FileSlice]:
     if has_range(text) and not _exists(text) and not _exists(text.partition("=")[2]):
         return _in_ranges(text, search)
     if (slices := _find_named(text, search)) is None:
-        raise _not_found(_named(text)[1])
+        raise _not_found(name_and_input(text)[1])
     return slices
 
 
@@ -108,11 +108,11 @@ def _in_ranges(text: str, search: Search) -> list[FileSlice]:
         if (found := _find_named(each, search)) is not None:
             slices += found
         elif search.options.allow_missing:
-            missing.append(shown(_named(each)[1]))
+            missing.append(shown(name_and_input(each)[1]))
         else:
             cause = "no such file or folder; --allow-missing reads the rest of the range"
             with surviving(search.on_fault):
-                raise StorageError(cause, file=shown(_named(each)[1]))
+                raise StorageError(cause, file=shown(name_and_input(each)[1]))
     if missing and not slices:
         raise StorageError("no file matches", file=shown(text))
     if missing:
@@ -120,7 +120,7 @@ def _in_ranges(text: str, search: Search) -> list[FileSlice]:
     return slices
 
 
-def _named(text: str) -> tuple[str | None, str]:
+def name_and_input(text: str) -> tuple[str | None, str]:
     """Takes NAME=INPUT apart."""
     name, equals, rest = text.partition("=")
     return (name, rest) if equals and name and rest and "/" not in name else (None, text)
@@ -129,7 +129,7 @@ def _named(text: str) -> tuple[str | None, str]:
 def _find_named(text: str, search: Search) -> list[FileSlice] | None:
     if (slices := _find(text, search)) is not None:
         return slices
-    name, rest = _named(text)
+    name, rest = name_and_input(text)
     if name and (slices := _find(rest, search)) is not None:
         require_utf8("the name in NAME=INPUT", name)
         return [each._replace(file=each.file._replace(name=name)) for each in slices]

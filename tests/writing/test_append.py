@@ -15,9 +15,9 @@ import pytest
 
 import dscli
 from dscli.formats.registry import FORMATS
-from dscli.storage import commit
 
 from support.killing import every_kill, survives_kills, view
+from support.racing import before_commit
 from support.servers import Fault
 from support.workdir import ok, run, start
 
@@ -46,17 +46,6 @@ def refused(line, code, cause):
     before = contents()
     assert cause in do(line, code).stderr
     assert contents() == before
-
-
-def before_commit(monkeypatch, other):
-    real = commit.Commit.holding
-
-    def holding(self, folders):
-        monkeypatch.setattr(commit.Commit, "holding", real)
-        other()
-        return real(self, folders)
-
-    monkeypatch.setattr(commit.Commit, "holding", holding)
 
 
 @pytest.mark.parametrize("name", [*NAMES, "t.jsonl.gz", "t.tfrecord.zz", "t.csv.zst"])

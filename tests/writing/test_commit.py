@@ -16,6 +16,7 @@ from dscli.reports.check import lock
 from dscli.storage import commit, journal
 
 from support.killing import every_kill, survives_kills, view
+from support.racing import before_commit
 from support.servers import Fault
 from support.workdir import ok, run, start
 
@@ -32,18 +33,6 @@ def inputs(inline):
 
 def do(line):
     return ok(*line.split())
-
-
-def before_commit(monkeypatch, other):
-    """Runs `other` once the next write has made its early checks and staged its files."""
-    real = commit.Commit.holding
-
-    def holding(self, folders):
-        monkeypatch.setattr(commit.Commit, "holding", real)
-        other()
-        return real(self, folders)
-
-    monkeypatch.setattr(commit.Commit, "holding", holding)
 
 
 KILLED = {

@@ -1,5 +1,6 @@
 """dscli: fast, exact reading, preparing and loading of datasets."""
 
+import gc
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -53,7 +54,13 @@ else:
     def __getattr__(name: str) -> Any:
         if name not in _HOMES:
             raise AttributeError(f"module 'dscli' has no attribute '{name}'")
-        return getattr(import_module(f"dscli.{_HOMES[name]}"), name)
+        was_enabled = gc.isenabled()
+        gc.disable()  # importing makes many objects and no garbage
+        try:
+            return getattr(import_module(f"dscli.{_HOMES[name]}"), name)
+        finally:
+            if was_enabled:
+                gc.enable()
 
     def __dir__() -> list[str]:
         return [*globals(), *_HOMES]

@@ -3,7 +3,6 @@
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from operator import index
@@ -24,6 +23,7 @@ from dscli.operations.base import Operation
 from dscli.operations.read import Read
 from dscli.plan.plan import Plan
 from dscli.reading.config import ReadConfig
+from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import UsageError, require_count, require_positive
 from dscli.runtime.options import field_names, parse_size
 from dscli.runtime.read_options import ReadOptions

@@ -9,10 +9,10 @@ import numpy as np
 from dscli import kernel
 from dscli.formats.numpy.dtypes import array_codec, type_of
 from dscli.kernel import Rows
-from dscli.operations.map.calls import Pace
 from dscli.operations.records import Records
 from dscli.runtime.errors import TypeConflictError, UsageError
 from dscli.runtime.origins import pass_untranslated, translate_errors
+from dscli.runtime.pace import Pace
 from dscli.runtime.settings import BATCH_BYTES, Settings
 from dscli.schema.types import BARE_NAME, LOOSE, Type, struct
 from dscli.stream.field_values import field_reader

@@ -1,14 +1,13 @@
 """Finds the options that a command takes, where its target and the shared groups declare them."""
 
-import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache
 from typing import Annotated, Any, NamedTuple
 
 from dscli.cli.registry import Command
 from dscli.formats.registry import option_groups
 from dscli.reading.config import ReadConfig, order_option
+from dscli.runtime.dataclasses import dataclass, fields, is_required
 from dscli.runtime.options import Option
 from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.settings import Settings, run_option
@@ -48,18 +47,23 @@ class Parameter(NamedTuple):
         return self.option.names[0]
 
 
+def _arguments_of(group: Any) -> list[tuple[str, Any, bool]]:
+    """Each name, annotation, and whether it is required. `inspect` takes long to import."""
+    if isinstance(group, type):
+        declared = sorted(fields(group), key=lambda each: each.kw_only is True)
+        return [(each.name, each.type, is_required(each)) for each in declared]
+    positional = group.__code__.co_varnames[: group.__code__.co_argcount]
+    first_optional = len(positional) - len(group.__defaults__ or ())
+    optional = {*positional[first_optional:], *(group.__kwdefaults__ or ())}
+    return [(name, each, name not in optional) for name, each in group.__annotations__.items()]
+
+
 @cache
 def parameters_of(group: Group) -> list[Parameter]:
     found = [
-        Parameter(
-            group,
-            name,
-            each.annotation.__metadata__[0],
-            each.annotation.__origin__ in (int, int | None),
-            each.default is each.empty,
-        )
-        for name, each in inspect.signature(group).parameters.items()
-        if hasattr(each.annotation, "__metadata__")
+        Parameter(group, name, each.__metadata__[0], each.__origin__ in (int, int | None), required)
+        for name, each, required in _arguments_of(group)
+        if hasattr(each, "__metadata__")
     ]
     return sorted(found, key=lambda each: each.option.rank)
 

@@ -14,6 +14,7 @@ from dscli.kernel import Converter, Rows
 from dscli.runtime.errors import DataError
 from dscli.runtime.origins import Unit, translate_errors
 from dscli.runtime.settings import BATCH_BYTES
+from dscli.runtime.threads import prefetch
 from dscli.schema.conversions import to_nat
 from dscli.schema.paths import lies_under
 from dscli.schema.settling import FormatLimits
@@ -97,11 +98,14 @@ class ReadContext(NamedTuple):
     """The bytes that it may hold besides, to decode ahead on threads."""
     columns: bool = False
     """It may give `stream.columns.Columns` in place of rows."""
+    ahead: bool = False
+    """A thread reads the `chunks`. Only for a file, where no read blocks for long."""
 
     def chunks(self) -> Iterator[bytes]:
         if self.span:
             return self.source.chunks_in(self.span, self.chunk_size)
-        return self.source.chunks(self.chunk_size, keep=self.keep)
+        chunks = self.source.chunks(self.chunk_size, keep=self.keep)
+        return prefetch(chunks, self.source.settings.threads) if self.ahead else chunks
 
 
 class Seeker(ABC):

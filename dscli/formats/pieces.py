@@ -10,7 +10,7 @@ from dscli.storage.source import Source
 
 _SEARCH_BYTES = (1 << 14, 1 << 18, 1 << 22)
 _REQUESTS = 16
-_LINE_END = re.compile(rb"\n(?=[\x00-\x7f])")  # other bytes might pass for a byte order mark
+_LINE_END = rb"\n(?=[\x00-\x7f])"  # other bytes might pass for a byte order mark
 
 
 class Piece(NamedTuple):
@@ -27,7 +27,7 @@ class Piece(NamedTuple):
 
 
 def line_start(data: bytes) -> int | None:
-    return found.end() if (found := _LINE_END.search(data)) else None
+    return found.end() if (found := re.search(_LINE_END, data)) else None
 
 
 def guessed_pieces(source: Source, count: int, find: Callable[[bytes], int | None]) -> list[Piece]:

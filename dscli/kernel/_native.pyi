@@ -518,8 +518,17 @@ class KeyTable:
     def find(self, keyed: Rows) -> bytes:
         """Each row's number, or the table's length if it has none."""
 
+class FileMap:
+    """Makes `read_spans` faster. It holds no descriptor."""
+    def __init__(self, descriptor: int, size: int) -> None: ...
+
 def read_spans(
-    file: int | bytes, starts: Buffer, stops: Buffer, source: int, indexes: Buffer
+    file: int | bytes,
+    starts: Buffer,
+    stops: Buffer,
+    source: int,
+    indexes: Buffer,
+    map: FileMap | None = ...,
 ) -> tuple[Rows, tuple[int, int, int]]:
     """Bytes of a path or a descriptor, and then the file's inode, size and time of change."""
 
@@ -542,6 +551,9 @@ def tar_records(spans: Rows, max_record: int) -> Rows:
 
 def as_arrays() -> Converter:
     """JSON floats become float64, and lists of like numbers or tensors become tensors."""
+
+def like_arrays(values: Rows) -> list[tuple[str | None, str, list[int], int]]:
+    """Each field's name, dtype, shape and offset, if `records/arrays.hpp` finds them alike."""
 
 def store_rows(rows: Rows) -> Rows:
     """Each row behind a checksum and its origin."""

@@ -12,7 +12,7 @@ from dscli.stream.stream import Stream
 
 
 class Layout(ABC):
-    """Every run loads every layout, so each imports its code only for a folder of its own."""
+    """Any folder loads every layout, so each imports its code only for a folder of its own."""
 
     title: str
     """For messages, such as "a TFDS folder"."""

@@ -1,9 +1,9 @@
 """One search for input files: what the layouts share, and what it does about missing shards."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
+from dscli.runtime.dataclasses import dataclass, field
 from dscli.runtime.errors import StorageError
 from dscli.runtime.fault_policy import OnFault
 from dscli.runtime.read_options import ReadOptions

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from dscli.formats.base import FileHeader, Format
+from dscli.runtime.dataclasses import dataclass
 from dscli.runtime.errors import ExpectationError
 from dscli.runtime.origins import sidecar_advice
 from dscli.schema.types import Type

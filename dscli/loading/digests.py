@@ -3,11 +3,11 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import MISSING, Field, fields, is_dataclass
 from enum import Enum
 from numbers import Integral, Real
 from typing import Any
 
+from dscli.runtime.dataclasses import default_of, fields, is_dataclass, is_required
 from dscli.runtime.settings import Settings
 
 UNKNOWN = "\0unknown"
@@ -35,14 +35,12 @@ def described(value: Any) -> Any:
     if is_dataclass(value) and not callable(value):
         own = (field for field in fields(value) if field.compare)
         given = ((field, described(getattr(value, field.name))) for field in own)
-        return {field.name: item for field, item in given if item != _default_of(field)}
+        return {field.name: item for field, item in given if not _is_default(field, item)}
     return UNKNOWN
 
 
-def _default_of(field: Field[Any]) -> Any:
-    if field.default_factory is not MISSING:
-        return described(field.default_factory())
-    return MISSING if field.default is MISSING else described(field.default)
+def _is_default(field: Any, description: Any) -> bool:
+    return not is_required(field) and bool(description == described(default_of(field)))
 
 
 def is_known(description: Any) -> bool:

@@ -4,7 +4,6 @@ import hashlib
 import os
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import CancelledError
 from contextlib import closing
 from copy import copy
 from functools import cached_property, partial
@@ -47,6 +46,10 @@ def version_of(entry: FileEntry) -> list[Any]:
 def first_checksum(entry: FileEntry, settings: Settings) -> int:
     """Of the first bytes, as they are stored."""
     return zlib.crc32(Source(entry, settings).head(PEEK_BYTES)[:PEEK_BYTES])
+
+
+class _Unwanted(Exception):
+    """Ends a scan whose result nobody waits for."""
 
 
 class Files(Fetcher):
@@ -129,7 +132,9 @@ class Files(Fetcher):
 
     def open(self, entry_of: Callable[[Callable[[Writer], Facts]], Entry]) -> int:
         """Finds the records, with an entry of the cache if they need one, and gives their count."""
-        seekers = [file.format.seeker(_context(file)) for file in self._files]
+        # Several files are scanned side by side instead.
+        ahead = len(self._files) == 1 and not is_url(self._files[0].file.entry.path)
+        seekers = [file.format.seeker(_context(file)._replace(ahead=ahead)) for file in self._files]
         entry = None
         if all(seeker and seeker.count is not None for seeker in seekers):
             facts = self._survey(seekers, None)
@@ -176,7 +181,7 @@ class Files(Fetcher):
 
             def write(items: Array) -> None:
                 if not is_wanted:
-                    raise CancelledError
+                    raise _Unwanted
                 piece.add(items)
 
             with unchanged(self._files[at].file.entry):

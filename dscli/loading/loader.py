@@ -5,13 +5,13 @@ import os
 import time
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing
-from dataclasses import asdict
 from typing import Any, Protocol
 
 from dscli.loading.schedule import Schedule, part_of_batch
 from dscli.loading.source import IndexedSource
-from dscli.operations.map.calls import Pace
+from dscli.operations.lists.padded import Padded
 from dscli.runtime.errors import MALFORMED, ExpectationError, UsageError, require_count
+from dscli.runtime.pace import Pace
 from dscli.runtime.threads import end_idle_threads, ordered_map
 from dscli.runtime.versions import require_readable
 from dscli.schema.paths import leaves
@@ -20,6 +20,7 @@ from dscli.schema.types import BARE_NAME, VARIES
 STATE_VERSION = 1
 _VALID = "_valid"
 _MOST_THREADS = 8
+_RUN_BYTES = 4 << 20
 
 
 class Indexable(Protocol):
@@ -59,12 +60,7 @@ class Loader:
             self._schedule = Schedule(len(source), size, seed, bool(shuffle), remainder)
             if shuffle:
                 source.require_shuffling("shuffle=False")
-            self._padding = {
-                "pad": pad,
-                "pad_value": pad_value,
-                "pad_to": pad_to,
-                "truncate": truncate,
-            }
+            self._padding = Padded(**Padded.pad_arguments(pad, pad_value, pad_to, truncate))
             self._read = range(size) if self._needs_whole_batches() else self._own
             self._data = source.fingerprint
         finally:
@@ -73,10 +69,10 @@ class Loader:
 
     def _needs_whole_batches(self) -> bool:
         """The longest list of a global batch may be another rank's."""
-        options, schema = self._padding, self._source.schema
-        if not (options["pad"] or options["pad_value"] is not None or options["pad_to"]):
+        padding, schema = self._padding, self._source.schema
+        if not (padding.pad or padding.pad_value or padding.pad_to):
             return False
-        fixed = options["pad_to"] or {}
+        fixed = dict(padding.pad_to)
         shapes = (leaf.shape[path in fixed :] for path, leaf in leaves(schema))
         return not schema.is_declared or any(VARIES in shape for shape in shapes)
 
@@ -123,7 +119,7 @@ class Loader:
 
     def _fetched_ahead(self, steps: range) -> Generator[Any, None, None]:
         """Small batches are fetched several at once."""
-        pace = Pace()
+        pace = Pace(_RUN_BYTES)
 
         def runs(left: range) -> Iterator[range]:
             while left:
@@ -150,10 +146,7 @@ class Loader:
         """And the size of their records."""
         schedule, own, read = self._schedule, self._own, self._read
         rows = self._source.rows(schedule.indexes(steps, read))
-        batches = [
-            self._source.as_batch(rows[at : at + len(read)], **self._padding)
-            for at in range(0, len(rows), len(read))
-        ]
+        batches = self._source.as_batches(rows, len(read), self._padding)
         if read != own:
             batches = [_sliced(batch, slice(own.start, own.stop)) for batch in batches]
         if schedule.remainder == "pad":
@@ -165,7 +158,7 @@ class Loader:
         return {
             "format_version": STATE_VERSION,
             "step": self._step,
-            **asdict(self._schedule),
+            **vars(self._schedule),
             "data": self._data,
         }
 

@@ -5,7 +5,6 @@ whose origin has a record's id in place of its position.
 """
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -13,6 +12,7 @@ import numpy as np
 
 from dscli import kernel
 from dscli.kernel import Rows
+from dscli.runtime.dataclasses import replace
 from dscli.runtime.settings import BATCH_BYTES
 from dscli.schema.types import LOOSE
 from dscli.storage.spans import Array, origins_of, placed

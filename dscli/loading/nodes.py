@@ -8,7 +8,6 @@ What does neither is a leaf itself, as a copy.
 import functools
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property, partial
 from itertools import accumulate
 from typing import Any
@@ -40,6 +39,7 @@ from dscli.operations.read import Read
 from dscli.operations.repeat import Repeat
 from dscli.plan.plan import Plan
 from dscli.reading.reader import concat_streams
+from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import DscliError
 from dscli.runtime.origins import translate_errors
 from dscli.storage.spans import Array

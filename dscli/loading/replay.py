@@ -1,12 +1,11 @@
 """The records of one step of a Loader, as the leaf of a plan."""
 
-from dataclasses import dataclass
-
 from dscli.executors.local import build
 from dscli.loading.schedule import Schedule, part_of_batch
 from dscli.loading.source import IndexedSource
 from dscli.operations.base import Operation
 from dscli.plan.plan import Plan
+from dscli.runtime.dataclasses import dataclass
 from dscli.runtime.errors import require_count
 from dscli.stream.codec import VALUES
 from dscli.stream.stream import Batches, Epoch, Stream

@@ -5,7 +5,7 @@ import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, suppress
 from functools import cached_property
-from typing import Any, SupportsIndex, TypeVar
+from typing import Any, NamedTuple, SupportsIndex, TypeVar
 
 import numpy as np
 
@@ -25,13 +25,20 @@ from dscli.runtime.settings import Settings
 from dscli.schema.types import UNSETTLED, Type
 from dscli.storage.spans import Array
 from dscli.stream.codec import VALUES
-from dscli.stream.python_values import records_in
+from dscli.stream.python_values import records_in, stacked_runs
 from dscli.stream.stream import PAUSE, Batches, Epoch, Stream
 
 Result = TypeVar("Result")
 _KEPT_BATCHERS = 64
 _ATTEMPTS = 8
 """One read may meet several damaged entries, one after the other."""
+
+
+class _Batcher(NamedTuple):
+    inlet: Inlet
+    stream: Stream
+    only_stacks: bool
+    """Records are neither padded nor conformed on their way."""
 
 
 class _Opened:
@@ -51,7 +58,7 @@ class _Opened:
             self.stream, self.count, self.fetch = table.node.stream, table.count, table.fetch
         self.version = self.table and digest(self.table.node.versions())
         self.decode = self.stream.codec.decoder()
-        self.batchers: dict[str, tuple[Inlet, Stream]] = {}
+        self.batchers: dict[str, _Batcher] = {}
 
     def rows(self, positions: Array) -> Rows:
         self.cache.require_untouched()
@@ -143,7 +150,10 @@ class IndexedSource:
     ) -> Any:
         """These records as one, as `Dataset.batch` makes it: a dict of arrays."""
         rows = self.rows(indexes)
-        return self.as_batch(rows, pad=pad, pad_value=pad_value, pad_to=pad_to, truncate=truncate)
+        if not rows:
+            raise UsageError("a batch needs at least one index")
+        padding = Padded(**Padded.pad_arguments(pad, pad_value, pad_to, truncate))
+        return self.as_batches(rows, len(rows), padding)[0]
 
     @property
     def schema(self) -> Type:
@@ -180,36 +190,28 @@ class IndexedSource:
 
         return self._mending(read) if len(positions) else PAUSE
 
-    def as_batch(self, rows: Rows, **padding: Any) -> Any:
-        """Some of its `rows` as one record. The options are those of `batch`."""
-        return records_in(self.batched(rows, **padding))[0]
-
-    def batched(
-        self,
-        rows: Rows,
-        *,
-        pad: bool = False,
-        pad_value: Any = None,
-        pad_to: Mapping[str, int] | None = None,
-        truncate: bool = False,
-    ) -> Rows:
-        """The one value that `as_batch` hands over."""
-        if not rows:
-            raise UsageError("a batch needs at least one index")
-        batchers, key = self._opened.batchers, repr((pad, pad_value, pad_to, truncate))
+    def as_batches(self, rows: Rows, size: int, padding: Padded) -> list[Any]:
+        """Every `size` of its `rows` as one record."""
+        batchers, key = self._opened.batchers, repr(padding)
         with translate_errors():
             if not (batcher := batchers.get(key)):
                 if len(batchers) >= _KEPT_BATCHERS:
                     batchers.clear()
-                padding = Padded.pad_arguments(pad, pad_value, pad_to, truncate)
-                batcher = batchers[key] = self._batcher(Padded(**padding))
-            return looked_up(batcher[1], {batcher[0]: rows})
+                batcher = batchers[key] = self._batcher(padding)
+            if batcher.only_stacks and (stacked := stacked_runs(rows, size)):
+                return stacked
+            runs = (rows[start : start + size] for start in range(0, len(rows), size))
+            return [records_in(looked_up(batcher.stream, {batcher.inlet: run}))[0] for run in runs]
 
-    def _batcher(self, padding: Padded) -> tuple[Inlet, Stream]:
+    def _batcher(self, padding: Padded) -> _Batcher:
+        only_stacks = False
+
         def every(epoch: Epoch) -> Batches:
             return (rows for _, rows in in_order(self.rows, self._count))
 
         def as_lists(records: Stream) -> Stream:
+            nonlocal only_stacks
+            only_stacks = not records.steps and padding == Padded()
             bundles = records.values().map(lambda rows: bundle_runs(rows, len(rows) or 1))
             return transposed(bundles, UNSETTLED)
 
@@ -220,7 +222,7 @@ class IndexedSource:
             # It learns from the first records, and must not depend on which are read first.
             with closing(batches.source(Epoch())) as first:
                 next(first, None)
-        return inlet, batches
+        return _Batcher(inlet, batches, only_stacks)
 
     def _positions(self, indexes: Iterable[SupportsIndex]) -> Array:
         count = self._count

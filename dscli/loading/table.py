@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -18,6 +17,7 @@ from dscli.loading.lookups import (
 )
 from dscli.operations.base import Operation
 from dscli.plan.plan import Plan
+from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import DscliError, UsageError
 from dscli.runtime.versions import VERSION
 from dscli.storage.spans import Array, Index

@@ -1,6 +1,5 @@
 """`batch`: every N records become one."""
 
-from dataclasses import dataclass
 from typing import Annotated
 
 from dscli import kernel
@@ -8,6 +7,7 @@ from dscli.kernel import Rows, join_rows
 from dscli.operations.base import Scope
 from dscli.operations.lists.padded import Padded
 from dscli.operations.lists.transpose import transposed
+from dscli.runtime.dataclasses import dataclass
 from dscli.runtime.errors import UsageError, require_positive
 from dscli.runtime.options import option
 from dscli.schema.types import UNSETTLED, VARIES

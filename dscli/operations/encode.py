@@ -2,12 +2,12 @@
 
 import base64
 import json
-from dataclasses import dataclass, replace
 from typing import Annotated
 
 from dscli import kernel
 from dscli.operations.base import Operation, Scope
 from dscli.reports.statistics.stored import FieldStatistics, Statistics, Value, load_statistics
+from dscli.runtime.dataclasses import dataclass, replace
 from dscli.runtime.errors import TypeConflictError, UsageError
 from dscli.runtime.options import option, parse_names
 from dscli.schema.conversions import as_iso_text, decimals_as_numbers, leaf_at

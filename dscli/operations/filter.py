@@ -1,10 +1,10 @@
 """`filter`: keeps the records for which expressions are true, byte for byte."""
 
-from dataclasses import dataclass
 from functools import partial
 from typing import Annotated
 
 from dscli.operations.base import Operation, Scope
+from dscli.runtime.dataclasses import dataclass
 from dscli.runtime.options import option
 from dscli.stream.expressions import as_test, compile_expression
 from dscli.stream.fields import requiring_fields

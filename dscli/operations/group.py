@@ -1,6 +1,5 @@
 """`group`: records with equal keys become one."""
 
-from dataclasses import dataclass
 from typing import Annotated
 
 from dscli.operations.base import Scope
@@ -8,6 +7,7 @@ from dscli.operations.lists.large_groups import transposed_groups
 from dscli.operations.lists.padded import Padded
 from dscli.operations.lists.transpose import transposed
 from dscli.operations.lists.windows import Windows, collect
+from dscli.runtime.dataclasses import dataclass
 from dscli.runtime.errors import UsageError, require_positive
 from dscli.runtime.options import option, parse_names
 from dscli.schema.types import UNSETTLED

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
 
 from dscli.kernel import Gatherer
 from dscli.operations.base import Operation
 from dscli.reading.input_types import of_one_type
+from dscli.runtime.dataclasses import dataclass
 from dscli.runtime.errors import UsageError, require_count
 from dscli.runtime.settings import BATCH_BYTES
 from dscli.stream.seeds import seed_pair

@@ -6,12 +6,12 @@ each share then fetches the run of records that it needs from each input.
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
 from dscli.kernel import Rows, key_by_numbers, rows_from_fixed, rows_from_list, strip_keys
+from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import StorageError, UsageError
 from dscli.runtime.settings import Reporter, Settings
 from dscli.stream.positions import between, counted_starts

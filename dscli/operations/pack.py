@@ -3,7 +3,6 @@
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
 from typing import Annotated, NamedTuple
@@ -12,6 +11,7 @@ from dscli import kernel
 from dscli.kernel import Rows
 from dscli.operations.base import Operation, Scope
 from dscli.operations.lists.padded import PadValues, parse_pad_values
+from dscli.runtime.dataclasses import dataclass, replace
 from dscli.runtime.errors import TypeConflictError, UsageError, require_positive
 from dscli.runtime.options import option, parse_names
 from dscli.runtime.settings import Settings

@@ -2,12 +2,12 @@
 
 from array import array
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 from dscli import kernel
 from dscli.operations.base import Operation, Scope
 from dscli.operations.map.calls import growing_portions
+from dscli.runtime.dataclasses import dataclass
 from dscli.runtime.origins import pass_untranslated
 from dscli.stream.python_values import records_in
 from dscli.stream.stream import Batches, Epoch, Stream, rows_before_error

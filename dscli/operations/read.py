@@ -1,7 +1,6 @@
 """The operation at the leaves of every plan."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from typing import Any
 
 from dscli.layouts.slices import FileSlice
@@ -16,6 +15,7 @@ from dscli.reading.reader import (
     read_stream,
     select_slices,
 )
+from dscli.runtime.dataclasses import dataclass, replace
 from dscli.runtime.errors import UsageError
 from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.settings import Settings

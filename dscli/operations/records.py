@@ -1,10 +1,10 @@
 """The leaf of a plan whose records come from Python, and not from files."""
 
 import hashlib
-from dataclasses import dataclass, field, replace
 
 from dscli.kernel import unpack_rows
 from dscli.operations.base import Operation
+from dscli.runtime.dataclasses import dataclass, field, replace
 from dscli.runtime.settings import Settings
 from dscli.schema.types import Type
 from dscli.stream.codec import VALUES

@@ -1,9 +1,9 @@
 """Further epochs of a stream."""
 
-from dataclasses import dataclass
 from typing import Annotated
 
 from dscli.operations.base import Operation
+from dscli.runtime.dataclasses import dataclass
 from dscli.runtime.errors import require_count
 from dscli.runtime.options import option
 from dscli.stream.replay import made_once

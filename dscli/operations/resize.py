@@ -3,7 +3,6 @@
 import re
 from array import array
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
 from typing import Annotated, Any, NamedTuple
@@ -13,6 +12,7 @@ from dscli.formats.images import LONGEST_JPEG, MOST_PIXELS, BadImage, require_de
 from dscli.formats.images.naming import image_error, image_name
 from dscli.kernel import Rows
 from dscli.operations.base import Operation, Scope
+from dscli.runtime.dataclasses import dataclass, replace
 from dscli.runtime.errors import DscliError, TypeConflictError, UsageError
 from dscli.runtime.options import option
 from dscli.runtime.origins import error_at

@@ -1,7 +1,6 @@
 """`sample`: some of the records, drawn at random, in their order."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from fractions import Fraction
 from typing import Annotated
 
@@ -9,6 +8,7 @@ from dscli import kernel
 from dscli.kernel import Rows
 from dscli.operations.base import SEED, Operation, Scope
 from dscli.operations.split import Splitter
+from dscli.runtime.dataclasses import dataclass
 from dscli.runtime.errors import UsageError, require_count
 from dscli.runtime.options import option, parse_names, parse_number
 from dscli.stream.fields import requiring_fields

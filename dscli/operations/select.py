@@ -1,13 +1,13 @@
 """`select`: renames fields, then sets them in turn, then keeps or drops them."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import permutations
 from typing import Annotated
 
 from dscli import kernel
 from dscli.operations.base import Operation, Scope
 from dscli.operations.lists.pad_marks import with_renamed_marks
+from dscli.runtime.dataclasses import dataclass
 from dscli.runtime.errors import UsageError
 from dscli.runtime.options import option, parse_names, parse_pairs
 from dscli.schema.editing import moved_path, renamed_type

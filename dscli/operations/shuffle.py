@@ -1,12 +1,12 @@
 """A uniform permutation of any size, or TensorFlow's shuffle through a buffer."""
 
 from contextlib import closing
-from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated
 
 from dscli.kernel import Rows, ShuffleBuffer, add_shuffle_keys, strip_keys
 from dscli.operations.base import SEED, Operation, Scope
+from dscli.runtime.dataclasses import dataclass, replace
 from dscli.runtime.errors import require_positive
 from dscli.runtime.options import option
 from dscli.stream.seeds import shuffle_seeds

@@ -1,10 +1,10 @@
 """A stable sort of any size."""
 
-from dataclasses import dataclass, replace
 from typing import Annotated
 
 from dscli.kernel import strip_keys
 from dscli.operations.base import Operation, Scope
+from dscli.runtime.dataclasses import dataclass, replace
 from dscli.runtime.options import option, parse_names
 from dscli.schema.conversions import in_value_order
 from dscli.stream.fields import requiring_fields

@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
 from itertools import accumulate
@@ -16,6 +15,7 @@ from dscli.operations.apportion import apportion, apportion_table
 from dscli.operations.base import SEED, Operation, Scope
 from dscli.operations.dealing import dealt_by_class
 from dscli.operations.hash_gaps import HashGaps
+from dscli.runtime.dataclasses import dataclass
 from dscli.runtime.errors import ExpectationError, UsageError, suggestion
 from dscli.runtime.options import option, parse_names
 from dscli.stream.fields import requiring_fields

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 from contextlib import closing
-from dataclasses import dataclass, replace
 from typing import Annotated
 
 from dscli.kernel import Rows
 from dscli.operations.base import Operation, Scope
+from dscli.runtime.dataclasses import dataclass, replace
 from dscli.runtime.errors import require_count, require_positive
 from dscli.runtime.options import option
 from dscli.runtime.text import counted

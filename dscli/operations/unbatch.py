@@ -1,13 +1,13 @@
 """`unbatch`: a record of lists becomes one record for each of their items."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated
 
 from dscli import kernel
 from dscli.operations.base import Operation, Scope
 from dscli.operations.lists.pad_marks import LENGTH_SUFFIX, PadMark, marks_of, with_marks
+from dscli.runtime.dataclasses import dataclass, replace
 from dscli.runtime.options import option, parse_names
 from dscli.runtime.settings import BATCH_BYTES, Settings
 from dscli.runtime.text import first_field

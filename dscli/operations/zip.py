@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
 
 from dscli import kernel
 from dscli.operations.base import Operation, Scope
 from dscli.operations.lists.pad_marks import joined_marks, marks_of, with_marks
 from dscli.reading.float32 import joined_narrowed, rounding
+from dscli.runtime.dataclasses import dataclass, replace
 from dscli.runtime.errors import (
     ExpectationError,
     TypeConflictError,

@@ -4,15 +4,15 @@ import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from dscli.formats.registry import FORMATS, format_of_name, parse_format
 from dscli.layouts.committed import committed
 from dscli.layouts.files.finding import by_first_files, picked, whole_sets
 from dscli.layouts.files.sidecar import is_sidecar
-from dscli.layouts.registry import LAYOUTS
 from dscli.layouts.search import Search
 from dscli.layouts.slices import FileSlice, in_natural_order
+from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import StorageError, UsageError, require_utf8, suggestion
 from dscli.runtime.fault_policy import OnFault, surviving
 from dscli.runtime.read_options import ReadOptions
@@ -23,6 +23,9 @@ from dscli.storage.pipes import STDIN
 from dscli.storage.ranges import expand_ranges, has_range
 from dscli.storage.shard_names import parse_shard, shard_sets, stored_shards
 from dscli.storage.store import store_for
+
+if TYPE_CHECKING:
+    from dscli.layouts.base import Layout
 
 _GLOB = re.compile(r"[*?[]")
 
@@ -63,8 +66,15 @@ def _may_be_csv(text: str, options: ReadOptions) -> bool:
     return bool(_GLOB.search(text)) or any(format.takes_any_text for format in formats)
 
 
+def _layouts() -> list["Layout"]:
+    """A plain file needs none."""
+    from dscli.layouts.registry import LAYOUTS
+
+    return LAYOUTS
+
+
 def _has_splits(text: str) -> bool:
-    return any(layout.has_splits(path) for path in _folders(text) for layout in LAYOUTS)
+    return any(layout.has_splits(path) for path in _folders(text) for layout in _layouts())
 
 
 def _folders(text: str) -> list[str]:
@@ -75,15 +85,16 @@ def _folders(text: str) -> list[str]:
 
 
 def _require_splits(paths: list[str], search: Search) -> None:
-    options, layouts = search.options, [layout for layout in LAYOUTS if layout.marker]
+    options = search.options
     if options.even_split_drop_remainder and not options.even_split:
         raise UsageError("--even-split-drop-remainder needs --even-split")
     other = next((path for path in paths if path not in (search.split_files or ())), None)
     if options.even_split and other:
-        kinds = " or ".join(layout.title for layout in layouts)
+        kinds = " or ".join(layout.title for layout in _layouts() if layout.marker)
         cause = f"--even-split divides {kinds}, and this is none; --worker I/N divides any files"
         raise UsageError(cause, file=other)
     if options.split is not None and search.split_files is None:
+        layouts = [layout for layout in _layouts() if layout.marker]
         kinds = " or ".join(f"{layout.title} (one with {layout.marker})" for layout in layouts)
         raise UsageError(f"--split selects from {kinds}, and this is none", file=other)
 
@@ -137,7 +148,8 @@ def _find_named(text: str, search: Search) -> list[FileSlice] | None:
 
 
 def _find(text: str, search: Search) -> list[FileSlice] | None:
-    chosen = next((each for each in LAYOUTS if search.layout_name in each.chosen_by), None)
+    layouts = _layouts() if search.layout_name else ()
+    chosen = next((each for each in layouts if search.layout_name in each.chosen_by), None)
     pick = chosen.pick if chosen else picked
     if text == STDIN:
         return pick([Entry(STDIN, "pipe")], search)
@@ -148,7 +160,7 @@ def _find(text: str, search: Search) -> list[FileSlice] | None:
     if shards and (members := stored_shards(shards[1], int(shards[2]))):
         return whole_sets(members, search)
     if _GLOB.search(text) and (matches := in_natural_order(store.glob(text))):
-        for layout in LAYOUTS:
+        for layout in _layouts():
             layout.remark_on_glob(text, matches, search)
         files = [entry for entry in matches if entry.kind != "folder" and not _is_summary(entry)]
         if files and (found := pick(files, search)):
@@ -168,16 +180,16 @@ def _is_summary(entry: Entry) -> bool:
 
 
 def _folder(folder: str, search: Search) -> list[FileSlice]:
-    for layout in LAYOUTS:
+    for layout in _layouts():
         if (slices := layout.find_unlisted(folder, search)) is not None:
             return slices
     listed = store_for(folder).list(folder)
-    for layout in LAYOUTS:
+    for layout in _layouts():
         if (slices := layout.find(folder, listed, search)) is not None:
             return slices
     if search.options.format:
         parse_format(
-            search.options.format, "--from", [n for each in LAYOUTS for n in each.chosen_by]
+            search.options.format, "--from", [n for each in _layouts() for n in each.chosen_by]
         )
     advice = f"; for those in its subfolders, use '{os.path.join(folder, '**')}'"
     advice += ", or --from images or files for a record from each file"

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, nullcontext, suppress
-from dataclasses import replace
 from typing import NamedTuple
 
 from dscli.formats.base import FileHeader, Format, OpenOptions, ReadContext
@@ -15,6 +14,7 @@ from dscli.layouts.slices import DataFile, FileMetadata, FileSlice
 from dscli.reading.guards import held_to_count, miscount, unchanged
 from dscli.reading.input_types import InputType
 from dscli.reading.locate import locate
+from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import DataError, DscliError, TypeConflictError, UsageError
 from dscli.runtime.fault_policy import OnFault
 from dscli.runtime.origins import SourceName, source_number

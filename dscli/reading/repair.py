@@ -1,13 +1,13 @@
 """The sound records of a damaged file, as a stream."""
 
 from contextlib import closing
-from dataclasses import replace
 
 from dscli.formats.damage import Damage, OnDamage
 from dscli.kernel import Rows
 from dscli.layouts.slices import DataFile
 from dscli.reading.opening import OpenFile, open_file, require_formats
 from dscli.reading.rejects import sift
+from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import DataError
 from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.settings import Settings

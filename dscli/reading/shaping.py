@@ -1,7 +1,6 @@
 """The read options that choose and declare fields, such as --fields, --cast and --fill."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from math import prod
 from typing import Any, NamedTuple
 
@@ -9,6 +8,7 @@ from dscli import kernel
 from dscli.formats.tfrecord.records import LOOSE_EXAMPLE, example_codec
 from dscli.kernel import Converter
 from dscli.reading.float32 import rounding
+from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import UsageError
 from dscli.runtime.read_options import ReadOptions
 from dscli.schema.literals import packed_literal

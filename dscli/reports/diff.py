@@ -1,12 +1,12 @@
 """Compares two streams by value."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from dscli import kernel
 from dscli.kernel import Rows
 from dscli.reports.comparing import Comparer, Match, match_streams, name_of
+from dscli.runtime.dataclasses import dataclass, replace
 from dscli.runtime.origins import describe_origin, translate_errors
 from dscli.runtime.text import counted, printable
 from dscli.runtime.threads import ordered_map

@@ -1,13 +1,13 @@
 """Finds the records that two streams share."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
 from dscli import kernel
 from dscli.reports.comparing import Comparer, match_streams, name_of
 from dscli.reports.mismatch import why_none_match
+from dscli.runtime.dataclasses import dataclass, replace
 from dscli.runtime.errors import UsageError
 from dscli.runtime.origins import describe_origin
 from dscli.runtime.text import counted, printable, shortened

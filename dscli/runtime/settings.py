@@ -2,10 +2,10 @@
 
 import os
 import warnings
-from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
+from dscli.runtime.dataclasses import dataclass, field
 from dscli.runtime.errors import DscliWarning, ExpectationError, UsageError, require_positive
 from dscli.runtime.options import option, parse_size
 

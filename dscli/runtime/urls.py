@@ -3,8 +3,8 @@
 import re
 
 _SCHEME = r"[A-Za-z][A-Za-z0-9+.-]+"
-_IN_TEXT = re.compile(_SCHEME + r"://\S*[^\s'\":;,.)]")
-_SIGNATURE = re.compile(r"\?(?=(.*&)?(sig|signature|x-amz-[\w-]+|x-goog-[\w-]+)=).*", re.I | re.S)
+_IN_TEXT = _SCHEME + r"://\S*[^\s'\":;,.)]"
+_SIGNATURE = r"(?is)\?(?=(.*&)?(sig|signature|x-amz-[\w-]+|x-goog-[\w-]+)=).*"
 
 
 def is_url(path: str) -> bool:
@@ -28,10 +28,10 @@ def shown(path: str) -> str:
     else:
         rest = re.sub(r"^[^/:]*:(?!\d+(/|$)).*?@", "", rest, count=1)
         rest = re.sub(r"^([^/]*?)[\x01?]id=.*[\x02&]host=[^/]*", r"\1", rest)  # oss://
-        rest = _SIGNATURE.sub("", rest)
+        rest = re.sub(_SIGNATURE, "", rest)
     return f"{scheme}://{rest}"
 
 
 def hide_credentials(text: str) -> str:
     """A message with every URL in it made fit to show."""
-    return _IN_TEXT.sub(lambda match: shown(match[0]), text) if "://" in text else text
+    return re.sub(_IN_TEXT, lambda match: shown(match[0]), text) if "://" in text else text

@@ -114,7 +114,7 @@ class Logical(NamedTuple):
 
 
 NULL = Logical("null")
-_SPELLING = re.compile(
+_SPELLING = (
     r"(timestamp|date|time|duration|decimal)(32|64|128|256)?"
     r"(?:[\[(]([A-Za-z][^\])]*|\d+[A-Za-z][^\])]*|(?<=[l2468][\[(])[-\d,]+)[\])])?(?=\[|$)"
 )
@@ -122,7 +122,7 @@ _SPELLING = re.compile(
 
 def split_logical(text: str) -> tuple[Logical | None, str]:
     """The logical type that `text` starts with, and the rest. Arrow's spellings do too."""
-    if not (match := _SPELLING.match(text)):
+    if not (match := re.match(_SPELLING, text)):
         return None, text
     name, bits, arguments = match.groups("")
     first, _, second = arguments.partition(",")

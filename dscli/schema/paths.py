@@ -1,8 +1,8 @@
 """Addressing the fields of a type by paths such as a/b. A name may hold slashes itself."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 
+from dscli.runtime.dataclasses import replace
 from dscli.schema.types import BARE_NAME, LOOSE, Type
 
 

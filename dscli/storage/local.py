@@ -21,10 +21,10 @@ def _entry(path: str, status: os.stat_result) -> Entry:
         return Entry(path, "folder")
     if not stat.S_ISREG(status.st_mode):
         return Entry(path, "pipe")
-    return Entry(path, "file", status.st_size, _version(status))
+    return Entry(path, "file", status.st_size, version_of(status))
 
 
-def _version(status: os.stat_result) -> Hashable:
+def version_of(status: os.stat_result) -> Hashable:
     return status.st_ino, status.st_size, status.st_mtime_ns
 
 
@@ -33,7 +33,7 @@ def _read_at(entry: Entry, offset: int, size: int) -> bytes:
     descriptor = os.open(entry.path, os.O_RDONLY)
     try:
         data = os.pread(descriptor, min(size, (entry.size or 1) - offset), offset)
-        unchanged = _version(os.fstat(descriptor)) == entry.version
+        unchanged = version_of(os.fstat(descriptor)) == entry.version
     except OSError as error:
         raise storage_error(error, entry.path) from error
     finally:

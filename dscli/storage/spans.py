@@ -12,12 +12,12 @@ from dscli.runtime.errors import StorageError, storage_error
 from dscli.runtime.threads import ordered_map
 from dscli.runtime.urls import is_url
 from dscli.storage.base import Entry
+from dscli.storage.maps import LazyMap
 from dscli.storage.source import Source
 from dscli.storage.store import store_for
 
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 CHANGED = "the file has changed since it was indexed"
-_AND_NEXT = np.arange(2)
 _NEAR = 1 << 15
 """A gap of this many bytes costs less than another request."""
 _LONGEST_REQUEST = 8 << 20
@@ -33,7 +33,7 @@ class Index(Protocol):
 
 def with_next(index: Index, records: Array) -> tuple[Array, Array]:
     """The items of these records, and those that follow them."""
-    first, second = index[records[:, None] + _AND_NEXT].T.copy()
+    first, second = index[np.column_stack([records, records + 1])].T.copy()
     return first, second
 
 
@@ -65,6 +65,7 @@ class Spans:
     def __init__(self, source: Source, number: int) -> None:
         self._entry, self._number = source.entry, number
         self._path = None if is_url(source.entry.path) else os.fsencode(source.entry.path)
+        self._map = LazyMap(source)
 
     @staticmethod
     def can_seek(source: Source) -> bool:
@@ -77,10 +78,10 @@ class Spans:
         if self._path is None:
             rows = kernel.rows_from_list(self._requested(starts.tolist(), stops.tolist()))
             return parse(placed(rows, self._number, records, starts))
-        entry = self._entry
+        entry, mapped = self._entry, self._map.for_spans(len(starts))
         try:
             rows, version = kernel.read_spans(
-                self._path, starts.data, stops.data, self._number, records.data
+                self._path, starts.data, stops.data, self._number, records.data, mapped
             )
         except OSError as error:
             raise storage_error(error, entry.path) from error

@@ -1,9 +1,9 @@
 """How a stream's rows are encoded. Rows stay as they were read until a stage needs values."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field
 
 from dscli.kernel import IDENTITY, Converter
+from dscli.runtime.dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)

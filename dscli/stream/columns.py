@@ -2,10 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import cast
 
 from dscli.kernel import Fault, Rows
+from dscli.runtime.dataclasses import dataclass
 
 
 class Columns(ABC):

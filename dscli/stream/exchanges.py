@@ -7,12 +7,12 @@ the whole stream, sorted stably, and rows keep their keys.
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import replace
 from functools import partial
 from itertools import accumulate
 from typing import TypeAlias
 
 from dscli.kernel import Rows, count_parts, join_rows, key_at, key_by_numbers, strip_keys
+from dscli.runtime.dataclasses import replace
 from dscli.stream.positions import Starts
 from dscli.stream.shares import Later, cluster_of, number_of, shares_of, whole_by_shares
 from dscli.stream.sorting import sorted_by_key

@@ -1,9 +1,9 @@
 """Profiles of rows and of whole streams."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from dscli.kernel import Observer, Rows
+from dscli.runtime.dataclasses import replace
 from dscli.runtime.origins import translate_errors
 from dscli.schema.nodes import conformer
 from dscli.schema.profile import Profile

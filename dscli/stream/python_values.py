@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dscli.kernel import Rows, as_arrays, from_python, to_python
+from dscli.kernel import Rows, as_arrays, from_python, like_arrays, to_python
 from dscli.schema.types import NUMERIC
 from dscli.stream.stream import Stream
 
@@ -22,6 +22,21 @@ def _make_array(dtype: str, shape: tuple[int, ...], data: bytes) -> Any:
 def records_in(values: Rows) -> list[Any]:
     """A list of like numbers or arrays becomes one array. Ragged and mixed lists stay lists."""
     return to_python(_AS_ARRAYS(values), _make_array)
+
+
+def stacked_runs(values: Rows, size: int) -> list[Any] | None:
+    """What `batch` makes of every `size` records, if they hold only numbers of like shapes."""
+    if not (fields := like_arrays(values)):
+        return None
+    cells, count = values.joined(), len(values)
+    arrays = {}
+    for name, dtype, shape, offset in fields:
+        item = np.dtype([("cell", dtype, tuple(shape))])
+        arrays[name] = np.ndarray(count, item, cells, offset, (len(cells) // count,))["cell"]
+    runs = [slice(start, start + size) for start in range(0, count, size)]
+    if None in arrays:
+        return [arrays[None][run].copy() for run in runs]
+    return [{name: array[run].copy() for name, array in arrays.items()} for run in runs]
 
 
 def records_of(stream: Stream) -> Iterator[Any]:

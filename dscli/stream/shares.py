@@ -7,10 +7,10 @@ to the workers, so the stage's source may call a `Later` once records flow.
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import replace
 from typing import Any, Generic, NamedTuple, Protocol, TypeAlias, TypeVar
 
 from dscli.kernel import Origin, Rows
+from dscli.runtime.dataclasses import replace
 from dscli.schema.profile import Profile
 from dscli.stream.stream import Batches, Epoch, Share, Shares, Stream
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
 from itertools import count as counting
 from math import inf
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from dscli.kernel import IDENTITY, Converter, Fault, Rows, join_rows, rows_from_list
+from dscli.runtime.dataclasses import dataclass, replace
 from dscli.runtime.errors import UsageError
 from dscli.runtime.origins import translate_errors
 from dscli.runtime.settings import BATCH_BYTES, Settings

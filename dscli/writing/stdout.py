@@ -12,8 +12,9 @@ from dscli.storage.local import DescriptorOutput
 from dscli.storage.pipes import widen_pipe
 
 # Text, and for most of them JSON, lets these stand raw, but a terminal would obey them.
-_TERMINAL_CONTROLS = re.compile(
-    rb"[\0-\x08\x0b\x0c\x0e-\x1f\x7f]|\r(?!\n)|\xc2[\x80-\x9f]|\xe2\x80[\xaa-\xae]|\xe2\x81[\xa6-\xa9]"
+_TERMINAL_CONTROLS = (
+    rb"[\0-\x08\x0b\x0c\x0e-\x1f\x7f]|\r(?!\n)|"
+    rb"\xc2[\x80-\x9f]|\xe2\x80[\xaa-\xae]|\xe2\x81[\xa6-\xa9]"
 )
 
 
@@ -32,7 +33,9 @@ class StandardOutput(DescriptorOutput):
             StandardOutput._sent_ahead -= skip
             data = memoryview(data)[skip:]
         if self.is_terminal and not self._is_styled:
-            data = _TERMINAL_CONTROLS.sub(lambda found: b"\\u%04x" % ord(found[0].decode()), data)
+            data = re.sub(
+                _TERMINAL_CONTROLS, lambda found: b"\\u%04x" % ord(found[0].decode()), data
+            )
         super().write(data)
 
     def close(self) -> None:

@@ -3,13 +3,13 @@
 import os
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 from functools import partial
 
 from dscli.formats.base import Encoding
 from dscli.kernel import Rows, round_to_float32
 from dscli.layouts.destination import Destination, WrittenFile, part_names
 from dscli.layouts.registry import LAYOUTS
+from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import DscliError, StorageError, TypeConflictError, UsageError
 from dscli.runtime.origins import translate_errors
 from dscli.runtime.settings import BATCH_BYTES

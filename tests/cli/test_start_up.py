@@ -49,6 +49,7 @@ def test_count_loads_no_other_command(cli):
     imported = imported_by(cli, "-m", "dscli", "count", "t.tfrecord")
     assert "dscli.kernel" in imported
     assert not imported & {*HEAVY, "dscli.api", "dscli.writing.writer", "dscli.stream.expressions"}
+    assert not imported & {"dataclasses", "inspect", "dscli.layouts.registry"}
     operations = {name for name in imported if name.startswith("dscli.operations.")}
     assert operations == {"dscli.operations.base", "dscli.operations.read"}
 

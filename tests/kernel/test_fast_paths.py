@@ -13,9 +13,11 @@ from dscli.kernel import IDENTITY, Fault, rows_from_list
 from dscli.schema.nodes import conformer
 from dscli.schema.types import Type, list_of, struct
 from dscli.stream.expressions import Program, compile_expression
+from dscli.stream.python_values import packed, records_in, stacked_runs
 
 from support import wire
 from support.generate import FLOATS, INTEGERS, mutated, random_json
+from support.stored_forms import exact
 
 PUNCTUATION = b'{}[]",: \\\n0.e'
 
@@ -46,8 +48,8 @@ def random_example(rng, kinds):
         if kind == "bytes":
             feature = wire.delimited(1, *(wire.delimited(1, value) for value in values))
         else:
-            number, packed = (2, wire.packed_floats) if kind == "float32" else (3, wire.packed_ints)
-            feature = wire.delimited(number, packed(*values) if rng.random() < 0.95 else b"")
+            number, pack = (2, wire.packed_floats) if kind == "float32" else (3, wire.packed_ints)
+            feature = wire.delimited(number, pack(*values) if rng.random() < 0.95 else b"")
         return wire.delimited(1, wire.delimited(1, key.encode()), wire.delimited(2, feature))
 
     return wire.delimited(1, *(entry(*each) for each in kinds))
@@ -260,3 +262,66 @@ def test_a_fraction_prints_its_shortest_digits():
     rows = rows_from_list([wire.example({"x": floats.tolist()})])
     (line,) = kernel.decode_loose_example().then(kernel.print_json())(rows).to_list()
     assert line.decode()[6:-2].split(",") == [repr(float(str(each))) for each in floats]
+
+
+def varints_in(data):
+    """None if the last is cut short, or one has more than ten bytes."""
+    numbers, number, size = [], 0, 0
+    for byte in data:
+        number, size = number | (byte & 127) << 7 * size, size + 1
+        if size > 10:
+            return None
+        if byte < 128:
+            numbers.append((number + 2**63) % 2**64 - 2**63)
+            number = size = 0
+    return None if size else numbers
+
+
+def test_long_runs_of_varints_are_those_of_a_plain_loop():
+    rng, decode, refused = random.Random(11), kernel.decode_loose_example(), 0
+    for _ in range(4000):
+        widths = rng.choice([[7], [7, 14, 21], [14, 21, 28], [21] * 40 + [29, 64]])
+        numbers = [rng.getrandbits(rng.choice(widths)) for _ in range(rng.randint(1, 90))]
+        data = bytearray(b"".join(map(wire.varint, numbers)))
+        if rng.random() < 0.3:
+            at = rng.randrange(len(data))
+            data[at : at + 1] = rng.choice([b"\x80", b"\xff"]) * rng.choice([1, 3, 4, 9, 10])
+        feature = wire.delimited(2, wire.delimited(3, wire.delimited(1, bytes(data))))
+        payload = wire.delimited(1, wire.delimited(1, wire.delimited(1, b"x"), feature))
+        wanted = varints_in(data)
+        try:  # the second is read by the pattern of the first
+            found = kernel.to_python(decode(rows_from_list([payload] * 2)))
+            assert found == [{"x": wanted}] * 2, data.hex()
+        except Fault as fault:
+            assert wanted is None and "varint is cut short or too long" in fault.message
+            refused += 1
+    assert 100 < refused < 1000
+
+
+def test_stacked_runs_are_the_arrays_of_transposed_bundles():
+    rng, taken = random.Random(12), 0
+
+    def form():
+        dtype = rng.choice(["bool", "uint8", "int32", "int64", "float16", "float32", "complex64"])
+        return dtype, rng.choice([(), (), (0,), (1,), (2,), (2, 3), (3, 2), (2, 0)])
+
+    def cell(dtype, shape):
+        if rng.random() < 0.02:
+            return rng.choice([None, "text", 1.5, [1, 2], {"a": 1}, cell(*form())])
+        return np.random.default_rng(rng.randrange(99)).integers(0, 9, shape).astype(dtype)[()]
+
+    def record(forms):
+        if None in forms:
+            return cell(*forms[None])
+        return {name if rng.random() < 0.99 else "z": cell(*forms[name]) for name in forms}
+
+    for _ in range(1500):
+        forms = {name: form() for name in rng.choice([[None], ["a"], ["b", "a", ""]])}
+        values, size = packed([record(forms) for _ in range(rng.randint(1, 7))]), rng.randint(1, 4)
+        if (stacked := stacked_runs(values, size)) is not None:
+            general = records_in(kernel.transpose()(kernel.bundle_runs(values, size)))
+            assert exact(stacked) == exact(general)
+            arrays = stacked[0].values() if isinstance(stacked[0], dict) else stacked[:1]
+            assert all(each.flags.carray and each.flags.owndata for each in arrays)
+            taken += 1
+    assert 1000 < taken < 1450

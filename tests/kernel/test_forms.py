@@ -64,6 +64,7 @@ READERS = {
     "strip_numbers": (k.strip_numbers, NUMBERED),
     "positions_of": (k.positions_of, NUMBERED),
     "as_arrays": (k.as_arrays(), VALUES),
+    "like_arrays": (k.like_arrays, VALUES),
     "print_json": (k.print_json(), VALUES),
     "print_csv": (k.print_csv(TYPE, ",", True), VALUES),
     "conform": (k.conform(TYPE), VALUES),

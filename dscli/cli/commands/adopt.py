@@ -1,4 +1,3 @@
-from dataclasses import replace
 from typing import Annotated
 
 from dscli.cli.stage import Stage
@@ -7,6 +6,7 @@ from dscli.layouts.tfds.adoption import adopt, misstated_shards
 from dscli.layouts.tfds.folder import Folder, load_folder
 from dscli.operations.read import Read
 from dscli.reading.config import ReadConfig
+from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import UsageError
 from dscli.runtime.options import option
 from dscli.runtime.origins import translate_errors

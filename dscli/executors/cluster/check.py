@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
@@ -17,6 +16,7 @@ from dscli.reports.check.findings import Findings
 from dscli.reports.check.images import ImageCheck
 from dscli.reports.check.inputs import FileCheck, values_of
 from dscli.reports.statistics.gathering import Gatherer
+from dscli.runtime.dataclasses import dataclass, field
 from dscli.schema.profile import EMPTY_PROFILE, Profile
 from dscli.stream.shares import number_of
 from dscli.stream.stream import Epoch, Stream

@@ -7,7 +7,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 from functools import cached_property, partial, reduce
 from typing import Any, TypeVar
 
@@ -27,6 +26,7 @@ from dscli.executors.cluster.worker import Order, Outcome, Task, end_run, perfor
 from dscli.formats.registry import registered
 from dscli.operations.read import Read
 from dscli.reports.count import Count
+from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import DscliError, StorageError, UsageError
 from dscli.schema.profile import Profile
 from dscli.stream.profiling import profile_stream, with_json_closed

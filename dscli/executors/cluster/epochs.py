@@ -1,12 +1,12 @@
 """An exchange holds one epoch, so the stages before a `repeat` are built for each that differs."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 from dscli.operations.read import Read
 from dscli.operations.repeat import Repeat
 from dscli.plan.plan import Plan
+from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import UsageError
 from dscli.stream.stream import Stream
 

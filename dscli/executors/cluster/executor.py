@@ -3,7 +3,6 @@
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -12,6 +11,7 @@ from dscli.executors.cluster.phases import Phases
 from dscli.executors.local import Executor
 from dscli.operations.base import Operation, Scope
 from dscli.plan.plan import Plan
+from dscli.runtime.dataclasses import dataclass, field
 from dscli.runtime.errors import UsageError
 from dscli.runtime.extras import require_extra
 from dscli.runtime.origins import translate_errors

@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from dscli.kernel import Origin
+from dscli.runtime.dataclasses import replace
 from dscli.schema.profile import Extent, Profile
 from dscli.stream.stream import InputFile
 

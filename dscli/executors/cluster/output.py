@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 
 from dscli.executors.cluster.dispatcher import Dispatcher
@@ -12,6 +11,7 @@ from dscli.executors.cluster.sizing import MOST_TASKS, ShardRun, divide_shards
 from dscli.executors.cluster.worker import Task
 from dscli.formats.base import Encoding
 from dscli.layouts.destination import Destination, Shard, WrittenFile
+from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import DscliError, StorageError, UsageError
 from dscli.runtime.urls import is_url
 from dscli.runtime.write_options import WriteOptions

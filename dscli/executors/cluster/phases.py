@@ -6,7 +6,6 @@ import pickle
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property
 
 from dscli.executors.cluster.epochs import Build, builds, like_the_first
@@ -16,6 +15,7 @@ from dscli.executors.local import apply
 from dscli.operations.base import Scope
 from dscli.operations.read import Read
 from dscli.plan.plan import Plan
+from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import UsageError
 from dscli.runtime.urls import is_url
 from dscli.runtime.versions import VERSION

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
 from functools import cache, partial, reduce
 from typing import Any, Protocol, TypeVar
 
@@ -14,6 +13,7 @@ from dscli.executors.cluster.sizing import Files, partition_count
 from dscli.kernel import Rows, unpack_rows
 from dscli.operations.base import Operation
 from dscli.operations.read import Read
+from dscli.runtime.dataclasses import dataclass, replace
 from dscli.schema.profile import Profile
 from dscli.stream.exchanges import either
 from dscli.stream.profiling import profile_stream

@@ -9,7 +9,6 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from copy import copy
-from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -21,6 +20,7 @@ from dscli.executors.cluster.remarks import Collector, Remarks
 from dscli.executors.cluster.shipping import Arrival, unpacked
 from dscli.formats.registry import register
 from dscli.plan.plan import Plan
+from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import DscliError, StorageError, TypeConflictError, UsageError
 from dscli.runtime.origins import translate_errors
 from dscli.runtime.settings import Settings, usable_cores

@@ -1,9 +1,9 @@
 """Arrow IPC and Parquet. Their modules import pyarrow, so they load only when used."""
 
-from dataclasses import dataclass
 from typing import Annotated
 
 from dscli.formats.base import Format, deferred
+from dscli.runtime.dataclasses import dataclass
 from dscli.runtime.errors import UsageError
 from dscli.runtime.options import option
 

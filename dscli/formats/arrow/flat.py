@@ -1,7 +1,6 @@
 """Record batches of scalar columns, which can stand for their rows: packing them cannot fail."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from dscli import kernel
 from dscli.formats.arrow.arrow_types import storage_type
 from dscli.formats.base import OpenOptions
 from dscli.kernel import Rows
+from dscli.runtime.dataclasses import dataclass
 from dscli.runtime.settings import BATCH_BYTES
 from dscli.schema.logical import of_arrow
 from dscli.schema.types import NUMERIC, Type

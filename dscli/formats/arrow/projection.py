@@ -1,12 +1,12 @@
 """Reading only the columns that are wanted."""
 
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from dscli.formats.arrow.schemas import read_metadata
 from dscli.formats.base import OpenOptions
+from dscli.runtime.dataclasses import replace
 
 
 class Projection(NamedTuple):

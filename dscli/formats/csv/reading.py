@@ -3,7 +3,6 @@
 from bisect import bisect_left
 from collections.abc import Generator, Sequence
 from contextlib import closing
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +19,7 @@ from dscli.formats.csv.survey import survey
 from dscli.formats.csv.table import Table, open_table
 from dscli.formats.pieces import Piece, guessed_pieces, line_start
 from dscli.kernel import IDENTITY, Fault
+from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import DataError, TypeConflictError
 from dscli.runtime.text import counted, shortened
 from dscli.schema.nodes import plain_node

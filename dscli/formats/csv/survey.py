@@ -1,7 +1,6 @@
 """Types the columns of all CSV inputs together, by a pass over their cells."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from dscli import kernel
@@ -16,6 +15,7 @@ from dscli.formats.csv.remarks import (
 )
 from dscli.formats.csv.splitting import Block, Cells, split
 from dscli.formats.csv.table import Table, first_chunks
+from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import DataError
 from dscli.runtime.settings import BATCH_BYTES
 

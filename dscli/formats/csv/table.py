@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Generator, Iterable, Mapping
 from contextlib import closing, suppress
-from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 import pyarrow as pa
@@ -13,6 +12,7 @@ from dscli.formats.csv.dialect import Dialect, HeaderError, find_dialect, head_l
 from dscli.formats.csv.options import CsvReading
 from dscli.formats.csv.splitting import Block, Cells, RowError, blocks, split
 from dscli.formats.decoding import as_utf8, encoding_of, placed
+from dscli.runtime.dataclasses import dataclass, field, replace
 from dscli.runtime.errors import DataError, DscliError
 from dscli.runtime.settings import BATCH_BYTES
 from dscli.runtime.threads import ordered_map

@@ -1,7 +1,6 @@
 """Gives one image another size."""
 
 import io
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from PIL import Image
 
 from dscli.formats.images import LONGEST_JPEG, MOST_PIXELS, BadImage
 from dscli.formats.images.decoding import ImageFile, as_rgb
+from dscli.runtime.dataclasses import dataclass
 
 
 @dataclass(frozen=True)

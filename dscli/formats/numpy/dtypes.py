@@ -2,13 +2,13 @@
 
 import json
 import re
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from dscli import kernel
 from dscli.kernel import Node
+from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import DataError
 from dscli.schema.conversions import from_nat, logical_leaves
 from dscli.schema.logical import NULL, numpy_dtype, of_numpy

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
-from dataclasses import replace
 from functools import partial
 
 from dscli import kernel
@@ -20,6 +19,7 @@ from dscli.formats.base import (
 from dscli.formats.damage import OnDamage, salvaged
 from dscli.formats.pieces import Piece, guessed_pieces
 from dscli.kernel import IDENTITY, Converter, Fault, Rows
+from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import DataError, TypeConflictError
 from dscli.runtime.origins import place_of
 from dscli.runtime.settings import Settings
@@ -44,7 +44,7 @@ FRAME_BYTES = 16
 _SEQUENCE_PARTS = ("context", "feature_lists")
 _SEQUENCE_RECORD = LOOSE_RECORD.with_hints(**{MESSAGE: "sequence"})
 _SEQUENCE_LIMITS = FormatLimits("a SequenceExample", narrow_floats=True, empty_objects=True)
-_LIKELY_HEADER = re.compile(rb"(?s)(?=....\0\0\0\0(?!\0\0\0\0))")
+_LIKELY_HEADER = rb"(?s)(?=....\0\0\0\0(?!\0\0\0\0))"
 _SAMPLE_RECORDS = 16
 _SAMPLE_BYTES = 1 << 14
 
@@ -157,7 +157,7 @@ class TFRecord(PayloadFormat):
 
 
 def _frame_start(data: bytes) -> int | None:
-    starts = (found.start() for found in _LIKELY_HEADER.finditer(data))
+    starts = (found.start() for found in re.finditer(_LIKELY_HEADER, data))
     return next((at for at in starts if kernel.starts_with_frame(data[at : at + 12])), None)
 
 

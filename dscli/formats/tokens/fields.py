@@ -1,9 +1,8 @@
 """The one field of numbers that a token file holds."""
 
-from dataclasses import replace
-
 from dscli import kernel
 from dscli.kernel import Converter
+from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import TypeConflictError
 from dscli.schema.nodes import conformer
 from dscli.schema.paths import join_path

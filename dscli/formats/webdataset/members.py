@@ -19,7 +19,7 @@ _HINT = "member"
 """On each field of a sidecar's type: its member's name after the key."""
 _BY_CONTENT = ""
 _INTEGER_SUFFIXES = ("cls", "index", "id")
-_BYTES_SUFFIXES = re.compile(
+_BYTES_SUFFIXES = (
     "jpe?g|png|webp|gif|bmp|tiff?|p[bgp]m|avif|heic|jxl|jp2|exr|svg|pdf|wav|flac|mp3|ogg|opus|m4a|"
     "mp4|mkv|webm|avi|mov|npz|pth?|safetensors|pkl|pickle|pyd|mp|msg|msgpack|cbor|ten|gz|bin"
 )
@@ -121,5 +121,5 @@ def _names_its_suffix(name: str, suffix: str, field: Type, any_suffix: bool) -> 
         return _is_array(field)
     if suffix == _BY_CONTENT:
         is_untyped = last not in ("txt", *_INTEGER_SUFFIXES)
-        return is_untyped if any_suffix else bool(_BYTES_SUFFIXES.fullmatch(last))
+        return is_untyped if any_suffix else bool(re.fullmatch(_BYTES_SUFFIXES, last))
     return last in _INTEGER_SUFFIXES if suffix == "cls" else last == suffix

@@ -67,6 +67,13 @@ static void translate(const std::exception_ptr& error, void*) {
   }
 }
 
+// glibc hands freed blocks back to the system, until it has seen a larger one freed. Unlike
+// `keep_freed_memory`, this overrides nothing that a host program has set.
+static void show_large_block() {
+  void* volatile block = std::malloc(16 << 20);
+  std::free(block);
+}
+
 static void keep_freed_memory() {
 #ifdef __GLIBC__
   mallopt(M_MMAP_THRESHOLD, 8 << 20);
@@ -117,6 +124,7 @@ NB_MODULE(_native, module) {
   nb::set_leak_warnings(false);  // daemon threads may hold batches at exit
   nb::register_exception_translator(translate);
   bind_subjects(module);
+  show_large_block();
   module.def(
       "keep_freed_memory", keep_freed_memory,
       "Has the allocator reuse batch-sized blocks, for the whole process: page faults are slow.");

@@ -7,6 +7,7 @@
 #include <cerrno>
 
 #include "bindings/arrays.hpp"
+#include "bindings/file_map.hpp"
 #include "records/arrays.hpp"
 #include "records/spans.hpp"
 
@@ -28,6 +29,18 @@ bool read_fully(int descriptor, u8* to, size_t size, u64 offset) {
   return true;
 }
 
+// The spans of these rows, which start at their origins' positions, end to end.
+bool read_each(int descriptor, const std::vector<Row>& rows, u8* to) {
+  for (size_t at = 0; at < rows.size();) {
+    const u64 start = rows[at].origin.position;
+    u64 stop = start;
+    while (at < rows.size() && rows[at].origin.position == stop) stop += rows[at++].size;
+    if (!read_fully(descriptor, to, stop - start, start)) return false;
+    to += stop - start;
+  }
+  return true;
+}
+
 struct Descriptor {
   int number;
   ~Descriptor() {
@@ -37,34 +50,28 @@ struct Descriptor {
 
 // One call opens, reads and looks at the file, so that it gives up the GIL only once.
 auto read_spans(std::variant<int, Text> file, Borrowed starts, Borrowed stops, u32 source,
-                Borrowed indexes) {
+                Borrowed indexes, const FileMap* map) {
   require(starts.size == stops.size && starts.size == indexes.size, "each span needs all three");
   const size_t count = starts.size / 8;
   struct stat status{};
   int error = 0;
   Rows rows = make_rows(Form::BYTES, [&](Batch& out) {
     size_t total = 0;
+    out.rows.reserve(count);
     for (size_t at = 0; at < count; ++at) {
-      const u64 size = number_at(stops, at) - number_at(starts, at);
+      const u64 start = number_at(starts, at), size = number_at(stops, at) - start;
       require(!(size >> 32), "a span is negative or too long");
+      out.rows.push_back(make_row(nullptr, size, source, number_at(indexes, at), start));
       total += size;
     }
-    out.data.room(total + 1);
-    out.rows.reserve(count);
+    u8* const to = out.data.room(total + 1);
+    out.data.extend(total);
     const Text* path = std::get_if<Text>(&file);
     const Descriptor own{path ? open(std::string(*path).c_str(), O_RDONLY | O_CLOEXEC) : -1};
     const int descriptor = path ? own.number : std::get<int>(file);
     if (descriptor < 0) return void(error = errno);
-    for (size_t first = 0, last = 0; first < count; first = ++last) {
-      while (last + 1 < count && number_at(starts, last + 1) == number_at(stops, last)) ++last;
-      const u64 start = number_at(starts, first), size = number_at(stops, last) - start;
-      if (!read_fully(descriptor, out.data.room(size), size, start)) return void(error = errno);
-      for (size_t at = first; at <= last; ++at) {
-        out.data.extend(number_at(stops, at) - number_at(starts, at));
-        out.commit(make_row(nullptr, 0, source, number_at(indexes, at), number_at(starts, at)));
-      }
-    }
-    if (fstat(descriptor, &status)) error = errno;
+    const bool is_read = (map && map->copy(out.rows, to)) || read_each(descriptor, out.rows, to);
+    if (!is_read || fstat(descriptor, &status)) error = errno;
   });
   if (error) errno = error, PyErr_SetFromErrno(PyExc_OSError), nb::raise_python_error();
 #ifdef __APPLE__
@@ -160,10 +167,26 @@ Rows restore_rows(const Rows& in, Borrowed sources) {
   });
 }
 
+auto arrays_in(const Rows& in) {
+  const auto places = without_gil([&] { return like_arrays(in); });
+  List<nb::typed<nb::tuple, std::optional<nb::str>, nb::str, std::vector<u32>, int>> found;
+  for (const auto& [key, value] : places) {
+    std::vector<u32> shape;
+    for (int axis = 0; axis < value.rank; ++axis) shape.push_back(value.dim(axis));
+    found.append(nb::make_tuple(key.data() ? strict_str(key) : nb::none(),
+                                TAG_NAME[value.element_tag()], shape,
+                                value.data - in.rows[0].data));
+  }
+  return found;
+}
+
 }  // namespace
 
 DSCLI_COLD void bind_seeking(nb::module_& m) {
+  nb::class_<FileMap>(m, "FileMap", "Makes `read_spans` faster. It holds no descriptor.")
+      .def(nb::init<int, size_t>(), "descriptor"_a, "size"_a);
   m.def("read_spans", read_spans, "file"_a, "starts"_a, "stops"_a, "source"_a, "indexes"_a,
+        "map"_a = nb::none(),
         "Bytes of a path or a descriptor, and then the file's inode, size and time of change.");
   m.def("permute", permute, "positions"_a, "count"_a, "side"_a, "keys"_a);
   m.def("origins_of", origins_of, "rows"_a, "Each row's source, index and position.");
@@ -178,6 +201,8 @@ DSCLI_COLD void bind_seeking(nb::module_& m) {
         "The one record in each span of a tar.");
   m.def("as_arrays", converter(stateless<as_arrays>),
         "JSON floats become float64, and lists of like numbers or tensors become tensors.");
+  m.def("like_arrays", arrays_in, "values"_a,
+        "Each field's name, dtype, shape and offset, if `records/arrays.hpp` finds them alike.");
   m.def("store_rows", filling(store_rows), "rows"_a, "Each row behind a checksum and its origin.");
   m.def("restore_rows", restore_rows, "stored"_a, "sources"_a,
         "Their bytes again. A stored source number is a position among `sources`.");

@@ -120,7 +120,8 @@ class ExamplePattern {
     else std::memcpy(to, feature.start.data(), start);
     to += feature.start_size;
     if (kind == INT64_LIST) {
-      u8* end = size ? write_varints(values, values + size, to + 4) : to + 4;
+      // A feature's own headers lie before its values.
+      u8* end = size ? decode_varints(values - 4, values, values + size, to + 4) : to + 4;
       if (end) store(to, u32(size_t(end - to - 4) / 8));
       return end;
     }
@@ -134,29 +135,6 @@ class ExamplePattern {
     store(to + 9, u32(size));
     copy_bytes(to + 13, values, size);
     return to + (values ? 13 + size : 8);
-  }
-
-  // It may look at the four bytes before `end`, which a feature's own headers make safe.
-  static DSCLI_INLINE u8* write_varints(const u8* at, const u8* end, u8* to) {
-    if (end[-1] >= 0x80) return nullptr;
-    for (; at < end; to += 8) {
-      const u8* from = std::min(at, end - 4);
-      const u32 word = load<u32>(from) >> 8 * (at - from);
-      if (const u32 last_bytes = ~word & 0x80808080) {
-        const u32 own = word & (last_bytes ^ (last_bytes - 1));
-        store<u64>(to, (own & 0x7F) | (own >> 1 & 0x3F80) | (own >> 2 & 0x1FC000) |
-                           (own >> 3 & 0xFE00000));
-        at += (__builtin_ctz(last_bytes) + 1) / 8;
-        continue;
-      }
-      u64 number = 0;
-      for (int shift = 0; shift == 0 || at[-1] >= 0x80; shift += 7) {
-        if (shift == 70) return nullptr;
-        number |= u64(*at++ & 0x7F) << shift;
-      }
-      store(to, number);
-    }
-    return to;
   }
 };
 

@@ -1,6 +1,7 @@
 // The protobuf wire format of Example and SequenceExample, read as the official parser reads it.
 #pragma once
 
+#include "example/varints.hpp"
 #include "value/value.hpp"
 
 namespace dscli {
@@ -173,19 +174,11 @@ class ExampleParser {
   }
 
   static DSCLI_INLINE void append_varints(Text packed, Buffer& out) {
-    u8* to = out.room(packed.size() * 8);
-    const u8 *at = bytes_of(packed), *end = at + packed.size();
-    // Lengths of one to four bytes are unpredictable, so they are found without branches.
-    for (; end - at >= 4; to += 8) {
-      const u32 word = load<u32>(at), last_bytes = ~word & 0x80808080;
-      if (!last_bytes) break;
-      const u32 own = word & (last_bytes ^ (last_bytes - 1));
-      store<u64>(
-          to, (own & 0x7F) | (own >> 1 & 0x3F80) | (own >> 2 & 0x1FC000) | (own >> 3 & 0xFE00000));
-      at += (__builtin_ctz(last_bytes) + 1) / 8;
-    }
-    for (Wire wire(text_of(at, end - at)); wire.more(); to += 8) store(to, wire.varint());
-    out.advance_to(to);
+    const u8* at = bytes_of(packed);
+    if (packed.empty()) return;
+    u8* end = decode_varints(at, at, at + packed.size(), out.room(packed.size() * 8));
+    if (!end) malformed("a varint is cut short or too long");
+    out.advance_to(end);
   }
 
   template <bool LISTS> DSCLI_INLINE void parse_map(Text map) {

@@ -46,4 +46,28 @@ inline void write_as_arrays(Value value, Buffer& out) {
 
 inline void as_arrays(const Row& row, Buffer& out) { write_as_arrays(value_at(row.data), out); }
 
+// The first record's fields, if they are numbers and tensors, and the other records differ from it
+// only in their elements. Otherwise none. A bare value has a null key.
+inline std::vector<Member> like_arrays(const Batch& in) {
+  if (in.as(Form::VALUES).rows.empty()) return {};
+  const Row& first = in.rows[0];
+  const Value record = value_at(first.data);
+  std::vector<Member> fields;
+  if (!is_object(record.tag)) fields.push_back({{}, record});
+  else
+    for (const Member& member : Members(record)) fields.push_back(member);
+  for (const auto& [key, value] : fields)
+    if ((!is_fixed(value.tag) && value.tag != TENSOR) || value.rank == MAX_RANK) return {};
+  for (const Row& row : in.rows) {
+    if (row.size != first.size) return {};
+    size_t at = 0;
+    for (const auto& [key, value] : fields) {
+      const size_t start = value.data - first.data;
+      if (std::memcmp(row.data + at, first.data + at, start - at)) return {};
+      at = start + value.size;
+    }
+  }
+  return fields;
+}
+
 }  // namespace dscli

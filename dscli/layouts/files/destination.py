@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 from dscli.formats.base import Encoding, Format
 from dscli.formats.registry import DEFAULT, FORMATS, format_of_name, parse_format
@@ -21,6 +20,7 @@ from dscli.layouts.files.sidecar import (
     sidecar_entry,
     sidecar_path,
 )
+from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import TypeConflictError, UsageError
 from dscli.runtime.write_options import WriteOptions
 from dscli.schema.conversions import as_laid_out

@@ -15,16 +15,14 @@ from dscli.runtime.origins import sidecar_advice
 from dscli.storage.base import Entry
 from dscli.storage.shard_names import shard_sets
 
-_NOT_DATA = re.compile(
-    r"[_.].*|(readme|licen[cs]e)(\..*)?|.*\.(index|idx|tfindex|md|lock)", re.I | re.S
-)
+_NOT_DATA = r"(?is)[_.].*|(readme|licen[cs]e)(\..*)?|.*\.(index|idx|tfindex|md|lock)"
 
 
 def data_files(listed: Iterable[Entry]) -> list[Entry]:
     return [
         entry
         for entry in listed
-        if entry.kind == "file" and not _NOT_DATA.fullmatch(os.path.basename(entry.path))
+        if entry.kind == "file" and not re.fullmatch(_NOT_DATA, os.path.basename(entry.path))
     ]
 
 

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import pyarrow as pa
@@ -16,6 +15,7 @@ from dscli.layouts.files.finding import data_files, whole_sets
 from dscli.layouts.hive.names import keys_in
 from dscli.layouts.search import Search
 from dscli.layouts.slices import FileSlice
+from dscli.runtime.dataclasses import dataclass, replace
 from dscli.runtime.errors import DataError, TypeConflictError
 from dscli.runtime.text import counted
 from dscli.runtime.threads import ordered_map

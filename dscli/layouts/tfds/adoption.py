@@ -5,7 +5,6 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import replace
 from typing import NamedTuple
 
 from dscli.formats.registry import titles
@@ -19,6 +18,7 @@ from dscli.layouts.tfds.encoding import (
 from dscli.layouts.tfds.features import FeatureSet
 from dscli.layouts.tfds.folder import DEFAULT_TEMPLATE, Folder, shard_formats, shard_names
 from dscli.layouts.tfds.update import FolderUpdate, NewSplit
+from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import TypeConflictError, UsageError
 from dscli.runtime.origins import translate_errors
 from dscli.schema.settling import FormatLimits, settle

@@ -1,7 +1,6 @@
 """How a stream's rows become the Examples that TFDS features describe."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 from dscli import kernel
@@ -18,6 +17,7 @@ from dscli.layouts.tfds.feature_json import LABEL_NAMES, class_of, settings_of
 from dscli.layouts.tfds.feature_types import kept_feature
 from dscli.layouts.tfds.features import FeatureSet
 from dscli.layouts.tfds.folder import Folder
+from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import TypeConflictError
 from dscli.runtime.origins import error_at, explain
 from dscli.schema.conversions import converting, to_nat

@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from dscli.formats.registry import FORMATS, titles
@@ -18,6 +17,7 @@ from dscli.layouts.tfds.feature_json import (
     whole_number,
 )
 from dscli.layouts.tfds.features import FEATURES_FILE, SIDECAR_FILE, FeatureSet
+from dscli.runtime.dataclasses import dataclass
 from dscli.runtime.errors import MALFORMED, DataError
 from dscli.storage.base import Entry
 from dscli.storage.store import read_whole, store_for

@@ -1,7 +1,5 @@
 """The TFDS features that describe a settled type, reusing those that it was read with."""
 
-from dataclasses import replace
-
 from dscli.layouts.tfds.feature_json import (
     LABEL_NAMES,
     Feature,
@@ -11,6 +9,7 @@ from dscli.layouts.tfds.feature_json import (
     walk,
 )
 from dscli.layouts.tfds.feature_types import feature_type, kept_feature
+from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import TypeConflictError
 from dscli.schema.features import class_names, has_own_classes, is_marked_image
 from dscli.schema.paths import join_path

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, repeat, tee
 from typing import Any, NamedTuple
@@ -14,6 +13,7 @@ from dscli.kernel import Rows
 from dscli.layouts.tree.listing import Listing
 from dscli.layouts.tree.metadata import Metadata
 from dscli.layouts.tree.names import as_text
+from dscli.runtime.dataclasses import dataclass, field
 from dscli.runtime.errors import DscliError
 from dscli.runtime.origins import name_records
 from dscli.runtime.settings import BATCH_BYTES

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -14,6 +13,7 @@ from dscli.layouts.tree.listing import Listing
 from dscli.layouts.tree.names import as_text, is_skipped, only_splits
 from dscli.layouts.tree.records import FileRecords, Labels, Tree
 from dscli.layouts.tree.survey import HoldsData, Survey
+from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import StorageError, UsageError
 from dscli.runtime.origins import translate_errors
 from dscli.runtime.read_options import ReadOptions

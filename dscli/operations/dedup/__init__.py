@@ -1,12 +1,12 @@
 """Keeps the first of equal records, in their order."""
 
 from contextlib import closing
-from dataclasses import dataclass
 from itertools import chain
 from typing import Annotated
 
 from dscli.kernel import Deduplicator, number_rows, release_freed_memory
 from dscli.operations.base import Operation, Scope
+from dscli.runtime.dataclasses import dataclass
 from dscli.runtime.errors import UsageError
 from dscli.runtime.options import option, parse_names, parse_number
 from dscli.runtime.settings import Settings

@@ -6,7 +6,6 @@ import re
 import shlex
 from collections.abc import Iterable, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
@@ -14,6 +13,7 @@ from dscli import kernel
 from dscli.kernel import Rows
 from dscli.operations.base import Input, Operation, Scope
 from dscli.operations.zip import merged_type
+from dscli.runtime.dataclasses import dataclass, replace
 from dscli.runtime.errors import DscliError, ExpectationError, UsageError
 from dscli.runtime.origins import error_at
 from dscli.runtime.text import counted, shortened

@@ -3,7 +3,6 @@
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol, TypeAlias
 
@@ -11,6 +10,7 @@ import numpy as np
 
 from dscli import kernel
 from dscli.kernel import Rows
+from dscli.runtime.dataclasses import dataclass
 from dscli.runtime.errors import DscliError
 from dscli.runtime.settings import BATCH_BYTES, Settings
 from dscli.stream.sorting import map_positioned, sorted_by_key

@@ -5,8 +5,8 @@ Lists of its fields could not tell that an object is missing, so one that ever i
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 
+from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import DscliError
 from dscli.schema.nodes import conformer
 from dscli.schema.paths import join_path, lies_under

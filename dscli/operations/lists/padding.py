@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
 from typing import Any
 
 from dscli import kernel
 from dscli.kernel import Converter
 from dscli.operations.lists.pad_marks import LENGTH_SUFFIX, PadMark, marks_of, with_marks
 from dscli.reading.float32 import rounding
+from dscli.runtime.dataclasses import dataclass, field, replace
 from dscli.runtime.errors import DscliError, TypeConflictError, UsageError
 from dscli.runtime.settings import BATCH_BYTES
 from dscli.runtime.text import first_field

@@ -1,11 +1,11 @@
 """Collects records with equal keys, in the order of tf.data's group_by_window."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
 from functools import partial
 
 from dscli import kernel
 from dscli.kernel import Rows, release_freed_memory
+from dscli.runtime.dataclasses import dataclass, field, replace
 from dscli.runtime.settings import Settings
 from dscli.stream.sorting import sorted_by_key
 from dscli.stream.stream import (

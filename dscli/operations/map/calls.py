@@ -12,24 +12,12 @@ from dscli.kernel import Fault, Rows
 from dscli.operations.map.function import instance_of, yields
 from dscli.operations.unbatch import portions
 from dscli.runtime.origins import pass_untranslated
+from dscli.runtime.pace import PORTION_SECONDS, Pace
 from dscli.runtime.settings import BATCH_BYTES
 from dscli.stream.python_values import packed, records_in
 from dscli.stream.stream import Batches, Epoch, Stream
 
-_PORTION_SECONDS = 0.05
-_LONGEST_PORTION = 4096
 _CONFLICT = 4
-
-
-class Pace:
-    """How many records make a portion: few at first, and few if they are slow or grow large."""
-
-    def __init__(self) -> None:
-        self.size = 1
-
-    def observe(self, count: int, seconds: float, size: int) -> None:
-        fitting = min(_PORTION_SECONDS / max(seconds, 1e-6), BATCH_BYTES / max(size, 1)) * count
-        self.size = max(1, min(2 * self.size, int(fitting), _LONGEST_PORTION))
 
 
 def growing_portions(batches: Batches) -> Batches:
@@ -64,7 +52,7 @@ class Caller:
                     # Packed at once, since a function may reuse what it has returned.
                     made.append(self._packed(result, origin))
                     size += made[-1].footprint
-                    if size > BATCH_BYTES or time.monotonic() - started > _PORTION_SECONDS:
+                    if size > BATCH_BYTES or time.monotonic() - started > PORTION_SECONDS:
                         ready, made, size = made, [], 0
                         yield from self._records(ready)
                         started = time.monotonic()

@@ -16,10 +16,10 @@ from typing import Any
 import cloudpickle
 
 from dscli.kernel import Fault, Rows, unpack_rows
-from dscli.operations.map.calls import Pace
 from dscli.operations.map.function import Function
 from dscli.runtime.errors import DscliError, StorageError, TypeConflictError, UsageError
 from dscli.runtime.origins import error_at
+from dscli.runtime.pace import Pace
 from dscli.stream.stream import PAUSE, Batches, Epoch, Stream
 
 _IN_FLIGHT = 2

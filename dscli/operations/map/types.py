@@ -5,9 +5,9 @@ Only its author knows whether a count still has its unit, or an id its name.
 
 import shlex
 from collections.abc import Sequence
-from dataclasses import replace
 
 from dscli import kernel
+from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import UsageError, suggestion
 from dscli.schema.features import class_names, is_image
 from dscli.schema.logical import NULL

@@ -1,11 +1,11 @@
 """`tokenize`: text becomes token ids."""
 
-from dataclasses import dataclass, replace
 from typing import Annotated
 
 from dscli import kernel
 from dscli.kernel import Rows
 from dscli.operations.base import Operation, Scope
+from dscli.runtime.dataclasses import dataclass, replace
 from dscli.runtime.errors import TypeConflictError, UsageError
 from dscli.runtime.extras import require_extra
 from dscli.runtime.options import option

@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from dscli import kernel
@@ -16,6 +15,7 @@ from dscli.reports.check import lock as locks
 from dscli.reports.check.findings import CheckedFile, CheckReport, Findings
 from dscli.reports.check.inputs import FileCheck, open_inputs
 from dscli.reports.check.odd_kinds import odd_kinds
+from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import DscliError, ExpectationError, UsageError
 from dscli.runtime.fault_policy import surviving
 from dscli.runtime.origins import error_at, explain, file_of

@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Sequence
 from contextlib import closing
 from copy import copy
-from dataclasses import replace
 
 from dscli.formats.damage import Damage
 from dscli.kernel import Rows
@@ -18,6 +17,7 @@ from dscli.reading.rejects import Reject, sift
 from dscli.reading.shaping import finish_shaping, shape_input
 from dscli.reports.check.findings import Findings
 from dscli.reports.check.lock import without_locks
+from dscli.runtime.dataclasses import replace
 from dscli.runtime.fault_policy import surviving
 from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.settings import Settings

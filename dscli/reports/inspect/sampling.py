@@ -5,11 +5,11 @@ import math
 import random
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import Literal, NamedTuple
 
 from dscli.kernel import IDENTITY, Observer, Rows, rows_from_list
+from dscli.runtime.dataclasses import dataclass
 from dscli.runtime.errors import DscliError
 from dscli.runtime.origins import translate_errors
 from dscli.schema.profile import Profile

@@ -4,7 +4,6 @@ import json
 import re
 import shlex
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from dscli.reports.statistics.distances import (
@@ -15,6 +14,7 @@ from dscli.reports.statistics.distances import (
     total_variation,
 )
 from dscli.reports.statistics.stored import Distribution, FieldStatistics, Statistics
+from dscli.runtime.dataclasses import dataclass, replace
 from dscli.runtime.errors import ExpectationError, UsageError
 from dscli.runtime.text import counted, shortened
 from dscli.schema.paths import lies_under

@@ -1,10 +1,10 @@
 """Expressions: Python's parser reads them, and the kernel evaluates the forms allowed here."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from dscli import kernel
 from dscli.kernel import IDENTITY, Converter, Fault, Rows, Searches, Term
+from dscli.runtime.dataclasses import dataclass
 from dscli.schema.editing import type_of_field, with_field
 from dscli.schema.nodes import conformer
 from dscli.schema.types import LOOSE, Type, struct

@@ -1,8 +1,7 @@
 """Fits a tree to the type of the records that it will meet."""
 
-from dataclasses import replace
-
 from dscli.kernel import Reading
+from dscli.runtime.dataclasses import replace
 from dscli.schema.conversions import logical_leaves
 from dscli.schema.editing import type_of_field
 from dscli.schema.logical import Logical

@@ -4,9 +4,9 @@ Beside the schema's kinds, a type here may be "none", a "tuple" of several types
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import reduce
 
+from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import TypeConflictError
 from dscli.schema.conversions import logical_leaves
 from dscli.schema.literals import packed_literal

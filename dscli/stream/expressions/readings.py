@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import closing, suppress
-from dataclasses import replace
 
 from dscli.kernel import Converter, Fault, Observer, Reading, Rows, keep_fields
+from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import DscliError
 from dscli.schema.paths import join_path
 from dscli.schema.profile import Profile

@@ -6,13 +6,13 @@ each search has an *asker*: the same tree, cut down to those, which only notes t
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dscli.kernel import Rows, Searches, Term, gather_questions
+from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import UsageError
 from dscli.stream.expressions.tree import NONE, Node
 

@@ -6,9 +6,9 @@ import json
 import keyword
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
+from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import UsageError, suggestion
 from dscli.stream.expressions.tree import NONE, Node
 

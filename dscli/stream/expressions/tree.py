@@ -2,11 +2,11 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 from dscli import kernel
 from dscli.kernel import Reading, Term, rows_from_list
+from dscli.runtime.dataclasses import dataclass
 from dscli.schema.conversions import kernel_type
 from dscli.schema.logical import Logical
 from dscli.schema.types import LOOSE, Type

@@ -5,13 +5,13 @@ or the file that is being rewritten, the append starts again, and this time hold
 """
 
 from collections import deque
-from dataclasses import replace
 from functools import partial
 
 from dscli.formats.base import Encoding
 from dscli.kernel import IDENTITY
 from dscli.layouts.destination import Destination, OutdatedError, WrittenFile
 from dscli.layouts.files.destination import FileDestination
+from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import TypeConflictError
 from dscli.runtime.origins import translate_errors
 from dscli.runtime.write_options import WriteOptions

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 
 from dscli.formats.base import Encoding
 from dscli.layouts.destination import OutdatedError, Shard, WrittenFile, refuse_inputs
 from dscli.layouts.files.destination import FileDestination
 from dscli.reading.reader import concat_streams
+from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import DscliError, TypeConflictError, UsageError
 from dscli.runtime.origins import translate_errors
 from dscli.runtime.write_options import WriteOptions

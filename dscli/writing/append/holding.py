@@ -1,10 +1,9 @@
 """Holds new records to the type of stored ones."""
 
-from dataclasses import replace
-
 from dscli import kernel
 from dscli.kernel import Converter
 from dscli.reading.float32 import joined_narrowed, rounding
+from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import TypeConflictError
 from dscli.runtime.text import shortened
 from dscli.schema.features import class_names

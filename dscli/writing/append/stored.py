@@ -4,7 +4,6 @@ import os
 from collections import deque
 from collections.abc import Hashable
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property
 
 from dscli.formats.base import Evidence, Format
@@ -18,6 +17,7 @@ from dscli.reading.config import ReadConfig
 from dscli.reading.locate import locate
 from dscli.reading.opening import OpenFile, open_file
 from dscli.reading.reader import read_stream
+from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import DscliError, UsageError
 from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.settings import Reporter, Settings

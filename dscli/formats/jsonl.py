@@ -29,7 +29,8 @@ from dscli.storage.base import Output
 from dscli.storage.compression import split_suffix
 from dscli.storage.source import Source
 from dscli.stream.codec import Codec
-from dscli.stream.stream import Batches, Stream, rows_before_error
+from dscli.stream.columns import ColumnStep
+from dscli.stream.stream import Batches, Step, Stream, rows_before_error
 
 JSON = Codec(
     "json",
@@ -116,7 +117,9 @@ class Jsonl(Format):
         sink = partial(_JsonSink, stream.settings)
         if stream.codec == JSON:
             return Encoding(kernel.end_line(), sink)
-        convert = stream.codec.decoder().then(kernel.print_json_line())
+        convert: Step = stream.codec.decoder().then(kernel.print_json_line())
+        if stream.has_columns:
+            convert = ColumnStep(convert, lambda columns: columns.json_lines())
         return Encoding(convert, sink, notes=unit_notes(stream.schema))
 
 

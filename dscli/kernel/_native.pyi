@@ -208,7 +208,10 @@ def from_columns(
     count: int,
     source: int,
     first_index: int,
-) -> Rows: ...
+    as_json: bool = ...,
+) -> Rows:
+    """Values, or what `print_json_line` makes of them."""
+
 def longest_entry(page: Buffer) -> int:
     """The size of the longest value in a Parquet dictionary of byte arrays."""
 
@@ -301,11 +304,16 @@ def add_shuffle_keys(rows: Rows, seed: int, epoch: int, position: int) -> Rows:
     Keys rows, the first of which is at `position`, by their 8-byte rank in a full shuffle.
     """
 
+def rank_positions(numbers: Buffer, seed: int, epoch: int, back: bool) -> None:
+    """Turns int64 positions into their ranks in a full shuffle, or `back`, in place."""
+
 def philox_words(first: int, second: int, count: int, skip: int = ...) -> list[int]: ...
 
 class SortedRun:
     """Keyed rows, sorted stably in memory."""
     def __init__(self, batches: Iterable[Rows]) -> None: ...
+    def order(self) -> memoryview:
+        """Each row's int64 position in the batches, in key order."""
     def take(self, limit: int) -> Rows: ...
 
 class RunMerger:
@@ -487,12 +495,6 @@ def print_tally(batch: int, drop_remainder: bool, as_json: bool) -> Converter: .
 def take_rows(rows: Rows, indexes: Buffer) -> Rows:
     """A view of the rows at these indexes."""
 
-def indexes_of(rows: Rows) -> bytes:
-    """Each row's number in its file."""
-
-def at_indexes(rows: Rows, indexes: Buffer) -> Rows:
-    """The same rows, with these in their origins."""
-
 def key_by_numbers(rows: Rows, numbers: Buffer) -> Rows:
     """Keys each row by its number, which must not be negative."""
 
@@ -509,7 +511,7 @@ def drop_missing_keys(keyed: Rows) -> Rows: ...
 
 class KeyTable:
     """Numbers distinct keys from 0, first seen first."""
-    def __init__(self) -> None: ...
+    def __init__(self, expected: int = ...) -> None: ...
     def __len__(self) -> int: ...
     @property
     def held(self) -> int: ...
@@ -517,6 +519,22 @@ class KeyTable:
         """Each row's number."""
     def find(self, keyed: Rows) -> bytes:
         """Each row's number, or the table's length if it has none."""
+
+def with_labels(rows: Rows, labels: Buffer) -> Rows:
+    """The same rows, with these origins."""
+
+def positions_among(rows: Rows, labels: Buffer) -> memoryview:
+    """Of rows that were kept in their order, the int64 positions among the labels of all."""
+
+def holds_ascii(offsets: Buffer, data: Buffer, count: int, width: int) -> bool:
+    """Whether a column of text has sound offsets, of `width` bytes each, and only ASCII."""
+
+class ChunkedColumns:
+    """`arrays/take.hpp` explains the arguments."""
+    def __init__(self, widths: Iterable[tuple[int, bool]]) -> None: ...
+    def add(self, views: Iterable[tuple[Buffer, Buffer, Buffer, int]], count: int) -> None: ...
+    def take(self, positions: Buffer) -> list[tuple[memoryview, memoryview, memoryview]]:
+        """Any thread may call it, after the adds."""
 
 class FileMap:
     """Makes `read_spans` faster. It holds no descriptor."""
@@ -578,6 +596,18 @@ def csv_sorts(
     """
     For each column, 1 if it has an empty cell, 2 an integer, 4 a decimal. None if unusual.
     """
+
+def csv_cells(
+    text: Buffer, bounds: Buffer, delimiter: str, quote: str, width: int
+) -> list[tuple[int, memoryview, memoryview, memoryview]]:
+    """
+    Each column's count of nulls, and its buffers as Arrow's large strings. Empty if unusual.
+    """
+
+def parse_numbers(
+    valid: Buffer, offsets: Buffer, data: Buffer, count: int, dtype: str
+) -> memoryview | None:
+    """A column of JSON text as numbers, or None unless they all fit the dtype exactly."""
 
 def print_csv(type: Node, delimiter: str, guard: bool) -> Converter:
     """With `guard`, text that a spreadsheet would run is quoted behind an apostrophe."""

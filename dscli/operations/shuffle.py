@@ -1,16 +1,15 @@
 """A uniform permutation of any size, or TensorFlow's shuffle through a buffer."""
 
-from contextlib import closing
 from functools import partial
 from typing import Annotated
 
-from dscli.kernel import Rows, ShuffleBuffer, add_shuffle_keys, strip_keys
+from dscli.kernel import Buffer, Rows, ShuffleBuffer, add_shuffle_keys, rank_positions, strip_keys
 from dscli.operations.base import SEED, Operation, Scope
 from dscli.runtime.dataclasses import dataclass, replace
 from dscli.runtime.errors import require_positive
 from dscli.runtime.options import option
 from dscli.stream.seeds import shuffle_seeds
-from dscli.stream.sorting import map_positioned, sorted_rows
+from dscli.stream.sorting import sorted_stream
 from dscli.stream.stream import Batches, Epoch, Stream, until_empty
 
 
@@ -51,6 +50,15 @@ class Shuffle(Operation):
     def _add_keys(self, epoch: int, rows: Rows, position: int) -> Rows:
         return add_shuffle_keys(rows, self.seed % 2**64, epoch, position)
 
+    def _order(self, epoch: int, count: int) -> Buffer:
+        import numpy as np
+
+        numbers = np.arange(count, dtype=np.uint64)
+        rank_positions(numbers.data, self.seed % 2**64, epoch, back=False)
+        numbers.sort()
+        rank_positions(numbers.data, self.seed % 2**64, epoch, back=True)
+        return numbers.data
+
     def build(self, stream: Stream) -> Stream:
         require_positive("--buffer", self.buffer)
         if self.buffer is None:
@@ -64,15 +72,14 @@ class Shuffle(Operation):
                 positioned(stream, counted_starts(stream), partial(self._add_keys, number))
             )
             return replace(ranked.map(strip_keys), count=stream.count)
-        source = self._whole if self.buffer is None else partial(self._buffered, self.buffer)
-        return stream.derive(lambda epoch: source(stream, epoch), count=stream.count)
-
-    def _whole(self, stream: Stream, epoch: Epoch) -> Batches:
-        number = epoch.number if stream.reshuffles else 0
-        with stream.open(epoch) as batches:
-            keyed = map_positioned(partial(self._add_keys, number), batches, stream.settings)
-            with closing(keyed):
-                yield from sorted_rows(keyed, stream.settings)
+        if self.buffer is None:
+            return sorted_stream(
+                stream,
+                partial(stream.batches, columns=stream.has_columns),
+                lambda epoch, rows, at: self._add_keys(epoch.number * stream.reshuffles, rows, at),
+                lambda epoch, count: self._order(epoch.number * stream.reshuffles, count),
+            )
+        return stream.derive(partial(self._buffered, self.buffer, stream), count=stream.count)
 
     def _buffered(self, size: int, stream: Stream, epoch: Epoch) -> Batches:
         queue = ShuffleBuffer(size, *shuffle_seeds(self.seed, epoch.number, stream.reshuffles))

@@ -1,5 +1,6 @@
 """A stable sort of any size."""
 
+from functools import partial
 from typing import Annotated
 
 from dscli.kernel import strip_keys
@@ -8,8 +9,8 @@ from dscli.runtime.dataclasses import dataclass, replace
 from dscli.runtime.options import option, parse_names
 from dscli.schema.conversions import in_value_order
 from dscli.stream.fields import requiring_fields
-from dscli.stream.sorting import keyed, sorted_rows
-from dscli.stream.stream import Batches, Epoch, Stream
+from dscli.stream.sorting import keyed, sorted_stream
+from dscli.stream.stream import Stream
 
 
 @dataclass(frozen=True)
@@ -49,8 +50,4 @@ class Sort(Operation):
 
             return replace(by_range(with_keys, together=False).map(strip_keys), count=stream.count)
 
-        def source(epoch: Epoch) -> Batches:
-            with with_keys.open(epoch) as batches:
-                yield from sorted_rows(batches, stream.settings)
-
-        return stream.derive(source, count=stream.count)
+        return sorted_stream(stream, partial(with_keys.batches, columns=True))

@@ -1,32 +1,79 @@
 """Batches that arrived as columns, and stay so until a step needs rows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from typing import cast
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, cast
 
-from dscli.kernel import Fault, Rows
+from dscli.kernel import Buffer, Fault, Rows, print_json_line
 from dscli.runtime.dataclasses import dataclass
+from dscli.schema.types import Type
+
+BuiltColumn = tuple[int, Buffer, Buffer, Buffer]
+"""As `kernel.to_columns` gives it."""
+Portions = Callable[[Buffer], Iterator[Callable[[], "StoredColumns"]]]
+"""For some int64 positions: what makes each batch of the records there, on any thread."""
 
 
 class Columns(ABC):
-    """Stands for the rows of values that it would pack to. It travels under their type, since it
-    has their `len`, slices, `nbytes` and `count_within`, but only to those who asked for it.
+    """Stands for the rows that it would pack to. It travels under their type, but only to those
+    who asked for it.
     """
+
+    footprint: int
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def __getitem__(self, where: slice) -> "Columns": ...
 
     @abstractmethod
     def rows(self, wanted: Sequence[str] | None = None) -> Rows:
-        """Given `wanted` paths, other fields are left out."""
+        """Given `wanted` paths, other fields may be left out."""
 
     @abstractmethod
     def chosen(self, rows: Rows) -> Rows:
         """Those of its records that these, which it packed, stand for. They may be columns."""
+
+    def built(self, schema: Type) -> list[BuiltColumn] | None:
+        """Of its rows, conformed exactly to a struct of scalars. None leaves that to the rows."""
+        return None
+
+    def json_lines(self) -> Rows:
+        return print_json_line()(self.rows())
+
+    def store(self) -> "ColumnStore | None":
+        """An empty one for batches like this, if they can be kept as columns."""
+        return None
+
+
+class StoredColumns(Columns):
+    """What a store keeps, and gives."""
+
+    @property
+    @abstractmethod
+    def stored_size(self) -> int: ...
+
+    @abstractmethod
+    def beside(self, other: Any) -> "StoredColumns":
+        """Its records, with the other fields that equally many of the same kind have."""
+
+
+class ColumnStore(ABC):
+    @abstractmethod
+    def kept(self, batch: Rows | Columns) -> StoredColumns | None:
+        """A copy that is fit to keep. None unless it is of the store's type."""
+
+    @abstractmethod
+    def portions(self, batches: Sequence[Any], names: Sequence[str] | None = None) -> Portions:
+        """For batches that it `kept`, through which positions count. `names` chooses fields."""
 
 
 def as_rows(batch: Rows | Columns) -> Rows:
     return batch.rows() if isinstance(batch, Columns) else batch
 
 
-def in_place_of_rows(columns: Columns) -> Rows:
+def in_place_of_rows(columns: Rows | Columns) -> Rows:
     return cast(Rows, columns)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
+from functools import partial
 from itertools import count as counting
 from math import inf
 from typing import Any, NamedTuple, TypeAlias, TypeVar
@@ -155,15 +156,15 @@ class Stream:
             and all(isinstance(step, ColumnStep) for step in self.steps)
         )
 
-    def _for_steps(self, epoch: Epoch) -> closing[Batches]:
+    def _for_steps(self, epoch: Epoch, columns: bool = False) -> closing[Batches]:
         """The source's batches, which are left as columns for the pool to pack."""
-        columns = bool(self.steps) and hasattr(self.source, "gives_columns")
-        return closing(self.source(epoch._replace(columns=True) if columns else epoch))
+        columns = (columns or bool(self.steps)) and hasattr(self.source, "gives_columns")
+        return closing(self.source(epoch._replace(columns=columns)))
 
     def batches(self, epoch: Epoch, *, columns: bool = False) -> Batches:
         """With `columns`, those that its steps leave as `Columns` are not packed."""
         steps = self.steps if columns else (*self.steps, as_rows)
-        with translate_errors(), self._for_steps(epoch) as batches:
+        with translate_errors(), self._for_steps(epoch, columns) as batches:
             if not self.steps:
                 yield from batches
                 return
@@ -241,6 +242,12 @@ class Stream:
         if self.ordered:
             guard_order(what, "the data is ordered", self.guarded, self.settings)
         return replace(self, ordered=False)
+
+
+def giving_columns(source: Callable[[Epoch], Batches]) -> Callable[[Epoch], Batches]:
+    """Marks a source whose batches may be `Columns`, if the epoch allows it."""
+    vars(marked := partial(source))["gives_columns"] = True
+    return marked
 
 
 def guard_order(what: str, reason: str, guarded: bool, settings: Settings) -> None:

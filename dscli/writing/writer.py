@@ -1,8 +1,8 @@
 """Writes a stream: settles its types, encodes it, and commits all its files or none."""
 
 import os
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 
 from dscli.formats.base import Encoding
@@ -23,8 +23,9 @@ from dscli.schema.types import Type
 from dscli.storage.base import Output
 from dscli.storage.commit import Commit
 from dscli.storage.store import store_for, transaction_at
+from dscli.stream.columns import as_rows
 from dscli.stream.profiling import profile_rows, profile_stream, with_json_closed
-from dscli.stream.stream import Batches, Epoch, Stream
+from dscli.stream.stream import Batches, Epoch, Stream, giving_columns
 from dscli.writing.parts import write_parts
 from dscli.writing.publishing import concluded, publish, staged_shards
 from dscli.writing.sharding import PartWriter, plan_ahead, require_few_files
@@ -151,22 +152,21 @@ def _write_optimistically(
     stream: Stream, destination: Destination, commit: Commit
 ) -> list[WrittenFile]:
     """One pass, with the types of the first records."""
-    with stream.open(Epoch(replay=True)) as batches:
-        first = _sample(batches)
+    with closing(stream.batches(Epoch(replay=True), columns=stream.has_columns)) as batches:
+        first = _sample(map(as_rows, batches))
         profile = profile_rows(first, with_json_closed(stream).codec) if first else EMPTY_PROFILE
-        encoding = settled_encoding(stream, profile, destination)
 
         def resumed(epoch: Epoch) -> Batches:
             while first:
                 yield first.pop(0)
-            yield from batches
+            yield from batches if epoch.columns else map(as_rows, batches)
 
-        return write_encoded(
-            stream.derive(resumed, count=stream.count), encoding, destination, commit
-        )
+        rest = stream.derive(giving_columns(resumed), count=stream.count)
+        encoding = settled_encoding(stream, profile, destination)
+        return write_encoded(rest, encoding, destination, commit)
 
 
-def _sample(batches: Batches) -> list[Rows]:
+def _sample(batches: Iterable[Rows]) -> list[Rows]:
     """About a batch's worth, but never a single record, in which every length looks fixed."""
     sample: list[Rows] = []
     count = size = 0

@@ -1,6 +1,8 @@
 """Batches that stay columns give the bytes and the errors that rows give."""
 
 import random
+from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +11,14 @@ import pyarrow.parquet as pq
 import pytest
 
 import dscli
-from dscli.formats.arrow import flat, parquet_writing
+from dscli.formats.arrow import flat, flat_store, parquet_writing
 from dscli.formats.arrow.columns import to_values
 from dscli.formats.arrow.huggingface import types_with_features
-from dscli.formats.csv import survey
+from dscli.formats.arrow.taking import Taker
+from dscli.formats.csv import splitting, survey
+from dscli.formats.csv.batches import CsvBatch
+from dscli.formats.csv.dialect import Dialect
+from dscli.kernel import csv_rows, print_json_line
 from dscli.reading.fetch import Fetcher
 
 from support.workdir import ok, run
@@ -42,6 +48,12 @@ OUTPUTS = [
     "-o out/a.parquet --float32",
     "then take 1000 -o out/a.parquet",
     "then sort --by c0 -o out/a.parquet",
+    "then sort --by c0,n --reverse then filter --where n%7 -o out/a.parquet --shard-size 60kB",
+    "then sort --by c0 --memory 300kB",
+    "then shuffle --seed -3 -o out/a.parquet --shard-size 60kB",
+    "then shuffle then filter --where '1 / (n - 700)' -o out/a.parquet",
+    "then shuffle then repeat --times 2 then shuffle --memory 500kB -o out/a.arrow",
+    "then shuffle then sort --by c0",
     "then count",
     "-o out/a.arrow",
     "",
@@ -83,14 +95,24 @@ def outcome(inline, line):
     files = {path.name: path.read_bytes() for path in Path("out").iterdir()}
     for name in files:
         Path("out", name).unlink()
+    if result.code:  # how far earlier stages got, and so what they noted, depends on the threads
+        result = replace(result, stderr=result.stderr[result.stderr.index("dscli: error") :])
     return result, files
+
+
+def code_either_way(inline, line, rng, monkeypatch):
+    as_columns = outcome(inline, f"{line} --threads {rng.choice([1, 3])}")
+    with monkeypatch.context() as patch:
+        patch.delattr(Fetcher, "gives_columns")
+        assert outcome(inline, line) == as_columns, line
+    return as_columns[0].code
 
 
 def test_columns_and_rows_give_the_same(inline, seeds, monkeypatch):
     monkeypatch.setattr(parquet_writing, "_ROW_GROUP_BYTES", 50_000)
     Path("out").mkdir()
     codes = set()
-    for seed in seeds(60):
+    for seed in seeds(120):
         rng = random.Random(seed)
         table, name, size = random_table(rng), rng.choice(["a.parquet", "a.arrow"]), 1403
         if name == "a.parquet":
@@ -101,12 +123,92 @@ def test_columns_and_rows_give_the_same(inline, seeds, monkeypatch):
         tests = " ".join(f"--where '{test}'" for test in rng.sample(TESTS, rng.randint(0, 2)))
         inputs = rng.choice([name, name, f"{name} {name}", f"{name} {name} --cycle-length 2"])
         line = f"{'filter' if tests else 'concat'} {inputs} {tests} {rng.choice(OUTPUTS)}"
-        as_columns = outcome(inline, f"{line} --threads {rng.choice([1, 3])}")
-        with monkeypatch.context() as patch:
-            patch.delattr(Fetcher, "gives_columns")
-            assert outcome(inline, line) == as_columns, (seed, line)
-        codes.add(as_columns[0].code)
+        codes.add(code_either_way(inline, line, rng, monkeypatch))
     assert {0, 2, 4} <= codes
+
+
+def counting(monkeypatch, owner, name):
+    """Gives the results of a method, as they come."""
+    results, method = [], getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *given: results.append(method(*given)) or results[-1])
+    return results
+
+
+def test_a_join_of_columns_is_that_of_rows(inline, seeds, monkeypatch):
+    monkeypatch.setattr(parquet_writing, "_ROW_GROUP_BYTES", 50_000)
+    monkeypatch.setattr(flat_store, "_WINDOW", 700)
+    Path("out").mkdir()
+    codes, joined = set(), counting(monkeypatch, flat.FlatBatch, "beside")
+    for seed in seeds(60):
+        rng = random.Random(seed)
+        pq.write_table(random_table(rng), "a.parquet", row_group_size=1403)
+        keys = rng.sample(range(3100), 3100)
+        for _ in range(rng.choice([0, 0, 1, 400])):
+            keys[rng.randrange(len(keys))] = rng.choice(
+                [None, None, None, -1 - rng.getrandbits(30)]
+            )
+        keys[-1] = rng.choice([keys[-1]] * 5 + [keys[0]])
+        key = pa.array(keys).cast(rng.choice(["int64", "int64", "float64", "float64", "string"]))
+        others = {f"r{at}": random_column(rng, len(keys)) for at in range(rng.randrange(5))}
+        pq.write_table(pa.table({"n": key, **others}), "b.parquet", row_group_size=1000)
+        how = rng.choice(["strict", "inner", "left", "inner --many", "left --memory 200kB", "anti"])
+        line = f"join a.parquet b.parquet --on n --how {how} {rng.choice(OUTPUTS)}"
+        codes.add(code_either_way(inline, line, rng, monkeypatch))
+    assert {0, 1} <= codes and len(joined) > 30
+
+
+CELLS = {
+    "whole": ["0", "-0", "7", "-12", "123456789012345", "9007199254740993", "1234567890123456789"],
+    "real": ["0.5", "-0.0", "3", "499.99", "1e3", "0.1234567890123456789", "123456789012.125"],
+    "huge": ["1.5", "1e999", "9007199254740993", "18446744073709551615"],
+    "text": ["a", '"b,c"', '"d""e"', '""', "é", '"f\ng"', "h" * 70, 'i"j'],
+    "bool": ["true", "False"],
+}
+
+
+def test_csv_as_columns_is_csv_as_rows(inline, seeds, monkeypatch):
+    monkeypatch.setattr(parquet_writing, "_ROW_GROUP_BYTES", 50_000)
+    monkeypatch.setattr("dscli.writing.writer.BATCH_BYTES", 2)
+    monkeypatch.setattr("dscli.stream.stream.BATCH_BYTES", 1 << 14)
+    Path("out").mkdir()
+    built = counting(monkeypatch, CsvBatch, "built")
+    for seed in seeds(50):
+        rng = random.Random(seed)
+        kinds = rng.choices(list(CELLS), [3, 3, 1, 3, 0.5], k=rng.randint(1, 3))
+        columns = [rng.sample(CELLS[kind], 2) + [""] * rng.randrange(2) for kind in kinds]
+        rows = [[*map(rng.choice, columns), str(n)] for n in range(3000)]
+        rows[rng.randrange(3000)][0] = rng.choice([*CELLS[kinds[0]], "", "0.5", "1,2"])
+        names = [*(f"c{at}" for at in range(len(kinds))), "n"]
+        Path("a.csv").write_text("\n".join(map(",".join, [names, *rows])))
+        command = rng.choice(["concat a.csv"] * 2 + [f"filter a.csv --where '{rng.choice(TESTS)}'"])
+        output = rng.choice(OUTPUTS[:6] * 4 + OUTPUTS)
+        code_either_way(inline, f"{command} {output}", rng, monkeypatch)
+    assert sum(map(bool, built)) > 30 and not all(built)
+
+
+def test_a_shuffle_holds_columns_and_a_few_short_batches(monkeypatch):
+    table = pa.table({"n": np.arange(5100), "text": list(map(str, range(5100)))})
+    pq.write_table(table, "a.parquet", row_group_size=1000)
+    kept = counting(monkeypatch, flat_store.FlatStore, "kept")
+    ok("shuffle", "a.parquet", "-o", "b.parquet")
+    assert all(kept) and sum(map(len, kept)) == 5100
+    assert table != (shuffled := pq.read_table("b.parquet")) and shuffled.sort_by("n") == table
+
+
+def test_cells_are_taken_as_pyarrow_takes_them(seeds):
+    for seed in seeds(60):
+        rng = random.Random(seed)
+        (whole,) = random_table(rng, 900).to_batches()
+        cuts = sorted(rng.choices(range(900), k=rng.randint(2, 6)))
+        chunks = [whole[start:stop] for start, stop in pairwise([*cuts, 900])]
+        positions = np.array(rng.choices(range(900 - cuts[0]), k=rng.choice([0, 1, 500])), "i8")
+        taken, wanted = Taker(chunks)(positions.data), whole.take(positions + cuts[0])
+        taken.validate(full=True)
+        for own, other in zip(taken.columns, wanted.columns, strict=True):
+            bits = f"uint{own.type.bit_width}" if pa.types.is_floating(own.type) else own.type
+            assert own.view(bits) == other.view(bits)
+        with pytest.raises(ValueError, match="out of range"):
+            Taker(chunks)(np.array([900 - cuts[0]]).data)
 
 
 def test_columns_know_the_size_of_their_rows(seeds):
@@ -118,8 +220,9 @@ def test_columns_know_the_size_of_their_rows(seeds):
         (rows,), (columns,) = (to_values([batch], columns_type, 0, 9, on) for on in (False, True))
         if isinstance(columns, flat.FlatBatch):
             found += 1
-            assert columns.sizes.tolist() == list(map(len, rows.to_list()))
+            assert columns.labels["size"].tolist() == list(map(len, rows.to_list()))
             assert bytes(columns[3::2].rows().packed()) == bytes(rows[3::2].packed())
+            assert bytes(columns.json_lines().packed()) == bytes(print_json_line()(rows).packed())
             assert columns.count_within(9000, 32) == rows.count_within(9000, 32)
     assert found > 20
 
@@ -167,3 +270,23 @@ def test_a_glance_at_csv_finds_what_splitting_it_finds(delimiter, seeds, monkeyp
         with_glance = findings(lambda *given: helped.append(glance(*given)) or helped[-1])
         assert with_glance == findings(lambda *given: None), seed
     assert sum(map(bool, helped)) > 15
+
+
+def test_usual_rows_are_split_as_pyarrow_splits_them():
+    rng, taken = random.Random(0), 0
+    for _ in range(1500):
+        delimiter, quote = rng.choice(",;\t"), rng.choice(['"', '"', "'", None])
+        cells, width = [*ODD_CELLS, "y" * 15, "y" * 16, f'"{"y" * 40}"', "é"], rng.randint(1, 4)
+        lines = [rng.choices(cells, k=width) for _ in range(rng.choice([1, 2, 3, 70]))]
+        text = "".join(delimiter.join(row) + rng.choice(["\n", "\r\n", "\r"]) for row in lines)
+        text = text.replace("1,2", "12" if len(lines) > 3 else "1,2").encode()
+        *found, _ = csv_rows(text, 1, delimiter, quote or "", False, True)
+        bounds, numbers = (np.frombuffer(each, np.int64) for each in found)
+        block = splitting.Block(np.frombuffer(text, np.uint8), bounds, numbers).head(
+            len(bounds) - 1
+        )
+        dialect = Dialect(delimiter, quote, names=tuple("abcd"[:width]))
+        if columns := splitting._usual_columns(block, dialect):
+            assert columns == splitting._columns(block, dialect, []), text
+            taken += 1
+    assert 700 < taken < 1400

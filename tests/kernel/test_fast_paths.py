@@ -325,3 +325,31 @@ def test_stacked_runs_are_the_arrays_of_transposed_bundles():
             assert all(each.flags.carray and each.flags.owndata for each in arrays)
             taken += 1
     assert 1000 < taken < 1450
+
+
+def test_short_float64s_print_as_python_prints_them():
+    rng = random.Random(13)
+    sizes = [
+        float(f"{rng.randrange(10 ** rng.randint(1, 17))}e{rng.randint(-22, 3)}")
+        for _ in range(30_000)
+    ]
+    edges = [base**power for base in (2.0, 10.0) for power in range(-15, 55)]
+    sizes += [*edges, *(math.nextafter(edge, side) for edge in edges for side in (0, math.inf))]
+    numbers = np.array([size * rng.choice([1, -1]) for size in sizes])
+    (printed,) = kernel.print_json()(packed([numbers])).to_list()
+    assert printed.decode()[1:-1].split(",") == list(map(repr, numbers.tolist()))
+
+
+def test_a_column_of_numbers_parses_as_each_of_its_cells():
+    rng, taken = random.Random(14), 0
+    for _ in range(20_000):
+        digits = "".join(rng.choices("0123456789", k=rng.choice([1, 2, 8, 14, 15, 16, 17])))
+        text = mutated(rng, digits.encode(), b"-..0e") if rng.random() < 0.8 else digits.encode()
+        dtype = rng.choice(["int64", "float64", "float32", "uint8"])
+        general = last_of(kernel.parse_json().then(conformer(Type(dtype))), rows_from_list([text]))
+        if found := kernel.parse_numbers(b"", np.array([0, len(text)]).data, text, 1, dtype):
+            assert bytes(found) == general[1:], (text, dtype)
+            taken += 1
+        else:
+            assert isinstance(general, tuple) or text != text.strip(), (text, dtype)
+    assert 3000 < taken < 15_000

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from dscli.formats.arrow.arrow_types import physical
+from dscli.formats.arrow.taking import OFFSET_BYTES
 from dscli.kernel import Rows
 from dscli.runtime.settings import BATCH_BYTES
 from dscli.schema.types import NUMERIC, Type
@@ -15,10 +16,6 @@ _ROW_OVERHEAD = 32
 _CELL = 9
 """A number or an offset, and its flag."""
 _MOST_ROWS = BATCH_BYTES // _ROW_OVERHEAD
-_OFFSETS = {
-    **dict.fromkeys((pa.string().id, pa.binary().id), 4),
-    **dict.fromkeys((pa.large_string().id, pa.large_binary().id), 8),
-}
 
 
 def widened(size: int, columns: int) -> int:
@@ -49,7 +46,7 @@ def _sizes(array: pa.Array) -> Any:
         return 0
     if isinstance(array, pa.ExtensionArray):
         return _sizes(array.storage)
-    if width := _OFFSETS.get(stored.id):
+    if width := OFFSET_BYTES.get(stored.id):
         offsets = np.frombuffer(
             array.buffers()[1], f"i{width}", len(array) + 1, width * array.offset
         )

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -11,14 +11,17 @@ import pyarrow as pa
 from dscli import kernel
 from dscli.formats.arrow.arrow_types import is_list, physical, storage_of, storage_type
 from dscli.formats.arrow.batching import slices_of
-from dscli.formats.arrow.flat import FlatTable, Packer, is_flat, is_small
+from dscli.formats.arrow.flat import FlatBatch, FlatTable, Packer, is_flat, is_small
+from dscli.formats.arrow.flat_store import FlatStore
 from dscli.formats.arrow.schemas import arrow_schema
+from dscli.formats.arrow.taking import OFFSET_BYTES
 from dscli.formats.arrow.units import counts_of, times_of
 from dscli.kernel import Buffer, Rows
 from dscli.runtime.errors import DataError, TypeConflictError
-from dscli.schema.nodes import plain_node
+from dscli.schema.nodes import conformer, plain_node
 from dscli.schema.paths import join_path
 from dscli.schema.types import BARE_NAME, Type
+from dscli.stream.columns import BuiltColumn
 from dscli.stream.stream import Batches, rows_before_error
 
 Column = tuple[Any, Any, Any]
@@ -106,16 +109,48 @@ def _leaf_buffers(array: pa.Array, leaf: Type) -> tuple[Any, Any]:
     return b"", buffers[1][stored.byte_width * array.offset :]
 
 
-def _packer(columns_type: Type, source: int) -> Packer:
+def _packer(columns_type: Type, source: int, as_json: bool = False) -> Packer:
     node = plain_node(columns_type)
 
     def pack(batch: pa.RecordBatch, index: int) -> Rows:
         columns: list[Column] = [] if columns_type.is_bare else [(b"", b"", b"")]
         for array, (_, field) in zip(batch.columns, columns_type.as_record().children, strict=True):
             columns += _flatten(array, field)
-        return kernel.from_columns(columns, node, batch.num_rows, source, index)
+        return kernel.from_columns(columns, node, batch.num_rows, source, index, as_json)
 
     return pack
+
+
+def _validate(array: pa.Array) -> None:
+    """Fully. pyarrow checks text cell by cell, which ASCII does not need."""
+    array.validate()
+    if width := OFFSET_BYTES.get(array.type.id):
+        valid, *buffers = array.buffers()
+        offsets, data = map(_buffer_bytes, buffers)
+        if kernel.holds_ascii(offsets[width * array.offset :], data, len(array), width):
+            array = pa.Array.from_buffers(
+                pa.bool_(), len(array), [valid, buffers[0]], array.null_count, array.offset
+            )  # only its count of nulls is left to check
+    array.validate(full=True)
+
+
+def _validate_batch(batch: pa.RecordBatch) -> None:
+    batch.validate()
+    try:
+        for array in batch.columns:
+            _validate(array)
+    except pa.ArrowException:
+        batch.validate(full=True)  # it says which column
+        raise
+
+
+def _store(first: FlatBatch) -> FlatStore:
+    conform, build = conformer(first.table.type), cache(partial(BatchBuilder, first.table.type))
+    return FlatStore(lambda rows: build()(conform(rows)), first)
+
+
+def flat_table(columns_type: Type, source: int) -> FlatTable:
+    return FlatTable(columns_type, source, _packer, _store)
 
 
 def to_values(
@@ -129,15 +164,15 @@ def to_values(
     make: Packer | None = None
     for whole in batches:
         try:
-            whole.validate(full=True)
+            _validate_batch(whole)
         except pa.ArrowException as error:
             raise DataError(
                 f"an Arrow column is damaged ({error})", place=f"record {index}"
             ) from None
         if not make:
             flat = as_columns and is_flat(whole.schema, columns_type)
-            packer = partial(_packer, source=source)
-            make = FlatTable(columns_type, packer).columns if flat else packer(columns_type)
+            table = flat_table(columns_type, source) if flat else None
+            make = table.columns if table else _packer(columns_type, source)
         for batch in [whole] if flat and is_small(whole) else slices_of(whole):
             yield from rows_before_error(make, batch, index)
             index += batch.num_rows
@@ -152,7 +187,10 @@ class BatchBuilder:
         self._node = plain_node(self._type)
 
     def __call__(self, values: Rows) -> pa.RecordBatch:
-        columns = iter(kernel.to_columns(values, self._node))
+        return self.of_columns(kernel.to_columns(values, self._node))
+
+    def of_columns(self, built: Iterable[BuiltColumn]) -> pa.RecordBatch:
+        columns = iter(built)
         if self._type.is_bare:
             array = _build(columns, self._type, self.schema[0], BARE_NAME)
             return pa.record_batch([array], schema=self.schema)
@@ -164,9 +202,7 @@ def _packed_bits(flags: Buffer) -> pa.Buffer:
     return pa.py_buffer(np.packbits(np.frombuffer(flags, np.uint8), bitorder="little"))
 
 
-def _build(
-    columns: Iterator[tuple[int, Buffer, Buffer, Buffer]], node: Type, field: pa.Field, path: str
-) -> pa.Array:
+def _build(columns: Iterator[BuiltColumn], node: Type, field: pa.Field, path: str) -> pa.Array:
     wanted = field.type
     if isinstance(wanted, pa.BaseExtensionType):
         storage = _build(columns, node, field.with_type(wanted.storage_type), path)
@@ -202,7 +238,7 @@ def _build(
 
 
 def _flat_tensors(
-    columns: Iterator[tuple[int, Buffer, Buffer, Buffer]], node: Type, field: pa.Field, path: str
+    columns: Iterator[BuiltColumn], node: Type, field: pa.Field, path: str
 ) -> pa.Array:
     size = math.prod(node.shape)
     fixed = _build(columns, node, pa.field("", pa.list_(field.type.value_field, size)), path)
@@ -232,7 +268,7 @@ def _leaf(
     array = pa.Array.from_buffers(stored, length, buffers)
     try:
         if leaf.kind == "string":
-            array.validate(full=True)
+            _validate(array)
         return array if stored == wanted else array.cast(wanted)
     except pa.ArrowInvalid as error:
         cause = f"a value does not fit {wanted} ({error}); use --cast {path}=bytes"

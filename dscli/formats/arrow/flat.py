@@ -1,6 +1,7 @@
 """Record batches of scalar columns, which can stand for their rows: packing them cannot fail."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,27 +9,23 @@ import pyarrow as pa
 
 from dscli import kernel
 from dscli.formats.arrow.arrow_types import storage_type
+from dscli.formats.arrow.taking import OFFSET_BYTES, Taker
 from dscli.formats.base import OpenOptions
 from dscli.kernel import Rows
 from dscli.runtime.dataclasses import dataclass
 from dscli.runtime.settings import BATCH_BYTES
 from dscli.schema.logical import of_arrow
 from dscli.schema.types import NUMERIC, Type
-from dscli.stream.columns import Columns, in_place_of_rows
+from dscli.stream.columns import ColumnStore, StoredColumns, in_place_of_rows
 from dscli.stream.stream import PAUSE
 
 LEAST_ROWS = 256
 """Fewer are packed at once, since Python runs for each column of a batch."""
-_TEXT = {
-    pa.string().id: ("string", 4),
-    pa.large_string().id: ("string", 8),
-    pa.binary().id: ("bytes", 4),
-    pa.large_binary().id: ("bytes", 8),
-}
+_STRINGS = (pa.string(), pa.large_string())
 # What packing adds: see kernel/value/value.hpp.
 _RECORD_BYTES, _MEMBER_BYTES, _TEXT_BYTES = 9, 5, 4
-_ROW_BYTES = 16
-"""A row's index and size."""
+LABEL = np.dtype([("index", "<u8"), ("source", "<u4"), ("size", "<u4")])
+"""A record's origin, and its size once packed: see kernel/bindings/columns.cpp."""
 
 Packer = Callable[[pa.RecordBatch, int], Rows]
 """Given the index of the first row."""
@@ -40,11 +37,12 @@ def is_flat(schema: pa.Schema, columns_type: Type) -> bool:
             return leaf.is_time and of_arrow(stored) == leaf.logical and not leaf.hint("numpy")
         if leaf.kind in NUMERIC:
             return bool(pa.types.is_primitive(stored) and stored == storage_type(leaf))
-        return stored.id in _TEXT and _TEXT[stored.id][0] == leaf.kind
+        return stored.id in OFFSET_BYTES and leaf.kind == (
+            "string" if stored in _STRINGS else "bytes"
+        )
 
-    return columns_type.kind == "struct" and all(
-        map(is_scalar, schema.types, columns_type.fields.values())
-    )
+    fields = columns_type.fields.values() if columns_type.kind == "struct" else ()
+    return bool(fields) and all(map(is_scalar, schema.types, fields))
 
 
 def is_small(batch: pa.RecordBatch) -> bool:
@@ -57,32 +55,52 @@ def is_small(batch: pa.RecordBatch) -> bool:
 class FlatTable:
     """What the batches of one file share."""
 
-    def __init__(self, columns_type: Type, make_packer: Callable[[Type], Packer]) -> None:
-        self.type = columns_type
-        self._make_packer = make_packer
+    def __init__(
+        self,
+        columns_type: Type,
+        source: int,
+        make_packer: Callable[[Type, int, bool], Packer],
+        make_store: Callable[["FlatBatch"], ColumnStore],
+    ) -> None:
+        self.type, self._source = columns_type, source
+        self._make_packer, self.make_store = make_packer, make_store
+        self._others: dict[Type, FlatTable] = {}
         self._packers: dict[tuple[str, ...] | None, tuple[list[int], Packer]] = {}
         names = "".join(columns_type.fields).encode()
         self._fixed = _RECORD_BYTES + len(names) + _MEMBER_BYTES * len(columns_type.children)
         """The bytes that each packed record has besides its cells."""
+
+    def of_type(self, other: Type) -> "FlatTable":
+        if other not in self._others:
+            self._others[other] = FlatTable(other, self._source, self._make_packer, self.make_store)
+        return self._others[other]
 
     def packed(self, batch: pa.RecordBatch, first: int, wanted: tuple[str, ...] | None) -> Rows:
         if wanted not in self._packers:
             wants, fields = OpenOptions(fields=wanted).wants, self.type.fields
             named = self.type.with_fields({name: fields[name] for name in filter(wants, fields)})
             positions = [at for at, name in enumerate(fields) if wants(name)]
-            self._packers[wanted] = positions, self._make_packer(named)
+            self._packers[wanted] = positions, self._make_packer(named, self._source, False)
         positions, pack = self._packers[wanted]
         return pack(batch.select(positions), first)
 
+    @cached_property
+    def printed(self) -> Packer:
+        """It gives lines of JSON."""
+        return self._make_packer(self.type, self._source, True)
+
     def columns(self, batch: pa.RecordBatch, first: int) -> Rows:
         """Of a batch that was validated."""
-        count, fixed = batch.num_rows, self._fixed
-        if count < LEAST_ROWS:
+        if batch.num_rows < LEAST_ROWS:
             return self.packed(batch, first, None)
+        labels = self.labels(batch, np.arange(first, first + batch.num_rows))
+        return in_place_of_rows(FlatBatch(self, batch, labels, first))
+
+    def labels(self, batch: pa.RecordBatch, indexes: Any) -> Any:
+        count, fixed = batch.num_rows, self._fixed
         sizes = np.zeros(count, np.int64)
         for array in batch.columns:
-            if text := _TEXT.get(array.type.id):
-                width = text[1]
+            if width := OFFSET_BYTES.get(array.type.id):
                 ends = np.frombuffer(
                     array.buffers()[1], f"i{width}", count + 1, width * array.offset
                 )
@@ -94,62 +112,82 @@ class FlatTable:
                 skip = array.offset % 8
                 valid = np.unpackbits(bits, count=skip + count, bitorder="little")[skip:]
                 sizes += valid * size
-            elif text:
+            elif width:
                 sizes += size
             else:
                 fixed += size
-        indexes = np.arange(first, first + count, dtype=np.int64)
-        return in_place_of_rows(FlatBatch(self, batch, indexes, sizes + fixed))
+        labels = np.empty(count, LABEL)
+        labels["index"], labels["source"], labels["size"] = indexes, self._source, sizes + fixed
+        return labels
 
 
 @dataclass
-class FlatBatch(Columns):
+class FlatBatch(StoredColumns):
+    """It has the `nbytes` and `count_within` of its rows, so that files are cut as they are."""
+
     table: FlatTable
     batch: pa.RecordBatch
-    indexes: Any
-    """Of the records in their file, rising."""
-    sizes: Any
-    """Of each record once packed. Files are cut by these, so that the form changes no byte."""
+    labels: Any
+    first: int | None = None
+    """If its records follow each other in the table's file, the index of the first."""
 
     def __post_init__(self) -> None:
-        self.nbytes = int(self.sizes.sum())
-        self.footprint = self.nbytes + _ROW_BYTES * len(self)
+        self.nbytes = int(self.labels["size"].sum())
+        self.footprint = self.nbytes + self.labels.nbytes
+
+    @property
+    def stored_size(self) -> int:
+        return int(self.batch.get_total_buffer_size() + self.labels.nbytes)
 
     def __len__(self) -> int:
-        return len(self.indexes)
+        return len(self.labels)
 
     def __getitem__(self, where: slice) -> "FlatBatch":
-        indexes = np.ascontiguousarray(self.indexes[where])
-        return FlatBatch(self.table, self.batch[where], indexes, self.sizes[where])
+        start, stop, step = where.indices(len(self))
+        if (start, stop, step) == (0, len(self), 1):
+            return self
+        first = self.first + start if self.first is not None and step == 1 else None
+        labels = np.ascontiguousarray(self.labels[where])
+        return FlatBatch(self.table, self.batch[where], labels, first)
 
     def count_within(self, limit: int, overhead: int = 0) -> int:
         if self.nbytes + overhead * len(self) <= limit:
             return len(self)
-        return int((self.sizes + overhead).cumsum().searchsorted(limit, "right"))
-
-    @property
-    def _is_consecutive(self) -> bool:
-        return bool(self.indexes[-1] - self.indexes[0] == len(self) - 1)
+        sizes = self.labels["size"].astype(np.int64) + overhead
+        return int(sizes.cumsum().searchsorted(limit, "right"))
 
     def rows(self, wanted: Sequence[str] | None = None) -> Rows:
         if not self:
             return PAUSE
         paths = None if wanted is None else tuple(wanted)
-        rows = self.table.packed(self.batch, int(self.indexes[0]), paths)
-        return rows if self._is_consecutive else kernel.at_indexes(rows, self.indexes.data)
+        return self._labelled(self.table.packed(self.batch, self.first or 0, paths))
+
+    def json_lines(self) -> Rows:
+        return self._labelled(self.table.printed(self.batch, self.first or 0))
+
+    def _labelled(self, rows: Rows) -> Rows:
+        return kernel.with_labels(rows, self.labels.data) if self.first is None else rows
 
     def chosen(self, rows: Rows) -> Rows:
         if len(rows) in (0, len(self)):
             return in_place_of_rows(self) if rows else rows
-        indexes = np.frombuffer(kernel.indexes_of(rows), np.int64)
-        at = (
-            indexes - self.indexes[0]
-            if self._is_consecutive
-            else self.indexes.searchsorted(indexes)
-        )
-        positions = pa.Array.from_buffers(pa.int64(), len(at), [None, pa.py_buffer(at)])
-        kept = FlatBatch(self.table, self.batch.take(positions), indexes, self.sizes[at])
+        positions = kernel.positions_among(rows, self.labels.data)
+        labels = self.labels.take(np.frombuffer(positions, np.int64))
+        kept = FlatBatch(self.table, Taker([self.batch])(positions), labels)
         return kept.rows() if len(kept) < LEAST_ROWS else in_place_of_rows(kept)
+
+    def store(self) -> ColumnStore:
+        return self.table.make_store(self)
+
+    def beside(self, other: "FlatBatch") -> "FlatBatch":
+        own = self.table.type
+        both = own.with_fields({**own.fields, **other.table.type.fields})
+        batch = pa.RecordBatch.from_arrays(
+            self.batch.columns + other.batch.columns, list(both.fields)
+        )
+        labels = self.labels.view(np.uint8).copy().view(LABEL)  # numpy would copy field by field
+        labels["size"] += other.labels["size"] - _RECORD_BYTES
+        return FlatBatch(self.table.of_type(both), batch, labels, self.first)
 
     def is_as_built(self, schema: Type, built: pa.Schema) -> bool:
         """Whether packing, conforming to `schema` and building columns would change nothing."""

@@ -1,5 +1,6 @@
 """Writes Parquet, encoding several row groups at once."""
 
+import io
 from collections import Counter
 from collections.abc import Iterable
 from functools import cache, partial
@@ -11,7 +12,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from dscli.formats.arrow.batching import Blocks, rows_within
-from dscli.formats.arrow.flat import FlatBatch
+from dscli.formats.arrow.columns import BatchBuilder, flat_table
+from dscli.formats.arrow.flat import FlatBatch, is_flat
 from dscli.formats.arrow.huggingface import FeatureBuilder
 from dscli.formats.arrow.parquet_types import Footer, storable
 from dscli.formats.arrow.row_groups import leaves_of
@@ -21,7 +23,7 @@ from dscli.kernel import Rows, join_rows
 from dscli.runtime.errors import TypeConflictError
 from dscli.runtime.settings import BATCH_BYTES
 from dscli.runtime.threads import Backlog
-from dscli.schema.nodes import conformer
+from dscli.schema.nodes import conformer, only_checks
 from dscli.schema.types import Type
 from dscli.storage.base import Output
 from dscli.stream.columns import Columns, ColumnStep, in_place_of_rows
@@ -52,11 +54,18 @@ def encoding(stream: Stream, schema: Type, options: EncodeOptions) -> Encoding:
         return _ParquetSink(output, blocks, builder, encode, backlog, footer)
 
     def converted(columns: Columns) -> Rows:
-        is_kept = isinstance(columns, FlatBatch) and columns.is_as_built(schema, builder.schema)
-        return in_place_of_rows(columns) if is_kept else convert(columns.rows())
+        if isinstance(columns, FlatBatch) and columns.is_as_built(schema, builder.schema):
+            return in_place_of_rows(columns)
+        if not (plain and plain.schema == builder.schema and (built := columns.built(schema))):
+            return convert(columns.rows())
+        batch = plain.of_columns(built)
+        return in_place_of_rows(FlatBatch(table, batch, table.labels(batch, 0)))
 
     if not stream.has_columns:
         return Encoding(convert, open_sink)
+    table, plain = flat_table(schema, 0), None
+    if is_flat(builder.schema, schema) and only_checks(schema):
+        plain = BatchBuilder(schema)
     return Encoding(ColumnStep(convert, converted), open_sink, takes_columns=True)
 
 
@@ -101,10 +110,10 @@ class _GroupEncoder:
         batch: pa.RecordBatch | None,
         step: int = 1,
         tags: dict[bytes, bytes] | None = None,
-    ) -> pa.Buffer:
+    ) -> memoryview:
         leaves = [leaf for column in batch.columns for leaf in leaves_of(column)] if batch else []
         plain = list(map(_has_many_values, leaves))
-        file = pa.BufferOutputStream()
+        file = io.BytesIO()  # Arrow's own stream copies itself at each doubling
         with pq.ParquetWriter(
             file,
             self._schema,
@@ -119,7 +128,7 @@ class _GroupEncoder:
                 writer.write_table(pa.Table.from_batches(chunks), row_group_size=len(batch))
             if tags:
                 writer.add_key_value_metadata(tags)
-        return file.getvalue()
+        return file.getbuffer()
 
 
 class _ParquetSink:
@@ -171,11 +180,11 @@ class _ParquetSink:
         return batch, max(1, BATCH_BYTES * len(batch) // (sum(rows.nbytes for rows in block) + 1))
 
     def _group_file(self, batch: pa.RecordBatch, step: int) -> GroupFile:
-        return GroupFile(memoryview(self._encode(batch, step)).cast("B"))
+        return GroupFile(self._encode(batch, step))
 
     def finish(self) -> None:
         batch, step = next(map(self._columns, self._blocks.flush()), (None, 1))
-        file = memoryview(self._encode(batch, step, self._footer.tags())).cast("B")
+        file = self._encode(batch, step, self._footer.tags())
         if not self._stitcher:
             self._output.write(file)
             return

@@ -1,7 +1,8 @@
 """Gives one column of text its type: the one that its cells show, or the one that is `wanted`."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from dscli.formats.csv.cells import Rules, Seen, booleans, kind_of, numbers, parsed
@@ -63,3 +64,14 @@ def _decimal(seen: Seen, rules: Rules, wanted: Type) -> str | None:
     if seen & (Seen.COMMA | Seen.POINT_GROUPS):
         return ","
     return "." if Seen.COMMA_GROUPS in seen or wanted.kind in INTEGERS else None
+
+
+def buffers_of(array: pa.Array | None) -> tuple[Any, Any, Any]:
+    """Validity, offsets and data. A struct is given by its validity alone, as booleans."""
+    if array is None:
+        return b"", b"", b""
+    if pa.types.is_boolean(array.type):
+        return array.to_numpy(zero_copy_only=False).view(np.uint8), b"", b""
+    valid = buffers_of(array.is_valid())[0] if array.null_count else b""
+    _, offsets, data = array.buffers()
+    return valid, offsets[8 * array.offset :], data or b""

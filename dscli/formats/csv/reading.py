@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Generator, Sequence
 from contextlib import closing
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,8 +11,9 @@ import pyarrow as pa
 from dscli import kernel
 from dscli.formats.base import FileHeader, OpenOptions, ReadContext
 from dscli.formats.csv import declared
+from dscli.formats.csv.batches import CsvBatch
 from dscli.formats.csv.cells import Seen, kind_of, observe
-from dscli.formats.csv.columns import STRING, column_type, is_text, typed
+from dscli.formats.csv.columns import STRING, buffers_of, column_type, is_text, typed
 from dscli.formats.csv.remarks import remark_on_types
 from dscli.formats.csv.splitting import Cells, Positions
 from dscli.formats.csv.survey import survey
@@ -26,7 +27,11 @@ from dscli.schema.nodes import plain_node
 from dscli.schema.types import BARE_NAME, LOOSE, Type, struct
 from dscli.storage.source import Source
 from dscli.stream.codec import VALUES
+from dscli.stream.columns import in_place_of_rows
 from dscli.stream.stream import Batches, rows_before_error
+
+_LEAST_ROWS = 256
+"""Fewer are packed at once, since Python runs for each column of a batch."""
 
 
 class Columns(NamedTuple):
@@ -93,10 +98,15 @@ def read(context: ReadContext) -> Batches:
         table = replace(table, dialect=table.dialect._replace(skip=0))
     index, blank, first_blank = 0, 0, 0
     finish = declared.finisher(table.declared, _parses(table)) if table.declared else IDENTITY
+    is_plain = not (table.declared or table.cast or table.dialect.is_bare)
+    stays = context.columns and table.is_surveyed and is_plain
     with closing(column_batches(table, context)) as batches:
         for columns in batches:
-            for rows in _to_rows(columns, table, context.number, index):
-                yield from rows_before_error(finish, rows)
+            if stays and len(columns.lines) >= _LEAST_ROWS and columns.arrays:
+                yield in_place_of_rows(_to_batch(columns, context.number, index))
+            else:
+                for rows in _to_rows(columns, table, context.number, index):
+                    yield from rows_before_error(finish, rows)
             if columns.error:
                 raise columns.error
             index += len(columns.lines)
@@ -196,6 +206,12 @@ def _typed(table: Table, cells: Cells, seen: Sequence[Seen]) -> Columns:
     return Columns(arrays, types, cells.lines[:sound], cells.blank, error)
 
 
+def _to_batch(columns: Columns, source: int, index: int) -> CsvBatch:
+    origins = np.empty((count := len(columns.lines), 3), np.int64)
+    origins[:, 0], origins[:, 1], origins[:, 2] = source, index + np.arange(count), columns.lines
+    return CsvBatch(pa.record_batch(columns.arrays), columns.types, origins)
+
+
 def _to_rows(columns: Columns, table: Table, source: int, index: int) -> Batches:
     if table.declared:
         columns_type, nodes = declared.nested(table.declared, columns.arrays, columns.types)
@@ -205,7 +221,7 @@ def _to_rows(columns: Columns, table: Table, source: int, index: int) -> Batches
         columns_type, nodes = struct(columns.types), [None, *columns.arrays.values()]
     node, lines = plain_node(columns_type), columns.lines.data
     try:
-        rows = kernel.from_columns(list(map(_buffers, nodes)), node, len(lines), source, index)
+        rows = kernel.from_columns(list(map(buffers_of, nodes)), node, len(lines), source, index)
     except Fault as fault:
         if fault.sound:
             yield kernel.at_lines(fault.sound, lines)
@@ -213,14 +229,3 @@ def _to_rows(columns: Columns, table: Table, source: int, index: int) -> Batches
         raise
     if rows:
         yield kernel.at_lines(rows, lines)
-
-
-def _buffers(array: pa.Array | None) -> tuple[Any, Any, Any]:
-    """Validity, offsets and data. A struct is given by its validity alone, as booleans."""
-    if array is None:
-        return b"", b"", b""
-    if pa.types.is_boolean(array.type):
-        return array.to_numpy(zero_copy_only=False).view(np.uint8), b"", b""
-    valid = _buffers(array.is_valid())[0] if array.null_count else b""
-    _, offsets, data = array.buffers()
-    return valid, offsets[8 * array.offset :], data or b""

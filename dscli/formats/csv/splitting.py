@@ -136,6 +136,8 @@ def split(block: Block, dialect: Dialect) -> Cells:
         is_filled = np.logical_or.reduceat(~is_idle[block.data], block.bounds[:-1])
         if not is_filled.all():
             blank, block = block.lines[~is_filled], block.where(is_filled)
+    if columns := _usual_columns(block, dialect):
+        return Cells(columns, block.lines, blank, None)
     ragged: list[Any] = []
     try:
         return Cells(_columns(block, dialect, ragged), block.lines, blank, None)
@@ -151,6 +153,18 @@ def split(block: Block, dialect: Dialect) -> Cells:
     error_in_row = RowError.at(int(block.lines[sound]), cause)
     block = block.head(sound)
     return Cells(_columns(block, dialect, []), block.lines, blank, error_in_row)
+
+
+def _usual_columns(block: Block, dialect: Dialect) -> list[pa.Array]:
+    """What `_columns` gives, in half the time. Empty if a row is ragged or very long."""
+    count, width = len(block.lines), len(dialect.names)
+    found = kernel.csv_cells(
+        block.data.data, block.bounds.data, dialect.delimiter, dialect.quote or "", width
+    )
+    return [
+        pa.Array.from_buffers(pa.large_string(), count, list(map(pa.py_buffer, buffers)), nulls)
+        for nulls, *buffers in found
+    ]
 
 
 def _columns(block: Block, dialect: Dialect, ragged: list[Any]) -> list[pa.Array]:

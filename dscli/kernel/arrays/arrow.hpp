@@ -117,6 +117,14 @@ class ColumnBuilder {
   }
 };
 
+inline bool is_ascii(Text text) {
+  u64 bits = 0;
+  for (; text.size() >= 32; text.remove_prefix(32))
+    bits |= any_bits(bytes_of(text), 16) | any_bits(bytes_of(text) + 16, 16);
+  for (u8 byte : text) bits |= byte;
+  return !(bits & 0x8080808080808080ULL);
+}
+
 // An empty `valid` means no nulls. A list of fixed length has no offsets.
 struct ColumnView {
   Text valid, offsets, data;
@@ -127,14 +135,17 @@ class ColumnReader {
   ColumnReader(NodePtr type, std::vector<ColumnView> columns)
       : type_(std::move(type)), columns_(std::move(columns)) {}
 
-  void read(u64 count, u32 source, u64 first_index, Batch& out) {
+  void read(u64 count, u32 source, u64 first_index, bool as_json, Batch& out) {
     Row row{nullptr, 0, source, {0, first_index, 0}};
     try {
       need(columns_.size() == count_nodes(*type_));
       out.data.room(count * 9 + plan_fields(count));
       out.rows.reserve(count);
+      const bool prints_cells = as_json && plan_printing();
       for (u64 at = 0; at < count; ++at, ++row.origin.index) {
-        if (fields_.empty()) write(*type_, 0, at, out.data);
+        if (prints_cells) print_record(at, out.data);
+        else if (as_json) print_packed(at, out.data);
+        else if (fields_.empty()) write(*type_, 0, at, out.data);
         else write_record(at, out.data);
         out.commit(row);
       }
@@ -159,6 +170,7 @@ class ColumnReader {
   std::vector<ColumnView> columns_;
   std::vector<Field> fields_;
   JsonParser<true> json_;
+  Buffer packed_;
 
   static void need(bool holds) {
     if (!holds) fail(DAMAGED, "an Arrow column is damaged");
@@ -185,14 +197,6 @@ class ColumnReader {
     return column.data.substr(offset(0), offset(count) - offset(0));
   }
 
-  static bool is_ascii(Text text) {
-    u64 bits = 0;
-    for (; text.size() >= 32; text.remove_prefix(32))
-      bits |= any_bits(bytes_of(text), 16) | any_bits(bytes_of(text) + 16, 16);
-    for (u8 byte : text) bits |= byte;
-    return !(bits & 0x8080808080808080ULL);
-  }
-
   // Returns about the size of the fields' members.
   size_t plan_fields(u64 count) {
     if (type_->tag != STRUCT || !columns_[0].valid.empty()) return 0;
@@ -216,6 +220,47 @@ class ColumnReader {
       position += count_nodes(*node);
     }
     return size;
+  }
+
+  // If every field is a scalar, each head becomes the JSON before its value.
+  bool plan_printing() {
+    for (const Field& field : fields_)
+      if (!is_fixed(field.node->tag) && !is_text(field.node->tag)) return false;
+    for (Field& field : fields_) {
+      Buffer head;
+      head.push(&field == &fields_[0] ? '{' : ',');
+      print_scalar(head, STRING, field.node->name);
+      head.push(':');
+      field.head_size = head.size();
+      head.zeros(SHORT_HEAD);
+      field.head = head.text();
+    }
+    return !fields_.empty();
+  }
+
+  DSCLI_INLINE void print_record(u64 at, Buffer& out) {
+    for (const Field& field : fields_) {
+      const ColumnView& column = field.column;
+      u8* to = out.room(field.head_size + SHORT_HEAD);
+      if (field.head_size <= SHORT_HEAD) std::memcpy(to, field.head.data(), SHORT_HEAD);
+      else std::memcpy(to, field.head.data(), field.head_size);
+      out.advance_to(to + field.head_size);
+      if (!column.valid.empty() && !cut(column.valid, at, at + 1, 1)[0]) {
+        out.append("null");
+      } else if (field.width) {
+        print_scalar(out, field.node->tag, cut(column.data, at, at + 1, field.width));
+      } else {
+        const auto [start, stop] = bounds(column, at);
+        print_scalar(out, field.node->tag, cut(column.data, start, stop, 1));
+      }
+    }
+    out.append("}\n");
+  }
+
+  void print_packed(u64 at, Buffer& out) {
+    packed_.clear();
+    write(*type_, 0, at, packed_);
+    print_json_line(Row{packed_.data(), 0, 0, {}}, out);
   }
 
   DSCLI_INLINE void write_record(u64 at, Buffer& out) {

@@ -93,7 +93,7 @@ List<std::tuple<int, nb::memoryview, nb::memoryview, nb::memoryview>> to_columns
 }
 
 Rows from_columns(List<std::tuple<Borrowed, Borrowed, Borrowed>> columns, NodePtr type, u64 count,
-                  u32 source, u64 first_index) {
+                  u32 source, u64 first_index, bool as_json) {
   std::vector<Borrowed> held;
   auto view = [&](nb::object buffer) {
     const Borrowed& bytes = held.emplace_back(nb::cast<Borrowed>(buffer));
@@ -102,8 +102,8 @@ Rows from_columns(List<std::tuple<Borrowed, Borrowed, Borrowed>> columns, NodePt
   std::vector<ColumnView> views;
   for (nb::handle column : columns)
     views.push_back({view(column[0]), view(column[1]), view(column[2])});
-  return make_rows(Form::VALUES, [&](Batch& out) {
-    ColumnReader(type, views).read(count, source, first_index, out);
+  return make_rows(as_json ? Form::BYTES : Form::VALUES, [&](Batch& out) {
+    ColumnReader(type, views).read(count, source, first_index, as_json, out);
   });
 }
 
@@ -181,8 +181,8 @@ DSCLI_COLD void bind_formats(nb::module_& m) {
   m.def("encode_numpy", converter(encode_numpy_rows, Form::VALUES, Form::BYTES), "type"_a);
   m.def("to_columns", to_columns, "values"_a, "type"_a,
         "Length, validity (a byte each; empty without nulls), offsets and data, parents first.");
-  m.def("from_columns", from_columns, "columns"_a, "type"_a, "count"_a, "source"_a,
-        "first_index"_a);
+  m.def("from_columns", from_columns, "columns"_a, "type"_a, "count"_a, "source"_a, "first_index"_a,
+        "as_json"_a = false, "Values, or what `print_json_line` makes of them.");
   m.def(
       "longest_entry",
       [](Borrowed page) {

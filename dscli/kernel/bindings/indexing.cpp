@@ -39,19 +39,6 @@ Rows take_rows(const Rows& in, Borrowed indexes) {
   });
 }
 
-Rows at_indexes(const Rows& in, Borrowed indexes) {
-  require(indexes.size == 8 * in.rows.size(), "each row needs an index");
-  return make_rows(in.form, nb::find(in), [&](Batch& out) {
-    out.rows = in.rows;
-    for (size_t at = 0; at < out.rows.size(); ++at)
-      out.rows[at].origin.index = load<u64>(indexes.data + 8 * at);
-  });
-}
-
-nb::bytes indexes_of(const Rows& in) {
-  return numbers_of(in, [](const Row& row) { return row.origin.index; });
-}
-
 void key_by_numbers(const Batch& in, Chunk numbers, Batch& out) {
   require(numbers.size == 8 * in.rows.size(), "each row needs a number");
   out.form = Form::keyed(in.form);
@@ -108,9 +95,6 @@ void drop_missing_keys(const Batch& in, Batch& out) {
 
 DSCLI_COLD void bind_indexing(nb::module_& m) {
   m.def("take_rows", take_rows, "rows"_a, "indexes"_a, "A view of the rows at these indexes.");
-  m.def("indexes_of", indexes_of, "rows"_a, "Each row's number in its file.");
-  m.def("at_indexes", at_indexes, "rows"_a, "indexes"_a,
-        "The same rows, with these in their origins.");
   m.def("key_by_numbers", filling(key_by_numbers), "rows"_a, "numbers"_a,
         "Keys each row by its number, which must not be negative.");
   m.def("strip_numbers", filling<BORROWED_ROWS>(strip_numbers), "numbered"_a);
@@ -135,7 +119,7 @@ DSCLI_COLD void bind_indexing(nb::module_& m) {
   m.def("drop_missing_keys", filling<BORROWED_ROWS>(drop_missing_keys), "keyed"_a);
 
   nb::class_<KeyTable>(m, "KeyTable", "Numbers distinct keys from 0, first seen first.")
-      .def(nb::init<>())
+      .def(nb::init<size_t>(), "expected"_a = 0)
       .def("__len__", &KeyTable::size)
       .def_prop_ro("held", &KeyTable::held)
       .def(

@@ -109,6 +109,7 @@ static void bind_subjects(nb::module_& module) {
   BIND(ordering);
   BIND(reports);
   BIND(indexing);
+  BIND(columns);
   BIND(seeking);
   BIND(text);
   BIND(statistics);

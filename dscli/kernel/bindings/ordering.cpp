@@ -1,5 +1,5 @@
 // Keys, and what rests on them: sorting, shuffling, grouping and splitting.
-#include "bindings/python.hpp"
+#include "bindings/arrays.hpp"
 #include "ordering/gather.hpp"
 #include "ordering/group.hpp"
 #include "ordering/sort.hpp"
@@ -14,6 +14,16 @@ Turn turn(Rows rows, i64 asking) {
   return {std::move(rows), asking < 0 ? std::nullopt : std::optional<size_t>(asking)};
 }
 
+void rank_positions(Borrowed numbers, u64 seed, u64 epoch, bool back) {
+  require(!PyMemoryView_GET_BUFFER(numbers.view.ptr())->readonly, "the numbers are read-only");
+  const ShuffleRank rank(seed, epoch);
+  u8* const data = const_cast<u8*>(numbers.data);
+  without_gil([&] {
+    for (u8* at = data; at + 8 <= data + numbers.size; at += 8)
+      store(at, back ? rank.position_of(load<u64>(at)) : rank(load<u64>(at)));
+  });
+}
+
 // Each of these remembers the form of its rows, and keeps alive the batches that it points into.
 struct SortedRun : RunSorter {
   Form form;
@@ -25,6 +35,12 @@ struct SortedRun : RunSorter {
       add(&rows_in(batch));
     }
     without_gil([&] { sort(); });
+  }
+
+  nb::memoryview order() const {
+    Buffer positions;
+    without_gil([&] { write_order(positions); });
+    return as_view(std::move(positions));
   }
 
   Rows take_rows(size_t limit) {
@@ -105,6 +121,8 @@ DSCLI_COLD void bind_ordering(nb::module_& m) {
   m.def("strip_keys", filling<BORROWED_ROWS>(strip_keys), "keyed"_a);
   m.def("add_shuffle_keys", filling(add_shuffle_keys), "rows"_a, "seed"_a, "epoch"_a, "position"_a,
         "Keys rows, the first of which is at `position`, by their 8-byte rank in a full shuffle.");
+  m.def("rank_positions", rank_positions, "numbers"_a, "seed"_a, "epoch"_a, "back"_a,
+        "Turns int64 positions into their ranks in a full shuffle, or `back`, in place.");
   m.def(
       "philox_words",
       [](u32 first, u32 second, size_t count, u64 skip) {
@@ -116,6 +134,7 @@ DSCLI_COLD void bind_ordering(nb::module_& m) {
 
   nb::class_<SortedRun>(m, "SortedRun", "Keyed rows, sorted stably in memory.")
       .def(nb::init<std::vector<Object<Rows>>>(), "batches"_a)
+      .def("order", &SortedRun::order, "Each row's int64 position in the batches, in key order.")
       .def("take", &SortedRun::take_rows, "limit"_a);
   nb::class_<BoundMerger>(m, "RunMerger")
       .def(nb::init<>())

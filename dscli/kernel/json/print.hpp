@@ -28,6 +28,8 @@ DSCLI_INLINE void end_items(Buffer& out, bool any, char bracket) {
 }
 
 void print_value(Buffer& out, const Value& value);
+// A number's bytes, or text.
+void print_scalar(Buffer& out, Tag tag, Text bytes);
 
 // A short form of a value, for messages.
 std::string describe(const Value& value);

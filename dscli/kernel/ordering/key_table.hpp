@@ -34,6 +34,13 @@ inline void prefer_huge_pages([[maybe_unused]] const std::vector<u64>& items) {
 // Numbers distinct keys from 0, in the order in which they are first seen.
 class KeyTable {
  public:
+  KeyTable() = default;
+  explicit KeyTable(size_t expected) {
+    size_t slots = slots_.size();
+    while (3 * slots <= 4 * expected) slots *= 2;
+    if (slots > slots_.size()) grow(slots);
+  }
+
   size_t size() const { return ends_.size() - 1; }
   // With the room that the next growth takes.
   size_t held() const { return keys_.size() + 16 * (ends_.size() + slots_.size()); }
@@ -79,7 +86,7 @@ class KeyTable {
   size_t add(Text key) { return add(key, hash_key(key, 0)); }
 
   size_t add(Text key, u64 hash) {
-    if (4 * size() >= 3 * slots_.size()) grow();
+    if (4 * size() >= 3 * slots_.size()) grow(2 * slots_.size());
     u64& slot = slots_[place_of(key, hash)];
     if (!slot) {
       keys_.append(key);
@@ -105,8 +112,7 @@ class KeyTable {
     }
   }
 
-  void grow() {
-    const size_t larger = 2 * slots_.size();
+  void grow(size_t larger) {
     slots_ = std::vector<u64>();
     slots_.reserve(larger);
     ends_.reserve(larger / 4 * 3 + 1);

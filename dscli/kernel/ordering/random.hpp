@@ -109,9 +109,16 @@ class ShuffleRank {
   ShuffleRank(u64 seed, u64 epoch)
       : inner_(mix64(seed + 0x9E3779B97F4A7C15ULL)), outer_(mix64(inner_ ^ mix64(epoch + 1))) {}
   u64 operator()(u64 position) const { return mix64(mix64(position + inner_) ^ outer_); }
+  u64 position_of(u64 rank) const { return unmix(unmix(rank) ^ outer_) - inner_; }
 
  private:
   u64 inner_, outer_;
+
+  static u64 unmix(u64 x) {
+    x = (x ^ x >> 31 ^ x >> 62) * 0x319642B2D24D8EC3ULL;
+    x = (x ^ x >> 27 ^ x >> 54) * 0x96DE1B173F119089ULL;
+    return x ^ x >> 30 ^ x >> 60;
+  }
 };
 
 inline void add_shuffle_keys(const Batch& in, u64 seed, u64 epoch, u64 position, Batch& out) {

@@ -49,6 +49,14 @@ class RunSorter {
     }
   }
 
+  // Where the rows stood, counting through the batches, as int64s in their sorted order.
+  void write_order(Buffer& out) const {
+    std::vector<u64> starts{0};
+    for (const Batch* batch : batches_) starts.push_back(starts.back() + batch->rows.size());
+    out.room(8 * entries_.size());
+    for (const Entry& entry : entries_) out.put(starts[entry.place >> 32] + u32(entry.place));
+  }
+
   // Copies out the next rows, about `limit` bytes of them.
   void take(size_t limit, Batch& out) {
     out.data.room(limit);

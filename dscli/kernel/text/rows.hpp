@@ -1,7 +1,7 @@
 // Finds where the rows of CSV text end.
 #pragma once
 
-#include "value/value.hpp"
+#include "rows/block.hpp"
 
 namespace dscli {
 
@@ -9,6 +9,41 @@ struct CsvRows {
   Buffer bounds;       // i64: where each whole row starts, and where the last one ends
   Buffer lines;        // i64: the line at each of those bounds
   i64 stray_line = 0;  // of the misplaced quote that ended the search, if one did
+};
+
+// Finds line ends and quotes, 64 bytes at a time.
+class CsvMarks {
+ public:
+  CsvMarks(Text text, Text quote) : text_(text), quote_(quote.empty() ? '\n' : quote[0]) {}
+
+  // The first at `from` or later, which never goes back.
+  DSCLI_INLINE size_t next(size_t from) {
+    for (;; from = start_ + SPAN) {
+      if (from >= text_.size()) return Text::npos;
+      if (from - start_ >= SPAN) scan(from);
+      if (const u64 later = marks_ >> (from - start_)) return from + __builtin_ctzll(later);
+    }
+  }
+
+ private:
+  static constexpr size_t SPAN = 4 * BLOCK;
+  Text text_;
+  signed char quote_;
+  size_t start_ = -SPAN;
+  u64 marks_ = 0;
+
+  DSCLI_INLINE void scan(size_t start) {
+    const char* at = &text_[start_ = start];
+    const size_t left = text_.size() - start;
+    char last[SPAN];
+    if (left < SPAN) std::memset(last, 0, SPAN), std::memcpy(last, at, left), at = last;
+    marks_ = 0;
+    for (size_t i = 0; i < SPAN; i += BLOCK) {
+      const Block bytes = load<Block>(at + i);
+      marks_ |= u64(marks_of((bytes == '\n') | (bytes == '\r') | (bytes == quote_))) << i;
+    }
+    if (left < SPAN) marks_ &= (u64(1) << left) - 1;
+  }
 };
 
 // A quote opens a cell only at its start; elsewhere it is text, unless `strict`. Without `last`, a
@@ -21,18 +56,15 @@ inline void find_csv_rows(Text text, i64 line, char delimiter, Text quote, bool 
     out.lines.put<i64>(line);
   };
   end_row();
-  size_t lf = text.find('\n'), cr = text.find('\r');
-  size_t mark = quote.empty() ? Text::npos : text.find(quote[0]);
+  CsvMarks marks(text, quote);
+  auto ends_line = [&](size_t at) { return text[at] == '\n' || text[at] == '\r'; };
   for (bool inside = false;;) {
-    if (lf < from) lf = text.find('\n', from);
-    if (cr < from) cr = text.find('\r', from);
-    if (mark < from) mark = text.find(quote[0], from);
-    const size_t at = std::min({lf, cr, mark});
+    const size_t at = marks.next(from);
     if (at == Text::npos) return;
     const bool is_final = (from = at + 1) == text.size();
-    if (at != mark) {
-      if (at == cr && is_final && !last) return;
-      from += at == cr && lf == from;
+    if (ends_line(at)) {
+      if (text[at] == '\r' && is_final && !last) return;
+      from += text[at] == '\r' && !is_final && text[from] == '\n';
       ++line;
       if (!inside) end_row();
     } else if (!inside) {
@@ -42,7 +74,7 @@ inline void find_csv_rows(Text text, i64 line, char delimiter, Text quote, bool 
       return;
     } else if (text[from] == quote[0]) {
       ++from;
-    } else if (text[from] == delimiter || from == lf || from == cr) {
+    } else if (text[from] == delimiter || ends_line(from)) {
       inside = false;
     } else {
       break;

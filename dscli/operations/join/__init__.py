@@ -4,10 +4,10 @@ import json
 import math
 import re
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
 
 from dscli import kernel
 from dscli.kernel import Rows
@@ -21,9 +21,12 @@ from dscli.schema.comparable import comparable
 from dscli.schema.paths import choose, type_at
 from dscli.schema.types import BARE_NAME, Type
 from dscli.stream.codec import VALUES
+from dscli.stream.columns import Columns, ColumnStep, as_rows, in_place_of_rows
 from dscli.stream.fields import requiring_keys
+from dscli.stream.holding import HeldColumns, KeyedColumns, keying, keys_in
 from dscli.stream.shares import cluster_of, whole_by_shares
-from dscli.stream.stream import Batches, Epoch, Step, Stream, merged
+from dscli.stream.sorting import map_positioned
+from dscli.stream.stream import Batches, Epoch, Step, Stream, giving_columns, merged
 from dscli.stream.words import note_short_texts, require_ngrams, require_text, with_words
 
 if TYPE_CHECKING:
@@ -72,7 +75,7 @@ class Join(Operation):
         shared = sides.on_cluster() if left.shares else None
         joined = merged(
             [sides.left, right],
-            shared.batches if shared else sides.batches,
+            shared.batches if shared else sides.source,
             share_counts=shared and shared.share_counts,
             count=left.count if is_each_once else None,
             ordered=left.ordered,
@@ -86,7 +89,8 @@ class Join(Operation):
         both = [replace(sides.left, label=BARE_NAME), replace(right, schema=added)]
         schema = merged_type(both, [sides.left_name, sides.right_name])
         merge = kernel.merge_records([BARE_NAME] * 2)
-        return joined.map(merge, codec=VALUES, schema=schema, provenance=None)
+        step = ColumnStep(merge, in_place_of_rows) if joined.has_columns else merge
+        return joined.map(step, codec=VALUES, schema=schema, provenance=None)
 
 
 def _name_of(stream: Stream, otherwise: str) -> str:
@@ -128,7 +132,22 @@ class _Sides:
         pairs = zip(self._left_paths, self.right_paths, strict=True)
         self._comparable = [comparable(schemas, [pair], names) for pair in pairs]
         self._example: list[object] = []
-        """A key of the right side."""
+        """The first key of the right side."""
+        self._examples: dict[bytes, list[object]] = {}
+        """Until that is known, the first of each batch. The pool finishes them in any order."""
+        self._added = list(choose(self.right.schema, self.left_out, keep=False).fields)
+        self._has_columns = (
+            join.merges
+            and join.ngrams is None
+            and bool(self._added)
+            and self.left.has_columns
+            and self.right.has_columns
+            and not (left.shares or "/" in "".join(self.right.schema.fields))
+        )
+
+    @property
+    def source(self) -> Callable[[Epoch], Batches]:
+        return giving_columns(self.batches) if self._has_columns else self.batches
 
     def _key(self, side: int, paths: Sequence[str]) -> kernel.Converter:
         fields = zip(self._comparable, paths, strict=True)
@@ -149,28 +168,50 @@ class _Sides:
 
         return SortedBlocks(self.left.settings)
 
+    def _whole_keys(self, keyed: Rows) -> Rows:
+        whole = kernel.drop_missing_keys(keyed)
+        if whole and not self._example:
+            values = _key_values(kernel.strip_keys(whole[:1]), self.right_paths)
+            self._examples[kernel.key_at(whole, 0)] = values
+        return whole
+
+    def _noting_example(self, right: Batches) -> Batches:
+        with closing(right):
+            for batch in right:
+                if batch and not self._example:
+                    self._example = self._examples.get(kernel.key_at(keys_in(batch), 0), [])
+                yield batch
+
+    def _less_key_fields(self, keyed: Rows) -> Rows:
+        chosen = kernel.IDENTITY if self._join.merges else kernel.keep_fields(self.right_paths)
+        return kernel.under_keys(keyed, chosen.then(kernel.drop_fields(self.left_out)))
+
+    def _whole_columns(self, batch: Any) -> Rows:
+        whole = self._whole_keys(batch.keyed)
+        if isinstance(kept := batch.columns.chosen(whole), Columns):
+            return in_place_of_rows(KeyedColumns(kept, whole, batch.add_keys))
+        return cast(Rows, batch.add_keys(kept))
+
     @cached_property
     def _keyed_right(self) -> Stream:
-        paths, merges = self.right_paths, self._join.merges
-        values = self.right.values(() if merges else paths)
-        chosen = kernel.IDENTITY if merges else kernel.keep_fields(paths)
-        rest = chosen.then(kernel.drop_fields(self.left_out))
-
-        def keyed(rows: Rows) -> Rows:
-            whole = kernel.drop_missing_keys(rows)
-            if whole and not self._example:
-                self._example = _key_values(kernel.strip_keys(whole[:1]), paths)
-            return kernel.under_keys(whole, rest)
-
-        return values.map(self._add_key(1, values, paths)).map(keyed, count=None)
+        """If it may be columns, its records still have the fields of the key."""
+        paths = self.right_paths
+        values = self.right.values(() if self._join.merges else paths)
+        add_key = self._add_key(1, values, paths)
+        if self._has_columns:
+            whole = ColumnStep(self._whole_keys, self._whole_columns)
+            return values.map(keying(add_key, paths)).map(whole, count=None)
+        return values.map(add_key).map(self._whole_keys, count=None).map(self._less_key_fields)
 
     @cached_property
     def _keyed_left(self) -> Stream:
-        return self.left.map(self._add_key(0, self.left, self._left_paths))
+        add_key = self._add_key(0, self.left, self._left_paths)
+        return self.left.map(keying(add_key, self._left_paths) if self._has_columns else add_key)
 
     def _right_rows(self, epoch: Epoch) -> Batches:
         # Every epoch of the left meets the same right.
-        return self._keyed_right.batches(Epoch(replay=epoch.replay))
+        right = self._keyed_right.batches(Epoch(replay=epoch.replay), columns=self._has_columns)
+        return self._noting_example(right)
 
     def _matcher(self) -> "Matcher":
         from dscli.operations.join.matching import Matcher
@@ -184,9 +225,9 @@ class _Sides:
             refusal=self._refusal,
         )
 
-    def _matched(self, matcher: "Matcher", left: Batches, epoch: Epoch) -> Batches:
+    def _matched(self, matcher: "Matcher", left: Batches, right: Batches) -> Batches:
         table, settings = self._table(), self.left.settings
-        with closing(self._right_rows(epoch)) as right, closing(left):
+        with closing(right), closing(left):
             for keyed in right:
                 table.add(keyed)
                 if table.held > settings.memory:
@@ -201,14 +242,35 @@ class _Sides:
     def batches(self, epoch: Epoch) -> Batches:
         first: list[Rows] = []
 
-        def keyed_left() -> Batches:
-            for rows in self._keyed_left.batches(epoch):
-                if rows and not first:
-                    first.append(kernel.strip_keys(rows[:1]).copy())
-                yield rows
+        def keyed_left(columns: bool = False) -> Batches:
+            for batch in self._keyed_left.batches(epoch, columns=columns):
+                if batch and not first:
+                    first.append(kernel.strip_keys(keys_in(batch)[:1]).copy())
+                yield batch
 
-        yield from self._matched(matcher := self._matcher(), keyed_left(), epoch)
+        matcher, right = self._matcher(), self._right_rows(epoch)
+        if self._has_columns:
+            yield from self._matched_as_columns(matcher, keyed_left, right)
+        else:
+            yield from self._matched(matcher, keyed_left(), right)
         self._conclude(first, matcher.matched, matcher.unmatched)
+
+    def _matched_as_columns(
+        self, matcher: "Matcher", left: Callable[[bool], Batches], right: Batches
+    ) -> Batches:
+        from dscli.operations.join.columns import ColumnTable
+
+        def packed(batch: Rows, position: int) -> Rows:
+            return self._less_key_fields(as_rows(batch))
+
+        held, settings = HeldColumns(), self.left.settings
+        with closing(right):
+            if table := ColumnTable.of(held, right, self.right.count, self._added, settings.memory):
+                with closing(left(True)) as batches:
+                    yield from table.joined(matcher, batches, settings)
+            else:
+                rows = map_positioned(packed, held.released(right), settings)
+                yield from self._matched(matcher, left(False), rows)
 
     def on_cluster(self) -> Stream:
         from dscli.operations.join.cluster import matched
@@ -217,7 +279,7 @@ class _Sides:
         left, right = self._keyed_left, whole_by_shares(self._keyed_right)
 
         def example() -> list[object]:
-            any(map(len, right.head(1)))
+            any(map(len, self._noting_example(right.head(1))))
             return self._example
 
         cluster_of(left).agreed(example, then=partial(setattr, self, "_example"))
@@ -226,7 +288,9 @@ class _Sides:
             left,
             self._keyed_right,
             self._matcher,
-            lambda matcher, epoch: self._matched(matcher, left.batches(epoch), epoch),
+            lambda matcher, epoch: self._matched(
+                matcher, left.batches(epoch), self._right_rows(epoch)
+            ),
             lambda *counts: self._conclude(whole_by_shares(self.left).head(1), *counts),
             by_equality=self._join.ngrams is None,
         )

@@ -118,7 +118,7 @@ class Matcher:
     refused: tuple[int, DscliError] | None = None
     """The earliest, with its position, where rows are not matched in their order."""
 
-    def _first_refused(self, counts: Numbers, positions: Numbers | None = None) -> int | None:
+    def first_refused(self, counts: Numbers, positions: Numbers | None = None) -> int | None:
         found = int(np.count_nonzero(counts))
         self.matched, self.unmatched = self.matched + found, self.unmatched + len(counts) - found
         refused = np.flatnonzero((counts < self.allowed[0]) | (counts > self.allowed[1]))
@@ -137,7 +137,7 @@ class Matcher:
                 yield keyed
                 continue
             rows, (starts, counts) = kernel.strip_keys(keyed), table.find(keyed)
-            stop = self._first_refused(counts)
+            stop = self.first_refused(counts)
             if self.merges:
                 made = table.bundles(rows, starts, np.maximum(counts, self.keeps_unmatched)[:stop])
             else:
@@ -181,7 +181,7 @@ class Matcher:
             total = np.zeros(len(rows), np.int64)
             for own, made in self._against(blocks, keyed, rows, total):
                 yield kernel.key_by_numbers(made, positions[own].data)
-            at = self._first_refused(total, positions)
+            at = self.first_refused(total, positions)
             if at is not None and not (self.refused and self.refused[0] < positions[at]):
                 self.refused = int(positions[at]), self.refusal(rows[at : at + 1], int(total[at]))
 

@@ -8,8 +8,8 @@ from dscli.operations.base import SEED, Operation, Scope
 from dscli.runtime.dataclasses import dataclass, replace
 from dscli.runtime.errors import require_positive
 from dscli.runtime.options import option
+from dscli.stream.reordering import reordered
 from dscli.stream.seeds import shuffle_seeds
-from dscli.stream.sorting import sorted_stream
 from dscli.stream.stream import Batches, Epoch, Stream, until_empty
 
 
@@ -51,6 +51,7 @@ class Shuffle(Operation):
         return add_shuffle_keys(rows, self.seed % 2**64, epoch, position)
 
     def _order(self, epoch: int, count: int) -> Buffer:
+        """The positions by their keys, which are distinct and can be undone."""
         import numpy as np
 
         numbers = np.arange(count, dtype=np.uint64)
@@ -73,11 +74,11 @@ class Shuffle(Operation):
             )
             return replace(ranked.map(strip_keys), count=stream.count)
         if self.buffer is None:
-            return sorted_stream(
+            varies = stream.reshuffles
+            return reordered(
                 stream,
-                partial(stream.batches, columns=stream.has_columns),
-                lambda epoch, rows, at: self._add_keys(epoch.number * stream.reshuffles, rows, at),
-                lambda epoch, count: self._order(epoch.number * stream.reshuffles, count),
+                lambda epoch, rows, at: self._add_keys(epoch.number if varies else 0, rows, at),
+                lambda epoch, held: self._order(epoch.number if varies else 0, held.count),
             )
         return stream.derive(partial(self._buffered, self.buffer, stream), count=stream.count)
 

@@ -1,6 +1,5 @@
 """A stable sort of any size."""
 
-from functools import partial
 from typing import Annotated
 
 from dscli.kernel import strip_keys
@@ -9,8 +8,9 @@ from dscli.runtime.dataclasses import dataclass, replace
 from dscli.runtime.options import option, parse_names
 from dscli.schema.conversions import in_value_order
 from dscli.stream.fields import requiring_fields
-from dscli.stream.sorting import keyed, sorted_stream
-from dscli.stream.stream import Stream
+from dscli.stream.reordering import key_order, reordered
+from dscli.stream.sorting import key_adder, sorted_rows
+from dscli.stream.stream import Batches, Epoch, Stream
 
 
 @dataclass(frozen=True)
@@ -42,12 +42,23 @@ class Sort(Operation):
     def build(self, stream: Stream) -> Stream:
         stream.require_finite("sort")
         by_value = in_value_order(stream.schema)
-        with_keys = keyed(
-            requiring_fields(stream, self.by), self.by, reverse=self.reverse, before=by_value
-        )
+        checked = requiring_fields(stream, self.by)
+        add_keys = key_adder(checked, self.by, reverse=self.reverse, before=by_value)
+        with_keys = checked.map(add_keys)
         if stream.shares:
             from dscli.stream.exchanges import by_range
 
             return replace(by_range(with_keys, together=False).map(strip_keys), count=stream.count)
 
-        return sorted_stream(stream, partial(with_keys.batches, columns=True))
+        if self.by and checked.has_columns:
+            return reordered(
+                checked,
+                lambda epoch, rows, position: add_keys(rows),
+                lambda epoch, held: key_order(held, add_keys, self.by, stream.settings.memory),
+            )
+
+        def source(epoch: Epoch) -> Batches:
+            with with_keys.open(epoch) as batches:
+                yield from sorted_rows(batches, stream.settings)
+
+        return stream.derive(source, count=stream.count)

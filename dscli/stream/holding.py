@@ -1,117 +1,67 @@
 """Batches that stay columns while a stage holds them all."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
-from dscli.kernel import Fault, Rows, strip_keys
-from dscli.runtime.dataclasses import dataclass
-from dscli.stream.columns import (
-    Columns,
-    ColumnStep,
-    ColumnStore,
-    Portions,
-    StoredColumns,
-    in_place_of_rows,
-)
-from dscli.stream.stream import PAUSE, Step
+from dscli.kernel import Rows, release_freed_memory
+from dscli.runtime.settings import Settings
+from dscli.runtime.threads import ordered_map
+from dscli.stream.columns import Columns, ColumnStore, Portions, StoredColumns, in_place_of_rows
+from dscli.stream.stream import Batches, Step
 
 _FEW_ROWS = 4096
-
-
-@dataclass
-class KeyedColumns(Columns):
-    """Stands for the rows that `add_keys` would make of the `columns`."""
-
-    columns: Columns
-    keyed: Rows
-    """Their keys, each before only those fields that it is made of."""
-    add_keys: Step
-
-    def __post_init__(self) -> None:
-        self.footprint = self.columns.footprint + self.keyed.footprint
-
-    def __len__(self) -> int:
-        return len(self.columns)
-
-    def __getitem__(self, where: slice) -> "KeyedColumns":
-        return KeyedColumns(self.columns[where], self.keyed[where], self.add_keys)
-
-    def rows(self, wanted: Sequence[str] | None = None) -> Rows:
-        return self.add_keys(self.columns.rows())
-
-    def chosen(self, rows: Rows) -> Rows:
-        return rows  # it packs every field, whatever is wanted
-
-
-def keying(add_keys: Step, paths: Sequence[str]) -> ColumnStep:
-    """For a step that puts a key before each row, and reads only the fields at `paths`."""
-
-    def on_columns(columns: Columns) -> Rows:
-        try:
-            return in_place_of_rows(KeyedColumns(columns, add_keys(columns.rows(paths)), add_keys))
-        except Fault:
-            return add_keys(columns.rows())  # it fails again, and leaves the sound rows whole
-
-    return ColumnStep(add_keys, on_columns)
-
-
-def keys_in(batch: Rows | KeyedColumns) -> Rows:
-    return batch.keyed if isinstance(batch, KeyedColumns) else batch
+_ROW_OVERHEAD = 64
+"""About what a key and a place in an index add to a row."""
 
 
 class HeldColumns:
-    """Takes batches, keyed or not, while they are columns of one type and fit in memory."""
+    """Takes batches while they are columns of one type, and fit in memory."""
 
-    def __init__(self, keeps_keys: bool = False) -> None:
-        self._keeps_keys = keeps_keys
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
         self._store: ColumnStore | None = None
-        self._batches: deque[Rows | Columns] = deque()
-        self._kept: list[StoredColumns] = []
-        self.keyed: list[Rows] = []
-        self._stray = self._size = self.count = 0
+        self._kept: deque[StoredColumns] = deque()
+        self._refused: list[Rows] = []
+        self.count = self.size = 0
 
-    def fill(self, batches: Iterable[Rows], memory: int, overhead: int) -> bool:
-        """Whether it now has them all, and any at all. Each row counts `overhead` bytes larger."""
+    def fill(self, batches: Iterable[Rows]) -> bool:
+        """Whether it now has them all, and any at all.
+
+        It takes no more than would fit as rows, since it may have to release them as such.
+        """
+        stray = as_rows = 0
         for batch in filter(None, batches):
-            if not self._add(batch) or self._size + overhead * self.count >= memory:
+            if isinstance(batch, Columns):
+                self._store = self._store or batch.store()
+            else:  # making columns of rows costs more than it saves, so there may be only few
+                stray += len(batch)
+            as_rows += batch.footprint + _ROW_OVERHEAD * len(batch)
+            fits = max(self.size, as_rows) < self._settings.memory
+            is_wanted = fits and stray <= _FEW_ROWS + self.count // 16
+            if not (kept := self._store.kept(batch) if self._store and is_wanted else None):
+                self._refused.append(batch)
                 return False
+            self._kept.append(kept)
+            self.count, self.size = self.count + len(kept), self.size + kept.stored_size
         return bool(self.count)
 
-    def _add(self, batch: Rows | Columns) -> bool:
-        self._batches.append(batch)
-        self.count += len(batch)
-        records = batch
-        if isinstance(batch, KeyedColumns) or (isinstance(batch, Rows) and "keyed" in batch.form):
-            records = batch.columns if isinstance(batch, KeyedColumns) else strip_keys(batch)
-            self.keyed += [keys_in(batch)] * self._keeps_keys
-            if self._keeps_keys or isinstance(batch, Rows):
-                self._size += keys_in(batch).footprint
-        if isinstance(records, Columns):
-            self._store = self._store or records.store()
-        else:  # making columns of rows costs more than it saves, so there may be only few
-            self._stray += len(records)
-        if not self._store or self._stray > _FEW_ROWS + self.count // 16:
-            return False
-        if not (kept := self._store.kept(records)):
-            return False
-        self._kept.append(kept)
-        self._size += kept.stored_size
-        if isinstance(batch, KeyedColumns):
-            self._batches[-1] = KeyedColumns(kept, PAUSE, batch.add_keys)
-        elif batch is records:
-            self._batches[-1] = kept
-        return True
+    def keyed(self, add_keys: Step, paths: Sequence[str]) -> Batches:
+        """What `add_keys` makes of the fields at `paths`, on the pool."""
+        batches, threads = list(self._kept), self._settings.threads
+        return ordered_map(lambda batch: add_keys(batch.rows(paths)), batches, threads)
 
     def portions(self, names: Sequence[str] | None = None) -> Portions:
-        """Once it is filled. Positions count through its batches. It lets go of their keys."""
+        """Once it is filled. Positions count through its batches."""
         assert self._store
-        self._batches.clear()
-        self.keyed = []
-        return self._store.portions(self._kept, names)
+        return self._store.portions(list(self._kept), names)
 
-    def released(self, rest: Iterable[Rows]) -> Iterator[Rows]:
+    def released(self, rest: Iterable[Rows]) -> Batches:
         """What it was given, and the `rest`. It lets go of each batch on the way."""
-        self._kept, self.keyed, self._store = [], [], None
-        while self._batches:
-            yield in_place_of_rows(self._batches.popleft())
+        self._store = None
+        if self._kept:
+            release_freed_memory()
+        while self._kept:
+            yield in_place_of_rows(self._kept.popleft())
+        while self._refused:
+            yield self._refused.pop()
         yield from rest

@@ -5,23 +5,13 @@ from contextlib import closing
 from typing import NamedTuple
 
 from dscli import kernel
-from dscli.kernel import Buffer, Rows, release_freed_memory
+from dscli.kernel import Rows, release_freed_memory
 from dscli.runtime.settings import BATCH_BYTES, Settings
 from dscli.runtime.threads import ordered_map, prefetch
-from dscli.stream.columns import Columns, as_rows, in_place_of_rows
-from dscli.stream.holding import HeldColumns, keying
 from dscli.stream.spool import RowSpool
-from dscli.stream.stream import (
-    Batches,
-    Epoch,
-    Stream,
-    coalesced,
-    giving_columns,
-    load_of,
-    until_empty,
-)
+from dscli.stream.stream import Batches, Epoch, Stream, coalesced, load_of, until_empty
 
-_INDEX_BYTES = 32  # per row, while a run is sorted
+INDEX_BYTES = 32  # per row, while a run is sorted
 _FAN_IN = 256
 _LEAST_FAN_IN = 3
 _SMALLEST_BLOCK = 1 << 14
@@ -34,17 +24,20 @@ class _Run(NamedTuple):
     """Its largest block, which a merge may have to hold. A block has at least one whole row."""
 
 
-def keyed(
+def key_adder(
     stream: Stream,
     paths: Sequence[str] = (),
     *,
     reverse: bool = False,
     before: kernel.Converter = kernel.IDENTITY,
-) -> Stream:
+) -> kernel.Converter:
     """Puts the key of the fields at `paths`, or of the whole record, before each untouched row."""
     key = stream.codec.decoder(paths).then(before).then(kernel.record_key(paths, reverse))
-    add_keys = kernel.with_key(key)
-    return stream.map(keying(add_keys, paths) if paths and stream.has_columns else add_keys)
+    return kernel.with_key(key)
+
+
+def keyed(stream: Stream, paths: Sequence[str] = ()) -> Stream:
+    return stream.map(key_adder(stream, paths))
 
 
 def map_positioned(
@@ -64,42 +57,6 @@ def map_positioned(
         positioned(),
         settings.threads,
         load=lambda item: load_of(item[0], room),
-    )
-
-
-def sorted_stream(
-    stream: Stream,
-    read: Callable[[Epoch], Batches],
-    add_keys: Callable[[Epoch, Rows, int], Rows] | None = None,
-    order: Callable[[Epoch, int], Buffer] | None = None,
-) -> Stream:
-    """The records of `stream`, which `read` gives as rows or columns, in the order of their keys.
-
-    They come keyed, unless `add_keys` keys rows by their position. Then `order` must tell, of so
-    many, the positions in the order of those keys.
-    """
-    settings = stream.settings
-
-    def source(epoch: Epoch) -> Batches:
-        def taken(portion: Callable[[], Columns]) -> Rows:
-            return in_place_of_rows(portion()) if epoch.columns else portion().rows()
-
-        def packed(batch: Rows, position: int) -> Rows:
-            return add_keys(epoch, as_rows(batch), position) if add_keys else as_rows(batch)
-
-        held = HeldColumns(keeps_keys=True)
-        with closing(read(epoch)) as batches:
-            if not (stream.has_columns or add_keys):
-                yield from sorted_rows(batches, settings)
-            elif stream.has_columns and held.fill(batches, settings.memory, _INDEX_BYTES):
-                places = order(epoch, held.count) if order else kernel.SortedRun(held.keyed).order()
-                yield from ordered_map(taken, held.portions()(places), settings.threads)
-            else:
-                with closing(map_positioned(packed, held.released(batches), settings)) as keyed:
-                    yield from sorted_rows(keyed, settings)
-
-    return stream.derive(
-        giving_columns(source) if stream.has_columns else source, count=stream.count
     )
 
 
@@ -128,7 +85,7 @@ def sorted_by_key(
     try:
         for rows in batches:
             held.append(rows)
-            size += rows.footprint + _INDEX_BYTES * len(rows)
+            size += rows.footprint + INDEX_BYTES * len(rows)
             if size >= memory:
                 spool = spool or RowSpool(settings)
                 runs.append(_spill(spool, ahead(_sort(held, block))))

@@ -15,6 +15,7 @@ from dscli.formats.arrow import flat, flat_store, parquet_writing
 from dscli.formats.arrow.columns import to_values
 from dscli.formats.arrow.huggingface import types_with_features
 from dscli.formats.arrow.taking import Taker
+from dscli.formats.arrow.validation import validate_batch
 from dscli.formats.csv import splitting, survey
 from dscli.formats.csv.batches import CsvBatch
 from dscli.formats.csv.dialect import Dialect
@@ -54,6 +55,8 @@ OUTPUTS = [
     "then shuffle then filter --where '1 / (n - 700)' -o out/a.parquet",
     "then shuffle then repeat --times 2 then shuffle --memory 500kB -o out/a.arrow",
     "then shuffle then sort --by c0",
+    "then shuffle then dedup --by c0 -o out/a.parquet",
+    "then dedup --by n,c0 --memory 100kB -o out/a.parquet",
     "then count",
     "-o out/a.arrow",
     "",
@@ -143,10 +146,9 @@ def test_a_join_of_columns_is_that_of_rows(inline, seeds, monkeypatch):
         rng = random.Random(seed)
         pq.write_table(random_table(rng), "a.parquet", row_group_size=1403)
         keys = rng.sample(range(3100), 3100)
-        for _ in range(rng.choice([0, 0, 1, 400])):
-            keys[rng.randrange(len(keys))] = rng.choice(
-                [None, None, None, -1 - rng.getrandbits(30)]
-            )
+        strangers = rng.choice([[None], range(-(10**9), 0), range(-(10**9), 0)])
+        for _ in range(rng.choice([0, 0, 0, 1, 400])):
+            keys[rng.randrange(len(keys))] = rng.choice(strangers)
         keys[-1] = rng.choice([keys[-1]] * 5 + [keys[0]])
         key = pa.array(keys).cast(rng.choice(["int64", "int64", "float64", "float64", "string"]))
         others = {f"r{at}": random_column(rng, len(keys)) for at in range(rng.randrange(5))}
@@ -290,3 +292,30 @@ def test_usual_rows_are_split_as_pyarrow_splits_them():
             assert columns == splitting._columns(block, dialect, []), text
             taken += 1
     assert 700 < taken < 1400
+
+
+def test_long_columns_are_refused_as_pyarrow_refuses_them():
+    def verdict(validate, batch):
+        try:
+            validate(batch)
+        except pa.ArrowInvalid as error:
+            return str(error)
+
+    rng, refused = random.Random(0), 0
+    for _ in range(300):
+        kind, count = rng.choice(TEXTS), 1100
+        offsets = np.arange(0, 3 * count + 1, 3, dtype="i8" if "large" in kind else "i4")
+        data, valid = bytearray(b"abc" * count), bytearray(b"\xfe" + b"\xff" * (count // 8))
+        buffers = list(map(pa.py_buffer, [valid, offsets, data]))
+        array = pa.Array.from_buffers(pa.type_for_alias(kind), count, buffers, 1)
+        batch, at = pa.record_batch({"x": array[rng.choice([0, 9]) :]}), rng.randrange(1, count)
+        if (damage := rng.randrange(4)) == 1:
+            offsets[at] = rng.choice([-1, 0, 9999])
+        elif damage == 2:
+            data[3 * at : 3 * at + 2] = rng.choice([b"\xff\xff", "é".encode()])
+        elif damage == 3:
+            valid[at // 8] = 0
+        wanted = verdict(lambda batch: batch.validate(full=True), batch)
+        assert verdict(validate_batch, batch) == wanted
+        refused += wanted is not None
+    assert 80 < refused < 200

@@ -7,6 +7,7 @@
 
 #include "arrays/arrow.hpp"
 #include "arrays/numpy.hpp"
+#include "arrays/take.hpp"
 #include "example/decode.hpp"
 #include "example/encode.hpp"
 #include "expressions/term.hpp"
@@ -19,6 +20,9 @@
 #include "reports/salvage.hpp"
 #include "tar/framing.hpp"
 #include "tar/members.hpp"
+#include "text/cells.hpp"
+#include "text/glance.hpp"
+#include "text/rows.hpp"
 #include "value/conform.hpp"
 
 using namespace dscli;
@@ -332,7 +336,10 @@ std::optional<Bytes> read_columns(NodePtr type, const std::vector<Bytes>& buffer
     views.push_back(
         {exact[at].row().text(), exact[at + 1].row().text(), exact[at + 2].row().text()});
   Batch out;
-  ColumnReader(type, views).read(1, 0, 0, out);
+  ColumnReader(type, views).read(1, 0, 0, false, out);
+  Batch printed;
+  ColumnReader(type, views).read(1, 0, 0, true, printed);
+  insist(printed.rows.size() <= out.rows.size(), "only sound columns print");
   out.finish();
   return out.fault ? std::nullopt : std::optional(Bytes(out.rows[0].text()));
 }
@@ -509,6 +516,35 @@ void fuzz_tar(u8 setting, Text data) {
   }
 }
 
+void fuzz_csv(u8 setting, Text data) {
+  const Exact exact(data);
+  const Text text = exact.row().text(), quote = setting & 4 ? "" : "\"";
+  CsvRows rows;
+  find_csv_rows(text, 1, ',', quote, setting & 8, setting & 16, rows);
+  const size_t count = rows.bounds.size() / 8 - 1;
+  std::vector<TextColumn> columns(1 + setting % 4);
+  const bool is_split = split_csv(text, rows.bounds.text(), ',', quote, columns);
+  std::string sorts;
+  if (glance_at_csv(text, rows.bounds.text(), ',', quote, Bytes(columns.size(), 1), sorts))
+    insist(is_split, "rows that pass at a glance are not ragged", text);
+  if (!is_split) return;
+  for (const TextColumn& column : columns) {
+    Buffer numbers;
+    parse_numbers({}, column.offsets.text(), column.data.text(), count, setting & 32 ? F64 : I64,
+                  numbers);
+    const Exact cells(column.data.text());
+    const CellsView view{column.valid.text(), column.offsets.text(), cells.row().text(), 0};
+    ChunkedColumn chunked(64, true);
+    chunked.check(view, count), chunked.add(view);
+    std::vector<CellPlace> all;
+    for (u32 row = 0; row < count; ++row) all.push_back({0, row});
+    TakenCells taken;
+    chunked.take(all, taken);
+    insist(taken.offsets.text() == view.offsets && taken.data.text() == view.data,
+           "taking every cell changes nothing", text);
+  }
+}
+
 }  // namespace
 
 void dscli::heed_interrupts() {}
@@ -524,7 +560,8 @@ extern "C" int LLVMFuzzerTestOneInput(const u8* data, size_t size) {
   // seeds.py numbers the targets in this order.
   static constexpr void (*TARGETS[])(u8, Text) = {
       fuzz_frames,       fuzz_loose_example, fuzz_typed_example, fuzz_json_scan,  fuzz_json_conform,
-      fuzz_packed_value, fuzz_numpy,         fuzz_columns,       fuzz_expression, fuzz_tar};
+      fuzz_packed_value, fuzz_numpy,         fuzz_columns,       fuzz_expression, fuzz_tar,
+      fuzz_csv};
   if (size >= 2) TARGETS[data[0] % std::size(TARGETS)](data[1], text_of(data + 2, size - 2));
   return 0;
 }

@@ -14,8 +14,8 @@ from dscli.formats.arrow.batching import slices_of
 from dscli.formats.arrow.flat import FlatBatch, FlatTable, Packer, is_flat, is_small
 from dscli.formats.arrow.flat_store import FlatStore
 from dscli.formats.arrow.schemas import arrow_schema
-from dscli.formats.arrow.taking import OFFSET_BYTES
 from dscli.formats.arrow.units import counts_of, times_of
+from dscli.formats.arrow.validation import validate_array, validate_batch
 from dscli.kernel import Buffer, Rows
 from dscli.runtime.errors import DataError, TypeConflictError
 from dscli.schema.nodes import conformer, plain_node
@@ -121,29 +121,6 @@ def _packer(columns_type: Type, source: int, as_json: bool = False) -> Packer:
     return pack
 
 
-def _validate(array: pa.Array) -> None:
-    """Fully. pyarrow checks text cell by cell, which ASCII does not need."""
-    array.validate()
-    if width := OFFSET_BYTES.get(array.type.id):
-        valid, *buffers = array.buffers()
-        offsets, data = map(_buffer_bytes, buffers)
-        if kernel.holds_ascii(offsets[width * array.offset :], data, len(array), width):
-            array = pa.Array.from_buffers(
-                pa.bool_(), len(array), [valid, buffers[0]], array.null_count, array.offset
-            )  # only its count of nulls is left to check
-    array.validate(full=True)
-
-
-def _validate_batch(batch: pa.RecordBatch) -> None:
-    batch.validate()
-    try:
-        for array in batch.columns:
-            _validate(array)
-    except pa.ArrowException:
-        batch.validate(full=True)  # it says which column
-        raise
-
-
 def _store(first: FlatBatch) -> FlatStore:
     conform, build = conformer(first.table.type), cache(partial(BatchBuilder, first.table.type))
     return FlatStore(lambda rows: build()(conform(rows)), first)
@@ -164,7 +141,7 @@ def to_values(
     make: Packer | None = None
     for whole in batches:
         try:
-            _validate_batch(whole)
+            validate_batch(whole)
         except pa.ArrowException as error:
             raise DataError(
                 f"an Arrow column is damaged ({error})", place=f"record {index}"
@@ -268,7 +245,7 @@ def _leaf(
     array = pa.Array.from_buffers(stored, length, buffers)
     try:
         if leaf.kind == "string":
-            _validate(array)
+            validate_array(array)
         return array if stored == wanted else array.cast(wanted)
     except pa.ArrowInvalid as error:
         cause = f"a value does not fit {wanted} ({error}); use --cast {path}=bytes"

@@ -37,9 +37,8 @@ def is_flat(schema: pa.Schema, columns_type: Type) -> bool:
             return leaf.is_time and of_arrow(stored) == leaf.logical and not leaf.hint("numpy")
         if leaf.kind in NUMERIC:
             return bool(pa.types.is_primitive(stored) and stored == storage_type(leaf))
-        return stored.id in OFFSET_BYTES and leaf.kind == (
-            "string" if stored in _STRINGS else "bytes"
-        )
+        kind = "string" if stored in _STRINGS else "bytes"
+        return stored.id in OFFSET_BYTES and leaf.kind == kind
 
     fields = columns_type.fields.values() if columns_type.kind == "struct" else ()
     return bool(fields) and all(map(is_scalar, schema.types, fields))

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from dscli import kernel
+from dscli.formats.arrow.batching import widened
 from dscli.formats.arrow.flat import LABEL, FlatBatch, FlatTable
 from dscli.formats.arrow.taking import Taker
 from dscli.kernel import Buffer, Fault, Rows
@@ -89,7 +90,7 @@ def _portions(
     for first in range(0, len(numbers), _WINDOW):
         window = numbers[first : first + _WINDOW]
         labels = np.frombuffer(all_labels.take(window.data)[0][2], LABEL)
-        ends = labels["size"].cumsum() // (2 * BATCH_BYTES)
+        ends = labels["size"].cumsum() // widened(2 * BATCH_BYTES, len(table.type.children))
         cuts = [0, *(np.flatnonzero(np.diff(ends)) + 1).tolist(), len(window)]
         for part in map(slice, cuts, cuts[1:]):
             yield partial(taken, window[part], labels[part])

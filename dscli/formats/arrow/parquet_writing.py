@@ -2,7 +2,7 @@
 
 import io
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache, partial
 from itertools import groupby, islice
 from typing import cast
@@ -27,7 +27,7 @@ from dscli.schema.nodes import conformer, only_checks
 from dscli.schema.types import Type
 from dscli.storage.base import Output
 from dscli.stream.columns import Columns, ColumnStep, in_place_of_rows
-from dscli.stream.stream import Stream
+from dscli.stream.stream import Step, Stream
 
 _ROW_GROUP_BYTES = 24 << 20
 _SPARSE_GROUP_BYTES = 64 << 20
@@ -53,20 +53,27 @@ def encoding(stream: Stream, schema: Type, options: EncodeOptions) -> Encoding:
         blocks, backlog = Blocks(size, most_rows), Backlog[GroupFile]("encode", threads, room)
         return _ParquetSink(output, blocks, builder, encode, backlog, footer)
 
-    def converted(columns: Columns) -> Rows:
-        if isinstance(columns, FlatBatch) and columns.is_as_built(schema, builder.schema):
-            return in_place_of_rows(columns)
-        if not (plain and plain.schema == builder.schema and (built := columns.built(schema))):
-            return convert(columns.rows())
-        batch = plain.of_columns(built)
-        return in_place_of_rows(FlatBatch(table, batch, table.labels(batch, 0)))
-
     if not stream.has_columns:
         return Encoding(convert, open_sink)
-    table, plain = flat_table(schema, 0), None
-    if is_flat(builder.schema, schema) and only_checks(schema):
-        plain = BatchBuilder(schema)
-    return Encoding(ColumnStep(convert, converted), open_sink, takes_columns=True)
+    step = ColumnStep(convert, _from_columns(schema, builder.schema, convert))
+    return Encoding(step, open_sink, takes_columns=True)
+
+
+def _from_columns(schema: Type, stored: pa.Schema, convert: Step) -> Callable[[Columns], Rows]:
+    """What the sink takes for columns: flat batches of the `stored` types, or else rows."""
+    table, builder = flat_table(schema, 0), None
+    if is_flat(stored, schema) and only_checks(schema):
+        builder = BatchBuilder(schema)
+
+    def converted(columns: Columns) -> Rows:
+        if isinstance(columns, FlatBatch) and columns.is_as_built(schema, stored):
+            return in_place_of_rows(columns)
+        if builder and builder.schema == stored and (built := columns.built(schema)):
+            batch = builder.of_columns(built)
+            return in_place_of_rows(FlatBatch(table, batch, table.labels(batch, 0)))
+        return convert(columns.rows())
+
+    return converted
 
 
 def _has_many_values(leaf: pa.Array) -> bool:

@@ -17,13 +17,13 @@ inline Convert chain(Convert first, Convert second) {
 
 inline void convert_rows(Convert convert, const Batch& in, Batch& out) {
   out.rows.reserve(in.rows.size());
-  // The first rows tell how much room the others need. Growing copies, and so may shrinking.
+  // Growing copies, so the first rows tell how much room the others need.
   constexpr size_t SAMPLE = 32, MOST_GUESSED = 8 << 20;
   size_t read = 0;
   if (in.rows.size() <= SAMPLE) out.data.room(in.bytes + in.bytes / 2 + 16 * in.rows.size());
   for_each_row(in, out, [&](const Row& row) {
     if (out.rows.size() == SAMPLE) {
-      const double growth = 1.0625 * out.data.size() / (read + SAMPLE);
+      const double growth = 1.25 * out.data.size() / (read + SAMPLE);
       const double rest = in.bytes - read + in.rows.size() - SAMPLE;
       out.data.room(size_t(std::min<double>(growth * rest, in.bytes + MOST_GUESSED)));
     }

@@ -10,10 +10,12 @@ from dscli.runtime.dataclasses import dataclass
 from dscli.runtime.errors import UsageError
 from dscli.runtime.options import option, parse_names, parse_number
 from dscli.runtime.settings import Settings
+from dscli.stream.columns import as_rows
 from dscli.stream.fields import requiring_fields
-from dscli.stream.sorting import keyed, map_positioned, sorted_by_key, sorted_rows
+from dscli.stream.keyed_columns import KeyedColumns, keying, keys_in
+from dscli.stream.sorting import key_adder, map_positioned, sorted_by_key, sorted_rows
 from dscli.stream.spool import RowSpool
-from dscli.stream.stream import Batches, Epoch, Stream, until_empty
+from dscli.stream.stream import Batches, Epoch, Stream, giving_columns, until_empty
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,10 @@ class Dedup(Operation):
             return self._near(stream, self.near)
         if self.threshold is not None or self.report is not None:
             raise UsageError(f"{'--threshold' if self.report is None else '--report'} needs --near")
-        with_keys = keyed(requiring_fields(stream, self.by), self.by)
+        checked = requiring_fields(stream, self.by)
+        add_keys = key_adder(checked, self.by)
+        as_columns = bool(self.by) and checked.has_columns and not stream.shares
+        with_keys = checked.map(keying(add_keys, self.by) if as_columns else add_keys)
         if stream.shares:
             from dscli.operations.dedup.cluster import first_of_each_key
 
@@ -98,16 +103,20 @@ class Dedup(Operation):
 
         def source(epoch: Epoch) -> Batches:
             first = Deduplicator()
-            with with_keys.open(epoch) as batches:
+            with closing(with_keys.batches(epoch, columns=as_columns)) as batches:
                 for rows in batches:
+                    new = first.keep_new(keys_in(rows))
+                    if isinstance(rows, KeyedColumns):
+                        new = rows.columns.chosen(new)
+                        new = new if epoch.columns else as_rows(new)
                     # An endless stream may have nothing new to give, and must not be waited for.
-                    if (new := first.keep_new(rows)) or not rows or stream.endless:
+                    if new or not rows or stream.endless:
                         yield new
                     if first.held > stream.settings.memory:
                         stream.require_finite("dedup, once its keys outgrow --memory,")
                         yield from _beyond_memory(first, batches, stream.settings)
 
-        return stream.derive(source)
+        return stream.derive(giving_columns(source) if as_columns else source)
 
 
 def _beyond_memory(first: Deduplicator, batches: Batches, settings: Settings) -> Batches:
@@ -116,7 +125,7 @@ def _beyond_memory(first: Deduplicator, batches: Batches, settings: Settings) ->
     with closing(RowSpool(settings)) as seen:
         seen.append_run(until_empty(first.take_seen))
         release_freed_memory()
-        rest = map_positioned(lambda rows, at: number_rows(rows, 0, at), batches, settings)
+        rest = map_positioned(lambda rows, at: number_rows(as_rows(rows), 0, at), batches, settings)
         by_key = sorted_by_key(chain(seen.read(), rest), settings, half)
         with closing(rest), closing(by_key):
             yield from sorted_rows(map(first.keep_sorted, by_key), settings, half)

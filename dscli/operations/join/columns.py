@@ -1,20 +1,18 @@
 """`join` of two inputs that are columns, where no two records on the right have the same key."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from dscli import kernel
 from dscli.kernel import Rows
+from dscli.operations.join.matching import Matcher, Numbers
 from dscli.runtime.settings import Settings
 from dscli.runtime.threads import ordered_map
 from dscli.stream.columns import Columns, Portions, StoredColumns, as_rows, in_place_of_rows
-from dscli.stream.holding import HeldColumns, KeyedColumns, keys_in
+from dscli.stream.holding import HeldColumns
+from dscli.stream.keyed_columns import KeyedColumns, keys_in
 from dscli.stream.stream import Batches, Epoch, load_of, rows_before_error
-
-if TYPE_CHECKING:
-    from dscli.operations.join.matching import Matcher, Numbers
 
 _NO_FIELDS = kernel.from_python([{}])
 
@@ -27,32 +25,20 @@ class ColumnTable:
 
     @classmethod
     def of(
-        cls,
-        held: HeldColumns,
-        right: Iterable[Rows],
-        expected: int | None,
-        names: Sequence[str],
-        memory: int,
+        cls, held: HeldColumns, keyed: Iterable[Rows], names: Sequence[str], memory: int
     ) -> "ColumnTable | None":
-        """It keeps the fields of these `names`. If it gives None, `held` has what it has read."""
-        keys = kernel.KeyTable(min(expected or 0, memory // 256))
+        """Of the fields with these `names`. None if a key is missing, repeats, or has no room."""
+        keys = kernel.KeyTable(held.count)
+        for rows in keyed:
+            keys.add(rows)
+            if held.size + keys.held > memory:
+                return None
+        return cls(keys, held.portions(names)) if len(keys) == held.count else None
 
-        def numbered() -> Iterator[Rows]:
-            count = 0
-            for batch in right:
-                yield batch
-                keys.add(keys_in(batch))
-                if len(keys) < (count := count + len(batch)) or 2 * keys.held > memory:
-                    return
-
-        is_whole = held.fill(numbered(), memory // 2, 0)
-        is_fit = is_whole and len(keys) == held.count and 2 * keys.held <= memory
-        return cls(keys, held.portions(names)) if is_fit else None
-
-    def joined(self, matcher: "Matcher", left: Iterable[Rows], settings: Settings) -> Batches:
+    def joined(self, matcher: Matcher, left: Iterable[Rows], settings: Settings) -> Batches:
         """Columns with the fields of both, or else bundles, as `Matcher.in_memory` makes them."""
 
-        def found(batch: Rows) -> tuple[Rows, "Numbers"]:
+        def found(batch: Rows) -> tuple[Rows, Numbers]:
             return batch, np.frombuffer(self._keys.find(keys_in(batch)), np.int64)
 
         room = Epoch().allowance(settings) // 4
@@ -69,7 +55,7 @@ class ColumnTable:
             if stop is not None:
                 raise matcher.refusal(kernel.strip_keys(keys_in(batch))[stop : stop + 1], 0)
 
-    def _merged(self, records: Rows | Columns, numbers: "Numbers") -> Batches:
+    def _merged(self, records: Rows | Columns, numbers: Numbers) -> Batches:
         is_matched, start = numbers < len(self._keys), 0
         for portion in self._portions(np.where(is_matched, numbers, 0).data):
             right = portion()
@@ -82,7 +68,7 @@ class ColumnTable:
             yield from rows_before_error(kernel.bundle_across, [as_rows(left), others])
 
 
-def _records_at(batch: Rows | KeyedColumns, positions: "Numbers") -> Rows | Columns:
+def _records_at(batch: Rows | KeyedColumns, positions: Numbers) -> Rows | Columns:
     if not isinstance(batch, KeyedColumns):
         return kernel.take_rows(kernel.strip_keys(batch), positions.data)
     if len(positions) == len(batch):

@@ -63,6 +63,11 @@ OUTPUTS = [
 ]
 
 
+@pytest.fixture(autouse=True)
+def small_columns(monkeypatch):
+    monkeypatch.setattr(flat, "_LEAST_BYTES", 0)
+
+
 def random_column(rng, count):
     numbers = np.random.default_rng(rng.getrandbits(32))
     mask = numbers.random(count) < rng.choice([0, 0, 0.1, 0.9])

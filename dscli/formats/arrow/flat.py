@@ -21,6 +21,8 @@ from dscli.stream.stream import PAUSE
 
 LEAST_ROWS = 256
 """Fewer are packed at once, since Python runs for each column of a batch."""
+_LEAST_BYTES = 1 << 14
+"""Smaller batches are packed too, since rows are joined before they go to the pool."""
 _STRINGS = (pa.string(), pa.large_string())
 # What packing adds: see kernel/value/value.hpp.
 _RECORD_BYTES, _MEMBER_BYTES, _TEXT_BYTES = 9, 5, 4
@@ -90,7 +92,7 @@ class FlatTable:
 
     def columns(self, batch: pa.RecordBatch, first: int) -> Rows:
         """Of a batch that was validated."""
-        if batch.num_rows < LEAST_ROWS:
+        if batch.num_rows < LEAST_ROWS or batch.get_total_buffer_size() < _LEAST_BYTES:
             return self.packed(batch, first, None)
         labels = self.labels(batch, np.arange(first, first + batch.num_rows))
         return in_place_of_rows(FlatBatch(self, batch, labels, first))

@@ -1,6 +1,5 @@
 """Writes Parquet, encoding several row groups at once."""
 
-import io
 from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import cache, partial
@@ -120,7 +119,7 @@ class _GroupEncoder:
     ) -> memoryview:
         leaves = [leaf for column in batch.columns for leaf in leaves_of(column)] if batch else []
         plain = list(map(_has_many_values, leaves))
-        file = io.BytesIO()  # Arrow's own stream copies itself at each doubling
+        file = pa.BufferOutputStream()
         with pq.ParquetWriter(
             file,
             self._schema,
@@ -135,7 +134,7 @@ class _GroupEncoder:
                 writer.write_table(pa.Table.from_batches(chunks), row_group_size=len(batch))
             if tags:
                 writer.add_key_value_metadata(tags)
-        return file.getbuffer()
+        return memoryview(file.getvalue()).cast("B")
 
 
 class _ParquetSink:

@@ -84,6 +84,7 @@ def main() -> NoReturn:
     import dscli.cli.command_line  # noqa: F401
 
     gc.freeze()
+    gc.set_threshold(50_000)  # numpy and pyarrow may be imported yet
     gc.enable()
     code = run(sys.argv[1:])
     with suppress(OSError, ValueError, AttributeError):

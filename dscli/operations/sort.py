@@ -54,7 +54,7 @@ class Sort(Operation):
             return reordered(
                 checked,
                 lambda epoch, rows, position: add_keys(rows),
-                lambda epoch, held: key_order(held, add_keys, self.by, stream.settings.memory),
+                lambda epoch, held: key_order(held, add_keys, self.by, stream.settings),
             )
 
         def source(epoch: Epoch) -> Batches:

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Sequence
 from contextlib import closing
 
-from dscli.kernel import Buffer, Rows, SortedRun
+from dscli.kernel import Buffer, Rows
+from dscli.runtime.settings import Settings
 from dscli.runtime.threads import ordered_map
 from dscli.stream.columns import Columns, as_rows, in_place_of_rows
 from dscli.stream.holding import HeldColumns
-from dscli.stream.sorting import INDEX_BYTES, map_positioned, sorted_rows
+from dscli.stream.sorting import INDEX_BYTES, map_positioned, sorted_rows, sorted_run
 from dscli.stream.stream import Batches, Epoch, Step, Stream, giving_columns
 
 
@@ -42,13 +43,13 @@ def reordered(
 
 
 def key_order(
-    held: HeldColumns, add_keys: Step, paths: Sequence[str], memory: int
+    held: HeldColumns, add_keys: Step, paths: Sequence[str], settings: Settings
 ) -> Buffer | None:
     """For keys that are made of the fields at `paths`."""
     keyed, size = [], held.size
     with closing(held.keyed(add_keys, paths)) as batches:
         for rows in batches:
             keyed.append(rows)
-            if (size := size + rows.footprint + INDEX_BYTES * len(rows)) > memory:
+            if (size := size + rows.footprint + INDEX_BYTES * len(rows)) > settings.memory:
                 return None
-    return SortedRun(keyed).order()
+    return sorted_run(keyed, settings).order()

@@ -12,6 +12,7 @@ from dscli.stream.spool import RowSpool
 from dscli.stream.stream import Batches, Epoch, Stream, coalesced, load_of, until_empty
 
 INDEX_BYTES = 32  # per row, while a run is sorted
+_MOST_PARTS, _LEAST_PART = 8, 1 << 16
 _FAN_IN = 256
 _LEAST_FAN_IN = 3
 _SMALLEST_BLOCK = 1 << 14
@@ -88,13 +89,13 @@ def sorted_by_key(
             size += rows.footprint + INDEX_BYTES * len(rows)
             if size >= memory:
                 spool = spool or RowSpool(settings)
-                runs.append(_spill(spool, ahead(_sort(held, block))))
+                runs.append(_spill(spool, ahead(_sort(held, block, settings))))
                 size = 0
         if spool is None:
-            in_order = _sort(held, batch)
+            in_order = _sort(held, batch, settings)
             yield from ahead(in_order) if size > batch else in_order
             return
-        runs.append(_spill(spool, ahead(_sort(held, block))))
+        runs.append(_spill(spool, ahead(_sort(held, block, settings))))
         release_freed_memory()
         while len(groups := _mergeable(runs, max(memory, 16 * block))) > 1:
             with closing(spool) as previous:
@@ -131,9 +132,16 @@ def _mergeable(runs: list[_Run], memory: int) -> list[list[_Run]]:
     return groups
 
 
-def _sort(held: list[Rows], block: int) -> Batches:
+def sorted_run(keyed: Sequence[Rows], settings: Settings) -> kernel.SortedRun:
+    parts = min(settings.threads, _MOST_PARTS, 1 + sum(map(len, keyed)) // _LEAST_PART)
+    run = kernel.SortedRun(keyed, parts)
+    list(ordered_map(run.sort, range(parts), settings.threads, purpose="sort"))
+    return run
+
+
+def _sort(held: list[Rows], block: int, settings: Settings) -> Batches:
     """Empties `held`, so that the run's memory is free once it has been read."""
-    run = kernel.SortedRun(held)
+    run = sorted_run(held, settings)
     held.clear()
     return until_empty(run.take, block)
 

@@ -208,7 +208,10 @@ def test_many_tied_keys_sort_stably_and_deduplicate():
         keys = [stem + "".join(rng.choices("ab", k=rng.randrange(12))) for _ in range(1500)]
         records = [{"key": key, "at": at} for at, key in enumerate(keys)]
         keyed = kernel.with_key(kernel.record_key(["key"]))(kernel.from_python(records))
-        in_order = kernel.strip_keys(kernel.SortedRun([keyed]).take(1 << 30))
+        run = kernel.SortedRun([keyed], parts := rng.randint(1, 8))
+        for part in range(parts):
+            run.sort(part)
+        in_order = kernel.strip_keys(run.take(1 << 30))
         assert kernel.to_python(in_order) == sorted(records, key=lambda each: each["key"])
         first = kernel.to_python(kernel.Deduplicator().keep_new(keyed))
         assert [each["at"] for each in first] == [keys.index(key) for key in dict.fromkeys(keys)]

@@ -99,7 +99,7 @@ READERS = {
     "count_whole": (k.count_whole, BUNDLES),
     "LargeGroup": (lambda rows: k.LargeGroup([]).add(rows), BUNDLES),
     "strip_keys": (k.strip_keys, KEYED),
-    "SortedRun": (lambda rows: k.SortedRun([rows]), KEYED),
+    "SortedRun": (lambda rows: k.SortedRun([rows], 1), KEYED),
     "RunMerger": (lambda rows: k.RunMerger().supply(0, rows), KEYED),
     "Grouper.add": (lambda rows: grouper().add(rows), KEYED),
     "Grouper.make_parts": (lambda rows: grouper().make_parts(rows), KEYED),
@@ -168,7 +168,7 @@ def test_a_reader_takes_its_own_form_and_refuses_others(name):
         lambda: k.rows_where(VALUES, VALUES, k.print_json(), FIELD, True, 99, k.Searches()),
         lambda: k.join_rows([VALUES, BYTES]),
         lambda: k.join_rows_across([BYTES, VALUES]),
-        lambda: k.SortedRun([KEYED, NUMBERED]),
+        lambda: k.SortedRun([KEYED, NUMBERED], 1),
     ],
 )
 def test_forms_that_do_not_meet_are_refused(compose):

@@ -91,13 +91,16 @@ def _has_many_values(leaf: pa.Array) -> bool:
         text = memoryview(buffers[1] or b"")
         ends = offsets[rows + 1]
         starts = np.maximum(offsets[rows], ends - 256)
-        sample = list(map(bytes, map(text.__getitem__, map(slice, starts.tolist(), ends.tolist()))))
+        cells = map(text.__getitem__, map(slice, starts.tolist(), ends.tolist()))
+        times = list(Counter(map(memoryview.tobytes, cells)).values())
     elif (width := leaf.type.bit_width // 8) > 2:
-        sample = np.frombuffer(buffers[0], f"V{width}", leaf.offset + len(leaf))[rows].tolist()
+        dtype = f"u{width}" if width in (4, 8) else f"V{width}"
+        sample = np.frombuffer(buffers[0], dtype, leaf.offset + len(leaf))[rows]
+        times = np.unique(sample, return_counts=True)[1].tolist()
     else:
         return False  # Parquet stores it in four bytes
-    seen = Counter(Counter(sample).values())  # how many values were seen so many times
-    distinct = seen.total() + seen[1] * (seen[1] - 1) / (2 * seen[2] + 2)  # the Chao1 estimator
+    seen = Counter(times)  # how many values were seen so many times
+    distinct = len(times) + seen[1] * (seen[1] - 1) / (2 * seen[2] + 2)  # the Chao1 estimator
     return bool(4 * distinct > len(leaf) - leaf.null_count)
 
 

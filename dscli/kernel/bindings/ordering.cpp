@@ -29,12 +29,12 @@ struct SortedRun : RunSorter {
   Form form;
   std::vector<Object<Rows>> batches;
 
-  explicit SortedRun(std::vector<Object<Rows>> keyed) : batches(std::move(keyed)) {
+  SortedRun(std::vector<Object<Rows>> keyed, size_t parts) : batches(std::move(keyed)) {
     for (nb::handle batch : batches) {
       form.join(rows_in(batch).form).inside(Form::KEYED);
       add(&rows_in(batch));
     }
-    without_gil([&] { sort(); });
+    without_gil([&] { divide(parts); });
   }
 
   nb::memoryview order() const {
@@ -132,8 +132,11 @@ DSCLI_COLD void bind_ordering(nb::module_& m) {
       },
       "first"_a, "second"_a, "count"_a, "skip"_a = 0);
 
-  nb::class_<SortedRun>(m, "SortedRun", "Keyed rows, sorted stably in memory.")
-      .def(nb::init<std::vector<Object<Rows>>>(), "batches"_a)
+  nb::class_<SortedRun>(m, "SortedRun", "Keyed rows, in a stable order once each part is sorted.")
+      .def(nb::init<std::vector<Object<Rows>>, size_t>(), "batches"_a, "parts"_a)
+      .def(
+          "sort", [](SortedRun& self, size_t part) { without_gil([&] { self.sort(part); }); },
+          "part"_a)
       .def("order", &SortedRun::order, "Each row's int64 position in the batches, in key order.")
       .def("take", &SortedRun::take_rows, "limit"_a);
   nb::class_<BoundMerger>(m, "RunMerger")

@@ -22,18 +22,43 @@ class RunSorter {
     count_ += batch->rows.size();
   }
 
-  void sort() {
+  // Divides the rows into ranges of keys, about equal if the keys allow it. Each is then sorted.
+  void divide(size_t parts) {
+    require(parts && parts <= MOST_PARTS, "there are too many parts, or none");
     entries_.reserve(count_);
     for (size_t batch = 0; batch < batches_.size(); ++batch)
       for (size_t row = 0; row < batches_[batch]->rows.size(); ++row)
         entries_.push_back(
             {key_word(key_of(batches_[batch]->rows[row]), 0), u64(batch) << 32 | row});
+    bounds_.assign(parts + 1, count_);
+    bounds_[0] = 0;
+    if (parts == 1 || !count_) return;
+    std::vector<u64> sample(SAMPLE * parts);
+    for (size_t at = 0; at < sample.size(); ++at) sample[at] = entries_[mix64(at) % count_].word;
+    std::sort(sample.begin(), sample.end());
+    auto part_of = [&](const Entry& entry) {
+      size_t part = 0;
+      for (size_t next = 1; next < parts; ++next) part += entry.word >= sample[SAMPLE * next];
+      return part;
+    };
+    size_t starts[MOST_PARTS + 1] = {};
+    for (const Entry& entry : entries_) ++starts[part_of(entry) + 1];
+    for (size_t part = 1; part <= parts; ++part) bounds_[part] = starts[part] += starts[part - 1];
+    std::vector<Entry> divided(count_);
+    for (const Entry& entry : entries_) divided[starts[part_of(entry)]++] = entry;
+    entries_.swap(divided);
+  }
+
+  // Parts may be sorted side by side.
+  void sort(size_t part) {
+    require(part + 1 < bounds_.size(), "there is no such part");
+    std::vector<Entry> spare;
     // Ties are settled on the next eight bytes, so comparisons never leave this array.
-    std::vector<Span> todo{{0, entries_.size(), 0}};
+    std::vector<Span> todo{{bounds_[part], bounds_[part + 1], 0}};
     while (!todo.empty()) {
       const Span span = todo.back();
       todo.pop_back();
-      sort_words(entries_.data() + span.first, entries_.data() + span.last);
+      sort_words(entries_.data() + span.first, entries_.data() + span.last, spare);
       size_t rows_asked = span.first + 1, keys_asked = rows_asked;
       for (size_t first = span.first, last; first < span.last; first = last) {
         // Tied keys lie all over memory.
@@ -85,7 +110,9 @@ class RunSorter {
     size_t first, last, offset;
   };
   std::vector<const Batch*> batches_;
-  std::vector<Entry> entries_, spare_;
+  static constexpr size_t MOST_PARTS = 8, SAMPLE = 128;
+  std::vector<Entry> entries_;
+  std::vector<size_t> bounds_;
   size_t count_ = 0, next_ = 0;
 
   const Row& row_at(const Entry& entry) const {
@@ -93,7 +120,7 @@ class RunSorter {
   }
 
   // A radix sort from the highest bit that differs. Entries come in order of place, and keep it.
-  void sort_words(Entry* first, Entry* last) {
+  static void sort_words(Entry* first, Entry* last, std::vector<Entry>& spare) {
     const size_t count = last - first;
     if (count < 48) return std::sort(first, last);
     u64 differing = 0;
@@ -103,10 +130,10 @@ class RunSorter {
     size_t ends[257] = {};
     for (const Entry* entry = first; entry < last; ++entry) ++ends[u8(entry->word >> shift) + 1];
     for (int digit = 0; digit < 256; ++digit) ends[digit + 1] += ends[digit];
-    spare_.assign(first, last);
-    for (const Entry& entry : spare_) first[ends[u8(entry.word >> shift)]++] = entry;
+    spare.assign(first, last);
+    for (const Entry& entry : spare) first[ends[u8(entry.word >> shift)]++] = entry;
     for (size_t digit = 0, start = 0; digit < 256; start = ends[digit++])
-      if (ends[digit] - start > 1) sort_words(first + start, first + ends[digit]);
+      if (ends[digit] - start > 1) sort_words(first + start, first + ends[digit], spare);
   }
 
   // For any entry of the span but the first.

@@ -15,6 +15,10 @@ DSCLI_INLINE bool convert_to_float(const Value& value, Tag dtype, Fit fit, u8* t
     store(to, float(load<double>(value.data)));
     return true;
   }
+  if (dtype == F64 && value.tag == NUMBER && flags <= FITS_FLOAT32) {
+    store(to, load<double>(value.data));
+    return true;
+  }
   const double number = as_double(value);
   if (flags & OUT_OF_RANGE) return false;
   if (flags & INTEGER_TEXT && (fit == EXACT || whole_digits(number) != value.number_text()))

@@ -44,7 +44,7 @@ class JsonScanner {
   u64 max_record_;
   State state_;
   u64 index_ = 0;
-  size_t retry_at_ = 0;
+  size_t retry_at_ = 0, last_count_ = 0;
   u8 last_on_line_ = 0;  // the final byte of the record that this line already holds
   bool after_return_ = false;
   Buffer pending_;
@@ -57,6 +57,7 @@ class JsonScanner {
   void scan(bool last, Batch& out) {
     out.data.swap(pending_);
     u8 *at = out.data.data(), *end = at + out.data.size();
+    out.rows.reserve(std::min(last_count_ + last_count_ / 8, out.data.size()));
     while ((at = skip_between(at, end)) < end) {
       if (*at == 0xEF && end - at < 3 && !last) break;  // it may be the start of a byte order mark
       if (state_ != VALUES && take_array_punctuation(*at)) {
@@ -69,6 +70,7 @@ class JsonScanner {
     }
     if (last && state_ != VALUES && state_ != AFTER_ARRAY)
       fail(DAMAGED, "truncated: the JSON array never closes");
+    last_count_ = out.rows.size();
     const size_t left = end - at;
     check_size(left);
     retry_at_ = left < (1 << 20) ? 0 : std::min<u64>(2 * left, max_record_ + 1);

@@ -7,7 +7,6 @@ import json
 import mmap
 import os
 import struct
-import tempfile
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -29,6 +28,7 @@ _MAGIC = b"dscliidx"
 _FOOTER = struct.Struct("<QQII8s")
 """Where the index and the facts start, the CRC-32 from the first on, the version, and the magic."""
 _ALIGNMENT = 8
+_MOST_HELD = 2 << 20
 LARGEST_MAP = 16 << 20
 """Each touch may map 2 MiB, so all of an index would soon count as every reader's memory."""
 
@@ -121,18 +121,26 @@ class Piece:
 
     def __init__(self, folder: str) -> None:
         self._folder = folder
-        self._file = tempfile.SpooledTemporaryFile(BATCH_BYTES, dir=folder)  # noqa: SIM115
-        weakref.finalize(self, _drop, self._file)
+        self._held = bytearray()
+        self._file: IO[bytes] | None = None
 
     def add(self, items: Array) -> None:
-        with _failures(self._folder):
-            self._file.write(items.tobytes())
+        self._held += items.tobytes()
+        if len(self._held) > _MOST_HELD:
+            with _failures(self._folder):
+                if not self._file:
+                    self._file = _unnamed_file(self._folder)
+                    weakref.finalize(self, self._file.close)
+                write_fully(self._file.fileno(), self._held)
+            self._held = bytearray()
 
-    def blocks(self) -> Iterator[bytes]:
+    def blocks(self) -> Iterator[Buffer]:
         """Ends it."""
-        with _failures(self._folder), self._file:
-            self._file.seek(0)
-            yield from iter(partial(self._file.read, BATCH_BYTES), b"")
+        if self._file:
+            with _failures(self._folder), self._file:
+                self._file.seek(0)
+                yield from iter(partial(self._file.read, BATCH_BYTES), b"")
+        yield self._held
 
 
 class Writer:
@@ -212,7 +220,7 @@ class Cache:
     def _private(self, build: Build) -> Entry:
         with _failures(self.folder):
             os.makedirs(self.folder, exist_ok=True)
-            file = tempfile.TemporaryFile(dir=self.folder, buffering=0)  # noqa: SIM115
+            file = _unnamed_file(self.folder)
         with file:
             return self._written(file, None, None, build)
 
@@ -266,9 +274,10 @@ class Cache:
                 os.close(descriptor)
 
 
-def _drop(file: IO[bytes]) -> None:
-    with suppress(OSError):  # on a full disk, closing fails as the last write did
-        file.close()
+def _unnamed_file(folder: str) -> IO[bytes]:
+    import tempfile
+
+    return tempfile.TemporaryFile(dir=folder, buffering=0)
 
 
 def _lock(descriptor: int) -> bool:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from datetime import date, time, timedelta
-from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -54,6 +53,8 @@ def _unpack(value: Any) -> Any:
         return list(array) if array.shape else {name: array[name] for name in array.dtype.names}
     if array.dtype.kind in "SU" or (array.dtype.kind == "O" and array.shape):
         return array.tolist()
+    from decimal import Decimal
+
     cause = f"a record cannot hold a {type(value).__name__} of dtype {array.dtype}"
     if array.dtype.kind in "Mm" or isinstance(value, date | time | timedelta):
         cause += "; give its ISO 8601 text or its count of units"

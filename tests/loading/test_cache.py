@@ -163,3 +163,11 @@ def test_a_pipe_is_copied_for_its_process_alone(dataset):
     with subprocess.Popen([DSCLI, "cat", "a.jsonl"], stdout=subprocess.PIPE) as writer:
         source = dscli.read(f"/dev/fd/{writer.stdout.fileno()}").map(dict).indexed("cache")
     assert (len(source), source[7]["id"], entries()) == (COUNT, 7, {})
+
+
+def test_an_index_that_waits_on_disk_is_whole(monkeypatch):
+    monkeypatch.setattr("dscli.loading.cache._MOST_HELD", 100)
+    for name in "ab":
+        Path(f"{name}.jsonl").write_text("".join(f'{{"{name}":{n}}}\n' for n in range(500)))
+    dataset = dscli.read(["a.jsonl", "b.jsonl"]).shuffle()
+    assert list(dataset.indexed("cache")) == list(dataset)

@@ -88,7 +88,10 @@ class _FromTwin:
         return getattr(self._twin(), self._name)
 
 
-class _Signature(_FromTwin):
+class _Signature:
+    def __init__(self, twin: Any) -> None:
+        self._twin = twin
+
     def __get__(self, instance: Any, owner: type) -> Any:
         from inspect import signature
 
@@ -145,7 +148,7 @@ def _complete(cls: Any, frozen: bool = False, eq: bool = True, kw_only: bool = F
         "__init__": _initializer(declared, twin, hasattr(cls, "__post_init__")),
         "__repr__": _show,
         "__replace__": _replace,
-        "__signature__": _Signature(twin, ""),
+        "__signature__": _Signature(twin),
     }
     for name in "__dataclass_fields__", "__dataclass_params__", "__match_args__":
         added[name] = _FromTwin(twin, name)

@@ -12,7 +12,7 @@ from dscli.runtime.threads import ordered_map
 from dscli.stream.columns import Columns, Portions, StoredColumns, as_rows, in_place_of_rows
 from dscli.stream.holding import HeldColumns
 from dscli.stream.keyed_columns import KeyedColumns, keys_in
-from dscli.stream.stream import Batches, Epoch, load_of, rows_before_error
+from dscli.stream.stream import PAUSE, Batches, Epoch, load_of, rows_before_error
 
 _NO_FIELDS = kernel.from_python([{}])
 
@@ -56,16 +56,26 @@ class ColumnTable:
                 raise matcher.refusal(kernel.strip_keys(keys_in(batch))[stop : stop + 1], 0)
 
     def _merged(self, records: Rows | Columns, numbers: Numbers) -> Batches:
-        is_matched, start = numbers < len(self._keys), 0
-        for portion in self._portions(np.where(is_matched, numbers, 0).data):
+        matched, start = np.flatnonzero(numbers < len(self._keys)), 0
+        for portion in self._portions(numbers[matched].data):
             right = portion()
-            part, start = slice(start, start + len(right)), start + len(right)
-            if isinstance(left := records[part], StoredColumns) and is_matched[part].all():
+            own, matched = matched[: len(right)], matched[len(right) :]
+            stop = int(own[-1]) + 1 if len(matched) else len(numbers)
+            if isinstance(left := records[start:stop], StoredColumns) and len(left) == len(right):
                 yield in_place_of_rows(left.beside(right))
-                continue
-            positions = np.where(is_matched[part], np.arange(len(right)), len(right))
-            others = kernel.take_rows(kernel.join_rows([right.rows(), _NO_FIELDS]), positions.data)
-            yield from rows_before_error(kernel.bundle_across, [as_rows(left), others])
+            else:
+                yield from _bundles(as_rows(left), own - start, right.rows())
+            start = stop
+        if start < len(numbers):
+            yield from _bundles(as_rows(records), matched, PAUSE)
+
+
+def _bundles(left: Rows, matched: Numbers, right: Rows) -> Batches:
+    """The left rows at `matched` meet the right ones in turn, and the others gain no fields."""
+    positions = np.full(len(left), len(right), np.int64)
+    positions[matched] = np.arange(len(right))
+    others = kernel.take_rows(kernel.join_rows([right, _NO_FIELDS]), positions.data)
+    return rows_before_error(kernel.bundle_across, [left, others])
 
 
 def _records_at(batch: Rows | KeyedColumns, positions: Numbers) -> Rows | Columns:

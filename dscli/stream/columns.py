@@ -8,6 +8,8 @@ from dscli.kernel import Buffer, Fault, Rows, print_json_line
 from dscli.runtime.dataclasses import dataclass
 from dscli.schema.types import Type
 
+LEAST_ROWS = 256
+"""Fewer are packed at once, since Python runs for each column of a batch."""
 BuiltColumn = tuple[int, Buffer, Buffer, Buffer]
 """As `kernel.to_columns` gives it."""
 Portions = Callable[[Buffer], Iterator[Callable[[], "StoredColumns"]]]

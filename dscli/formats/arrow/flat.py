@@ -16,11 +16,9 @@ from dscli.runtime.dataclasses import dataclass
 from dscli.runtime.settings import BATCH_BYTES
 from dscli.schema.logical import of_arrow
 from dscli.schema.types import NUMERIC, Type
-from dscli.stream.columns import ColumnStore, StoredColumns, in_place_of_rows
+from dscli.stream.columns import LEAST_ROWS, ColumnStore, StoredColumns, in_place_of_rows
 from dscli.stream.stream import PAUSE
 
-LEAST_ROWS = 256
-"""Fewer are packed at once, since Python runs for each column of a batch."""
 _LEAST_BYTES = 1 << 14
 """Smaller batches are packed too, since rows are joined before they go to the pool."""
 _STRINGS = (pa.string(), pa.large_string())

@@ -14,6 +14,7 @@ from dscli.formats.arrow.taking import Taker
 from dscli.kernel import Buffer, Fault, Rows
 from dscli.runtime.errors import TypeConflictError
 from dscli.runtime.settings import BATCH_BYTES
+from dscli.storage.spans import origins_of
 from dscli.stream.columns import Columns, ColumnStore, Portions
 
 _LARGEST_SLAB = 32 << 20
@@ -42,7 +43,7 @@ class FlatStore(ColumnStore):
             batch = self._build(rows)
         except (Fault, TypeConflictError):
             return None
-        origins = np.frombuffer(kernel.origins_of(rows), np.int64).reshape(-1, 3)
+        origins = origins_of(rows)
         flat = FlatBatch(self._table, batch, self._table.labels(batch, origins[:, 1]))
         flat.labels["source"] = origins[:, 0]
         return flat if flat.rows().packed() == rows.packed() else None

@@ -14,6 +14,7 @@ from dscli.kernel import Rows
 from dscli.runtime.dataclasses import dataclass
 from dscli.schema.nodes import plain_node
 from dscli.schema.types import NUMERIC, Type, struct
+from dscli.storage.spans import origins_of
 from dscli.stream.columns import BuiltColumn, Columns, in_place_of_rows
 from dscli.stream.stream import PAUSE
 
@@ -47,7 +48,7 @@ class CsvBatch(Columns):
     def chosen(self, rows: Rows) -> Rows:
         if len(rows) in (0, len(self)):
             return in_place_of_rows(self) if rows else rows
-        origins = np.frombuffer(kernel.origins_of(rows), np.int64).reshape(-1, 3)
+        origins = origins_of(rows)
         positions = self.origins[:, 1].searchsorted(origins[:, 1])
         return in_place_of_rows(CsvBatch(Taker([self.batch])(positions.data), self.types, origins))
 

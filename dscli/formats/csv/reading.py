@@ -27,11 +27,8 @@ from dscli.schema.nodes import plain_node
 from dscli.schema.types import BARE_NAME, LOOSE, Type, struct
 from dscli.storage.source import Source
 from dscli.stream.codec import VALUES
-from dscli.stream.columns import in_place_of_rows
+from dscli.stream.columns import LEAST_ROWS, in_place_of_rows
 from dscli.stream.stream import Batches, rows_before_error
-
-_LEAST_ROWS = 256
-"""Fewer are packed at once, since Python runs for each column of a batch."""
 
 
 class Columns(NamedTuple):
@@ -102,7 +99,7 @@ def read(context: ReadContext) -> Batches:
     stays = context.columns and table.is_surveyed and is_plain
     with closing(column_batches(table, context)) as batches:
         for columns in batches:
-            if stays and len(columns.lines) >= _LEAST_ROWS and columns.arrays:
+            if stays and len(columns.lines) >= LEAST_ROWS and columns.arrays:
                 yield in_place_of_rows(_to_batch(columns, context.number, index))
             else:
                 for rows in _to_rows(columns, table, context.number, index):

@@ -125,6 +125,16 @@ inline bool is_ascii(Text text) {
   return !(bits & 0x8080808080808080ULL);
 }
 
+// The text of the first cells, if their offsets are sound.
+template <class Offset> std::optional<Text> all_text(Text offsets, Text data, u64 count) {
+  if (offsets.size() / sizeof(Offset) <= count) return {};
+  auto offset = [&](u64 at) { return load<Offset>(offsets.data() + sizeof(Offset) * at); };
+  bool rising = offset(0) >= 0 && u64(offset(count)) <= data.size();
+  for (u64 at = 0; at < count; ++at) rising &= offset(at) <= offset(at + 1);
+  if (!rising) return {};
+  return data.substr(offset(0), offset(count) - offset(0));
+}
+
 // An empty `valid` means no nulls. A list of fixed length has no offsets.
 struct ColumnView {
   Text valid, offsets, data;
@@ -187,16 +197,6 @@ class ColumnReader {
     return {load<u64>(offsets.data()), load<u64>(offsets.data() + 8)};
   }
 
-  // The text of the first cells, if their offsets are sound.
-  static std::optional<Text> all_text(const ColumnView& column, u64 count) {
-    if (column.offsets.size() / 8 <= count) return {};
-    auto offset = [&](u64 at) { return load<u64>(column.offsets.data() + 8 * at); };
-    bool rising = offset(count) <= column.data.size();
-    for (u64 at = 0; at < count; ++at) rising &= offset(at) <= offset(at + 1);
-    if (!rising) return {};
-    return column.data.substr(offset(0), offset(count) - offset(0));
-  }
-
   // Returns about the size of the fields' members.
   size_t plan_fields(u64 count) {
     if (type_->tag != STRUCT || !columns_[0].valid.empty()) return 0;
@@ -204,8 +204,9 @@ class ColumnReader {
     for (const NodePtr& node : type_->children) {
       const ColumnView& column = columns_[position];
       const size_t width = is_fixed(node->tag) ? WIDTH[node->tag] : 0;
-      const auto text =
-          is_text(node->tag) || node->tag == JSON ? all_text(column, count) : std::nullopt;
+      const auto text = is_text(node->tag) || node->tag == JSON
+                            ? all_text<i64>(column.offsets, column.data, count)
+                            : std::nullopt;
       const bool fits =
           width ? column.data.size() / width >= count
                 : text && (node->tag == BYTES || (node->tag == STRING && is_ascii(*text)));

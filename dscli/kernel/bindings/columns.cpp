@@ -42,17 +42,12 @@ nb::memoryview positions_among(const Rows& in, Borrowed labels) {
   return as_view(std::move(positions));
 }
 
-template <class Offset> bool is_sound_ascii(Chunk offsets, Chunk data, size_t count) {
-  if (offsets.size / sizeof(Offset) <= count) return false;
-  auto offset = [&](size_t at) { return load<Offset>(offsets.data + at * sizeof(Offset)); };
-  bool rising = offset(0) >= 0 && size_t(offset(count)) <= data.size;
-  for (size_t at = 0; at < count; ++at) rising &= offset(at) <= offset(at + 1);
-  return rising && is_ascii(text_of(data.data + offset(0), offset(count) - offset(0)));
-}
-
 bool holds_ascii(Borrowed offsets, Borrowed data, size_t count, size_t width) {
   return without_gil([&] {
-    return (width == 4 ? is_sound_ascii<int32_t> : is_sound_ascii<i64>)(offsets, data, count);
+    const auto text =
+        (width == 4 ? all_text<int32_t> : all_text<i64>)(text_of(offsets.data, offsets.size),
+                                                         text_of(data.data, data.size), count);
+    return text && is_ascii(*text);
   });
 }
 

@@ -89,47 +89,13 @@ DSCLI_INLINE u8* print_fraction(u8* to, u32 bits) {
   return end - __builtin_clzll(text ^ 0x3030303030303030ULL) / 8;
 }
 
-// A float64 of up to 15 digits that needs no exponent, without a branch on its digits. Else null.
-DSCLI_INLINE u8* print_short_float64(u8* to, double number) {
-  constexpr u64 ZEROS = 0x3030303030303030ULL;
-  const double size = std::fabs(number);
-  if (!(size >= 1e-4 && size < 1e14)) return nullptr;
-  const int scale = 14 - ((int(load<u64>(&size) >> 52) - 1022) * 1233 >> 12);
-  const u64 digits = u64(i64(size * POWERS_OF_TEN[scale] + 0.5));
-  if (digits >= u64(1e15) || double(i64(digits)) / POWERS_OF_TEN[scale] != size) return nullptr;
-  const u64 high = eight_digits(u32(digits / 100000000)),
-            low = eight_digits(u32(digits % 100000000));
-  // Of sixteen digits, at most two lead as zeros.
-  const int lead = __builtin_ctzll(high ^ ZEROS) / 8, whole = 16 - lead - scale;
-  const int count =
-      (low == ZEROS ? 8 : 16) - lead - __builtin_clzll((low == ZEROS ? high : low) ^ ZEROS) / 8;
-  using Digits = unsigned __int128;
-  const Digits text = (Digits(low) << 64 | high) >> 8 * lead;
-  *to = '-';
-  to += number < 0;
-  if (whole <= 0) {
-    std::memcpy(to, "0.000000", 8);
-    store(to + 2 - whole, text);
-    return to + 2 - whole + count;
-  }
-  store(to, text);
-  to[whole] = '.';
-  store(to + whole + 1, text >> 8 * whole | '0');
-  return to + whole + 1 + std::max(1, count - whole);
-}
-
-static u8* print_any_float64(u8* to, double number) {
-  u8* end = print_short_float64(to, number);
-  return end ? end : print_float64(to, number);
-}
-
 DSCLI_INLINE u8* print_fixed(u8* to, Tag tag, const u8* at) {
   if (tag == F32) {
     u8* end = print_fraction(to, load<u32>(at));
     return end ? end : print_float32(to, load<float>(at));
   }
   if (tag == I64) return print_integer(to, load<i64>(at));
-  if (tag == F64) return print_any_float64(to, load<double>(at));
+  if (tag == F64) return print_float64(to, load<double>(at));
   return print_rare_fixed(to, tag, at);
 }
 

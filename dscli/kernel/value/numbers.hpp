@@ -303,7 +303,37 @@ DSCLI_INLINE u8* print_float32(u8* to, float number) {
                      [](float size) __attribute__((always_inline)) { return shortest(size); });
 }
 
+// A float64 of up to 15 digits that needs no exponent, without a branch on its digits. Else null.
+DSCLI_INLINE u8* print_short_float64(u8* to, double number) {
+  constexpr u64 ZEROS = 0x3030303030303030ULL;
+  const double size = std::fabs(number);
+  if (!(size >= 1e-4 && size < 1e14)) return nullptr;
+  const int scale = 14 - ((int(load<u64>(&size) >> 52) - 1022) * 1233 >> 12);
+  const u64 digits = u64(i64(size * POWERS_OF_TEN[scale] + 0.5));
+  if (digits >= u64(1e15) || double(i64(digits)) / POWERS_OF_TEN[scale] != size) return nullptr;
+  const u64 high = eight_digits(u32(digits / 100000000)),
+            low = eight_digits(u32(digits % 100000000));
+  // Of sixteen digits, at most two lead as zeros.
+  const int lead = __builtin_ctzll(high ^ ZEROS) / 8, whole = 16 - lead - scale;
+  const int count =
+      (low == ZEROS ? 8 : 16) - lead - __builtin_clzll((low == ZEROS ? high : low) ^ ZEROS) / 8;
+  using Digits = unsigned __int128;
+  const Digits text = (Digits(low) << 64 | high) >> 8 * lead;
+  *to = '-';
+  to += number < 0;
+  if (whole <= 0) {
+    std::memcpy(to, "0.000000", 8);
+    store(to + 2 - whole, text);
+    return to + 2 - whole + count;
+  }
+  store(to, text);
+  to[whole] = '.';
+  store(to + whole + 1, text >> 8 * whole | '0');
+  return to + whole + 1 + std::max(1, count - whole);
+}
+
 inline u8* print_float64(u8* to, double number) {
+  if (u8* end = print_short_float64(to, number)) return end;
   return print_float(to, number, [](double size) { return shortest(size); });
 }
 

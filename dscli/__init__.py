@@ -54,8 +54,8 @@ else:
     def __getattr__(name: str) -> Any:
         if name not in _HOMES:
             raise AttributeError(f"module 'dscli' has no attribute '{name}'")
-        was_enabled = gc.isenabled()
-        gc.disable()  # importing makes many objects and no garbage
+        if was_enabled := gc.isenabled():  # else another thread may be about to enable it
+            gc.disable()  # importing makes many objects and no garbage
         try:
             return getattr(import_module(f"dscli.{_HOMES[name]}"), name)
         finally:

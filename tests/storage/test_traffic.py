@@ -46,7 +46,7 @@ def test_a_wide_file_is_fetched_once_and_only_as_far_as_needed(
     assert share < (0.2 if fields else 1.3)
     assert requests <= (70 if fields else 500 if "npz" in name else 150)
     # Connections are kept, but how many obstore opens varies from run to run.
-    assert len(server.connections) <= 4 + (requests // 5 if store == "s3" else 0)
+    assert len(server.connections) <= (8 if store == "s3" else 4)
 
 
 def test_any_reads_give_the_right_bytes_and_waste_little(seeds, monkeypatch):

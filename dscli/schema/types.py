@@ -26,6 +26,8 @@ LOOSE_DTYPE = "dtype"
 """A hint on a loose type: its dtype is declared, and only its shape is left to settle."""
 REQUIRED = "arrow_required"
 """A hint: Arrow declares that it is never null."""
+CELLS = "cells"
+"""A hint, never stored: untyped cells, as CSV has, that are text because not all are numbers."""
 
 
 @dataclass(frozen=True)
@@ -141,8 +143,8 @@ class Type:
         plain.update({flag: True for flag in ("even", "open", "optional") if getattr(self, flag)})
         if self.logical:
             plain["logical"] = str(self.logical)
-        if self.hints:
-            plain["hints"] = dict(self.hints)
+        if hints := {name: hint for name, hint in self.hints if name != CELLS}:
+            plain["hints"] = hints
         return plain
 
     @staticmethod

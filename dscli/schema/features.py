@@ -1,6 +1,7 @@
-"""What values stand for: an encoded image, or the id of a class that has a name.
+"""What values stand for: an encoded image, the id of a class that has a name, or a token's id.
 
-`as_image` and `with_class_names` say so in a hint, which lasts while no stage changes the field.
+`as_image`, `with_class_names` and `with_tokenizer` say so in a hint, which lasts while no stage
+changes the field.
 The questions also answer for the features that a field brought from TFDS or Hugging Face.
 """
 
@@ -11,7 +12,9 @@ from typing import Any
 
 from dscli.runtime.errors import TypeConflictError
 from dscli.runtime.text import shortened
-from dscli.schema.types import INTEGERS, LOOSE_DTYPE, Type
+from dscli.schema.logical import NULL
+from dscli.schema.paths import leaves
+from dscli.schema.types import INTEGERS, LOOSE_DTYPE, NUMERIC, Type
 
 HUGGING_FACE = "huggingface"
 """The hint that holds `{"feature": ...}`, as `formats/arrow/huggingface.py` read it."""
@@ -27,6 +30,16 @@ def as_image(leaf: Type) -> Type:
 def with_class_names(leaf: Type, names: Sequence[str]) -> Type:
     """For integers that are positions in `names`."""
     return leaf.with_hints(classes=json.dumps({"names": list(names)}, separators=(",", ":")))
+
+
+def with_tokenizer(leaf: Type, digest: str | None) -> Type:
+    """For integers that are the ids of the tokenizer whose vocabulary has this digest."""
+    return leaf.with_hints(tokenizer=digest)
+
+
+def tokenizer_of(node: Type) -> str | None:
+    """The digest, for ids or for lists of them."""
+    return node.element.hint("tokenizer")
 
 
 def is_marked_image(node: Type) -> bool:
@@ -63,23 +76,60 @@ def tfds_class(node: Type) -> str | None:
     return str(_parsed(node.hint("tfds")).get("pythonClassName", "")).rpartition(".")[2] or None
 
 
-def with_shared_features(
-    joined: Type, first: Type, second: Type, inputs: tuple[str, str], path: str
-) -> Type:
-    """For the type that holds two inputs' values. Ids of different classes must not mix."""
+def require_same_meaning(first: Type, second: Type, inputs: Sequence[str], path: str) -> None:
+    """Two inputs' numbers may share a field only if equal numbers stand for the same thing.
+
+    An input that declares no meaning for its ids takes the other's word. A time needs its unit.
+    """
+    first, second = first.element, second.element
+    ours, theirs = class_names(first), class_names(second)
+    anyway = f"so their ids differ in meaning; --cast {path}=int64 joins them anyway"
+    if ours and theirs and ours[: len(theirs)] != theirs[: len(ours)]:
+        here, there = _listed(ours), _listed(theirs)
+        cause = f"its classes are {here} in {inputs[0]} but {there} in {inputs[1]}, {anyway}"
+        raise TypeConflictError(cause, field=path)
+    one, other = tokenizer_of(first), tokenizer_of(second)
+    if one and other and one != other:
+        cause = f"different tokenizers made it in {inputs[0]} and in {inputs[1]}, {anyway}"
+        raise TypeConflictError(cause, field=path)
+    for time, number in ((first, second), (second, first)):
+        if time.logical and time.is_time and number.kind in NUMERIC and not number.logical:
+            cause = (
+                f"it is {first} in {inputs[0]} but {second} in {inputs[1]}, and a plain number "
+                f"has no unit; --cast '{path}={time}' reads it as {time.logical.counts}, "
+                f"and --cast {path}=int64 makes plain numbers of both"
+            )
+            raise TypeConflictError(cause, field=path)
+
+
+def require_stored_meanings(new: Type, stored: Type, inputs: Sequence[str]) -> None:
+    """For an append, after which the `stored` type describes the `new` records too."""
+    known = dict(leaves(stored))
+    for path, leaf in leaves(new):
+        if path not in known or known[path].element.logical == NULL:
+            continue
+        require_same_meaning(leaf, known[path], inputs, path)
+        ours, theirs = class_names(leaf.element), class_names(known[path].element)
+        if ours and theirs and len(ours) > len(theirs):
+            cause = (
+                f"its classes are {_listed(ours)} in {inputs[0]} but only {_listed(theirs)} in "
+                f"{inputs[1]}; --cast {path}=int64 appends the ids anyway"
+            )
+            raise TypeConflictError(cause, field=path)
+
+
+def with_shared_features(joined: Type, first: Type, second: Type) -> Type:
+    """For the type that holds two inputs' values, where each says the same in its own way."""
     if joined.kind == "bytes" and is_image(first) and is_image(second):
         return as_image(joined) if is_marked_image(first) or is_marked_image(second) else joined
-    if not (has_own_classes(first) or has_own_classes(second)):
-        return joined
     ours, theirs = class_names(first), class_names(second)
-    if ours and theirs and ours != theirs:
-        here, there = (shortened(", ".join(map(str, names)), 60) for names in (ours, theirs))
-        cause = (
-            f"its classes are [{here}] in {inputs[0]} but [{there}] in {inputs[1]}, so their ids "
-            f"differ in meaning; --cast {path}=int64 joins them anyway"
-        )
-        raise TypeConflictError(cause, field=path)
-    return with_class_names(joined, ours) if ours and theirs else joined
+    if ours and theirs and not class_names(joined):
+        return with_class_names(joined, max(ours, theirs, key=len))
+    return joined
+
+
+def _listed(names: Sequence[str]) -> str:
+    return f"[{shortened(', '.join(map(str, names)), 60)}]"
 
 
 def _hugging_face(node: Type) -> Mapping[str, Any]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import TypeConflictError
-from dscli.schema.features import with_shared_features
+from dscli.schema.features import require_same_meaning, with_shared_features
 from dscli.schema.logical import ARROW_UNITS, NULL, Logical, common_logical
 from dscli.schema.paths import join_path
 from dscli.schema.types import (
@@ -114,6 +114,7 @@ def unify(
     def join(a: Type, b: Type, path: str) -> Type:
         if a == b:
             return a
+        require_same_meaning(a, b, names, path or BARE_NAME)
         if "loose" in (a.kind, b.kind):
             return b if a.kind == "loose" else a
         if NULL in (a.logical, b.logical):
@@ -121,7 +122,7 @@ def unify(
             return replace(other, optional=other.optional or null.optional)
         shared = tuple(hint for hint in a.hints if hint in b.hints)
         joined = replace(a, optional=a.optional or b.optional, hints=shared)
-        joined = with_shared_features(joined, a, b, names, path or BARE_NAME)
+        joined = with_shared_features(joined, a, b)
         if a.kind == b.kind == "struct":
             return join_fields(a, b, joined, path)
         if a.kind == b.kind == "list":
@@ -136,10 +137,8 @@ def unify(
             if dtype and (logical := common_logical(a.logical, b.logical)):
                 return replace(joined, kind=dtype, logical=logical)
             raise different_meanings(a, b, names, path or BARE_NAME)
-        # Beside a number a time is its count of units, and beside text a decimal is its text.
-        if dtype:
-            has_nat = any(each.stores_nat and each.hint("numpy") for each in (a, b))
-            return replace(joined, kind=dtype, logical=None, optional=joined.optional or has_nat)
+        if dtype:  # beside text, a decimal is its text
+            return replace(joined, kind=dtype, logical=None)
         raise conflict(
             path,
             f"it is {a} in {names[0]} but {b} in {names[1]}, and no type holds both exactly; "

@@ -15,6 +15,7 @@ from dscli.schema.paths import join_path, lies_under
 from dscli.schema.profile import EMPTY_PROFILE, Observation, Profile
 from dscli.schema.types import (
     BARE_NAME,
+    CELLS,
     COMPLEX,
     FLOATS,
     INTEGERS,
@@ -144,7 +145,8 @@ class _Settler:
         if declared.kind == "json" and self.target.rectangular:
             cause = f"json has no dtype; {self.as_json(path)}"
             raise TypeConflictError(cause, field=path or BARE_NAME)
-        return self.with_width(declared, seen)
+        is_cells = declared.hint(CELLS)
+        return self.with_width(declared.with_hints(**{CELLS: None}) if is_cells else declared, seen)
 
     def loose(self, declared: Type, seen: Profile, path: str, depth: int, in_list: bool) -> Type:
         seen = _without_single_features(seen)

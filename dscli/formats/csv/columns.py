@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from dscli.formats.csv.cells import Rules, Seen, booleans, kind_of, numbers, parsed
-from dscli.schema.types import INTEGERS, LOOSE, NUMERIC, TEXT, Type
+from dscli.schema.types import CELLS, INTEGERS, LOOSE, NUMERIC, TEXT, Type
 
 STRING, JSON = Type("string"), Type("json")
 
@@ -30,7 +30,8 @@ def column_type(seen: Seen, wanted: Type | None) -> Type:
         return Type("string", optional=bool(seen & absent)) if is_text(wanted) else LOOSE
     kind = {"text": "string", "bool": "bool"}.get(kind_of(seen) or "")
     absent = Seen.NULL if kind == "string" else Seen.NULL | Seen.BLANK
-    return Type(kind, optional=bool(seen & absent)) if kind else LOOSE
+    hints = ((CELLS, "yes"),) if kind == "string" else ()
+    return Type(kind, optional=bool(seen & absent), hints=hints) if kind else LOOSE
 
 
 def typed(cells: pa.Array, seen: Seen, rules: Rules, wanted: Type | None) -> Column:

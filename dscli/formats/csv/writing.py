@@ -23,7 +23,7 @@ from dscli.runtime.text import counted
 from dscli.schema.conversions import as_iso_text, iso_text_type
 from dscli.schema.logical import NULL
 from dscli.schema.nodes import conformer, plain_node
-from dscli.schema.types import LOOSE, Type
+from dscli.schema.types import CELLS, LOOSE, Type
 from dscli.storage.base import Output
 from dscli.stream.stream import Stream
 
@@ -79,7 +79,7 @@ def _kinds(schema: Type) -> list[str] | None:
     if schema.is_bare or any(
         leaf.kind not in _KINDS
         or leaf.logical not in (None, NULL)
-        or not all(name.startswith("arrow_") for name, _ in leaf.hints)
+        or not all(name == CELLS or name.startswith("arrow_") for name, _ in leaf.hints)
         for leaf in leaves
     ):
         return None

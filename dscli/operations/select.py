@@ -49,6 +49,11 @@ def _parse_pairs(flag: str, texts: Sequence[str]) -> Pairs:
     return tuple(parse_pairs(flag, texts).items())
 
 
+def _parse_assignments(flag: str, texts: Sequence[str]) -> Pairs:
+    """A field may be set again, from its earlier value."""
+    return tuple(pair for text in texts for pair in _parse_pairs(flag, [text]))
+
+
 @dataclass(frozen=True)
 class Select(Operation):
     """Keep, drop, rename or compute fields.
@@ -84,7 +89,7 @@ class Select(Operation):
         option(
             "--set F=EXPR",
             "Add or replace a field; see filter for EXPR.",
-            parse=_parse_pairs,
+            parse=_parse_assignments,
             repeats=True,
         ),
     ] = ()
@@ -111,10 +116,11 @@ class Select(Operation):
 
         replaced = [path for path in drop if path in names.rename.values()]
         used = [*rename, *replaced]
-        expressions = {}
-        for path, text in assignments.items():
-            expressions[path] = compile_expression(text, names.current)
-            used += names.in_input(expressions[path].paths)
+        expressions = []
+        for path, text in self.assignments:
+            expression = compile_expression(text, names.current)
+            expressions.append((path, expression))
+            used += names.in_input(expression.paths)
             names.assigned.append(path)
         kept = [names.current(path) for path in keep]
         dropped = [names.current(path) for path in drop if path not in replaced]
@@ -129,7 +135,7 @@ class Select(Operation):
             deepens = any(new.count("/") > old.count("/") for old, new in names.rename.items())
             renamer, limit = kernel.rename_fields(names.rename), stream.settings.max_record_size
             stream = stream.map(kernel.within_limits(renamer, "", limit, deepens), schema=schema)
-        for path, expression in expressions.items():
+        for path, expression in expressions:
             stream = with_value(stream, path, expression)
         if keep and names.made:
             stream = _only(stream, [*kept, *names.made])

@@ -89,6 +89,8 @@ def test_a_result_keeps_its_meaning(typed, text, value, kind):
         ("t < utc", "has no zone"),
         ("t + fine", "cannot apply +"),
         ("t < wait", "cannot order"),
+        ("t == wait", "never equal"),
+        ('price != "free"', "never equal"),
         ('t + "P1M"', "no fixed length"),
         ("never > t", "is not None"),
     ],
@@ -164,6 +166,72 @@ def test_relabelling_keeps_one_type(inline):
     )
     inline("select a.parquet --set 'label=0 if id == 1 else label' -o b.parquet")
     assert pq.read_table(inline / "b.parquet")["label"] == pa.chunked_array([[5, 0]], "int8")
+
+
+@pytest.fixture
+def pets(inline):
+    def classes(*names):
+        return {"names": names, "_type": "ClassLabel"}
+
+    both = classes("cat", "dog")
+    features = {"label": both, "seen": {"feature": both, "_type": "List"}}
+    features["guess"] = classes("dog", "cat")
+    columns = {"id": [0, 1], "label": [0, 1], "guess": [1, 0], "seen": [[1], [0, 0]]}
+    about = {"huggingface": json.dumps({"info": {"features": features}})}
+    pq.write_table(pa.table(columns, metadata=about), inline / "a.parquet")
+    return inline
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *('label == "dog"', '"cat" != label', 'label in ("dog",)', 'label not in ["cat"]'),
+        *('guess == "dog"', '"cat" in seen', 'any(each == "cat" for each in seen)', "label == 1"),
+        *('seen.count("cat") == 2', '{"cat": 0, "dog": 1}[label]', '{"dog": 1}.get(label)'),
+        'seen == ["cat", "cat"]',
+    ],
+)
+def test_a_class_equals_its_name(pets, text):
+    assert [each["id"] for each in pets("filter a.parquet --where", text).records] == [1]
+
+
+def test_a_class_is_set_by_its_name(pets):
+    line = """select a.parquet --keep label --set 'label="dog" if id == 0 else label'"""
+    assert pets(line).records == [{"label": 1}, {"label": 1}]
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ('label == "dogs"', "did you mean 'dog'"),
+        ("label == guess", "different classes"),
+        ('id == "dog"', "never equal"),
+    ],
+)
+def test_what_is_no_class_is_refused(pets, text, complaint):
+    assert complaint in pets("filter a.parquet --where", text, code=4).stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "dtype"),
+    [
+        *((text, "float64") for text in ("n / 3", "x * 3", "-x", "round(x, 2)", "[n / 3]")),
+        *((text, "float64") for text in ("n / 3 if n % 3 else 0", "max(n / 7, 0)", "sqrt(n)")),
+        ("0.5 if n % 3 else 1", "float32"),
+        ("0.5", "float32"),
+    ],
+)
+def test_a_computed_float_has_one_type_whatever_the_values(inline, text, dtype):
+    for name, n, x in (("a", 0, 0.5), ("b", 1, 0.1)):
+        inline.tfrecord(f"{name}.tfrecord", [{"n": n, "x": x}])
+        inline(f"select {name}.tfrecord --keep y -o {name}2.tfrecord --set", f"y={text}")
+        report = json.loads(inline(f"inspect {name}2.tfrecord --json").text)
+        assert report["fields"]["y"]["dtype"] == dtype
+
+
+def test_a_field_can_be_set_again(inline):
+    line = "select --set 't=t.strip()' --set n=len(t) --set 't=t.lower()'"
+    assert inline(line, stdin='{"t":" Ab "}').records == [{"t": "ab", "n": 2}]
 
 
 def test_patterns_run_over_many_batches_and_leave_the_bytes(inline):

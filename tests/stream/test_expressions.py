@@ -7,7 +7,7 @@ import operator
 import random
 import re
 import signal
-from functools import partial, reduce
+from functools import reduce
 
 import numpy as np
 import pytest
@@ -135,19 +135,11 @@ def watch(value):
 def expected(text, record):
     """What Python gives, with every intermediate value checked."""
     tree = ast.parse(text, mode="eval")
-    names = {**record, "watch": watch, "isnan": math.isnan, "compared": partial(compared, {})}
+    names = {**record, "watch": watch, "isnan": math.isnan}
     names |= {name: getattr(math, name) for name in ("floor", "ceil", "sqrt", "log", "exp")}
     names |= {"indexed": indexed, "matches": lambda *given: bool(re.search(*given)), "sub": re.sub}
     names["sum"] = lambda items: reduce(operator.add, items, 0)  # 3.12 compensates its sums
     return eval(ast.unparse(Watched().visit(tree)), names)
-
-
-def compared(seen_by_comparison, value, comparison):
-    seen = seen_by_comparison.setdefault(comparison, set())
-    seen.update(type(leaf) for leaf in leaves(value) if leaf in (0, 1))
-    if bool in seen and len(seen) > 1:
-        raise Differs
-    return value
 
 
 def indexed(value):
@@ -166,15 +158,6 @@ class Watched(ast.NodeTransformer):
         self.generic_visit(node)
         if not isinstance(node.value, ast.Dict):
             node.value = ast.Call(ast.Name("indexed"), [node.value], [])
-        return node
-
-    def visit_Compare(self, node):
-        self.generic_visit(node)
-        node.left = ast.Call(ast.Name("compared"), [node.left, ast.Constant(id(node))], [])
-        node.comparators = [
-            ast.Call(ast.Name("compared"), [right, ast.Constant(id(node))], [])
-            for right in node.comparators
-        ]
         return node
 
 
@@ -197,7 +180,7 @@ def evaluate(text, values):
 @pytest.mark.parametrize("seed", range(4))
 def test_generated_expressions_mean_what_they_do_in_python(seed, seeds):
     rng = random.Random(seed)
-    results = errors = 0
+    results = errors = unlike = 0
     for _ in seeds(1200):
         text = generate(rng, rng.choice(list(FORMS)), rng.randint(1, 3))
         record = {f"{kind}{n}": rng.choice(VALUES[kind]) for kind in VALUES for n in range(2)}
@@ -214,10 +197,16 @@ def test_generated_expressions_mean_what_they_do_in_python(seed, seeds):
                 print(text, record, evaluate(text, from_json(record)))
             errors += 1
             continue
-        assert repr(evaluate(text, from_json(record))) == repr(wanted), (text, record)
+        try:
+            assert repr(evaluate(text, from_json(record))) == repr(wanted), (text, record)
+        except Fault as fault:
+            assert "never equal" in fault.message, (text, record)
+            unlike += 1
+            continue
         results += 1
     assert results > 600
     assert errors > 50
+    assert unlike < results / 10
 
 
 def test_integers_divide_with_one_rounding():
@@ -231,7 +220,8 @@ def test_integers_divide_with_one_rounding():
 @pytest.mark.parametrize(
     "text",
     [
-        "one == 1.0 and yes != 1 and yes == True and 0 != False and yes not in [1]",
+        "one == 1.0 and yes == 1 and yes == True and 0 == False and yes in [1] and yes != 2",
+        "one in ['a', 1] and word not in [1, 'a'] and one not in [None] and word != null",
         "yes + yes == 2 and sum([yes, one > 0]) == 2",
         r'word == "\u00e9" == b"\xc3\xa9" and len(word) == 1',
         "nan != nan and isnan(nan) and not isnan(one) and any(isnan([[1], [nan]]))",
@@ -248,6 +238,29 @@ def test_rules_for_json(text):
     assert evaluate(text, from_json(record | {"huge": 10**60, "huge_too": 10**60 + 1})) is True
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("n == '7'", "n != '7'", "s == 7", "7 == s != 8", "yes == 'true'", "xs == 7", "m == s"),
+        *("n in ['7', None]", "s not in (7, 8)", "s in xs", "xs == ['7']", "m == {'k': '7'}"),
+        *("xs.count(s)", "n in m", "m[n]", "m.get(n, 0)", "{7: 1}.get(s)", "{'7': 1}[n]"),
+    ],
+)
+def test_values_that_are_never_equal_are_not_compared(text):
+    with pytest.raises(Fault, match="never equal") as raised:
+        evaluate(text, from_json({"n": 7, "s": "7", "yes": True, "xs": [7], "m": {"k": 7}}))
+    assert raised.value.code == 4
+
+
+@pytest.mark.parametrize(
+    "pattern", ["^a{,3}b", "^a{,}b", "^a{,1}b", r"a\{,3}", "[{,3}]b", "^[]{,3}a]{,2}b", "0"]
+)
+def test_an_open_lower_bound_is_pythons(pattern):
+    texts = ["aab", "aaaab", "b", "a{,3}", "0b", ",b"]
+    found = evaluate_all(f"matches({pattern!r}, s)", from_json(*({"s": s} for s in texts)))
+    assert found == [bool(re.search(pattern, text)) for text in texts]
+
+
 def field(number, body):
     return bytes([number << 3 | 2, len(body)]) + body
 
@@ -260,6 +273,7 @@ def field(number, body):
         "name == 'café' and name == ['café'] and len(name) == 4 and 'af' in name",
         "score == 0.1 and not score > 0.1 and score <= 0.1 and score * 2 == 0.2",
         "len(pair) == 2 and pair[-1] == 2 and pair + id == [1, 2, 7] and pair[::-1] == [2, 1]",
+        "pair != 1 and pair not in [1, 2] and pair not in range(5)",
         "not isnan(score) and not any(isnan(score))",
     ],
 )

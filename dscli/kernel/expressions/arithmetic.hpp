@@ -73,9 +73,10 @@ inline Value packed_number(Number number, Buffer& scratch) {
   return value_at(scratch.data());
 }
 
+// A computed float is a float64 whatever its value, so that its stored type follows from no data.
 inline void write_result(Buffer& out, const Value& value) {
   if (value.tag != NUMBER || !value.number_text().empty()) return write_value(out, value);
-  write_loose_float(out, as_double(value));
+  write_fixed(out, F64, as_double(value));
 }
 
 DSCLI_INLINE Number add(Number a, Number b) {

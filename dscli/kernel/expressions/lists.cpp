@@ -30,7 +30,7 @@ std::array<Number, 3> range_of(const Call& call, size_t first) {
 Value in_range(const Call& call) {
   const auto [start, stop, step] = range_of(call, 1);
   const Value value = single(call[0]);
-  if (!is_real(value.tag) && !is_logical(value.tag)) return boolean(false);
+  if (value.tag == NUL || value.feature) return boolean(false);
   Number number = require_number(value);
   if (!number.whole) {
     if (number.real != std::trunc(number.real) || std::fabs(number.real) >= 0x1p127)
@@ -112,8 +112,9 @@ Value count(const Call& call) {
   if (is_text(container(call[0]).tag)) return count_in_text(call);
   if (call.has(2)) refuse("a list's count takes one value; slice the list first");
   Wide found = 0;
-  iterate(require_list(call[0]),
-          [&](const Value& item) { return found += are_equal(item, call[1]), true; });
+  Lookup lookup(call[1]);
+  iterate(require_list(call[0]), [&](const Value& item) { return found += lookup.is(item), true; });
+  lookup.require_like();
   return packed_number(Number::of(found), call.out);
 }
 
@@ -122,7 +123,7 @@ Value index(const Call& call) {
   const auto [start, end] = range_argument(call, 2, require_list(call[0]).count);
   Items items(call[0]);
   for (Wide at = 0; at < end; ++at)
-    if (const Value item = items.next(); at >= start && are_equal(item, call[1]))
+    if (const Value item = items.next(); at >= start && equality_of(item, call[1]) == EQUAL_VALUES)
       return packed_number(Number::of(at), call.out);
   refuse({shown(single(call[1])), " is not in the list; test it with `in` first"});
 }
@@ -134,7 +135,8 @@ Value dict(const Call& call) {
     const Value key = single(call[at]);
     if (is_object(key.tag)) refuse("a dict cannot be a key");
     size_t place = 0;
-    while (place < entries.size() && !are_equal(entries[place].first, key)) ++place;
+    while (place < entries.size() && equality_of(entries[place].first, key) != EQUAL_VALUES)
+      ++place;
     if (place == entries.size()) entries.emplace_back(key, Value());
     entries[place].second = call[at + 1];
   }

@@ -50,26 +50,47 @@ static Order order_numbers(const Value& a, const Value& b) {
   return order == SAME && may_be_rounded ? order_by_key(a, b) : order;
 }
 
-bool are_equal(Value a, Value b) {
+Equality equality_of(Value a, Value b) {
+  auto equal_if = [](bool holds) { return holds ? EQUAL_VALUES : DIFFERENT; };
   align(a, b);
-  if (is_text(a.tag) && is_text(b.tag)) return same_text(a.text(), b.text());
-  if (is_number(a) && is_number(b))
-    return (a.tag == BOOL) == (b.tag == BOOL) && order_numbers(a, b) == SAME;
-  if (is_logical(a.tag) || is_logical(b.tag)) return logical_order(a, b) == SAME;
-  if (is_complex(a.tag) || is_complex(b.tag)) return order_by_key(a, b) == SAME;
-  if (is_list(a.tag) && is_list(b.tag) && a.count == b.count) {
+  if (is_text(a.tag) && is_text(b.tag)) return equal_if(same_text(a.text(), b.text()));
+  if (is_number(a) && is_number(b)) return equal_if(order_numbers(a, b) == SAME);
+  if (a.tag == NUL || b.tag == NUL) return equal_if(a.tag == b.tag);
+  if (is_logical(a.tag) || is_logical(b.tag)) {
+    const std::optional<Order> order = logical_order(a, b);
+    return order ? equal_if(order == SAME) : UNLIKE;
+  }
+  if ((is_complex(a.tag) || is_complex(b.tag)) && !is_text(a.tag) && !is_text(b.tag))
+    return equal_if(order_by_key(a, b) == SAME);
+  if (is_list(a.tag) && is_list(b.tag)) {
+    if (a.count != b.count) return DIFFERENT;
     for (Items left(a), right(b); left.more();)
-      if (!are_equal(left.next(), right.next())) return false;
-    return true;
+      if (const Equality found = equality_of(left.next(), right.next()); found != EQUAL_VALUES)
+        return found;
+    return EQUAL_VALUES;
   }
-  if (is_object(a.tag) && is_object(b.tag) && a.count == b.count) {
-    for (const Member& member : Members(a))
-      if (const auto other = find_key(b, key_of(member));
-          !other || !are_equal(member.value, *other))
-        return false;
-    return true;
+  if (is_object(a.tag) && is_object(b.tag)) {
+    if (a.count != b.count) return DIFFERENT;
+    for (const Member& member : Members(a)) {
+      const auto other = find_key(b, key_of(member));
+      if (const Equality found = other ? equality_of(member.value, *other) : DIFFERENT;
+          found != EQUAL_VALUES)
+        return found;
+    }
+    return EQUAL_VALUES;
   }
-  return a.tag == NUL && b.tag == NUL;
+  // In other records this feature may have one element, and then stands for that.
+  if (is_list(b.tag)) std::swap(a, b);
+  if (!a.feature || !is_list(a.tag)) return UNLIKE;
+  return a.count && equality_of(first_item(a), b) == UNLIKE ? UNLIKE : DIFFERENT;
+}
+
+void refuse_unlike(const Value& a, const Value& b) {
+  const Value x = single(a), y = single(b);
+  const bool is_text_and_number = is_text(x.tag) ? is_number(y) : is_text(y.tag) && is_number(x);
+  refuse({shown(x), " and ", shown(y), " are of kinds that are never equal",
+          is_text_and_number ? "; make both text, with quotes or str(), or both numbers, with int()"
+                             : ""});
 }
 
 Order order_values(Value a, Value b) {
@@ -81,7 +102,7 @@ Order order_values(Value a, Value b) {
   if (!is_list(a.tag) || !is_list(b.tag)) refuse({"cannot order ", shown(a), " and ", shown(b)});
   for (Items left(a), right(b); left.more() && right.more();) {
     const Value x = left.next(), y = right.next();
-    if (are_equal(x, y)) continue;
+    if (equality_of(x, y) == EQUAL_VALUES) continue;
     if (const Order order = order_values(x, y); order != SAME) return order;
   }
   return order_of(a.count, b.count);
@@ -95,8 +116,10 @@ bool contains(const Value& whole, const Value& wanted) {
     if (within.tag == STRING || !is_integer(part.tag))
       refuse({"cannot look for ", shown(part), " in text"});
   }
+  Lookup lookup(wanted);
   bool found = false;
-  iterate(within, [&](const Value& item) { return !(found = are_equal(item, wanted)); });
+  iterate(within, [&](const Value& item) { return !(found = lookup.is(item)); });
+  lookup.require_like();
   return found;
 }
 
@@ -121,10 +144,10 @@ static Value item_at(const Value& list, size_t position) {
 
 std::optional<Value> find_key(const Value& object, const Value& key) {
   const Value wanted = single(key);
+  Lookup lookup(wanted);
   for (const Member& member : Members(object))
-    if (is_text(wanted.tag) && !is_packed_key(member.key) ? same_text(member.key, wanted.text())
-                                                          : are_equal(key_of(member), key))
-      return member.value;
+    if (lookup.is(key_of(member))) return member.value;
+  lookup.require_like();
   return std::nullopt;
 }
 

@@ -130,7 +130,39 @@ class ListBuilder {
   size_t start_, count_ = 0;
 };
 
-bool are_equal(Value a, Value b);
+// UNLIKE values are of kinds that are never equal, such as text and a number. To answer "no" for
+// those would hide a mistake, so a test of them is refused. A missing value is only DIFFERENT.
+enum Equality { EQUAL_VALUES, DIFFERENT, UNLIKE };
+Equality equality_of(Value a, Value b);
+[[noreturn]] DSCLI_COLD void refuse_unlike(const Value& a, const Value& b);
+
+DSCLI_INLINE bool are_equal(const Value& a, const Value& b) {
+  const Equality found = equality_of(a, b);
+  if (found == UNLIKE) refuse_unlike(a, b);
+  return found == EQUAL_VALUES;
+}
+
+// Looks for a value among items, which may be of several kinds as long as one is of its own.
+class Lookup {
+ public:
+  explicit Lookup(const Value& wanted) : wanted_(wanted) {}
+
+  bool is(const Value& item) {
+    const Equality found = equality_of(wanted_, item);
+    if (found == UNLIKE) unlike_ = item;
+    else has_like_ |= item.tag != NUL;
+    return found == EQUAL_VALUES;
+  }
+  void require_like() const {
+    if (unlike_ && !has_like_) refuse_unlike(wanted_, *unlike_);
+  }
+
+ private:
+  const Value wanted_;
+  std::optional<Value> unlike_;
+  bool has_like_ = false;
+};
+
 Order order_values(Value a, Value b);
 bool contains(const Value& whole, const Value& wanted);
 

@@ -6,6 +6,7 @@ from dscli.schema.conversions import logical_leaves
 from dscli.schema.editing import type_of_field
 from dscli.schema.logical import Logical
 from dscli.schema.types import Type
+from dscli.stream.expressions.constants import with_fitted_constants
 from dscli.stream.expressions.inference import ORIGIN, item_of, part_of, result_type, stored_type
 from dscli.stream.expressions.tree import Node
 
@@ -38,7 +39,7 @@ class Binder:
         is_call = node.operation == "call" and node.name in ("count", "index", "str")
         if is_call or node.operation in ("len", "in", "not in"):
             operands[0] = self._container(operands[0])
-        node = replace(node, operands=tuple(operands))
+        node = with_fitted_constants(replace(node, operands=tuple(operands)))
         return replace(node, type=result_type(node))
 
     def stored(self, node: Node) -> Node:

@@ -12,7 +12,7 @@ from dscli.schema.conversions import logical_leaves
 from dscli.schema.literals import packed_literal
 from dscli.schema.logical import MOST_DIGITS, NULL, Logical, common_logical
 from dscli.schema.paths import join_path, type_at
-from dscli.schema.types import FLOATS, INTEGERS, LOOSE, Type, list_of, struct
+from dscli.schema.types import FLOATS, INTEGERS, LOOSE, LOOSE_DTYPE, Type, list_of, struct
 from dscli.stream.expressions.tree import Node
 
 ORIGIN = "origin"
@@ -21,8 +21,11 @@ CHOICES = ("if", "get", "look up")
 _CLASH = "clash"
 """A hint on a loose type: the two logical types that it mixes."""
 _NONE, _INTEGER, _TEXT = Type("none", optional=True), Type("int64"), Type("string")
+_FLOAT = Type("float64")
+_FLOAT_RESULTS = ("/", "float", "sqrt", "log", "exp")
 _INTEGER_RESULTS = ("len", "int", "floor", "ceil", "count", "find", "index", "in range")
 _EXACT = ("+", "-", "*", "%", "//", "negative", "positive", "abs")
+_KEEP_FLOAT = (*_EXACT, "**", "round")
 _DIGITS = 38
 
 
@@ -63,8 +66,10 @@ def result_type(node: Node) -> Type:
         return part_of(types[0], node.name or operands[1].value)
     if action in _INTEGER_RESULTS or (action == "round" and len(types) == 1):
         return _INTEGER
-    if action in (*CHOICES, "and", "or") or (action in ("min", "max") and len(types) > 1):
-        return _chosen(list(_options(node, always=True)))
+    if action in _FLOAT_RESULTS or (action in _KEEP_FLOAT and any(map(_is_float, operands))):
+        return _FLOAT
+    if _is_choice(node):
+        return _chosen(list(options_of(node)))
     if action in _EXACT:
         return _arithmetic(action, operands[0], operands[-1])
     match action:
@@ -94,6 +99,8 @@ def result_type(node: Node) -> Type:
             return item_of(types[0])
         case "sum":
             item = item_of(types[0])
+            if item.kind in FLOATS:
+                return _FLOAT
             if (scale := _scale(item)) is not None:
                 return _decimal(scale) if item.logical else _INTEGER
             return (
@@ -123,7 +130,15 @@ def _stored(node: Type) -> Type:
         node = LOOSE if "" in fields else replace(struct(fields), optional=node.optional)
     elif node.kind == "list":
         node = replace(list_of(_stored(node.item)), optional=node.optional)
-    return node.with_hints(origin=None) if any(logical_leaves(node)) else LOOSE
+    if any(logical_leaves(node)):
+        return node.with_hints(origin=None)
+    # Else `x / 3 if x else 0` would be an integer in a file that has only zeros.
+    dtype = node.element.hint(LOOSE_DTYPE) or node.kind
+    return LOOSE.with_hints(**{LOOSE_DTYPE: dtype}) if dtype in FLOATS else LOOSE
+
+
+def _is_float(node: Node) -> bool:
+    return node.type.kind in FLOATS or type(node.value) is float
 
 
 def _tuple(parts: Sequence[Type]) -> Type:
@@ -146,12 +161,17 @@ def _scale(number: Type) -> int | None:
     return 0 if number.kind in (*INTEGERS, "bool") else None
 
 
-def _options(node: Node, *, always: bool = False) -> Iterator[Node]:
+def _is_choice(node: Node) -> bool:
+    is_extreme = node.action in ("min", "max") and len(node.operands) > 1
+    return is_extreme or node.action in (*CHOICES, "and", "or")
+
+
+def options_of(node: Node, *, is_branch: bool = False) -> Iterator[Node]:
     """The nodes of which it gives one."""
     first, *rest = node.operands or (node,)
     if node.action == "if":
         for branch in rest:
-            yield from _options(branch)
+            yield from options_of(branch, is_branch=True)
     elif node.action in ("get", "look up"):
         if first.action == "dict":
             yield from first.operands[1::2]
@@ -160,7 +180,7 @@ def _options(node: Node, *, always: bool = False) -> Iterator[Node]:
         if node.action == "get":
             yield rest[1] if len(rest) > 1 else Node("constant", "", type=_NONE)
     else:
-        yield from node.operands if always else (node,)
+        yield from node.operands if _is_choice(node) and not is_branch else (node,)
 
 
 def _chosen(options: Sequence[Node]) -> Type:
@@ -169,7 +189,7 @@ def _chosen(options: Sequence[Node]) -> Type:
     found = reduce(_either, others) if others else LOOSE
     for each in options:
         if each.operation == "constant" and not _fits(each.value, found):
-            found = _either(found, each.type)
+            found = _either(found, _FLOAT if _is_float(each) else each.type)
     return found
 
 
@@ -206,6 +226,8 @@ def _either(a: Type, b: Type) -> Type:
         if logical := a.logical or b.logical:
             return replace(_decimal(max(x, y), logical.precision), optional=optional)
         return replace(_INTEGER, optional=optional)
+    if not (a.logical or b.logical) and {a.kind, b.kind} <= {*INTEGERS, "float32", "float64"}:
+        return replace(_FLOAT, optional=optional)
     return LOOSE.with_hints(clash=a.hint(_CLASH) or b.hint(_CLASH))
 
 

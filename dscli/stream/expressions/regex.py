@@ -16,6 +16,11 @@ from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import UsageError
 from dscli.stream.expressions.tree import NONE, Node
 
+_OPEN_BOUND = re.compile(
+    rb"\\Q.*?(?:\\E|$)|\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]])*\]|\{(,\d*\})", re.S
+)
+"""Python's `{,3}`, which RE2 takes for text, outside quotes, escapes and classes."""
+
 
 def askers(node: Node) -> Iterator[Node]:
     """One for each search, in the order in which they run."""
@@ -88,6 +93,7 @@ def _answers(
     texts: Any, pattern: bytes, replacement: bytes | None, longest: int, limit: int
 ) -> tuple[Any, Any, Any]:
     """As `Searches.answer` takes them."""
+    pattern = _OPEN_BOUND.sub(lambda found: b"{0" + found[1] if found[1] else found[0], pattern)
     if replacement is None:
         return pc.match_substring_regex(texts, pattern).cast(pa.uint8()).buffers()[1], b"", b""
     fits = b"\1" * len(texts)

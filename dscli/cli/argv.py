@@ -44,17 +44,6 @@ class StageWords:
                 raise self.usage_error(f"Missing option {_quoted(each)}")
         return values
 
-    def overridden(self) -> Iterator[str]:
-        """Warnings of names given in vain. A number is often overridden on purpose."""
-        for each, texts in self.given.items():
-            if len(set(texts)) > 1 and not (each.option.repeats or each.is_integer):
-                is_list = each.option.metavar == "F[,G]"
-                advice = f"; for all of them, write {each.flag} {','.join(texts)}" * is_list
-                yield (
-                    f"{each.flag} is given {len(texts)} times, "
-                    f"and only the last counts: {texts[-1]}{advice}"
-                )
-
     def _value(self, parameter: Parameter, texts: list[Any]) -> Any:
         option = parameter.option
         if option.metavar and option.metavar not in _PATHS:
@@ -62,6 +51,11 @@ class StageWords:
                 require_utf8(f"the value of {parameter.flag}", each)
                 if any(len(digits) > _MOST_DIGITS for digits in re.findall(r"\d+", each)):
                     raise UsageError(f"{parameter.flag} has a number of over {_MOST_DIGITS} digits")
+        if not option.repeats and len(distinct := list(dict.fromkeys(texts))) > 1:
+            if not option.metavar:
+                raise self.usage_error(f"{parameter.flag.replace('/', ' and ')} are both given")
+            both = " and ".join(map(repr, distinct[:2]))
+            raise self.usage_error(f"{parameter.flag} takes one value, but is given {both}")
         text = tuple(texts) if option.repeats else texts[-1]
         if option.parse:
             return option.parse(parameter.flag, text)
@@ -147,7 +141,7 @@ class _Scanner:
         elif value is not None:
             stage.mistakes.append(f"Option {flag!r} does not take a value")
         elif parameter:
-            stage.given[parameter] = [is_on]
+            stage.given.setdefault(parameter, []).append(is_on)
 
     def _nearest(self, flag: str) -> str:
         from difflib import get_close_matches

@@ -93,10 +93,11 @@ def parse(words: list[str], reporter: TerminalReporter) -> CommandLine:
     _check_tmp(shared[Settings].get("tmp"), shared[Settings].get("cluster"))
     arguments = list(map(_by_group, values))
     configs = [_read_config(each, shared[Settings]) for each in arguments]
+    for given, config in zip(arguments, configs, strict=True):
+        if "shuffle_seed" in given[ReadConfig] and not config.shuffle_files:
+            raise UsageError("--shuffle-seed needs --shuffle-files")
     float32 = arguments[-1][WriteOptions].get("float32", False)
     settings = Settings(**shared[Settings], reporter=reporter, float32=float32)
-    for warning in (warning for stage in stages for warning in stage.overridden()):
-        settings.warn(warning)
 
     line: CommandLine | None = None
     for written, given, config in zip(stages, arguments, configs, strict=True):

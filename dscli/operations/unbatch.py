@@ -8,6 +8,7 @@ from dscli import kernel
 from dscli.operations.base import Operation, Scope
 from dscli.operations.lists.pad_marks import LENGTH_SUFFIX, PadMark, marks_of, with_marks
 from dscli.runtime.dataclasses import dataclass, replace
+from dscli.runtime.errors import UsageError
 from dscli.runtime.options import option, parse_names
 from dscli.runtime.settings import BATCH_BYTES, Settings
 from dscli.runtime.text import first_field
@@ -52,7 +53,7 @@ class Unbatch(Operation):
         *inner_marks, mark = marks_of(stream.schema) or [None]
         if self.unpad and not mark:
             mark = PadMark({}, bare=False)
-            stream = with_peek(stream, partial(_require_lengths, stream.settings))
+            stream = with_peek(stream, _require_lengths)
         elif mark:
             stream = with_peek(stream, partial(_note_lost_lengths, stream.settings, mark))
         schema = with_marks(_split_type(stream.schema, keep, mark), inner_marks)
@@ -71,10 +72,12 @@ class Unbatch(Operation):
         return values.derive(source, schema=schema)
 
 
-def _require_lengths(settings: Settings, seen: Profile) -> None:
+def _require_lengths(seen: Profile) -> None:
     paths = set(seen.paths())
     if not any(path + LENGTH_SUFFIX in paths for path in paths):
-        settings.warn(f"--unpad has no effect: in the first records, no F has an F{LENGTH_SUFFIX}")
+        raise UsageError(
+            f"--unpad needs an F{LENGTH_SUFFIX} for some F, and the first records have none"
+        )
 
 
 def _note_lost_lengths(settings: Settings, mark: PadMark, seen: Profile) -> None:

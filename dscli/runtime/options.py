@@ -27,6 +27,7 @@ class Option(NamedTuple):
 def option(usage: str, help: str, **details: Any) -> Option:
     """`usage` is as the help shows it: "--force", or "--output, -o PATH"."""
     names, _, metavar = usage.replace(", ", ",").partition(" ")
+    details.setdefault("repeats", details.get("parse") is parse_names)  # names add up
     return Option(tuple(names.split(",")), help, metavar or None, **details)
 
 

@@ -17,9 +17,9 @@ def numbers(inline):
         "take a.jsonl -qn2",
         "take -qn 2 a.jsonl",
         "take --count=2 a.jsonl",
-        "take -n 1 a.jsonl --count 2",
+        "take -n 2 a.jsonl --count 2",
         "take -n 2 -- -n then",
-        "take a.jsonl -n 2 --no-deterministic --deterministic --ordered",
+        "take a.jsonl -n 2 --deterministic --deterministic --ordered",
     ],
 )
 def test_spellings_of_an_option(inline, line):
@@ -38,6 +38,9 @@ def test_spellings_of_an_option(inline, line):
         ("take --force=1", "Option '--force' does not take a value"),
         ("take --skip=", "Invalid value for '--skip': '' is not a valid int"),
         ("take -n x", "Invalid value for '--count' / '-n'"),
+        ("take -n 1 --count 2", "--count takes one value, but is given '1' and '2'"),
+        ("take a.jsonl -o b.jsonl -o c.jsonl", "--output takes one value"),
+        ("take --deterministic --no-deterministic", "--deterministic and --no-deterministic are"),
         ("batch a.jsonl", "Missing option '--size'"),
         ("count a.jsonl --shards 2", "No such option: --shards"),
         ("cat a.jsonl --threads 1 then cat --threads 2", "--threads applies to every stage"),
@@ -45,6 +48,14 @@ def test_spellings_of_an_option(inline, line):
 )
 def test_mistakes_are_named(inline, line, message):
     assert message in inline(line, code=2).stderr
+
+
+@pytest.mark.parametrize(
+    "line", ["dedup b.jsonl --by", "sort b.jsonl --by", "count b.jsonl --by", "group b.jsonl --by"]
+)
+def test_names_given_twice_add_up(inline, line):
+    inline.jsonl("b.jsonl", [{"a": a, "b": b} for a, b in ((2, 1), (1, 2), (1, 1), (2, 1))])
+    assert inline(f"{line} a --by b").text == inline(f"{line} a,b").text != inline(f"{line} b").text
 
 
 @pytest.mark.parametrize(

@@ -104,12 +104,12 @@ def test_padding_comes_off_after_naming_and_zipping(cli, padded):
 
 def test_unbatch_says_when_padding_stays_on(cli, padded):
     assert "keeps any padding" in cli("unbatch p.tfrecord --fields x").stderr
-    assert "--unpad has no effect" in cli("unbatch x.jsonl --unpad").stderr
+    assert "--unpad needs" in cli("unbatch x.jsonl --unpad", code=2).stderr
     assert cli("unbatch p.tfrecord").stderr == ""
 
 
-def test_a_pad_value_that_fits_no_field_warns(cli, padded):
-    assert "NaN" in cli("batch x.jsonl --size 2 --pad-value=nothing").stderr
+def test_a_pad_value_that_fits_no_field_is_refused(cli, padded):
+    assert "NaN" in cli("batch x.jsonl --size 2 --pad-value=nothing", code=2).stderr
     assert cli("batch x.jsonl --size 2 --pad-value=-1").stderr == ""
 
 
@@ -137,10 +137,11 @@ def test_loose_lists_get_the_notes_on_padding_too(cli):
     assert "keeps any padding" in cli(chain, stdin=text).stderr
 
 
-def test_bucketing_by_a_loose_length_feature_warns(cli):
+def test_bucketing_by_a_loose_length_feature_is_refused(cli):
     cli.tfrecord("n.tfrecord", [{"n": n} for n in (1, 9, 2, 8)])
     line = "batch n.tfrecord --size 2 --bucket-by n --boundaries 5"
-    assert "--cast 'n=int64[]'" in cli(line).stderr
+    assert "--cast 'n=int64[]'" in cli(line, code=4).stderr
+    assert cli(f"{line} --cast n=int64[-1]").records == [{"n": [[1], [9]]}, {"n": [[2], [8]]}]
     assert cli(f"{line} --cast n=int64[]").records == [{"n": [1, 2]}, {"n": [9, 8]}]
 
 

@@ -26,14 +26,6 @@ def test_a_first_split_is_quiet(inline, keys):
         )
 
 
-def test_an_option_given_in_vain_warns(inline):
-    inline.jsonl("a.jsonl", [{"a": 1, "b": 2}])
-    inline("concat a.jsonl -o b.jsonl -o c.jsonl --strict", code=1)
-    assert inline.names() == ["a.jsonl"]
-    assert "--by a,b" in inline("sort a.jsonl --by a --by b").stderr
-    inline("head a.jsonl -n 1 -n 2 -o b.jsonl -o b.jsonl --strict")
-
-
 @pytest.mark.parametrize(
     ("right", "options", "words"),
     [

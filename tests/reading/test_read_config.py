@@ -83,9 +83,7 @@ def test_shuffle_seed(run):
     assert len(orders) == 6
     default = run(f"cat {ABC} --shuffle-files")
     assert default.text == run(f"cat {ABC} --shuffle-files --shuffle-seed 0").text
-    alone = run(f"cat {ABC} --shuffle-seed 3")
-    assert alone.records == list(range(9))
-    assert "without --shuffle-files" in alone.stderr
+    assert "needs --shuffle-files" in run(f"cat {ABC} --shuffle-seed 3", code=2).stderr
 
 
 @pytest.mark.parametrize("stage", ["cat --shuffle-files", "shuffle", "shuffle --buffer 4"])

@@ -4,16 +4,20 @@ from typing import Annotated
 from dscli.cli.stage import Stage
 from dscli.cli.terminal import print_line
 from dscli.runtime.errors import ExpectationError
-from dscli.runtime.options import option
+from dscli.runtime.options import option, parse_names
 from dscli.runtime.text import printable
 
 
 def run(
     stage: Stage,
     by: Annotated[
-        str | None,
-        option("--by F[,G]", "Compare only these fields; LEFT=RIGHT where names differ."),
-    ] = None,
+        tuple[str, ...],
+        option(
+            "--by F[,G]",
+            "Compare only these fields; LEFT=RIGHT where names differ.",
+            parse=parse_names,
+        ),
+    ] = (),
     ngrams: Annotated[
         int | None,
         option(
@@ -37,7 +41,7 @@ def run(
     Memory: holds up to --memory, then spills to --tmp.
     """
     left, right = stage.two_datasets()
-    report = left.overlap(right, by=() if by is None else by, limit=limit, ngrams=ngrams)
+    report = left.overlap(right, by=by, limit=limit, ngrams=ngrams)
     stage.reporter.stop_drawing()
     if as_json:
         print_line(json.dumps(report.to_json()))

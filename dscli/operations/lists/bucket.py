@@ -7,7 +7,7 @@ from dscli import kernel
 from dscli.kernel import from_python
 from dscli.operations.lists.transpose import transposed
 from dscli.operations.lists.windows import Windows, collect
-from dscli.runtime.errors import UsageError, require_positive
+from dscli.runtime.errors import TypeConflictError, UsageError, require_positive
 from dscli.schema.profile import EMPTY_PROFILE, Profile
 from dscli.schema.types import UNSETTLED
 from dscli.stream.fields import requiring_fields
@@ -35,11 +35,12 @@ def bucket(
     def look(seen: Profile) -> None:
         field = seen.fields.get(by, EMPTY_PROFILE)
         is_single = field.lengths and field.lengths.least == field.lengths.most == 1
-        if is_single and field.count > 1 and field.item and field.item.times("int64"):
-            stream.settings.warn(
-                f"'{by}' is a list of one integer in the first records, so they share a bucket; "
-                f"if that is itself the length, add --cast '{by}=int64[]'"
+        if is_single and field.times("feature") > 1 and field.item and field.item.times("int64"):
+            cause = (
+                "it is one integer in each of the first Examples, which may be the length or a "
+                f"list of one; say which, with --cast '{by}=int64[]' or --cast '{by}=int64[-1]'"
             )
+            raise TypeConflictError(cause, field=by)
 
     checked = with_peek(requiring_fields(stream, [by]), look)
     bundles = collect(checked.values().map(kernel.with_key(key)), windows)

@@ -108,7 +108,7 @@ class Padder:
         """Loose lists show what an empty one is filled with, and whether they nest unevenly."""
         settings = self.records.settings
         if problem := _unused_value(self._padding.common_value, seen):
-            settings.warn(problem)
+            raise UsageError(problem)
         uneven = []
         for path, leaf in (seen.fields if seen.times("object") else {BARE_NAME: seen}).items():
             rule = self._rules.get(path)
@@ -220,6 +220,7 @@ def _unused_value(value: Any, seen: Profile) -> str | None:
         return None
     kind = "text" if "string" in dtypes else "bools" if "bool" in dtypes else "numbers"
     advice = "; write NaN, Infinity, -Infinity, true and false just so" if kind == "text" else ""
+    advice += "; --pad-value F=V names a field"
     return f"--pad-value {value!r} pads lists of {kind}, but the first records have none{advice}"
 
 

@@ -12,7 +12,6 @@ from dscli.runtime.errors import StorageError, storage_error
 from dscli.runtime.threads import ordered_map
 from dscli.runtime.urls import is_url
 from dscli.storage.base import Entry
-from dscli.storage.maps import LazyMap
 from dscli.storage.source import Source
 from dscli.storage.store import store_for
 
@@ -65,7 +64,6 @@ class Spans:
     def __init__(self, source: Source, number: int) -> None:
         self._entry, self._number = source.entry, number
         self._path = None if is_url(source.entry.path) else os.fsencode(source.entry.path)
-        self._map = LazyMap(source)
 
     @staticmethod
     def can_seek(source: Source) -> bool:
@@ -78,10 +76,10 @@ class Spans:
         if self._path is None:
             rows = kernel.rows_from_list(self._requested(starts.tolist(), stops.tolist()))
             return parse(placed(rows, self._number, records, starts))
-        entry, mapped = self._entry, self._map.for_spans(len(starts))
+        entry = self._entry
         try:
             rows, version = kernel.read_spans(
-                self._path, starts.data, stops.data, self._number, records.data, mapped
+                self._path, starts.data, stops.data, self._number, records.data
             )
         except OSError as error:
             raise storage_error(error, entry.path) from error

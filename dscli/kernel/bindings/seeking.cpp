@@ -7,7 +7,6 @@
 #include <cerrno>
 
 #include "bindings/arrays.hpp"
-#include "bindings/file_map.hpp"
 #include "records/arrays.hpp"
 #include "records/spans.hpp"
 
@@ -50,7 +49,7 @@ struct Descriptor {
 
 // One call opens, reads and looks at the file, so that it gives up the GIL only once.
 auto read_spans(std::variant<int, Text> file, Borrowed starts, Borrowed stops, u32 source,
-                Borrowed indexes, const FileMap* map) {
+                Borrowed indexes) {
   require(starts.size == stops.size && starts.size == indexes.size, "each span needs all three");
   const size_t count = starts.size / 8;
   struct stat status{};
@@ -70,8 +69,7 @@ auto read_spans(std::variant<int, Text> file, Borrowed starts, Borrowed stops, u
     const Descriptor own{path ? open(std::string(*path).c_str(), O_RDONLY | O_CLOEXEC) : -1};
     const int descriptor = path ? own.number : std::get<int>(file);
     if (descriptor < 0) return void(error = errno);
-    const bool is_read = (map && map->copy(out.rows, to)) || read_each(descriptor, out.rows, to);
-    if (!is_read || fstat(descriptor, &status)) error = errno;
+    if (!read_each(descriptor, out.rows, to) || fstat(descriptor, &status)) error = errno;
   });
   if (error) errno = error, PyErr_SetFromErrno(PyExc_OSError), nb::raise_python_error();
 #ifdef __APPLE__
@@ -183,10 +181,7 @@ auto arrays_in(const Rows& in) {
 }  // namespace
 
 DSCLI_COLD void bind_seeking(nb::module_& m) {
-  nb::class_<FileMap>(m, "FileMap", "Makes `read_spans` faster. It holds no descriptor.")
-      .def(nb::init<int, size_t>(), "descriptor"_a, "size"_a);
   m.def("read_spans", read_spans, "file"_a, "starts"_a, "stops"_a, "source"_a, "indexes"_a,
-        "map"_a = nb::none(),
         "Bytes of a path or a descriptor, and then the file's inode, size and time of change.");
   m.def("permute", permute, "positions"_a, "count"_a, "side"_a, "keys"_a);
   m.def("origins_of", origins_of, "rows"_a, "Each row's source, index and position.");

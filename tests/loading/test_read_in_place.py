@@ -1,10 +1,8 @@
-"""A file that is read much is mapped, which changes nothing but the speed."""
+"""A file that is read in place may be cut, replaced or damaged at any time."""
 
 import os
 import shutil
-import sys
 from pathlib import Path
-from weakref import WeakSet
 
 import numpy as np
 import pytest
@@ -13,38 +11,19 @@ import dscli
 
 from support import wire
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux copies from a map")
 ORDER = np.random.default_rng(0).permutation(3000)
 
 
-@pytest.fixture(autouse=True)
-def no_earlier_maps(monkeypatch):
-    monkeypatch.setattr("dscli.storage.maps._mapped", WeakSet())
-
-
-def is_mapped(name):
-    return os.path.abspath(name) in Path("/proc/self/maps").read_text()
-
-
-def busy_source(name="a.tfrecord", **settings):
+def busy_source(name="a.tfrecord"):
     wire.write_examples(Path(name), [{"id": [at], "x": [at] * 20} for at in range(len(ORDER))])
-    source = dscli.read(name, settings=dscli.Settings(**settings)).indexed("cache")
-    assert source[5]["id"] == 5 and not is_mapped(name)
+    source = dscli.read(name).indexed("cache")
     assert source.batch(ORDER)["id"].ravel().tolist() == ORDER.tolist()
     return source
-
-
-def test_maps_take_a_quarter_of_the_memory_at_most():
-    names = ["a.tfrecord", "b.tfrecord", "c.tfrecord"]
-    sources = [busy_source(name, memory=8 << 20) for name in names]
-    assert list(map(is_mapped, names)) == [True, True, False]
-    assert [len(source.batch(ORDER)["x"]) for source in sources] == [len(ORDER)] * 3
 
 
 @pytest.mark.parametrize("size", [0, 9, 4096, 50_000])
 def test_a_cut_file_is_an_error_and_no_crash(size):
     source = busy_source()
-    assert is_mapped("a.tfrecord")
     os.truncate("a.tfrecord", size)
     with pytest.raises(dscli.StorageError, match="has changed since it was indexed"):
         source.batch(ORDER)

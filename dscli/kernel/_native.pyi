@@ -537,17 +537,8 @@ class ChunkedColumns:
     def take(self, positions: Buffer) -> list[tuple[memoryview, memoryview, memoryview]]:
         """Any thread may call it, after the adds."""
 
-class FileMap:
-    """Makes `read_spans` faster. It holds no descriptor."""
-    def __init__(self, descriptor: int, size: int) -> None: ...
-
 def read_spans(
-    file: int | bytes,
-    starts: Buffer,
-    stops: Buffer,
-    source: int,
-    indexes: Buffer,
-    map: FileMap | None = ...,
+    file: int | bytes, starts: Buffer, stops: Buffer, source: int, indexes: Buffer
 ) -> tuple[Rows, tuple[int, int, int]]:
     """Bytes of a path or a descriptor, and then the file's inode, size and time of change."""
 

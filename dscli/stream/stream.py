@@ -142,6 +142,8 @@ class Stream:
     provenance: Provenance | None = None
     recordings: tuple[Callable[[], None], ...] = ()
     """For each costly stage in it, what drops the results that it keeps for another pass."""
+    documents: tuple[Any, ...] = ()
+    """The `writing.document.Document`s that its stages fill. They commit with the run's output."""
 
     def open(self, epoch: Epoch = Epoch()) -> closing[Batches]:  # noqa: B008
         """Use it as `with stream.open() as batches`. Leaving early stops all reading."""
@@ -264,6 +266,7 @@ def merged(streams: Sequence[Stream], source: Callable[[Epoch], Batches], **chan
         "endless": any(stream.endless for stream in streams),
         "loop": None,
         "recordings": tuple(each for stream in streams for each in stream.recordings),
+        "documents": tuple(each for stream in streams for each in stream.documents),
         "live": any(stream.live for stream in streams),
         "ordered": any(stream.ordered for stream in streams),
         "from_python": all(stream.from_python for stream in streams),

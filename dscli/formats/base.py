@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol
 from dscli import kernel
 from dscli.formats.damage import Damage, OnDamage
 from dscli.formats.pieces import Piece
-from dscli.kernel import Converter, Rows
+from dscli.kernel import Rows
 from dscli.runtime.errors import DataError
 from dscli.runtime.origins import Unit, translate_errors
 from dscli.runtime.settings import BATCH_BYTES
@@ -293,7 +293,7 @@ class Format(ABC):
             error.file = error.file or context.source.name
             lost(Damage(error))
 
-    def locked_bytes(self, header: FileHeader) -> Converter:
+    def locked_bytes(self, header: FileHeader) -> Step:
         """From rows to what a lock hashes, which may never change."""
         return header.codec.decoder().then(to_nat(header.schema)).then(kernel.print_json_line())
 

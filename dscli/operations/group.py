@@ -21,7 +21,7 @@ class Group(Padded):
     """Records with equal keys become one: keys stay single, other fields become lists.
 
     What is left at the end comes in ascending order if the key is an integer, else
-    first seen first. A missing key is a group of its own, null.
+    first seen first. The records that lack the key are one group, null, as in SQL.
 
     Example:
         dscli group events.jsonl --by user --window 100

@@ -1,41 +1,33 @@
 """Notices keys that were chosen by their own hash, as a part of an earlier `split --by` is."""
 
-from collections.abc import Iterable
-from itertools import pairwise
-from math import comb
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
 
-from dscli import kernel
-from dscli.kernel import Rows
+from dscli.kernel import HashSpread
 
-_BUCKETS = 1024
-_BOUNDS = [(end << 63) // _BUCKETS for end in range(1, _BUCKETS + 1)]
 _FALSE_ALARMS = 1e-5
+_TOLERANCE = 0.02
+"""By how much of itself a part's share may be off."""
 
 
-class HashGaps:
-    """Other keys spread over all hashes, and fill every bucket within the first few batches."""
+def misses_shares(spread: HashSpread, weights: Sequence[int]) -> bool:
+    """Whether the hashes have gaps too wide to be chance, and these change some part's share."""
+    gaps = _gaps(spread)
+    left = 1 - sum(stop - start for start, stop in gaps)
+    whole = sum(weights)
+    for low, high in pairwise(end / whole for end in accumulate(weights, initial=0)):
+        lost = sum(max(0, min(high, stop) - max(low, start)) for start, stop in gaps)
+        if abs(high - low - lost - (high - low) * left) > _TOLERANCE * (high - low) * left:
+            return True
+    return False
 
-    def __init__(self, seed: int) -> None:
-        self._seed = seed
-        self._filled: set[int] = set()
 
-    def add(self, keyed: Rows) -> None:
-        """Any thread may call this."""
-        if len(self._filled) < _BUCKETS:
-            self._filled.update(
-                kernel.count_parts(kernel.assign_by_hash(keyed, self._seed, _BOUNDS))
-            )
-
-    def absorb(self, others: Iterable["HashGaps"]) -> None:
-        self._filled.update(*(other._filled for other in others))
-
-    def found(self) -> bool:
-        """Whether some run of empty buckets is too long to be chance."""
-        filled = len(self._filled)
-        gaps = [end - start - 1 for start, end in pairwise([-1, *sorted(self._filled), _BUCKETS])]
-
-        def odds(gap: int) -> float:
-            return comb(_BUCKETS - gap, filled) / comb(_BUCKETS, filled)
-
-        at_an_end, anywhere = 2 * odds(max(gaps[0], gaps[-1])), len(gaps) * odds(max(gaps))
-        return min(at_an_end, anywhere) < _FALSE_ALARMS / 2
+def _gaps(spread: HashSpread) -> list[tuple[float, float]]:
+    """As parts of the range from 0 to 1. Half of the false alarms may lie at its ends."""
+    keys = spread.distinct()
+    edges = [0.0, *(edge / 2**64 for extent in spread.extents() for edge in extent), 1.0]
+    return [
+        (start, stop)
+        for start, stop in zip(edges[::2], edges[1::2], strict=True)
+        if (2 if start == 0 or stop == 1 else keys) * (1 - stop + start) ** keys < _FALSE_ALARMS / 2
+    ]

@@ -35,7 +35,7 @@ class Sample(Operation):
         float | None,
         option("--fraction P", "Keep each record with this chance.", parse=parse_number),
     ] = None
-    count: Annotated[int | None, option("--count, -n N", "Keep exactly N records.")] = None
+    count: Annotated[int | None, option("--count, -n N", "Keep N records, or all of fewer.")] = None
     stratify: Annotated[
         tuple[str, ...],
         option("--stratify F[,G]", "Keep the classes in proportion.", parse=parse_names),

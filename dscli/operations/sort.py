@@ -8,6 +8,7 @@ from dscli.runtime.dataclasses import dataclass, replace
 from dscli.runtime.options import option, parse_names
 from dscli.schema.conversions import in_value_order
 from dscli.stream.fields import requiring_fields
+from dscli.stream.key_kinds import may_vary, unambiguous
 from dscli.stream.reordering import key_order, reordered
 from dscli.stream.sorting import key_adder, sorted_rows
 from dscli.stream.stream import Batches, Epoch, Stream
@@ -18,7 +19,8 @@ class Sort(Operation):
     """Sorts the records. Equal ones keep their order.
 
     Booleans come before numbers, then text (by its bytes), lists and objects. Missing
-    values come last, with --reverse too.
+    values come last, with --reverse too. A key that holds both numbers and digits as
+    text is exit 4.
 
     Example:
         dscli sort scores.jsonl --by score --reverse then head
@@ -44,13 +46,17 @@ class Sort(Operation):
         by_value = in_value_order(stream.schema)
         checked = requiring_fields(stream, self.by)
         add_keys = key_adder(checked, self.by, reverse=self.reverse, before=by_value)
-        with_keys = checked.map(add_keys)
+        with_keys = unambiguous(checked.map(add_keys), self.by, reverse=self.reverse)
         if stream.shares:
             from dscli.stream.exchanges import by_range
 
             return replace(by_range(with_keys, together=False).map(strip_keys), count=stream.count)
 
-        if self.by and checked.has_columns:
+        # The columns of one format have one kind each.
+        is_mixed = len({file.format for file in stream.files}) > 1 and any(
+            may_vary(stream.schema, path) for path in self.by
+        )
+        if self.by and checked.has_columns and not is_mixed:
             return reordered(
                 checked,
                 lambda epoch, rows, position: add_keys(rows),

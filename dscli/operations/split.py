@@ -14,10 +14,12 @@ from dscli.kernel import Rows
 from dscli.operations.apportion import apportion, apportion_table
 from dscli.operations.base import SEED, Operation, Scope
 from dscli.operations.dealing import dealt_by_class
-from dscli.operations.hash_gaps import HashGaps
+from dscli.operations.hash_gaps import misses_shares
 from dscli.runtime.dataclasses import dataclass
 from dscli.runtime.errors import ExpectationError, UsageError, suggestion
 from dscli.runtime.options import option, parse_names
+from dscli.schema.paths import type_at
+from dscli.schema.types import CELLS
 from dscli.stream.fields import requiring_fields
 from dscli.stream.shares import Concluder, Source
 from dscli.stream.sorting import keyed, map_positioned, sorted_by_key, sorted_rows
@@ -26,6 +28,8 @@ from dscli.stream.stream import Batches, Epoch, Part, Stream, rows_before_error
 Parts = tuple[tuple[str, str], ...]
 """Each one's name, and its share as it was written."""
 
+_Dealt = tuple[tuple[int, list[int]], set[int]]
+"""Of a pass of --by: the state of its `HashSpread`, and the parts that got no record."""
 _MOST_PARTS = 2**16
 _SHARE = re.compile(r"(\d+\.?\d*|\.\d+)(e[-+]?\d{1,2})?|\d+/0*[1-9]\d*", re.ASCII)
 
@@ -97,7 +101,7 @@ class Split(Operation):
         stream.require_finite("split")
         shares = _weights(self.into)
         if seed and consecutive and not stratify:
-            stream.settings.warn("--seed has no effect with --consecutive")
+            raise UsageError("--consecutive draws nothing at random, so leave out --seed")
         splitter = Splitter(
             requiring_fields(stream, self.fields), shares, seed % 2**64, consecutive
         )
@@ -157,33 +161,31 @@ class Splitter:
 
     def by_key(self, paths: Sequence[str]) -> Source:
         bounds = [(end << 63) // sum(self.weights) for end in accumulate(self.weights)]
+        with_keys = keyed(self._stream, paths, _cells_as_numbers(self._stream, paths))
         concluder = Concluder(self._stream, self._conclude_keys)
 
         def source(epoch: Epoch) -> Batches:
-            gaps = HashGaps(self._seed)
-
-            def deal(rows: Rows) -> Rows:
-                gaps.add(rows)
-                return kernel.assign_by_hash(rows, self._seed, bounds)
-
-            empty = set(range(len(bounds)))
-            with keyed(self._stream, paths).map(deal).open(epoch) as batches:
+            spread, empty = kernel.HashSpread(self._seed), set(range(len(bounds)))
+            with with_keys.open(epoch) as batches:
                 for rows in batches:
+                    spread.add(rows)
+                    dealt = kernel.assign_by_hash(rows, self._seed, bounds)
                     if empty:
-                        empty -= kernel.count_parts(rows).keys()
-                    yield rows
-            concluder.add(epoch, (gaps, empty))
+                        empty -= kernel.count_parts(dealt).keys()
+                    yield dealt
+            concluder.add(epoch, (spread.state(), empty))
 
         return source
 
-    def _conclude_keys(self, found: list[tuple[HashGaps, set[int]]]) -> None:
-        gaps = HashGaps(self._seed)
-        gaps.absorb(each for each, _ in found)
-        if len(self.weights) > 1 and not self._warned and gaps.found():
-            self._warned = True
-            self._stream.settings.warn(
-                "these keys come from an earlier split --by with the same seed, so the parts miss "
-                f"their shares; give this one another, such as --seed {(self._seed + 1) % 2**64}"
+    def _conclude_keys(self, found: list[_Dealt]) -> None:
+        spread = kernel.HashSpread(self._seed)
+        for state, _ in found:
+            spread.merge(*state)
+        if misses_shares(spread, self.weights):
+            another = (self._seed + 1) % 2**64
+            raise UsageError(
+                "these keys come from an earlier split --by with the same seed, so the parts would "
+                f"miss their shares; give this one another, such as --seed {another}"
             )
         self._warn_of(sorted(set.intersection(*(empty for _, empty in found))))
 
@@ -263,6 +265,15 @@ class Splitter:
             many = f"{len(names)} parts are empty: {', '.join(names)}"
             self._stream.settings.warn(many if names[1:] else f"the part {names[0]} is empty")
         self._warned = True
+
+
+def _cells_as_numbers(stream: Stream, paths: Sequence[str]) -> kernel.Converter:
+    """One id such as A17 makes a CSV column text, which must not move the others."""
+    convert = kernel.IDENTITY
+    for path in paths:
+        if (field := type_at(stream.schema, path)) and field.element.hint(CELLS):
+            convert = convert.then(kernel.cells_as_numbers(path))
+    return convert
 
 
 def _dealt(stream: Stream, epoch: Epoch, deal: Callable[[Rows], Rows], total: int) -> Batches:

@@ -5,7 +5,7 @@ from contextlib import closing, suppress
 from typing import Any, NamedTuple
 
 from dscli import kernel
-from dscli.kernel import IDENTITY, Converter, Origin, Rows, record_key, rows_from_list
+from dscli.kernel import IDENTITY, Converter, Origin, Rows, rows_from_list
 from dscli.runtime.errors import DataError
 from dscli.runtime.origins import translate_errors
 from dscli.runtime.text import shortened
@@ -13,8 +13,9 @@ from dscli.schema.comparable import comparable
 from dscli.schema.paths import join_path, leaves
 from dscli.schema.profile import EMPTY_PROFILE, Profile
 from dscli.schema.types import BARE_NAME
+from dscli.stream.key_kinds import KindWatch
 from dscli.stream.profiling import profile_rows
-from dscli.stream.sorting import sorted_by_key
+from dscli.stream.sorting import sorted_by_key, whole_key
 from dscli.stream.stream import Epoch, Stream
 
 _SAMPLE = 1000
@@ -24,14 +25,16 @@ _PREVIEW = 200
 class Comparer:
     """Where one stream has float32, both are compared at that width.
 
-    With `strict`, times that can never be equal are an error, and not a difference.
+    For `overlap`, times that can never be equal are an error, and not a difference. A null field
+    is then as an absent one, since a table has no other way to leave it out.
     """
 
     def __init__(
-        self, left: Stream, right: Stream, paths: Sequence[str] = (), *, strict: bool = False
+        self, left: Stream, right: Stream, paths: Sequence[str] = (), *, for_overlap: bool = False
     ) -> None:
         self.streams = (left, right)
         self.paths = paths
+        self._for_overlap = for_overlap
         self.unwrap_lists = False
         narrow: set[str] = set()
         for stream in self.streams:
@@ -43,8 +46,8 @@ class Comparer:
                 path for path, leaf in leaves(stream.schema) if leaf.element.kind == "float32"
             )
         self._narrow = narrow
-        names = [name_of(left), name_of(right)] * strict
-        self._comparable = comparable(
+        names = [name_of(left), name_of(right)] * for_overlap
+        self._comparable, self.meanings = comparable(
             [left.schema, right.schema], [(path, path) for path in paths], names
         )
         self.same_rows = left.codec == right.codec and self._comparable == (IDENTITY, IDENTITY)
@@ -57,7 +60,7 @@ class Comparer:
         )
 
     def key(self, side: int) -> Converter:
-        key = record_key(self.paths, unwrap_lists=self.unwrap_lists)
+        key = whole_key(self.paths, unwrap_lists=self.unwrap_lists, skip_nulls=self._for_overlap)
         return self.values(side, for_key=True).then(key)
 
     def preview(self, side: int, row: bytes) -> str:
@@ -107,13 +110,14 @@ class Matches(NamedTuple):
     shared_examples: list[Match]
 
 
-def match_streams(comparer: Comparer, examples: int) -> Matches:
-    """Sorts both streams together, so that equal records meet."""
-
+def match_streams(comparer: Comparer, examples: int, watches: Sequence[KindWatch] = ()) -> Matches:
+    """Sorts both streams together, so that equal records meet. Each side may have a watch."""
     sides = [
         stream.map(kernel.sided(comparer.key(side), side))
         for side, stream in enumerate(comparer.streams)
     ]
+    if watches:
+        sides = [watch.watching(side) for watch, side in zip(watches, sides, strict=True)]
 
     def match(times: tuple[int, int], first: Any, row: bytes) -> Match:
         return Match(times, first, comparer.preview(0 if times[0] else 1, row))

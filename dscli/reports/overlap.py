@@ -1,21 +1,20 @@
 """Finds the records that two streams share."""
 
+import shlex
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import Any, NamedTuple
 
 from dscli import kernel
 from dscli.reports.comparing import Comparer, match_streams, name_of
-from dscli.reports.mismatch import why_none_match
 from dscli.runtime.dataclasses import dataclass, replace
-from dscli.runtime.errors import UsageError
+from dscli.runtime.errors import TypeConflictError, UsageError
 from dscli.runtime.origins import describe_origin
 from dscli.runtime.text import counted, printable, shortened
 from dscli.schema.editing import renamed_type
 from dscli.schema.paths import choose
-from dscli.schema.profile import EMPTY_PROFILE
+from dscli.schema.types import BARE_NAME
 from dscli.stream.fields import requiring_keys
-from dscli.stream.peek import with_peek
+from dscli.stream.key_kinds import Kinds, KindWatch, require_comparable
 from dscli.stream.profiling import profile_rows
 from dscli.stream.stream import Stream
 
@@ -146,22 +145,37 @@ def _equal(
     left: Stream, right: Stream, pairs: Sequence[tuple[str, str]], limit: int
 ) -> OverlapReport:
     by, right = [own for own, _ in pairs], _under_left_names(right, pairs)
-    seen = [EMPTY_PROFILE, EMPTY_PROFILE]
-    sides = [
-        with_peek(requiring_keys(stream, by), partial(seen.__setitem__, side))
-        for side, stream in enumerate((left, right))
-    ]
-    found = match_streams(Comparer(sides[0], sides[1], by, strict=True), limit)
+    names = (name_of(left), name_of(right))
+    left, right = requiring_keys(left, by), requiring_keys(right, by)
+    watches = [KindWatch(left, by), KindWatch(right, by, fields=[other for _, other in pairs])]
+    comparer = Comparer(left, right, by, for_overlap=True)
+    found = match_streams(comparer, limit, watches)
+    kinds = [watch.found() for watch in watches]
+    if all(side.keys for side in kinds):
+        require_comparable(kinds[0], kinds[1], comparer.meanings)
+        if not by:
+            _require_same_fields(kinds, names)
+    elif all(found.records):
+        name = names[bool(kinds[0].keys)]
+        left.settings.warn(f"every record of {name} lacks its key, so none can be shared")
     examples = [
         SharedRecord(match.preview, *(describe_origin(origin) for origin in match.first if origin))
         for match in found.shared_examples
     ]
-    names = (name_of(left), name_of(right))
-    schemas = [left.schema, right.schema]
-    if (
-        all(found.records)
-        and not found.shared
-        and (reason := why_none_match(seen, names, by, schemas))
-    ):
-        left.settings.warn(reason)
     return OverlapReport(names, tuple(by), found.shared, found.records, found.in_shared, examples)
+
+
+def _require_same_fields(kinds: Sequence[Kinds], names: Sequence[str]) -> None:
+    """A test set without labels has no record of the labelled one, though it may have its texts."""
+    paths = [dict.fromkeys(path for path, _ in side.first if "[]" not in path) for side in kinds]
+    for has, lacks in (0, 1), (1, 0):
+        for path in paths[has]:
+            if path in kinds[has].always and path not in paths[lacks]:
+                common = [name for name in paths[0] if name and name in paths[1]]
+                texts = [name for name in common if (name, "text") in kinds[0].first]
+                example = shlex.quote(next(iter(texts + common), "LEFT=RIGHT"))
+                cause = (
+                    f"every record of {names[has]} has it and none of {names[lacks]}, so no two "
+                    f"can be equal; name the fields to compare, as in --by {example}"
+                )
+                raise TypeConflictError(cause, field=path or BARE_NAME)

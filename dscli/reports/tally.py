@@ -9,6 +9,7 @@ from dscli.reports.count import Count
 from dscli.schema.conversions import in_value_order, unit_notes
 from dscli.schema.paths import choose
 from dscli.stream.fields import requiring_fields
+from dscli.stream.key_kinds import unambiguous
 from dscli.stream.shares import Concluder
 from dscli.stream.sorting import sorted_by_key
 from dscli.stream.stream import Batches, Epoch, Stream
@@ -22,7 +23,7 @@ class Tallies:
         self._files = list(dict.fromkeys(stream.files))
         self._by_file: Counter[int] = Counter()
         self._concluder = Concluder(self._stream, self._add_up)
-        self._partial = self._stream.derive(self._tally)
+        self._partial = unambiguous(self._stream.derive(self._tally), paths)
         self._merged = self._on_cluster() if stream.shares else None
 
     def batches(self) -> Batches:

@@ -8,6 +8,7 @@ from dscli import kernel
 from dscli.kernel import Rows, release_freed_memory
 from dscli.runtime.settings import BATCH_BYTES, Settings
 from dscli.runtime.threads import ordered_map, prefetch
+from dscli.stream.key_kinds import unambiguous
 from dscli.stream.spool import RowSpool
 from dscli.stream.stream import Batches, Epoch, Stream, coalesced, load_of, until_empty
 
@@ -37,8 +38,20 @@ def key_adder(
     return kernel.with_key(key)
 
 
-def keyed(stream: Stream, paths: Sequence[str] = ()) -> Stream:
-    return stream.map(key_adder(stream, paths))
+def keyed(
+    stream: Stream, paths: Sequence[str], before: kernel.Converter = kernel.IDENTITY
+) -> Stream:
+    """For a stage that brings equal keys together, missing ones too."""
+    return unambiguous(stream.map(key_adder(stream, paths, before=before)), paths)
+
+
+def whole_key(paths: Sequence[str], **options: bool) -> kernel.Converter:
+    """From a value to a key that equals nothing if a field of it is missing or NaN.
+
+    Without `paths`, it is the record's own, in which null and NaN are values like any other.
+    """
+    parts = [kernel.record_key([path], **options) for path in paths]
+    return kernel.complete_key(parts) if parts else kernel.record_key(**options)
 
 
 def map_positioned(

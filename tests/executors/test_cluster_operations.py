@@ -55,6 +55,8 @@ def data(tmp_path_factory):
         folder.jsonl(f"test/{number}.jsonl", [{"q": text()[:99]} for _ in range(30)])
     folder.jsonl("each.jsonl", [{"key": n, "sign": -n} for n in reversed(range(sum(LENGTHS)))])
     folder.jsonl("none.jsonl", [])
+    for number, key in enumerate([7, None, "8"]):
+        folder.jsonl(f"late/{number}.jsonl", [{"id": key}])
     (folder / "f.py").write_text(
         "def total(b):\n    return {'sum': [b['id'].sum(), len(b['id'])]}\n"
     )
@@ -94,6 +96,7 @@ def compare(data, cluster, tmp_path):
         "group @in --fields id,tags --by tags --window 500",
         "shuffle @in then group --by k,hot --pad-to tags=2 --truncate",
         "dedup @in --by hot --memory 20kB",
+        "dedup @in --by k",
         "dedup @in @in then dedup --by k,v",
         "dedup @in --near text --report OUT/report.jsonl",
         "dedup @in --near text --threshold 0.5 --memory 50kB",
@@ -102,7 +105,7 @@ def compare(data, cluster, tmp_path):
         "join @in @each.jsonl --on id=key --memory 20kB",
         "join @in @many --on hot=key --how left --many --memory 20kB",
         "join @in @many --on hot=key --how anti --memory 20kB then head",
-        "join @in @many --on id=n --how inner",
+        "join @in @many --on k=n --how inner",
         "join @in @test --on text=q --ngrams 6 --how anti",
         "sample @in --fraction 0.3 --seed 2",
         "sample @in -n 5000",
@@ -229,7 +232,14 @@ def test_parts_have_the_same_bytes(compare, line):
         ("mix @many @test --union --strict -o OUT/a.jsonl", 1),
         ("filter @in --cycle-length 2 --where idd then repeat --times 2 -o OUT/a.jsonl", 2),
         ("overlap @in @many --by hot=key --json", 1),
-        ("overlap @in @many --by id=n", 0),
+        ("overlap @in @many --by k=n", 0),
+        ("overlap @in @many --by id=n", 4),
+        ("overlap @in @many --by k=key --json", 1),
+        ("join @in @many --on id=n --how anti -o OUT/a.jsonl", 4),
+        ("join @in @late --on id --how left --memory 20kB -o OUT/a.jsonl", 4),
+        ("join @late @each.jsonl --on id=key -o OUT/a.jsonl", 4),
+        ("dedup @late --by id -o OUT/a.jsonl", 4),
+        ("split @late --by id --into a=1,b=1 -o OUT/{split}.jsonl", 4),
         ("overlap @in @in/3.jsonl --limit 3", 1),
         ("overlap @in @test --by text=q --ngrams 6 --json", 1),
         ("join @in @many --on hot=key --many -o OUT/a.jsonl", 1),

@@ -161,7 +161,7 @@ def test_a_join_of_columns_is_that_of_rows(inline, seeds, monkeypatch):
         how = rng.choice(["strict", "inner", "left", "inner --many", "left --memory 200kB", "anti"])
         line = f"join a.parquet b.parquet --on n --how {how} {rng.choice(OUTPUTS)}"
         codes.add(code_either_way(inline, line, rng, monkeypatch))
-    assert {0, 1} <= codes and len(joined) > 30
+    assert {0, 1, 4} <= codes and len(joined) > 30
 
 
 CELLS = {

@@ -56,6 +56,11 @@ def merged_tallies():
 # Each reader, with rows that it takes.
 READERS = {
     "complete_key": (k.complete_key([KEY]), VALUES),
+    "ids_as_names": (k.ids_as_names("x", ["a"]), VALUES),
+    "names_as_ids": (k.names_as_ids("x", ["a"]), VALUES),
+    "cells_as_numbers": (k.cells_as_numbers("x"), VALUES),
+    "KeyKinds": (lambda rows: k.KeyKinds(["x"]).add(rows), KEYED),
+    "HashSpread": (lambda rows: k.HashSpread(0).add(rows), KEYED),
     "drop_missing_keys": (k.drop_missing_keys, KEYED),
     "under_keys": (lambda rows: k.under_keys(rows, k.print_json()), KEYED),
     "key_at": (lambda rows: k.key_at(rows, 0), KEYED),

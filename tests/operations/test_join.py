@@ -1,19 +1,19 @@
 """`join`, against a plain Python model."""
 
+import json
 import random
 
 import pytest
 
 import dscli
+from dscli.operations.join.matching import SortedBlocks
 
-KEYS = [None, 0, 1, 1.0, 2, 2.5, "1", "", "a", True, [1, 2], {"k": 1}]
+KEYS = [None, 0, 1, 1.0, 2, 2.5, "x1", "", "a", float("nan"), [1, 2], {"k": 1}]
 
 
 def comparable(record, names):
     values = [record.get(name) for name in names]
-    if None in values:
-        return None
-    return [(type(value) is bool, value) for value in values]
+    return None if any(value is None or value != value for value in values) else values
 
 
 def model(left, right, names, how, many):
@@ -58,7 +58,7 @@ def test_it_is_the_model_in_memory_and_spilled(inline, seeds, how):
             inline(f"{line} {more}", code=int(is_refused))
             for more in ("", "--memory 2kB --override-buffer-size 500", "--memory 1 --threads 1")
         ]
-        assert runs[0].records == wanted, seed
+        assert json.dumps(runs[0].records) == json.dumps(wanted), seed
         assert len({(run.stdout, run.stderr) for run in runs}) == 1, seed
 
 
@@ -68,6 +68,21 @@ def test_one_key_may_fill_many_blocks_on_both_sides(inline):
     line = "join l.jsonl r.jsonl --on k --many"
     spilled = inline(f"{line} --memory 20kB")
     assert spilled.stdout == inline(line).stdout and len(spilled.records) == 3 * 895 + 147 * 5
+
+
+@pytest.mark.parametrize(("how", "code"), [("semi", 0), ("anti", 0), ("inner", 1), ("left", 1)])
+def test_the_blocks_of_a_repeated_key_are_not_read_again_and_again(inline, monkeypatch, how, code):
+    inline.jsonl("l.jsonl", [{"k": 0, "x": "x" * 200}] * 3000)
+    inline.jsonl("r.jsonl", [{"k": 0}] * 9000)
+    read, table = [], SortedBlocks._table
+    monkeypatch.setattr(
+        SortedBlocks, "_table", lambda *given: read.append(given[1]) or table(*given)
+    )
+    run = inline(f"join l.jsonl r.jsonl --on k --how {how} --memory 20kB", code=code)
+    assert len(run.records) == 3000 * (how == "semi")
+    assert ("line 1: k 0 matches 9000 records" in run.stderr) == bool(code)
+    later = [number for number in read if number]
+    assert read and len(later) == len(set(later))
 
 
 @pytest.fixture
@@ -83,14 +98,6 @@ def test_every_format_joins_with_any_other(inline, pair, suffix):
     for left, right in (("jsonl", suffix), (suffix, "jsonl"), (suffix, suffix)):
         inline(f"join l.{left} r.{right} --on id --force -o out.parquet")
         assert inline("concat out.parquet").records == pair
-
-
-def test_keys_of_two_types_are_named_and_the_advice_works(inline, pair):
-    inline.jsonl("t.jsonl", [{"key": "8", "y": 0}, {"key": "7", "y": 1}])
-    error = inline("join l.jsonl t.jsonl --on id=key", code=1).stderr
-    assert "l.jsonl: line 1: id 7 matches no record of t.jsonl; 7 is a number" in error
-    assert 'text, such as "8"' in error and "--set 'id=str(id)'" in error
-    assert "has a match" in inline("join l.jsonl t.jsonl --on id=key --how anti").stderr
 
 
 def test_a_key_is_cast_before_joining_and_other_fields_after(inline, pair):
@@ -145,6 +152,7 @@ def test_it_follows_then_and_shares_out_only_the_first_input(inline, pair):
         ("l.jsonl --on id", "two inputs, not 1"),
         ("l.jsonl r.jsonl --on x", "r.jsonl: no record has the field 'x'"),
         ("l.jsonl r.jsonl --on id=", "left=right"),
+        ("l.jsonl r.jsonl --on id --how semi --many", "leave out --many"),
         ("l.jsonl r.jsonl --on id --how outer", "strict, inner, left, semi or anti"),
     ],
 )

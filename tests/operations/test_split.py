@@ -79,10 +79,6 @@ def test_the_outcome_never_changes_and_a_pipe_gives_the_same(cli, options, first
         assert [record["id"] for record in parts(cli, "a")[0]] == first
 
 
-def test_a_seed_that_has_no_effect_warns(run):
-    assert "no effect" in run(f"split ten.jsonl --into a=1 --consecutive --seed 1 {OUT}").stderr
-
-
 def test_a_consecutive_stratified_split_takes_the_start_of_each_class(cli, run):
     cli.jsonl("in.jsonl", ({"id": n, "k": n >= 8} for n in range(12)))
     run(f"split in.jsonl --into a=1,b=3 --stratify k --consecutive {OUT}")
@@ -139,6 +135,78 @@ def test_a_key_stays_on_its_side_as_the_data_grows_and_in_any_format(cli, run):
     assert 340 < len(after[1]) < 460
 
 
+NUMBERS = [*map(str, range(-40, 40)), "2.5", "-0.25", "7.50", "1e3", ".5", "99.", " 77", "1" * 19]
+
+
+@pytest.mark.parametrize(
+    "chain",
+    [
+        "split new.csv",
+        "split old.csv word.csv",
+        "split hive",
+        "filter new.csv --where 'n >= 0' then select --rename id=x then select --rename x=id "
+        "then split",
+    ],
+)
+@pytest.mark.parametrize("by", ["id", "n,id"])
+def test_a_word_among_the_cells_moves_no_number(cli, run, chain, by):
+    rows = [f"{cell},{n}\n" for n, cell in enumerate([*NUMBERS, "A17"])]
+    for name, own in ("old", rows[:-1]), ("new", rows), ("word", rows[-1:]):
+        (cli / f"{name}.csv").write_text("id,n\n" + "".join(own))
+    for n, cell in enumerate([*NUMBERS, "A17"] if "hive" in chain else ()):
+        cli.jsonl(f"hive/id={cell}/a.jsonl", [{"n": n}])
+    sides = []
+    for start in "split old.csv", chain:
+        run(f"{start} --into a=1,b=1 --by {by} {OUT}")
+        sides.append({record["n"] for record in parts(cli, "a")[0]} - {len(NUMBERS)})
+    assert sides[0] == sides[1]
+
+
+def test_other_text_is_hashed_as_text_in_any_format(cli, run):
+    ids = [form.format(n) for form in ("0{}", "+{}", "{}a", "{}" + "0" * 21) for n in range(1, 20)]
+    (cli / "in.csv").write_text("id\n" + "\n".join(ids))
+    cli.jsonl("in.jsonl", ({"id": each} for each in ids))
+    sides = []
+    for name in "in.csv", "in.jsonl":
+        run(f"split {name} --into a=1,b=1 --by id {OUT}")
+        sides.append(parts(cli, "ab"))
+    assert sides[0] == sides[1]
+
+
+@pytest.mark.parametrize(
+    ("keys", "into", "kept", "again"),
+    [
+        (100, "a=80,b=20", "b", "x=1,y=1"),
+        (5000, "a=90,b=10", "a", "x=80,y=20"),
+        (5000, "a=99,b=1", "a", "x=80,y=20"),
+        (5000, "a=45,b=10,c=45", "ac", "x=80,y=20"),
+        (60_000, "a=1999,b=1", "a", "x=1999,y=1"),
+    ],
+)
+def test_a_second_split_by_key_needs_another_seed(cli, run, keys, into, kept, again):
+    cli.jsonl("in.jsonl", range(keys))
+    run(f"split in.jsonl --into {into} --by value {OUT}")
+    line = f"split {' '.join(f'{name}.jsonl' for name in kept)} --into {again} --by value {OUT}"
+    assert "--seed 1" in run(line, code=2).stderr and "x.jsonl" not in cli.names()
+    run(line, "--seed", 1, "--strict")
+
+
+def test_a_second_split_that_gets_its_shares_goes_on(cli, run):
+    cli.jsonl("in.jsonl", range(60_000))
+    run(f"split in.jsonl --into a=999,b=1 --by value {OUT}")
+    run(f"split a.jsonl --into x=80,y=20 --by value --strict {OUT}")
+    assert 11_700 < len(parts(cli, "y")[0]) < 12_200
+
+
+@pytest.mark.filterwarnings("ignore:.*empty")
+def test_a_first_split_of_few_keys_is_not_taken_for_a_second():
+    for keys in 1, 2, 3, 5, 9, 40:
+        dataset = dscli.from_records(list(range(keys)) * 50)
+        for seed in range(20):
+            dealt = dataset.split("a=4,b=1", by="value", seed=seed)
+            assert dealt["a"].count() + dealt["b"].count() == 50 * keys
+
+
 @pytest.mark.parametrize("options", ["", "--stratify value", "--by value"])
 def test_an_empty_part_warns(cli, run, options):
     line = f"split ten.jsonl --into a=999,b=1 {options} {OUT}"
@@ -166,6 +234,7 @@ def test_all_parts_share_one_settled_type(cli):
         (f"--into a=1,a=2 {OUT}", "twice"),
         (f"--into ../a=1 {OUT}", "name"),
         (f"--into a=1 --by value --stratify value {OUT}", "--stratify"),
+        (f"--into a=1 --consecutive --seed 1 {OUT}", "--seed"),
         (f"--into a=1 --by value --consecutive {OUT}", "--consecutive"),
     ],
 )

@@ -45,18 +45,24 @@ def equal(left, right):
         ("1", "1.0", True),
         ('"é"', '"\\u00e9"', True),
         ("NaN", "NaN", True),
-        ("true", "1", False),
-        ('{"a":[1]}', '{"a":1}', False),
-        ('{"a":null}', "{}", False),
         ("9007199254740993", "9007199254740992", False),
         ("0.1", "0.10000000149011612", False),
     ],
 )
-@pytest.mark.filterwarnings("ignore:no record could match")
 def test_equal_means_by_value(cli, left, right, expected):
     (cli / "a.jsonl").write_text(left + "\n")
     (cli / "b.jsonl").write_text(right + "\n")
     assert equal(cli / "a.jsonl", cli / "b.jsonl") == expected
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "overlap"),
+    [("true", "1", 4), ('"1"', "1", 4), ('{"a":[1]}', '{"a":1}', 4), ('{"a":null}', "{}", 1)],
+)
+def test_what_differs_may_yet_be_a_leak(inline, left, right, overlap):
+    (inline / "a.jsonl").write_text(left + "\n")
+    for options, code in ("diff", 1), ("diff --unordered", 1), ("overlap", overlap):
+        inline(f"{options} a.jsonl -", stdin=right, code=code)
 
 
 def test_a_tfrecord_equals_the_jsonl_it_was_made_from_and_its_own(cli):

@@ -30,9 +30,9 @@ def run(
 ) -> Plan:
     """Adds the second input's fields to the first's records, in the first's order.
 
-    Keys are equal by value, and a missing key matches nothing. Options that order or
-    divide files apply to the first input. Those on fields apply after joining, but for a
-    --cast of a key.
+    Keys are equal by value, and a missing or NaN key matches nothing. Options that
+    order or divide files apply to the first input. Those on fields apply after joining,
+    but for a --cast of a key.
 
     Example:
         dscli join features.csv labels.parquet --on id

@@ -5,8 +5,6 @@
 namespace dscli {
 namespace {
 
-constexpr char MISSING[] = {char(KEY_MISSING), 0};
-
 // One number for each row.
 template <class Number> nb::bytes numbers_of(const Batch& in, Number number) {
   Buffer out;
@@ -80,7 +78,8 @@ Converter complete_key(std::vector<Converter> parts) {
             for (const Convert& key : keys) {
               const size_t start = out.size();
               key(row, out);
-              if (out.data()[start] == KEY_MISSING) return out.truncate(first), out.append(MISSING);
+              if (out.data()[start] == KEY_MISSING || out.data()[start] == KEY_NAN)
+                return out.truncate(first), out.append(UNEQUAL_KEY);
             }
           }};
 }
@@ -88,7 +87,7 @@ Converter complete_key(std::vector<Converter> parts) {
 void drop_missing_keys(const Batch& in, Batch& out) {
   in.inside_keys(), out.form = in.form;
   for (const Row& keyed : in.rows)
-    if (key_of(keyed) != MISSING) out.borrow(keyed);
+    if (key_of(keyed) != UNEQUAL_KEY) out.borrow(keyed);
 }
 
 }  // namespace
@@ -115,7 +114,7 @@ DSCLI_COLD void bind_indexing(nb::module_& m) {
       "keyed"_a, "index"_a);
   m.def("under_keys", filling(under_keys), "keyed"_a, "step"_a, "Converts rows under their keys.");
   m.def("complete_key", complete_key, "parts"_a,
-        "The parts' keys end to end, or one that is missing if any of them is.");
+        "The parts' keys end to end, or one that equals nothing if any is missing or NaN.");
   m.def("drop_missing_keys", filling<BORROWED_ROWS>(drop_missing_keys), "keyed"_a);
 
   nb::class_<KeyTable>(m, "KeyTable", "Numbers distinct keys from 0, first seen first.")

@@ -2,8 +2,11 @@
 #include "bindings/arrays.hpp"
 #include "ordering/gather.hpp"
 #include "ordering/group.hpp"
+#include "ordering/kinds.hpp"
+#include "ordering/meanings.hpp"
 #include "ordering/sort.hpp"
 #include "ordering/split.hpp"
+#include "ordering/spread.hpp"
 
 namespace dscli {
 namespace {
@@ -106,11 +109,20 @@ Rows bundled(std::vector<Object<Rows>> inputs) {
   return make_rows(Form::BUNDLES, [&](Batch& out) { bundle_across(batches, out); });
 }
 
+auto sightings(KeyKinds& kinds, const Rows& keyed) {
+  std::vector<Sighting> found;
+  without_gil([&] { found = kinds.add(keyed); });
+  List<std::tuple<int, nb::str, nb::str, nb::str>> first;
+  for (const Sighting& each : found)
+    first.append(nb::make_tuple(each.index, each.path, each.kind, each.text));
+  return first;
+}
+
 }  // namespace
 
 DSCLI_COLD void bind_ordering(nb::module_& m) {
   m.def("record_key", converter(record_key, Form::VALUES, Form::KEYS), "paths"_a = nb::tuple(),
-        "reverse"_a = false, "unwrap_lists"_a = false,
+        "reverse"_a = false, "unwrap_lists"_a = false, "skip_nulls"_a = false,
         "A value becomes the key bytes of its fields at `paths`, or of the whole record.");
   m.def(
       "with_key",
@@ -119,6 +131,17 @@ DSCLI_COLD void bind_ordering(nb::module_& m) {
       },
       "key"_a, "A row becomes a keyed row: what `key` makes of it, and then the row untouched.");
   m.def("strip_keys", filling<BORROWED_ROWS>(strip_keys), "keyed"_a);
+  m.def("ids_as_names", converter(ids_as_names), "path"_a, "names"_a);
+  m.def("names_as_ids", converter(names_as_ids), "path"_a, "names"_a);
+  m.def("cells_as_numbers", converter(cells_as_numbers), "path"_a,
+        "Text becomes the number that it is in a CSV column of numbers, if it is one.");
+  nb::class_<KeyKinds>(m, "KeyKinds", "Follows the kinds of value in the keys of these paths.")
+      .def(nb::init<Paths, Flag>(), "paths"_a, "reverse"_a = false)
+      .def("add", sightings, "keyed"_a,
+           "The index, path, kind and any text of what these rows show for the first time.")
+      .def_ro("rows", &KeyKinds::rows)
+      .def_ro("keys", &KeyKinds::keys, "Without those that equal nothing.")
+      .def("always", &KeyKinds::always, "The paths at which every key has a value.");
   m.def("add_shuffle_keys", filling(add_shuffle_keys), "rows"_a, "seed"_a, "epoch"_a, "position"_a,
         "Keys rows, the first of which is at `position`, by their 8-byte rank in a full shuffle.");
   m.def("rank_positions", rank_positions, "numbers"_a, "seed"_a, "epoch"_a, "back"_a,
@@ -215,6 +238,13 @@ DSCLI_COLD void bind_ordering(nb::module_& m) {
         "The rows, each in the first part whose bound lies above a 63-bit hash of its key.");
   m.def("in_parts_of", filling<BORROWED_ROWS>(in_parts_of), "marks"_a, "rows"_a);
   m.def("count_parts", count_parts, "rows"_a);
+  nb::class_<HashSpread>(m, "HashSpread", "`ordering/spread.hpp` explains it.")
+      .def(nb::init<u64>(), "seed"_a)
+      .def("add", &HashSpread::add, "keyed"_a, Released())
+      .def("state", &HashSpread::state)
+      .def("merge", &HashSpread::merge, "level"_a, "hashes"_a)
+      .def("distinct", &HashSpread::distinct)
+      .def("extents", &HashSpread::extents);
   nb::class_<Deduplicator>(m, "Deduplicator", "Keeps the first row of each key.")
       .def(nb::init<>())
       .def_prop_ro("held", &Deduplicator::held)

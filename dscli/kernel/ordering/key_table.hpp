@@ -76,13 +76,6 @@ class KeyTable {
     }
   }
 
-  // Adds the key of each row, and visits the rows whose key is new.
-  template <class Visit> void add_all(const std::vector<Row>& keyed, Visit visit) {
-    fetching(keyed, [&](const Row& row, u64 hash) {
-      if (const size_t known = size(); add(key_of(row), hash) == known) visit(row);
-    });
-  }
-
   size_t add(Text key) { return add(key, hash_key(key, 0)); }
 
   size_t add(Text key, u64 hash) {
@@ -181,7 +174,11 @@ class Deduplicator {
 
   void keep_new(const Batch& in, Batch& out) {
     out.form = form_.join(in.inside_keys());
-    seen_.add_all(in.rows, [&](const Row& keyed) { out.borrow(row_of(keyed)); });
+    seen_.fetching(in.rows, [&](const Row& keyed, u64 hash) {
+      const size_t known = seen_.size();
+      if (key_of(keyed) == UNEQUAL_KEY || seen_.add(key_of(keyed), hash) == known)
+        out.borrow(row_of(keyed));
+    });
   }
 
   // Hands over about `limit` bytes of the keys seen, as numbered rows with nothing after the key.
@@ -197,7 +194,9 @@ class Deduplicator {
   void keep_sorted(const Batch& in, Batch& out) {
     out.form = Form::keyed(inside_numbers(in));
     for (const Row& numbered : in.rows)
-      if (changes_(numbered) && row_of(numbered).size) key_by_position(numbered, out);
+      if ((changes_(numbered) || key_of(numbered).substr(8) == UNEQUAL_KEY) &&
+          row_of(numbered).size)
+        key_by_position(numbered, out);
   }
 
  private:

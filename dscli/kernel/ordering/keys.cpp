@@ -25,9 +25,9 @@ void KeyWriter::write(const Value& value, Buffer& out) {
   }
 }
 
-Convert record_key(Paths paths, bool reverse, bool unwrap_lists) {
-  return [=, writer = KeyWriter(unwrap_lists), scratch = Buffer()](const Row& row,
-                                                                   Buffer& out) mutable {
+Convert record_key(Paths paths, bool reverse, bool unwrap_lists, bool skip_nulls) {
+  return [=, writer = KeyWriter(unwrap_lists, skip_nulls), scratch = Buffer()](
+             const Row& row, Buffer& out) mutable {
     const Value record = value_at(row.data);
     auto write = [&](const Value& value) {
       const size_t start = out.size();

@@ -25,6 +25,9 @@ enum KeyMark : u8 {
   KEY_MISSING = 0xFF,
 };
 
+// What `complete_key` gives if a part is missing or NaN. It equals nothing, not even itself.
+constexpr Text UNEQUAL_KEY = "\xFE";
+
 DSCLI_INLINE void put_big_endian(Buffer& out, u64 number) { out.put(__builtin_bswap64(number)); }
 
 inline void invert_from(Buffer& out, size_t start) {
@@ -34,12 +37,14 @@ inline void invert_from(Buffer& out, size_t start) {
 class KeyWriter {
  public:
   // With `unwrap_lists`, any list of one stands for its item, as a loose feature always does.
-  explicit KeyWriter(bool unwrap_lists = false) : unwrap_lists_(unwrap_lists) {}
+  // With `skip_nulls`, an object's null field is as one that is absent.
+  explicit KeyWriter(bool unwrap_lists = false, bool skip_nulls = false)
+      : unwrap_lists_(unwrap_lists), skip_nulls_(skip_nulls) {}
 
   void write(const Value& value, Buffer& out);
 
  private:
-  bool unwrap_lists_;
+  bool unwrap_lists_, skip_nulls_;
   std::vector<Member> members_;
 
   // The size is mantissa * 2^(exponent - 64), with the mantissa's top bit set.
@@ -100,11 +105,12 @@ class KeyWriter {
 
   void write_object(const Value& object, Buffer& out) {
     const size_t first = members_.size();
-    for (const Member& member : Members(object)) members_.push_back(member);
+    for (const Member& member : Members(object))
+      if (!skip_nulls_ || member.value.tag != NUL) members_.push_back(member);
     std::sort(members_.begin() + first, members_.end(),
               [](const Member& a, const Member& b) { return a.key < b.key; });
     out.push(KEY_OBJECT);
-    for (size_t i = first; i < first + object.count; ++i) {
+    for (size_t i = first, end = members_.size(); i < end; ++i) {
       const Member member = members_[i];
       write_text_key(member.key, out);
       write(member.value, out);
@@ -115,7 +121,7 @@ class KeyWriter {
 };
 
 // The key of the fields at `paths`, or of the whole record. Missing sorts last, in reverse too.
-Convert record_key(Paths paths, bool reverse, bool unwrap_lists);
+Convert record_key(Paths paths, bool reverse, bool unwrap_lists, bool skip_nulls);
 
 DSCLI_INLINE Text key_of(const Row& keyed) {
   return text_of(keyed.data + 4, load<u32>(keyed.data));

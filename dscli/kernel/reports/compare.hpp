@@ -203,7 +203,7 @@ class Matcher {
 
   void finish() {
     u64* times = current_.times;
-    const bool is_shared = times[0] && times[1];
+    const bool is_shared = times[0] && times[1] && key_ != UNEQUAL_KEY;
     shared += is_shared;
     if (is_shared) consider(shared_examples);
     for (int side = 0; side < 2; ++side) {

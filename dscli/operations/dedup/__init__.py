@@ -4,7 +4,7 @@ from contextlib import closing
 from itertools import chain
 from typing import Annotated
 
-from dscli.kernel import Deduplicator, number_rows, release_freed_memory
+from dscli.kernel import Deduplicator, number_rows, release_freed_memory, with_key
 from dscli.operations.base import Operation, Scope
 from dscli.runtime.dataclasses import dataclass
 from dscli.runtime.errors import UsageError
@@ -12,8 +12,9 @@ from dscli.runtime.options import option, parse_names, parse_number
 from dscli.runtime.settings import Settings
 from dscli.stream.columns import as_rows
 from dscli.stream.fields import requiring_fields
+from dscli.stream.key_kinds import one_input_watch
 from dscli.stream.keyed_columns import KeyedColumns, keying, keys_in
-from dscli.stream.sorting import key_adder, map_positioned, sorted_by_key, sorted_rows
+from dscli.stream.sorting import map_positioned, sorted_by_key, sorted_rows, whole_key
 from dscli.stream.spool import RowSpool
 from dscli.stream.stream import Batches, Epoch, Stream, giving_columns, until_empty
 
@@ -23,7 +24,7 @@ class Dedup(Operation):
     """Keeps the first of equal records, in their order.
 
     Records are compared by value, never by a hash alone: 1 equals 1.0, and the order
-    of keys is free. Records that lack a --by field are equal in it.
+    of keys is free. A record whose --by field is missing, null or NaN is always kept.
 
     With --near, texts are linked if their runs of five words have a Jaccard similarity of
     at least --threshold, and the first record of each linked cluster is kept.
@@ -93,17 +94,19 @@ class Dedup(Operation):
         if self.threshold is not None or self.report is not None:
             raise UsageError(f"{'--threshold' if self.report is None else '--report'} needs --near")
         checked = requiring_fields(stream, self.by)
-        add_keys = key_adder(checked, self.by)
+        add_keys = with_key(checked.codec.decoder(self.by).then(whole_key(self.by)))
+        watch = one_input_watch(checked, self.by)
         as_columns = bool(self.by) and checked.has_columns and not stream.shares
         with_keys = checked.map(keying(add_keys, self.by) if as_columns else add_keys)
         if stream.shares:
             from dscli.operations.dedup.cluster import first_of_each_key
 
-            return first_of_each_key(stream, with_keys)
+            return first_of_each_key(stream, watch.watching(with_keys) if watch else with_keys)
 
         def source(epoch: Epoch) -> Batches:
             first = Deduplicator()
-            with closing(with_keys.batches(epoch, columns=as_columns)) as batches:
+            keyed = with_keys.batches(epoch, columns=as_columns)
+            with closing(watch.over(keyed, epoch) if watch else keyed) as batches:
                 for rows in batches:
                     new = first.keep_new(keys_in(rows))
                     if isinstance(rows, KeyedColumns):

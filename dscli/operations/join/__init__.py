@@ -43,7 +43,9 @@ class Join(Operation):
         right.require_finite("the second input of join")
         terms = Terms(self.on, self.how, self.many, self.ngrams)
         if self.many and not terms.merges:
-            left.settings.warn(f"--many has no effect with --how {self.how}")
+            raise UsageError(
+                f"--how {self.how} gives each record at most once, so leave out --many"
+            )
         sides = (ColumnSides if self.ngrams is None else NgramSides)(
             terms, left.with_json_opened(), right.with_json_opened()
         )

@@ -176,7 +176,7 @@ class Matcher:
 
     def by_position(self, arranged: Batches, blocks: Blocks) -> Batches:
         """The results, keyed by the positions of the left rows that made them."""
-        for keyed in filter(None, arranged):
+        for keyed in filter(None, map(self._before_refusal, arranged)):
             rows, positions = kernel.strip_numbers(keyed), _numbers(kernel.positions_of(keyed))
             total = np.zeros(len(rows), np.int64)
             for own, made in self._against(blocks, keyed, rows, total):
@@ -185,6 +185,13 @@ class Matcher:
             if at is not None and not (self.refused and self.refused[0] < positions[at]):
                 self.refused = int(positions[at]), self.refusal(rows[at : at + 1], int(total[at]))
 
+    def _before_refusal(self, keyed: Rows) -> Rows:
+        """No later row gives a result, and each batch of a repeated key would read its blocks."""
+        if not (self.refused and keyed):
+            return keyed
+        earlier = np.flatnonzero(_numbers(kernel.positions_of(keyed)) < self.refused[0])
+        return kernel.take_rows(keyed, earlier.data)
+
     def _against(self, blocks: Blocks, keyed: Rows, rows: Rows, total: Numbers) -> Made:
         """Adds each row's number of matches to `total`."""
         for table in blocks.around(keyed):
@@ -192,6 +199,8 @@ class Matcher:
             total += counts
             if self.merges:
                 yield from table.bundles(rows, starts, counts * (total <= self.allowed[1]))
+            elif total.all():  # one match is enough, however many blocks a key fills
+                break
         if not self.merges:
             yield from self._chosen(rows, total)
         elif self.keeps_unmatched:

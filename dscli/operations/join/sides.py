@@ -2,16 +2,14 @@
 
 import json
 import math
-import re
-import shlex
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from dscli import kernel
 from dscli.kernel import Rows
-from dscli.runtime.errors import DscliError, ExpectationError
+from dscli.runtime.errors import DscliError, ExpectationError, TypeConflictError
 from dscli.runtime.origins import error_at
 from dscli.runtime.text import counted, shortened
 from dscli.schema.comparable import comparable
@@ -19,7 +17,17 @@ from dscli.schema.paths import choose, type_at
 from dscli.schema.types import BARE_NAME, Type
 from dscli.stream.fields import requiring_keys
 from dscli.stream.holding import HeldColumns
-from dscli.stream.keyed_columns import keying, keys_in
+from dscli.stream.key_kinds import (
+    Kinds,
+    KindWatch,
+    Sighting,
+    Sightings,
+    may_vary,
+    require_common_kind,
+    require_comparable,
+    require_no_lookalike,
+)
+from dscli.stream.keyed_columns import keying
 from dscli.stream.shares import cluster_of, whole_by_shares
 from dscli.stream.stream import Batches, Epoch, Step, Stream, giving_columns
 from dscli.stream.words import note_short_texts, require_ngrams, require_text, with_words
@@ -30,8 +38,6 @@ if TYPE_CHECKING:
 
 KeyPairs = tuple[tuple[str, str], ...]
 """Each field of the key: its name on the left, and on the right."""
-Watch = Callable[[Batches], Batches]
-_KINDS = {bool: "a bool", int: "a number", float: "a number", str: "text", bytes: "text"}
 
 
 class Terms(NamedTuple):
@@ -85,10 +91,11 @@ class Sides:
         schemas, names = [left.schema, right.schema], [self.left_name, self.right_name]
         pairs = zip(self._left_paths, self.right_paths, strict=True)
         self._comparable = [comparable(schemas, [pair], names) for pair in pairs]
-        self._example: list[object] = []
-        """The first key of the right side."""
-        self._examples: dict[bytes, list[object]] = {}
-        """Until that is known, the first of each batch. The pool finishes them in any order."""
+        self._meanings = {path: m for each in self._comparable for path, m in each.meanings.items()}
+        # An Example without a type cannot tell a value from a list of one.
+        self._unwraps = any(
+            each.codec.wraps_scalars and each.schema.is_loose for each in (left, right)
+        )
 
     @property
     def source(self) -> Callable[[Epoch], Batches]:
@@ -97,7 +104,10 @@ class Sides:
     def _key(self, side: int, paths: Sequence[str]) -> kernel.Converter:
         fields = zip(self._comparable, paths, strict=True)
         return kernel.complete_key(
-            [both[side].then(kernel.record_key([path])) for both, path in fields]
+            [
+                each.converters[side].then(kernel.record_key([path], unwrap_lists=self._unwraps))
+                for each, path in fields
+            ]
         )
 
     def _add_key(self, side: int, stream: Stream, paths: Sequence[str]) -> Step:
@@ -113,19 +123,28 @@ class Sides:
 
         return SortedBlocks(self.left.settings)
 
-    def _whole_keys(self, keyed: Rows) -> Rows:
-        whole = kernel.drop_missing_keys(keyed)
-        if whole and not self._example:
-            values = _key_values(kernel.strip_keys(whole[:1]), self.right_paths)
-            self._examples[kernel.key_at(whole, 0)] = values
-        return whole
+    @cached_property
+    def _right_kinds(self) -> KindWatch:
+        return KindWatch(self.right, self._left_paths, fields=self.right_paths)
 
-    def _noting_example(self, right: Batches) -> Batches:
-        with closing(right):
-            for keyed in right:
-                if keyed and not self._example:
-                    self._example = self._examples.get(kernel.key_at(keyed, 0), [])
-                yield keyed
+    @cached_property
+    def _left_kinds(self) -> KindWatch:
+        """The right side has been read by the time that the left flows."""
+        return KindWatch(self.left, self._left_paths, self._judge, self._require_comparable)
+
+    def _judge(self, new: Sighting, earlier: Sightings) -> None:
+        right = self._right_kinds.found()
+        require_no_lookalike(new, right, self._meanings)
+        is_certain = new.path in self._left_paths and not may_vary(self.left.schema, new.path)
+        if is_certain and new.path not in self._meanings:
+            own = Kinds({(new.path, new.kind): new}, frozenset(), 1)
+            require_common_kind(new.path, own, right, self._meanings)
+
+    def _require_comparable(self, left: Kinds) -> None:
+        require_comparable(left, self._right_kinds.found(), self._meanings)
+
+    def _watched(self, side: int, keyed: Stream) -> Stream:
+        return (self._right_kinds if side else self._left_kinds).watching(keyed)
 
     def _keyed(self, right: Stream) -> Stream:
         paths, merges = self.right_paths, self._join.merges
@@ -133,7 +152,10 @@ class Sides:
         chosen = kernel.IDENTITY if merges else kernel.keep_fields(paths)
         rest = chosen.then(kernel.drop_fields(self.left_out))
         keyed = values.map(self._add_key(1, values, paths))
-        return keyed.map(lambda rows: kernel.under_keys(self._whole_keys(rows), rest), count=None)
+        whole = keyed.map(
+            lambda rows: kernel.under_keys(kernel.drop_missing_keys(rows), rest), count=None
+        )
+        return self._watched(1, whole)
 
     @cached_property
     def _keyed_right(self) -> Stream:
@@ -141,11 +163,11 @@ class Sides:
 
     @cached_property
     def _keyed_left(self) -> Stream:
-        return self.left.map(self._add_key(0, self.left, self._left_paths))
+        return self._watched(0, self.left.map(self._add_key(0, self.left, self._left_paths)))
 
     def _right_rows(self, epoch: Epoch) -> Batches:
         # Every epoch of the left meets the same right.
-        return self._noting_example(self._keyed_right.batches(Epoch(replay=epoch.replay)))
+        return self._keyed_right.batches(Epoch(replay=epoch.replay))
 
     def _matcher(self) -> "Matcher":
         from dscli.operations.join.matching import Matcher
@@ -174,88 +196,49 @@ class Sides:
                 yield from matcher.in_memory(left, table.seal())
 
     def batches(self, epoch: Epoch) -> Batches:
-        first: list[Rows] = []
+        yield from self._results(matcher := self._matcher(), epoch)
+        self._conclude(matcher.matched, matcher.unmatched)
 
-        def noting_first(left: Batches) -> Batches:
-            for batch in left:
-                if batch and not first:
-                    first.append(kernel.strip_keys(keys_in(batch)[:1]).copy())
-                yield batch
-
-        yield from self._results(matcher := self._matcher(), noting_first, epoch)
-        self._conclude(first, matcher.matched, matcher.unmatched)
-
-    def _results(self, matcher: "Matcher", watch: Watch, epoch: Epoch) -> Batches:
-        """The keyed left batches go through `watch`."""
-        left = watch(self._keyed_left.batches(epoch))
-        return self._matched(matcher, left, self._right_rows(epoch))
+    def _results(self, matcher: "Matcher", epoch: Epoch) -> Batches:
+        return self._matched(matcher, self._keyed_left.batches(epoch), self._right_rows(epoch))
 
     def on_cluster(self) -> Stream:
         from dscli.operations.join.cluster import matched
         from dscli.stream.exchanges import stored
 
-        left, right = self._keyed_left, whole_by_shares(self._keyed_right)
-
-        def example() -> list[object]:
-            any(map(len, self._noting_example(right.head(1))))
-            return self._example
-
-        cluster_of(left).agreed(example, then=partial(setattr, self, "_example"))
-        self._keyed_right = stored(right)
+        self._keyed_right = stored(whole_by_shares(self._keyed_right))
         return matched(
-            left,
+            self._keyed_left,
             self._keyed_right,
             self._matcher,
-            lambda matcher, epoch: self._matched(
-                matcher, left.batches(epoch), self._right_rows(epoch)
-            ),
-            lambda *counts: self._conclude(whole_by_shares(self.left).head(1), *counts),
+            self._results,
+            self._conclude,
             by_equality=self._join.ngrams is None,
         )
 
-    def _left_key(self, row: Rows) -> list[object]:
-        return _key_values(self.left.codec.decoder()(row), self._left_paths)
-
-    def _other_kinds(self, key: list[object]) -> str:
-        """Why these keys can never be equal, if that is so."""
-        fields = zip(self._join.on, key, self._example, self._comparable, strict=False)
-        for (name, other), own, theirs, converters in fields:
-            kinds = [_KINDS.get(type(value), "a list or an object") for value in (own, theirs)]
-            is_converted = any(each is not kernel.IDENTITY for each in converters)
-            if own is not None and kinds[0] != kinds[1] and not is_converted:
-                from dscli.stream.expressions.syntax import spelling
-
-                function = {"text": "str", "a number": "int"}.get(kinds[1])
-                if isinstance(own, str) and not re.fullmatch(r"\s*[-+]?\d+\s*", own):
-                    function = None
-                assignment = shlex.quote(f"{name}={function}({spelling(name)})")
-                advice = f"; convert it first, with select --set {assignment}"
-                return (
-                    f"{_shown(own)} is {kinds[0]}, but each {other} of {self.right_name} seems to "
-                    f"be {kinds[1]}, such as {_shown(theirs)}{advice if function else ''}"
-                )
-        return ""
-
     def _refusal(self, row: Rows, matches: int) -> DscliError:
-        key = self._left_key(row)
+        if not matches and self._join.ngrams is None:
+            keyed = self._add_key(0, self.left, self._left_paths)(row)
+            try:
+                self._require_comparable(self._left_kinds.kinds_in(keyed))
+            except TypeConflictError as error:
+                return error
+        key = _key_values(self.left.codec.decoder()(row), self._left_paths)
         names = (name for name, _ in self._join.on)
         shown = ", ".join(f"{name} {_shown(value)}" for name, value in zip(names, key, strict=True))
         if matches:
             advice = "--many gives one record for each"
         else:
-            missing = "a missing key matches nothing; " * (None in key)
-            usual = f"{missing}--how inner drops such records, and --how left keeps them"
-            advice = self._other_kinds(key) or usual
+            is_missing = any(value is None or value != value for value in key)
+            missing = "a missing key matches nothing; " * is_missing
+            advice = f"{missing}--how inner drops such records, and --how left keeps them"
         found = counted(matches, "record") if matches else "no record"
         cause = f"{shown} matches {found} of {self.right_name}; {advice}"
         return error_at(ExpectationError, row.origin(0), cause)
 
-    def _conclude(self, first: Iterable[Rows], matched: int, unmatched: int) -> None:
+    def _conclude(self, matched: int, unmatched: int) -> None:
         how, settings = self._join.how, self.left.settings
-        row = None if matched else next(filter(None, first), None)
-        if row and (why := self._other_kinds(self._left_key(row))):
-            settings.warn(f"no record of {self.left_name} has a match: {why}")
-        elif unmatched and how in ("inner", "left"):
+        if unmatched and how in ("inner", "left"):
             total = counted(matched + unmatched, "record")
             fate = "dropped" if how == "inner" else "kept without its fields"
             settings.note(f"{unmatched} of {total} had no match in {self.right_name}: {fate}")
@@ -277,9 +260,9 @@ class ColumnSides(Sides):
     def source(self) -> Callable[[Epoch], Batches]:
         return giving_columns(self.batches) if self._added else self.batches
 
-    def _results(self, matcher: "Matcher", watch: Watch, epoch: Epoch) -> Batches:
+    def _results(self, matcher: "Matcher", epoch: Epoch) -> Batches:
         if not self._added:
-            yield from super()._results(matcher, watch, epoch)
+            yield from super()._results(matcher, epoch)
             return
         settings = self.left.settings
         held = HeldColumns(settings)
@@ -287,19 +270,21 @@ class ColumnSides(Sides):
             if held.fill(right) and (table := self._column_table(held)):
                 paths = self._left_paths
                 keyed = self.left.map(keying(self._add_key(0, self.left, paths), paths))
-                with closing(watch(keyed.batches(epoch, columns=True))) as left:
+                left = self._left_kinds.over(keyed.batches(epoch, columns=True), epoch)
+                with closing(left):
                     yield from table.joined(matcher, left, settings)
             else:
                 again = self._keyed(self.right.derive(lambda _: held.released(right)))
-                rows = self._noting_example(again.batches(Epoch()))
-                yield from self._matched(matcher, watch(self._keyed_left.batches(epoch)), rows)
+                yield from self._matched(
+                    matcher, self._keyed_left.batches(epoch), again.batches(Epoch())
+                )
 
     def _column_table(self, held: HeldColumns) -> "ColumnTable | None":
         from dscli.operations.join.columns import ColumnTable
 
         add_key = self._add_key(1, self.right, self.right_paths)
-        keyed = held.keyed(lambda rows: self._whole_keys(add_key(rows)), self.right_paths)
-        with closing(self._noting_example(keyed)) as batches:
+        keyed = held.keyed(lambda rows: kernel.drop_missing_keys(add_key(rows)), self.right_paths)
+        with closing(self._right_kinds.over(keyed, Epoch())) as batches:
             return ColumnTable.of(held, batches, self._added, self.left.settings.memory)
 
 
@@ -315,6 +300,9 @@ class NgramSides(Sides):
 
     def _add_key(self, side: int, stream: Stream, paths: Sequence[str]) -> Step:
         return with_words(stream, paths[0], kernel.key_by_rows)
+
+    def _watched(self, side: int, keyed: Stream) -> Stream:
+        return keyed
 
     def _right_rows(self, epoch: Epoch) -> Batches:
         short = 0

@@ -73,7 +73,8 @@ class Split(Operation):
         tuple[str, ...],
         option(
             "--by F[,G]",
-            "Keep each key on one side, as the data grows too. Sizes are approximate.",
+            "Keep each key on one side, as the data grows too. Sizes are approximate. "
+            "To split a part again, give another --seed.",
             parse=parse_names,
         ),
     ] = ()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
+from functools import partial
 from typing import NamedTuple
 
 from dscli import kernel
@@ -45,13 +46,15 @@ def keyed(
     return unambiguous(stream.map(key_adder(stream, paths, before=before)), paths)
 
 
-def whole_key(paths: Sequence[str], **options: bool) -> kernel.Converter:
+def whole_key(
+    paths: Sequence[str], unwrap_lists: bool = False, skip_nulls: bool = False
+) -> kernel.Converter:
     """From a value to a key that equals nothing if a field of it is missing or NaN.
 
     Without `paths`, it is the record's own, in which null and NaN are values like any other.
     """
-    parts = [kernel.record_key([path], **options) for path in paths]
-    return kernel.complete_key(parts) if parts else kernel.record_key(**options)
+    key = partial(kernel.record_key, unwrap_lists=unwrap_lists, skip_nulls=skip_nulls)
+    return kernel.complete_key([key([path]) for path in paths]) if paths else key()
 
 
 def map_positioned(

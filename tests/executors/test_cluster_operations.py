@@ -55,7 +55,7 @@ def data(tmp_path_factory):
         folder.jsonl(f"test/{number}.jsonl", [{"q": text()[:99]} for _ in range(30)])
     folder.jsonl("each.jsonl", [{"key": n, "sign": -n} for n in reversed(range(sum(LENGTHS)))])
     folder.jsonl("none.jsonl", [])
-    for number, key in enumerate([7, None, "8"]):
+    for number, key in enumerate([7, 9, "8"]):
         folder.jsonl(f"late/{number}.jsonl", [{"id": key}])
     (folder / "f.py").write_text(
         "def total(b):\n    return {'sum': [b['id'].sum(), len(b['id'])]}\n"
@@ -234,7 +234,7 @@ def test_parts_have_the_same_bytes(compare, line):
         ("overlap @in @many --by hot=key --json", 1),
         ("overlap @in @many --by k=n", 0),
         ("overlap @in @many --by id=n", 4),
-        ("overlap @in @many --by k=key --json", 1),
+        ("overlap @in @in/3.jsonl --by k --json", 1),
         ("join @in @many --on id=n --how anti -o OUT/a.jsonl", 4),
         ("join @in @late --on id --how left --memory 20kB -o OUT/a.jsonl", 4),
         ("join @late @each.jsonl --on id=key -o OUT/a.jsonl", 4),

@@ -124,6 +124,13 @@ def test_unmatched_records_are_counted_and_left_gives_nulls_in_a_table(inline, p
     assert [record["y"] for record in inline("concat out.parquet").records] == [None, 0.5]
 
 
+def test_a_join_in_which_no_record_has_a_match_warns(inline, pair):
+    inline.jsonl("t.jsonl", [{"id": 9, "y": 0}])
+    line = "join l.jsonl t.jsonl --on id --strict --how"
+    assert "2 of 2 records had no match" in inline(f"{line} inner", code=1).stderr
+    assert len(inline(f"{line} anti").records) == 2
+
+
 def test_semi_keeps_bytes_and_takes_bare_keys(inline):
     (inline / "l.jsonl").write_text('{"id": 1.0,  "x": 1e0}\n{"id":2}\n')
     inline.jsonl("ids.jsonl", [1, 1, 3])

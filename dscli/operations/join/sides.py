@@ -241,7 +241,8 @@ class Sides:
         if unmatched and how in ("inner", "left"):
             total = counted(matched + unmatched, "record")
             fate = "dropped" if how == "inner" else "kept without its fields"
-            settings.note(f"{unmatched} of {total} had no match in {self.right_name}: {fate}")
+            say = settings.note if matched else settings.warn
+            say(f"{unmatched} of {total} had no match in {self.right_name}: {fate}")
 
 
 class ColumnSides(Sides):

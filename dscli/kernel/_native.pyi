@@ -291,7 +291,10 @@ class Unbatcher:
         """About `limit` bytes of records; nothing means that the supply is spent."""
 
 def record_key(
-    paths: Iterable[str] = ..., reverse: bool = ..., unwrap_lists: bool = ...
+    paths: Iterable[str] = ...,
+    reverse: bool = ...,
+    unwrap_lists: bool = ...,
+    skip_nulls: bool = ...,
 ) -> Converter:
     """A value becomes the key bytes of its fields at `paths`, or of the whole record."""
 
@@ -299,6 +302,24 @@ def with_key(key: Converter) -> Converter:
     """A row becomes a keyed row: what `key` makes of it, and then the row untouched."""
 
 def strip_keys(keyed: Rows) -> Rows: ...
+def ids_as_names(path: str, names: Iterable[str]) -> Converter: ...
+def names_as_ids(path: str, names: Iterable[str]) -> Converter: ...
+def cells_as_numbers(path: str) -> Converter:
+    """Text becomes the number that it is in a CSV column of numbers, if it is one."""
+
+class KeyKinds:
+    """Follows the kinds of value in the keys of these paths."""
+    def __init__(self, paths: Iterable[str], reverse: bool = ...) -> None: ...
+    def add(self, keyed: Rows) -> list[tuple[int, str, str, str]]:
+        """The index, path, kind and any text of what these rows show for the first time."""
+    @property
+    def rows(self) -> int: ...
+    @property
+    def keys(self) -> int:
+        """Without those that equal nothing."""
+    def always(self) -> list[str]:
+        """The paths at which every key has a value."""
+
 def add_shuffle_keys(rows: Rows, seed: int, epoch: int, position: int) -> Rows:
     """
     Keys rows, the first of which is at `position`, by their 8-byte rank in a full shuffle.
@@ -405,6 +426,15 @@ def assign_by_hash(keyed: Rows, seed: int, bounds: Iterable[int]) -> Rows:
 def in_parts_of(marks: Rows, rows: Rows) -> Rows: ...
 def count_parts(rows: Rows) -> dict[int, int]: ...
 
+class HashSpread:
+    """`ordering/spread.hpp` explains it."""
+    def __init__(self, seed: int) -> None: ...
+    def add(self, keyed: Rows) -> None: ...
+    def state(self) -> tuple[int, list[int]]: ...
+    def merge(self, level: int, hashes: Iterable[int]) -> None: ...
+    def distinct(self) -> int: ...
+    def extents(self) -> list[tuple[int, int]]: ...
+
 class Deduplicator:
     """Keeps the first row of each key."""
     def __init__(self) -> None: ...
@@ -506,7 +536,7 @@ def under_keys(keyed: Rows, step: Converter) -> Rows:
     """Converts rows under their keys."""
 
 def complete_key(parts: Iterable[Converter]) -> Converter:
-    """The parts' keys end to end, or one that is missing if any of them is."""
+    """The parts' keys end to end, or one that equals nothing if any is missing or NaN."""
 
 def drop_missing_keys(keyed: Rows) -> Rows: ...
 

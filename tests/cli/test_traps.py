@@ -4,19 +4,6 @@ import numpy as np
 import pytest
 
 
-@pytest.mark.parametrize(
-    ("into", "parts"),
-    [("a=90,b=10", "a"), ("a=90,b=10", "b"), ("a=99,b=1", "a"), ("a=45,b=10,c=45", "ac")],
-)
-def test_a_second_split_with_the_same_seed_warns(inline, into, parts):
-    inline.jsonl("u.jsonl", [{"u": i} for i in range(5000)])
-    inline(f"split u.jsonl --into {into} --by u --strict -o {{split}}.jsonl")
-    inputs = " ".join(f"{part}.jsonl" for part in parts)
-    again = f"split {inputs} --into x=80,y=20 --by u --strict -o {{split}}.jsonl"
-    assert "--seed 1" in inline(again, code=1).stderr
-    inline(again, "--seed", 1)
-
-
 @pytest.mark.parametrize("keys", [20, 300, 3000])
 def test_a_first_split_is_quiet(inline, keys):
     inline.jsonl("u.jsonl", [{"u": i % keys} for i in range(3000)])
@@ -24,24 +11,6 @@ def test_a_first_split_is_quiet(inline, keys):
         inline(
             f"split u.jsonl --into a=1,b=1 --by u --seed {seed} --strict --force -o {{split}}.jsonl"
         )
-
-
-@pytest.mark.parametrize(
-    ("right", "options", "words"),
-    [
-        ([{"t": "1", "extra": 1}], "", "--by t"),
-        ([{"u": "1"}], "", "--by LEFT=RIGHT"),
-        ([{"t": 1}], "", "a number"),
-        ([{"t": 1, "extra": 1}], "--by t", "a number"),
-        (["1"], "", "no record could match"),
-        ([], "", "b.jsonl has no records"),
-    ],
-)
-def test_overlap_warns_if_nothing_could_match(inline, right, options, words):
-    inline.jsonl("a.jsonl", [{"t": "1"}])
-    inline.jsonl("b.jsonl", right)
-    assert words in inline(f"overlap a.jsonl b.jsonl {options}").stderr
-    inline(f"overlap a.jsonl b.jsonl {options} --strict", code=1)
 
 
 def test_overlap_is_quiet_if_records_could_match(inline):

@@ -261,7 +261,7 @@ def test_made_values_keep_the_limits_of_read_ones(inline):
 def test_the_advice_of_join_works(inline, key):
     inline.jsonl("a.jsonl", [{key: 7, "x": 1}])
     inline.jsonl("b.jsonl", [{key: "7", "y": 2}])
-    message = inline("join a.jsonl b.jsonl --on", key, code=1).stderr
+    message = inline("join a.jsonl b.jsonl --on", key, code=4).stderr
     advice = re.search(r"select --set '.*'", message)[0]
     found = inline(f"{advice} a.jsonl then join b.jsonl --on", key)
     assert found.records == [{key: "7", "x": 1, "y": 2}]

@@ -107,6 +107,10 @@ class _ShardFile:
         self.records += len(rows)
         self.size += rows.nbytes
 
+    def continuing(self, rows: Rows) -> int:
+        """How many of these belong with its last row, as the sequences of a document do."""
+        return int(getattr(self._sink, "continuing", lambda rows: 0)(rows))
+
     def close(self) -> None:
         assert self._sink and self._bytes
         others = self._sink.finish() or ()
@@ -144,6 +148,8 @@ class PartWriter:
         self._open: _ShardFile | None = None
         self._waiting = RowSpool(settings) if self._options.shards and not lengths else None
         self._waiting_count = 0
+        self._ahead = 0
+        """How many rows the closed shards took beyond their `lengths`."""
         if not self._options.is_sharded:
             self._start()
 
@@ -160,15 +166,19 @@ class PartWriter:
 
     def _close(self) -> None:
         if self._open:
+            if self._lengths:
+                self._ahead += self._open.records - self._lengths[len(self._files) - 1]
             self._open.close()
             self._open = None
 
     def _room(self, file: _ShardFile, rows: Rows) -> int:
         most = (
-            self._lengths[len(self._files) - 1]
+            self._lengths[len(self._files) - 1] - self._ahead
             if self._lengths
             else self._options.shard_records or _UNLIMITED
         )
+        if self._options.shards and file.records >= most:
+            return file.continuing(rows)
         room = min(len(rows), most - file.records)
         if limit := self._options.shard_size:
             fitting = rows_that_fit(

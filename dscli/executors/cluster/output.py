@@ -164,7 +164,7 @@ def _write_shards(
         for rows in batches:
             writer.write(rows)
         staged = staged_shards(writer.finish(), transaction)
-        if [file.records for file, _ in staged] != run.lengths:
+        if sum(file.records for file, _ in staged) != sum(run.lengths):
             raise StorageError("the inputs changed while they were being read")
         transaction.keep()
     return staged

@@ -38,6 +38,8 @@ if TYPE_CHECKING:
 
 KeyPairs = tuple[tuple[str, str], ...]
 """Each field of the key: its name on the left, and on the right."""
+_TEXTS_AT_ONCE = 256
+"""All their matches are listed, and one text may match every record of the second input."""
 
 
 class Terms(NamedTuple):
@@ -304,6 +306,15 @@ class NgramSides(Sides):
 
     def _watched(self, side: int, keyed: Stream) -> Stream:
         return keyed
+
+    def _matched(self, matcher: "Matcher", left: Batches, right: Batches) -> Batches:
+        def portions() -> Batches:
+            with closing(left):
+                for rows in left:
+                    starts = range(0, len(rows) or 1, _TEXTS_AT_ONCE)
+                    yield from (rows[start : start + _TEXTS_AT_ONCE] for start in starts)
+
+        return super()._matched(matcher, portions() if matcher.merges else left, right)
 
     def _right_rows(self, epoch: Epoch) -> Batches:
         short = 0

@@ -1,5 +1,6 @@
 """Draws from several streams at random, as tf.data's sample_from_datasets does."""
 
+import math
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 
@@ -7,12 +8,15 @@ from dscli.kernel import Gatherer
 from dscli.operations.base import Operation
 from dscli.reading.input_types import of_one_type
 from dscli.runtime.dataclasses import dataclass
-from dscli.runtime.errors import UsageError, require_count
+from dscli.runtime.errors import ExpectationError, UsageError, require_count
 from dscli.runtime.settings import BATCH_BYTES
+from dscli.runtime.text import counted
 from dscli.stream.seeds import seed_pair
 from dscli.stream.stream import PAUSE, Batches, Epoch, Stream, merged, repeated
 
 _FLOAT32_RANGE = (1.2e-38, 3.4e38)
+_SURPRISE = 2 * math.log(1000)
+"""Fair draws give `sqrt(_SURPRISE * mean)` fewer than their mean at most once in 1,000 times."""
 
 
 @dataclass(frozen=True)
@@ -36,15 +40,30 @@ class Mix(Operation):
             return self._mixed(streams)
         from dscli.operations.mix_on_cluster import mixed
 
-        drawn = [n for n, weight in enumerate(_checked(self.weights, len(given))) if weight]
+        drawn = [n for n, weight in enumerate(self.checked_weights(len(given))) if weight]
         return mixed(streams, drawn, [each.steady for each in given], self._mixed)
+
+    def checked_weights(self, inputs: int) -> list[float]:
+        if (weights := self.weights) is None:
+            return [1.0] * inputs
+        if len(weights) != inputs:
+            raise UsageError(
+                f"--weights needs one number for each input: {inputs}, not {len(weights)}"
+            )
+        smallest, largest = _FLOAT32_RANGE
+        for weight in weights:
+            if weight != 0 and not smallest <= weight <= largest:
+                raise UsageError(f"a weight must be 0 or a positive float32, not {weight}")
+        if not any(weights):
+            raise UsageError("every weight is 0, so there is nothing to draw from")
+        return list(map(float, weights))
 
     def _mixed(self, streams: Sequence[Stream]) -> Stream:
         seed, stop_on_empty, count = self.seed, self.stop_on_empty, self.count
         require_count("--count", count)
-        weights = _checked(self.weights, len(streams))
+        weights = self.checked_weights(len(streams))
         inputs = [
-            _Input(number, stream, repeats=count is not None)
+            _Input(number, stream, weights[number] / sum(weights), repeats=count is not None)
             for number, stream in enumerate(streams)
             if weights[number]
         ]
@@ -56,45 +75,75 @@ class Mix(Operation):
             gatherer.draw_by(list(filter(None, weights)), *seed_pair(seed))
             if count is not None:
                 gatherer.wanted = count
-            yield from _draw(gatherer, inputs, epoch.among(len(inputs)), stop_on_empty, dry)
+            yield from self._draw(gatherer, inputs, epoch.among(len(inputs)), dry)
             if repeats := _repeats(inputs, gatherer.taken):
                 settings.note(f"--count repeated {repeats}")
 
         def warn(dry: list[_Input]) -> None:
             nonlocal has_warned
             if dry and not has_warned:
-                settings.warn(_ran_dry(dry, count is not None))
+                settings.warn(_ran_dry(dry))
                 has_warned = True
 
         def source(epoch: Epoch) -> Batches:
-            if not inputs:
-                return
             dry: list[_Input] = []
             early = 0
             with closing(draw(epoch, dry)) as batches, ExitStack() as at_end:
                 if not settings.strict:
                     at_end.callback(lambda: warn(dry[:early]))
                 for rows in batches:
-                    # Only a record that follows shows that the weights have stopped holding.
+                    # Only a record that follows shows that an input has ended early.
                     early = len(dry) if rows else early
                     if settings.strict or is_endless:
                         warn(dry[:early])
                     yield rows
 
-        if not inputs:
-            settings.warn("every weight is 0, so mix gives no records")
         counts = [each.stream.count for each in inputs]
         total = sum(filter(None, counts)) if None not in counts and not stop_on_empty else None
         endless = [each.stream.endless for each in inputs]
-        is_endless = count is None and bool(inputs) and (all if stop_on_empty else any)(endless)
+        is_endless = count is None and (all if stop_on_empty else any)(endless)
         if total is not None and count is not None:
             total = min(total, count)
         return merged(streams, source, count=total, endless=is_endless)
 
+    def _draw(
+        self, gatherer: Gatherer, inputs: list["_Input"], epoch: Epoch, dry: list["_Input"]
+    ) -> Batches:
+        """Adds each input that is spent to `dry`."""
+        given, most, refusal = 0, math.inf, ""
+        with ExitStack() as stack:
+            sources = [stack.enter_context(each.stream.open(epoch)) for each in inputs]
+            while len(dry) < len(inputs) and gatherer.wanted:
+                rows, slot = gatherer.gather(BATCH_BYTES)
+                if given + len(rows) > most:
+                    yield from filter(None, [rows[: max(0, int(most) - given)]])
+                    dry.clear()  # so that no warning says it too
+                    raise ExpectationError(refusal)
+                given += len(rows)
+                if rows:
+                    yield rows
+                if slot is None:
+                    continue
+                if (supplied := next(sources[slot], None)) is None:
+                    if self.stop_on_empty:
+                        return
+                    spent, size = inputs[slot], gatherer.taken[slot]
+                    if self.count is not None:
+                        most, refusal = given, f"{spent.name} has no records for --count to repeat"
+                    elif self.weights and spent.longest_mix(size) < most:
+                        most, refusal = spent.longest_mix(size), spent.too_small(size)
+                    dry.append(spent)
+                    gatherer.retire()
+                elif supplied:
+                    gatherer.supply(supplied)
+                else:
+                    yield PAUSE
+
 
 class _Input:
-    def __init__(self, number: int, stream: Stream, repeats: bool) -> None:
+    def __init__(self, number: int, stream: Stream, share: float, repeats: bool) -> None:
         self.name = f"input {number + 1}" + (f" ({stream.files[0].path})" if stream.files else "")
+        self.share = share
         self.size: int | None = None
         """Its records in one epoch, once that has been repeated."""
         self.stream = repeated(stream, None, self._measure) if repeats else stream
@@ -102,23 +151,24 @@ class _Input:
     def _measure(self, size: int) -> None:
         self.size = self.size or size
 
+    def longest_mix(self, size: int) -> float:
+        """In a longer one, `size` records are further below its share than chance explains."""
+        return (math.sqrt(_SURPRISE) + math.sqrt(_SURPRISE + 4 * size)) ** 2 / 4 / self.share
 
-def _checked(weights: Sequence[float] | None, inputs: int) -> list[float]:
-    if weights is None:
-        return [1.0] * inputs
-    if len(weights) != inputs:
-        raise UsageError(f"--weights needs one number for each input: {inputs}, not {len(weights)}")
-    smallest, largest = _FLOAT32_RANGE
-    for weight in weights:
-        if weight != 0 and not smallest <= weight <= largest:
-            raise UsageError(f"a weight must be 0 or a positive float32, not {weight}")
-    return list(map(float, weights))
+    def too_small(self, size: int) -> str:
+        return (
+            f"{self.name} ran dry after {counted(size, 'record')}, too few for the "
+            f"{100 * self.share:.3g}% that the weights give it; --count N repeats the inputs, "
+            "--stop-on-empty stops there, and concat then shuffle takes every record once"
+        )
 
 
-def _ran_dry(dry: Sequence[_Input], repeats: bool) -> str:
+def _ran_dry(dry: Sequence[_Input]) -> str:
     more = f" and {len(dry) - 1} more" * (len(dry) > 1)
-    advice = "" if repeats else "; --stop-on-empty stops there, and --count N repeats the inputs"
-    return f"{dry[0].name}{more} ran dry, so the weights no longer hold{advice}"
+    return (
+        f"{dry[0].name}{more} ran dry, so the last records are from the others alone; "
+        "--stop-on-empty stops there, and --count N repeats the inputs"
+    )
 
 
 def _repeats(inputs: Sequence[_Input], taken: Sequence[int]) -> str:
@@ -128,26 +178,3 @@ def _repeats(inputs: Sequence[_Input], taken: Sequence[int]) -> str:
         for each, drawn in zip(inputs, taken, strict=True)
         if each.size and drawn > each.size
     )
-
-
-def _draw(
-    gatherer: Gatherer, inputs: list[_Input], epoch: Epoch, stop_on_empty: bool, dry: list[_Input]
-) -> Batches:
-    """Adds each input that is spent to `dry`."""
-    with ExitStack() as stack:
-        sources = [stack.enter_context(each.stream.open(epoch)) for each in inputs]
-        while len(dry) < len(inputs) and gatherer.wanted:
-            rows, slot = gatherer.gather(BATCH_BYTES)
-            if rows:
-                yield rows
-            if slot is None:
-                continue
-            if (supplied := next(sources[slot], None)) is None:
-                if stop_on_empty:
-                    return
-                dry.append(inputs[slot])
-                gatherer.retire()
-            elif supplied:
-                gatherer.supply(supplied)
-            else:
-                yield PAUSE

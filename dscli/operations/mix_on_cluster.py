@@ -30,8 +30,6 @@ def mixed(
 ) -> Stream:
     """Only the inputs whose numbers are `drawn` are read. `mix` is the local code."""
     whole = mix(streams)
-    if not drawn:
-        return whole
     cluster, settings = cluster_of(whole), whole.settings
     starts = {number: counted_starts(streams[number]) for number in drawn}
 

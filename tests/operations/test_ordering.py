@@ -76,7 +76,7 @@ def test_a_buffer_shuffles_an_endless_stream(run):
     assert found == [1, 4, 2, 3, 5, 0]
 
 
-def test_mix_warns_when_the_weights_stop_holding(cli, run):
+def test_mix_warns_when_an_input_ends_early(cli, run):
     cli.jsonl("a.jsonl", range(5))
     cli.jsonl("b.jsonl", range(5, 10))
     assert run("mix a.jsonl b.jsonl --weights .7,.3 --seed 42").records == [
@@ -100,7 +100,21 @@ def test_mix_with_a_count_repeats_its_inputs(cli, run):
     assert len(result.records) == 2000 and "warning" not in result.stderr
     assert 1320 < len(tens) < 1480
     assert tens == [number % 10 for number in range(len(tens))]
-    assert run("mix empty.jsonl empty.jsonl --count 5").records == []
+    assert "input 2 (empty.jsonl) has no" in run("mix ten.jsonl empty.jsonl -n 50", code=1).stderr
+
+
+def test_mix_refuses_weights_that_an_input_is_too_small_for(inline):
+    for name, size in ("a", 700), ("b", 300), ("c", 20):
+        inline.jsonl(f"{name}.jsonl", [name] * size)
+    line = "mix a.jsonl c.jsonl --weights .8,.2"
+    problem = "input 2 (c.jsonl) ran dry after 20 records, too few for the 20%"
+    assert problem in inline(f"{line} -o out.jsonl", code=1).stderr
+    assert not (inline / "out.jsonl").exists()
+    assert len(inline(f"{line} then take -n 200").records) == 200
+    assert inline(f"{line} --stop-on-empty").records.count("c") == 20
+    assert len(inline(f"{line} --count 900").records) == 900
+    assert len(inline("mix a.jsonl b.jsonl --weights .7,.3").records) == 1000
+    assert len(inline("mix a.jsonl c.jsonl").records) == 720
 
 
 def test_mix_joins_formats_and_earlier_stages(cli, run):
@@ -112,7 +126,9 @@ def test_mix_joins_formats_and_earlier_stages(cli, run):
     assert len(run("mix x.jsonl y.tfrecord --union").records) == 2
 
 
-@pytest.mark.parametrize("weights", ["1", "1,2,3", "1,x", "1,-1", "1,nan", "1,inf", "1,1e-60"])
+@pytest.mark.parametrize(
+    "weights", ["1", "1,2,3", "1,x", "1,-1", "1,nan", "1,inf", "1,1e-60", "0,0"]
+)
 def test_bad_weights_are_refused(run, weights):
     assert "weight" in run(f"mix ten.jsonl ten.jsonl --weights {weights}", code=2).stderr
 

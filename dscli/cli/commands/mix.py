@@ -19,7 +19,7 @@ def run(
     stage: Stage,
     weights: Annotated[
         tuple[float, ...] | None,
-        option("--weights W,W", "One for each input. Default: all equal.", parse=_numbers),
+        option("--weights W,W", "Their shares. Default: alike while they last.", parse=_numbers),
     ] = None,
     seed: Annotated[int, SEED] = 0,
     stop_on_empty: Annotated[
@@ -31,8 +31,8 @@ def run(
 ) -> Plan:
     """Draws from the inputs at random until all are spent.
 
-    The order is that of tf.data's sample_from_datasets. It warns when the weights stop
-    holding because an input ran dry.
+    The order is that of tf.data's sample_from_datasets. An input that is too small for its
+    share of --weights is exit 1, unless --count repeats it or --stop-on-empty stops there.
 
     Example:
         dscli mix 'web/*.jsonl' 'books/*.jsonl' --weights 0.7,0.3 --count 100000

@@ -11,19 +11,19 @@ import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import IO, Any, NoReturn
+from typing import IO, Any, NoReturn, TypeVar
 
 import numpy as np
 from isal.isal_zlib import crc32
 
 from dscli.kernel import Buffer, read_spans
 from dscli.runtime.errors import MALFORMED, StorageError, UsageError
-from dscli.runtime.settings import BATCH_BYTES
+from dscli.runtime.settings import BATCH_BYTES, Reporter
 from dscli.runtime.urls import is_url, shown
 from dscli.storage.spans import Array, Index
 from dscli.stream.spool import write_fully
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MAGIC = b"dscliidx"
 _FOOTER = struct.Struct("<QQII8s")
 """Where the index and the facts start, the CRC-32 from the first on, the version, and the magic."""
@@ -33,6 +33,7 @@ LARGEST_MAP = 16 << 20
 """Each touch may map 2 MiB, so all of an index would soon count as every reader's memory."""
 
 Facts = dict[str, Any]
+Made = TypeVar("Made")
 
 
 def cache_folder(given: str | None) -> str:
@@ -127,10 +128,10 @@ class Piece:
     def add(self, items: Array) -> None:
         self._held += items.tobytes()
         if len(self._held) > _MOST_HELD:
+            if not self._file:
+                self._file = _unnamed_file(self._folder)
+                weakref.finalize(self, self._file.close)
             with _failures(self._folder):
-                if not self._file:
-                    self._file = _unnamed_file(self._folder)
-                    weakref.finalize(self, self._file.close)
                 write_fully(self._file.fileno(), self._held)
             self._held = bytearray()
 
@@ -192,16 +193,50 @@ class Writer:
 Build = Callable[[Writer], Facts]
 
 
-class Cache:
-    """The entries that one source has open."""
+class Listener(Reporter):
+    """Passes all on, and keeps the warnings."""
 
-    def __init__(self, folder: str) -> None:
-        self.folder = folder
+    def __init__(self, reporter: Reporter) -> None:
+        self.reporter = reporter
+        self.heard: list[str] | None = None
+
+    def warn(self, message: str) -> None:
+        if self.heard is not None:
+            self.heard.append(message)
+        self.reporter.warn(message)
+
+    def note(self, message: str) -> None:
+        self.reporter.note(message)
+
+    def expect(self, size: int | None) -> None:
+        self.reporter.expect(size)
+
+    def advance(self, size: int) -> None:
+        self.reporter.advance(size)
+
+
+class Cache:
+    """The entries that one source has open. Each repeats the warnings that building it gave."""
+
+    def __init__(self, folder: str, listener: Listener | None = None) -> None:
+        self.folder, self._listener = folder, listener or Listener(Reporter())
         self._entries: list[Entry] = []
 
     def entry(self, key: str | None, build: Build) -> Entry:
         """Of those who ask together, one builds it. Without a `key` it is this process's alone."""
-        self._entries.append(entry := self._opened(key, build))
+        listener, is_built = self._listener, False
+
+        def listening(writer: Writer) -> Facts:
+            nonlocal is_built
+            outer, listener.heard, is_built = listener.heard, [], True
+            try:
+                return {**build(writer), "warnings": list(dict.fromkeys(listener.heard))}
+            finally:
+                listener.heard = outer
+
+        self._entries.append(entry := self._opened(key, listening))
+        for message in () if is_built else entry.facts["warnings"]:
+            listener.warn(message)
         return entry
 
     def require_untouched(self) -> None:
@@ -218,19 +253,14 @@ class Cache:
             return _stored(path, key) or self._built(path, key, build)
 
     def _private(self, build: Build) -> Entry:
-        with _failures(self.folder):
-            os.makedirs(self.folder, exist_ok=True)
-            file = _unnamed_file(self.folder)
-        with file:
+        with _unnamed_file(self.folder) as file:
             return self._written(file, None, None, build)
 
     def _built(self, path: str, key: str, build: Build) -> Entry:
         staged = f"{path}.{os.urandom(6).hex()}.tmp"
-        with _failures(self.folder):
-            os.makedirs(self.folder, exist_ok=True)
-            file = open(staged, "x+b", buffering=0)  # noqa: SIM115
+        descriptor = _made_in(self.folder, partial(_open_private, staged, os.O_EXCL))
         try:
-            with file:
+            with open(descriptor, "r+b", buffering=0) as file:
                 entry = self._written(file, key, path, build)
             # No fsync: what a crash leaves torn fails its checksum, and is built again.
             with _failures(self.folder), suppress(FileNotFoundError):  # the cache was deleted
@@ -251,9 +281,7 @@ class Cache:
         """A builder's death frees the lock. Where the file system has none, each builds its own."""
         name = f"{path}.lock"
         while True:
-            with _failures(self.folder):
-                os.makedirs(self.folder, exist_ok=True)
-                descriptor = os.open(name, os.O_RDWR | os.O_CREAT, 0o666)
+            descriptor = _made_in(self.folder, partial(_open_private, name))
             try:
                 with _failures(self.folder):
                     is_locked = _lock(descriptor)
@@ -274,10 +302,25 @@ class Cache:
                 os.close(descriptor)
 
 
+def _made_in(folder: str, make: Callable[[], Made]) -> Made:
+    """The folder may have been deleted at any time, even just after it was made."""
+    with _failures(folder):
+        for _ in range(3):
+            with suppress(FileNotFoundError):
+                return make()
+            os.makedirs(folder, 0o700, exist_ok=True)
+        return make()
+
+
+def _open_private(path: str, flags: int = 0) -> int:
+    """Only its owner is known to be allowed to read the data."""
+    return os.open(path, os.O_RDWR | os.O_CREAT | flags, 0o600)
+
+
 def _unnamed_file(folder: str) -> IO[bytes]:
     import tempfile
 
-    return tempfile.TemporaryFile(dir=folder, buffering=0)
+    return _made_in(folder, lambda: tempfile.TemporaryFile(dir=folder, buffering=0))
 
 
 def _lock(descriptor: int) -> bool:

@@ -7,6 +7,7 @@ from enum import Enum
 from numbers import Integral, Real
 from typing import Any
 
+from dscli.operations.base import Operation
 from dscli.runtime.dataclasses import default_of, fields, is_dataclass, is_required
 from dscli.runtime.settings import Settings
 
@@ -37,6 +38,11 @@ def described(value: Any) -> Any:
         given = ((field, described(getattr(value, field.name))) for field in own)
         return {field.name: item for field, item in given if not _is_default(field, item)}
     return UNKNOWN
+
+
+def arguments_of(operation: Operation) -> list[Any]:
+    is_ours = type(operation).__module__.startswith("dscli.")
+    return [operation.name, described(operation.identity()) if is_ours else UNKNOWN]
 
 
 def _is_default(field: Any, description: Any) -> bool:

@@ -12,10 +12,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dscli.formats.base import ReadContext, Seeker
+from dscli.formats.base import Seeker
 from dscli.kernel import Rows
 from dscli.layouts.slices import FileSlice
 from dscli.loading.cache import Entry, Facts, Piece, Writer
+from dscli.loading.contents import context_of, file_digests, needs_no_pass
 from dscli.loading.copies import Copy, write_copy
 from dscli.loading.digests import UNKNOWN, digest
 from dscli.loading.lookups import Fetch, blanks, given_or, grouped, marked, restored
@@ -117,6 +118,15 @@ class Files(Fetcher):
             files.append([file.file.name, file.file.member, entry.size, others.sizes, checksum])
         return [files, self._ranges()]
 
+    @property
+    def need_no_pass(self) -> bool:
+        return all(map(needs_no_pass, self._files))
+
+    def content_digest(self) -> str:
+        """Of what is stored, and which of its records are read."""
+        sizes = [(others.number, others.total) for others in self._others]
+        return digest([file_digests(self._files, sizes, self._settings), self._ranges()])
+
     @cached_property
     def versions(self) -> list[Any]:
         """Changes whenever the files, or the way that they are read, do."""
@@ -134,7 +144,9 @@ class Files(Fetcher):
         """Finds the records, with an entry of the cache if they need one, and gives their count."""
         # Several files are scanned side by side instead.
         ahead = len(self._files) == 1 and not is_url(self._files[0].file.entry.path)
-        seekers = [file.format.seeker(_context(file)._replace(ahead=ahead)) for file in self._files]
+        seekers = [
+            file.format.seeker(context_of(file)._replace(ahead=ahead)) for file in self._files
+        ]
         entry = None
         if all(seeker and seeker.count is not None for seeker in seekers):
             facts = self._survey(seekers, None)
@@ -225,25 +237,25 @@ class Files(Fetcher):
         return restored([self._fetches[part](within[at]) for part, at in groups], order)
 
 
-def _context(file: OpenFile) -> ReadContext:
-    return ReadContext(file.source, file.header, file.info.source)
-
-
 class _Others(NamedTuple):
     """Digests of the further files of one input, which may be millions."""
 
     first: FileEntry | None
     sizes: int
     versions: str
+    number: int
+    total: int
 
 
 def _others_of(file: OpenFile) -> _Others:
     first, sizes, versions, is_known = None, 0, hashlib.sha256(), True
-    for entry in file.format.other_files(_context(file)):
+    number = total = 0
+    for entry in file.format.other_files(context_of(file)):
         first, sizes = first or entry, zlib.crc32(f"{entry.size},".encode(), sizes)
         versions.update(ascii((entry.path, entry.size, entry.version)).encode())
+        number, total = number + 1, total + (entry.size or 0)
         is_known &= entry.version is not None
-    return _Others(first, sizes, versions.hexdigest() if is_known else UNKNOWN)
+    return _Others(first, sizes, versions.hexdigest() if is_known else UNKNOWN, number, total)
 
 
 def _sought(file: OpenFile, seeker: Seeker, index: Index, records: Array) -> Rows:

@@ -7,32 +7,45 @@ from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing
 from typing import Any, Protocol
 
-from dscli.loading.schedule import Schedule, part_of_batch
+from dscli.loading.mixtures import scheduled
+from dscli.loading.ranks import place_of, require_no_worker, require_still
+from dscli.loading.schedule import part_of_batch
 from dscli.loading.source import IndexedSource
+from dscli.loading.states import STATE_VERSION, data_digest, is_of_version_1
 from dscli.operations.lists.padded import Padded
+from dscli.plan.plan import Plan
 from dscli.runtime.errors import MALFORMED, ExpectationError, UsageError, require_count
 from dscli.runtime.pace import Pace
 from dscli.runtime.threads import end_idle_threads, ordered_map
 from dscli.runtime.versions import require_readable
 from dscli.schema.paths import leaves
 from dscli.schema.types import BARE_NAME, VARIES
+from dscli.stream.stream import Stream
 
-STATE_VERSION = 1
+_CHOICES = ("global_batch_size", "seed", "shuffle", "remainder")
 _VALID = "_valid"
 _MOST_THREADS = 8
 _RUN_BYTES = 4 << 20
 
 
 class Indexable(Protocol):
-    def indexed(self, cache: "str | os.PathLike[str] | None" = None) -> IndexedSource: ...
+    """A `Dataset`."""
+
+    @property
+    def plan(self) -> Plan: ...
+
+    @property
+    def _stream(self) -> Stream: ...
 
 
 class Loader:
     """Iterating gives this rank's batches for the rest of the epoch; the next loop is the next one.
 
-    `rank` and `world_size` default to the variables RANK and WORLD_SIZE, else 0 and 1. With
+    `rank` and `world_size` default to those of torch.distributed or JAX, or the variables RANK and
+    WORLD_SIZE; a process that is one of several and has none of these must give both. With
     `remainder="pad"`, the last batch is filled with repeats, and every batch gains `_valid`.
-    `pad`, `pad_value`, `pad_to` and `truncate` are those of `Dataset.batch`.
+    Over a `mix`, every batch keeps the weights. `pad`, `pad_value`, `pad_to` and `truncate` are
+    those of `Dataset.batch`.
     """
 
     def __init__(
@@ -52,24 +65,30 @@ class Loader:
         cache: "str | os.PathLike[str] | None" = None,
     ) -> None:
         size, seed = _integer("global_batch_size", global_batch_size), _integer("seed", seed)
-        self.rank = _given_or_set("rank", rank, 0)
-        self.world_size = _given_or_set("world_size", world_size, 1)
+        rank = None if rank is None else _integer("rank", rank)
+        world_size = None if world_size is None else _integer("world_size", world_size)
+        part_of_batch(size, 0, 1 if world_size is None else world_size, remainder)
+        self.rank, self.world_size = self._place = place_of(rank, world_size)
+        self._given = rank, world_size
         self._own = part_of_batch(size, self.rank, self.world_size, remainder)
         try:
-            self._source = source = _source_of(dataset, cache)
-            self._schedule = Schedule(len(source), size, seed, bool(shuffle), remainder)
+            self._plan, stream, folder = _parts_of(dataset, cache)
+            opened = dataset if isinstance(dataset, IndexedSource) else None
+            choices = size, seed, bool(shuffle), remainder
+            source, self._schedule = scheduled(self._plan, stream, folder, opened, *choices)
             if shuffle:
                 source.require_shuffling("shuffle=False")
+            self._source = source.holding_results()
             self._padding = Padded(**Padded.pad_arguments(pad, pad_value, pad_to, truncate))
             self._read = range(size) if self._needs_whole_batches() else self._own
-            self._data = source.fingerprint
+            self._data = data_digest(self._plan, source)
         finally:
             end_idle_threads()
         self._step = 0
 
     def _needs_whole_batches(self) -> bool:
         """The longest list of a global batch may be another rank's."""
-        padding, schema = self._padding, self._source.schema
+        padding, schema = self._padding, self._source.batcher(self._padding).schema
         if not (padding.pad or padding.pad_value or padding.pad_to):
             return False
         fixed = dict(padding.pad_to)
@@ -100,20 +119,27 @@ class Loader:
     def batch_at(self, step: int) -> Any:
         """This rank's batch of any step. The loader stays where it is."""
         step = _checked_step(step)
+        require_still(self._place, *self._given)
         return self._batches(range(step, step + 1))[0][0]
 
     def __iter__(self) -> Iterator[Any]:
         try:
             while True:
+                require_no_worker()
+                require_still(self._place, *self._given)
+                process = os.getpid()
                 step, end = self._step, (self.epoch + 1) * len(self)
                 with closing(self._fetched_ahead(range(step, end))) as batches:
                     for batch in batches:
                         self._step = step = step + 1
                         yield batch
-                        if self._step != step:  # it was moved meanwhile
+                        # It was moved meanwhile, or forked, which leaves the threads behind.
+                        if self._step != step or os.getpid() != process:
                             break
                     else:
                         return
+                if self._step == step == end:
+                    return
         finally:
             end_idle_threads()
 
@@ -146,7 +172,7 @@ class Loader:
         """And the size of their records."""
         schedule, own, read = self._schedule, self._own, self._read
         rows = self._source.rows(schedule.indexes(steps, read))
-        batches = self._source.as_batches(rows, len(read), self._padding)
+        batches = self._source.batcher(self._padding)(rows, len(read))
         if read != own:
             batches = [_sliced(batch, slice(own.start, own.stop)) for batch in batches]
         if schedule.remainder == "pad":
@@ -158,7 +184,7 @@ class Loader:
         return {
             "format_version": STATE_VERSION,
             "step": self._step,
-            **vars(self._schedule),
+            **{key: getattr(self._schedule, key) for key in ("records", *_CHOICES)},
             "data": self._data,
         }
 
@@ -170,12 +196,16 @@ class Loader:
             stored, step = {key: state[key] for key in own}, _checked_step(state["step"])
         except MALFORMED as error:
             raise UsageError(f"this is not what a Loader's state_dict gave ({error!r})") from None
-        for key in ("global_batch_size", "seed", "shuffle", "remainder"):
+        for key in _CHOICES:
             if stored[key] != own[key]:
                 raise ExpectationError(
                     f"the state is for {key}={stored[key]!r}, but this loader has {own[key]!r}"
                 )
-        if stored["data"] != own["data"] or stored["records"] != own["records"]:
+        if stored["format_version"] == 1:
+            is_ours = is_of_version_1(stored, self._plan, self._source, own["records"])
+        else:
+            is_ours = (stored["data"], stored["records"]) == (own["data"], own["records"])
+        if not is_ours:
             raise ExpectationError(
                 f"the state is for other data: the files or the steps applied to them differ "
                 f"({stored['records']} records then, {own['records']} now); to go on all the "
@@ -184,15 +214,16 @@ class Loader:
         self._step = step
 
 
-def _source_of(dataset: Any, cache: "str | os.PathLike[str] | None") -> IndexedSource:
+def _parts_of(
+    dataset: Any, cache: "str | os.PathLike[str] | None"
+) -> tuple[Plan, Stream, str | None]:
     if isinstance(dataset, IndexedSource):
         if cache is not None:
             raise UsageError("this source has its cache already; give cache= to indexed()")
-        return dataset
+        return dataset.plan, dataset.stream, dataset.folder
     if not hasattr(dataset, "indexed"):
         raise UsageError(f"Loader takes a dataset from dscli.read, not a {type(dataset).__name__}")
-    source: IndexedSource = dataset.indexed(cache)
-    return source
+    return dataset.plan, dataset._stream, None if cache is None else os.fspath(cache)
 
 
 def _integer(name: str, number: Any) -> int:
@@ -205,15 +236,6 @@ def _integer(name: str, number: Any) -> int:
 def _checked_step(step: Any) -> int:
     require_count("a step", _integer("a step", step))
     return int(step)
-
-
-def _given_or_set(name: str, given: int | None, default: int) -> int:
-    if given is not None:
-        return _integer(name, given)
-    text = os.environ.get(name.upper(), "").strip() or str(default)
-    if not text.isdecimal():
-        raise UsageError(f"the variable {name.upper()} must be a whole number, not '{text}'")
-    return int(text)
 
 
 def _sliced(batch: Any, part: slice) -> Any:

@@ -17,7 +17,8 @@ import numpy as np
 from dscli.executors.local import apply
 from dscli.kernel import Rows
 from dscli.loading.cache import Cache
-from dscli.loading.digests import UNKNOWN, is_known
+from dscli.loading.contents import digest_of
+from dscli.loading.digests import UNKNOWN, digest, is_known
 from dscli.loading.files import Files, first_checksum, version_of
 from dscli.loading.lookups import (
     Fetch,
@@ -95,8 +96,6 @@ class _Branches(Node):
 class _Changed(_Branches):
     """Gives one record for each of its inputs'. A read then adds those of its files."""
 
-    files: Files | None = None
-
     def __init__(self, operation: Operation, inputs: Sequence[Node]) -> None:
         super().__init__(operation, inputs)
         streams = [with_inlet(node.stream) for node in inputs]
@@ -123,7 +122,7 @@ class _Changed(_Branches):
                 table = functools.cache(partial(_table_of, node.plan, cache))
                 inlet.source = partial(self._by_table, node, table)
         if files := self.files:
-            entry_of = partial(entry_for, cache, "files", self.versions())
+            entry_of = partial(entry_for, cache, "files", self)
             self._fetches.append(files.fetch)
             self._settle([*self._counts, files.open(entry_of)])
 
@@ -316,6 +315,9 @@ class _Copied(_Leaf):
         settings = self.stream.settings
         files = ([each.size, first_checksum(each, settings)] for each in self._files if each)
         return [*super().contents(), *files]
+
+    def content_digest(self) -> str:
+        return digest([digest_of(each, None, self.stream.settings) for each in self._files if each])
 
     def versions(self) -> Any:
         return [

@@ -1,8 +1,8 @@
 """The records of one step of a Loader, as the leaf of a plan."""
 
 from dscli.executors.local import build
-from dscli.loading.schedule import Schedule, part_of_batch
-from dscli.loading.source import IndexedSource
+from dscli.loading.mixtures import scheduled
+from dscli.loading.schedule import part_of_batch
 from dscli.operations.base import Operation
 from dscli.plan.plan import Plan
 from dscli.runtime.dataclasses import dataclass
@@ -28,14 +28,14 @@ class Replay(Operation):
         require_count("--step", self.step)
         part = part_of_batch(self.batch, *self.rank, self.remainder)
         stream = build(self.data)
-        records = IndexedSource(self.data, stream, self.cache)
-        schedule = Schedule(len(records), self.batch, self.seed, self.shuffle, self.remainder)
+        choices = self.batch, self.seed, self.shuffle, self.remainder
+        records, schedule = scheduled(self.data, stream, self.cache, None, *choices)
         if self.shuffle:
             records.require_shuffling("--no-shuffle")
 
         def source(epoch: Epoch) -> Batches:
+            indexes = schedule.indexes(range(self.step, self.step + 1), part)
             for start in range(0, len(part), _PORTION):
-                step = range(self.step, self.step + 1)
-                yield records.rows(schedule.indexes(step, part[start : start + _PORTION]))
+                yield records.rows(indexes[start : start + _PORTION])
 
         return stream.derive(source, codec=VALUES, count=len(part), ordered=False, live=False)

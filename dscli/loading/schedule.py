@@ -16,7 +16,7 @@ _ROUNDS = 10
 Positions = NDArray[np.int64]
 
 
-def permuted(positions: Positions, count: int, seed: int, epoch: int) -> Positions:
+def permuted(positions: Positions, count: int, seed: int | str, epoch: int) -> Positions:
     """A permutation of range(count), at these positions."""
     digest = hashlib.shake_128(f"{seed} {epoch}".encode()).digest(8 * _ROUNDS)
     keys, side = struct.unpack(f"<{_ROUNDS}Q", digest), math.isqrt(count - 1) + 1

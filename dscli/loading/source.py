@@ -3,29 +3,34 @@
 import hashlib
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import closing, suppress
+from contextlib import suppress
+from copy import copy
 from functools import cached_property
-from typing import Any, NamedTuple, SupportsIndex, TypeVar
+from typing import Any, SupportsIndex, TypeVar
 
 import numpy as np
 
-from dscli.kernel import Rows, bundle_runs
-from dscli.loading.cache import Cache, DamagedEntry, cache_folder
+from dscli.executors.local import build
+from dscli.kernel import Rows
+from dscli.loading.cache import Cache, DamagedEntry, Listener, cache_folder
 from dscli.loading.copies import Copy, write_copy
 from dscli.loading.digests import digest
-from dscli.loading.lookups import Fetch, Inlet, in_order, looked_up
+from dscli.loading.forms import Batcher, may_change
+from dscli.loading.iteration import Shaper, first_of
+from dscli.loading.lookups import Fetch, in_order
 from dscli.loading.nodes import node_of
-from dscli.loading.table import Table
+from dscli.loading.survey import Records, sampled, surveyed, without_costly_steps, witnesses_of
+from dscli.loading.table import Table, remembered
 from dscli.operations.lists.padded import Padded
-from dscli.operations.lists.transpose import transposed
 from dscli.plan.plan import Plan
-from dscli.runtime.errors import StorageError, UsageError
+from dscli.runtime.dataclasses import replace
+from dscli.runtime.errors import StorageError, TypeConflictError, UsageError
 from dscli.runtime.origins import translate_errors
 from dscli.runtime.settings import Settings
-from dscli.schema.types import UNSETTLED, Type
+from dscli.schema.types import Type
 from dscli.storage.spans import Array
 from dscli.stream.codec import VALUES
-from dscli.stream.python_values import records_in, stacked_runs
+from dscli.stream.python_values import records_in
 from dscli.stream.stream import PAUSE, Batches, Epoch, Stream
 
 Result = TypeVar("Result")
@@ -34,21 +39,16 @@ _ATTEMPTS = 8
 """One read may meet several damaged entries, one after the other."""
 
 
-class _Batcher(NamedTuple):
-    inlet: Inlet
-    stream: Stream
-    only_stacks: bool
-    """Records are neither padded nor conformed on their way."""
-
-
 class _Opened:
     """What a source holds in one process."""
 
     fetch: Fetch
     table: Table | None = None
+    shaper: Shaper | None = None
 
     def __init__(self, plan: Plan, folder: str, pipe: Stream | None = None) -> None:
-        self.cache = cache = Cache(folder)
+        plan, listener = _listened_to(plan)
+        self.cache = cache = Cache(folder, listener)
         if pipe:
             entry = cache.entry(None, lambda writer: write_copy(writer, pipe.batches(Epoch())))
             copy = Copy(entry, entry.facts)
@@ -58,7 +58,7 @@ class _Opened:
             self.stream, self.count, self.fetch = table.node.stream, table.count, table.fetch
         self.version = self.table and digest(self.table.node.versions())
         self.decode = self.stream.codec.decoder()
-        self.batchers: dict[str, _Batcher] = {}
+        self.batchers: dict[str, Batcher] = {}
 
     def rows(self, positions: Array) -> Rows:
         self.cache.require_untouched()
@@ -73,6 +73,21 @@ class _Opened:
         return values.hexdigest()[:16]
 
 
+def _listened_to(plan: Plan) -> tuple[Plan, Listener]:
+    """The same plan, whose warnings the cache can keep."""
+    operations: list[Any] = [each.operation for each in plan.walk()]
+    settings = next((each.settings for each in operations if hasattr(each, "settings")), Settings())
+    listener = Listener(settings.reporter)
+
+    def change(each: Plan) -> Plan:
+        operation: Any = each.operation
+        if isinstance(own := getattr(operation, "settings", None), Settings):
+            operation = replace(operation, settings=replace(own, reporter=listener))
+        return Plan(operation, each.inputs)
+
+    return plan.rewritten(change), listener
+
+
 class IndexedSource:
     """Any record of a dataset, by its position. `Dataset.indexed` makes one.
 
@@ -82,10 +97,10 @@ class IndexedSource:
     def __init__(self, plan: Plan, stream: Stream, cache: str | None = None) -> None:
         """`stream` is the plan's."""
         stream.require_finite("random access")
-        self._plan, self._folder = plan, cache_folder(cache)
+        self.plan, self.folder = plan, cache_folder(cache)
 
         def first_open() -> _Opened:
-            opened = _Opened(plan, self._folder, stream if stream.live else None)
+            opened = _Opened(plan, self.folder, stream if stream.live else None)
             if opened.table:
                 opened.table.require_fields()
             return opened
@@ -103,7 +118,7 @@ class IndexedSource:
     @cached_property
     def _opened(self) -> _Opened:
         """After pickling, it is opened at the first read."""
-        opened = self._mending(lambda: _Opened(self._plan, self._folder))
+        opened = self._mending(lambda: _Opened(self.plan, self.folder))
         if (opened.count, opened.version) != (self._count, self._version):
             files = opened.stream.files
             raise StorageError(
@@ -119,7 +134,7 @@ class IndexedSource:
                 with suppress(DamagedEntry):
                     return work()
         cause = "the cache is damaged, and cannot be mended; choose another folder with cache="
-        raise StorageError(cause, file=self._folder)
+        raise StorageError(cause, file=self.folder)
 
     def __repr__(self) -> str:
         return f"<dscli.IndexedSource records={self._count} fingerprint={self.fingerprint}>"
@@ -133,11 +148,19 @@ class IndexedSource:
 
     def __getitems__(self, indexes: Iterable[SupportsIndex]) -> list[Any]:
         """A list of records, read together."""
-        return records_in(self.rows(indexes))
+        return self._as_records(self.rows(indexes))
 
     def __iter__(self) -> Iterator[Any]:
         for _, rows in in_order(self.rows, self._count):
-            yield from records_in(rows)
+            yield from self._as_records(rows)
+
+    def _as_records(self, rows: Rows) -> list[Any]:
+        if not (rows and self.plan.gives_batches):
+            return records_in(rows)
+        opened = self._opened
+        if not opened.shaper:
+            opened.shaper = Shaper(self.schema, first_of(self._values().batches(Epoch()))[0])
+        return opened.shaper(rows)
 
     def batch(
         self,
@@ -148,16 +171,20 @@ class IndexedSource:
         pad_to: Mapping[str, int] | None = None,
         truncate: bool = False,
     ) -> Any:
-        """These records as one, as `Dataset.batch` makes it: a dict of arrays."""
+        """These records as one: a dict of arrays, whose form does not depend on the indexes."""
         rows = self.rows(indexes)
         if not rows:
             raise UsageError("a batch needs at least one index")
         padding = Padded(**Padded.pad_arguments(pad, pad_value, pad_to, truncate))
-        return self.as_batches(rows, len(rows), padding)[0]
+        return self.batcher(padding)(rows, len(rows))[0]
 
     @property
     def schema(self) -> Type:
         return self._opened.stream.schema
+
+    @property
+    def stream(self) -> Stream:
+        return self._opened.stream
 
     @property
     def ordered(self) -> bool:
@@ -190,39 +217,76 @@ class IndexedSource:
 
         return self._mending(read) if len(positions) else PAUSE
 
-    def as_batches(self, rows: Rows, size: int, padding: Padded) -> list[Any]:
-        """Every `size` of its `rows` as one record."""
+    def batcher(self, padding: Padded) -> Batcher:
+        """It gives all batches one form, which the first call finds."""
         batchers, key = self._opened.batchers, repr(padding)
-        with translate_errors():
-            if not (batcher := batchers.get(key)):
-                if len(batchers) >= _KEPT_BATCHERS:
-                    batchers.clear()
-                batcher = batchers[key] = self._batcher(padding)
-            if batcher.only_stacks and (stacked := stacked_runs(rows, size)):
-                return stacked
-            runs = (rows[start : start + size] for start in range(0, len(rows), size))
-            return [records_in(looked_up(batcher.stream, {batcher.inlet: run}))[0] for run in runs]
+        if not (batcher := batchers.get(key)):
+            if len(batchers) >= _KEPT_BATCHERS:
+                batchers.clear()
+            with translate_errors():
+                batcher = batchers[key] = Batcher(self._values(), self._form, padding)
+        return batcher
 
-    def _batcher(self, padding: Padded) -> _Batcher:
-        only_stacks = False
-
+    def _values(self) -> Stream:
         def every(epoch: Epoch) -> Batches:
             return (rows for _, rows in in_order(self.rows, self._count))
 
-        def as_lists(records: Stream) -> Stream:
-            nonlocal only_stacks
-            only_stacks = not records.steps and padding == Padded()
-            bundles = records.values().map(lambda rows: bundle_runs(rows, len(rows) or 1))
-            return transposed(bundles, UNSETTLED)
+        stream = self._opened.stream
+        return stream.derive(every, codec=VALUES, count=self._count, runs=stream.runs)
 
-        inlet, stream = Inlet(every), self._opened.stream
-        values = stream.derive(inlet, codec=VALUES, count=self._count, runs=stream.runs)
-        batches = padding.padded(values, as_lists)
-        if padding != Padded():
-            # It learns from the first records, and must not depend on which are read first.
-            with closing(batches.source(Epoch())) as first:
-                next(first, None)
-        return _Batcher(inlet, batches, only_stacks)
+    def _records(self) -> Records:
+        table, stream = self._opened.table, self._opened.stream
+        reads = [node.files for node in table.node.walk() if node.files] if table else []
+        is_in_place = bool(reads) and all(files.need_no_pass for files in reads)
+        return Records(stream.with_json_opened().schema, self._count, self.rows, is_in_place)
+
+    @cached_property
+    def _form(self) -> Type | None:
+        """It is pickled, so that workers share it."""
+        table, schema = self._opened.table, self._opened.stream.with_json_opened().schema
+        if not may_change(schema):
+            return schema
+        if table and table.node.users_code:
+            return None
+        is_cheap = not table or without_costly_steps(self.plan) == self.plan
+
+        def find() -> Any:
+            form = surveyed(self._records()) if is_cheap else self._sampled_form()
+            return form and form.to_json()
+
+        found = self._remembered("form", find)
+        return Type.from_json(found) if found else None
+
+    def holding_results(self) -> "IndexedSource":
+        """The same, but a user's function is called on a sample now, and held to that form."""
+        if not ((table := self._opened.table) and table.node.users_code):
+            return self
+        held = object.__new__(IndexedSource)
+        vars(held).update(vars(self), _form=self._sampled_form(), _opened=copy(self._opened))
+        held._opened.batchers = {}
+        return held
+
+    def _sampled_form(self) -> Type | None:
+        def find() -> list[int]:
+            plan = without_costly_steps(self.plan)
+            with suppress(TypeConflictError, UsageError):  # only the steps made its inputs alike
+                if plan != self.plan:
+                    return witnesses_of(IndexedSource(plan, build(plan), self.folder)._records())
+            return []
+
+        return sampled(self._records(), self._remembered("witnesses", find))
+
+    def _remembered(self, kind: str, find: Callable[[], Any]) -> Any:
+        table, cache = self._opened.table, self._opened.cache
+        return remembered(cache, kind, table.node, find) if table else find()
+
+    def content_digests(self) -> list[str]:
+        """Of what each read's files hold, in the order of the plan. The cache keeps them."""
+        if not (table := self._opened.table):
+            return [self.fingerprint]
+        reads = (n for n in table.node.walk() if n.files or (n.stream.files and not n.inputs))
+        with translate_errors():
+            return [remembered(self._opened.cache, "digest", n, n.content_digest) for n in reads]
 
     def _positions(self, indexes: Iterable[SupportsIndex]) -> Array:
         count = self._count

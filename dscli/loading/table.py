@@ -1,7 +1,8 @@
 """What a node of a plan offers for random access, and its records by their positions."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 from typing import Any
 
@@ -10,15 +11,14 @@ import numpy as np
 from dscli.kernel import Rows
 from dscli.loading.cache import Build, Cache, Entry, Facts, Writer
 from dscli.loading.copies import Copy, write_copy
-from dscli.loading.digests import UNKNOWN, described, digest, is_known
-from dscli.loading.lookups import (
-    Fetch,
-    ids_of,
-)
+from dscli.loading.digests import arguments_of, digest, is_known
+from dscli.loading.files import Files
+from dscli.loading.lookups import Fetch, ids_of
 from dscli.operations.base import Operation
 from dscli.plan.plan import Plan
 from dscli.runtime.dataclasses import replace
-from dscli.runtime.errors import DscliError, UsageError
+from dscli.runtime.errors import DscliError, StorageError, UsageError
+from dscli.runtime.urls import is_url
 from dscli.runtime.versions import VERSION
 from dscli.storage.spans import Array, Index
 from dscli.stream.stream import Batches, Stream
@@ -32,6 +32,8 @@ class Node:
     """`stream` is the ordinary one. After `open`, it has `count` ids, from `first` on."""
 
     stream: Stream
+    files: Files | None = None
+    """Those that it reads itself."""
     first = count = 0
     _is_marking = False
 
@@ -41,6 +43,11 @@ class Node:
     @property
     def plan(self) -> Plan:
         return Plan(self.operation, tuple(node.plan for node in self.inputs))
+
+    def walk(self) -> Iterator["Node"]:
+        for node in self.inputs:
+            yield from node.walk()
+        yield self
 
     def open(self, cache: Cache, first: int) -> None:
         raise NotImplementedError
@@ -87,12 +94,15 @@ class Node:
 
     @cached_property
     def _arguments(self) -> Any:
-        is_ours = type(self.operation).__module__.startswith("dscli.")
-        return [self.operation.name, described(self.operation.identity()) if is_ours else UNKNOWN]
+        return arguments_of(self.operation)
 
     def contents(self) -> Any:
         """The plan without its paths, and what its files hold."""
         return [self._arguments, *(node.contents() for node in self.inputs)]
+
+    def content_digest(self) -> str | None:
+        """Of the files that it reads itself."""
+        return self.files.content_digest() if self.files else None
 
     def versions(self) -> Any:
         """Changes whenever its records may. A user's function is left out."""
@@ -110,9 +120,28 @@ class Node:
             )
 
 
-def entry_for(cache: Cache, kind: str, versions: Any, build: Build) -> Entry:
-    key = f"{kind}-{digest([VERSION, versions])}" if is_known(versions) else None
-    return cache.entry(key, build)
+def entry_for(cache: Cache, kind: str, node: Node, build: Build) -> Entry:
+    # Users who share a folder cannot read each other's entries, so each has their own.
+    versions = [VERSION, os.getuid(), node.versions(), list(_times_of_change(node.stream))]
+    return cache.entry(f"{kind}-{digest(versions)}" if is_known(versions) else None, build)
+
+
+def _times_of_change(stream: Stream) -> Iterator[int]:
+    """They show a file that was rewritten and given its old time again, as by `cp -p`."""
+    for file in stream.files:
+        with suppress(OSError):
+            if not is_url(file.path):
+                yield os.stat(file.path).st_ctime_ns
+
+
+def remembered(cache: Cache, kind: str, node: Node, find: Callable[[], Any]) -> Any:
+    """What `find` gives, as JSON. Data that needs no index needs no cache that can be written."""
+    try:
+        return entry_for(cache, kind, node, lambda writer: {"found": find()}).facts["found"]
+    except StorageError as error:
+        if error.file != cache.folder:
+            raise
+        return find()
 
 
 def copy_of(node: Node, cache: Cache) -> Copy:
@@ -124,7 +153,7 @@ def copy_of(node: Node, cache: Cache) -> Copy:
         with _one_pass(node.stream) as batches:
             return write_copy(writer, batches)
 
-    entry = entry_for(cache, "copy", node.versions(), build)
+    entry = entry_for(cache, "copy", node, build)
     return Copy(entry, entry.facts)
 
 
@@ -150,7 +179,7 @@ class Table:
             if node.is_in_order:
                 self.count, self.fetch = node.count, node.fetch
                 return
-            entry = entry_for(cache, "order", node.versions(), self._write_ids)
+            entry = entry_for(cache, "order", node, self._write_ids)
             if facts := entry.facts.get("ids"):
                 ids = entry.array(*facts)
                 self.count, self.fetch = len(ids), partial(_mapped, node, ids)

@@ -39,6 +39,13 @@ class Plan:
         return change(Plan(self.operation, tuple(plan.rewritten(change) for plan in self.inputs)))
 
     @property
+    def gives_batches(self) -> bool:
+        """It ends in `batch`, but for steps that only choose among the batches."""
+        if self.operation.chooses and len(self.inputs) == 1:
+            return self.inputs[0].gives_batches
+        return self.operation.name == "batch"
+
+    @property
     def read(self) -> Read | None:
         """Its own operation, if that opens files."""
         return self.operation if isinstance(self.operation, Read) and self.operation.paths else None

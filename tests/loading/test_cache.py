@@ -12,6 +12,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import dscli
@@ -92,10 +93,10 @@ def test_an_entry_of_another_version_or_key_is_not_used():
         return Cache("cache").entry(key, lambda writer: built.append(key) or {"of": key})
 
     open_entry("a")
-    shutil.copy("cache/a.v1", "cache/b.v1")
-    data = Path("cache/a.v1").read_bytes()
-    assert data.endswith(b"\1\0\0\0dscliidx")
-    Path("cache/a.v1").write_bytes(data[:-12] + b"\2\0\0\0dscliidx")
+    shutil.copy("cache/a.v2", "cache/b.v2")
+    data = Path("cache/a.v2").read_bytes()
+    assert data.endswith(b"\2\0\0\0dscliidx")
+    Path("cache/a.v2").write_bytes(data[:-12] + b"\3\0\0\0dscliidx")
     assert [open_entry(key).facts["of"] for key in "abab"] == list("abab") and built == list("aab")
 
 
@@ -119,7 +120,7 @@ def test_of_those_who_start_together_one_builds():
 
     with ThreadPoolExecutor(6) as pool:
         assert list(pool.map(rank, range(6))) == [1] * 6
-    assert list(entries()) == ["key.v1"]
+    assert list(entries()) == ["key.v2"]
 
 
 KILLED = """
@@ -131,9 +132,9 @@ Cache("cache").entry("key", lambda writer: (writer.add_data(b"half"), os.kill(os
 
 def test_a_killed_builder_leaves_no_entry_and_blocks_no_one():
     assert subprocess.run([sys.executable, "-c", KILLED]).returncode == -9
-    assert "key.v1" not in entries()
+    assert "key.v2" not in entries()
     assert Cache("cache").entry("key", lambda writer: {"whole": True}).facts["whole"]
-    assert list(entries()) == ["key.v1"]
+    assert list(entries()) == ["key.v2"]
 
 
 def test_a_cache_that_cannot_be_written_is_named(dataset):
@@ -171,3 +172,49 @@ def test_an_index_that_waits_on_disk_is_whole(monkeypatch):
         Path(f"{name}.jsonl").write_text("".join(f'{{"{name}":{n}}}\n' for n in range(500)))
     dataset = dscli.read(["a.jsonl", "b.jsonl"]).shuffle()
     assert list(dataset.indexed("cache")) == list(dataset)
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.parquet"])
+def test_only_its_owner_can_read_it(name):
+    dscli.from_records({"id": range(9)}).write(name)
+    before = os.umask(0)
+    try:
+        dscli.Loader(dscli.read(name).shuffle(), 3, cache="cache")
+    finally:
+        os.umask(before)
+    assert Path("cache").stat().st_mode & 0o777 == 0o700
+    assert {path.stat().st_mode & 0o777 for path in Path("cache").iterdir()} == {0o600}
+
+
+def test_it_may_be_deleted_while_an_entry_is_built(monkeypatch):
+    monkeypatch.setattr("dscli.loading.cache._MOST_HELD", 100)
+
+    def build(writer):
+        shutil.rmtree("cache")
+        with writer.section() as place:
+            writer.add_index(np.arange(50))
+        return {"place": place}
+
+    entry = Cache("cache").entry("key", build)
+    assert entry.array(entry.facts["place"], np.int64).tolist() == list(range(50))
+
+
+def test_a_warning_comes_again_from_the_cache():
+    Path("a.jsonl").write_bytes(lines(records()))
+    Path("b.jsonl").write_bytes(lines(records(count=2)))
+    dataset, heard = dscli.read("a.jsonl").mix(dscli.read("b.jsonl")), []
+    for _ in range(2):
+        with pytest.warns(dscli.DscliWarning, match=r"b\.jsonl\) ran dry") as caught:
+            dataset.indexed("cache")
+        heard.append([str(each.message) for each in caught])
+    assert heard[0] == heard[1] and len(heard[0]) == 1
+
+
+def test_a_file_that_is_rewritten_with_its_old_time_is_copied_anew():
+    Path("a.txt").write_text("old\n")
+    before = os.stat("a.txt")
+    assert dscli.read("a.txt", format="text").indexed("cache")[0] == {"text": "old"}
+    while os.stat("a.txt").st_ctime_ns == before.st_ctime_ns:  # the clock has ticks
+        Path("a.txt").write_text("new\n")
+    os.utime("a.txt", ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert dscli.read("a.txt", format="text").indexed("cache")[0] == {"text": "new"}

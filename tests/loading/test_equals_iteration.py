@@ -28,6 +28,12 @@ def opened(form):
     return dscli.read(path, **options)
 
 
+def kinds(batch):
+    if isinstance(batch, dict):
+        return [(name, kinds(field)) for name, field in batch.items()]
+    return (batch.dtype, batch.shape) if isinstance(batch, np.ndarray) else len(batch)
+
+
 def require_equal(dataset, rng, folder="cache"):
     wanted = list(map(exact, dataset))
     source = dataset.indexed(folder)
@@ -37,6 +43,10 @@ def require_equal(dataset, rng, folder="cache"):
         picks = rng.choices(range(-len(wanted), len(wanted)), k=20) if wanted else []
         assert list(map(exact, each.__getitems__(picks))) == [wanted[at] for at in picks]
         assert [exact(each[at]) for at in picks[:3]] == [wanted[at] for at in picks[:3]]
+    if wanted:
+        batches = [source.batch(picks[at : at + 2]) for at in range(0, 8, 2)]
+        if all(each.operation.name != "map" for each in dataset.plan.walk()):
+            assert all(kinds(batch) == kinds(batches[0]) for batch in batches)
     return source
 
 

@@ -59,7 +59,6 @@ CHAINS = [
 ]
 
 
-@pytest.mark.filterwarnings("ignore:.*ran dry")
 @pytest.mark.parametrize("seed", range(12))
 def test_any_ranks_and_any_stop_give_the_same_batches(ds, seed):
     draw, dataset = random.Random(seed), CHAINS[seed % 4](ds)
@@ -74,13 +73,15 @@ def test_any_ranks_and_any_stop_give_the_same_batches(ds, seed):
             dataset, draw.choice([1, 2, 3, 8]), 2 * steps - stop, state, **options
         )
         assert before + after == whole
+    assert (whole[:steps] != whole[steps:]) == options["shuffle"]
+    if dataset.plan.operation.name == "mix":  # its epochs are in test_mixtures.py
+        return
     every = Counter(int(record["id"]) for record in dataset)
     for epoch in (whole[:steps], whole[steps:]):
         pairs = (zip(b["id"], b.get("_valid", [True] * 24), strict=True) for b in epoch)
         seen = Counter(id for each in pairs for id, is_valid in each if is_valid)
         assert seen <= every
         assert seen.total() == every.total() - every.total() % 24 * (options["remainder"] == "drop")
-    assert (whole[:steps] != whole[steps:]) == options["shuffle"]
 
 
 def test_the_order_is_pinned(ds):
@@ -179,7 +180,7 @@ def test_a_state_of_something_else_is_refused(inline, ds):
         with pytest.raises(dscli.ExpectationError, match="the state is for"):
             other.load_state_dict(state)
     with pytest.raises(dscli.DataError, match="upgrade dscli"):
-        other.load_state_dict({**state, "format_version": 2})
+        other.load_state_dict({**state, "format_version": 3})
     with pytest.raises(dscli.UsageError, match="state_dict"):
         other.load_state_dict({"step": 3})
 

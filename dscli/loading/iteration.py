@@ -1,0 +1,92 @@
+"""The batches of `Dataset.batch` as Python objects, in one form.
+
+A stream cannot look far ahead as a Loader does, so a later batch that needs a wider form gets it.
+"""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+
+from dscli import kernel
+from dscli.kernel import Fault, Rows
+from dscli.loading.forms import as_column, dtypes_only, settled
+from dscli.operations.lists.pad_marks import LENGTH_SUFFIX
+from dscli.runtime.errors import DscliError, TypeConflictError
+from dscli.runtime.settings import BATCH_BYTES
+from dscli.schema.nodes import conformer
+from dscli.schema.profile import Profile
+from dscli.schema.types import LOOSE, Type
+from dscli.stream.python_values import records_in
+from dscli.stream.stream import Batches, Stream
+
+
+class Shaper:
+    """Each of its rows is a batch."""
+
+    def __init__(self, declared: Type, first: Iterable[Rows]) -> None:
+        self._declared, self._observer = declared, kernel.Observer()
+        self._form, self._conform = LOOSE, kernel.IDENTITY
+        with suppress(Fault, TypeConflictError):
+            self.widen(first)
+
+    def widen(self, more: Iterable[Rows]) -> None:
+        for rows in more:
+            self._observer.observe(rows, kernel.IDENTITY)
+        self._form = settled(self._declared, Profile.from_report(self._observer.report()))
+        self._conform = conformer(dtypes_only(self._form, whole=LOOSE), "adopt")
+
+    def __call__(self, rows: Rows, may_widen: bool = False) -> list[Any]:
+        with suppress(Fault, TypeConflictError):
+            batches = records_in(self._conform(rows))
+            return [_shaped(batch, self._form, _size(batch)) for batch in batches]
+        with suppress(Fault, TypeConflictError):
+            if may_widen:
+                self.widen([rows])
+                return self(rows)
+        return records_in(rows)  # they fit no one form
+
+
+def batches_of(stream: Stream) -> Iterator[Any]:
+    """The first megabyte gives the first form, unless a user's function would have to make it."""
+    with stream.values().open() as batches:
+        held, error = first_of(
+            batches, 0 if stream.from_python and stream.recordings else BATCH_BYTES
+        )
+        shaper = Shaper(stream.schema, held)
+        while held:
+            yield from shaper(held.pop(0))
+        if error:
+            raise error
+        for rows in filter(None, batches):
+            yield from shaper(rows, may_widen=True)
+
+
+def first_of(batches: Batches, size: int = BATCH_BYTES) -> tuple[list[Rows], DscliError | None]:
+    """A pipe is not waited for, and an error waits for the sound batches before it."""
+    held: list[Rows] = []
+    try:
+        for rows in batches:
+            held += [rows] * bool(rows)
+            if held and (not rows or (size := size - rows.footprint) < 0):
+                break
+    except DscliError as error:
+        return held, error
+    return held, None
+
+
+def _size(batch: Any) -> int:
+    return max(map(_size, batch.values()), default=0) if isinstance(batch, dict) else len(batch)
+
+
+def _shaped(batch: Any, form: Type, size: int, is_padded: bool = False) -> Any:
+    if form.kind == "struct":
+        if not isinstance(batch, dict) or batch.keys() - form.fields.keys():
+            raise TypeConflictError("it has other fields")
+        return {
+            name: _shaped(batch.get(name), child, size, name + LENGTH_SUFFIX in form.fields)
+            for name, child in form.children
+        }
+    if isinstance(batch, dict) or form.kind == "loose":
+        return batch
+    item = form.item if form.kind == "list" and not form.optional else LOOSE
+    return as_column(batch, item, size, "", is_padded)

@@ -557,6 +557,10 @@ class Dataset:
         """Each record, as a dict of numpy values or as its bare value."""
         from dscli.stream.python_values import records_of
 
+        if self.plan.gives_batches:
+            from dscli.loading.iteration import batches_of
+
+            return batches_of(self._stream)
         return records_of(self._stream)
 
     def indexed(self, cache: Path | None = None) -> "IndexedSource":

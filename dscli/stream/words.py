@@ -13,17 +13,30 @@ from dscli.schema.paths import type_at
 from dscli.schema.types import TEXT
 from dscli.stream.stream import Step, Stream, apply_steps
 
-_LETTER, _MARK, _WORD = 1, 2, 3
+_LETTER, _MARK, _WORD, _JOINER, _BASE, _LEADER, _FOLLOWER = range(1, 8)
+"""`kernel/words/words.hpp` explains these."""
 _LAST_LETTER = 0x33FFF
-_HAN_AND_KANA = (
+_HAN_KANA_AND_YI = (
     (0x3005, 0x3007),
     (0x3040, 0x30FF),
     (0x31F0, 0x31FF),
     (0x3400, 0x9FFF),
+    (0xA000, 0xA48F),
     (0xF900, 0xFAFF),
     (0x1AFF0, 0x1B16F),
     (0x20000, _LAST_LETTER),
 )
+_WITHOUT_SPACES = (
+    (0x0E00, 0x0EFF),  # Thai, Lao
+    (0x1000, 0x109F),  # Myanmar
+    (0x1780, 0x17FF),  # Khmer
+    (0x1950, 0x19DF),  # Tai Le, New Tai Lue
+    (0x1A00, 0x1AAF),  # Buginese, Tai Tham
+    (0x1B00, 0x1B7F),  # Balinese
+    (0xA980, 0xA9FF),  # Javanese, Myanmar
+    (0xAA60, 0xAADF),  # Myanmar, Tai Viet
+)
+_IN_CLUSTERS = {_LEADER: "เแโใไເແໂໃໄ", _FOLLOWER: "ะาๅະາຽ", _JOINER: "\u1039\u17d2\u1a60"}
 _LONGEST_NGRAM = 1000
 
 
@@ -33,10 +46,17 @@ def _classes() -> bytes:
     kinds = {"L": _LETTER, "N": _LETTER, "M": _MARK}
     categories = map(unicodedata.category, map(chr, range(_LAST_LETTER + 1)))
     classes = bytearray(kinds.get(category[0], 0) for category in categories)
-    for first, last in _HAN_AND_KANA:
+    for first, last in _HAN_KANA_AND_YI:
         classes[first : last + 1] = classes[first : last + 1].replace(
             bytes([_LETTER]), bytes([_WORD])
         )
+    for first, last in _WITHOUT_SPACES:
+        for point in range(first, last + 1):
+            if chr(point).isalpha():
+                classes[point] = _BASE
+    for kind, characters in _IN_CLUSTERS.items():
+        for point in map(ord, characters):
+            classes[point] = kind
     return bytes(classes)
 
 

@@ -9,7 +9,17 @@
 namespace dscli {
 
 // `stream/words.py` gives each code point one of these.
-enum CharacterClass : u8 { SEPARATOR, LETTER, MARK, WORD };
+enum CharacterClass : u8 {
+  SEPARATOR,
+  LETTER,
+  MARK,
+  WORD,
+  // In Thai and other scripts without spaces, a cluster stands for a word.
+  JOINER,    // a mark that puts the next base under this one
+  BASE,      // starts a cluster
+  LEADER,    // a vowel that is written before its base
+  FOLLOWER,  // a vowel that is written after its base
+};
 
 // A record becomes the text at `path`, or null.
 inline Convert text_or_null(std::string path) {
@@ -42,6 +52,22 @@ constexpr auto FOLDED_ASCII = [] {
   return folded;
 }();
 
+DSCLI_INLINE u8 next_class(const u8*& at, Chunk classes) {
+  const u32 point = next_code_point(at);
+  return point < classes.size ? classes.data[point] : u8(SEPARATOR);
+}
+
+// Given the end and the class of its first character.
+inline const u8* cluster_end(const u8* at, const u8* end, u8 last, Chunk classes) {
+  for (const u8* next = at; at < end; at = next) {
+    const u8 kind = next_class(next, classes);
+    const bool is_joined = kind == BASE && (last == LEADER || last == JOINER);
+    if (!is_joined && kind != MARK && kind != JOINER && kind != FOLLOWER) break;
+    last = kind;
+  }
+  return at;
+}
+
 inline void write_words(Text text, Chunk classes, Buffer& out) {
   u8* to = out.room(2 * text.size() + 2);
   bool in_word = false;
@@ -53,12 +79,13 @@ inline void write_words(Text text, Chunk classes, Buffer& out) {
       continue;
     }
     const u8* start = at;
-    const u32 point = next_code_point(at);
-    const u8 kind = point < classes.size ? classes.data[point] : u8(SEPARATOR);
+    const u8 kind = next_class(at, classes);
+    if (kind >= BASE) at = cluster_end(at, end, kind, classes);
+    const bool is_whole = kind == WORD || kind >= BASE;
     const bool goes_on = kind == LETTER || (kind == MARK && in_word);
     if (in_word && !goes_on) *to++ = ' ';
-    if (goes_on || kind == WORD) to = std::copy(start, at, to);
-    if (kind == WORD) *to++ = ' ';
+    if (goes_on || is_whole) to = std::copy(start, at, to);
+    if (is_whole) *to++ = ' ';
     in_word = goes_on;
   }
   if (in_word) *to++ = ' ';

@@ -16,6 +16,7 @@ from dscli.runtime.errors import TypeConflictError, UsageError, require_positive
 from dscli.runtime.options import option, parse_names
 from dscli.runtime.settings import Settings
 from dscli.runtime.text import counted
+from dscli.schema.features import tokenizer_of, with_tokenizer
 from dscli.schema.literals import packed_literal
 from dscli.schema.paths import type_at
 from dscli.schema.types import LOOSE, TEXT, Type, list_of, struct
@@ -36,7 +37,7 @@ class Pack(Operation):
     """Fills rows of one length from lists of tokens, and marks the segments in each row.
 
     For the first field F it adds F_segment_ids (from 1; 0 is padding) and F_positions. Other fields
-    are left out.
+    are left out. Labels that use -100 are padded with it, and a mask with 0.
 
     Example:
         dscli pack tokens.tfrecord --length 2048 -o packed.tfrecord
@@ -65,13 +66,20 @@ class Pack(Operation):
         int | None, option("--window N", "best-fit chooses among N lists. Default: 10000.")
     ] = None
     too_long: Annotated[
-        str,
-        option("--too-long WHAT", "For a list past N: cut, error, truncate or drop. Default: cut."),
-    ] = "cut"
+        str | None,
+        option(
+            "--too-long WHAT",
+            "For a list past N: cut, error, truncate or drop. "
+            "Default: cut, but error where labels or a mask leave tokens out.",
+        ),
+    ] = None
     pad_value: Annotated[
         PadValues,
         option(
-            "--pad-value [F=]V", "Pad with V instead of 0.", parse=parse_pad_values, repeats=True
+            "--pad-value [F=]V",
+            "Pad with V instead of 0. Labels that use -100, and masks, take only F=V.",
+            parse=parse_pad_values,
+            repeats=True,
         ),
     ] = ()
     segments: Annotated[
@@ -87,6 +95,9 @@ class Pack(Operation):
     @property
     def reorders(self) -> bool:
         return self.method == "best-fit"
+
+    def identity(self) -> "Pack":
+        return replace(self, too_long=None) if self.too_long == "cut" else self
 
     def build(self, stream: Stream) -> Stream:
         self._require_sound(stream.settings)
@@ -128,7 +139,7 @@ class Pack(Operation):
         require_positive("--window", self.window)
         for flag, given, known in (
             ("--method", self.method, _METHODS),
-            ("--too-long", self.too_long, _POLICIES),
+            ("--too-long", "cut" if self.too_long is None else self.too_long, _POLICIES),
         ):
             if given not in known:
                 raise UsageError(f"{flag} is {', '.join(known[:-1])} or {known[-1]}, not '{given}'")
@@ -147,9 +158,8 @@ class Pack(Operation):
     def _filler(self, path: str, item: Type) -> bytes:
         given = dict(self.pad_value)
         zero = "" if item.kind in TEXT and not item.logical else False if item.kind == "bool" else 0
-        return packed_literal(
-            given.get(path, given.get(None, zero)), item, f"--pad-value of {path}"
-        )
+        usual = zero if kernel.names_a_mask(path) else given.get(None, zero)
+        return packed_literal(given.get(path, usual), item, f"--pad-value of {path}")
 
 
 def _item_type(schema: Type, path: str) -> Type:
@@ -158,11 +168,17 @@ def _item_type(schema: Type, path: str) -> Type:
         return field if field.kind == "loose" else LOOSE
     if field.kind != "list" or field.item.children:
         raise TypeConflictError(f"pack needs a flat list, not {field}", field=path)
-    return LOOSE if str(field.item) in ("null", "json") else replace(field.item, hints=())
+    if str(field.item) in ("null", "json"):
+        return LOOSE
+    return with_tokenizer(replace(field.item, hints=()), tokenizer_of(field))
 
 
 class _Counts(NamedTuple):
     other_fields: list[str]
+    labels: set[str]
+    """The fields that use -100, and have no --pad-value of their own."""
+    plainly_padded: set[str]
+    """Those that were padded while they were not known as labels."""
     empty: int
     too_long: int
     lost: int
@@ -175,8 +191,19 @@ class _Run:
 
     def __init__(self, pack: Pack, settings: Settings, packer: kernel.RowPacker) -> None:
         self._pack, self._settings, self._packer = pack, settings, packer
-        self._cutter = kernel.ListCutter(pack.field, pack.length, pack.too_long, not pack.reorders)
+        policy = pack.too_long or "default"
+        self._cutter = kernel.ListCutter(pack.field, pack.length, policy, not pack.reorders)
         self._rows = self._tokens = 0
+        self._plainly_padded: set[str] = set()
+
+    @property
+    def _labels(self) -> set[str]:
+        return set(self._cutter.labels) - dict(self._pack.pad_value).keys()
+
+    def pad_as_labels(self, labels: set[str]) -> None:
+        _require_padded_alike(labels, self._plainly_padded)
+        for path in labels:
+            self._packer.pad_with_ignored(self._pack.field.index(path))
 
     def pieces(self, batches: Iterable[Rows], after: int = 0) -> Iterator[tuple[Rows, bytes]]:
         """With their lengths. End to end, they are cut as if they came `after` so many tokens."""
@@ -200,6 +227,7 @@ class _Run:
             keyed = kernel.key_by_numbers(pieces, bytes(len(lengths)))
             yield from self._counted(self._packer.add(keyed))
         if not self._pack.drop_remainder:
+            self.pad_as_labels(self._labels)
             yield from self._counted(self._packer.finish())
 
     def best_fit(self, batches: Batches, is_live: bool) -> Batches:
@@ -217,8 +245,11 @@ class _Run:
             keyed = self._assigned(window())
             with closing(sorted_by_key(keyed, self._settings, self._half_memory)) as in_order:
                 for pieces in in_order:
+                    self.pad_as_labels(self._labels)
                     yield from self._counted(self._packer.add(pieces))
             yield from self._counted(self._packer.finish())
+            if self._tokens < self._rows * self._pack.length:
+                self._plainly_padded |= set(self._pack.field) - self._labels
             if is_live:  # the next window may be long in coming
                 yield PAUSE
 
@@ -251,12 +282,20 @@ class _Run:
         cutter = self._cutter
         return _Counts(
             cutter.other_fields,
+            self._labels,
+            self._plainly_padded,
             cutter.empty,
             cutter.too_long,
             cutter.lost,
             self._tokens,
             self._rows,
         )
+
+
+def _require_padded_alike(labels: set[str], plainly_padded: set[str]) -> None:
+    for path in sorted(labels & plainly_padded):
+        cause = f"only some windows use -100; --pad-value {path}=-100 pads every row with it"
+        raise TypeConflictError(cause, field=path)
 
 
 def _end_to_end_on_cluster(
@@ -269,16 +308,17 @@ def _end_to_end_on_cluster(
             pass
         return run.counts()
 
-    def conclude(by_share: list[_Counts]) -> list[int]:
+    def conclude(by_share: list[_Counts]) -> tuple[list[int], set[str]]:
         report(by_share)
-        return [0, *accumulate(each.tokens for each in by_share)]
+        labels = set[str]().union(*(each.labels for each in by_share))
+        return [0, *accumulate(each.tokens for each in by_share)], labels
 
-    starts = cluster_of(values).survey(values, count, conclude)
+    found = cluster_of(values).survey(values, count, conclude)
 
     def own_pieces(epoch: Epoch) -> Iterator[tuple[Rows, bytes]]:
-        own = number_of(epoch)
-        first, stop = (-(-at // length) * length for at in starts()[own : own + 2])
-        for number, at in enumerate(starts()[own:-1] if first < stop else (), own):
+        own, starts = number_of(epoch), found()[0]
+        first, stop = (-(-at // length) * length for at in starts[own : own + 2])
+        for number, at in enumerate(starts[own:-1] if first < stop else (), own):
             with values.open(of_share(epoch, number)) as batches:
                 for pieces, lengths in start().pieces(batches, after=at):
                     *places, at = accumulate(memoryview(lengths).cast("q"), initial=at)
@@ -288,12 +328,17 @@ def _end_to_end_on_cluster(
                     if at >= stop:
                         return
 
-    return values.derive(lambda epoch: start().end_to_end(own_pieces(epoch)))
+    def source(epoch: Epoch) -> Batches:
+        (run := start()).pad_as_labels(found()[1])
+        return run.end_to_end(own_pieces(epoch))
+
+    return values.derive(source)
 
 
 def _report(pack: Pack, settings: Settings, by_share: list[_Counts]) -> None:
     note = settings.note
-    names, *numbers = zip(*by_share, strict=True)
+    names, labels, plainly_padded, *numbers = zip(*by_share, strict=True)
+    _require_padded_alike(set().union(*labels), set().union(*plainly_padded))
     empty, too_long, lost, tokens, rows = map(sum, numbers)
     if other_fields := sorted(set().union(*names)):
         note(f"pack leaves out {', '.join(map(repr, other_fields))}")

@@ -118,5 +118,64 @@ def test_foreign_examples_and_endless_streams(inline):
 )
 def test_refusals(inline, second, options, code, message):
     inline.jsonl("a.jsonl", [{"tokens": [1], "b": [1]}, second])
-    result = inline(f"pack a.jsonl --length 2 {options} -o b.tfrecord", code=code)
+    options += " --length 2" * ("--length" not in options)
+    result = inline(f"pack a.jsonl {options} -o b.tfrecord", code=code)
     assert message in result.stderr and (inline / "b.tfrecord").exists() == (code == 0)
+
+
+PAIRS = [
+    {"ids": [5, 6, 7], "targets": [-100, -100, 7], "loss_mask": [False, False, True]},
+    {"ids": [8, 9], "targets": [8, 9], "loss_mask": [True, True]},
+]
+ALL = "--field ids,targets,loss_mask --no-segments"
+
+
+@pytest.mark.parametrize("source", ["a.jsonl", "b.parquet", "b.tfrecord"])
+@pytest.mark.parametrize("method", ["best-fit", "concat"])
+def test_padding_is_no_target(inline, source, method):
+    inline(f"concat -o b.{source[2:]}", inline.jsonl("a.jsonl", PAIRS))
+    line = f"pack {source} {ALL} --length 6 --method {method} --pad-value 1"
+    assert inline(line).text == (
+        '{"ids":[5,6,7,8,9,1],"targets":[-100,-100,7,8,9,-100],'
+        '"loss_mask":[false,false,true,true,true,false]}\n'
+    )
+    assert inline(f"{line} --pad-value targets=-1").records[0]["targets"][-1] == -1
+
+
+def test_every_row_of_labels_is_padded_alike(inline):
+    inline.jsonl("a.jsonl", PAIRS[::-1])
+    line = f"pack a.jsonl {ALL} --length 4"
+    assert [row["targets"] for row in inline(line).records] == [
+        [8, 9, -100, -100],
+        [-100, -100, 7, -100],
+    ]
+    assert "--pad-value targets=-100" in inline(f"{line} --window 1 -o b.jsonl", code=4).stderr
+
+
+@pytest.mark.parametrize("method", ["best-fit", "concat"])
+def test_a_cluster_pads_labels_alike(inline, cluster, method):
+    for number, record in enumerate([PAIRS[1], PAIRS[0], PAIRS[1], PAIRS[1]]):
+        inline.jsonl(f"in/{number}.jsonl", [record])
+    line = f"pack {inline / 'in'} {ALL} --length 4 --method {method}"
+    there = f"--cluster {cluster.scheduler.address}"
+    inline(f"{line} {there} -o b.jsonl")
+    assert inline("cat b.jsonl").records == inline(line).records
+    inline(f"pack {inline / 'in'} {ALL} --length 4 --window 1 {there} -o c.jsonl", code=4)
+    assert not (inline / "c.jsonl").exists()
+
+
+@pytest.mark.parametrize("field", ["targets", "loss_mask"])
+def test_an_answer_is_neither_cut_nor_left_without_its_labels(inline, field):
+    inline.jsonl("a.jsonl", PAIRS)
+    line = f"pack a.jsonl --fields ids,{field} --length 2"
+    assert "--too-long" in inline(f"{line} --field ids,{field}", code=4).stderr
+    assert len(inline(f"{line} --field ids,{field} --too-long cut").records) == 3
+    assert f"field '{field}'" in (error := inline(f"{line} --field ids", code=4).stderr)
+    assert "add it to --field" in error
+
+
+def test_other_lists_are_cut_padded_and_left_out_as_tokens_are(inline):
+    record = {"sound": [-100, -3, 4], "attention_mask": [1] * 3, "special_tokens_mask": [1, 0, 0]}
+    inline.jsonl("a.jsonl", [record])
+    rows = inline("pack a.jsonl --field sound --length 2").records
+    assert [row["sound"] for row in rows] == [[-100, -3], [4, 0]]

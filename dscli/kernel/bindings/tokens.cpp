@@ -58,7 +58,7 @@ nb::bytes assign_best_fit(Borrowed lengths, u32 capacity) {
 
 void make_cutter(ListCutter* self, Paths paths, u32 length, std::string too_long, Flag end_to_end) {
   require(length && !paths.empty(), "there is nothing to fill");
-  new (self) ListCutter(paths, length, TooLong(index_of(too_long, TOO_LONG_NAME, 4)), end_to_end);
+  new (self) ListCutter(paths, length, TooLong(index_of(too_long, TOO_LONG_NAME, 5)), end_to_end);
 }
 
 void make_packer(RowPacker* self, u32 length, const Rows& fillers, Paths segment_names) {
@@ -83,12 +83,17 @@ DSCLI_COLD void bind_tokens(nb::module_& m) {
                    [](const ListCutter& self) {
                      return Paths(self.other_fields.begin(), self.other_fields.end());
                    })
+      .def_prop_ro(
+          "labels",
+          [](const ListCutter& self) { return Paths(self.labels.begin(), self.labels.end()); })
       .def("start_at", &ListCutter::start_at, "tokens"_a)
       .def("cut", filling(&ListCutter::cut), "values"_a);
+  m.def("names_a_mask", names_a_mask, "name"_a);
   m.def("piece_lengths", piece_lengths, "pieces"_a);
   m.def("best_fit", assign_best_fit, "lengths"_a, "capacity"_a);
   nb::class_<RowPacker>(m, "RowPacker")
       .def("__init__", make_packer, "length"_a, "fillers"_a, "segment_names"_a)
+      .def("pad_with_ignored", &RowPacker::pad_with_ignored, "position"_a)
       .def("add", filling(&RowPacker::add), "keyed"_a)
       .def("finish", filling(&RowPacker::finish));
 }

@@ -12,13 +12,64 @@
 
 namespace dscli {
 
-enum TooLong { CUT, REFUSE, TRUNCATE, DROP };
-constexpr const char* TOO_LONG_NAME[] = {"cut", "error", "truncate", "drop"};
+enum TooLong { CUT, REFUSE, TRUNCATE, DROP, CUT_UNLABELLED };
+constexpr const char* TOO_LONG_NAME[] = {"cut", "error", "truncate", "drop", "default"};
+constexpr i64 IGNORED = -100;  // the label that a trainer takes no loss on
+
+inline bool names_a_mask(std::string name) {
+  for (char& letter : name) letter |= letter >= 'A' && letter <= 'Z' ? 0x20 : 0;
+  if (!name.empty() && name.back() == 's') name.pop_back();
+  return name.size() >= 4 && Text(name).substr(name.size() - 4) == "mask";
+}
+
+constexpr bool is_signed(Tag tag) { return tag >= I8 && tag <= I64; }
+
+template <class Number> bool numbers_use_ignored(const Value& tensor) {
+  bool is_used = false, has_other = false;
+  for (size_t at = 0; at < tensor.size; at += sizeof(Number)) {
+    const Number number = load<Number>(tensor.data + at);
+    is_used |= number == IGNORED, has_other |= (number < 0) & (number != IGNORED);
+  }
+  return is_used && !has_other;
+}
+
+// Among other negative numbers, as in a sound's samples, -100 means nothing.
+inline bool uses_ignored(const Value& list) {
+  if (list.tag == TENSOR)
+    return list.dtype == I32   ? numbers_use_ignored<int32_t>(list)
+           : list.dtype == I64 ? numbers_use_ignored<i64>(list)
+           : list.dtype == I16 ? numbers_use_ignored<int16_t>(list)
+                               : list.dtype == I8 && numbers_use_ignored<int8_t>(list);
+  bool is_used = false;
+  for (const Value& item : Items(list)) {
+    if (!is_signed(item.tag)) return false;
+    if (item.data[item.size - 1] < 0x80) continue;
+    if (std::memcmp(item.data, &IGNORED, item.size)) return false;
+    is_used = true;
+  }
+  return is_used;
+}
+
+inline bool has_zero(const Value& list) {
+  for (const Value& item : Items(list)) {
+    const Text number = item.text().substr(0, 8);  // a JSON number starts with its float64
+    if ((is_real(item.tag) || item.tag == BOOL) && number.find_first_not_of('\0') == Text::npos)
+      return true;
+  }
+  return false;
+}
+
+// Whether a list keeps some of its tokens out of the loss.
+inline bool hides_tokens(Text name, const Value& list) {
+  if (name == "special_tokens_mask") return false;  // transformers' name for what is no such mask
+  return uses_ignored(list) || (names_a_mask(std::string(name)) && has_zero(list));
+}
 
 class ListCutter {
  public:
   u64 empty = 0, too_long = 0, lost = 0;
   std::set<std::string, std::less<>> other_fields;
+  std::set<std::string> labels;  // the lists that have used IGNORED
 
   // With `end_to_end`, it cuts where a row ends, and else only lists that are too long.
   ListCutter(Paths paths, u32 length, TooLong policy, bool end_to_end)
@@ -35,8 +86,9 @@ class ListCutter {
     out.form = Form::VALUES;
     for_each_row(in.as(Form::VALUES), out, [&](const Row& row) {
       const Value record = value_at(row.data);
-      for_each_field(record, [&](const Member& member) { note_other(member.key); });
-      u32 left = kept(find_lists(record));
+      const u32 items = find_lists(record);
+      for_each_field(record, [&](const Member& member) { leave_out(member, items); });
+      u32 left = kept(items);
       while (left) {
         const u32 count = std::min(left, length_ - filled_);
         const size_t start = open_container(out.data, STRUCT);
@@ -58,9 +110,16 @@ class ListCutter {
   std::vector<Buffer> scratch_;
   std::vector<Value> rests_;
 
-  void note_other(Text key) {
-    const bool is_known = is_wanted(paths_, key) || other_fields.find(key) != other_fields.end();
-    if (!is_known && other_fields.size() < MOST_NAMED) other_fields.emplace(key);
+  void leave_out(const Member& member, u32 items) {
+    const auto& [key, value] = member;
+    if (is_wanted(paths_, key)) return;
+    if (is_list(value.tag) && value.rank <= 1 && value.count == items && hides_tokens(key, value))
+      fail(CONFLICT,
+           {"it keeps tokens out of the loss, and pack would leave it out; add it to --field, or ",
+            "first select --drop ", key},
+           std::string(key));
+    if (other_fields.size() < MOST_NAMED && other_fields.find(key) == other_fields.end())
+      other_fields.emplace(key);
   }
 
   u32 find_lists(const Value& record) {
@@ -74,6 +133,7 @@ class ListCutter {
       if (!rests_.empty() && list.count != rests_[0].count)
         fail(CONFLICT,
              {"it has ", list.count, " items, but '", paths_[0], "' has ", rests_[0].count}, path);
+      if (!labels.count(path) && uses_ignored(list)) labels.insert(path);
       rests_.push_back(list);
     }
     return rests_[0].count;
@@ -84,7 +144,14 @@ class ListCutter {
     if (count <= length_) return count;
     if (policy_ == REFUSE)
       fail(CONFLICT, {"it has ", count, " items, more than --length ", length_}, paths_[0]);
-    const u32 left = policy_ == CUT ? count : policy_ == TRUNCATE ? length_ : 0;
+    for (size_t at = 0; policy_ == CUT_UNLABELLED && at < paths_.size(); ++at)
+      if (hides_tokens(paths_[at], rests_[at]))
+        fail(CONFLICT,
+             {"it has ", count, " items, more than --length ", length_,
+              ", and an answer that is cut from its prompt is another example; choose --too-long ",
+              "drop, truncate or cut"},
+             paths_[at]);
+    const u32 left = policy_ == DROP ? 0 : policy_ == TRUNCATE ? length_ : count;
     ++too_long, lost += count - left;
     return left;
   }
@@ -138,6 +205,14 @@ class RowPacker {
   RowPacker(u32 length, std::vector<std::string> fillers, Paths segment_names)
       : length_(length), fillers_(std::move(fillers)), names_(std::move(segment_names)) {}
 
+  void pad_with_ignored(size_t list) {
+    Buffer packed;
+    const Tag declared = value_at(bytes_of(fillers_.at(list))).tag;
+    const Tag dtype = is_signed(declared) ? declared : I64;
+    write_value(packed, scalar_view(dtype, &IGNORED, WIDTH[dtype]));
+    fillers_[list] = packed.text();
+  }
+
   void add(const Batch& in, Batch& out) {
     out.form = Form::VALUES;
     for (const Row& keyed : in.as(Form::keyed(Form::VALUES)).rows) {
@@ -190,8 +265,13 @@ class RowPacker {
     }
     const u64 zero[2] = {};
     const Tag dtype = parts_[0].dtype;
-    if (parts_[0].tag == TENSOR && filler.tag == I64 && !load<i64>(filler.data))
-      filler = scalar_view(dtype, zero, WIDTH[dtype]);  // a loose field's 0 takes its dtype
+    // A loose field's filler takes the type of its items.
+    const bool is_zero = filler.tag == I64 && !load<i64>(filler.data);
+    if (is_zero && parts_[0].tag == TENSOR) filler = scalar_view(dtype, zero, WIDTH[dtype]);
+    else if (is_zero && parts_[0].count && Items(parts_[0]).next().tag == BOOL)
+      filler = scalar_view(BOOL, zero, 1);
+    else if (filler.tag == I64 && load<i64>(filler.data) == IGNORED && is_signed(dtype))
+      filler = scalar_view(dtype, &IGNORED, WIDTH[dtype]);
     if (is_tensor && filler.tag == dtype) {
       write_tensor_header(out, dtype, 1, &length_);
       for (const Value& part : parts_) out.append(part.text());

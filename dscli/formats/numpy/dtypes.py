@@ -11,9 +11,10 @@ from dscli.kernel import Node
 from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import DataError
 from dscli.schema.conversions import from_nat, logical_leaves
+from dscli.schema.features import tokenizer_of, with_tokenizer
 from dscli.schema.logical import NULL, numpy_dtype, of_numpy
 from dscli.schema.paths import join_path
-from dscli.schema.types import BARE_NAME, NUMERIC, REQUIRED, TEXT, Type, struct, tensor
+from dscli.schema.types import BARE_NAME, INTEGERS, NUMERIC, REQUIRED, TEXT, Type, struct, tensor
 from dscli.stream.codec import Codec
 
 DType = np.dtype[Any]
@@ -66,7 +67,7 @@ def with_wide_times(schema: Type) -> Type:
 
 
 def with_meanings(found: Type, declared: Type | None, member: str = "") -> Type:
-    """Adds what no dtype tells: a zone, a time of day, a decimal. The dtype has the last word."""
+    """Adds what no dtype tells: a zone, a decimal, a tokenizer. The dtype has the last word."""
     if declared is None:
         return found
     if found.is_bare and declared.is_bare:
@@ -88,6 +89,8 @@ def _with_meanings(found: Type, declared: Type | None) -> Type:
         return found.with_fields(
             {name: _with_meanings(of, known.get(name)) for name, of in found.children}
         )
+    if found.kind in INTEGERS:
+        found = with_tokenizer(found, tokenizer_of(declared))
     logical = declared.element.logical
     if not logical or logical == NULL:
         return found
@@ -103,7 +106,7 @@ def sidecar_type(schema: Type) -> Type | None:
     for _, logical in logical_leaves(schema):
         if not logical.is_time or of_numpy("<" + numpy_dtype(logical)) != logical:
             return schema
-    return None
+    return schema if any(map(tokenizer_of, schema.walk())) else None
 
 
 def dtype_of(schema: Type) -> tuple[DType, tuple[int, ...]]:

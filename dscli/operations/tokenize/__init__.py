@@ -10,6 +10,7 @@ from dscli.runtime.errors import TypeConflictError, UsageError
 from dscli.runtime.extras import require_extra
 from dscli.runtime.options import option
 from dscli.schema.editing import renamed_type, with_field
+from dscli.schema.features import with_tokenizer
 from dscli.schema.paths import type_at
 from dscli.schema.types import INTEGERS, TEXT, Type, list_of
 from dscli.stream.fields import requiring_fields
@@ -45,14 +46,18 @@ class Tokenize(Operation):
             parse=lambda flag, on: not on,
         ),
     ] = True
-    bos: Annotated[str | None, option("--bos TOKEN", "A token or an id to put first.")] = None
-    eos: Annotated[str | None, option("--eos TOKEN", "A token or an id to put last.")] = None
+    bos: Annotated[str | None, option("--bos TOKEN", "A token or an id to put first, once.")] = None
+    eos: Annotated[str | None, option("--eos TOKEN", "A token or an id to put last, once.")] = None
     dtype: Annotated[
         str, option("--dtype T", "Of the ids. uint16 suits token files. Default: int32.")
     ] = "int32"
     parse_special_tokens: Annotated[
         bool,
         option("--parse-special-tokens", "Let text that spells a special token become that token."),
+    ] = False
+    split_special_tokens: Annotated[
+        bool,
+        option("--split-special-tokens", "Keep such text as text, even if it looks like chats."),
     ] = False
 
     scope = Scope.ONE_TO_ONE
@@ -65,7 +70,7 @@ class Tokenize(Operation):
     def identity(self) -> "Tokenize":
         from dscli.operations.tokenize.loading import content_digest
 
-        return replace(self, tokenizer=content_digest(self.tokenizer))
+        return replace(self, tokenizer=content_digest(self.tokenizer), split_special_tokens=False)
 
     def side_files(self) -> tuple[str, ...]:
         from dscli.operations.tokenize.loading import located
@@ -80,19 +85,27 @@ class Tokenize(Operation):
         require_extra("text", "tokenize", "tokenizers")
         from dscli.operations.tokenize.encoder import Encoder
         from dscli.operations.tokenize.loading import load_tokenizer
+        from dscli.operations.tokenize.rendered import RenderedGuard
 
         tokenizer = load_tokenizer(self.tokenizer, self.parse_special_tokens)
-        is_parallel = stream.settings.threads > 1
         encode = Encoder(
-            tokenizer, self.special_tokens, self.bos, self.eos, self.dtype, is_parallel
+            tokenizer, self.special_tokens, self.bos, self.eos, self.dtype, stream.settings.threads
         )
         to_text = kernel.text_to_tokenize(self.field, self.into)
+        guard = None
+        if tokenizer.markers and not (self.parse_special_tokens or self.split_special_tokens):
+            decode = stream.codec.decoder([self.field]).then(to_text)
+            guard = RenderedGuard(tokenizer.markers, decode, self.field)
+            stream = guard.watching(stream)
         renames = {} if self.keep_text or self.into == self.field else {self.field: self.into}
         rename = kernel.rename_fields(renames) if renames else kernel.IDENTITY
 
         def tokenized(values: Rows) -> Rows:
             texts, fault = apply_steps([to_text], values)
-            ids, lengths = encode(texts)
+            strings = kernel.to_python(texts)
+            if guard:
+                guard.require_no_chat(strings, texts)
+            ids, lengths = encode(strings, texts)
             sound = rename(values[: len(texts)])
             rows = kernel.set_arrays(sound, self.into, self.dtype, ids.data, lengths.data)
             if fault:
@@ -104,15 +117,16 @@ class Tokenize(Operation):
         schema = renamed_type(values.schema, renames) if renames else values.schema
         if schema.kind == "loose" and self.into != self.field:
             schema = schema.as_record()
-        return values.map(
-            tokenized, schema=with_field(schema, self.into, list_of(Type(self.dtype)))
-        )
+        id = with_tokenizer(Type(self.dtype), tokenizer.digest)
+        return values.map(tokenized, schema=with_field(schema, self.into, list_of(id)))
 
     def _require_sound(self, schema: Type) -> None:
         if not self.field or not self.into:
             raise UsageError("a field's name is empty")
         if self.dtype not in INTEGERS:
             raise UsageError(f"--dtype is one of {', '.join(INTEGERS)}, not '{self.dtype}'")
+        if self.parse_special_tokens and self.split_special_tokens:
+            raise UsageError("give either --parse-special-tokens or --split-special-tokens")
         if self.keep_text and self.into == self.field:
             raise UsageError("with --keep-text, --into must differ from --field")
         text, taken = type_at(schema, self.field), type_at(schema, self.into)

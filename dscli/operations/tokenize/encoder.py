@@ -1,17 +1,22 @@
 """Turns a batch of texts into one array of ids."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dscli.kernel import Rows, to_python
-from dscli.operations.tokenize.loading import Tokenizer
+from dscli.kernel import Rows
+from dscli.operations.tokenize.loading import Tokenizer, limit_threads
 from dscli.runtime.errors import DataError, TypeConflictError, UsageError, suggestion
 from dscli.runtime.origins import error_at
 
+_PROBES = 1000
+
 
 class Encoder:
+    """It puts the tokenizer's own special tokens around a text itself, so as to double none."""
+
     def __init__(
         self,
         tokenizer: Tokenizer,
@@ -19,12 +24,15 @@ class Encoder:
         bos: str | None,
         eos: str | None,
         dtype: str,
-        is_parallel: bool,
+        threads: int,
     ) -> None:
-        self._tokenizer, self._dtype, self._is_parallel = tokenizer, dtype, is_parallel
-        self._options = {"add_special_tokens": special_tokens}
-        self._require_fit(tokenizer.largest_id)
-        self._bos, self._eos = self._id("--bos", bos), self._id("--eos", eos)
+        self._tokenizer, self._dtype, self._threads = tokenizer, dtype, threads
+        self._head, self._tail = _own_frame(tokenizer) if special_tokens else ([], [])
+        self._require_fit(max([tokenizer.largest_id, *self._head, *self._tail]))
+        if (first := self._id("--bos", bos)) is not None and first not in self._head:
+            self._head.insert(0, first)
+        if (last := self._id("--eos", eos)) is not None and last not in self._tail:
+            self._tail.append(last)
 
     def _require_fit(self, id: int) -> None:
         if id > np.iinfo(self._dtype).max:
@@ -44,33 +52,65 @@ class Encoder:
             raise UsageError(f"{flag}: the tokenizer's ids end at {tokenizer.largest_id}")
         return int(token)
 
-    def __call__(self, texts: Rows) -> tuple[NDArray[Any], NDArray[np.int64]]:
+    def __call__(self, strings: list[str], texts: Rows) -> tuple[NDArray[Any], NDArray[np.int64]]:
         """All the ids end to end, and how many each text has."""
-        arrays = list(map(_ids, self._encodings(texts)))
+        arrays = list(map(_ids, self._encodings(strings, texts)))
+        head, tail = self._head, self._tail
+        if not self._tokenizer.spellings.keys().isdisjoint(head + tail):
+            arrays, head, tail = list(map(self._framed, strings, arrays)), [], []
         lengths = np.fromiter(map(len, arrays), np.int64, len(arrays))
         ids = np.concatenate(arrays) if arrays else np.zeros(0, np.int64)
         self._require_fit(ids.max(initial=0))
         ids = ids.astype(self._dtype)
-        if self._bos is not None:
-            ids, lengths = np.insert(ids, lengths.cumsum() - lengths, self._bos), lengths + 1
-        if self._eos is not None:
-            ids, lengths = np.insert(ids, lengths.cumsum(), self._eos), lengths + 1
+        for id in reversed(head):
+            ids, lengths = np.insert(ids, lengths.cumsum() - lengths, id), lengths + 1
+        for id in tail:
+            ids, lengths = np.insert(ids, lengths.cumsum(), id), lengths + 1
         return ids, lengths
 
-    def _encodings(self, texts: Rows) -> list[Any]:
-        strings = to_python(texts)
-        if self._is_parallel:
-            try:
-                return self._tokenizer.encode_batch(strings, **self._options)
-            except Exception:
-                pass  # one at a time, to find the place
+    def _framed(self, text: str, ids: NDArray[Any]) -> NDArray[Any]:
+        """A text that starts or ends with one of the tokens has its own from there on."""
+        text, head, tail = text.strip(), self._head, self._tail
+        spellings = self._tokenizer.spellings
+        for at, id in enumerate(head):
+            if id in spellings and text.startswith(spellings[id]) and id in ids:
+                head = head[:at]
+                break
+        for at, id in reversed(list(enumerate(tail))):
+            if id in spellings and text.endswith(spellings[id]) and id in ids:
+                tail = tail[at + 1 :]
+                break
+        return np.concatenate([np.array(head, ids.dtype), ids, np.array(tail, ids.dtype)])
+
+    def _encodings(self, strings: list[str], texts: Rows) -> list[Any]:
+        tokenizer = self._tokenizer
+        limit_threads(self._threads)
+        if self._threads > 1:
+            with suppress(Exception):  # then one at a time, to find the place
+                return tokenizer.encode_batch(strings, add_special_tokens=False)
         encodings: list[Any] = []
         try:
-            encodings.extend(self._tokenizer.encode(text, **self._options) for text in strings)
+            encodings.extend(tokenizer.encode(text, add_special_tokens=False) for text in strings)
         except Exception as error:
             cause = f"the tokenizer cannot encode this text: {error}"
             raise error_at(DataError, texts.origin(len(encodings)), cause) from None
         return encodings
+
+
+def _own_frame(tokenizer: Tokenizer) -> tuple[list[int], list[int]]:
+    """The ids that the tokenizer puts before and after a text."""
+    if not (around := list(tokenizer.encode("", add_special_tokens=True).ids)):
+        return [], []
+    for text in ("a", *filter(None, map(tokenizer.token_of, range(_PROBES)))):
+        with suppress(Exception):  # the library's, for a text that it has no tokens for
+            bare, whole = (
+                list(tokenizer.encode(text, add_special_tokens=adds).ids) for adds in (False, True)
+            )
+            cuts = [(around[:at], around[at:]) for at in range(len(around) + 1)]
+            fitting = [(head, tail) for head, tail in cuts if head + bare + tail == whole]
+            if len(fitting) == 1:
+                return fitting[0]
+    raise UsageError("the tokenizer's template is not understood; use --no-special-tokens")
 
 
 def _ids(encoding: Any) -> NDArray[Any]:

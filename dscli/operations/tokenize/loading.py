@@ -27,6 +27,19 @@ class Tokenizer(NamedTuple):
     token_of: Callable[[int], str | None]
     largest_id: int
     special_tokens: tuple[str, ...]
+    markers: tuple[str, ...]
+    """Those of them that ordinary text has no reason to spell."""
+    spellings: Mapping[int, str]
+    """By id, the added tokens that text becomes by spelling them."""
+    digest: str
+
+
+def limit_threads(count: int) -> None:
+    """The library has one pool for the process. Before 1.0, its first use fixes its size."""
+    if hasattr(tokenizers, "set_max_threads"):
+        tokenizers.set_max_threads(count)
+    else:
+        os.environ.setdefault("RAYON_NUM_THREADS", str(count))
 
 
 def load_tokenizer(name: str, parse_special_tokens: bool) -> Tokenizer:
@@ -68,6 +81,18 @@ def _compiled(content: bytes, parse_special_tokens: bool) -> Tokenizer:
     special = tuple(each["content"] for each in added if each["special"])
     vocabulary = model["vocab"]
     largest = max(vocabulary.values()) if isinstance(vocabulary, dict) else len(vocabulary) - 1
+    digest, unknown = _digest(plain), (model.get("unk_token"), model.get("unk_id"))
+    markers = tuple(
+        each["content"]
+        for each in added
+        if each["special"]
+        and len(each["content"].strip()) > 1
+        and each["content"] not in unknown
+        and each["id"] not in unknown
+    )
+    spellings = {
+        each["id"]: each["content"] for each in added if parse_special_tokens or not each["special"]
+    }
     hidden = {} if parse_special_tokens else _hide(plain, special)
     if hidden or plain.get("truncation") or plain.get("padding") or model.get("dropout"):
         plain.update(truncation=None, padding=None)
@@ -90,7 +115,20 @@ def _compiled(content: bytes, parse_special_tokens: bool) -> Tokenizer:
         library.id_to_token,
         max([largest, *(each["id"] for each in added)]),
         special,
+        markers,
+        spellings,
+        digest,
     )
+
+
+def _digest(plain: dict[str, Any]) -> str:
+    """Of what decides the ids, however the file is laid out. Stored files keep it."""
+    model = {key: value for key, value in plain["model"].items() if value and key != "dropout"}
+    if merges := model.get("merges"):  # the library has written them in two ways
+        model["merges"] = [each if isinstance(each, str) else " ".join(each) for each in merges]
+    steps = ("added_tokens", "normalizer", "pre_tokenizer", "post_processor")
+    parts = [model, *(plain.get(step) or None for step in steps)]
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
 
 
 def _hide(plain: dict[str, Any], special: tuple[str, ...]) -> Mapping[str, str]:

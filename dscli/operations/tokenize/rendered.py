@@ -1,0 +1,82 @@
+"""Tells text in which special tokens are meant, as in rendered chats, from a mention of one."""
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import cache
+
+from dscli.kernel import Converter, Origin, Rows, to_python
+from dscli.runtime.errors import DscliError, UsageError
+from dscli.runtime.origins import error_at
+from dscli.stream.shares import cluster_of, whole_by_shares
+from dscli.stream.stream import Batches, Epoch, Stream, apply_steps
+
+_SAMPLE = 100
+_MARKERS_OF_A_CHAT = 3
+
+
+class RenderedGuard:
+    """Refuses a stream whose first texts mostly spell a token, and any text that is a chat."""
+
+    def __init__(self, tokens: Sequence[str], to_text: Converter, field: str) -> None:
+        self._pattern = re.compile("|".join(map(re.escape, sorted(tokens, key=len, reverse=True))))
+        self._start = re.compile(rf"\s*(?:{self._pattern.pattern})")
+        self._to_text, self._field = to_text, field
+
+    def _refusal(self, origin: Origin, found: str) -> UsageError:
+        cause = (
+            f"{found}; --parse-special-tokens reads such markers as the tokenizer's special "
+            "tokens, and --split-special-tokens as plain text"
+        )
+        return error_at(UsageError, origin, cause, self._field)
+
+    def require_no_chat(self, strings: list[str], texts: Rows) -> None:
+        for start in filter(None, map(self._start.match, strings)):
+            if len(self._pattern.findall(start.string)) >= _MARKERS_OF_A_CHAT:
+                found = f"it looks like a rendered chat, which starts with '{start[0].strip()}'"
+                raise self._refusal(texts.origin(strings.index(start.string)), found)
+
+    def _judged(self, batches: Iterable[Rows]) -> Batches:
+        """Holds the first records back until they are judged, unless a pipe goes quiet."""
+        held: list[Rows] = []
+        spelt: list[tuple[Origin, str]] = []
+        seen, rest, error = 0, iter(batches), None
+        try:
+            for rows in rest:
+                held.append(rows)
+                texts, fault = apply_steps([self._to_text], rows[: _SAMPLE - seen])
+                matches = enumerate(map(self._pattern.search, to_python(texts)))
+                spelt += ((texts.origin(at), match[0]) for at, match in matches if match)
+                if (seen := seen + len(texts)) == _SAMPLE or fault:
+                    break
+                while held and not rows:
+                    yield held.pop(0)
+        except DscliError as raised:
+            error = raised
+        if len(spelt) > max(1, seen // 2):
+            origin, token = spelt[0]
+            found = f"{len(spelt)} of the first {seen} texts spell a token such as '{token}'"
+            raise self._refusal(origin, found)
+        while held:
+            yield held.pop(0)
+        if error:
+            raise error
+        yield from rest
+
+    def watching(self, stream: Stream) -> Stream:
+        @cache
+        def look() -> None:
+            whole = whole_by_shares(stream.derive(stream.batches)) if stream.shares else stream
+            with whole.open() as batches:
+                next(self._judged(filter(None, batches)), None)
+
+        def source(epoch: Epoch) -> Batches:
+            # Random access starts anywhere, and sees the first records only where that is cheap.
+            if epoch.share and not stream.shares and stream.runs:
+                look()
+            with stream.open(epoch) as batches:
+                yield from batches if epoch.share else self._judged(batches)
+
+        if stream.shares:
+            cluster_of(stream).agreed(look)
+            return stream
+        return stream.derive(source, count=stream.count)

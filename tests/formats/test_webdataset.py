@@ -259,11 +259,54 @@ def test_damage(change, cause):
     assert "a.tar: record " in error and cause in error
 
 
-def test_an_end_that_was_zeroed_looks_like_padding():
+def test_an_end_that_was_zeroed_is_told_from_padding():
     path = write("a.tar", numbered(9))
-    assert not ok("count", path).stderr
-    path.write_bytes(path.read_bytes()[:2560].ljust(path.stat().st_size, b"\0"))
-    assert "only zeros from byte 2560 on" in run("count", path, "--strict", code=1).stderr
+    whole = path.read_bytes()
+    for size in (len(whole), 1 << 16, 1 << 20):  # as tar -b 20, 128 and 2048 pad
+        path.write_bytes(whole.ljust(size, b"\0"))
+        assert ok("count", path, "--strict").text == "9\n"
+    path.write_bytes(whole[:2560].ljust(len(whole), b"\0"))
+    assert "only zeros from byte 2560 on" in run("count", path, code=3).stderr
+    run("repair", path, "-o", "b.tar")
+    assert members("b.tar") == numbered(1)
+
+
+@pytest.mark.parametrize(
+    "stored",
+    [
+        [("a.jpg", (tarfile.SYMTYPE, "/photos/a.jpg")), ("a.cls", b"1")],
+        [("a.cls", b"1"), ("a.jpg", (tarfile.SYMTYPE, "/photos/a.jpg"))],
+        [("0.jpg", JPEG), ("a.jpg", (tarfile.LNKTYPE, "0.jpg"))],
+    ],
+)
+def test_a_link_in_place_of_a_member_is_refused(stored):
+    error = run("count", write("a.tar", stored), code=3).stderr
+    assert "a member of 'a' is a link" in error and "--hard-dereference" in error
+
+
+@pytest.mark.parametrize("count", [2, 1500])
+@pytest.mark.parametrize(
+    "line", ["cat a.tar", "count - --memory 1000", "check a.tar", "repair a.tar -o b.tar"]
+)
+def test_members_that_lie_apart_are_refused(inline, line, count):
+    path = write("a.tar", {f"{i}.{end}": b"1" for end in ("txt", "cls") for i in range(count)})
+    error = inline(line, stdin=path.read_bytes(), code=3).stderr
+    assert "the members of '0' are not adjacent" in error and "--sort=name" in error
+    assert inline.names() == ["a.tar"]
+
+
+def test_the_first_records_of_such_a_tar_are_not_given(inline):
+    names = ["0.txt", "1.cls", *(f"{i}.bin" for i in range(2, 9)), "0.cls"]
+    write("a.tar", {name: b"1" * (1 << 19 if "bin" in name else 1) for name in names})
+    assert not inline("take a.tar -n 1", code=3).stdout
+
+
+def test_a_key_may_come_again_and_records_may_differ(inline):
+    path = write("a.tar", [(name, b"1") for name in ("a.txt", "a.cls", "b.id", "c.txt", "a.txt")])
+    assert inline("count a.tar").text == inline("count -", stdin=path.read_bytes()).text == "4\n"
+    records = [{"__key__": "a", "x": 1}, {"__key__": "b", "x": 1}, {"__key__": "a", "y": 2}]
+    inline("cat -o b.tar", inline.jsonl("b.jsonl", records))
+    assert inline("cat b.tar").records == records
 
 
 def test_random_damage_is_never_a_crash(seeds):

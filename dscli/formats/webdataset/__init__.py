@@ -17,6 +17,7 @@ from dscli.formats.base import (
     Seeker,
 )
 from dscli.formats.damage import Damage, OnDamage
+from dscli.formats.webdataset.adjacency import refusing_apart
 from dscli.formats.webdataset.members import (
     KEY,
     RAW_MEMBERS,
@@ -27,7 +28,7 @@ from dscli.formats.webdataset.members import (
 )
 from dscli.kernel import IDENTITY, Converter, Fault, Rows
 from dscli.runtime.errors import DataError, UsageError
-from dscli.runtime.origins import file_of, place_of, translate_errors
+from dscli.runtime.origins import error_at, file_of, place_of, translate_errors
 from dscli.runtime.settings import Settings
 from dscli.runtime.text import counted
 from dscli.schema.settling import FormatLimits
@@ -65,7 +66,7 @@ class WebDataset(Format):
         )
 
     def read(self, context: ReadContext) -> Batches:
-        return _read(_scanner(context), context)
+        return refusing_apart(_read(_scanner(context), context), context)
 
     def seeker(self, context: ReadContext) -> Seeker | None:
         from dscli.formats.seeking import Delimited
@@ -76,11 +77,15 @@ class WebDataset(Format):
     def salvage(self, context: ReadContext, lost: OnDamage) -> Batches:
         """A member may hold a tar of its own, so no header after damage can be trusted."""
         scanner = _scanner(context)
-        try:
-            with translate_errors():
-                yield from _read(scanner, context)
-        except DataError as error:
-            lost(Damage(error, scanner.origin[2], context.source.plain_size))
+
+        def before_damage() -> Batches:
+            try:
+                with translate_errors():
+                    yield from _read(scanner, context)
+            except DataError as error:
+                lost(Damage(error, scanner.origin[2], context.source.plain_size))
+
+        return refusing_apart(before_damage(), context)
 
     def unsettled_encoding(self, stream: Stream, options: EncodeOptions) -> Encoding | None:
         if options.variant:
@@ -118,11 +123,13 @@ def _read(scanner: kernel.TarScanner, context: ReadContext) -> Batches:
         raise
     yield from rows_before_error(scanner.feed, b"", True)
     _, records, end = scanner.origin
-    if records and size - end > _USUAL_END_BYTES:
-        context.source.settings.warn(
-            f"{file_of(context.number)}: it holds only zeros from byte {end} on, more than tar "
-            "pads with by default; it may never have been written to its end"
+    # tar pads to a multiple of its record size, which is 20 blocks or else mostly a power of two.
+    if records and size - end > max(_USUAL_END_BYTES, len(_END_BLOCKS) + (size & -size)):
+        cause = (
+            f"it holds only zeros from byte {end} on, more than tar pads with, so it was probably "
+            "never written to its end; repair keeps the records before"
         )
+        raise error_at(DataError, scanner.origin, cause)
     if scanner.left_out:
         context.source.settings.warn(
             f"{file_of(context.number)}: left out {counted(scanner.left_out, 'member')}, such as "

@@ -1,6 +1,7 @@
 // WebDataset's tars, and token files.
 #include "arrays/flat.hpp"
 #include "bindings/python.hpp"
+#include "tar/adjacency.hpp"
 #include "tar/framing.hpp"
 #include "tar/members.hpp"
 
@@ -27,6 +28,13 @@ DSCLI_COLD void bind_training_formats(nb::module_& m) {
       .def_ro("left_out", &tar::Scanner::left_out)
       .def_ro("first_left_out", &tar::Scanner::first_left_out)
       .def("feed", filling(&tar::Scanner::feed), "chunk"_a, "last"_a = false);
+  nb::class_<tar::Marker>(m, "TarMarker", "`tar/adjacency.hpp` explains this and `ApartFinder`.")
+      .def(nb::init<>())
+      .def_ro("may_lie_apart", &tar::Marker::may_lie_apart)
+      .def("mark", filling(&tar::Marker::mark), "members"_a);
+  nb::class_<tar::ApartFinder>(m, "ApartFinder")
+      .def(nb::init<>())
+      .def("find", filling(&tar::ApartFinder::find), "marks"_a);
   nb::class_<tar::Framer>(m, "TarFramer", "Given a `first` number, it numbers the keys from there.")
       .def(nb::init<std::optional<u64>>(), "first"_a.none())
       .def("frame", filling(&tar::Framer::frame), "members"_a);

@@ -62,7 +62,7 @@ class Scanner {
   Buffer block_, record_, extended_;
   Buffer* target_ = nullptr;  // of the content
   char extended_kind_ = 0;    // of the header before, if that was about this one
-  std::string key_, path_, long_path_;
+  std::string key_, path_, long_path_, link_key_;
   std::optional<u64> long_size_;
 
   void read_block(const u8* header, Batch& out) {
@@ -92,6 +92,7 @@ class Scanner {
     const bool is_folder = kind == '5' || (!kind && !path_.empty() && path_.back() == '/');
     const bool is_file = !is_folder && (kind == '0' || kind == '7' || !kind);
     if (is_file && start_member(size, out)) return expect(size, &record_);
+    if (kind == '1' || kind == '2') pass_link(kind == '1');
     if (!is_folder && !left_out++) first_left_out = path_;
     expect(kind >= '1' && kind <= '6' ? 0 : size, nullptr);
   }
@@ -143,13 +144,33 @@ class Scanner {
     fail(DAMAGED, {"the member at byte ", member_start_, " is sparse; pack it without --sparse"});
   }
 
-  // False for a file that is hidden, reserved or has no suffix.
-  bool start_member(u64 size, Batch& out) {
+  // Empty for a file that is hidden, reserved or has no suffix.
+  Text member_key() const {
     const size_t base = path_.rfind('/') + 1, dot = path_.find('.', base);
-    if (dot == Text::npos || dot == base || is_reserved(path_)) return false;
-    const Text key = Text(path_).substr(0, dot);
+    const bool is_member = dot != Text::npos && dot != base && !is_reserved(path_);
+    return Text(path_).substr(0, is_member ? dot : 0);
+  }
+
+  // A hard link is a file that tar has stored once already. A lone symbolic one is only a name.
+  void pass_link(bool is_hard) {
+    const Text key = member_key();
+    if (key.empty()) return;
+    if (is_hard || (members_ && key == key_)) refuse_link(key);
+    link_key_ = key;
+  }
+
+  [[noreturn]] void refuse_link(Text key) const {
+    fail(DAMAGED, {"a member of '", key, "' is a link, which has no content; pack the tar with ",
+                   "--dereference --hard-dereference"});
+  }
+
+  bool start_member(u64 size, Batch& out) {
+    const Text key = member_key();
+    const size_t dot = key.size();
+    if (key.empty()) return false;
     if (members_ && key != key_) end_record(out);
     if (!members_) start_ = member_start_;
+    if (key == link_key_) refuse_link(key);
     if (!is_utf8(path_)) fail(DAMAGED, {"the name of the member '", path_, "' is not UTF-8"});
     if (record_.size() + size > max_record_)
       fail(DAMAGED, length_past_limit(record_.size() + size, max_record_));

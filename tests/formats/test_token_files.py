@@ -68,8 +68,107 @@ def test_documents(monkeypatch, block):
     assert [record["document"] for record in ok("cat", "a.idx").records] == [0, 0, 0, 1, 2]
     assert not ok("cat", "a.idx", "-o", "b.idx").stderr and stored("b") == stored("a")
     assert "counts from 0" in ok("cat", "a.idx", "--shards", 3, "-o", "c.idx").stderr
-    assert stored("c-00001-of-00003") == layout(SEQUENCES[2:4], "u2")
-    assert [record["document"] for record in ok("cat", "c.idx@3").records] == [0, 0, 0, 1, 0]
+    assert stored("c-00000-of-00003") == layout(SEQUENCES[:3], "u2", [0, 3])
+    assert stored("c-00001-of-00003") == layout(SEQUENCES[3:4], "u2")
+    assert [record["document"] for record in ok("cat", "c.idx@3").records] == [0, 0, 0, 0, 0]
+    ok("cat", "c.idx@3", "-o", "d.idx")
+    assert stored("d") == stored("a")
+
+
+def document_sizes(pattern):
+    sizes = []
+    for path in sorted(Path().glob(pattern)):
+        index = path.read_bytes()
+        marks = np.frombuffer(index, "<i8", offset=34 + 12 * struct.unpack_from("<Q", index, 18)[0])
+        sizes += np.diff(marks).tolist()
+    return sizes
+
+
+@pytest.fixture
+def documents(inline):
+    write("one", [[1], [2]], "u2", [0, 2])
+    write("three", [[n] for n in range(6)], "u2", [0, 3, 4, 6])
+    inline.jsonl("ids0.jsonl", [{"tokens": [1], "document": n} for n in (7, 7, 8)])
+    inline.jsonl("ids1.jsonl", [{"tokens": [1], "document": n} for n in (8, 7)])
+
+
+@pytest.mark.parametrize(
+    ("line", "sizes"),
+    [
+        ("concat one.idx three.idx", [2, 3, 1, 2]),
+        ("concat one.idx one.idx", [2, 2]),
+        ("concat three.idx --repeat 2", [3, 1, 2] * 2),
+        ("concat one.idx three.idx one.idx --shards 4", [2, 3, 1, 2, 2]),
+        ("concat three.idx --shards 6", [3, 1, 2]),
+        ("sort three.idx --by document --reverse", [2, 1, 3]),
+        ("filter three.idx --where tokens[0]!=1", [2, 1, 2]),
+        ("shuffle three.idx then select --drop document", [1] * 6),
+        ("concat ids0.jsonl ids1.jsonl", [2, 2, 1]),
+    ],
+)
+def test_documents_stay_whole(inline, documents, line, sizes):
+    inline(f"{line} -o out.idx")
+    assert document_sizes("out*.idx") == sizes
+
+
+@pytest.mark.parametrize(
+    ("line", "told"),
+    [
+        ("shuffle three.idx", "no longer together"),
+        ("shuffle three.idx --shards 3", "select --drop document"),
+        ("sort three.idx --by tokens --reverse", "no longer together"),
+        ("concat one.idx three.idx --cycle-length 2 --block-length 1", "no longer together"),
+        ("concat three.idx --shard-records 2", "document 0 would be cut"),
+    ],
+)
+def test_documents_that_would_fall_apart_are_refused(inline, documents, line, told):
+    assert told in inline(f"{line} -o out.idx", code=4).stderr
+    assert not list(Path().glob("out*"))
+
+
+def test_a_shuffle_is_noticed_in_a_sample_of_the_documents(inline, monkeypatch):
+    monkeypatch.setattr("dscli.formats.tokens.documents._SAMPLE", 16)
+    write("a", [[1]] * 2000, "u2", range(0, 2001, 2))
+    inline("shuffle a.idx -o out.idx", code=4)
+    inline("concat a.idx a.idx --shards 7 -o out.idx")
+    assert document_sizes("out*.idx") == [2] * 2000
+
+
+def test_an_appended_document_is_a_new_one(inline, documents):
+    inline("concat one.idx -o out.idx")
+    inline("concat one.idx --append -o out.idx")
+    assert document_sizes("out.idx") == [2, 2]
+
+
+def test_a_cluster_keeps_documents(inline, documents, cluster):
+    inputs = [inline / "one.idx", inline / "three.idx", "--cluster", cluster.scheduler.address]
+    inline("concat -o out.idx", *inputs)
+    assert document_sizes("out.idx") == [2, 3, 1, 2]
+    assert "would be cut" in inline("concat --shard-records 3 -o b.idx", *inputs, code=4).stderr
+
+
+@pytest.mark.parametrize("block", [2, 1000])
+@pytest.mark.parametrize(("dtype", "code"), [("u2", 8), ("u4", 9), ("u8", 10)])
+def test_fairseq_and_its_dtypes(inline, monkeypatch, block, dtype, code):
+    monkeypatch.setattr(megatron, "_BLOCK", block)
+    monkeypatch.setitem(CODES, dtype, code)
+    write("m", SEQUENCES, dtype)
+    tokens, index = layout(SEQUENCES, dtype, [])
+    Path("f.bin").write_bytes(tokens)
+    Path("f.idx").write_bytes(index[:26] + index[34:])
+    assert inline("cat f.idx").records == inline("cat m.idx").records == RECORDS
+    last = dscli.read("f.idx").indexed(cache="cache")[4]["tokens"]
+    assert (last.tolist(), last.dtype) == ([127], np.dtype(dtype))
+    assert "fairseq" in inline("cat m.idx --append -o f.idx", code=None).stderr
+    assert Path("f.idx").stat().st_size == 26 + 12 * 5
+
+
+def test_tokens_are_read_without_marks_that_stop_early(inline):
+    write("a", SEQUENCES, "u2", [0, 2])
+    assert "--from megatron:sequences" in inline("cat a.idx", code=3).stderr
+    inline("cat a.idx --from megatron:sequences -o b.idx")
+    assert stored("b") == layout(SEQUENCES, "u2")
+    inline("cat b.idx --to megatron:sequences -o c.idx", code=2)
 
 
 def test_a_pair_is_read_once_however_it_is_named():
@@ -117,7 +216,7 @@ def changed(at, data):
         ("a.idx", lambda data: data + bytes(5), "a.idx: byte 142: data follows"),
         ("a.idx", changed(0, b"X"), "a.idx: byte 0: not a Megatron index"),
         ("a.idx", changed(9, b"\2"), "a.idx: byte 9: Megatron index version 2"),
-        ("a.idx", changed(17, b"\x09"), "a.idx: byte 17: the dtype code 9"),
+        ("a.idx", changed(17, b"\x0b"), "a.idx: byte 17: the dtype code 11"),
         ("a.idx", changed(25, b"\x7f"), "a.idx: byte 142: truncated"),
         ("a.idx", changed(41, b"\xff"), "a.idx: record 1, byte 38: the length"),
         ("a.idx", changed(41, b"\x7f"), "--max-record-size"),

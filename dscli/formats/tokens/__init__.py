@@ -22,10 +22,12 @@ class _Numbers(Format):
 class Megatron(_Numbers):
     name, title = "megatron", "Megatron"
     suffixes = (".idx",)
+    variants = ("sequences",)
     magics = (MAGIC,)
     streams = False
-    describe = read = encoding = deferred("dscli.formats.tokens.megatron")
-    seeker = other_files = deferred("dscli.formats.tokens.megatron")
+    describe = read = seeker = deferred("dscli.formats.tokens.megatron")
+    other_files = foreign_form = deferred("dscli.formats.tokens.megatron")
+    encoding = deferred("dscli.formats.tokens.megatron_writing")
 
     def claims(self, source: Source, told: bool) -> bool:
         if source.live or not split_suffix(source.entry.path)[0].lower().endswith(".bin"):

@@ -1,51 +1,52 @@
-"""Megatron's indexed datasets. A record is one sequence of tokens."""
+"""Reads Megatron's indexed datasets, and fairseq's. A record is one sequence of tokens."""
 
 import struct
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
-from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dscli import kernel
-from dscli.formats.base import EncodeOptions, Encoding, FileHeader, OpenOptions, ReadContext, Seeker
+from dscli.formats.base import FileHeader, OpenOptions, ReadContext, Seeker
 from dscli.formats.seeking import START_AND_NUMBER
-from dscli.formats.tokens.fields import lone_field, number_encoder, with_dtype
+from dscli.formats.tokens.documents import DOCUMENT
 from dscli.formats.tokens.pairs import MAGIC, open_index, pair_names, partner
 from dscli.kernel import Node, Rows
-from dscli.runtime.errors import DataError, StorageError, TypeConflictError, UsageError
+from dscli.runtime.errors import DataError, StorageError, UsageError
 from dscli.runtime.origins import error_at, place_of
-from dscli.runtime.settings import BATCH_BYTES, Settings
-from dscli.schema.paths import leaves
-from dscli.schema.types import INTEGERS, Type, list_of
+from dscli.schema.features import tokenizer_of, with_tokenizer
+from dscli.schema.types import Type, list_of
 from dscli.schema.types import struct as struct_of
-from dscli.storage.base import Entry, Output
+from dscli.storage.base import Entry
 from dscli.storage.source import ChunkFile, Source
 from dscli.storage.spans import Index, Spans, placed, with_next
 from dscli.stream.codec import VALUES
-from dscli.stream.spool import ByteSpool
-from dscli.stream.stream import Batches, Stream
+from dscli.stream.stream import Batches
 
 Array = np.ndarray[Any, np.dtype[Any]]
 
-_HEADER = struct.Struct("<9sQBQQ")
-_VERSION = 1
-_DTYPES = ("uint8", "int8", "int16", "int32", "int64", "float64", "float32", "uint16")
+HEADER = struct.Struct("<9sQBQQ")
+_FAIRSEQ_HEADER = struct.Struct("<9sQBQ")
+"""It counts no document marks, and none follow."""
+VERSION = 1
+DTYPES = ("uint8", "int8", "int16", "int32", "int64", "float64", "float32", "uint16")
 """Their codes count from 1."""
-_DOCUMENT = "document"
+_READ_DTYPES = (*DTYPES, "uint32", "uint64")
+"""fairseq and forks of Megatron have two more, which Megatron itself could not read."""
 _BLOCK = 1 << 15
 """Sequences whose entries in the index are read at once."""
 _ROW_BOOKKEEPING = 64
-_HOLDS = "Megatron holds one list of integers"
 
 
 class _Index(NamedTuple):
     entry: Entry
     dtype: str
     sequences: int
-    marks: int
+    marks: int | None
+    """None if each sequence is a document."""
+    start: int = HEADER.size
+    """Where its lengths start."""
 
     def damaged(self, problem: str, position: int) -> DataError:
         return DataError(problem, file=self.entry.path, place=f"byte {position}")
@@ -64,18 +65,29 @@ def _array(source: Source, position: int, count: int, dtype: str) -> Array:
 def describe(source: Source, options: OpenOptions) -> FileHeader:
     stored = open_index(_index_of(source), source.settings)
     index = _read_header(stored)
-    fields = {"tokens": list_of(Type(index.dtype))}
+    index = index._replace(marks=None) if options.variant else index
+    declared = options.schema.walk() if options.schema else ()
+    made_by = next(filter(None, map(tokenizer_of, declared)), None)
+    fields = {"tokens": list_of(with_tokenizer(Type(index.dtype), made_by))}
     if any((np.diff(marks) > 1).any() for marks in _marks(stored, index)):
-        fields[_DOCUMENT] = Type("int64")
+        fields[DOCUMENT] = Type("int64")
     schema = struct_of(fields)
-    return FileHeader(VALUES, schema, records=index.sequences, detail=index, survey=_alike)
+    survey = None if options.variant else _alike
+    return FileHeader(VALUES, schema, options.variant, index.sequences, detail=index, survey=survey)
+
+
+def foreign_form(header: FileHeader) -> str | None:
+    index: _Index = header.detail
+    if index.start != HEADER.size:
+        return "a fairseq index"
+    return None if index.dtype in DTYPES else f"an index of {index.dtype}"
 
 
 def _alike(headers: Sequence[FileHeader], streamed: bool) -> Sequence[FileHeader]:
     """If a document spans sequences in one shard, the records of all have the field."""
-    if not any(_DOCUMENT in header.schema.fields for header in headers):
+    if not any(DOCUMENT in header.schema.fields for header in headers):
         return headers
-    document = {_DOCUMENT: Type("int64")}
+    document = {DOCUMENT: Type("int64")}
     return [each._replace(schema=struct_of({**each.schema.fields, **document})) for each in headers]
 
 
@@ -98,30 +110,40 @@ def _read_header(source: Source) -> _Index:
     def damaged(problem: str, position: int) -> DataError:
         return DataError(problem, file=source.name, place=f"byte {position}")
 
-    head = source.head(_HEADER.size)
+    head = source.head(HEADER.size)
     if not MAGIC.startswith(head[: len(MAGIC)]):
         raise damaged("not a Megatron index: its magic number is wrong", 0)
-    if len(head) < _HEADER.size:
-        raise damaged("truncated: the file ends inside the Megatron header", len(head))
-    _, version, code, sequences, marks = _HEADER.unpack_from(head)
-    if version != _VERSION:
-        raise damaged(f"Megatron index version {version} is not supported", 9)
-    if not 1 <= code <= len(_DTYPES):
-        raise damaged(f"the dtype code {code} is unknown", 17)
     with source.open() as file:
         size = file.seek(0, 2)
-    end = _HEADER.size + 12 * sequences + 8 * marks
+    is_fairseq = size == _FAIRSEQ_HEADER.size + 12 * int.from_bytes(head[18:26], "little")
+    if len(head) < HEADER.size and not is_fairseq:
+        raise damaged("truncated: the file ends inside the Megatron header", len(head))
+    _, version, code, sequences = _FAIRSEQ_HEADER.unpack_from(head)
+    if version != VERSION:
+        raise damaged(f"Megatron index version {version} is not supported", 9)
+    if not 1 <= code <= len(_READ_DTYPES):
+        raise damaged(f"the dtype code {code} is unknown", 17)
+    dtype = _READ_DTYPES[code - 1]
+    if is_fairseq:
+        return _Index(source.entry, dtype, sequences, None, _FAIRSEQ_HEADER.size)
+    marks = HEADER.unpack_from(head)[-1]
+    end = HEADER.size + 12 * sequences + 8 * marks
     if size < end:
         raise damaged(f"truncated: the header promises an index of {end} bytes", size)
     if size > end:
         modes = ", as a multimodal dataset's modes would" * (size == end + sequences)
         raise damaged(f"data follows the end of the index{modes}", end)
-    return _Index(source.entry, _DTYPES[code - 1], sequences, marks)
+    return _Index(source.entry, dtype, sequences, marks)
 
 
 def _marks(source: Source, index: _Index) -> Iterator[Array]:
     """Where documents start, in blocks that each begin with the last mark of the one before."""
-    start, last = _HEADER.size + 12 * index.sequences, 0
+    if index.marks is None:
+        for done in range(0, index.sequences or 1, _BLOCK):
+            marks = np.arange(done - 1, min(done + _BLOCK, index.sequences) + 1).clip(0)
+            yield marks[bool(done) :]
+        return
+    start, last = index.start + 12 * index.sequences, 0
     for done in range(0, index.marks or 1, _BLOCK):
         count = min(_BLOCK, index.marks - done)
         marks = np.concatenate(([last], _array(source, start + 8 * done, count, "<i8")))
@@ -131,7 +153,10 @@ def _marks(source: Source, index: _Index) -> Iterator[Array]:
             is_wrong[0] = marks[1] != 0
         if is_wrong.any() or (done + count == index.marks and last != index.sequences):
             at = done + (int(is_wrong.argmax()) if is_wrong.any() else max(0, count - 1))
-            cause = f"the document marks do not rise from 0 to {index.sequences}"
+            cause = (
+                f"the document marks do not rise from 0 to {index.sequences}; "
+                "--from megatron:sequences reads the tokens without them"
+            )
             raise index.damaged(cause, start + 8 * at)
         yield marks
 
@@ -150,7 +175,7 @@ def read(context: ReadContext) -> Batches:
     index: _Index = context.header.detail
     settings, number = context.source.settings, context.number
     stored, tokens = open_index(index.entry, settings), ChunkFile(context.chunks())
-    spans = _DOCUMENT in context.header.schema.fields
+    spans = DOCUMENT in context.header.schema.fields
     documents = ChunkFile(_documents(stored, index) if spans else ())
     dtype, done = Node(index.dtype), 0
     try:
@@ -180,10 +205,10 @@ def read(context: ReadContext) -> Batches:
 def _batches(source: Source, index: _Index, context: ReadContext) -> Iterator[tuple[Array, Array]]:
     """The lengths of a batch's sequences, and the byte at which each ends."""
     width, limit = np.dtype(index.dtype).itemsize, source.settings.max_record_size
-    offsets_start, position = _HEADER.size + 4 * index.sequences, 0
+    offsets_start, position = index.start + 4 * index.sequences, 0
     for done in range(0, index.sequences, _BLOCK):
         count = min(_BLOCK, index.sequences - done)
-        lengths = _array(source, _HEADER.size + 4 * done, count, "<i4")
+        lengths = _array(source, index.start + 4 * done, count, "<i4")
         offsets = _array(source, offsets_start + 8 * done, count, "<i8")
         sizes = lengths.astype(np.int64) * width
         ends = position + np.cumsum(sizes)
@@ -196,7 +221,7 @@ def _batches(source: Source, index: _Index, context: ReadContext) -> Iterator[tu
                 yield lengths[first:stop], ends[first:stop]
         if sound < count:
             record, size, start = done + sound, sizes[sound], ends[sound] - sizes[sound]
-            at = _HEADER.size + 4 * record
+            at = index.start + 4 * record
             if size < 0:
                 cause = f"the length {lengths[sound]} is negative"
             elif size > limit:
@@ -213,7 +238,8 @@ def other_files(context: ReadContext) -> list[Entry]:
 
 
 def seeker(context: ReadContext) -> Seeker | None:
-    is_short = context.header.detail.marks < 2**32
+    index: _Index = context.header.detail
+    is_short = (index.marks or index.sequences) < 2**32
     return _Sequences(context) if is_short and Spans.can_seek(context.source) else None
 
 
@@ -243,91 +269,9 @@ class _Sequences(Seeker):
         starts, stops = items["start"].copy(), following["start"].copy()
         tokens = self._spans.read(starts, stops, records, kernel.IDENTITY).joined()
         lengths = ((stops - starts) // np.dtype(self._dtype).itemsize).astype("<i4")
-        spans = _DOCUMENT in self._context.header.schema.fields
+        spans = DOCUMENT in self._context.header.schema.fields
         documents = items["number"].astype("<i8").tobytes() if spans else b""
         rows = kernel.cut_sequences(
             tokens, Node(self._dtype), lengths.data, documents, number, 0, 0
         )
         return placed(rows, number, records, starts)
-
-
-def encoding(stream: Stream, schema: Type, options: EncodeOptions) -> Encoding:
-    document = schema.fields.get(_DOCUMENT)
-    spans = bool(document and document.kind in INTEGERS and len(schema.fields) > 1)
-    others = {name: field for name, field in schema.children if name != _DOCUMENT}
-    tokens = schema.with_fields(others) if spans else schema
-    dtype = "int32"
-    if tokens.children or tokens.kind != "struct":  # no record may have told a field
-        path, field = lone_field(tokens, _HOLDS)
-        declared = dict(leaves(stream.schema.as_record())).get(path)
-        kinds = (declared.element.kind, declared.element.hint("dtype")) if declared else ()
-        is_kept = field.element.kind in _DTYPES and field.element.kind in kinds
-        if len(field.shape) != 1 or not (is_kept or field.element.kind in INTEGERS):
-            raise TypeConflictError(f"{_HOLDS}, and this is {field}", field=path)
-        dtype = field.element.kind if is_kept else dtype
-        tokens = with_dtype(tokens, dtype)
-    if spans:
-        tokens = tokens.with_fields({**tokens.fields, _DOCUMENT: Type("int64")})
-    sink = partial(_MegatronSink, dtype, spans, stream.settings)
-    return Encoding(number_encoder(stream, schema, tokens), sink)
-
-
-class _MegatronSink:
-    """If documents span sequences, each row ends with the int64 of its own."""
-
-    def __init__(
-        self, dtype: str, spans: bool, settings: Settings, output: Output, count: int | None
-    ) -> None:
-        self._dtype, self._spans, self._settings, self._output = dtype, spans, settings, output
-        self._lengths, self._marks = ByteSpool(settings), ByteSpool(settings)
-        self._count = self._documents = 0
-        self._latest: int | None = None
-
-    def write(self, rows: Rows) -> None:
-        data = np.frombuffer(rows.joined(), np.uint8)
-        offsets = np.frombuffer(kernel.offsets_of(rows), np.int64)
-        starts = np.arange(len(rows))
-        if self._spans:
-            tails = offsets[1:, None] + np.arange(-8, 0)
-            starts = self._document_starts(data[tails].view("<i8").ravel())
-            data = np.delete(data, tails.ravel())
-        lengths = (np.diff(offsets) - 8 * self._spans) // np.dtype(self._dtype).itemsize
-        if lengths.max() >= 2**31:
-            cause = "a Megatron sequence has at most 2^31-1 tokens"
-            raise error_at(TypeConflictError, rows.origin(int(lengths.argmax())), cause)
-        self._output.write(data.data)
-        self._lengths.append(lengths.astype("<i4").data)
-        self._marks.append((starts + self._count).astype("<i8").data)
-        self._count += len(rows)
-        self._documents += len(starts)
-
-    def _document_starts(self, documents: Array) -> Array:
-        is_new = np.append(int(documents[0]) != self._latest, documents[1:] != documents[:-1])
-        starts = np.flatnonzero(is_new)
-        self._latest = int(documents[-1])
-        if (documents[starts] != self._documents + np.arange(len(starts))).any():
-            self._settings.note(
-                f"Megatron keeps only where '{_DOCUMENT}' changes, and each file counts from 0"
-            )
-        return starts
-
-    def finish(self) -> Sequence[Iterator[bytes]]:
-        return [self._index()]
-
-    def _index(self) -> Iterator[bytes]:
-        code, width = _DTYPES.index(self._dtype) + 1, np.dtype(self._dtype).itemsize
-        yield _HEADER.pack(MAGIC, _VERSION, code, self._count, self._documents + 1)
-        with closing(self._lengths), closing(self._marks):
-            yield from _blocks(self._lengths)
-            position = 0
-            for block in _blocks(self._lengths):
-                sizes = np.frombuffer(block, "<i4").astype("<i8") * width
-                ends = position + np.cumsum(sizes)
-                position = int(ends[-1])
-                yield (ends - sizes).tobytes()
-            yield from _blocks(self._marks)
-        yield self._count.to_bytes(8, "little")
-
-
-def _blocks(spool: ByteSpool) -> Iterator[bytes]:
-    return (spool.read(start, BATCH_BYTES) for start in range(0, spool.size, BATCH_BYTES))

@@ -2,15 +2,29 @@
 
 from typing import Annotated
 
-from dscli.formats.base import Format, deferred
+from dscli.formats.base import FileHeader, Format, deferred
+from dscli.kernel import drop_fields
 from dscli.runtime.dataclasses import dataclass
 from dscli.runtime.errors import UsageError
 from dscli.runtime.options import option
+from dscli.schema.paths import join_path
+from dscli.stream.stream import Step
 
 
-class Arrow(Format):
+class _Columnar(Format):
+    def locked_bytes(self, header: FileHeader) -> Step:
+        """Only what is stored as columns."""
+        locked, index = super().locked_bytes(header), header.detail.range_index
+        if not index:
+            return locked
+        drop = drop_fields([join_path("", index.name)])
+        return lambda rows: locked(drop(rows))
+
+
+class Arrow(_Columnar):
     name, title = "arrow", "Arrow"
     suffixes = (".arrow",)
+    variants = ("unterminated",)
     pipe_start = b"\xff\xff\xff\xff"
     magics = (b"ARROW1", pipe_start)
     keeps_loose = True
@@ -33,7 +47,7 @@ class ParquetReading:
             raise UsageError(f"--int96-unit is ns or us, not '{self.int96_unit}'")
 
 
-class Parquet(Format):
+class Parquet(_Columnar):
     name, title = "parquet", "Parquet"
     suffixes = (".parquet",)
     magics = (b"PAR1",)

@@ -60,10 +60,10 @@ def _field_type(field: pa.Field, path: str) -> Type:
 def _type_of(stored: Any, path: str) -> Type:
     if isinstance(stored, pa.FixedShapeTensorType):
         if list(stored.permutation or ()) != sorted(stored.permutation or ()):
-            raise _unsupported("a tensor with permuted axes", path)
+            raise unsupported("a tensor with permuted axes", path)
         element = _type_of(stored.value_type, path)
         if element.children or not stored.shape:
-            raise _unsupported(f"the Arrow type {stored}", path)
+            raise unsupported(f"the Arrow type {stored}", path)
         axes = tensor(element, stored.shape)
         return axes.map(lambda node: _as(node, FIXED) if node.kind == "list" else node)
     if isinstance(stored, pa.BaseExtensionType):
@@ -93,7 +93,7 @@ def _leaf_of(stored: pa.DataType, path: str) -> Type:
     if pa.types.is_floating(stored):
         return Type(f"float{stored.bit_width}")
     if pa.types.is_nested(stored) or not ("string" in name or "binary" in name):
-        raise _unsupported(f"the Arrow type {stored}", path)
+        raise unsupported(f"the Arrow type {stored}", path)
     leaf = Type("string" if "string" in name else "bytes")
     return leaf if stored == storage_type(leaf) else _as(leaf, name)
 
@@ -102,7 +102,7 @@ def _as(node: Type, variant: str) -> Type:
     return node.with_hints(**{VARIANT: variant})
 
 
-def _unsupported(what: str, path: str) -> DataError:
+def unsupported(what: str, path: str) -> DataError:
     return DataError(f"{what} is not supported; --fields reads the other columns", field=path)
 
 

@@ -12,6 +12,7 @@ from dscli import kernel
 from dscli.formats.arrow.batching import Blocks, rows_within, slices_of
 from dscli.formats.arrow.columns import to_values
 from dscli.formats.arrow.huggingface import FeatureBuilder, types_with_features
+from dscli.formats.arrow.pandas_index import RangeIndex, named_range_index, with_index
 from dscli.formats.arrow.projection import Detail, project
 from dscli.formats.arrow.schemas import Metadata, read_metadata
 from dscli.formats.base import EncodeOptions, Encoding, FileHeader, OpenOptions, ReadContext
@@ -19,7 +20,7 @@ from dscli.formats.jsonl import JSON
 from dscli.formats.pieces import Piece, grouped_pieces
 from dscli.formats.tfrecord.records import LOOSE_EXAMPLE, RAW, SEQUENCE
 from dscli.kernel import IDENTITY, Buffer, Fault, Rows, join_rows, offsets_of, rows_from_offsets
-from dscli.runtime.errors import DataError, DscliError
+from dscli.runtime.errors import DataError, DscliError, UsageError
 from dscli.runtime.settings import BATCH_BYTES
 from dscli.schema.nodes import conformer
 from dscli.schema.types import Type
@@ -48,6 +49,8 @@ def naming_errors(source: Source, what: str) -> Iterator[None]:
         cause = f"truncated or damaged {what} ({error})"
         if isinstance(error, pa.ArrowNotImplementedError):
             cause = f"pyarrow {pa.__version__} cannot read this {what} ({error})"
+        elif "crypt" in str(error).lower():
+            cause = f"this {what} is encrypted, which dscli does not read ({error})"
         raise DataError(cause, file=source.name) from None
 
 
@@ -63,8 +66,14 @@ def placing_errors(batches: Batches, source: Source, what: str) -> Batches:
         raise
 
 
-def header_of(stored: pa.Schema, options: OpenOptions, count: int | None = None) -> FileHeader:
-    schema, columns, left_out = project(stored, options)
+def header_of(
+    stored: pa.Schema, options: OpenOptions, index: RangeIndex | None, count: int | None = None
+) -> FileHeader:
+    schema, columns, left_out = project(stored.append(index.field) if index else stored, options)
+    if index and index.name in left_out:
+        index = None
+    elif index and columns:
+        columns = columns[:-1]
     metadata = read_metadata(schema)
     ordered = bool(metadata and metadata.ordered)
     if metadata and metadata.rows and schema.types == _ROWS_SCHEMA.types:
@@ -73,7 +82,7 @@ def header_of(stored: pa.Schema, options: OpenOptions, count: int | None = None)
         codec, detail = _ROW_CODECS[metadata.rows], Detail(None, None)
         return FileHeader(codec, metadata.schema, records=count, ordered=ordered, detail=detail)
     records_type, columns_type = types_with_features(schema)
-    detail = Detail(columns_type, columns)
+    detail = Detail(columns_type, columns, range_index=index)
     return FileHeader(
         VALUES, records_type, records=count, ordered=ordered, detail=detail, left_out=left_out
     )
@@ -132,18 +141,26 @@ def _open_stream(file: ChunkFile) -> pa.RecordBatchReader:
 def describe(source: Source, options: OpenOptions) -> FileHeader:
     with naming_errors(source, "Arrow data"):
         if not is_file(source):
-            return header_of(_open_stream(ChunkFile(source.peek())).schema, options)
-        with source.open() as file:
-            return header_of(pa.ipc.open_file(file).schema, options)
+            stream = _open_stream(ChunkFile(source.peek()))
+            schema = stream.schema
+            index = named_range_index(schema, lambda: sum(map(len, stream)))
+        else:
+            with source.open() as file:
+                reader = pa.ipc.open_file(file)
+                batches = map(reader.get_batch, range(reader.num_record_batches))
+                schema = reader.schema
+                index = named_range_index(schema, lambda: sum(map(len, batches)))
+        return header_of(schema, options, index)._replace(variant=options.variant)
 
 
 def read(context: ReadContext) -> Batches:
-    return placing_errors(rows_of(_batches(context), context), context.source, "Arrow data")
+    batches = with_index(_batches(context), context.header.detail.range_index)
+    return placing_errors(rows_of(batches, context), context.source, "Arrow data")
 
 
 def pieces(context: ReadContext, count: int) -> Iterable[Piece]:
     """A file's footer lists its batches, but not their lengths. A stream has no footer."""
-    if not is_file(context.source):
+    if not is_file(context.source) or context.header.detail.range_index:
         return ()
     with naming_errors(context.source, "Arrow data"), context.source.open() as file:
         lengths = [1] * pa.ipc.open_file(file).num_record_batches
@@ -167,9 +184,8 @@ def _file_batches(context: ReadContext) -> Iterator[pa.RecordBatch]:
 
 def _stream_batches(context: ReadContext) -> Iterator[pa.RecordBatch]:
     """Reads joined streams too. A stream that merely stops looks finished, hence the end mark."""
-    source, columns = context.source, context.header.detail.columns
-    file = ChunkFile(context.chunks())
-    first, total = None, 0
+    columns, file = context.header.detail.columns, ChunkFile(context.chunks())
+    first, total, index = None, 0, context.header.detail.range_index
     while not file.at_end():
         reader = _open_stream(file)
         first = reader.schema if first is None else first
@@ -187,19 +203,26 @@ def _stream_batches(context: ReadContext) -> Iterator[pa.RecordBatch]:
                     raise DataError(_CUT, place=f"record {total + count}") from error
                 raise
             count += batch.num_rows
+            if index and total + count > len(index.labels):
+                cause = "another stream follows one with a pandas index; name them as two inputs"
+                raise DataError(cause, place=f"record {total}")
             marked = extra.get(_END_KEY) if extra else None
             yield batch if columns is None else batch.select(columns)
         total += count
         metadata = read_metadata(first)
         if metadata and metadata.marks_end and marked != str(count).encode():
             raise DataError(_CUT, place=f"record {total}")
-        if file.offset == before:
-            source.settings.warn(
-                f"{source.name}: the Arrow stream has no end mark, so it may be cut short"
+        if file.offset == before and not context.header.variant:
+            cause = (
+                "the Arrow stream has no end mark, so it is probably truncated; "
+                "if it is whole, --from arrow:unterminated reads it"
             )
+            raise DataError(cause, place=f"record {total}")
 
 
 def unsettled_encoding(stream: Stream, options: EncodeOptions) -> Encoding | None:
+    if options.variant:
+        raise UsageError(f"arrow:{options.variant} is only for reading")
     if not options.piped:
         return None
     schema = stream.schema

@@ -10,8 +10,10 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from dscli.formats.arrow.annotations import annotated, require_understood
 from dscli.formats.arrow.int96 import Int96Guard, int96_leaves, likely_unit
 from dscli.formats.arrow.ipc import header_of, naming_errors, placing_errors, rows_of
+from dscli.formats.arrow.pandas_index import named_range_index, with_index
 from dscli.formats.arrow.parquet_types import readable_metadata
 from dscli.formats.arrow.row_groups import RowGroups, first_two_joined, read_group
 from dscli.formats.base import FileHeader, OpenOptions, ReadContext
@@ -29,16 +31,22 @@ _RUN_BYTES = 30 << 20
 def describe(source: Source, options: OpenOptions) -> FileHeader:
     with naming_errors(source, "Parquet file"), source.open() as file:
         parquet = pq.ParquetFile(file)
-        count = _count(parquet.metadata)
-        header = header_of(parquet.schema_arrow, options, count)
-        if not (times := int96_leaves(parquet.metadata, _leaves(parquet.reader, header))):
-            return header
-        unit = options.own.int96_unit or likely_unit(
-            RowGroups(file, readable_metadata(parquet)), times
-        )
-        parquet = pq.ParquetFile(file, metadata=parquet.metadata, coerce_int96_timestamp_unit=unit)
-        header = header_of(parquet.schema_arrow, options, count)
-        return header._replace(detail=header.detail._replace(int96_unit=unit))
+        metadata, count = parquet.metadata, _count(parquet.metadata)
+        if count and metadata.num_columns and file.seek(0, 2) == metadata.serialized_size + 12:
+            raise DataError("this is a Parquet summary, whose rows lie in other files; name those")
+        index = named_range_index(parquet.schema_arrow, lambda: count)
+        header = header_of(parquet.schema_arrow, options, index, count)
+        leaves = _leaves(parquet.reader, header)
+        if not options.past_damage:  # `check` verifies any column as it is stored
+            require_understood(parquet, leaves)
+        if times := int96_leaves(metadata, leaves):
+            unit = options.own.int96_unit or likely_unit(
+                RowGroups(file, readable_metadata(parquet)), times
+            )
+            parquet = pq.ParquetFile(file, metadata=metadata, coerce_int96_timestamp_unit=unit)
+            header = header_of(parquet.schema_arrow, options, index, count)
+            header = header._replace(detail=header.detail._replace(int96_unit=unit))
+        return annotated(header, parquet, leaves)
 
 
 def _leaves(reader: pq.ParquetReader, header: FileHeader) -> list[int]:
@@ -91,7 +99,11 @@ def _rows(context: ReadContext) -> Batches:
         metadata = readable_metadata(pq.ParquetFile(file))
 
     def rows(run: _Run) -> Batches:
-        return rows_of(_batches(context, metadata, run), context, run.first_record)
+        batches = _batches(context, metadata, run)
+        if index := context.header.detail.range_index:
+            before = (metadata.row_group(at).num_rows for at in range(run.groups.start))
+            batches = with_index(batches, index, run.first_record or sum(before))
+        return rows_of(batches, context, run.first_record)
 
     threads = context.source.settings.threads
     if context.span or threads == 1 or context.room < 2 * _RUN_BYTES:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from dscli.formats.arrow.annotations import geo_tags
 from dscli.formats.arrow.arrow_types import (
     DICTIONARY,
     EXTENSION,
@@ -88,6 +89,7 @@ class Footer(NamedTuple):
         found = (self.found or self.schema.as_record()).map(_in_parquets_unit)
         plain = Metadata(self.schema, self.ordered).attach(FeatureBuilder(found).schema)
         schema = pa.schema(map(_with_dictionaries, plain, found.fields.values()), plain.metadata)
+        schema = schema.with_metadata({**schema.metadata, **geo_tags(self.schema)})
         return {**schema.metadata, _SCHEMA_KEY: base64.b64encode(schema.serialize())}
 
 

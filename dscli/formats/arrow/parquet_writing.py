@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from dscli.formats.arrow.annotations import with_utc_flags
 from dscli.formats.arrow.batching import Blocks, rows_within
 from dscli.formats.arrow.columns import BatchBuilder, flat_table
 from dscli.formats.arrow.flat import FlatBatch, is_flat
@@ -193,7 +194,7 @@ class _ParquetSink:
 
     def finish(self) -> None:
         batch, step = next(map(self._columns, self._blocks.flush()), (None, 1))
-        file = self._encode(batch, step, self._footer.tags())
+        file = with_utc_flags(self._encode(batch, step, self._footer.tags()), self._footer.schema)
         if not self._stitcher:
             self._output.write(file)
             return

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from dscli.formats.arrow.pandas_index import RangeIndex
 from dscli.formats.arrow.schemas import read_metadata
 from dscli.formats.base import OpenOptions
 from dscli.runtime.dataclasses import replace
@@ -23,6 +24,8 @@ class Detail(NamedTuple):
     """Of the columns. None if the one column holds whole records."""
     columns: list[int] | None
     int96_unit: str = "ns"
+    range_index: RangeIndex | None = None
+    """If it is wanted. It follows the file's own columns."""
 
 
 def project(schema: pa.Schema, options: OpenOptions) -> Projection:

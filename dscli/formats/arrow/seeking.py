@@ -104,6 +104,8 @@ class _Batches(Seeker):
         wanted = zip(places[order].tolist(), offsets[order].tolist(), strict=True)
         with ipc.naming_errors(self._source, "Arrow data"), self._open() as file:
             batch = pa.concat_batches(list(self._slices(self._batch_reader(file), wanted)))
+            if labels := self._context.header.detail.range_index:
+                batch = labels.added_to(batch, records[order])
             try:
                 rows = kernel.join_rows(ipc.rows_of(iter([batch]), self._context))
             except Fault as fault:

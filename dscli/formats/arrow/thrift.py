@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+TRUE = 1
 _BYTE, _I16, _I32, _I64, _DOUBLE, _BINARY, LIST, _SET, STRUCT = 3, 4, 5, 6, 7, 8, 9, 10, 12
 
 
@@ -63,7 +64,10 @@ class Reader:
             count, inner = self.list_header()
             for _ in range(count):
                 self.skip(max(inner, _BYTE), roles)  # here a bool takes a byte
-        elif kind >= _BYTE:  # a field's header holds a bool
+        elif kind < _BYTE:  # a field's header holds a bool
+            if isinstance(roles, str):
+                self.marks.append(Mark(roles, self.at - 1, self.at, kind == TRUE))
+        else:
             size = self.varint() if kind == _BINARY else {_BYTE: 1, _DOUBLE: 8}[kind]
             self.at += size
             if self.at > len(self._data):

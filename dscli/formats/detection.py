@@ -2,6 +2,7 @@
 
 import re
 
+from dscli.formats import foreign
 from dscli.formats.base import Evidence, Format
 from dscli.formats.jsonl import TEXT_ADVICE, is_json_text
 from dscli.formats.registry import DEFAULT, FORMATS, format_of_name
@@ -10,6 +11,7 @@ from dscli.storage import compression
 from dscli.storage.source import Source
 
 _BINARY_ADVICE = "--from names the format, such as raw:uint16 for bare tokens"
+_BINARY = re.compile(rb"[\0-\x08]")
 _IMPOSTORS = {
     b"version https://git-lfs": "a Git LFS pointer; fetch the file with git lfs pull",
     b"/annex/objects/": "a git-annex pointer; fetch the file with git annex get",
@@ -18,15 +20,6 @@ _IMPOSTORS = {
     b"<head": "an HTML page, probably saved by a failed download",
     b"<?xml": "an XML document, probably saved by a failed download",
     b"<error>": "an XML document, probably saved by a failed download",
-    b"\x89hdf\r\n": "an HDF5 file",
-    b"\x04\x22m\x18": "lz4 data; pipe it through lz4 -dc",
-    b"obj\x01": "an Avro file",
-    b"\x89png": "a PNG image; --from images reads it",
-    b"\xff\xd8\xff": "a JPEG image; --from images reads it",
-    **dict.fromkeys(
-        [b"\x80" + start for start in b"\2c \2} \2] \3c \3} \3] \4\x95 \5\x95".split()],
-        "a pickle, which dscli never loads",
-    ),
 }
 
 
@@ -43,8 +36,9 @@ def identify(source: Source, told: Format | None, trusts_name: bool = False) -> 
             return format
     head = _head(source, named)
     evidence, format = _likeliest(head, by_name)
-    # A first record's length can look like a compression's magic number.
-    if evidence < Evidence.SURE and (method := compression.detect(head)):
+    # A first record's length can look like a compression's magic number, as can safetensors'.
+    method = compression.detect(head) if evidence < Evidence.SURE else None
+    if method and not (head[8:9] == b"{" and foreign.by_content(head)):
         source.compression = method
         try:
             head = _head(source, named)
@@ -62,7 +56,7 @@ def identify(source: Source, told: Format | None, trusts_name: bool = False) -> 
     if not head:
         return named or DEFAULT
     if evidence < Evidence.SURE:
-        _refuse_impostor(source, named)
+        _refuse_impostor(source, named, evidence)
     if format is DEFAULT and by_name and by_name.takes_any_text and not told:
         if trusts_name or not _is_json(source):
             return by_name
@@ -74,11 +68,14 @@ def identify(source: Source, told: Format | None, trusts_name: bool = False) -> 
         return told or format
     found = (name for name, each in FORMATS.items() if each.suffixes and not each.takes_any_text)
     cause = f"not {', '.join(found)}: it starts with {head[:16]!r}; "
-    cause += _BINARY_ADVICE if re.search(rb"[\0-\x08]", head[:1024]) else TEXT_ADVICE
+    cause += _BINARY_ADVICE if _BINARY.search(head[:1024]) else TEXT_ADVICE
     raise DataError(cause, file=source.name, place="byte 0")
 
 
 def _is_json(source: Source) -> bool:
+    """A column of numbers or of quoted cells is JSON too, so only objects and lists count."""
+    if not source.head(1).lstrip(b"\xef\xbb\xbf\xfe\xff\0 \t\r\n").startswith((b"{", b"[")):
+        return False
     chunks = [source.head(1)] if source.live else source.peek()
     return is_json_text(chunks, source.settings.max_record_size)
 
@@ -107,7 +104,7 @@ def _first_place(format: Format | None) -> str:
     return "line 1" if format and format.unit == "line" else "record 0, byte 0"
 
 
-def _refuse_impostor(source: Source, named: Format | None) -> None:
+def _refuse_impostor(source: Source, named: Format | None, evidence: Evidence) -> None:
     head = source.head(1)
     start = head[:256].removeprefix(b"\xef\xbb\xbf").lstrip().lower()
     found = [what for magic, what in _IMPOSTORS.items() if start.startswith(magic)]
@@ -116,6 +113,13 @@ def _refuse_impostor(source: Source, named: Format | None) -> None:
         return
     if not is_plain_text and re.match(rb"0 \d+\r?\n", start):
         found.append("a TFRecord's index; name the TFRecord itself")
+    if not evidence or _BINARY.search(head[:1024]):
+        is_unknown = evidence < Evidence.NAMED and not named
+        plain_name = compression.split_suffix(source.name)[0]
+        if what := foreign.by_content(head) or (is_unknown and foreign.by_suffix(plain_name)):
+            if not named:
+                raise DataError(f"not a format that dscli reads: it is {what}", file=source.name)
+            found.append(what)
     if source.compression and (inner := compression.detect(head)):
         found.append(f"{inner} data inside {source.compression} data; decompress it once first")
     if found:

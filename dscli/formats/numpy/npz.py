@@ -1,6 +1,7 @@
 """NPZ archives: a record is one row of every member."""
 
 import lzma
+import re
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
@@ -39,6 +40,14 @@ from dscli.stream.stream import Batches, Stream
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OverflowError)
 _DIRECTORY_ENTRY = b"PK\x01\x02"
 _ENCRYPTED = 1
+_OUTSIDE = re.compile(r"^([A-Za-z]:)?[/\\]|(^|[/\\])\.\.[/\\]")
+_OTHER_ARCHIVES = {
+    r"xl/workbook\.(xml|bin)": "an Excel workbook (xlsx); save the sheet as CSV",
+    r"\[Content_Types]\.xml": "an Office document",
+    r"META-INF/manifest\.xml": "an OpenDocument file; save a sheet as CSV",
+    r"[^/]*/data\.pkl": "a PyTorch file, which holds a pickle that dscli never loads",
+    r"model\.weights\.h5": "a Keras model",
+}
 
 
 def _field_name(member: str) -> str:
@@ -106,6 +115,9 @@ def describe(source: Source, options: OpenOptions) -> FileHeader:
 def _describe(source: Source, options: OpenOptions) -> FileHeader:
     with _archive(source) as archive:
         stored = [name for name in archive.namelist() if not name.endswith("/")]
+        for pattern, what in _OTHER_ARCHIVES.items():
+            if any(re.fullmatch(pattern, name) for name in stored):
+                raise DataError(f"not an NPZ file: it is {what}")
         members = {_field_name(member): member for member in stored}
         if len(members) < len(stored):
             raise DataError("two members of the archive have the same name")
@@ -205,6 +217,9 @@ def encoding(stream: Stream, schema: Type, options: EncodeOptions) -> Encoding:
     members = packed_dtype({"value": (dtype, shape)}) if schema.is_bare else dtype
     if any("\0" in name for name in members.names or ()):
         raise TypeConflictError("the name of a member cannot hold a zero byte")
+    for name in filter(_OUTSIDE.search, members.names or ()):
+        cause = "a member of this name would lead out of the archive; use select --rename"
+        raise TypeConflictError(cause, field=name)
     return Encoding(
         convert, partial(_NpzSink, members, stream.settings), schema=sidecar_type(schema)
     )

@@ -298,15 +298,15 @@ class Dataset:
         eos: str | int | None = None,
         dtype: str = "int32",
         parse_special_tokens: bool = False,
+        split_special_tokens: bool = False,
     ) -> "Dataset":
         """Text becomes token ids, by a tokenizer.json, its folder, or a name on the Hub."""
         from dscli.operations.tokenize import Tokenize
 
         first, last = (None if each is None else str(each) for each in (bos, eos))
         fields = os.fspath(tokenizer), field, into, keep_text
-        return self.apply(
-            Tokenize(*fields, special_tokens, first, last, dtype, parse_special_tokens)
-        )
+        spelt = parse_special_tokens, split_special_tokens
+        return self.apply(Tokenize(*fields, special_tokens, first, last, dtype, *spelt))
 
     def pack(
         self,
@@ -315,7 +315,7 @@ class Dataset:
         field: Names = "tokens",
         method: str = "best-fit",
         window: int | None = None,
-        too_long: str = "cut",
+        too_long: str | None = None,
         pad_value: Any = None,
         segments: bool = True,
         drop_remainder: bool = False,

@@ -58,6 +58,8 @@ class TerminalReporter(Reporter):
     def note(self, message: str) -> None:
         self._say_once("note", message)
 
+    left_out = note
+
     def tell(self, message: str) -> None:
         """For what a run cannot be repeated without, so --quiet does not hide it."""
         self.say("using", message)

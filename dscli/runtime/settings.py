@@ -43,6 +43,10 @@ class Reporter:
 
         logging.getLogger("dscli").info(message)
 
+    def left_out(self, message: str) -> None:
+        """A note of what a stage leaves out by design. In Python a log line would go unseen."""
+        self.warn(message)
+
     def expect(self, size: int | None) -> None:
         """That many more bytes are about to be read; None if it is not known."""
 

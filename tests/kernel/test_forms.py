@@ -82,6 +82,8 @@ READERS = {
     "flatten_numbers": (k.flatten_numbers(), VALUES),
     "encode_members": (k.encode_members(TYPE, ["x.cls"]), VALUES),
     "decode_members": (k.decode_members(), MEMBERS),
+    "TarMarker": (lambda rows: k.TarMarker().mark(rows), MEMBERS),
+    "ApartFinder": (lambda rows: k.ApartFinder().find(rows), k.TarMarker().mark(MEMBERS)),
     "TarFramer": (lambda rows: k.TarFramer(0).frame(rows), MEMBERS),
     "convert_portion": (lambda rows: k.convert_portion(KEY, rows, 0, 99), VALUES),
     "sift": (lambda rows: k.sift(rows, KEY), VALUES),

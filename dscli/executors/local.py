@@ -1,7 +1,7 @@
 """Runs a plan on this machine."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
@@ -38,6 +38,15 @@ def build(plan: Plan) -> Stream:
     return apply(plan.operation, *map(build, plan.inputs))
 
 
+def with_documents(*streams: Stream) -> AbstractContextManager[None]:
+    """The block is a run, which commits the files that the stages write."""
+    if not (documents := [each for stream in streams for each in stream.documents]):
+        return nullcontext()
+    from dscli.writing.document import committing
+
+    return committing(documents)
+
+
 class Executor:
     """A subclass may do the writing, counting and scanning elsewhere."""
 
@@ -66,7 +75,8 @@ class Executor:
 
         stream = self.stream
         try:
-            return [file.path for file in write(stream, options) if file.path]
+            with with_documents(stream):
+                return [file.path for file in write(stream, options) if file.path]
         finally:
             for forget in stream.recordings:
                 forget()
@@ -76,12 +86,15 @@ class Executor:
         self, name: str, report: Callable[..., Result], *others: "Executor"
     ) -> Iterator[Result]:
         """What `report` makes of this stream and the others'. It may read them inside the block."""
-        yield report(self.stream, *(other.stream for other in others))
+        streams = [self.stream, *(other.stream for other in others)]
+        with with_documents(*streams):
+            yield report(*streams)
 
     def count(self, fast: bool) -> "Count":
         from dscli.reports.count import count_records
 
-        return count_records(self.stream, fast=fast)
+        with with_documents(self.stream):
+            return count_records(self.stream, fast=fast)
 
     def sample(self, whole: bool, gatherer: "Gatherer | None") -> "Sample":
         """For `inspect`. The `gatherer` sees every value that is read."""
@@ -98,7 +111,11 @@ class Executor:
     ) -> "CheckReport":
         from dscli.reports.check.check import check_stream
 
-        return check_stream(self.stream, require, self.scanner(require), drift, images)
+        with with_documents(self.stream):
+            report = check_stream(self.stream, require, self.scanner(require), drift, images)
+            for document in () if report.ok else self.stream.documents:
+                document.clear()
+            return report
 
     def check_files(
         self,

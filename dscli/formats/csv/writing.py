@@ -52,9 +52,10 @@ def encoding(stream: Stream, schema: Type, options: EncodeOptions, delimiter: st
         convert = kernel.either(printer(loose), convert)
     dialect = Dialect(delimiter, '"', tuple(columns_of(schema)))
     kinds = None if options.piped or not stream.settings.sidecar else _kinds(schema)
+    seen = options.joins.detail.seen if options.joins else ()  # with --append, the stored cells
     return Encoding(
         stream.codec.decoder().then(convert),
-        partial(_CsvSink, stream.settings, header, dialect, kinds, guard),
+        partial(_CsvSink, stream.settings, header, dialect, kinds, guard, seen),
         schema=schema.with_hints(**{GUARDED: "yes" if guard else None}),
         header_size=len(header),
         conclude=partial(_conclude, stream.settings),
@@ -106,12 +107,13 @@ class _CsvSink(PlainSink):
         dialect: Dialect,
         kinds: list[str] | None,
         guard: bool,
+        seen: Sequence[Seen],
         output: Output,
         count: int | None,
     ) -> None:
         super().__init__(output, count)
         self._dialect, self._kinds, self._guard = dialect, kinds, guard
-        self._seen = [Seen.NOTHING] * len(dialect.names)
+        self._seen = list(seen) or [Seen.NOTHING] * len(dialect.names)
         self._head, self._header_size = bytearray(), len(header)
         self._settings, self._guarded = settings, 0
         self._blank_row = re.compile(rb"\n[ \t%b]*\r\n" % dialect.delimiter.encode())

@@ -25,12 +25,8 @@ class Layout(ABC):
     def find(self, folder: str, listed: Sequence[Entry], search: Search) -> list[FileSlice] | None:
         """The slices that `search.options` select, or None if the folder is of another kind.
 
-        `listed` is what stands directly in it. No data file is opened.
+        `listed` is what stands directly in it. A data file is opened only to slice it.
         """
-
-    def remark_on_glob(self, pattern: str, matches: Sequence[Entry], search: Search) -> None:
-        """Says what is lost by reaching past such a folder to its files."""
-        return
 
     def find_unlisted(self, folder: str, search: Search) -> list[FileSlice] | None:
         """Like `find`, and ahead of any, for a folder that may have too many files to list."""

@@ -2,14 +2,13 @@
 
 from dscli.layouts.base import Layout
 from dscli.layouts.files import Files
-from dscli.layouts.hive import Hive
 from dscli.layouts.huggingface import SavedDataset
 from dscli.layouts.lakehouse import Lakehouse
 from dscli.layouts.text_files import TextFiles
 from dscli.layouts.tfds import Tfds
 from dscli.layouts.tree import Trees
 
-LAYOUTS: list[Layout] = [Lakehouse(), SavedDataset(), Tfds(), Trees(), TextFiles(), Hive(), Files()]
+LAYOUTS: list[Layout] = [Lakehouse(), SavedDataset(), Tfds(), Trees(), TextFiles(), Files()]
 
 
 def register(layout: Layout) -> None:

@@ -1,18 +1,24 @@
 """What --split and --even-split choose from a folder that has splits."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cache
 
+from dscli.layouts.search import Search
+from dscli.layouts.slices import FileMetadata, FileSlice
 from dscli.layouts.tfds.split_spec import Span, parse_split
+from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import UsageError
 from dscli.runtime.read_options import ReadOptions
+from dscli.runtime.text import shortened
 
 
 def chosen_spans(
     shard_lengths: Mapping[str, Sequence[int]], folder: str, options: ReadOptions
 ) -> list[Span]:
     if options.split is None and len(shard_lengths) > 1 and not options.every_split:
-        cause = f"choose among its splits with --split: {', '.join(shard_lengths)}, or all"
-        raise UsageError(cause, file=folder)
+        names = shortened(", ".join(shard_lengths), 300)
+        raise UsageError(f"choose among its splits with --split: {names}, or all", file=folder)
     try:
         spans = parse_split("all" if options.split is None else options.split, shard_lengths)
     except UsageError as error:
@@ -23,3 +29,41 @@ def chosen_spans(
     return [
         span.even_split(*options.even_split, options.even_split_drop_remainder) for span in spans
     ]
+
+
+def chosen_files(
+    splits: Collection[str],
+    files_of: Callable[[str], list[FileSlice]],
+    folder: str,
+    spec: str | None,
+    search: Search,
+) -> list[FileSlice]:
+    """From splits that declare no counts. Those are found only if a part of one is asked for."""
+    options, files_of = replace(search.options, split=spec), cache(files_of)
+    whole = replace(options, split=spec and re.sub(r"\[[^+]*", "", spec), even_split=None)
+    names = [span.split for span in chosen_spans(dict.fromkeys(splits, ()), folder, whole)]
+    if whole == options:
+        slices = [each for name in names for each in files_of(name)]
+    else:
+        files = {
+            name: [_counted(each, search) for each in files_of(name)]
+            for name in splits
+            if name in names
+        }
+        lengths = {name: [each.take or 0 for each in own] for name, own in files.items()}
+        slices = [
+            FileSlice(files[span.split][number].file, skip, take)
+            for span in chosen_spans(lengths, folder, options)
+            for number, skip, take in span.shard_runs(lengths[span.split])
+        ]
+    search.add_split_files(each.filename for each in slices)
+    return slices
+
+
+def _counted(whole: FileSlice, search: Search) -> FileSlice:
+    if whole.file.declared:
+        return whole
+    assert search.count
+    count = search.count(whole.file)
+    declared = FileMetadata(whole.filename, is_sidecar=False, count=count)
+    return FileSlice(whole.file._replace(declared=declared), 0, count)

@@ -14,9 +14,10 @@ class TextFiles(Layout):
     def find_unlisted(self, folder: str, search: Search) -> list[FileSlice] | None:
         if search.layout_name != "text:file":
             return None
-        from dscli.layouts.tree.texts import text_slices
+        from dscli.layouts.tree.selection import folder_slices
+        from dscli.layouts.tree.texts import Texts
 
-        return text_slices(folder, search)
+        return folder_slices(folder, search, Texts)
 
     def find(self, folder: str, listed: Sequence[Entry], search: Search) -> None:
         return None

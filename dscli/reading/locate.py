@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -10,10 +10,12 @@ from dscli.formats.registry import FORMATS, format_of_name, parse_format
 from dscli.layouts.committed import committed
 from dscli.layouts.files.finding import by_first_files, picked, whole_sets
 from dscli.layouts.files.sidecar import is_sidecar
-from dscli.layouts.search import Search
+from dscli.layouts.hive.names import keys_in
+from dscli.layouts.search import Search, full_name
 from dscli.layouts.slices import FileSlice, in_natural_order
+from dscli.reading.opening import records_in
 from dscli.runtime.dataclasses import replace
-from dscli.runtime.errors import StorageError, UsageError, require_utf8, suggestion
+from dscli.runtime.errors import DscliError, StorageError, UsageError, require_utf8, suggestion
 from dscli.runtime.fault_policy import OnFault, surviving
 from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.settings import Settings
@@ -28,12 +30,19 @@ if TYPE_CHECKING:
     from dscli.layouts.base import Layout
 
 _GLOB = re.compile(r"[*?[]")
+_NAMED = "a folder with names such as train.csv and test/"
 
 
 def locate(
-    inputs: Sequence[str], options: ReadOptions, settings: Settings, on_fault: OnFault = None
+    inputs: Sequence[str],
+    options: ReadOptions,
+    settings: Settings,
+    on_fault: OnFault = None,
+    locked: Iterable[str] = (),
 ) -> list[FileSlice]:
-    search, slices = Search(options, settings, on_fault), []
+    search = Search(options, settings, on_fault, lambda file: records_in(file, options, settings))
+    search.locked = set(map(full_name, locked))
+    slices: list[FileSlice] = []
     for text in inputs:
         with surviving(on_fault, text):
             slices += committed(text, search, _resolve)
@@ -43,6 +52,9 @@ def locate(
     paths = [each.filename for each in slices]
     if paths.count(STDIN) > 1:
         raise UsageError("stdin can be an input only once")
+    if len(inputs) > 1:
+        with surviving(on_fault):
+            _look_at_list(inputs, search)
     if paths or not on_fault:
         _require_splits(paths, search)
     search.conclude(inputs, paths)
@@ -53,9 +65,10 @@ def options_for(text: str, inputs: Sequence[str], options: ReadOptions) -> ReadO
     """For one of several inputs that are read apart. Some options are meant for only some."""
     if options.format_options or _may_be_csv(text, options):
         options = replace(options, beside=tuple(other for other in inputs if other != text))
-    if options.split is None or _has_splits(text) or not any(map(_has_splits, inputs)):
+    if options.split is None or _has_splits(text, options):
         return options
-    return replace(options, split=None)
+    is_for_another = any(_has_splits(other, options) for other in inputs if other != text)
+    return replace(options, split=None) if is_for_another else options
 
 
 def _may_be_csv(text: str, options: ReadOptions) -> bool:
@@ -73,8 +86,16 @@ def _layouts() -> list["Layout"]:
     return LAYOUTS
 
 
-def _has_splits(text: str) -> bool:
-    return any(layout.has_splits(path) for path in _folders(text) for layout in _layouts())
+def _has_splits(text: str, options: ReadOptions) -> bool:
+    folders = _folders(text)
+    if any(layout.has_splits(path) for path in folders for layout in _layouts()):
+        return True
+    whole = replace(options, split="all", even_split=None)
+    search = Search(whole, Settings(sidecar=False), lambda fault: None)
+    for path in folders:
+        with suppress(DscliError, OSError):  # its own read will tell
+            _in_folder(path, search)
+    return search.has_named_splits
 
 
 def _folders(text: str) -> list[str]:
@@ -91,12 +112,34 @@ def _require_splits(paths: list[str], search: Search) -> None:
     other = next((path for path in paths if path not in (search.split_files or ())), None)
     if options.even_split and other:
         kinds = " or ".join(layout.title for layout in _layouts() if layout.marker)
-        cause = f"--even-split divides {kinds}, and this is none; --worker I/N divides any files"
+        cause = (
+            f"--even-split divides {kinds} or {_NAMED}, and this is none; "
+            "--worker I/N divides any files"
+        )
         raise UsageError(cause, file=other)
     if options.split is not None and search.split_files is None:
         layouts = [layout for layout in _layouts() if layout.marker]
         kinds = " or ".join(f"{layout.title} (one with {layout.marker})" for layout in layouts)
-        raise UsageError(f"--split selects from {kinds}, and this is none", file=other)
+        raise UsageError(f"--split selects from {kinds} or {_NAMED}, and this is none", file=other)
+
+
+def _look_at_list(inputs: Sequence[str], search: Search) -> None:
+    """Several inputs may be what a shell made of a glob."""
+    files = [path for path in search.picked if not is_url(path) and path not in search.globbed]
+    if len(tables := [path for path in files if path.endswith(".parquet")]) > 1:
+        from dscli.layouts.lakehouse import refuse_parts_of_tables
+
+        refuse_parts_of_tables(dict.fromkeys(map(os.path.dirname, tables)))
+    named, paths = set(search.picked), (text for text in inputs if not _GLOB.search(text))
+    folders = (os.path.dirname(path) if path in named else path for path in paths)
+    keys = [dict(keys_in(path)) for path in folders if "=" in path and not name_and_input(path)[0]]
+    for key in keys[0] if keys else ():
+        if len({own[key] for own in keys if key in own}) > 1:
+            search.warn(
+                f"inputs that are named one by one do not get the column {key} from their "
+                "folders; to have it, name the folder above them, or quote the glob"
+            )
+            return
 
 
 def _resolve(text: str, search: Search) -> list[FileSlice]:
@@ -114,7 +157,7 @@ def _exists(path: str) -> bool:
 
 
 def _in_ranges(text: str, search: Search) -> list[FileSlice]:
-    slices, missing = [], []
+    slices, missing, picked_before = [], [], len(search.picked)
     for each in expand_ranges(text):
         if (found := _find_named(each, search)) is not None:
             slices += found
@@ -124,6 +167,7 @@ def _in_ranges(text: str, search: Search) -> list[FileSlice]:
             cause = "no such file or folder; --allow-missing reads the rest of the range"
             with surviving(search.on_fault):
                 raise StorageError(cause, file=shown(name_and_input(each)[1]))
+    del search.picked[picked_before:]  # a range says which shards are meant
     if missing and not slices:
         raise StorageError("no file matches", file=shown(text))
     if missing:
@@ -160,13 +204,10 @@ def _find(text: str, search: Search) -> list[FileSlice] | None:
     if shards and (members := stored_shards(shards[1], int(shards[2]))):
         return whole_sets(members, search)
     if _GLOB.search(text) and (matches := in_natural_order(store.glob(text))):
-        for layout in _layouts():
-            layout.remark_on_glob(text, matches, search)
-        files = [entry for entry in matches if entry.kind != "folder" and not _is_summary(entry)]
-        if files and (found := pick(files, search)):
+        from dscli.layouts.files.globs import glob_slices
+
+        if found := glob_slices(text, matches, search, pick, _folder):
             return found
-        if folders := [entry.path for entry in matches if entry.kind == "folder"]:
-            return [each for folder in folders for each in _folder(folder, search)]
     archive, colon, member = text.rpartition(":")
     is_in_url = member.startswith("//") or (is_url(text) and "/" in member)
     if colon and archive and not is_in_url and (slices := _find(archive, search)):
@@ -174,12 +215,7 @@ def _find(text: str, search: Search) -> list[FileSlice] | None:
     return None
 
 
-def _is_summary(entry: Entry) -> bool:
-    """Spark and Dask keep a copy of all Parquet footers, which declares rows but holds none."""
-    return os.path.basename(entry.path) in ("_metadata", "_common_metadata")
-
-
-def _folder(folder: str, search: Search) -> list[FileSlice]:
+def _in_folder(folder: str, search: Search) -> list[FileSlice] | None:
     for layout in _layouts():
         if (slices := layout.find_unlisted(folder, search)) is not None:
             return slices
@@ -187,13 +223,19 @@ def _folder(folder: str, search: Search) -> list[FileSlice]:
     for layout in _layouts():
         if (slices := layout.find(folder, listed, search)) is not None:
             return slices
+    return None
+
+
+def _folder(folder: str, search: Search) -> list[FileSlice]:
+    if (slices := _in_folder(folder, search)) is not None:
+        return slices
     if search.options.format:
         parse_format(
             search.options.format, "--from", [n for each in _layouts() for n in each.chosen_by]
         )
-    advice = f"; for those in its subfolders, use '{os.path.join(folder, '**')}'"
+    advice = f"; name one of its subfolders, or read them all as '{os.path.join(folder, '**')}'"
     advice += ", or --from images or files for a record from each file"
-    has_folders = any(entry.kind == "folder" for entry in listed)
+    has_folders = any(entry.kind == "folder" for entry in store_for(folder).list(folder))
     raise StorageError(f"the folder holds no data files{advice * has_folders}", file=folder)
 
 

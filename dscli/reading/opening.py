@@ -1,25 +1,23 @@
 """Opens one file: finds what it holds, and reads a slice of it against what was declared."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import closing, nullcontext, suppress
 from typing import NamedTuple
 
 from dscli.formats.base import FileHeader, Format, OpenOptions, ReadContext
 from dscli.formats.damage import Damage, OnDamage
 from dscli.formats.detection import identify
-from dscli.formats.registry import FORMATS, own_options, parse_format, require_options_used, titles
+from dscli.formats.registry import FORMATS, own_options, parse_format, titles
 from dscli.kernel import IDENTITY, Converter
 from dscli.layouts.slices import DataFile, FileMetadata, FileSlice
 from dscli.reading.guards import held_to_count, miscount, unchanged
 from dscli.reading.input_types import InputType
-from dscli.reading.locate import locate
 from dscli.runtime.dataclasses import replace
-from dscli.runtime.errors import DataError, DscliError, TypeConflictError, UsageError
+from dscli.runtime.errors import DataError, TypeConflictError, UsageError
 from dscli.runtime.fault_policy import OnFault
-from dscli.runtime.origins import SourceName, source_number
+from dscli.runtime.origins import SourceName, source_number, translate_errors
 from dscli.runtime.read_options import ReadOptions
-from dscli.runtime.settings import Settings
+from dscli.runtime.settings import BATCH_BYTES, Reporter, Settings
 from dscli.schema.paths import lies_under
 from dscli.schema.types import BARE_NAME, Type, parse_type, tensor
 from dscli.storage.source import Source
@@ -138,7 +136,7 @@ def open_file(
         from dscli.storage.decompress_damaged import DamagedSource
 
         source = DamagedSource(file.entry, settings)
-    format, variant = _format_of(file, source, options)
+    format, variant = format_and_variant(file, source, options)
     if file.member is not None and not format.has_members:
         kinds = titles((each for each in FORMATS.values() if each.has_members), "or")
         raise UsageError(f"only an {kinds} has members such as :{file.member}", file=source.name)
@@ -202,7 +200,7 @@ def _describe(format: Format, source: Source, options: OpenOptions) -> FileHeade
     return format.describe(source, options)
 
 
-def _format_of(file: DataFile, source: Source, options: ReadOptions) -> tuple[Format, str]:
+def format_and_variant(file: DataFile, source: Source, options: ReadOptions) -> tuple[Format, str]:
     if file.format:
         return file.format, ""
     told, variant = parse_format(options.format, "--from") if options.format else (None, "")
@@ -215,42 +213,24 @@ def _starts_as_declared(format: Format, header: FileHeader, declared: FileMetada
     return declared.variant in ("", *format.variants) and len(checksums) < 2
 
 
-def _beside(options: ReadOptions, settings: Settings) -> list[DataFile]:
-    quiet = replace(settings, strict=False), lambda fault: None  # their own reads will tell
-    every = replace(options, split=None, even_split=None, every_split=True)
-    return [each.file for each in locate(options.beside, every, *quiet)]
+def records_in(file: DataFile, options: ReadOptions, settings: Settings) -> int:
+    """It reads the file, unless its header tells."""
+    opened = open_file(file, options, replace(settings, reporter=_Silent(), strict=False))
+    if (header := opened.header).survey:
+        opened = opened._replace(header=header.survey([header], False)[0])
+    if opened.header.records is not None:
+        return opened.header.records
+    rows = opened.read(
+        FileSlice(file), BATCH_BYTES, keep=False, check=False, capped=False, columns=True
+    )
+    with translate_errors():
+        return sum(map(len, rows))
 
 
-def surveyed(
-    opened: Sequence[OpenFile], options: ReadOptions, settings: Settings
-) -> list[OpenFile]:
-    """The files, once the formats that type all their inputs together have done so."""
-    every = list(opened)
-    if options.beside and any(each.header.survey for each in opened):
-        for file in _beside(options, settings):
-            with suppress(DscliError):  # its own read will tell
-                if file.entry.kind != "pipe":
-                    every.append(open_file(file, options, settings))
-    groups = defaultdict(list)
-    for at, each in enumerate(every):
-        if each.header.survey:
-            groups[each.header.survey, each.file.name].append(at)
-    for (survey, _), group in groups.items():
-        headers = survey([every[at].header for at in group], options.streamed)
-        for at, header in zip(group, headers, strict=True):
-            every[at] = every[at]._replace(header=header)
-    return every[: len(opened)]
+class _Silent(Reporter):
+    """The read that follows will tell."""
 
+    def warn(self, message: str) -> None:
+        return
 
-def require_formats(opened: Iterable[OpenFile], options: ReadOptions, settings: Settings) -> None:
-    """Refuses a format's own option if no input has that format."""
-
-    def formats() -> Iterator[Format]:
-        yield from (each.format for each in opened)
-        for file in _beside(options, settings):
-            if file.entry.kind == "pipe":  # only its own read may look, and that will decide
-                yield from FORMATS.values()
-            else:
-                yield _format_of(file, Source(file.entry, settings), options)[0]
-
-    require_options_used(options.format_options, formats(), writing=False)
+    note = warn

@@ -18,7 +18,7 @@ from dscli.reading.input_types import (
     unify_inputs,
 )
 from dscli.reading.locate import locate
-from dscli.reading.opening import OpenFile, open_file, require_formats, surveyed
+from dscli.reading.opening import OpenFile, open_file
 from dscli.reading.order import (
     check_order,
     id_prefixes,
@@ -27,6 +27,7 @@ from dscli.reading.order import (
     sort_slices,
 )
 from dscli.reading.small_files import input_types, open_in_turn
+from dscli.reading.together import require_formats, surveyed
 from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import TypeConflictError, UsageError
 from dscli.runtime.read_options import ReadOptions

@@ -5,8 +5,9 @@ from contextlib import closing
 from dscli.formats.damage import Damage, OnDamage
 from dscli.kernel import Rows
 from dscli.layouts.slices import DataFile
-from dscli.reading.opening import OpenFile, open_file, require_formats
+from dscli.reading.opening import OpenFile, open_file
 from dscli.reading.rejects import sift
+from dscli.reading.together import require_formats
 from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import DataError
 from dscli.runtime.read_options import ReadOptions

@@ -36,7 +36,8 @@ class ReadOptions:
         _input("--split SPEC", "The part of a folder: train, train[:10%], train+test."),
     ] = None
     label_from_folder: Annotated[
-        bool, _input("--label-from-folder", "With --from files, add each file's class as label.")
+        bool,
+        _input("--label-from-folder", "With --from files or images, each top folder is a class."),
     ] = False
     even_split: Annotated[
         tuple[int, int] | None,
@@ -78,7 +79,7 @@ class ReadOptions:
         str | None, _field("--schema FILE", "Declare every field, from inspect --json or a lock.")
     ] = None
     every_split: bool = False
-    """Without a `split`, a TFDS folder gives all of them instead of asking for one."""
+    """Without a `split`, a folder gives all of them instead of asking for one."""
     format_options: Mapping[str, Any] = field(default_factory=dict)
     """The formats' own options that were given, by name."""
     beside: tuple[str, ...] = ()

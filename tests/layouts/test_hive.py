@@ -10,6 +10,7 @@ import pytest
 
 import dscli
 
+NULL = "__HIVE_DEFAULT_PARTITION__"
 ROWS = [
     {"x": 1, "lang": "a/b c=é", "year": 2},
     {"x": 2, "lang": "de", "year": 2},
@@ -50,24 +51,33 @@ def test_folders_become_columns(inline, table):
     assert "lang" in inline("inspect d").text
 
 
-def test_a_glob_says_what_it_leaves_out(inline, table):
-    result = inline("concat d/*/year=*/*.parquet")
-    assert by_x(result.records) == [{"x": x} for x in (1, 2, 3, 4)]
-    assert "leaves out the columns that folders name (lang, year)" in result.stderr
+def test_a_glob_gives_the_columns_from_its_first_wildcard_on(inline, table):
+    for pattern in ("d/*/year=*/*.parquet", "d/**/*.parquet", "d/*"):
+        assert by_x(inline(f"concat {pattern} --strict").records) == ROWS
+    assert inline("concat d/lang=de/*/*").records == [{"x": 2, "year": 2}, {"x": 3, "year": 10}]
+    assert "do not get the column year" in inline("count", *Path("d/lang=de").glob("y*")).stderr
+    inline("check", *Path("d").glob("*/y*/*.parquet"), "--write-lock", "a.lock")
+    inline("check d/*/y*/*.parquet --lock a.lock")
 
 
 @pytest.mark.parametrize(
     ("names", "options", "values"),
     [
-        (["1", "2.50", "NULL"], "", [1, 2.5, None]),
+        (["1", "2.5", "-3", NULL], "", [1, 2.5, -3, None]),
+        (["1", "2.50", "NULL"], "", ["1", "2.50", "NULL"]),
+        (["1.1", "1.10"], "", ["1.1", "1.10"]),
+        (["1", "1.0"], "", ["1", "1.0"]),
+        (["1000", "1e3"], "", ["1000", "1e3"]),
         (["01", "10"], "", ["01", "10"]),
-        (["01", "10"], "--cast k=int8", [1, 10]),
+        (["01", "10", ""], "--cast k=int8", [1, 10, None]),
         (["1.50", "2"], "--cast k=string", ["1.50", "2"]),
-        (["", "False", "true"], "", [None, False, True]),
+        ([NULL, "False", "true"], "", [None, False, True]),
+        (["True", "true"], "", ["True", "true"]),
+        (["", "1", NULL], "", ["", "1", None]),
         (["%FF", "1", "NA"], "", ["%FF", "1", "NA"]),
     ],
 )
-def test_values_are_typed_as_cells_are(inline, names, options, values):
+def test_values_keep_all_of_their_names(inline, names, options, values):
     for at, name in enumerate(names):
         put(f"d/k={name}/a.jsonl", json.dumps({"x": at}) + "\n")
     assert [each["k"] for each in by_x(inline(f"concat d {options}").records)] == values
@@ -94,13 +104,9 @@ def test_any_format_may_lie_in_a_partition(inline):
 
 def test_what_does_not_fit_is_named(inline):
     put("d/k=a/1.jsonl", "{}\n")
-    put("d/logs/1.jsonl", "{}\n")
-    assert "left out 1 folder without a name such as KEY=VALUE" in inline("concat d").stderr
     assert "k=a holds no int64" in inline("concat d --cast k=int64", code=4).stderr
     put("d/k=b/m=1/1.jsonl", "{}\n")
     assert "name the columns k, m, but those of d/k=a/1.jsonl" in inline("concat d", code=3).stderr
+    assert inline("concat d/**").records == [{"k": "a", "m": None}, {"k": "b", "m": 1}]
     put("d/k=b/k=1/1.jsonl", "{}\n")
     assert "name the same column" in inline("concat d", code=3).stderr
-    put("d/top.jsonl", '{"x":1}\n')
-    result = inline("concat d")
-    assert result.records == [{"x": 1}] and "are left out" in result.stderr

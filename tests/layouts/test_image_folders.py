@@ -47,20 +47,16 @@ def test_without_class_folders_there_is_no_label(inline):
     assert labels(inline, "p") == {"a.png": "none", "b.jpg": "none"}
 
 
-def test_an_image_beside_the_class_folders_has_a_null_label(inline):
-    write_photos("p", "cover.jpg cat/1.jpg")
-    assert labels(inline, "p") == {"cat/1.jpg": 0, "cover.jpg": None}
-    assert "null outside the class folders: cover.jpg" in inline("count p --strict", code=1).stderr
-
-
-def test_litter_is_skipped_and_other_files_are_noted(inline):
+def test_litter_is_skipped_and_other_files_are_a_warning(inline):
     write_photos("p", "cat/1.jpg cat/._1.jpg .git/a.jpg __MACOSX/cat/1.jpg")
     write_files("p", dict.fromkeys(["Thumbs.db", "cat/thumbs.db", ".DS_Store"], "x"))
     assert (labels(inline, "p"), inline("count p").stderr) == ({"cat/1.jpg": 0}, "")
     write_files("p", {"labels.txt": "1 cat\n", "notes/a.doc": "", "README.md": "# Pets"})
     os.mkfifo("p/cat/pipe.jpg")
     assert labels(inline, "p") == {"cat/1.jpg": 0}
-    assert "left out 3 files that are no images: README.md and 2 more" in inline("count p").stderr
+    assert "left out 2 files that are no images: labels.txt and 1 more" in inline("count p").stderr
+    with pytest.warns(dscli.DscliWarning, match="left out 2 files"):
+        list(dscli.read("p"))
 
 
 def test_class_ids_are_the_same_in_every_split(inline):
@@ -79,13 +75,13 @@ def test_class_ids_are_the_same_in_every_split(inline):
     assert len(inline("zip p a.jsonl --split val").records) == 2
 
 
-def test_a_split_may_be_unlabelled_and_one_other_folder_makes_all_of_them_classes(inline):
+def test_a_split_may_be_unlabelled_or_have_any_name(inline):
     write_photos("p", "train/cat/1.jpg test/1.jpg")
     assert labels(inline, "p --split test") == {"test/1.jpg": "none"}
     assert labels(inline, "p --split all") == {"test/1.jpg": None, "train/cat/1.jpg": 0}
-    write_photos("p", "car/1.jpg")
-    assert labels(inline, "p") == {"car/1.jpg": 0, "test/1.jpg": 1, "train/cat/1.jpg": 2}
-    assert "--split selects from" in inline("count p --split train", code=2).stderr
+    write_photos("p", "extra/1.jpg")
+    assert "--split: extra, test, train, or all" in inline("concat p", code=2).stderr
+    assert "--split selects from" in inline("count p/train --split train", code=2).stderr
 
 
 def test_near_misses_name_the_way(inline):
@@ -107,6 +103,10 @@ def test_folders_of_other_classes_do_not_mix(inline):
         ("metadata.csv", "file_name,text,n\nb/10.jpg,007,2\nb/9.jpg,x,1\n"),
         ("METADATA.CSV", "\ufefftext;n; file_name\r\n007;2;b\\10.jpg\r\n;;\r\nx;1;./b/9.jpg\r\n"),
         ("b/metadata.csv", "file_name,text,n\n10.jpg,007,2\n9.jpg,x,1\n"),
+        (
+            "metadata.jsonl",
+            '{"file_name":"b/10.jpg","text":"007","n":2}\n{"text":"x","n":1,"file_name":"b/9.jpg"}',
+        ),
         (
             "b/metadata.jsonl",
             '{"file_name":"10.jpg","text":"007","n":2}\n{"text":"x","n":1,"file_name":"9.jpg"}\n',
@@ -170,8 +170,8 @@ def test_each_split_has_its_own_metadata_or_shares_one(inline):
     assert without_images(inline, "p --split val") == [{"x": 2, "path": "val/1.jpg"}]
 
 
-@pytest.mark.parametrize("name", ["metadata.jsonl", "index.json", "records"])
-def test_a_folder_that_reads_as_its_data_files_still_does(inline, name):
+@pytest.mark.parametrize("name", ["index.json", "records"])
+def test_one_image_does_not_outweigh_a_data_file(inline, name):
     write_photos("p", "cat/1.jpg")
     inline.jsonl(f"p/{name}", [{"file_name": "cat/1.jpg", "n": 1}])
     result = inline("concat p")

@@ -55,16 +55,41 @@ def test_a_file_that_only_has_the_name_is_data(inline):
     assert numbers(inline, "d") == [1]
 
 
+def test_a_saved_split_may_be_empty_or_have_a_dot_in_its_name(inline):
+    save("d/train.100", [0, 1]), save("d/test")
+    Path("d/dataset_dict.json").write_text('{"splits": ["train.100", "test"]}')
+    assert numbers(inline, "d --split train.100[1:]") == [1]
+    assert numbers(inline, "d --split test") == numbers(inline, "d/test") == []
+    assert numbers(inline, "d --split all") == [0, 1]
+    assert inline("check d/test").text.startswith("ok: 0 records")
+
+
 @pytest.mark.parametrize(
-    "log, kind", [("_delta_log/0.json", "Delta Lake"), ("metadata/v1.metadata.json", "Iceberg")]
+    "log, part, kind",
+    [
+        ("_delta_log/0.json", "day=1", "Delta Lake"),
+        ("metadata/v1.metadata.json", "data/day=1", "Iceberg"),
+        (".hoodie/hoodie.properties", "2024/01", "Hudi"),
+        ("schema/schema-0 snapshot/LATEST manifest/m-0", "bucket-0", "Paimon"),
+    ],
 )
-def test_a_table_with_a_log_is_refused(inline, log, kind):
-    write_files("d", {log: "{}"})
-    pq.write_table(pa.table({"n": [1]}), "d/part-0.parquet")
+def test_a_table_with_a_log_is_refused_in_whole_and_in_part(inline, log, part, kind):
+    write_files("d", dict.fromkeys(log.split(), "{}"))
+    Path("d", part).mkdir(parents=True)
+    files = [f"d/{part}/{number}.parquet" for number in (0, 1)]
+    for path in files:
+        pq.write_table(pa.table({"n": [1]}), path)
     for command in ("count", "check"):
-        refusal = inline(f"{command} d", code=3).stderr
-        assert kind in refusal and "deleted rows" in refusal
-    assert "deleted rows" in inline("count 'd/*.parquet' --strict", code=1).stderr
+        for inputs in ("d", f"d/{part}", "d/**/*.parquet", " ".join(files)):
+            refusal = inline(f"{command} {inputs}", code=3).stderr
+            assert kind in refusal and "deleted rows" in refusal
+    assert numbers(inline, files[0]) == [1]
+
+
+@pytest.mark.parametrize("name", ["zarr.json", ".zarray", "x/zarr.json"])
+def test_a_zarr_store_is_refused(inline, name):
+    write_files("d", {name: "{}", "0": "1"})
+    assert "Zarr" in inline("count d", code=3).stderr
 
 
 def test_a_glob_leaves_out_parquet_summaries(inline):

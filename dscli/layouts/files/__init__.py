@@ -1,10 +1,9 @@
-"""Plain files and shard sets, with their sidecars."""
+"""Plain files and shard sets, with their sidecars, splits and partitions."""
 
 from collections.abc import Sequence
 
 from dscli.layouts.base import Layout
 from dscli.layouts.destination import Destination
-from dscli.layouts.files.finding import data_files, whole_sets
 from dscli.layouts.search import Search
 from dscli.layouts.slices import FileSlice
 from dscli.runtime.write_options import WriteOptions
@@ -16,7 +15,9 @@ class Files(Layout):
     title = "a folder of files"
 
     def find(self, folder: str, listed: Sequence[Entry], search: Search) -> list[FileSlice] | None:
-        return whole_sets(data_files(listed), search) or None
+        from dscli.layouts.files.folder import folder_slices
+
+        return folder_slices(folder, listed, search)
 
     def destination(self, stream: Stream, options: WriteOptions) -> Destination:
         from dscli.layouts.files.destination import FileDestination

@@ -1,7 +1,6 @@
-"""Which files hold data, and what their sidecars declare."""
+"""Files and shard sets as slices, with what their sidecars declare."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from dscli.formats.base import Format
@@ -9,21 +8,12 @@ from dscli.formats.registry import FORMATS, format_of_name
 from dscli.layouts.files.sidecar import is_sidecar, load_sidecar, sidecar_path
 from dscli.layouts.search import Search
 from dscli.layouts.slices import DataFile, FileMetadata, FileSlice, in_natural_order
-from dscli.runtime.errors import ExpectationError
+from dscli.runtime.errors import ExpectationError, UsageError
 from dscli.runtime.fault_policy import surviving
 from dscli.runtime.origins import sidecar_advice
 from dscli.storage.base import Entry
+from dscli.storage.compression import split_suffix
 from dscli.storage.shard_names import shard_sets
-
-_NOT_DATA = r"(?is)[_.].*|(readme|licen[cs]e)(\..*)?|.*\.(index|idx|tfindex|md|lock)"
-
-
-def data_files(listed: Iterable[Entry]) -> list[Entry]:
-    return [
-        entry
-        for entry in listed
-        if entry.kind == "file" and not re.fullmatch(_NOT_DATA, os.path.basename(entry.path))
-    ]
 
 
 def picked(entries: Iterable[Entry], search: Search) -> list[FileSlice]:
@@ -41,6 +31,22 @@ def whole_sets(files: list[Entry], search: Search) -> list[FileSlice]:
             search.gap(str(shards), present, shards.total)
         sidecars.update(dict.fromkeys(present.values(), sidecar_path(min(present.values()))))
     return [_whole(entry, search, sidecars.get(entry.path)) for entry in in_natural_order(files)]
+
+
+def require_one_version(paths: Sequence[str], *, in_any_format: bool) -> None:
+    """t.jsonl, t.jsonl.gz and t.jsonl@2 in one folder are most likely the same records."""
+    sets = shard_sets(paths)
+    shards = {path for present in sets.values() for path in present.values()}
+    names = {path: path for path in paths if path not in shards}
+    formats = {suffix for each in FORMATS.values() for suffix in each.suffixes if in_any_format}
+    versions: dict[str, str] = {}
+    for version, name in (names | {str(each): each.name for each in sets}).items():
+        plain = split_suffix(name)[0]
+        stem, suffix = os.path.splitext(plain)
+        other = versions.setdefault(stem if suffix.lower() in formats else plain, version)
+        if other != version:
+            cause = f"both it and {version} are there, which may be one dataset; name those to read"
+            raise UsageError(cause, file=other)
 
 
 def by_first_files(slices: Sequence[FileSlice], search: Search) -> Iterator[FileSlice]:

@@ -1,13 +1,13 @@
 """The keys and values in the names of partitions."""
 
-_NULL = ("", "__HIVE_DEFAULT_PARTITION__")
+_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
 def keys_in(path: str) -> list[tuple[str, str | None]]:
     """Of the folders in it that are KEY=VALUE."""
     parts = (name.partition("=") for name in path.split("/") if not name.startswith("."))
     return [
-        (_unescaped(key), None if value in _NULL else _unescaped(value))
+        (_unescaped(key), None if value == _NULL else _unescaped(value))
         for key, equals, value in parts
         if key and equals
     ]

@@ -1,46 +1,30 @@
-"""Finds the files of all partitions, and adds their folders' values to their records."""
+"""Adds the values that folders name to the records of the files below them."""
 
-import os
-from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache
-
-import pyarrow as pa
+from collections.abc import Mapping, Sequence
 
 from dscli import kernel
 from dscli.formats.base import FileHeader
-from dscli.formats.csv.cells import Rules, Seen, observe
-from dscli.formats.csv.columns import STRING, column_type, typed
-from dscli.kernel import Converter, Fault
-from dscli.layouts.files.finding import data_files, whole_sets
+from dscli.kernel import Converter
 from dscli.layouts.hive.names import keys_in
-from dscli.layouts.search import Search
+from dscli.layouts.hive.values import Column, column_of, packed_json
 from dscli.layouts.slices import FileSlice
 from dscli.runtime.dataclasses import dataclass, replace
-from dscli.runtime.errors import DataError, TypeConflictError
-from dscli.runtime.text import counted
-from dscli.runtime.threads import ordered_map
-from dscli.runtime.urls import is_url
+from dscli.runtime.errors import DataError
 from dscli.schema.types import Type
-from dscli.storage.base import Entry
-from dscli.storage.store import store_for
-
-_REMOTE_REQUESTS = 16
-Keys = tuple[tuple[str, str | None], ...]
 
 
 @dataclass(frozen=True)
 class Partition:
-    keys: Keys
-    seen: tuple[Seen, ...]
-    """Under each key, in all partitions."""
+    columns: tuple[Column, ...]
+    texts: tuple[str | None, ...]
 
     def __call__(self, header: FileHeader, cast: Mapping[str, Type]) -> FileHeader:
         """Where a file has such a field itself, as polars writes them, its own stays."""
         record, stored = header.schema.as_record(), header.codec
         added = {
-            key: (column_type(seen, cast.get(key)), _packed(key, text, seen, cast.get(key)))
-            for (key, text), seen in zip(self.keys, self.seen, strict=True)
-            if key not in record.fields
+            column.key: column.typed(text, cast.get(column.key))
+            for column, text in zip(self.columns, self.texts, strict=True)
+            if column.key not in record.fields
         }
 
         def decoder(wanted: Sequence[str]) -> Converter:
@@ -48,7 +32,7 @@ class Partition:
             if header.schema.kind != "struct":  # it makes a bare value the field `value`
                 convert = convert.then(kernel.rename_fields({}))
             for key, (_, value) in added.items():
-                convert = convert.then(kernel.fill_field(key, value, _packed_json("null")))
+                convert = convert.then(kernel.fill_field(key, value, packed_json("null")))
             return convert
 
         if not added:
@@ -63,77 +47,40 @@ class Partition:
         return header._replace(codec=codec, schema=record.with_fields({**record.fields, **types}))
 
 
-def _packed_json(text: str) -> bytes:
-    return kernel.parse_json()(kernel.rows_from_list([text.encode()])).to_list()[0]
+def in_partitions(
+    slices: Sequence[FileSlice], places: Mapping[str, str], *, ragged: bool = False
+) -> list[FileSlice]:
+    """`places` has the folders that count above each file, also in splits that were not chosen.
 
-
-@lru_cache(1024)
-def _packed(key: str, text: str | None, seen: Seen, wanted: Type | None) -> bytes:
-    column = typed(pa.array([text], pa.large_string()), seen, Rules(), wanted)
-    cell = column.cells[0].as_py()
-    if cell is None or column.holds == STRING:
-        return kernel.from_python([cell]).to_list()[0]
-    try:
-        if column.first_misfit is None:
-            return _packed_json(cell)
-    except Fault:
-        pass
-    raise TypeConflictError(f"the folder {key}={text} holds no {wanted}", field=key)
-
-
-def partition_slices(folder: str, listed: Sequence[Entry], search: Search) -> list[FileSlice]:
-    folders = _folders(listed)
-    if others := [each for each in folders if not keys_in(os.path.basename(each.path))]:
-        search.note(
-            f"{folder}: left out {counted(len(others), 'folder')} without a name such as "
-            f"KEY=VALUE, such as {min(others).path}"
-        )
-    found = dict(_files_below([each for each in folders if each not in others], is_url(folder)))
-    slices = whole_sets(list(found), search)
-    if not slices:
-        return []
-    names = _common_names([(each.filename, found[each.file.entry]) for each in slices])
-    distinct = [dict(keys) for keys in dict.fromkeys(found.values())]
-    cells = [pa.array([each[name] for each in distinct], pa.large_string()) for name in names]
-    seen = tuple(observe(cells, [Seen.NOTHING] * len(names), Rules()))
+    A file that lacks one of the keys is refused, or if they may be `ragged`, has a null there.
+    """
+    keys = {place: keys_in(place) for place in dict.fromkeys(places.values())}
+    chosen = {each.filename: keys[places[each.filename]] for each in slices}
+    for path, own in chosen.items():
+        if len(dict(own)) < len(own):
+            raise DataError("two of its folders name the same column", file=path)
+    if not ragged:
+        _require_same_keys({path: list(dict(own)) for path, own in chosen.items()})
+    names = dict.fromkeys(key for own in chosen.values() for key, _ in own)
+    values = {place: dict(own) for place, own in keys.items()}
+    columns = tuple(
+        column_of(name, {own.get(name) for own in values.values() if ragged or name in own})
+        for name in names
+    )
 
     def with_keys(each: FileSlice) -> FileSlice:
-        values = dict(found[each.file.entry])
-        partition = Partition(tuple((name, values[name]) for name in names), seen)
+        partition = Partition(columns, tuple(map(values[places[each.filename]].get, names)))
         return each._replace(file=each.file._replace(add_columns=partition))
 
-    return list(map(with_keys, slices))
+    return list(map(with_keys, slices) if names else slices)
 
 
-def _folders(listed: Sequence[Entry]) -> list[Entry]:
-    """Without those that are hidden, or unfinished work such as Spark's _temporary."""
-    named = ((os.path.basename(each.path), each) for each in listed if each.kind == "folder")
-    return [each for name, each in named if keys_in(name) or not name.startswith(("_", "."))]
-
-
-def _files_below(folders: list[Entry], remote: bool) -> Iterator[tuple[Entry, Keys]]:
-    def listing(each: tuple[Entry, Keys]) -> tuple[Sequence[Entry], Keys]:
-        path = each[0].path
-        return store_for(path).list(path), (*each[1], *keys_in(os.path.basename(path)))
-
-    level: list[tuple[Entry, Keys]] = [(each, ()) for each in folders]
-    while level:
-        listings = ordered_map(listing, level, _REMOTE_REQUESTS if remote else 1, purpose="open")
-        level = []
-        for listed, keys in listings:
-            if len(dict(keys)) < len(keys) and listed:
-                raise DataError("two of its folders name the same column", file=listed[0].path)
-            yield from ((file, keys) for file in data_files(listed))
-            level += [(each, keys) for each in _folders(listed)]
-
-
-def _common_names(files: Sequence[tuple[str, Keys]]) -> list[str]:
-    first, names = files[0][0], list(dict(files[0][1]))
-    for path, keys in files:
-        if set(own := dict(keys)) != set(names):
+def _require_same_keys(keys: Mapping[str, list[str]]) -> None:
+    first, names = next(iter(keys.items()), ("", []))
+    for path, own in keys.items():
+        if set(own) != set(names):
             cause = (
-                f"its folders name the columns {', '.join(own)}, but those of {first} name "
-                f"{', '.join(names)}; a glob reads the files without them"
+                f"its folders name the columns {', '.join(own) or '(none)'}, but those of {first} "
+                f"name {', '.join(names) or 'none'}; a glob gives null for those that a file lacks"
             )
             raise DataError(cause, file=path)
-    return names

@@ -6,22 +6,24 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from dscli.formats.base import OpenOptions, ReadContext
-from dscli.formats.registry import FORMATS
+from dscli.formats.base import FileHeader, Format, OpenOptions, ReadContext
 from dscli.layouts.search import Search
-from dscli.layouts.slices import DataFile, FileMetadata, FileSlice
-from dscli.layouts.splits import chosen_spans
+from dscli.layouts.slices import DataFile, FileSlice
+from dscli.layouts.splits import chosen_files
 from dscli.runtime.errors import MALFORMED, DataError, StorageError
-from dscli.runtime.origins import translate_errors
+from dscli.runtime.urls import shown
+from dscli.schema.types import LOOSE
 from dscli.storage.base import Entry
 from dscli.storage.source import Source
 from dscli.storage.store import read_named, store_for
+from dscli.stream.codec import VALUES
+from dscli.stream.stream import Batches
 
 _STATE, _DICT = "state.json", "dataset_dict.json"
 
 
 def saved_slices(folder: str, listed: Sequence[Entry], search: Search) -> list[FileSlice] | None:
-    names, options = {os.path.basename(entry.path) for entry in listed}, search.options
+    names = {os.path.basename(entry.path) for entry in listed}
     if _DICT in names:
         with _parsed(os.path.join(folder, _DICT)) as plain:
             folders = {name: os.path.join(folder, _plain_name(name)) for name in plain["splits"]}
@@ -30,44 +32,32 @@ def saved_slices(folder: str, listed: Sequence[Entry], search: Search) -> list[F
             folders = {str(state.get("_split") or "train").partition("[")[0]: folder}
     else:
         return None
-    # The folder declares no counts, so they are found only if a part of a split is asked for.
-    if options.even_split or "[" in (options.split or ""):
-        slices = _parts(folders, folder, search)
-    else:
-        spans = chosen_spans(dict.fromkeys(folders, ()), folder, options)
-        entries = (entry for span in spans for entry in _files(folders[span.split], search))
-        slices = [FileSlice(DataFile(entry)) for entry in entries]
-        if not slices:
-            raise StorageError("the saved dataset has no data files", file=folder)
-    search.add_split_files(each.filename for each in slices)
-    return slices
+
+    files: dict[str, list[FileSlice]] = {}
+
+    def files_of(split: str) -> list[FileSlice]:
+        return files.setdefault(split, list(map(FileSlice, _files(folders[split], search))))
+
+    slices = chosen_files(folders, files_of, folder, search.options.split, search)
+    if any(files.values()):
+        return slices
+    search.add_split_files([path := shown(folder)])
+    return [FileSlice(DataFile(Entry(path, "folder"), format=_NoRecords()))]
 
 
-def _parts(folders: dict[str, str], folder: str, search: Search) -> list[FileSlice]:
-    spec = search.options.split or "all"
-    files = {
-        name: [_counted(entry, search) for entry in _files(path, search)]
-        if name in spec or "all" in spec
-        else []
-        for name, path in folders.items()
-    }
-    lengths = {name: [count for _, count in counted] for name, counted in files.items()}
-    return [
-        FileSlice(files[span.split][number][0], skip, take)
-        for span in chosen_spans(lengths, folder, search.options)
-        for number, skip, take in span.shard_runs(lengths[span.split])
-    ]
+class _NoRecords(Format):
+    """A split without rows is saved without files."""
+
+    name = "arrow"
+
+    def describe(self, source: Source, options: OpenOptions) -> FileHeader:
+        return FileHeader(VALUES, LOOSE, records=0, is_empty=True)
+
+    def read(self, context: ReadContext) -> Batches:
+        yield from ()
 
 
-def _counted(entry: Entry, search: Search) -> tuple[DataFile, int]:
-    format, source = FORMATS["arrow"], Source(entry, search.settings)
-    with translate_errors():
-        header = format.describe(source, OpenOptions())
-        count = sum(map(len, format.read(ReadContext(source, header, 0))))
-    return DataFile(entry, declared=FileMetadata(entry.path, False, count)), count
-
-
-def _files(folder: str, search: Search) -> list[Entry]:
+def _files(folder: str, search: Search) -> list[DataFile]:
     path = os.path.join(folder, _STATE)
     with _parsed(path) as state:
         names = [_plain_name(file["filename"]) for file in state["_data_files"]]
@@ -78,7 +68,9 @@ def _files(folder: str, search: Search) -> list[Entry]:
     if None in entries:
         present = [number for number, entry in enumerate(entries) if entry]
         search.gap(os.path.join(folder, names[entries.index(None)]), present, len(names))
-    return list(filter(None, entries))
+        if not present:
+            raise StorageError("every file that it lists is missing", file=path)
+    return [DataFile(entry) for entry in entries if entry]
 
 
 def _plain_name(name: str) -> str:

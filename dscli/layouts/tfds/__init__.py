@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from dscli.layouts.base import Layout
 from dscli.layouts.destination import Destination
-from dscli.layouts.files.finding import data_files
+from dscli.layouts.files.names import data_files
 from dscli.layouts.search import Search
 from dscli.layouts.slices import FileSlice, in_natural_order
 from dscli.runtime.errors import StorageError

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from dscli.formats.registry import titles
 from dscli.formats.tfrecord.records import PayloadFormat, stored_type
+from dscli.layouts.split_names import words_in
 from dscli.layouts.tfds.encoding import (
     features_for_copy,
     first_misplaced,
@@ -29,7 +30,6 @@ from dscli.stream.profiling import profile_stream
 from dscli.stream.stream import Epoch, FileRun, Step, Stream
 
 _REWRITE = "write them again with convert --tfds"
-_USUAL_SPLITS = ("train", "val", "valid", "validation", "dev", "eval", "test")
 
 
 class _ShardSet(NamedTuple):
@@ -193,7 +193,7 @@ def _split_name(template: str, dataset: str, is_alone: bool) -> str:
     stem = re.split(r"[.{]", template)[0].rstrip("-_")
     if stem.startswith(f"{dataset}-"):
         return stem.removeprefix(f"{dataset}-")
-    usual = [word for word in re.split(r"[-_.]", template) if word in _USUAL_SPLITS]
+    usual = words_in(template)
     return usual[0] if len(usual) == 1 else "train" if is_alone else stem
 
 

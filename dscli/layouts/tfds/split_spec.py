@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from dscli.runtime.errors import UsageError, suggestion
 
-_TERM = re.compile(r"([\w-]+)(?:\[([^\[\]]+)\])?")
+_TERM = re.compile(r"([\w.-]+)(?:\[([^\[\]]+)\])?")
 _END = re.compile(r"(?:(-?[\d_.]+)(%|shard)?)?")
 
 

@@ -7,15 +7,13 @@ from dscli.formats.images import kind_of_name
 from dscli.layouts.base import Layout
 from dscli.layouts.search import Search
 from dscli.layouts.slices import FileSlice
-from dscli.layouts.tree.names import is_named_as_data, is_skipped, only_splits
+from dscli.layouts.tree.names import is_named_as_data, is_skipped
 from dscli.runtime.urls import is_url
 from dscli.storage.base import Entry
-from dscli.storage.tree import subfolders
 
 
 class Trees(Layout):
     title = "an image folder"
-    marker = "only folders such as train and test"
     chosen_by = ("images", "files")
 
     def find_unlisted(self, folder: str, search: Search) -> list[FileSlice] | None:
@@ -32,17 +30,14 @@ class Trees(Layout):
         if search.layout_name or not may_hold_images:
             return None
         from dscli.layouts.tree.selection import folder_slices
-        from dscli.layouts.tree.survey import is_read_as_data
+        from dscli.layouts.tree.survey import holds_data
 
-        return None if is_read_as_data(folder, listed, search) else folder_slices(folder, search)
+        return None if holds_data(listed, search) else folder_slices(folder, search)
 
     def pick(self, entries: Sequence[Entry], search: Search) -> list[FileSlice]:
         from dscli.layouts.tree.selection import picked_slices
 
         return picked_slices(entries, search)
-
-    def has_splits(self, folder: str) -> bool:
-        return only_splits(subfolders(folder))
 
 
 def _is_flat(folder: str) -> bool:

@@ -3,7 +3,7 @@
 import os
 import re
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 
 from dscli import kernel
@@ -15,6 +15,8 @@ from dscli.stream.stream import Batches
 BLOCK = 256
 ORDER = "\0order"
 """The field that holds a record's `order_key`. No column has such a name."""
+Key = Callable[[bytes], bytes]
+"""What a path sorts by. It ends with a zero and the path."""
 _SORT_MEMORY = 4 << 20
 _NUMBER = re.compile(rb"0*([0-9]+)")
 
@@ -26,13 +28,15 @@ def order_key(path: bytes) -> bytes:
     return b"".join((*parts, b"\0\0", path))
 
 
-def sorted_by_path(batches: Iterable[tuple[Sequence[bytes], Rows]], settings: Settings) -> Batches:
-    """Records in the natural order of the paths that come with them, which become ORDER."""
+def sorted_by_path(
+    batches: Iterable[tuple[Sequence[bytes], Rows]], key: Key, settings: Settings
+) -> Batches:
+    """Records in the order of the paths that come with them, whose keys become ORDER."""
     add_key = kernel.with_key(kernel.record_key([ORDER]))
     merge = kernel.merge_records([ORDER, ""])
 
     def keyed(paths: Sequence[bytes], records: Rows) -> Rows:
-        keys = kernel.from_python([order_key(path) for path in paths], records)
+        keys = kernel.from_python([key(path) for path in paths], records)
         return add_key(merge(kernel.bundle_across([keys, records])))
 
     memory = min(settings.memory, _SORT_MEMORY)
@@ -53,13 +57,13 @@ def keys_in(rows: Rows) -> list[bytes]:
 
 
 class Listing:
-    def __init__(self, paths: Iterable[str], settings: Settings) -> None:
-        self.count = 0
+    def __init__(self, paths: Iterable[str], settings: Settings, key: Key = order_key) -> None:
+        self.count, self.key = 0, key
         self._blocks: list[bytes] = []
         blocks = _blocks(map(os.fsencode, paths))
         batches = ((names, kernel.from_python([{}] * len(names))) for names in blocks)
-        in_order = in_blocks(sorted_by_path(batches, settings))
-        keys = (key for rows in in_order for key in keys_in(rows))
+        in_order = in_blocks(sorted_by_path(batches, key, settings))
+        keys = (each for rows in in_order for each in keys_in(rows))
         for names in _blocks(map(path_of, keys)):
             self._blocks.append(zlib.compress(b"\0".join(names), 1))
             self.count += len(names)

@@ -1,24 +1,23 @@
-"""The columns that metadata.csv and metadata.jsonl add to images, by their `file_name`."""
+"""The columns that metadata.csv, .jsonl and .parquet add to images, by their `file_name`."""
 
 import os
 import posixpath
 from array import array
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from typing import NamedTuple
 
 from dscli import kernel
 from dscli.formats.base import FileHeader, Format, OpenOptions, ReadContext
 from dscli.formats.detection import identify
-from dscli.formats.registry import format_of_name
+from dscli.formats.registry import format_of_name, own_options
 from dscli.kernel import Origin, Rows
 from dscli.layouts.tree.listing import (
     ORDER,
     Listing,
     in_blocks,
     keys_in,
-    order_key,
     path_of,
     sorted_by_path,
 )
@@ -75,7 +74,9 @@ class Metadata:
         self._starts: list[int] = []
         self._runs: list[range] = []
 
-    def match(self, listing: Listing, chosen: Sequence[range], unread: tuple[str, ...]) -> None:
+    def match(
+        self, listing: Listing, chosen: Sequence[range], is_unread: Callable[[str], bool]
+    ) -> None:
         """Gives each image at the `chosen` positions its one row."""
         images = (
             (position, os.fsencode(path))
@@ -83,15 +84,19 @@ class Metadata:
             for position, path in zip(positions, listing.paths(positions), strict=True)
         )
         columns = kernel.drop_fields([ORDER, _KEY])
-        named = (batch for file in self._files for batch in self._named_rows(file, unread))
+        named = (batch for file in self._files for batch in self._named_rows(file, is_unread))
         last: tuple[bytes, Origin] | None = None
-        with translate_errors(), closing(sorted_by_path(named, self._settings)) as batches:
+        with (
+            translate_errors(),
+            closing(sorted_by_path(named, listing.key, self._settings)) as batches,
+        ):
             for rows in in_blocks(batches):
                 cuts: list[int] = []
                 for at, key in enumerate(keys_in(rows)):
                     position, image = next(images, (-1, b""))
                     if image != (path := path_of(key)):
-                        raise self._mismatch(key, rows.origin(at), image, last)
+                        skipped = image if image and listing.key(image) < key else None
+                        raise self._mismatch(key, rows.origin(at), skipped, last)
                     last = path, rows.origin(at)
                     if not cuts or position != self._starts[-1] + at - cuts[-1]:
                         cuts.append(at)
@@ -111,7 +116,7 @@ class Metadata:
         return kernel.join_rows(parts)
 
     def _named_rows(
-        self, file: _File, unread: tuple[str, ...]
+        self, file: _File, is_unread: Callable[[str], bool]
     ) -> Iterator[tuple[list[bytes], Rows]]:
         number = source_number(SourceName(file.source.name, file.format.unit))
         convert, own = file.header.codec.decoder(), file.header.schema
@@ -124,7 +129,7 @@ class Metadata:
                     self._path_in(record, file, rows.origin(at))
                     for at, record in enumerate(kernel.to_python(probe(rows)))
                 ]
-                kept = array("q", (at for at, p in enumerate(paths) if not p.startswith(unread)))
+                kept = array("q", (at for at, p in enumerate(paths) if not is_unread(p)))
                 yield [paths[at].encode() for at in kept], kernel.take_rows(rows, kept)
 
     def _path_in(self, record: object, file: _File, origin: Origin) -> str:
@@ -139,14 +144,14 @@ class Metadata:
         return posixpath.normpath(path)
 
     def _mismatch(
-        self, key: bytes, origin: Origin, image: bytes, last: tuple[bytes, Origin] | None
+        self, key: bytes, origin: Origin, skipped: bytes | None, last: tuple[bytes, Origin] | None
     ) -> ExpectationError:
         path = self._shown(path_of(key))
         if last and last[0] == path_of(key):
             cause = f"{path} has a row already, in {describe_origin(last[1])}"
             return error_at(ExpectationError, origin, cause)
-        if image and order_key(image) < key:
-            return self._without_row(image)
+        if skipped:
+            return self._without_row(skipped)
         return error_at(ExpectationError, origin, f"there is no image {path}", _KEY)
 
     def _without_row(self, image: bytes) -> ExpectationError:
@@ -166,6 +171,8 @@ def _opened(folder: str, path: str, options: OpenOptions, settings: Settings) ->
         raise StorageError("no such file", file=whole)
     source = Source(entry, settings)
     format = identify(source, format_of_name(path))
+    if type(options.own) is not format.read_options:  # they are another file's
+        options = options._replace(own=own_options(format, {}, writing=False))
     return _File(os.path.dirname(path), source, format, format.describe(source, options))
 
 

@@ -1,26 +1,15 @@
 """The names that mean something in a folder of images."""
 
-from collections.abc import Iterable
-
 from dscli.formats.registry import format_of_name
-from dscli.layouts.files.finding import data_files
+from dscli.layouts.files.names import data_files
 from dscli.storage.base import Entry
 
-_SPLITS = ("train", "val", "valid", "validation", "dev", "test")
-_METADATA = ("metadata.csv", "metadata.jsonl")
+_METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
 
 
 def is_skipped(name: str) -> bool:
     """What file browsers and archivers leave behind."""
     return name.startswith(".") or name.lower() in ("thumbs.db", "__macosx")
-
-
-def is_split(name: str) -> bool:
-    return name.lower() in _SPLITS
-
-
-def only_splits(folders: Iterable[str]) -> bool:
-    return {is_split(name) for name in folders if not is_skipped(name)} == {True}
 
 
 def is_named_as_data(path: str) -> bool:

@@ -1,48 +1,35 @@
 """Reads the files of a folder as records."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain, repeat, tee
-from typing import Any, NamedTuple
+from typing import Any
 
 from dscli import kernel
 from dscli.formats.base import FileHeader, Format, OpenOptions, ReadContext, Seeker
 from dscli.formats.registry import format_of_name
 from dscli.kernel import Rows
+from dscli.layouts.tree.labels import Classes, Labels
 from dscli.layouts.tree.listing import Listing
 from dscli.layouts.tree.metadata import Metadata
 from dscli.layouts.tree.names import as_text
+from dscli.layouts.tree.splitting import Places
 from dscli.runtime.dataclasses import dataclass, field
-from dscli.runtime.errors import DscliError
+from dscli.runtime.errors import DscliError, UsageError
 from dscli.runtime.origins import name_records
 from dscli.runtime.settings import BATCH_BYTES
 from dscli.runtime.urls import is_url, shown
-from dscli.schema.features import as_image, with_class_names
+from dscli.schema.features import as_image
 from dscli.schema.types import Type, struct
 from dscli.storage.base import Entry
 from dscli.storage.source import Source
 from dscli.storage.tree import contents
 from dscli.stream.codec import VALUES
-from dscli.stream.stream import Batches
+from dscli.stream.stream import Batches, Step
 
 _MOST_RECORDS = 512
 """In a batch, so that `head` opens few files."""
-
-
-class Labels(NamedTuple):
-    ids: Mapping[str, int]
-    depth: int
-    """Of the class folder in a path."""
-    optional: bool
-
-    @property
-    def type(self) -> Type:
-        return with_class_names(Type("int64", optional=self.optional), [*map(as_text, self.ids)])
-
-    def of(self, path: str) -> int | None:
-        *folders, _ = path.split("/", self.depth + 1)
-        return self.ids[folders[-1]] if len(folders) > self.depth else None
 
 
 @dataclass(eq=False)
@@ -56,11 +43,15 @@ class Tree:
     metadata_files: Sequence[str] = ()
     chosen: Sequence[range] = ()
     """Positions in the listing."""
-    unread: tuple[str, ...] = ()
-    """How the paths in the other splits start."""
+    places: Places = field(default_factory=Places)
+    unread: Collection[str] = ()
+    """The places of the other splits."""
     access: Mapping[str, str] = field(default_factory=dict)
     """URLs with their credentials, where they were given with any."""
     metadata: Metadata | None = None
+
+    def is_unread(self, path: str) -> bool:
+        return self.places.of(path) in self.unread
 
 
 class FileRecords(Format):
@@ -70,19 +61,26 @@ class FileRecords(Format):
         self._tree, self._positions = tree, positions
         self.name, self._field = ("images", "image") if tree.is_images else ("files", "data")
         for format in filter(None, map(format_of_name, tree.metadata_files)):
-            if format.read_options:  # such as --delimiter, for metadata.csv
+            # Such as --delimiter, for metadata.csv.
+            if format.read_options and not self.takes_any_text:
                 self.read_options = format.read_options
                 self.takes_any_text = format.takes_any_text
 
     def describe(self, source: Source, options: OpenOptions) -> FileHeader:
         tree, wanted = self._tree, options.wants(self._field)
+        if tree.labels and tree.labels.doubt and options.wants("label"):
+            cure = (
+                "--from images --label-from-folder takes the outermost folder, or null where "
+                "there is none, and --fields image,path takes no label"
+            )
+            raise UsageError(f"{tree.labels.doubt}; {cure}", file=tree.folder)
         content = as_image(Type("bytes")) if tree.is_images else Type("bytes")
         fields = {self._field: content} if wanted else {}
         fields |= {"label": tree.labels.type} if tree.labels else {}
         if tree.metadata_files and not tree.metadata:
             taken = [self._field, "path", *fields]
             metadata = Metadata(tree.folder, tree.metadata_files, taken, options, source.settings)
-            metadata.match(tree.listing, tree.chosen, tree.unread)
+            metadata.match(tree.listing, tree.chosen, tree.is_unread)
             tree.metadata = metadata
         columns = tree.metadata.schema if tree.metadata else struct({})
         schema = struct({**fields, **columns.fields, "path": Type("string")}, open=columns.open)
@@ -110,6 +108,25 @@ class FileRecords(Format):
             raise
         if held:
             yield self._rows(held, context, first)
+
+    def locked_bytes(self, header: FileHeader) -> Step:
+        printed, labels = super().locked_bytes(header), self._tree.labels
+        if not labels or labels.locked == labels.classes:
+            return printed
+        paths, merge = kernel.keep_fields(["path"]), kernel.merge_records(["", "", ""])
+        before, after = (
+            kernel.keep_fields([self._field]),
+            kernel.drop_fields([self._field, "label"]),
+        )
+        ids = {as_text(name): id for name, id in labels.locked.ids.items()}
+        locked = Classes(ids, tuple(map(as_text, labels.locked.roots)))
+
+        def relabelled(rows: Rows) -> Rows:
+            own = [{"label": locked.of(each["path"])} for each in kernel.to_python(paths(rows))]
+            parts = [before(rows), kernel.from_python(own, rows), after(rows)]
+            return printed(merge(kernel.bundle_across(parts)))
+
+        return relabelled
 
     def seeker(self, context: ReadContext) -> Seeker:
         from dscli.layouts.tree.seeking import FileSeeker
@@ -156,7 +173,7 @@ class FileRecords(Format):
         paths = records if not tree.metadata else [{} for _ in files]
         for (path, _), record, last in zip(files, records, paths, strict=True):
             if tree.labels:
-                record["label"] = tree.labels.of(path)
+                record["label"] = tree.labels.classes.of(path)
             last["path"] = as_text(path)
         origins = kernel.rows_from_list([b""] * len(files), context.number, first)
         rows = kernel.from_python(records, origins)

@@ -1,5 +1,6 @@
 """Reads the files of a folder as text."""
 
+import os
 from collections.abc import Iterator
 
 from dscli import kernel
@@ -7,40 +8,18 @@ from dscli.formats.base import FileHeader, OpenOptions, ReadContext
 from dscli.formats.decoding import TextOptions, marked_encoding
 from dscli.formats.text import FILE_TYPE, whole_text
 from dscli.kernel import Rows
-from dscli.layouts.search import Search
-from dscli.layouts.slices import DataFile, FileMetadata, FileSlice
-from dscli.layouts.tree.listing import Listing
-from dscli.layouts.tree.names import as_text, is_skipped
+from dscli.layouts.tree.names import as_text
 from dscli.layouts.tree.records import FileRecords, Tree
-from dscli.layouts.tree.selection import runs_of
-from dscli.runtime.errors import StorageError
-from dscli.runtime.origins import translate_errors
 from dscli.runtime.settings import BATCH_BYTES
 from dscli.runtime.urls import shown
 from dscli.schema.nodes import conformer
 from dscli.schema.paths import choose
 from dscli.storage import compression
-from dscli.storage.base import Entry
 from dscli.storage.source import Source
-from dscli.storage.tree import walk
 from dscli.stream.codec import VALUES
 
 
-def text_slices(folder: str, search: Search) -> list[FileSlice]:
-    with translate_errors():
-        listing = Listing(walk(folder, is_skipped), search.settings)
-    if not listing.count:
-        raise StorageError("the folder holds no files", file=folder)
-    name = as_text(shown(folder))
-    file = DataFile(
-        Entry(name, "folder"),
-        declared=FileMetadata(name, is_sidecar=False, count=listing.count),
-        format=_Texts(Tree(folder, listing, is_images=False), range(listing.count)),
-    )
-    return list(runs_of(file, 0, listing.count))
-
-
-class _Texts(FileRecords):
+class Texts(FileRecords):
     read_options = TextOptions
 
     def __init__(self, tree: Tree, positions: range) -> None:
@@ -58,7 +37,7 @@ class _Texts(FileRecords):
         """Their contents in UTF-8."""
         for path, content in super()._files(context, paths):
             if content is not None:
-                name = f"{context.source.name.rstrip('/')}/{as_text(path)}"
+                name = as_text(shown(os.path.join(self._tree.folder, path)))
                 content = _in_utf8(content, name, context)
             yield path, content
 

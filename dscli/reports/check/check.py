@@ -1,5 +1,6 @@
 """Verifies a dataset, going on after each fault."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from dscli import kernel
 from dscli.kernel import IDENTITY, Fault, Observer, Rows
+from dscli.layouts.hive.names import keys_in
 from dscli.layouts.slices import natural_key
 from dscli.reading.config import ReadConfig
 from dscli.reading.rejects import sift
@@ -75,7 +77,12 @@ def check_files(
         locks.require_replaceable(write_lock)
     findings = Findings()
     lock_paths = [path for path in (lock, write_lock) if path]
-    stream, checks = open_inputs(inputs, config, options, lock_paths, settings, findings)
+    locked_inputs = (
+        [locks.resolved_path(name, lock) for name in held.files] if held and lock else []
+    )
+    stream, checks = open_inputs(
+        inputs, config, options, lock_paths, locked_inputs, settings, findings
+    )
     is_complete = not any(fault.exit_code == 5 for fault in findings.listed)
     scanned, drifts = _scan_all(stream, require, checks, findings, scanner, drift, images)
     count, profile = _conclude(stream, scanned, findings)
@@ -87,8 +94,11 @@ def check_files(
         )
         # Records that could not be read would pass for changes of their fields.
         if profile and count and is_complete and all(found.values()):
+            # The files' paths already hold the columns that their folders name.
+            named = {key for each in checks for key, _ in keys_in(os.path.dirname(each.path))}
             now = locks.field_table(stream.schema, profile)
-            findings.extend(locks.field_differences(held, lock, now, count))
+            differences = locks.field_differences(held, lock, now, count)
+            findings.extend(each for each in differences if each.field not in named)
     checked = [CheckedFile(each.path, each.records) for each in checks]
     report = _report(count, checked, [*(each.findings for each in checks), findings], drifts)
     if not (write_lock and profile and report.ok):

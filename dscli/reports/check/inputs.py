@@ -11,10 +11,11 @@ from dscli.layouts.slices import DataFile, FileSlice
 from dscli.reading.config import ReadConfig
 from dscli.reading.input_types import common_type, stored_names
 from dscli.reading.locate import locate
-from dscli.reading.opening import OpenFile, open_file, require_formats, surveyed
+from dscli.reading.opening import OpenFile, open_file
 from dscli.reading.order import slices_of_worker
 from dscli.reading.rejects import Reject, sift
 from dscli.reading.shaping import finish_shaping, shape_input
+from dscli.reading.together import require_formats, surveyed
 from dscli.reports.check.findings import Findings
 from dscli.reports.check.lock import without_locks
 from dscli.runtime.dataclasses import replace
@@ -81,11 +82,12 @@ def open_inputs(
     config: ReadConfig,
     options: ReadOptions,
     lock_paths: list[str],
+    locked: list[str],
     settings: Settings,
     findings: Findings,
 ) -> tuple[Stream, list[FileCheck]]:
     """The values of all sound records, each file once. Reading them fills in the checks."""
-    located = locate(inputs, replace(options, every_split=True), settings, findings.add)
+    located = locate(inputs, replace(options, every_split=True), settings, findings.add, locked)
     files = list({(each.filename, each.file.member): each.file for each in located}.values())
     own = slices_of_worker(
         list(map(FileSlice, without_locks(files, lock_paths))), config.input_context

@@ -20,7 +20,7 @@ def folder(paths):
     "beside",
     [
         "README.txt README_en LICENSE-MIT COPYING CITATION.cff SHA256SUMS a.jsonl.md5 _SUCCESS",
-        "manifest.json a_stats.json dataset-metadata.json",
+        "manifest.json 00_stats.json dataset-metadata.json",
         "load.py assets/1.png assets/2.png .git/a.jsonl _temporary/a.jsonl sub/README.md",
     ],
 )
@@ -29,9 +29,9 @@ def test_what_stands_beside_data_is_passed_over(inline, beside):
     assert inline("concat d --strict").records == [{"n": 1}]
 
 
-def test_data_may_be_about_licences(inline):
-    folder("a.jsonl license.jsonl")
-    assert inline("count d").text == "2\n"
+def test_data_may_be_named_almost_like_that(inline):
+    folder("a.jsonl license.jsonl player_stats.json")
+    assert inline("count d").text == "3\n"
     write_files("e", {"a.md": "a", "b.txt": "b", "README.md": "c"})
     assert inline("concat e --from text").records == [{"text": "a"}, {"text": "b"}]
 

@@ -14,7 +14,7 @@ _PROSE = (
 )
 _CHECKSUMS = r"(?is)_success|(md5|sha\d*|b2|check)sums?(\..*)?|.*\.((md5|sha\d+)(sums?)?|crc)"
 _DESCRIPTION = (
-    r"(?is)((.*[-_.])?(manifest|metadata|meta|stats|schema)"
+    r"(?is)((\d+_|dataset[-_]|.*\.)?(manifest|metadata|meta|stats|schema)"
     r"|config|attributes|dataset_infos?|datapackage|croissant)\.json"
 )
 _TABLE_OF_FILES = r"(?i)(metadata|manifest)\.(csv|tsv|jsonl|parquet)"

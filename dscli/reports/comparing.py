@@ -10,6 +10,7 @@ from dscli.runtime.errors import DataError
 from dscli.runtime.origins import translate_errors
 from dscli.runtime.text import shortened
 from dscli.schema.comparable import comparable
+from dscli.schema.conversions import as_iso_text
 from dscli.schema.paths import join_path, leaves
 from dscli.schema.profile import EMPTY_PROFILE, Profile
 from dscli.schema.types import BARE_NAME
@@ -68,7 +69,8 @@ class Comparer:
         chosen = kernel.keep_fields(self.paths) if self.paths else IDENTITY
         decoder = self.streams[side].codec.decoder()
         decoder = kernel.validate_values() if decoder is IDENTITY else decoder
-        printer = decoder.then(chosen).then(kernel.print_json())
+        show = as_iso_text(self.streams[side].schema)
+        printer = decoder.then(show).then(chosen).then(kernel.print_json())
         with translate_errors():
             return shortened(printer(rows_from_list([row])).to_list()[0].decode(), _PREVIEW)
 

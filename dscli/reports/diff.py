@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from dscli import kernel
-from dscli.kernel import Rows
+from dscli.kernel import Converter, Rows
 from dscli.reports.comparing import Comparer, Match, match_streams, name_of
 from dscli.runtime.dataclasses import dataclass, replace
 from dscli.runtime.origins import describe_origin, translate_errors
 from dscli.runtime.text import counted, printable
 from dscli.runtime.threads import ordered_map
+from dscli.schema.conversions import as_iso_text
 from dscli.stream.stream import PAUSE, Batches, Epoch, Stream
 
 _CHANGES_SHOWN = 10
@@ -168,7 +169,9 @@ def _aligned(lefts: Batches, rights: Batches) -> Iterator[tuple[Rows, Rows]]:
 
 
 def _changed(comparer: Comparer, position: int, pair: tuple[Rows, Rows]) -> Difference:
-    left, right = (comparer.values(side)(rows) for side, rows in enumerate(pair))
+    # A value that was matched with the other side's time is a count too.
+    show = Converter.then(*(as_iso_text(stream.schema) for stream in comparer.streams))
+    left, right = (show(comparer.values(side)(rows)) for side, rows in enumerate(pair))
     changes = tuple(map(Change._make, kernel.find_changes(left, right, comparer.unwrap_lists)))
     places = (describe_origin(rows.origin(0)) for rows in pair)
     return Difference(f"record {position} differs", next(places), next(places), changes)

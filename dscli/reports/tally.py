@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 from dscli import kernel
 from dscli.kernel import Rows
 from dscli.reports.count import Count
-from dscli.schema.conversions import in_value_order, unit_notes
-from dscli.schema.paths import choose
+from dscli.schema.conversions import in_value_order
 from dscli.stream.fields import requiring_fields
 from dscli.stream.key_kinds import unambiguous
 from dscli.stream.shares import Concluder
@@ -61,8 +60,6 @@ class Tallies:
 
     def text(self, batch: int | None, drop_remainder: bool, as_json: bool) -> Iterator[bytes]:
         """Lines, or JSON objects that are each followed by a comma."""
-        for note in unit_notes(choose(self._stream.schema.as_record(), self._paths)):
-            self._stream.settings.note(note)
         printer = kernel.print_tally(batch or 0, drop_remainder, as_json)
         return (bytes(printer(rows).joined()) for rows in self.batches())
 

@@ -62,6 +62,9 @@ class Cluster(Protocol):
     def divided(self, files: Stream) -> Stream:
         """The stream of some files, in shares."""
 
+    def can_store(self) -> bool:
+        """On the client: whether it knows a folder that all workers share."""
+
     def partition_count(self, sizes: Sequence[int]) -> int:
         """For an exchange of shares of these sizes."""
 

@@ -16,6 +16,7 @@ from dscli.runtime.threads import ordered_map
 from dscli.schema.types import BARE_NAME, LOOSE, Type
 from dscli.stream.codec import VALUES, Codec
 from dscli.stream.columns import Columns, ColumnStep, as_rows, choosing
+from dscli.stream.look import Look
 from dscli.stream.provenance import Provenance
 
 Batches: TypeAlias = Generator[Rows, None, None]
@@ -139,6 +140,8 @@ class Stream:
     """What `zip` calls its value, if that is bare."""
     from_python: bool = False
     """A user's function made its values, so none is a feature of an Example."""
+    typed: "Callable[[Look], Stream | None] | None" = None
+    """Given if its records may tell more of its type: makes the stream that knows, if they do."""
     provenance: Provenance | None = None
     recordings: tuple[Callable[[], None], ...] = ()
     """For each costly stage in it, what drops the results that it keeps for another pass."""

@@ -97,6 +97,9 @@ class Dispatcher:
     def folder(self, stage: str) -> str:
         return self.scratch(self._parent(stage))
 
+    def can_store(self) -> bool:
+        return bool(self.phases.settings.tmp) or self._address == LOCAL or self.beside is not None
+
     def divide(self, read: Read, epoch: int) -> list[Files]:
         return divide_inputs(self.phases.plan, read, epoch, self.slots, self.perform)
 

@@ -39,6 +39,12 @@ def write(options: WriteOptions, dispatcher: Dispatcher) -> list[WrittenFile]:
         raise UsageError("--append cannot run on a cluster; write new files, and append those")
     phases = dispatcher.phases
     commit = Commit(phases.settings.note)
+    if any(node.operation.name == "map" for node in phases.plan.walk()):
+        # It may make and store all its results while it is built.
+        from dscli.executors.local import build
+
+        ahead = prepared_destination(build(phases.plan), options, commit)
+        dispatcher.beside = os.path.dirname(ahead.path(0, 0, 1))
     destination = prepared_destination(phases.last, options, commit)
     if destination.in_place:
         raise UsageError(

@@ -32,6 +32,8 @@ class Client(Protocol):
 
     def folder(self, stage: str) -> str: ...
 
+    def can_store(self) -> bool: ...
+
     def divide(self, read: Read, epoch: int) -> list[Files]: ...
 
     def prepare(self, last: int) -> None:
@@ -177,6 +179,9 @@ class Steps:
             for rows in batches:
                 self.interrupt()
                 yield rows
+
+    def can_store(self) -> bool:
+        return self._client.can_store()
 
     def partition_count(self, sizes: Sequence[int]) -> int:
         return partition_count(sum(sizes), len(sizes), self._client.slots)

@@ -13,6 +13,7 @@ from dscli.runtime.errors import DscliError, ExpectationError, TypeConflictError
 from dscli.runtime.origins import error_at
 from dscli.runtime.text import counted, shortened
 from dscli.schema.comparable import comparable
+from dscli.schema.conversions import as_iso_text
 from dscli.schema.paths import choose, type_at
 from dscli.schema.types import BARE_NAME, Type
 from dscli.stream.fields import requiring_keys
@@ -225,7 +226,8 @@ class Sides:
                 self._require_comparable(self._left_kinds.kinds_in(keyed))
             except TypeConflictError as error:
                 return error
-        key = _key_values(self.left.codec.decoder()(row), self._left_paths)
+        show = self.left.codec.decoder().then(as_iso_text(self.left.schema))
+        key = _key_values(show(row), self._left_paths)
         names = (name for name, _ in self._join.on)
         shown = ", ".join(f"{name} {_shown(value)}" for name, value in zip(names, key, strict=True))
         if matches:

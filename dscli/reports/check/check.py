@@ -24,6 +24,7 @@ from dscli.runtime.origins import error_at, explain, file_of
 from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.settings import Settings
 from dscli.runtime.text import shortened
+from dscli.schema.conversions import as_iso_text
 from dscli.schema.profile import Profile
 from dscli.storage.store import write_whole
 from dscli.stream.stream import Epoch, Stream
@@ -229,7 +230,7 @@ def scan(
             if extras.gatherer:
                 extras.gatherer.observe(values)
             for expression, rows in zip(expressions, failures, strict=True):
-                _note_failures(rows, expression, findings)
+                _note_failures(as_iso_text(stream.schema)(rows), expression, findings)
             total = total and _merged(total, observer, findings)
         is_whole = True
     return Scan(by_source, Profile.from_report(total.report()) if total else None, is_whole)

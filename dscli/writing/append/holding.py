@@ -2,7 +2,7 @@
 
 from dscli import kernel
 from dscli.kernel import Converter
-from dscli.reading.float32 import joined_narrowed, rounding
+from dscli.reading.float32 import rounding
 from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import TypeConflictError
 from dscli.runtime.text import shortened
@@ -26,8 +26,7 @@ def held_to(stream: Stream, stored: Type, *, float32: bool, is_text: bool) -> St
     if stored.is_bare:  # such a file has not kept the name of its one field
         stream = _unnamed(stream)
     _require_same_classes(stream.schema, stored)
-    source = stream.files[0].path if stream.files else "the input"
-    joined_narrowed([(source, stream.schema)], stored, stream.settings)  # for its warning
+    stream.files[0].path if stream.files else "the input"
     if is_text and not stream.codec.wraps_scalars:
         loose = _with_loose_floats(stored, stream.schema)
         stream, stored = stream if loose == stored else checked(stream, stored, float32), loose

@@ -1,6 +1,7 @@
 """`check --drift` passes what is the same, and names what has moved."""
 
 import json
+from itertools import permutations
 
 import numpy as np
 import pyarrow as pa
@@ -8,6 +9,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import dscli
+from dscli.reports.statistics.drift import DriftCheck
+from dscli.reports.statistics.stored import load_statistics
 
 
 def source(seed, size, first=0):
@@ -26,6 +29,13 @@ def source(seed, size, first=0):
         "tokens": [list(range(at, at + n)) for at, n in draw.integers((99, 9), size=(size, 2))],
         "rare": [1.5 if each < 0.002 else None for each in draw.random(size)],
         "flag": draw.random(size) < 0.3,
+        "status": draw.choice([200, 404, 500], size, p=[0.95, 0.04, 0.01]),
+        "gaps": np.where(draw.random(size) < 0.01, np.nan, 0.5),
+        "vector": list(
+            np.stack(
+                [draw.normal(size=size), draw.pareto(1, size), draw.random(size) < 0.01], axis=1
+            )
+        ),
     }
 
 
@@ -109,3 +119,103 @@ def test_what_cannot_be_compared(inline):
     assert "needs --drift" in inline("check a.jsonl --max-drift 0.1", code=2).stderr
     inline("check a.jsonl --drift s.json --max-drift 20", code=2)
     inline("check a.jsonl --drift absent.json", code=5)
+
+
+def classes(*counts, values=("plain", "other", "fraud")):
+    return np.repeat(values, counts)
+
+
+NUMBERS = np.random.default_rng(0).normal(size=2000)
+VECTORS = np.random.default_rng(0).normal(size=(2, 2000, 16))
+SECONDS = 1_700_000_000 + np.arange(2000) * 60
+
+
+def with_gaps(gap):
+    return [gap if at % 40 == 0 else each for at, each in enumerate(NUMBERS.tolist())]
+
+
+def with_dimension(change):
+    vectors = VECTORS[1].copy()
+    vectors[:, 5] = change(vectors[:, 5])
+    return list(vectors)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        (
+            classes(1000, 950, 50),
+            classes(1000, 1000, 0),
+            '"fraud" was 2.5% of its values, and is 0%',
+        ),
+        (
+            classes(1000, 1000, 0),
+            classes(1000, 950, 50),
+            '"fraud" was 0% of its values, and is 2.5%',
+        ),
+        (
+            classes(1000, 980, 20),
+            classes(1000, 880, 120),
+            '"fraud" was 1% of its values, and is 6%',
+        ),
+        (classes(1950, 50, values=(200, 500)), [200] * 2000, "500 was 2.5%"),
+        (NUMBERS, with_gaps(np.nan), "nan was 0% of its values, and is 2.5%"),
+        (NUMBERS, with_gaps(np.inf), "infinite was 0%"),
+        (NUMBERS, with_gaps(None), "missing was 0% of records, and is 2.5%"),
+        ([[each] for each in NUMBERS], [[each] for each in with_gaps(None)], "null was 0%"),
+        (list(VECTORS[0]), with_dimension(lambda x: x + 1), "dimension 5 had the mean"),
+        (list(VECTORS[0]), with_dimension(lambda x: x * 100), "dimension 5 had the mean"),
+        (list(VECTORS[0]), with_dimension(lambda _: with_gaps(np.nan)), "none in 50 of 2000"),
+        (SECONDS, SECONDS * 1000, "another unit"),
+        (pa.array(SECONDS, pa.timestamp("ms")), SECONDS, "x_at=timestamp[ms]"),
+        (*(pa.array(SECONDS, pa.timestamp("ms", zone)) for zone in (None, "UTC")), "--cast"),
+        (*(pa.array([1, 2], pa.duration(unit)) for unit in ("s", "ms")), "x_at=duration[s]"),
+    ],
+    ids=range(15),
+)
+def test_a_small_change_that_matters_fails(inline, old, new, message):
+    name = "x_at" if "unit" in message or "x_at" in message else "x"
+    assert drifted({name: old}, {name: new}) == [name]
+    assert message in inline("check new.parquet --drift s.json", code=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (classes(1000, 900, 100), classes(1000, 850, 150)),
+        (classes(1000, 997, 3), classes(1000, 1000, 0)),
+        (list(VECTORS[0]), with_dimension(lambda x: x * 1.1 + 0.2)),
+        (pa.array(SECONDS, pa.timestamp("ms")), pa.array(SECONDS * 1000, pa.timestamp("us"))),
+    ],
+    ids=range(4),
+)
+def test_one_that_does_not_passes(inline, old, new):
+    assert drifted({"x": old}, {"x": new}) == []
+
+
+def test_classes_that_changed_their_names(inline):
+    for name, values in (("old", ["cat", "dog"]), ("new", ["ant", "cat"])):
+        inline.jsonl(f"{name}.jsonl", [{"k": each} for each in values])
+        inline(f"inspect {name}.jsonl --write-stats {name}.json")
+        inline(f"encode {name}.jsonl --stats {name}.json --ids k -o {name}.parquet")
+    inline("inspect old.parquet --write-stats s.json")
+    error = inline("check new.parquet --drift s.json", code=1).stderr
+    assert "class 0 was named 'cat', and is 'ant'" in error
+    assert "'ant'" in inline("encode new.parquet --stats s.json --ids k", code=4).stderr
+
+
+def test_no_false_alarm_in_many_comparisons(inline):
+    """Every sample against every other, at a limit of nothing."""
+    samples = []
+    for seed, size in enumerate([10, 40, 150, 600, 2500] * 5):
+        columns = source(seed, size)
+        del columns["word"], columns["name"], columns["id"], columns["user_id"]
+        pq.write_table(pa.table(columns), "a.parquet")
+        dscli.read("a.parquet").inspect(write_stats="s.json", force=True)
+        samples.append(load_statistics("s.json"))
+    found = [
+        drift
+        for old, new in permutations(samples, 2)
+        for drift in DriftCheck(old, 0).compare(new)[0]
+    ]
+    assert len(found) > 15_000 and [each for each in found if each.drifted] == []

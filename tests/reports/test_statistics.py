@@ -13,6 +13,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import dscli
+from dscli.reports.statistics.gathering import Gatherer
+from dscli.stream.stream import Epoch
 
 STORED = Path(__file__).parents[1] / "data" / "formats" / "statistics-v1.json"
 
@@ -162,3 +164,25 @@ def test_a_bad_file_is_named(inline, change, code, message):
     for line in ("check a.jsonl --drift s.json", "encode a.jsonl --stats s.json --ids kind"):
         error = inline(line, code=code).stderr
         assert "s.json" in error and message in error
+
+
+def test_dimensions_are_the_same_however_the_records_are_divided(inline):
+    vectors = np.random.default_rng(0).normal([0, 1000], [1, 100], (50, 2)).tolist()
+    records = [{"v": v, "varies": [1, 2, 3][: 2 + n // 40]} for n, v in enumerate(vectors)]
+    inline.jsonl("a.jsonl", records)
+    found = stats_of(inline, "a.jsonl")
+    assert "dimensions" not in found["fields"]["varies"]
+    for each, numbers in zip(
+        found["fields"]["v"]["dimensions"], zip(*vectors, strict=True), strict=True
+    ):
+        assert (each["count"], each["min"], each["max"]) == (50, min(numbers), max(numbers))
+        assert each["mean"] == statistics.mean(numbers)
+        assert each["std"] == pytest.approx(statistics.pstdev(numbers), rel=1e-14)
+    streams = [dscli.from_records(part)._stream for part in (records[40:], records[:40])]
+    merged = Gatherer(streams[0])
+    for stream in streams:
+        own = Gatherer(stream)
+        for rows in stream.batches(Epoch()):
+            own.observe(rows)
+        merged.merge(own.saved())
+    assert json.loads(merged.statistics().to_bytes()) == found

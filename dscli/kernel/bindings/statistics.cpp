@@ -15,12 +15,17 @@ nb::object integer(Wide number) {
   return number < 0 ? nb::cast(i64(number)) : nb::cast(u64(number));
 }
 
+nb::list report(const ExactSums& sums) {
+  nb::list found;
+  for (const auto& [key, sum] : sums.terms.entries)
+    found.append(nb::make_tuple(key, bytes_in(sum)));
+  return found;
+}
+
 nb::dict report(const Numbers& numbers) {
-  nb::list integers, sums, bins;
+  nb::list integers, bins;
   for (const auto& [number, times] : numbers.integers.entries)
     integers.append(nb::make_tuple(integer(number), times));
-  for (const auto& [key, sum] : numbers.sums.entries)
-    sums.append(nb::make_tuple(key, bytes_in(sum)));
   for (const auto& entry : numbers.bins.entries)
     bins.append(nb::make_tuple(entry.second.least, entry.second.count));
   auto bound = [&](long double number) {
@@ -29,7 +34,7 @@ nb::dict report(const Numbers& numbers) {
   };
   nb::dict found;
   found["integers"] = integers;
-  found["sums"] = sums;
+  found["sums"] = report(numbers.sums);
   found["bins"] = bins;
   found["least"] = bound(numbers.least);
   found["most"] = bound(numbers.most);
@@ -38,10 +43,12 @@ nb::dict report(const Numbers& numbers) {
 
 Report report_field(const Statistician& self, Text path) {
   const FieldStatistics& field = self.fields.at(std::string(path));
-  nb::list texts, axes;
+  nb::list texts, axes, dimensions;
   for (size_t at = 0; at < field.text_counts.size(); ++at)
     texts.append(nb::make_tuple(field.texts->key(at), field.text_counts[at]));
   for (const Numbers& lengths : field.list_lengths) axes.append(report(lengths));
+  for (const auto& one : field.dimensions.each)
+    dimensions.append(nb::make_tuple(one.count, one.least, one.most, report(one.sums)));
   nb::dict found;
   found["present"] = field.present;
   found["nan"] = field.nans;
@@ -52,17 +59,24 @@ Report report_field(const Statistician& self, Text path) {
   found["texts"] = texts;
   found["text_lengths"] = report(field.text_lengths);
   found["list_lengths"] = axes;
+  found["dimensions"] = dimensions;
   return found;
 }
 
-Converter encode_ids(std::string path, const Rows& keys, std::optional<i64> unknown) {
+Converter encode_ids(std::string path, const Rows& keys, std::optional<i64> unknown, bool has_texts,
+                     bool has_numbers, bool has_booleans) {
   auto ids = std::make_shared<KeyTable>();
   for (const Row& key : keys.as(Form::KEYS).rows) ids->add(key.text());
-  return {Form::VALUES, Form::VALUES, LeafEncoder(path, IdCode{ids, unknown})};
+  const IdCode code{ids, unknown, has_texts, has_numbers, has_booleans};
+  return {Form::VALUES, Form::VALUES, LeafEncoder(path, code)};
 }
 
-Convert standardize(std::string path, double mean, double deviation) {
-  return LeafEncoder(path, StandardScore{mean, deviation});
+Convert standardize(std::string path, Text scales) {
+  require(!scales.empty() && scales.size() % sizeof(Scale) == 0, "a scale is three doubles");
+  StandardScore code;
+  for (size_t at = 0; at < scales.size(); at += sizeof(Scale))
+    code.scales.push_back(load<Scale>(scales.data() + at));
+  return LeafEncoder(path, code);
 }
 
 }  // namespace
@@ -88,9 +102,10 @@ DSCLI_COLD void bind_statistics(nb::module_& m) {
              return paths;
            })
       .def("report", report_field, "path"_a);
-  m.def("encode_ids", encode_ids, "path"_a, "keys"_a, "unknown"_a,
-        "Each value becomes the position of its key among `keys`.");
-  m.def("standardize", converter(standardize), "path"_a, "mean"_a, "deviation"_a);
+  m.def("encode_ids", encode_ids, "path"_a, "keys"_a, "unknown"_a, "has_texts"_a, "has_numbers"_a,
+        "has_booleans"_a, "Each value becomes the position of its key among `keys`.");
+  m.def("standardize", converter(standardize), "path"_a, "scales"_a,
+        "`scales` has a mean, its rest and a deviation as doubles: once, or for each dimension.");
 }
 
 }  // namespace dscli

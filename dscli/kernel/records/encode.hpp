@@ -6,6 +6,11 @@
 
 namespace dscli {
 
+// Of a value, in the innermost list around it.
+struct Spot {
+  size_t at = 0, length = 1;
+};
+
 // `Code` turns a value that is not null into a `Code::Number`.
 template <class Code> class LeafEncoder {
  public:
@@ -36,15 +41,25 @@ template <class Code> class LeafEncoder {
     });
   }
 
-  void encode(const Value& value, Buffer& out) {
+  void encode(const Value& value, Buffer& out, Spot spot = {}) {
     if (value.tag == NUL) return out.push(NUL);
-    if (value.tag == LIST)
-      return write_each_item(value, out, [&](const Value& item) { encode(item, out); });
-    if (value.tag != TENSOR) return write_fixed(out, Code::DTYPE, code_(value, path_));
+    if (value.tag == LIST) {
+      Spot inner{0, value.count};
+      return write_each_item(value, out, [&](const Value& item) {
+        encode(item, out, inner);
+        ++inner.at;
+      });
+    }
+    if (value.tag != TENSOR) return write_fixed(out, Code::DTYPE, code_(value, spot, path_));
     write_tensor_header(out, Code::DTYPE, value.rank, value.dims, value.feature);
+    Value row = value;
+    while (row.rank > 1 && row.count) row = Items(row).next();
     const size_t width = WIDTH[value.dtype];
-    for (size_t at = 0; at < value.size; at += width)
-      out.put(code_(scalar_view(value.dtype, value.data + at, width), path_));
+    Spot inner{0, row.count};
+    for (size_t at = 0; at < value.size; at += width) {
+      out.put(code_(scalar_view(value.dtype, value.data + at, width), inner, path_));
+      if (++inner.at == inner.length) inner.at = 0;
+    }
   }
 };
 
@@ -52,31 +67,61 @@ struct IdCode {
   static constexpr Tag DTYPE = I64;
   std::shared_ptr<const KeyTable> ids;
   std::optional<i64> unknown;
+  bool has_texts, has_numbers, has_booleans;
   KeyWriter writer{};
   Buffer key{};
 
-  i64 operator()(const Value& value, Text path) {
+  i64 operator()(const Value& value, Spot, Text path) {
     key.clear();
     writer.write(value, key);
     if (const size_t id = ids->find(key.text()); id < ids->size()) return id;
+    if (!may_be_known(value))
+      fail(CONFLICT,
+           {"the statistics have no value of the kind of ", describe(value),
+            ", so none can equal it; select --set converts it, with str() or int()"},
+           path);
     if (!unknown)
       fail(CONFLICT,
            {"the statistics have no value ", describe(value), "; --unknown N gives it the id N"},
            path);
     return *unknown;
   }
+
+  bool may_be_known(const Value& value) const {
+    if (is_real(value.tag)) return has_numbers || std::isnan(as_double(value));
+    return is_text(value.tag) ? has_texts : value.tag == BOOL && has_booleans;
+  }
+};
+
+struct Scale {
+  double mean, rest, deviation;  // the exact mean is mean + rest
+
+  // A large integer would lose its last digits as a double.
+  double centred(const Value& value) const {
+    const bool is_large = std::fabs(mean) >= 0x1p52 && std::fabs(mean) <= 0x1p64;
+    if (is_large && is_integer(value.tag)) return double(as_integer(value) - Wide(mean)) - rest;
+    return as_double(value) - mean - rest;
+  }
 };
 
 struct StandardScore {
   static constexpr Tag DTYPE = F32;
-  double mean, deviation;
+  std::vector<Scale> scales;  // one for all numbers, or one for each dimension
 
-  float operator()(const Value& value, Text path) const {
+  float operator()(const Value& value, Spot spot, Text path) const {
     if (!is_real(value.tag))
       fail(CONFLICT, {"--standardize needs a number, not ", describe(value)}, path);
+    const bool is_vector = scales.size() > 1;
+    if (is_vector && spot.length != scales.size())
+      fail(CONFLICT,
+           {"the statistics are of vectors of ", std::to_string(scales.size()),
+            " dimensions, and this has ", std::to_string(spot.length),
+            "; --axis none gives all its numbers one mean"},
+           path);
     const double number = as_double(value);
     if (!std::isfinite(number)) return float(number);
-    const float score = deviation ? float((number - mean) / deviation) : 0;
+    const Scale& scale = scales[is_vector ? spot.at : 0];
+    const float score = float(scale.centred(value) / scale.deviation);
     if (!std::isfinite(score))
       fail(CONFLICT, {describe(value), " is too far from the mean for a float32"}, path);
     return score;

@@ -10,6 +10,7 @@
 namespace dscli {
 
 constexpr size_t MOST_VALUES = 100000, MOST_VALUE_BYTES = 16 << 20, MOST_BINS = 1 << 14;
+constexpr size_t MOST_DIMENSIONS = 4096;
 using UnsignedWide = unsigned __int128;
 
 // What `save` wrote in another process. `merge` takes it in the same order.
@@ -29,23 +30,58 @@ class SavedState {
   Text rest_;
 };
 
+template <class Entries> void save_entries(const Entries& table, Buffer& out) {
+  out.put<u64>(table.entries.size());
+  for (const auto& [key, item] : table.entries) out.put(key), out.put(item);
+}
+
+// The exact sums of finite numbers, and of their squares.
+struct ExactSums {
+  // Of magnitudes h * 2^32 + l: their sum, and the sums of hh, hl and ll. None can overflow.
+  using Terms = std::array<UnsignedWide, 4>;
+  Table<int, Terms> terms;  // by twice the binary exponent, plus one if negative
+
+  void add_integer(Wide number, u64 times) {
+    add(number < 0, u64(number < 0 ? -number : number), 0, times);
+  }
+
+  void add_float(double number) {
+    const u64 bits = load<u64>(&number), biased = bits >> 52 & 2047;
+    const u64 mantissa = (bits & ((1ULL << 52) - 1)) | u64(biased != 0) << 52;
+    add(number < 0, mantissa, int(std::max<u64>(biased, 1)) - 1075, 1);
+  }
+
+  void merge(SavedState& in) {
+    for (u64 left = in.next(); left; --left) {
+      Terms& sum = terms[in.next<int>()];
+      for (UnsignedWide& term : sum) term += in.next<UnsignedWide>();
+    }
+  }
+
+ private:
+  void add(bool negative, u64 mantissa, int exponent, u64 times) {
+    const u64 high = mantissa >> 32, low = u32(mantissa);
+    const u64 more[] = {mantissa, high * high, high * low, low * low};
+    Terms& sum = terms[2 * exponent + negative];
+    for (int at = 0; at < 4; ++at) sum[at] += UnsignedWide(more[at]) * times;
+  }
+};
+
 // Finite numbers. While they are all whole and few, each is counted. After that there are exact
 // sums, and bins that are as narrow as their number allows.
 struct Numbers {
-  // Of magnitudes h * 2^32 + l: their sum, and the sums of hh, hl and ll. None can overflow.
-  using Sums = std::array<UnsignedWide, 4>;
   struct Bin {
     double least = INFINITY;
     u64 count = 0;
   };
 
   Table<Wide, u64> integers;
-  Table<int, Sums> sums;  // by twice the binary exponent, plus one if negative
+  ExactSums sums;
   Table<u64, Bin> bins;
   long double least = INFINITY, most = -INFINITY;
   bool is_listed = true, is_whole = true;
 
-  size_t held() const { return integers.held() + sums.held() + bins.held(); }
+  size_t held() const { return integers.held() + sums.terms.held() + bins.held(); }
 
   DSCLI_INLINE void add_integer(Wide number, u64 times = 1) {
     if (!is_listed) return add_unlisted(number, times);
@@ -58,16 +94,15 @@ struct Numbers {
     if (std::fabs(exact) <= 0x1p53 && exact == double(i64(exact))) return add_integer(i64(exact));
     if (is_listed) stop_listing();
     is_whole = false;
-    const u64 bits = load<u64>(&exact), biased = bits >> 52 & 2047;
-    const u64 mantissa = (bits & ((1ULL << 52) - 1)) | u64(biased != 0) << 52;
-    add(exact < 0, mantissa, int(std::max<u64>(biased, 1)) - 1075, printed, 1);
+    sums.add_float(exact);
+    place(printed, 1);
   }
 
   void save(Buffer& out) const {
     out.put<u64>(is_listed);
     if (is_listed) return save_entries(integers, out);
     out.put<u64>(is_whole), out.put(least), out.put(most), out.put<u64>(dropped_bits_);
-    save_entries(sums, out), save_entries(bins, out);
+    save_entries(sums.terms, out), save_entries(bins, out);
   }
 
   void merge(SavedState& in) {
@@ -83,10 +118,7 @@ struct Numbers {
     least = std::min(least, in.next<long double>());
     most = std::max(most, in.next<long double>());
     for (const u64 dropped = in.next(); u64(dropped_bits_) < dropped;) widen_bins();
-    for (u64 left = in.next(); left; --left) {
-      Sums& sum = sums[in.next<int>()];
-      for (UnsignedWide& term : sum) term += in.next<UnsignedWide>();
-    }
+    sums.merge(in);
     for (u64 left = in.next(); left; --left) {
       in.next();  // its key, which follows from the bin
       add_to_bin(in.next<Bin>());
@@ -97,14 +129,10 @@ struct Numbers {
  private:
   int dropped_bits_ = 0;
 
-  template <class Entries> static void save_entries(const Entries& table, Buffer& out) {
-    out.put<u64>(table.entries.size());
-    for (const auto& [key, item] : table.entries) out.put(key), out.put(item);
-  }
-
   void add_unlisted(Wide number, u64 times) {
     const u64 size = u64(number < 0 ? -number : number);
-    add(number < 0, size, 0, number < 0 ? -(long double)size : (long double)size, times);
+    sums.add_integer(number, times);
+    place(number < 0 ? -(long double)size : (long double)size, times);
   }
 
   DSCLI_COLD void stop_listing() {
@@ -113,11 +141,7 @@ struct Numbers {
       add_unlisted(number, times);
   }
 
-  void add(bool negative, u64 mantissa, int exponent, long double number, u64 times) {
-    const u64 high = mantissa >> 32, low = u32(mantissa);
-    const u64 terms[] = {mantissa, high * high, high * low, low * low};
-    Sums& sum = sums[2 * exponent + negative];
-    for (int at = 0; at < 4; ++at) sum[at] += UnsignedWide(terms[at]) * times;
+  void place(long double number, u64 times) {
     least = std::min(least, number), most = std::max(most, number);
     add_to_bin({double(number), times});
     while (bins.entries.size() > MOST_BINS) widen_bins();
@@ -134,17 +158,77 @@ struct Numbers {
   }
 };
 
+// The finite numbers at each place in a field's innermost lists, while those have one length.
+struct Vectors {
+  struct Dimension {
+    u64 count = 0;
+    double least = INFINITY, most = -INFINITY;
+    ExactSums sums;
+
+    void add(const Value& value) {
+      if (!is_real(value.tag)) return;
+      const double number = as_double(value) + 0.0;  // -0.0 would make the bounds depend on order
+      if (!std::isfinite(number)) return;
+      ++count, least = std::min(least, number), most = std::max(most, number);
+      if (is_integer(value.tag)) sums.add_integer(as_integer(value), 1);
+      else sums.add_float(number);
+    }
+  };
+  std::vector<Dimension> each;
+  bool varies = false;
+
+  size_t held() const {
+    size_t size = each.capacity() * sizeof(Dimension);
+    for (const Dimension& one : each) size += one.sums.terms.held();
+    return size;
+  }
+
+  // Takes note of a list of so many numbers, and says whether it is to be added.
+  bool admits(size_t length) {
+    if (varies) return false;
+    if (each.empty() && length > 1 && length <= MOST_DIMENSIONS) each.resize(length);
+    if (each.size() != length) give_up();
+    return !varies;
+  }
+
+  void save(Buffer& out) const {
+    out.put<u64>(varies), out.put<u64>(each.size());
+    for (const Dimension& one : each) {
+      out.put(one.count), out.put(one.least), out.put(one.most);
+      save_entries(one.sums.terms, out);
+    }
+  }
+
+  void merge(SavedState& in) {
+    if (in.next()) give_up();
+    const u64 length = in.next();
+    const bool is_kept = length && admits(length);
+    Dimension unused;
+    for (u64 at = 0; at < length; ++at) {
+      Dimension& one = is_kept ? each[at] : unused;
+      one.count += in.next();
+      one.least = std::min(one.least, in.next<double>());
+      one.most = std::max(one.most, in.next<double>());
+      one.sums.merge(in);
+    }
+  }
+
+ private:
+  void give_up() { varies = true, each = std::vector<Dimension>(); }
+};
+
 struct FieldStatistics {
   u64 present = 0, last_record = 0, nans = 0, infinities = 0, others = 0, booleans[2] = {};
   Numbers numbers, text_lengths;
   std::vector<Numbers> list_lengths;  // for each axis
+  Vectors dimensions;
   std::optional<KeyTable> texts = KeyTable();
   std::vector<u64> text_counts;
 
   size_t held() const {
     size_t size = sizeof *this + numbers.held() + text_lengths.held() + 8 * text_counts.capacity();
     for (const Numbers& lengths : list_lengths) size += lengths.held();
-    return size + (texts ? texts->held() : 0);
+    return size + dimensions.held() + (texts ? texts->held() : 0);
   }
 
   DSCLI_INLINE void add(const Value& value) {
@@ -163,7 +247,7 @@ struct FieldStatistics {
 
   void save(Buffer& out) const {
     for (u64 count : {present, nans, infinities, others, booleans[0], booleans[1]}) out.put(count);
-    numbers.save(out), text_lengths.save(out);
+    numbers.save(out), text_lengths.save(out), dimensions.save(out);
     out.put<u64>(list_lengths.size());
     for (const Numbers& lengths : list_lengths) lengths.save(out);
     out.put<u64>(texts.has_value()), out.put<u64>(text_counts.size());
@@ -176,7 +260,7 @@ struct FieldStatistics {
   void merge(SavedState& in) {
     for (u64* count : {&present, &nans, &infinities, &others, booleans, booleans + 1})
       *count += in.next();
-    numbers.merge(in), text_lengths.merge(in);
+    numbers.merge(in), text_lengths.merge(in), dimensions.merge(in);
     for (u64 axis = 0, axes = in.next(); axis < axes; ++axis) {
       if (list_lengths.size() <= axis) list_lengths.resize(axis + 1);
       list_lengths[axis].merge(in);
@@ -271,7 +355,11 @@ class Statistician {
     if (!is_list(given.tag)) return field.add(given);
     if (field.list_lengths.size() <= axis) field.list_lengths.resize(axis + 1);
     field.list_lengths[axis].add_integer(given.count);
+    size_t at = 0;
     for (const Value& item : Items(given)) {
+      if (is_real(item.tag) && field.dimensions.admits(given.count))
+        field.dimensions.each[at].add(item);
+      ++at;
       if (is_fixed(item.tag)) field.add(item);
       else visit(place, item, axis + 1);
     }

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Mapping
 from itertools import accumulate
 from typing import NamedTuple
 
-from dscli.reports.statistics.stored import Distribution
+from dscli.reports.statistics.stored import Dimension, Distribution
 
 CHANCE = 1e-5
 """Of a false alarm in one comparison. A table has hundreds, and CI runs daily."""
@@ -56,6 +56,63 @@ def total_variation(
     # The items of one record's list are not independent.
     scale = (n + m) / (2 * n * m) * math.sqrt((1 / sizes[0] + 1 / sizes[1]) / (1 / n + 1 / m))
     return Distance(value, mean * scale, (mean + _DEVIATIONS * math.sqrt(variance)) * scale)
+
+
+def share_change(
+    counts: tuple[int, int], totals: tuple[int, int], weight: float, tries: int
+) -> Distance:
+    """Of one kind of value, relative to its larger share, so that a rare one counts in full.
+
+    One record may account for `weight` values. It is one of `tries` such comparisons.
+    """
+    shares = [count / total for count, total in zip(counts, totals, strict=True)]
+    # Chernoff's bound on so uneven a fall of these values on the two sides.
+    surprise = sum(
+        count * math.log(count / sum(counts) / (total / sum(totals)))
+        for count, total in zip(counts, totals, strict=True)
+        if count
+    )
+    value = (1 - min(shares) / max(shares)) / 3 if any(counts) else 0
+    return _if_beyond_chance(value, surprise / weight > math.log(2 * tries / CHANCE))
+
+
+def mean_shift(old: Dimension, new: Dimension, sizes: tuple[int, int], tries: int) -> Distance:
+    """The total variation between two normal curves with these means and one deviation."""
+    gap = abs(old.mean - new.mean + (old.mean_rest or 0) - (new.mean_rest or 0))
+    if not gap:
+        return _if_beyond_chance(0, False)
+    share, within = sizes[1] / sum(sizes), math.hypot(old.std, new.std)
+    # Bernstein's bound on the smaller sample's mean holds for any distribution, one-hot too.
+    # Its terms are in units of the gap, so that no square overflows.
+    moved = max(share, 1 - share)
+    spread = math.hypot(old.std * math.sqrt(1 - share), new.std * math.sqrt(share)) / gap
+    variance = spread * spread + share * (1 - share)
+    reach = (max(old.max, new.max) - min(old.min, new.min)) / gap
+    surprise = min(sizes) * moved**2 / (2 * variance + 2 * reach * moved / 3)
+    value = math.erf(gap / within / 2) if within else 1
+    return _if_beyond_chance(value, surprise > math.log(2 * tries / CHANCE))
+
+
+def scale_change(old: Dimension, new: Dimension, sizes: tuple[int, int], tries: int) -> Distance:
+    """The total variation between two normal curves with these deviations and one mean."""
+    narrow, wide = (old, new) if old.std < new.std else (new, old)
+    wide_size, narrow_size = sizes[::-1] if old.std < new.std else sizes
+    inner, outer = (max(each.max - each.mean, each.mean - each.min) for each in (narrow, wide))
+    if narrow.std == wide.std or not outer:
+        return _if_beyond_chance(0, False)
+    value = 1.0
+    if ratio := narrow.std / wide.std:
+        crossing = math.sqrt(-math.log(ratio) / (1 - ratio * ratio))
+        value = math.erf(crossing) - math.erf(crossing * ratio)
+    # To have its deviation, at least this share of one side lies beyond all of the other.
+    beyond = (wide.std / outer) ** 2 - min(1, inner / outer) ** 2
+    count = min(wide_size, max(0, math.floor(beyond * wide_size)))
+    chance = chance_of_one_side(count, wide_size, narrow_size)
+    return _if_beyond_chance(value, chance < CHANCE / (2 * tries))
+
+
+def _if_beyond_chance(value: float, is_beyond: bool) -> Distance:
+    return Distance(value, 0, 0 if is_beyond else 1)
 
 
 def _mean_deviation(count: int, chance: float) -> float:

@@ -8,10 +8,19 @@ from typing import Any
 
 from dscli import kernel
 from dscli.kernel import Rows
-from dscli.reports.statistics.stored import Distribution, FieldStatistics, Statistics, Value
+from dscli.reports.statistics.stored import (
+    Dimension,
+    Distribution,
+    FieldStatistics,
+    Statistics,
+    Value,
+    is_coarse,
+)
 from dscli.runtime.errors import UsageError
 from dscli.runtime.origins import translate_errors
 from dscli.schema.conversions import decimals_as_numbers, logical_leaves
+from dscli.schema.features import class_names
+from dscli.schema.paths import leaves
 from dscli.stream.stream import Stream
 
 
@@ -22,6 +31,10 @@ class Gatherer:
         self._statistician = kernel.Statistician()
         self._prepare = decimals_as_numbers(stream.schema)
         self._logical = {path: str(logical) for path, logical in logical_leaves(stream.schema)}
+        self._names = {
+            path: tuple(map(str, class_names(leaf.element) or ()))
+            for path, leaf in leaves(stream.schema)
+        }
         self._memory = stream.settings.memory
 
     def observe(self, values: Rows) -> None:
@@ -45,14 +58,14 @@ class Gatherer:
             )
 
     def statistics(self) -> Statistics:
-        fields = {
-            path.decode(): _field(self._statistician.report(path), self._logical.get(path.decode()))
-            for path in self._statistician.paths()
-        }
+        fields = {}
+        for path in map(bytes.decode, self._statistician.paths()):
+            report = self._statistician.report(path.encode())
+            fields[path] = _field(report, self._logical.get(path), self._names.get(path, ()))
         return Statistics(self._statistician.records, fields)
 
 
-def _field(report: dict[str, Any], logical: str | None) -> FieldStatistics:
+def _field(report: dict[str, Any], logical: str | None, names: tuple[str, ...]) -> FieldStatistics:
     numbers, text_lengths = _distribution(report["numbers"]), _distribution(report["text_lengths"])
     booleans = [(bool(at), times) for at, times in enumerate(report["booleans"]) if times]
     texts = [(_text(data), times) for data, times in sorted(report["texts"])]
@@ -64,6 +77,8 @@ def _field(report: dict[str, Any], logical: str | None) -> FieldStatistics:
         "text": text_lengths.count if text_lengths else 0,
         **{kind: report[kind] for kind in ("nan", "infinite", "complex")},
     }
+    dimensions = tuple(_dimension(*each) for each in report["dimensions"])
+    are_all_vectors = numbers and numbers.count == sum(each.count for each in dimensions)
     return FieldStatistics(
         present=report["present"],
         logical=logical,
@@ -72,7 +87,22 @@ def _field(report: dict[str, Any], logical: str | None) -> FieldStatistics:
         values=tuple(values) if is_listed else (),
         text_lengths=text_lengths,
         list_lengths=tuple(filter(None, map(_distribution, report["list_lengths"]))),
+        dimensions=dimensions if are_all_vectors else (),
+        names=names,
     )
+
+
+def _dimension(count: int, least: float, most: float, sums: list[tuple[int, bytes]]) -> Dimension:
+    if not count:
+        return Dimension(0)
+    return Dimension(count, least, most, *_moments(count, *_exact_sums(sums)))
+
+
+def _moments(count: int, total: Fraction, squares: Fraction) -> tuple[float, float, float | None]:
+    """The mean, the deviation, and the rest of the mean if it matters."""
+    exact = total / count
+    mean, std = float(exact), _root(squares / count - exact**2)
+    return mean, std, float(exact - Fraction(mean)) if is_coarse(mean, std) else None
 
 
 def _text(data: bytes) -> str | bytes:
@@ -94,12 +124,14 @@ def _distribution(report: dict[str, Any]) -> Distribution | None:
     total += sum(value * times for value, times in values)
     squares += sum(value * value * times for value, times in values)
     inner = (counts[bisect_left(ranks, -(-count * at // 100))][0] for at in range(1, 100))
+    mean, std, mean_rest = _moments(count, total, squares)
     return Distribution(
         count=count,
         min=least,
         max=most,
-        mean=float(total / count),
-        std=_root(squares / count - (total / count) ** 2),
+        mean=mean,
+        std=std,
+        mean_rest=mean_rest,
         quantiles=(least, *(min(max(type(least)(each), least), most) for each in inner), most),
         values=tuple(values),
     )
@@ -107,15 +139,17 @@ def _distribution(report: dict[str, Any]) -> Distribution | None:
 
 def _exact_sums(by_exponent: list[tuple[int, bytes]]) -> tuple[Fraction, Fraction]:
     """Of the numbers, and of their squares."""
-    total = squares = Fraction(0)
+    total = squares = 0
+    lowest = min((key >> 1 for key, _ in by_exponent), default=0)
     for key, packed in by_exponent:
         size, high, mixed, low = (
             int.from_bytes(packed[at : at + 16], "little") for at in range(0, 64, 16)
         )
-        unit = Fraction(2) ** (key >> 1)
-        total += (-size if key & 1 else size) * unit
-        squares += ((high << 64) + (mixed << 33) + low) * unit * unit
-    return total, squares
+        shift = (key >> 1) - lowest
+        total += (-size if key & 1 else size) << shift
+        squares += ((high << 64) + (mixed << 33) + low) << 2 * shift
+    unit = Fraction(2) ** lowest
+    return total * unit, squares * unit * unit
 
 
 def _root(variance: Fraction) -> float:

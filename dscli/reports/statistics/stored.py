@@ -13,6 +13,7 @@ from dscli.runtime.versions import require_readable
 from dscli.storage.store import read_named
 
 FORMAT, VERSION = "dscli-statistics", 1
+MOST_DIMENSIONS = 4096
 Value: TypeAlias = bool | int | str | bytes
 
 
@@ -28,9 +29,28 @@ class Distribution:
     quantiles: tuple[float, ...]
     """The 101 percentiles."""
     values: tuple[tuple[int, int], ...] = ()
+    mean_rest: float | None = None
+    """What the exact mean has beyond `mean`, where `is_coarse` holds."""
 
     def without_values(self) -> "Distribution":
         return replace(self, values=())
+
+
+@dataclass(frozen=True)
+class Dimension:
+    """The finite numbers at one place in a field's vectors. Without any, its figures are 0."""
+
+    count: int
+    min: float = 0.0
+    max: float = 0.0
+    mean: float = 0.0
+    std: float = 0.0
+    mean_rest: float | None = None
+
+
+def is_coarse(mean: float, std: float) -> bool:
+    """Whether rounding the mean to a float may show in a standard score."""
+    return abs(mean) >= 2**53 if not std else math.ulp(mean) > std / 2**30
 
 
 @dataclass(frozen=True)
@@ -44,6 +64,10 @@ class FieldStatistics:
     """Every value with its count, in order; or none, if they are too many or not all countable."""
     text_lengths: Distribution | None = None
     list_lengths: tuple[Distribution, ...] = ()
+    dimensions: tuple[Dimension, ...] = ()
+    """If all its numbers lie in innermost lists of one length, up to `MOST_DIMENSIONS`."""
+    names: tuple[str, ...] = ()
+    """Of its classes, by id."""
 
 
 @dataclass(frozen=True)
@@ -109,6 +133,8 @@ def _field(plain: dict[str, Any], records: int) -> FieldStatistics:
         values=_values(plain),
         text_lengths=_distribution(plain["text_lengths"]) if "text_lengths" in plain else None,
         list_lengths=tuple(map(_distribution, plain.get("list_lengths", ()))),
+        dimensions=tuple(map(_dimension, plain.get("dimensions", ()))),
+        names=tuple(map(str, plain.get("names", ()))),
     )
 
 
@@ -118,7 +144,21 @@ def _distribution(plain: dict[str, Any]) -> Distribution:
     figures = (least, most, mean, std, *quantiles, *(value for value, _ in values))
     if len(quantiles) != 101 or std < 0 or not all(map(math.isfinite, figures)):
         raise ValueError("bad figures")
-    return Distribution(_count(plain["count"], 1), least, most, mean, std, quantiles, values)
+    count = _count(plain["count"], 1)
+    return Distribution(count, least, most, mean, std, quantiles, values, _mean_rest(plain))
+
+
+def _dimension(plain: dict[str, Any]) -> Dimension:
+    least, most, mean, std = figures = [plain[key] for key in ("min", "max", "mean", "std")]
+    if std < 0 or not all(map(math.isfinite, figures)):
+        raise ValueError("bad figures")
+    return Dimension(_count(plain["count"]), least, most, mean, std, _mean_rest(plain))
+
+
+def _mean_rest(plain: dict[str, Any]) -> float | None:
+    if (rest := plain.get("mean_rest")) is not None and not math.isfinite(rest):
+        raise ValueError("bad figures")
+    return None if rest is None else float(rest)
 
 
 def _values(plain: dict[str, Any]) -> tuple[tuple[Any, int], ...]:

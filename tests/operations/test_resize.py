@@ -15,7 +15,7 @@ from PIL import Image, ImageOps
 import dscli
 from dscli.formats.images.resizing import Resizer
 
-from support.images import encoded, photo, write_files, write_photos
+from support.images import encoded, photo, turned, write_files, write_photos
 
 JPEG, PNG = encoded(photo(height=96, width=128)), encoded(photo(), "PNG")
 
@@ -29,12 +29,6 @@ def pixels(content, size):
 def distance(ours, theirs):
     assert ours.shape == np.asarray(theirs).shape
     return np.abs(ours.astype(int) - np.asarray(theirs)).mean()
-
-
-def turned(image, orientation, kind="JPEG"):
-    exif = Image.Exif()
-    exif[0x0112] = orientation
-    return encoded(image, kind, exif=exif)
 
 
 def claiming(height, width):
@@ -72,11 +66,12 @@ def test_every_mode_becomes_rgb_on_white(image, kind, options, colour):
 
 def test_each_output_type_keeps_the_other_fields_and_their_order(inline):
     write_photos("p", "a/1.jpg b/1.png")
-    for flags, kind in (("", "JPEG"), ("--output-type png", "PNG")):
+    cases = {"": "JPEG PNG", "--output-type png": "PNG PNG", "--output-type jpeg": "JPEG JPEG"}
+    for flags, kinds in {**cases, "--quality 90": "JPEG JPEG"}.items():
         inline(f"resize p --size 12 {flags} -o a.parquet --force")
         for label, record in enumerate(dscli.read("a.parquet")):
             image = Image.open(io.BytesIO(record["image"]))
-            assert (image.format, image.mode, image.size) == (kind, "RGB", (16, 12))
+            assert (image.format, image.mode, image.size) == (kinds.split()[label], "RGB", (16, 12))
             assert list(record) == ["image", "label", "path"] and record["label"] == label
     for size, shape in (("6x8", (2, 6, 8, 3)), ("12", (2, 12, 16, 3))):
         inline(f"resize p --size {size} --output-type array then select --drop path -o {size}.npz")

@@ -13,6 +13,12 @@ def encoded(image, kind="JPEG", **options):
     return content.getvalue()
 
 
+def turned(image, orientation, kind="JPEG"):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    return encoded(image, kind, exif=exif)
+
+
 def photo(seed=0, height=24, width=32):
     """Smooth colours, as a photo has."""
     corners = np.random.default_rng(seed).integers(0, 256, (3, 4, 3), dtype=np.uint8)

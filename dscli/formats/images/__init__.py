@@ -1,4 +1,4 @@
-"""Image files, as the values of a field. Only `decoding` needs the extra `images`."""
+"""Image files, as the values of a field. What decodes them needs the extra `images`."""
 
 from dscli.runtime.extras import require_extra
 
@@ -22,6 +22,10 @@ _KINDS = {suffix: kind for kind, suffixes in SUFFIXES.items() for suffix in suff
 
 class BadImage(Exception):
     """Its text completes "the image ..."."""
+
+
+class UnfitImage(Exception):
+    """It is sound, so --skip-bad keeps it, but it would lose something. Its text is likewise."""
 
 
 def kind_of_name(path: str) -> str | None:

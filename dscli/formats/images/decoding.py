@@ -2,16 +2,18 @@
 
 import io
 import math
+import re
 import struct
-import warnings
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
-import numpy as np
 import simplejpeg
 from PIL import ExifTags, Image, ImageSequence, JpegImagePlugin
 
 from dscli.formats.images import MOST_PIXELS, SUFFIXES, BadImage
+from dscli.formats.images.pillow_globals import MOST_TEXT, own_settings
 
 _DAMAGE = ("Corrupt JPEG data", "Premature end")
 _SURPLUS = "extraneous bytes"
@@ -31,20 +33,23 @@ _TURNS = dict(
 )
 """By EXIF orientation."""
 
-# Pillow's own limit is a global, and lower than ours. It warns of flaws in metadata, too.
-Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MOST_PIXELS)
-warnings.filterwarnings("ignore", module=r"PIL\.(Image|\w+Plugin)$")
+_OTHER_BYTES = {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else "L"}
+_BITS, _PHOTOMETRIC, _PLANAR, _SAMPLE_FORMAT = 258, 262, 284, 339
+"""TIFF's tags."""
 
 
 @contextmanager
-def _judging() -> Iterator[None]:
+def judging() -> Iterator[None]:
     try:
-        yield
+        with own_settings():
+            yield
     except (BadImage, MemoryError):
         raise
     except Image.DecompressionBombError:
         raise BadImage(f"has more than {MOST_PIXELS:,} pixels, which is the limit") from None
     except Exception as error:  # Pillow's decoders raise many classes
+        if "MAX_TEXT_" in str(error):
+            raise BadImage(f"has more than {MOST_TEXT:,} bytes of text, the limit") from None
         raise BadImage(f"is cut or damaged: {error}") from None
 
 
@@ -77,25 +82,67 @@ class ImageFile:
 
     def __init__(self, content: bytes) -> None:
         self._content = content
-        with _judging():
+        with judging():
             self._image = _open(content)
         if math.prod(self._image.size) > MOST_PIXELS:
             width, height = self._image.size
             raise BadImage(f"has {height}x{width} pixels, and the limit is {MOST_PIXELS:,}")
         self.kind = "JPEG" if self._image.format == "MPO" else str(self._image.format)
         self.is_cmyk = self._image.mode == "CMYK"
+        self.size = self._image.size
+        self._tags = getattr(self._image, "tag_v2", {})
+        with judging():
+            self.bits, self.is_signed = self._depth()
+        self.is_inverted = self._tags.get(_PHOTOMETRIC) == 0
+        self.is_grey_with_alpha = self.kind == "PNG" and content[25] == 4
+        self.is_turned = self.kind == "TIFF" and self.turn is not None
+        """Of other kinds, it is known after `upright`."""
+
+    def _depth(self) -> tuple[int, bool]:
+        """The bits of a sample as it is stored, and whether it is signed."""
+        image: Any = self._image
+        if self.kind == "TIFF":
+            return max(self._tags.get(_BITS, (1,))), 2 in self._tags.get(_SAMPLE_FORMAT, ())
+        if self.kind == "JPEG2000":
+            size = self._content[self._content.index(b"\xff\x4f\xff\x51") + 42]
+            return (size & 0x7F) + 1, size > 0x7F
+        if self.kind == "PPM":
+            most = image.tile[0][3][-1]
+            is_deep = image.mode == "I" or (isinstance(most, int) and most > 255)
+            return 32 if image.mode == "F" else 16 if is_deep else 8, False
+        return self._content[24] if self.kind == "PNG" else 8, False
+
+    @property
+    def is_lossy(self) -> bool:
+        """And without transparency, so that a JPEG can stand for it."""
+        if self.kind == "WEBP":
+            at = 12  # past the chunks that may come before the pixels
+            while self._content[at : at + 4] in (b"VP8X", b"ICCP"):
+                at += 8 + (int.from_bytes(self._content[at + 4 : at + 8], "little") + 1 & ~1)
+            return self._content[at : at + 4] == b"VP8 "
+        return self.kind in ("JPEG", "AVIF", "HEIF") and not self._image.has_transparency_data
+
+    def has_more_frames(self) -> bool:
+        """A camera's second JPEG and a TIFF's smaller pages are previews."""
+        with judging():
+            if self.kind == "JPEG" or not getattr(self._image, "is_animated", False):
+                return False
+            other = _open(self._content)
+            other.seek(1)
+            return other.size == self.size
 
     @property
     def turn(self) -> Image.Transpose | None:
         """What EXIF asks of the pixels."""
         try:
-            return _TURNS.get(self._image.getexif().get(ExifTags.Base.Orientation, 1))
+            with own_settings():
+                return _TURNS.get(self._image.getexif().get(ExifTags.Base.Orientation, 1))
         except Exception:  # viewers show it as it is stored, too
             return None
 
     def verify(self) -> None:
         """Decodes all of it."""
-        with _judging():
+        with judging():
             if self.kind == "JPEG" and self._jpeg(1, pedantic=True):
                 return
             self._verify_checksums()
@@ -105,7 +152,7 @@ class ImageFile:
 
     def upright(self, least: int) -> tuple[Image.Image, tuple[int, int]]:
         """The first frame, and its whole size. A JPEG may come reduced, to sides of `least`."""
-        with _judging():
+        with judging():
             size = self._image.size
             if not (pixels := self._jpeg(least, pedantic=False) if self.kind == "JPEG" else None):
                 self._verify_checksums()
@@ -113,8 +160,25 @@ class ImageFile:
                 pixels, size = self._image, self._image.size
             if (turn := self.turn) is None:
                 return pixels, size
-            turned = pixels.transpose(turn)
+            turned, self.is_turned = pixels.transpose(turn), True
             return turned, size if turned.size == pixels.size else (size[1], size[0])
+
+    def low_bytes(self) -> Image.Image | None:
+        """Pillow keeps the high bytes of 16-bit colour. Told the other byte order, it gives these.
+
+        Grey with alpha comes as all four of its bytes.
+        """
+        other = ImageFile(self._content)
+        image: Any = other._image
+        if self.kind not in ("PNG", "TIFF") or self._tags.get(_PLANAR, 1) != 1:
+            return None
+        for at, tile in enumerate(image.tile):
+            mode, *rest = [tile[3]] if isinstance(tile[3], str) else tile[3]
+            if not (self.is_grey_with_alpha or re.fullmatch(r"RGB[AX]?;16[BLN]", mode)):
+                return None
+            mode = "RGBA" if self.is_grey_with_alpha else mode[:-1] + _OTHER_BYTES[mode[-1]]
+            image.tile[at] = tuple.__new__(type(tile), (*tile[:3], (mode, *rest) if rest else mode))
+        return other.upright(1)[0]
 
     def _verify_checksums(self) -> None:
         if self.kind == "PNG":
@@ -130,23 +194,3 @@ class ImageFile:
                 raise
             return None
         return None if self.is_cmyk else Image.fromarray(rows)
-
-
-def as_rgb(image: Image.Image) -> Image.Image:
-    """RGB or grey, with what is transparent on white."""
-    if image.mode == "F" or (image.mode == "I" and not _fits_16_bits(image)):
-        raise BadImage("has samples of 32 bits, whose range is not known")
-    if image.mode.startswith("I"):  # `convert` would clip them to white
-        samples = np.asarray(image)
-        samples = np.where(samples == image.info.get("transparency", -1), 0xFFFF, samples)
-        return Image.fromarray((samples >> 8).astype(np.uint8))
-    with _judging():
-        if image.has_transparency_data:
-            white = Image.new("RGBA", image.size, "white")
-            return Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")
-        return image if image.mode in ("RGB", "L") else image.convert("RGB")
-
-
-def _fits_16_bits(image: Image.Image) -> bool:
-    samples = np.asarray(image)
-    return bool(samples.min() >= 0 and samples.max() <= 0xFFFF)

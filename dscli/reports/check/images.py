@@ -1,14 +1,13 @@
 """`check --images`: decodes every image on its way to the other tests."""
 
 from collections import Counter
-from collections.abc import Iterator
 from contextlib import closing, suppress
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from dscli import kernel
 from dscli.formats.images import BadImage, kind_of_name, require_decoders
-from dscli.formats.images.naming import file_name, image_error, image_name
+from dscli.formats.images.naming import file_name, files_in, image_error, image_name
 from dscli.kernel import Rows
 from dscli.reports.check.findings import Findings
 from dscli.runtime.errors import DscliError, UsageError
@@ -16,8 +15,7 @@ from dscli.runtime.settings import Settings
 from dscli.runtime.text import counted
 from dscli.runtime.threads import ordered_map
 from dscli.schema.features import is_image
-from dscli.schema.paths import join_path, leaves, type_at
-from dscli.schema.types import BARE_NAME
+from dscli.schema.paths import leaves, type_at
 from dscli.stream.stream import Batches, Epoch, Stream, load_of
 
 _SAMPLE = 100
@@ -100,7 +98,7 @@ def _image_fields(stream: Stream) -> set[str]:
         for rows in stream.head(_SAMPLE):
             for record in kernel.to_python(rows):
                 is_empty = False
-                fields.update(path for path, each in _files(record) if _looks_it(path, each))
+                fields.update(path for path, each in files_in(record) if _looks_it(path, each))
     if not (fields or is_empty):
         raise UsageError(f"--images finds no image in the first {_SAMPLE} records")
     return fields
@@ -112,24 +110,12 @@ def _looks_it(path: str, content: bytes | str) -> bool:
     return path in _USUAL_NAMES or content.startswith(_STARTS) or content[8:12] == b"WEBP"
 
 
-def _files(value: Any, path: str = "") -> Iterator[tuple[str, bytes | str]]:
-    """A loose Example gives bytes that are valid UTF-8 as text."""
-    if isinstance(value, bytes | str):
-        yield path or BARE_NAME, value
-    elif isinstance(value, dict):
-        for name, field in value.items():
-            yield from _files(field, join_path(path, name))
-    elif isinstance(value, list):
-        for item in value:
-            yield from _files(item, path)
-
-
 def _examine(rows: Rows, fields: set[str]) -> _Found:
     from dscli.formats.images.decoding import ImageFile
 
     found = _Found(rows, [], [])
     for at, value in enumerate(kernel.to_python(kernel.keep_fields(fields)(rows))):
-        record, files = rows[at : at + 1], list(_files(value))
+        record, files = rows[at : at + 1], list(files_in(value))
         for field, content in files:
             try:
                 image = ImageFile(content.encode() if isinstance(content, str) else content)

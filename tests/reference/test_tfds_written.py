@@ -164,11 +164,12 @@ def test_json_fields_are_text():
     assert [json.loads(record["any"].numpy()) for record in through_tfds("in.jsonl")] == values
 
 
-def test_tf_spec_gives_zeros_for_missing_fields():
+def test_tf_spec_gives_empty_lists_for_missing_fields():
     full = {"n": 1, "time": EXACT, "pair": [1, 2], "meta": {"s": "x"}, "id": 0}
     write_jsonl("in.jsonl", [full, {"id": 1, "n": None}])
-    empty = {"n": 0, "time": 0.0, "pair": [0, 0], "meta": {"s": ""}, "id": 1}
-    assert list(map(plain, through_tf_spec("in.jsonl"))) == [plain(full), plain(empty)]
+    listed = {"n": [1], "time": [EXACT], "pair": [[1, 2]], "meta": {"s": ["x"]}, "id": 0}
+    empty = {"n": [], "time": [], "pair": [], "meta": {"s": []}, "id": 1}
+    assert list(map(plain, through_tf_spec("in.jsonl"))) == [plain(listed), plain(empty)]
 
 
 def test_tf_spec_of_sequence_examples():

@@ -3,15 +3,20 @@
 A field's name enters the code only as a string literal.
 """
 
+from collections.abc import Collection, Mapping
 from math import prod
-from typing import TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
+from dscli.formats.images.headers import Form, common_channels, common_dtype
 from dscli.formats.tfrecord.placement import Dimension, Placement, dimension_of, leaf_placement
+from dscli.runtime.errors import UsageError
 from dscli.schema.features import is_marked_image
-from dscli.schema.paths import join_path
-from dscli.schema.types import FLOATS, NUMERIC, VARIES, Type
+from dscli.schema.paths import join_path, leaves
+from dscli.schema.types import FLOATS, NUMERIC, TEXT, VARIES, Type, parse_type
 
 _Tree: TypeAlias = "str | dict[str, _Tree]"
+_Images: TypeAlias = Mapping[str, Collection[Form]]
+_DECODED = ("JPEG", "PNG", "GIF", "BMP")
 
 _HELPERS = {
     "_numbers": '''
@@ -21,9 +26,11 @@ def _numbers(cells, dtype):
     numbers = tf.io.decode_raw(tf.strings.reduce_join(cells), signed or dtype)
     return tf.bitcast(numbers, dtype) if signed else numbers
 ''',
-    "_or_zeros": """
-def _or_zeros(values, size):
-    return tf.concat([values, tf.zeros([size - tf.size(values)], values.dtype)], 0)
+    "_filled": """
+def _filled(values, filler, size):
+    values = tf.reshape(values, [-1])
+    fillers = tf.fill([size - tf.size(values)], tf.constant(filler, values.dtype))
+    return tf.concat([values, fillers], 0)
 """,
     "_arrays": '''
 def _arrays(values, shapes):
@@ -62,14 +69,30 @@ _FILES = r'''def _files(paths):
 '''
 
 
-def tf_spec(schema: Type, message: str, compression: str | None) -> str:
+class Changes(NamedTuple):
+    """What the options for reading make of the stored fields."""
+
+    schema: Type
+    decode: Mapping[str, str]
+    fill: Mapping[str, Any]
+
+
+def tf_spec(
+    schema: Type,
+    message: str,
+    compression: str | None,
+    images: _Images | None = None,
+    changes: Changes | None = None,
+) -> str:
     """Defines `parse(serialized)` and `load(paths)`. `message` is example, sequence or raw."""
+    if changes and message != "example":
+        raise _no_code("the options on its fields", None)
     if message == "raw":
         body = "def parse(serialized):\n    return serialized\n"
     elif message == "sequence":
         body = _sequence_parser(schema)
     else:
-        body = _ExampleParser(schema).code()
+        body = _ExampleParser(schema, images or {}, changes).code()
     if compression and compression not in ("gzip", "zlib"):
         advice = f"# TensorFlow cannot read {compression}. Decompress the files, or use gzip.\n"
         return f"import tensorflow as tf\n\n{body}\n\n{advice}"
@@ -81,6 +104,11 @@ def tf_spec(schema: Type, message: str, compression: str | None) -> str:
         f"    return tf.data.TFRecordDataset(paths{option}).map(parse)\n"
     )
     return f"import os\nimport re\n\nimport tensorflow as tf\n\n{body}\n\n{_FILES}\n\n{loader}"
+
+
+def _no_code(what: str, path: str | None) -> UsageError:
+    cure = "leave that out, or write the records with concat -o and inspect that file"
+    return UsageError(f"--tf-spec has no TensorFlow code for {what}; {cure}", field=path)
 
 
 def _literal(tree: _Tree, indent: str = "") -> str:
@@ -101,9 +129,8 @@ def _any_length(stored: str, shape: list[int] | None = None) -> str:
     return f"tf.io.FixedLenSequenceFeature({shape or []}, {stored}, allow_missing=True)"
 
 
-def _fixed(stored: str, shape: list[int], optional: bool) -> str:
-    default = f", default_value=tf.zeros({shape}, {stored})" if optional else ""
-    return f"tf.io.FixedLenFeature({shape}, {stored}{default})"
+def _fixed(stored: str, shape: list[int]) -> str:
+    return f"tf.io.FixedLenFeature({shape}, {stored})"
 
 
 def _converted(values: str, dtype: str) -> str:
@@ -113,7 +140,11 @@ def _converted(values: str, dtype: str) -> str:
 
 
 class _ExampleParser:
-    def __init__(self, schema: Type) -> None:
+    def __init__(self, schema: Type, images: _Images, changes: Changes | None) -> None:
+        self._images, self._changes = images, changes
+        self._wanted = dict(leaves(changes.schema)) if changes else {}
+        if unstored := sorted(self._wanted.keys() - dict(leaves(schema)).keys()):
+            raise _no_code("a field that is not stored so", unstored[0])
         self._features: dict[str, _Tree] = {}
         self._helpers: set[str] = set()
         self._remarks: set[str] = set()
@@ -142,13 +173,62 @@ class _ExampleParser:
                 for name, child in node.children
                 if child.element.kind != "loose"
             }
-        if optional:
-            self._remarks.add("A missing field comes out as zeros, empty strings or an empty list.")
+        is_filled = bool(self._changes and path in self._changes.fill)
+        if optional and not is_filled:
+            self._remarks.add(
+                "A field that may be missing is a list, which is empty where it is missing."
+            )
         sizes = [max(each.length, VARIES) for each in above]
-        value = self._leaf(path, node.kind, sizes, leaf_placement(node, above), optional)
-        if is_marked_image(node) and not (above or optional):
-            return f"tf.io.decode_image({value}, channels=3, expand_animations=False)"
+        placement = leaf_placement(node, above)
+        value = self._leaf(path, node.kind, sizes, placement, optional or is_filled)
+        if self._changes:
+            value = self._changed(self._changes, path, value, node, sizes, optional)
+        if is_marked_image(self._wanted.get(path, node)) and not (above or optional):
+            return self._image(value, self._images.get(path, ()))
         return value
+
+    def _image(self, value: str, forms: Collection[Form]) -> str:
+        if not (dtype := common_dtype(forms)) or any(each.kind not in _DECODED for each in forms):
+            self._remarks.add(
+                "Images stay bytes if their depths differ, or TensorFlow lacks their format."
+            )
+            return value
+        depth = "" if dtype == "uint8" else f", dtype=tf.{dtype}"
+        channels = common_channels(forms)
+        return f"tf.io.decode_image({value}, channels={channels}{depth}, expand_animations=False)"
+
+    def _changed(
+        self, changes: Changes, path: str, value: str, leaf: Type, sizes: list[int], optional: bool
+    ) -> str:
+        """From the stored `value` to what --decode, --cast, --scalars and --fill make of it."""
+        if not (wanted := self._wanted.get(path)):
+            raise _no_code("its new type", path)
+        dtype, target, shape = leaf.kind, wanted.element, list(wanted.shape)
+        if path in changes.decode:
+            dtype = parse_type(changes.decode[path])[0].kind
+            value = self._call("_numbers", value, f"tf.{dtype}")
+        is_numeric = dtype in NUMERIC and target.kind in NUMERIC
+        is_alike = dtype == target.kind or (dtype in TEXT and target.kind in TEXT)
+        is_converted = leaf.logical and target.logical and leaf.logical != target.logical
+        is_too_wide = "float128" in (dtype, target.kind) and (dtype != leaf.kind or not is_alike)
+        if not (is_numeric or is_alike) or is_converted or is_too_wide:
+            raise _no_code(f"making {target} of {leaf}", path)
+        if not is_alike:
+            value = f"tf.cast({value}, tf.{target.kind})"
+        if path in changes.fill:
+            filler = changes.fill[path]
+            if VARIES in shape or target.logical or not isinstance(filler, int | float | str):
+                raise _no_code("this --fill", path)
+            literal = f"float('{filler}')" if isinstance(filler, float) else ascii(filler)
+            literal = ascii(str(filler)) if target.kind in TEXT else literal
+            value = self._call("_filled", value, literal, prod(shape))
+        elif shape == sizes and path not in changes.decode:
+            return value
+        elif optional and VARIES not in shape:
+            shape = [VARIES, *shape]
+        if shape.count(VARIES) > 1:
+            raise _no_code(f"giving it the shape {shape}", path)
+        return f"tf.reshape({value}, {shape})"
 
     def _read(self, key: str, feature: str) -> str:
         self._features[key] = feature
@@ -165,7 +245,8 @@ class _ExampleParser:
         key = path + "/value" * placement.with_shape
         if placement.encoding == "none" and not rank and 0 not in sizes:
             if VARIES not in sizes:
-                return _converted(self._read(key, _fixed(stored, sizes, optional)), dtype)
+                feature = _any_length(stored, sizes) if optional else _fixed(stored, sizes)
+                return _converted(self._read(key, feature), dtype)
             if sizes[0] == VARIES:
                 return _converted(self._read(key, _any_length(stored, sizes[1:])), dtype)
         values_key = key + "/ragged_flat_values" * bool(rank)
@@ -208,8 +289,8 @@ class _ExampleParser:
                 else values
             )
             return _with_rows(rows, lengths)
-        if optional and VARIES not in sizes:
-            values = self._call("_or_zeros", values, prod(sizes))
+        if optional and VARIES not in sizes and 0 not in sizes:
+            sizes = [VARIES, *sizes]
         return values if sizes == [VARIES] else f"tf.reshape({values}, {sizes})"
 
 
@@ -228,7 +309,7 @@ def _sequence_parser(schema: Type) -> str:
             optional = field.optional or bool(holder and holder.optional)
             ragged = f"tf.io.RaggedFeature({stored}, row_splits_dtype=tf.int64)"
             if part == "context":
-                found[name] = ragged if VARIES in shape else _fixed(stored, shape, optional)
+                found[name] = ragged if VARIES in shape or optional else _fixed(stored, shape)
             elif (
                 VARIES in shape[1:]
                 or field.element.optional

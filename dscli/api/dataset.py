@@ -278,13 +278,15 @@ class Dataset:
         ids: Names | None = None,
         standardize: Names | None = None,
         unknown: int | None = None,
+        axis: str | None = None,
     ) -> "Dataset":
         """Categories become ids and numbers standard scores, by the file of `write_stats`."""
         from dscli.operations.encode import Encode
         from dscli.reports.statistics.stored import load_statistics
 
         statistics = load_statistics(os.fspath(stats))
-        return self.apply(Encode(statistics, field_names(ids), field_names(standardize), unknown))
+        names = field_names(ids), field_names(standardize)
+        return self.apply(Encode(statistics, *names, unknown, axis))
 
     def tokenize(
         self,
@@ -333,7 +335,7 @@ class Dataset:
         size: int | str | Sequence[int],
         *,
         field: str = "image",
-        output_type: str = "jpeg",
+        output_type: str | None = None,
         quality: int | None = None,
         skip_bad: bool = False,
     ) -> "Dataset":
@@ -494,9 +496,9 @@ class Dataset:
 
         Loose fields get the layout of the first 1,000 records, or of `all` of them.
         """
-        from dscli.reports.inspect.parser_code import parser_code
+        from dscli.api.tf_spec import parser_of
 
-        return parser_code(self._stream, all)
+        return parser_of(self.plan, self._stream, all)
 
     def check(
         self,

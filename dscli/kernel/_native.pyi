@@ -649,10 +649,19 @@ class Statistician:
     def paths(self) -> list[bytes]: ...
     def report(self, path: bytes) -> dict[str, Any]: ...
 
-def encode_ids(path: str, keys: Rows, unknown: int | None) -> Converter:
+def encode_ids(
+    path: str,
+    keys: Rows,
+    unknown: int | None,
+    has_texts: bool,
+    has_numbers: bool,
+    has_booleans: bool,
+) -> Converter:
     """Each value becomes the position of its key among `keys`."""
 
-def standardize(path: str, mean: float, deviation: float) -> Converter: ...
+def standardize(path: str, scales: bytes) -> Converter:
+    """`scales` has a mean, its rest and a deviation as doubles: once, or for each dimension."""
+
 def text_to_tokenize(path: str, into: str) -> Converter: ...
 def set_arrays(values: Rows, path: str, dtype: str, data: Buffer, lengths: Buffer) -> Rows:
     """Each record's field becomes the next so many numbers of `data`."""

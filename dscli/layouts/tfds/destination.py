@@ -13,6 +13,7 @@ from dscli.layouts.files.sidecar import sidecar_entry, sidecar_path
 from dscli.layouts.tfds.encoding import features_for_copy, joining_step, settled_step
 from dscli.layouts.tfds.features import FeatureSet
 from dscli.layouts.tfds.folder import DEFAULT_TEMPLATE, INFO_FILE, shard_formats, shard_names
+from dscli.layouts.tfds.images import watching_images
 from dscli.layouts.tfds.supervised import require_supervised, supervised_keys
 from dscli.layouts.tfds.update import FolderUpdate, NewSplit
 from dscli.runtime.errors import StorageError, UsageError
@@ -92,7 +93,7 @@ class TfdsDestination(Destination):
         if self._update.required_features:
             return self._joining(stream, self._update.required_features)
         features = features_for_copy(stream)
-        return self._encoding(features, kernel.frame_record()) if features else None
+        return self._encoding(stream, features, kernel.frame_record()) if features else None
 
     def limits(self) -> FormatLimits:
         return FormatLimits("TFDS", missing="nowhere", narrow_floats=True)
@@ -101,17 +102,24 @@ class TfdsDestination(Destination):
         if self._update.required_features:
             return self._joining(stream, self._update.required_features)
         features, notes = FeatureSet.of(schema), raw_float_notes(schema, "tfds")
-        return self._encoding(features, settled_step(stream, schema, features), notes)
+        return self._encoding(stream, features, settled_step(stream, schema, features), notes)
 
     def _joining(self, stream: Stream, required: FeatureSet) -> Encoding:
         fitting = partial(joining_step, stream, required, self._folder)
         step = rounding_if(self.options.float32, fitting)
-        return self._encoding(required, step)
+        return self._encoding(stream, required, step)
 
-    def _encoding(self, features: FeatureSet, step: Step, notes: tuple[str, ...] = ()) -> Encoding:
+    def _encoding(
+        self, stream: Stream, features: FeatureSet, step: Step, notes: tuple[str, ...] = ()
+    ) -> Encoding:
         require_supervised(features, self.options.supervised)
         self._features = features
-        return self._shards.from_frames(Encoding(step, notes=notes), self._settings)
+        encoding = self._shards.from_frames(Encoding(step, notes=notes), self._settings)
+        declare = None if self._update.required_features else self._declare
+        return watching_images(encoding, stream, features, declare)
+
+    def _declare(self, features: FeatureSet) -> None:
+        self._features = features
 
     def path(self, part: int, shard: int, total: int) -> str:
         split = self._splits[part]

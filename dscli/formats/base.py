@@ -77,6 +77,8 @@ class FileHeader(NamedTuple):
     """Whatever the format's own `read` needs."""
     left_out: tuple[str, ...] = ()
     """Fields that are not wanted, and so are in neither the `schema` nor the rows."""
+    unlocked: tuple[str, ...] = ()
+    """Paths of fields that only metadata gives, or types. A lock holds just what is stored."""
     survey: "Callable[[Sequence[FileHeader], bool], Sequence[FileHeader]] | None" = None
     """Completes the headers of all inputs that have it, where types depend on all their values.
 

@@ -129,7 +129,7 @@ def _as_utf8(chunks: Iterable[bytes], encoding: str | None) -> Iterable[bytes]:
 
 
 def is_json_text(chunks: Iterable[bytes], max_record_size: int = 2**31) -> bool:
-    """Whether it starts with an object or a list, or else is JSON values to its end."""
+    """Whether it starts with an object or a list. A column of numbers would be JSON too."""
     scanner, rest = kernel.JsonScanner(0, max_record_size, in_array=False), iter(chunks)
 
     def batches() -> Batches:
@@ -139,10 +139,8 @@ def is_json_text(chunks: Iterable[bytes], max_record_size: int = 2**31) -> bool:
         yield from rows_before_error(scanner.feed, b"", True)
 
     with suppress(Fault, DataError):
-        for number, rows in enumerate(batches()):
-            if not number and rows[:1].joined()[0] in b"{[":
-                break
-        return True
+        for rows in batches():
+            return rows[:1].joined()[0] in b"{["
     return False
 
 

@@ -97,6 +97,7 @@ def check_files(
         if profile and count and is_complete and all(found.values()):
             # The files' paths already hold the columns that their folders name.
             named = {key for each in checks for key, _ in keys_in(os.path.dirname(each.path))}
+            named.update(*(each.opened.header.unlocked for each in checks if each.opened))
             now = locks.field_table(stream.schema, profile)
             differences = locks.field_differences(held, lock, now, count)
             findings.extend(each for each in differences if each.field not in named)

@@ -18,7 +18,7 @@ from dscli.operations.lists.padded import Padded
 from dscli.operations.lists.transpose import transposed
 from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import TypeConflictError
-from dscli.runtime.origins import translate_errors
+from dscli.runtime.origins import error_at, translate_errors
 from dscli.schema.logical import NULL
 from dscli.schema.nodes import conformer
 from dscli.schema.paths import join_path
@@ -32,6 +32,7 @@ from dscli.stream.stream import Epoch, Stream
 _LIMITS = FormatLimits("a batch", lenient=True)
 _OBSERVED = "observed"
 """A hint on a list: no length was declared for it."""
+_NO_OBJECTS = (*NUMERIC, *TEXT, "number", "null", "list")
 _WHOLE = Type("json", optional=True)
 _HELD = (
     "; all batches have one form, which a sample of the records gave: declare the field with "
@@ -67,6 +68,10 @@ def form_of(declared: Type, seen: Profile, first: Rows) -> Type:
         }
         return node.with_fields(fields)
 
+    if 0 < seen.times("object") < seen.count:
+        other = next(each for kind, each in seen.observations.items() if kind in _NO_OBJECTS)
+        cause = f"other records are objects, so no batch holds {other.example} too; filter it out"
+        raise error_at(TypeConflictError, other.origin, cause)
     (alone,) = kernel.to_python(kernel.transpose(())(kernel.bundle_runs(first, 1)))
     return laid_out(settled(declared, seen), declared, alone)
 
@@ -87,7 +92,8 @@ def may_change(declared: Type, form: Type | None = None) -> bool:
 
 
 def _is_numeric(form: Type) -> bool:
-    return form.element.kind in NUMERIC and not form.element.optional
+    element = form.element
+    return element.kind in NUMERIC and not element.optional and element.logical != NULL
 
 
 def _stacks(form: Type) -> bool:

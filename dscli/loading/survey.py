@@ -56,8 +56,7 @@ class _Seen:
     def form(self) -> Type | None:
         if not self._first:
             return None
-        form = form_of(self._declared, Profile.from_report(self._observer.report()), self._first)
-        return None if form.kind == "json" else form
+        return form_of(self._declared, Profile.from_report(self._observer.report()), self._first)
 
     def afresh(self) -> "_Seen":
         """It does not look into objects that are listed whole, whose keys may be countless."""

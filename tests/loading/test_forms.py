@@ -77,6 +77,7 @@ def test_loose_json(inline, values, first, second):
     ("values", "options", "first", "second", "lengths"),
     [
         ([[1], [2], [], [0.5]], {}, floats([1], [2]), floats([0], [0.5]), [1, 1, 0, 1]),
+        ([[], [], [], []], {}, [[], []], [[], []], [0, 0, 0, 0]),
         ([[], [], ["a"], []], {}, [[""], [""]], [["a"], [""]], [0, 0, 1, 0]),
         (
             [ABSENT, None, [0.5], [1, 2]],
@@ -132,6 +133,11 @@ def test_examples_without_a_schema(inline):
 def test_bare_values(inline):
     inline.jsonl("a.jsonl", [1, 2, 3, 0.5])
     assert by_rank(dscli.read("a.jsonl")) == [floats(1, 2), floats(3, 0.5)]
+    inline.jsonl("a.jsonl", [1, 2, 3, "a"])
+    assert by_rank(dscli.read("a.jsonl")) == [[1, 2], [3, "a"]]
+    inline.jsonl("a.jsonl", [{"x": 1}, 2, 3, 4])
+    with pytest.raises(dscli.TypeConflictError, match="line 2: other records are objects"):
+        by_rank(dscli.read("a.jsonl"))
     inline.npy("a.npy", np.array([0, 1, 2, "NaT"], "datetime64[s]"))
     assert list(map(type, by_rank(dscli.read("a.npy")))) == [list, list]
 

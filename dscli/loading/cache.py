@@ -198,12 +198,18 @@ class Listener(Reporter):
 
     def __init__(self, reporter: Reporter) -> None:
         self.reporter = reporter
-        self.heard: list[str] | None = None
+        self.heard: list[tuple[str, str]] | None = None
+
+    def tell(self, kind: str, message: str) -> None:
+        if self.heard is not None:
+            self.heard.append((kind, message))
+        (self.reporter.warn if kind == "warn" else self.reporter.left_out)(message)
 
     def warn(self, message: str) -> None:
-        if self.heard is not None:
-            self.heard.append(message)
-        self.reporter.warn(message)
+        self.tell("warn", message)
+
+    def left_out(self, message: str) -> None:
+        self.tell("left_out", message)
 
     def note(self, message: str) -> None:
         self.reporter.note(message)
@@ -235,8 +241,8 @@ class Cache:
                 listener.heard = outer
 
         self._entries.append(entry := self._opened(key, listening))
-        for message in () if is_built else entry.facts["warnings"]:
-            listener.warn(message)
+        for kind, message in () if is_built else entry.facts["warnings"]:
+            listener.tell(kind, message)
         return entry
 
     def require_untouched(self) -> None:

@@ -127,6 +127,13 @@ def test_a_state_of_version_2_resumes_on_moved_files():
     assert [batch["id"].tolist() for batch in loader] == [[4, 0, 9, 11], [12, 5, 6, 10]]
 
 
+def test_a_state_of_version_1_loads_with_an_argument_that_was_a_default():
+    data = dscli.read(STORED / "loader-state-v1" / "data.jsonl").select(set={"tokens": "[id, 1]"})
+    loader = Loader(data.pack(4, too_long="cut"), 2)
+    loader.load_state_dict(json.loads((STORED / "loader-state-v1" / "pack.json").read_text()))
+    assert loader.step == 2
+
+
 def test_a_state_of_version_1_over_a_mix_goes_on_with_the_weights():
     data = dscli.read(STORED / "loader-state-v1" / "data.jsonl")
 

@@ -341,7 +341,7 @@ def _report(pack: Pack, settings: Settings, by_share: list[_Counts]) -> None:
     _require_padded_alike(set().union(*labels), set().union(*plainly_padded))
     empty, too_long, lost, tokens, rows = map(sum, numbers)
     if other_fields := sorted(set().union(*names)):
-        note(f"pack leaves out {', '.join(map(repr, other_fields))}")
+        settings.reporter.left_out(f"pack leaves out {', '.join(map(repr, other_fields))}")
     if empty:
         note(f"pack passed over {counted(empty, 'empty list')}")
     if lost:

@@ -86,6 +86,8 @@ def test_notes_say_what_is_left_out(inline):
     notes = inline("pack a.jsonl --length 3 --too-long truncate --method concat --drop-remainder")
     for part in ("'id'", "1 empty list", "losing 2 tokens", "remainder of 1 token", "100% real"):
         assert part in notes.stderr
+    with pytest.warns(dscli.DscliWarning, match="leaves out 'id'"):
+        list(dscli.read("a.jsonl").pack(3))
 
 
 def test_foreign_examples_and_endless_streams(inline):

@@ -61,7 +61,7 @@ def identify(source: Source, told: Format | None, trusts_name: bool = False) -> 
         if trusts_name or not _is_json(source):
             return by_name
         source.settings.note(
-            f"{source.name}: each line is a JSON value, so it is read as JSONL; "
+            f"{source.name}: it holds JSON objects or lists, so it is read as JSONL; "
             f"--from {by_name.name} reads it as {by_name.title}"
         )
     if told or evidence:
@@ -73,9 +73,6 @@ def identify(source: Source, told: Format | None, trusts_name: bool = False) -> 
 
 
 def _is_json(source: Source) -> bool:
-    """A column of numbers or of quoted cells is JSON too, so only objects and lists count."""
-    if not source.head(1).lstrip(b"\xef\xbb\xbf\xfe\xff\0 \t\r\n").startswith((b"{", b"[")):
-        return False
     chunks = [source.head(1)] if source.live else source.peek()
     return is_json_text(chunks, source.settings.max_record_size)
 

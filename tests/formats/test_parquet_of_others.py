@@ -57,6 +57,14 @@ def test_a_copy_has_the_same_types(inline, columns):
     assert as_duckdb_reads("c.parquet") == as_duckdb_reads("a.parquet")
 
 
+def assert_lock_holds_what_is_stored(inline, bare):
+    whole = Path("a.parquet").read_bytes()
+    pq.write_table(bare, "a.parquet")
+    inline("check a.parquet --write-lock lock.json")
+    Path("a.parquet").write_bytes(whole)
+    inline("check a.parquet --lock lock.json")
+
+
 def test_an_enum_is_text(inline):
     pq.write_table(pa.table({"e": [b"red"]}), "a.parquet", store_schema=False)
     data = Path("a.parquet").read_bytes()
@@ -64,6 +72,7 @@ def test_an_enum_is_text(inline):
     data = data[:-8].replace(b"\x18\1e\0", b"\x18\1e\x25\x08\0")  # its converted type
     Path("a.parquet").write_bytes(data + (size + 2).to_bytes(4, "little") + b"PAR1")
     assert list(dscli.read("a.parquet")) == [{"e": "red"}]
+    assert_lock_holds_what_is_stored(inline, pa.table({"e": [b"red"]}))
     inline("cat a.parquet -o b.parquet")
     assert as_duckdb_reads("b.parquet") == as_duckdb_reads("a.parquet")
 
@@ -104,6 +113,11 @@ def test_pieces_of_a_file_have_their_own_labels(inline, cluster, monkeypatch, pa
     write_indexed(path)
     inline(f"cat {inline / path} --shards 3 -o d/a.jsonl --cluster {cluster.scheduler.address}")
     assert inline("cat d").records == USERS
+
+
+def test_a_lock_of_the_columns_holds_beside_an_index(inline):
+    write_indexed("a.parquet")
+    assert_lock_holds_what_is_stored(inline, pa.table({"v": range(50)}))
 
 
 @pytest.mark.parametrize("changes", [{"name": None}, {"name": "v"}, {"stop": 0}])

@@ -7,7 +7,6 @@ from dscli.kernel import drop_fields
 from dscli.runtime.dataclasses import dataclass
 from dscli.runtime.errors import UsageError
 from dscli.runtime.options import option
-from dscli.schema.paths import join_path
 from dscli.stream.stream import Step
 
 
@@ -17,7 +16,7 @@ class _Columnar(Format):
         locked, index = super().locked_bytes(header), header.detail.range_index
         if not index:
             return locked
-        drop = drop_fields([join_path("", index.name)])
+        drop = drop_fields([index.name])
         return lambda rows: locked(drop(rows))
 
 

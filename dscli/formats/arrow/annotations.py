@@ -12,6 +12,7 @@ from dscli.formats.arrow.arrow_types import unsupported
 from dscli.formats.base import FileHeader
 from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import MALFORMED
+from dscli.schema.paths import leaves as leaves_of_type
 from dscli.schema.types import Type
 
 _GEO, _UTC = "geoparquet", "parquet_utc"
@@ -85,7 +86,10 @@ def annotated(header: FileHeader, parquet: pq.ParquetFile, leaves: list[int]) ->
         )
 
     detail = header.detail._replace(types=changed(header.detail.types))
-    return header._replace(schema=changed(header.schema), detail=detail)
+    records = changed(header.schema)
+    pairs = zip(leaves_of_type(header.schema), leaves_of_type(records), strict=True)
+    retyped = (path for (path, old), (_, new) in pairs if old.element.kind != new.element.kind)
+    return header._replace(schema=records, detail=detail, unlocked=(*header.unlocked, *retyped))
 
 
 def _is_clock(node: Type) -> bool:

@@ -83,9 +83,8 @@ def header_of(
         return FileHeader(codec, metadata.schema, records=count, ordered=ordered, detail=detail)
     records_type, columns_type = types_with_features(schema)
     detail = Detail(columns_type, columns, range_index=index)
-    return FileHeader(
-        VALUES, records_type, records=count, ordered=ordered, detail=detail, left_out=left_out
-    )
+    header = FileHeader(VALUES, records_type, records=count, ordered=ordered, detail=detail)
+    return header._replace(left_out=left_out, unlocked=(index.name,) if index else ())
 
 
 def rows_of(batches: Iterator[pa.RecordBatch], context: ReadContext, index: int = 0) -> Batches:

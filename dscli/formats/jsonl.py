@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import partial
 from itertools import chain
 
 from dscli import kernel
@@ -22,8 +21,7 @@ from dscli.formats.decoding import as_utf8, wide_encoding
 from dscli.formats.pieces import Piece, guessed_pieces, line_start
 from dscli.kernel import Converter, Fault, Rows
 from dscli.runtime.errors import DataError, UsageError
-from dscli.runtime.settings import Settings
-from dscli.schema.conversions import unit_notes
+from dscli.schema.conversions import as_iso_text
 from dscli.schema.types import Type
 from dscli.storage.base import Output
 from dscli.storage.compression import split_suffix
@@ -114,13 +112,13 @@ class Jsonl(Format):
     def unsettled_encoding(self, stream: Stream, options: EncodeOptions) -> Encoding:
         if options.variant:
             raise UsageError(f"jsonl:{options.variant} is only for reading")
-        sink = partial(_JsonSink, stream.settings)
         if stream.codec == JSON:
-            return Encoding(kernel.end_line(), sink)
-        convert: Step = stream.codec.decoder().then(kernel.print_json_line())
-        if stream.has_columns:
+            return Encoding(kernel.end_line(), _JsonSink)
+        show = as_iso_text(stream.schema)
+        convert: Step = stream.codec.decoder().then(show).then(kernel.print_json_line())
+        if stream.has_columns and show is kernel.IDENTITY:
             convert = ColumnStep(convert, lambda columns: columns.json_lines())
-        return Encoding(convert, sink, notes=unit_notes(stream.schema))
+        return Encoding(convert, _JsonSink)
 
 
 def _as_utf8(chunks: Iterable[bytes], encoding: str | None) -> Iterable[bytes]:
@@ -173,11 +171,10 @@ def _is_one_array(source: Source, encoding: str | None) -> bool:
 
 
 class _JsonSink(PlainSink):
-    """Warns of the one file that reads back as other records: a lone list in a .json file."""
+    """Refuses the one file that reads back as other records: a lone list in a .json file."""
 
-    def __init__(self, settings: Settings, output: Output, count: int | None) -> None:
+    def __init__(self, output: Output, count: int | None) -> None:
         super().__init__(output, count)
-        self._settings = settings
         self._name: str = getattr(output, "name", "")
         self._count = 0
         self._starts_with_list = False
@@ -190,7 +187,5 @@ class _JsonSink(PlainSink):
 
     def finish(self) -> None:
         if self._count == 1 and self._starts_with_list and _is_named_json(self._name):
-            self._settings.warn(
-                f"{self._name} holds one list, so its items will read back as the records; "
-                "name it .jsonl, or read it with --from jsonl:values"
-            )
+            cause = "its one record is a list, whose items would read back as the records"
+            raise UsageError(f"{cause}; name it .jsonl", file=self._name)

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dscli import kernel
 from dscli.operations.base import Operation, Scope
 from dscli.operations.lists.pad_marks import joined_marks, marks_of, with_marks
-from dscli.reading.float32 import joined_narrowed, rounding
+from dscli.reading.float32 import rounding
 from dscli.runtime.dataclasses import dataclass, replace
 from dscli.runtime.errors import (
     ExpectationError,
@@ -63,8 +63,6 @@ def _zipped(streams: Sequence[Stream], shortest: bool, stack: int | None) -> Str
             else each.map(conformer(fitted, "adopt", source=each.schema))
             for each in inputs
         ]
-        named = [(name, stream.schema) for name, stream in zip(names, streams, strict=True)]
-        common = joined_narrowed(named, common, settings)
         combine = kernel.stack_values(stack == -1)
         schema = _stacked_type(common, len(streams), stack)
     finite = {

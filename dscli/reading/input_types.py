@@ -11,7 +11,7 @@ from dscli.runtime.errors import DscliError, TypeConflictError
 from dscli.runtime.fault_policy import OnFault
 from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.settings import Settings
-from dscli.schema.types import BARE_NAME, LOOSE_RECORD, Type, struct
+from dscli.schema.types import BARE_NAME, LOOSE_RECORD, Type
 from dscli.stream.codec import VALUES, Codec
 from dscli.stream.stream import Batches, Stream, limited
 
@@ -73,7 +73,7 @@ def unify_inputs(
     if len(kinds) == 1 and not first.name and not reshapes(options):
         return UnifiedInputs(first.codec, first.schema)
 
-    from dscli.reading.float32 import joined_narrowed, rounding
+    from dscli.reading.float32 import rounding
     from dscli.reading.shaping import allow_missing, shape_input
     from dscli.schema.nodes import conformer
 
@@ -81,12 +81,7 @@ def unify_inputs(
         kind: shape_input(kind.codec, kind.schema, kind.name, options, settings.float32)
         for kind in kinds
     }
-    stored = [
-        (kind.example, struct({kind.name: kind.schema}) if kind.name else kind.schema)
-        for kind in kinds
-    ]
     if len(kinds) == 1:
-        joined_narrowed(stored, shaped[first].schema, settings)
         return UnifiedInputs(first.codec, first.schema, shared=shaped[first])
     schema = common_type([(kind.example, shaped[kind].schema) for kind in kinds], options)
     if (schema.kind == "loose" or schema.open) and not options.union:
@@ -103,7 +98,7 @@ def unify_inputs(
         kind: convert if own == schema else convert.then(fit(source=own))
         for kind, (convert, own) in shaped.items()
     }
-    return UnifiedInputs(VALUES, joined_narrowed(stored, schema, settings), converters)
+    return UnifiedInputs(VALUES, schema, converters)
 
 
 def of_one_type(streams: Sequence[Stream], union: bool) -> list[Stream]:

@@ -11,8 +11,8 @@ from dscli import kernel
 from dscli.kernel import IDENTITY, Converter, LeafRule, LogicalType
 from dscli.runtime.dataclasses import replace
 from dscli.schema.logical import NULL, Logical, stored_logical
-from dscli.schema.paths import join_path, lies_under, type_at
-from dscli.schema.types import BARE_NAME, LOOSE, LOOSE_DTYPE, NUMERIC, TEXT, Type
+from dscli.schema.paths import join_path, leaves, lies_under, type_at
+from dscli.schema.types import BARE_NAME, LOOSE, LOOSE_DTYPE, NARROWED, NUMERIC, TEXT, Type
 
 
 class Step(NamedTuple):
@@ -76,18 +76,6 @@ def iso_text(leaf: Type, count: int) -> str:
     return str(kernel.to_python(as_iso_text(leaf)(kernel.from_python([count])))[0])
 
 
-def unit_notes(schema: Type) -> tuple[str, ...]:
-    """For a format that writes times as bare numbers."""
-    times = {path: logical for path, logical in logical_leaves(schema) if logical.is_time}
-    if not times:
-        return ()
-    named = ", ".join(
-        f"'{path}' ({logical}) as {logical.counts}" for path, logical in times.items()
-    )
-    casts = " ".join(f"--cast {path}=string" for path in times)
-    return (f"times are written as numbers: {named}; {casts} gives ISO 8601",)
-
-
 def iso_text_type(schema: Type) -> Type:
     def text(node: Type) -> Type:
         if node.is_time and node.kind == "loose":
@@ -103,11 +91,13 @@ def converting(old: Type, new: Type) -> Converter:
     def step(path: str, leaf: Type) -> Step | None:
         before = leaf_at(old, path)
         source = None if before.logical == NULL else before.logical
+        dtype = leaf.hint(LOOSE_DTYPE) or leaf.kind
+        if before.hint(NARROWED) and dtype in ("float64", "float128", "complex128"):
+            return Step("number")
         if source == leaf.logical or leaf.logical == NULL:
             return None
         if leaf.logical:
             return Step("convert", source, leaf.logical)
-        dtype = leaf.hint(LOOSE_DTYPE) or leaf.kind
         if before.is_time:
             return Step("print", source) if dtype in TEXT else None
         return Step("number") if dtype in NUMERIC else None
@@ -115,9 +105,14 @@ def converting(old: Type, new: Type) -> Converter:
     def nat(path: str, leaf: Type) -> Step | None:
         return Step("from_nat") if leaf.is_time and not leaf_at(old, path).is_time else None
 
-    if not any(node.logical for schema in (old, new) for node in schema.walk()):
+    def into_json(path: str, leaf: Type) -> Step | None:
+        is_json = any(path == whole or lies_under(path, whole) for whole in wholes)
+        return Step("print", leaf.logical) if leaf.is_time and is_json else None
+
+    if not any(node.logical or node.hint(NARROWED) for each in (old, new) for node in each.walk()):
         return IDENTITY
-    return at_leaves(new, nat).then(at_leaves(new, step))
+    wholes = [path for path, leaf in leaves(new) if leaf.element.kind == "json"]
+    return at_leaves(old, into_json).then(at_leaves(new, nat)).then(at_leaves(new, step))
 
 
 def in_value_order(schema: Type) -> Converter:

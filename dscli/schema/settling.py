@@ -21,6 +21,7 @@ from dscli.schema.types import (
     INTEGERS,
     LOOSE,
     LOOSE_DTYPE,
+    NARROWED,
     NUMERIC,
     TEXT,
     UNSETTLED,
@@ -32,8 +33,7 @@ from dscli.schema.types import (
 from dscli.schema.unify import widen
 
 MAX_DEPTH = 256
-NARROWED = "narrowed"
-"""A hint on a float32 that nobody declared. It stands for the number that it prints as."""
+_FLOAT32_DIGITS = 9
 MESSAGE = "message"
 """A hint on a record's type: the kind of message that it was read from."""
 
@@ -175,7 +175,10 @@ class _Settler:
                 raise
             raise _NoOneType from None
         if leaf.kind == "float32" and "number" in kinds and not declared.hint(LOOSE_DTYPE):
-            return leaf.with_hints(**{NARROWED: "yes"})
+            # Digits that no float32 prints came from one, which therefore widens as it is.
+            digits = seen.observations["number"].example.lower().partition("e")[0]
+            is_dumped = len(digits.replace(".", "").strip("-0")) > _FLOAT32_DIGITS
+            return leaf.with_hints(**{NARROWED: None if is_dumped else "yes"})
         return self.with_width(leaf, seen)
 
     def settle_struct(
@@ -186,6 +189,8 @@ class _Settler:
             names = list(seen.fields)
             has_empty = "empty_object" in seen.observations and self.target.missing != "anywhere"
             if (depth or in_list) and (has_empty or not (names or self.target.empty_objects)):
+                raise _NoOneType
+            if (depth or in_list) and not declared.children and self.gains_keys(seen, in_list):
                 raise _NoOneType
         if declared.open and seen.count > seen.times("object") + seen.times("null"):
             raise _NoOneType
@@ -204,6 +209,17 @@ class _Settler:
                 child, child_seen, join_path(path, name) or "/", depth + 1, absent
             )
         return replace(declared, open=False).with_fields(fields)
+
+    def gains_keys(self, seen: Profile, in_list: bool) -> bool:
+        """Whether columns would add null keys to objects whose keys are data, as arguments are.
+
+        Outside lists, objects that share a key are taken to have optional columns.
+        """
+        target = self.target
+        if target.missing != "anywhere" or target.lenient or target.empty_objects:
+            return False
+        lacking = [field.count < seen.times("object") for field in seen.fields.values()]
+        return any(lacking) and (in_list or all(lacking))
 
     def settle_list(
         self, declared: Type, seen: Profile, path: str, depth: int, in_list: bool

@@ -24,6 +24,8 @@ UNSETTLED = -2
 """A length that becomes fixed if it turns out never to change."""
 LOOSE_DTYPE = "dtype"
 """A hint on a loose type: its dtype is declared, and only its shape is left to settle."""
+NARROWED = "narrowed"
+"""A hint on a float32 that nobody declared. It stands for the number that it prints as."""
 REQUIRED = "arrow_required"
 """A hint: Arrow declares that it is never null."""
 CELLS = "cells"

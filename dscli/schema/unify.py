@@ -11,6 +11,7 @@ from dscli.schema.types import (
     BARE_NAME,
     COMPLEX,
     FLOATS,
+    NARROWED,
     SIGNED,
     TEXT,
     UNSETTLED,
@@ -138,7 +139,8 @@ def unify(
                 return replace(joined, kind=dtype, logical=logical)
             raise different_meanings(a, b, names, path or BARE_NAME)
         if dtype:  # beside text, a decimal is its text
-            return replace(joined, kind=dtype, logical=None)
+            narrowed = (a.hint(NARROWED) or b.hint(NARROWED)) if dtype == "float32" else None
+            return replace(joined, kind=dtype, logical=None).with_hints(**{NARROWED: narrowed})
         raise conflict(
             path,
             f"it is {a} in {names[0]} but {b} in {names[1]}, and no type holds both exactly; "

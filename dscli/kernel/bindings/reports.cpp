@@ -148,7 +148,7 @@ DSCLI_COLD void bind_reports(nb::module_& m) {
       .def("add", filling(&TallyMerger::add), "keyed"_a)
       .def("finish", filling(&TallyMerger::finish));
   m.def("print_tally", converter(print_tally, Form::TALLIES, Form::BYTES), "batch"_a,
-        "drop_remainder"_a, "as_json"_a);
+        "drop_remainder"_a, "as_json"_a, "shows"_a = nb::tuple());
 }
 
 }  // namespace dscli

@@ -152,7 +152,8 @@ struct Profile : PathTree<Profile> {
   }
 
   // `later` must come later in the stream, so that the first observations stay first.
-  void merge(const Profile& later, size_t& known) {
+  // `place` follows the first record of each field, for a fault.
+  void merge(const Profile& later, size_t& known, Row& place) {
     for (const Observation& observation : later.observations)
       if (!has_seen(observation.kind)) add_observation(observation);
     count += later.count;
@@ -169,10 +170,12 @@ struct Profile : PathTree<Profile> {
     sum += later.sum;
     moments.merge(later.moments);
     infinities += later.infinities;
-    if (later.item) item_node().merge(*later.item, known);
+    if (later.item) item_node().merge(*later.item, known, place);
     size_t guess = 0;
-    for (const auto& other : later.fields)
-      counted_field(other->name, guess, known).merge(*other, known);
+    for (const auto& other : later.fields) {
+      if (!other->observations.empty()) place = other->observations[0].row;
+      counted_field(other->name, guess, known).merge(*other, known, place);
+    }
   }
 
  private:
@@ -366,10 +369,11 @@ struct Observer {
   }
 
   void merge(const Observer& later, Batch& status) {
+    Row place{};
     try {
-      root.merge(later.root, known);
+      root.merge(later.root, known, place);
     } catch (Fault& fault) {
-      status.stop(std::move(fault), later.root.observations[0].row);
+      status.stop(std::move(fault), place);
     }
   }
 };

@@ -73,16 +73,30 @@ inline bool prints_bare(Text text) {
 }
 
 // A line of tab-separated columns, or a JSON object and a comma. A `batch` of 0 means no steps.
-inline Convert print_tally(u64 batch, bool drop_remainder, bool as_json) {
+// Each of `shows` converts one value of the key first.
+inline Convert print_tally(u64 batch, bool drop_remainder, bool as_json,
+                           std::vector<Converter> shows) {
+  for (const Converter& show : shows)
+    show.takes.require(Form::VALUES), show.gives.require(Form::VALUES);
   return [=](const Row& row, Buffer& out) {
     const Value tally = value_at(row.data);
     Items items(tally);
     const u64 count = load<u64>(items.next().data);
+    Buffer stored, shown;
+    size_t position = 0;
+    auto next_value = [&] {
+      const Value value = items.next();
+      if (position >= shows.size() || !shows[position++].convert) return value;
+      stored.clear(), shown.clear();
+      write_value(stored, value);
+      shows[position - 1].convert(row.holding(stored.data(), stored.size()), shown);
+      return value_at(shown.data());
+    };
     const std::string steps =
         std::to_string(batch ? count / batch + (!drop_remainder && count % batch) : count);
     if (as_json) {
       out.append(tally.count > 2 ? "{\"key\":[" : "{\"key\":");
-      for (; items.more(); out.push(',')) print_value(out, items.next());
+      for (; items.more(); out.push(',')) print_value(out, next_value());
       if (tally.count > 2) end_items(out, true, ']'), out.push(',');
       out.append(
           concat({"\"records\":", count, ",\"steps\":", batch ? Text(steps) : "null", "},"}));
@@ -90,7 +104,7 @@ inline Convert print_tally(u64 batch, bool drop_remainder, bool as_json) {
     }
     out.append(steps);
     while (items.more()) {
-      const Value value = items.next();
+      const Value value = next_value();
       out.push('\t');
       if (is_text(value.tag) && prints_bare(value.text())) out.append(value.text());
       else print_value(out, value);

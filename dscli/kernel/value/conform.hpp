@@ -41,6 +41,7 @@ DSCLI_INLINE bool convert_to_float(const Value& value, Tag dtype, Fit fit, u8* t
   const double kept = as_double(stored);
   // 2^30 is exactly a float32, and yet prints as 1073741800.0.
   if (whole && fit != CAST && kept == number) return as_printed(stored) == number;
+  if (value.tag == NUMBER && dtype == F32 && fit == EXACT) return false;  // see its flags
   if (kept == number || std::isnan(number)) return true;
   if (fit == CAST && !whole && !(flags & INTEGER_TEXT)) return std::isfinite(kept);
   return (whole ? fit == EXACT : value.tag == NUMBER) && as_printed(stored) == number;

@@ -103,6 +103,7 @@ class LeafConverter {
       }
       case LeafRule::NUMBER:
         if (is_text(value.tag)) return parse_whole_json(json_, value.text(), out, rule.path);
+        if (value.tag == F32) return write_loose_float(out, as_printed(value));
         break;
       case LeafRule::ORDER:
         if (is_text(value.tag))

@@ -54,7 +54,7 @@ struct LeafRule {
     PRINT,     // a time becomes ISO 8601
     CONVERT,   // a `source` value, text or a plain number becomes a `target` value, exactly
     MATCH,     // the same, but what does not convert stays as it is
-    NUMBER,    // a decimal becomes a JSON number
+    NUMBER,    // a decimal, or a float32 as it prints, becomes a JSON number
     ORDER,     // a decimal becomes its `decimal_order`
     TO_NAT,    // null becomes the least int64, which may not be there already
     FROM_NAT,  // and back

@@ -207,11 +207,12 @@ inline double as_printed(const Value& value) {
       decimal_to_double(value.tag == F32 ? shortest(float(size)) : shortest_half(size)), number);
 }
 
-// Whether a number is exactly a float32, or prints back from one with the same value.
+// Whether a number prints back from a float32 with the same value, or is a small one written out in
+// full, as a model's outputs are. A large one would print with other digits: 2^32 as 4294967300.
 DSCLI_INLINE bool fits_float32(double number) {
   const double size = std::fabs(number);
   const float narrow = float(size);
-  if (double(narrow) == size || std::isnan(size)) return true;
+  if ((double(narrow) == size && size < 65536) || !std::isfinite(size)) return true;
   return narrow != 0 && !std::isinf(narrow) && decimal_to_double(shortest(narrow)) == size;
 }
 

@@ -8,6 +8,7 @@ from dscli.reports.inspect.text import preview
 from dscli.runtime.errors import DscliError
 from dscli.runtime.origins import translate_errors
 from dscli.runtime.text import printable, shortened
+from dscli.schema.conversions import as_iso_text
 from dscli.schema.types import BARE_NAME
 from dscli.stream.stream import Stream
 
@@ -40,7 +41,7 @@ def preview_of(stream: Stream, title: str) -> Preview:
     try:
         with translate_errors():
             for rows in stream.values().head(_RECORDS):
-                values += to_python(abridge(_ITEMS + 1, 2000)(rows))
+                values += to_python(abridge(_ITEMS + 1, 2000)(as_iso_text(stream.schema)(rows)))
     except DscliError as error:
         title += f" {printable(str(error))}"
     records = [each if isinstance(each, dict) else {BARE_NAME: each} for each in values]

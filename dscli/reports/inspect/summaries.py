@@ -21,6 +21,7 @@ from dscli.reports.inspect.histogram import Histogram, Measure, histogram
 from dscli.reports.inspect.sampling import Sample
 from dscli.runtime.dataclasses import dataclass
 from dscli.runtime.origins import translate_errors
+from dscli.schema.conversions import as_iso_text
 from dscli.schema.field_table import Field, fields_of
 from dscli.schema.profile import EMPTY_PROFILE, Extent, Profile
 from dscli.schema.types import COMPLEX, FLOATS, INTEGERS, TEXT, Type
@@ -118,7 +119,8 @@ class DatasetSummary:
     def abridged(self, row: Rows) -> Any:
         """A record as Python values. A list longer than `SHOWN_ITEMS` keeps just one item more."""
         with translate_errors():
-            shortened = self.codec.decoder().then(abridge(SHOWN_ITEMS + 1, _SHOWN_VALUES))
+            shown = self.codec.decoder().then(as_iso_text(self.schema))
+            shortened = shown.then(abridge(SHOWN_ITEMS + 1, _SHOWN_VALUES))
             return to_python(shortened(row))[0]
 
 

@@ -34,7 +34,7 @@ def arrow_reader(stream: Stream) -> pa.RecordBatchReader:
     return pa.RecordBatchReader.from_batches(build.schema, batches)
 
 
-def tf_dataset(stream: Stream) -> Any:
+def tf_dataset(stream: Stream, of_batches: bool = False) -> Any:
     """A list of objects becomes an object of lists, and a list of varying length is ragged."""
     require_extra("tensorflow", "as_tf_dataset", "tensorflow")
     import tensorflow as tf
@@ -49,9 +49,24 @@ def tf_dataset(stream: Stream) -> Any:
 
     signature = _signature(tf, settled.schema, ())
     dataset = tf.data.Dataset.from_generator(batches, output_signature=signature).unbatch()
+    if of_batches:
+        dataset = dataset.map(lambda batch: _dense(tf, batch, settled.schema, ()))
     if stream.count is None:
         return dataset
     return dataset.apply(tf.data.experimental.assert_cardinality(stream.count))
+
+
+def _dense(tf: Any, value: Any, node: Type, lists: tuple[Type, ...]) -> Any:
+    """A batch is no ragged tensor for being short, or for being padded to its own longest."""
+    if node.kind == "struct":
+        return {name: _dense(tf, value[name], child, lists) for name, child in node.children}
+    if node.kind == "list":
+        return _dense(tf, value, node.item, (*lists, node))
+    if isinstance(value, tf.RaggedTensor) and all(n.length >= 0 or n.even for n in lists[1:]):
+        value = value.to_tensor()
+    if isinstance(value, tf.RaggedTensor):
+        return value
+    return tf.ensure_shape(value, [each.length if each.length >= 0 else None for each in lists])
 
 
 def _ragged_rank(lengths: tuple[int, ...]) -> int:

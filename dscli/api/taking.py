@@ -10,17 +10,22 @@ from dscli import kernel
 from dscli.formats.numpy.dtypes import array_codec, type_of
 from dscli.kernel import Rows
 from dscli.operations.records import Records
+from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import TypeConflictError, UsageError
 from dscli.runtime.origins import pass_untranslated, translate_errors
 from dscli.runtime.pace import Pace
 from dscli.runtime.settings import BATCH_BYTES, Settings
+from dscli.schema.logical import Logical
+from dscli.schema.paths import join_path
 from dscli.schema.types import BARE_NAME, LOOSE, Type, struct
 from dscli.stream.field_values import field_reader
-from dscli.stream.python_values import packed
+from dscli.stream.python_times import common_time, declaring
+from dscli.stream.python_values import is_tuple_of_arrays, known_array, packed_with_times
 from dscli.stream.replay import Recording
 from dscli.stream.stream import Batches, coalesced
 
 _ANYTHING = Type("loose")
+Times = dict[str, set[Logical]]
 
 
 def records_from(data: Any, settings: Settings) -> Records:
@@ -46,7 +51,15 @@ def _typed_batches(data: Any) -> tuple[Type, Batches]:
             "from_records takes records, a dict of arrays or an Arrow stream, "
             f"not a {type(data).__name__}; dscli.read takes paths"
         )
-    return _ANYTHING, _from_objects(data)
+    if is_tuple_of_arrays(data):
+        raise UsageError(
+            "a tuple of arrays may be columns or records; give from_records a dict, "
+            "as in {'x': x, 'y': y}, or a list of the records"
+        )
+    if not isinstance(data, Sized):
+        return _ANYTHING, _from_objects(data, None, {})
+    schema, rows = _objects(data, None)
+    return schema, _portions(rows)
 
 
 def _portions(rows: Rows) -> Batches:
@@ -70,14 +83,26 @@ def _from_arrow(data: Any) -> tuple[Type, Batches]:
     return records_type, to_values(iter(reader), columns_type, 0)
 
 
-def _from_objects(records: Iterable[Any], path: str | None = None) -> Batches:
+def _objects(records: Iterable[Any], path: str | None) -> tuple[Type, Rows]:
+    """Only their times are declared. `path` is that of the column that they make, if any."""
+    times: Times = {}
+    rows = kernel.join_rows(_from_objects(records, path, times))
+    fields = {name: time for name, seen in times.items() if (time := common_time(seen))}
+    if not fields:
+        return _ANYTHING if path is None else LOOSE, rows
+    schema, convert = declaring(fields)
+    is_leaf = path is not None and list(fields) == [BARE_NAME]
+    return fields[BARE_NAME] if is_leaf else replace(schema, optional=bool(path)), convert(rows)
+
+
+def _from_objects(records: Iterable[Any], path: str | None, times: Times) -> Batches:
     upcoming, pace, index = iter(records), Pace(), 0
     while True:
         made = []
         with pass_untranslated():
             for record in islice(upcoming, pace.size):
                 # Packed at once, since a generator may reuse what it has yielded.
-                made.append(_value(record, index, path))
+                made.append(_value(record, index, path, times))
                 index += 1
         if not made:
             return
@@ -86,11 +111,16 @@ def _from_objects(records: Iterable[Any], path: str | None = None) -> Batches:
         yield rows
 
 
-def _value(record: Any, index: int, path: str | None) -> Rows:
+def _value(record: Any, index: int, path: str | None, times: Times) -> Rows:
     try:
-        return packed([record], kernel.rows_from_list([b""], 0, index))
+        row, found = packed_with_times(record, kernel.rows_from_list([b""], 0, index))
     except (TypeError, ValueError) as error:
         raise TypeConflictError(str(error), place=f"record {index}", field=path) from None
+    for name, logical in found:
+        is_bare = not name or isinstance(record, list | tuple)
+        name = join_path(BARE_NAME, name).rstrip("/") if is_bare and not path else name
+        times.setdefault(name or BARE_NAME, set()).add(logical)
+    return row
 
 
 def _column(data: Any, path: str) -> tuple[Type, Rows]:
@@ -100,7 +130,7 @@ def _column(data: Any, path: str) -> tuple[Type, Rows]:
     is_arrow = hasattr(data, "__arrow_c_stream__") or hasattr(data, "__arrow_c_array__")
     if is_arrow and not isinstance(getattr(data, "dtype", None), np.dtype):
         return _arrow_column(data, path)
-    array = np.asarray(data) if hasattr(data, "__array__") else None
+    array = known_array(data) if hasattr(data, "__array__") else None
     if (
         isinstance(data, str | bytes)
         or not isinstance(data, Sized)
@@ -110,7 +140,7 @@ def _column(data: Any, path: str) -> tuple[Type, Rows]:
         raise UsageError(cause, field=path or None)
     if array is None or array.dtype.kind in "OT" or np.ma.is_masked(data):
         items: Any = data.tolist() if hasattr(data, "tolist") else data
-        return LOOSE, kernel.join_rows(_from_objects(items, path or None))
+        return _objects(items, path or None)
     shape = array.shape[1:]
     width = array.itemsize * int(np.prod(shape))
     rows = kernel.rows_from_fixed(array.tobytes(), width, len(array), 0, 0, 0)

@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, TypeVar
 from dscli.operations.base import Operation
 from dscli.operations.read import Read
 from dscli.plan.plan import Plan
+from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import UsageError
 from dscli.runtime.origins import translate_errors
 from dscli.runtime.write_options import WriteOptions
+from dscli.stream.look import GLANCE, WHOLE, Look
 from dscli.stream.replay import made_once
 from dscli.stream.stream import Stream
 
@@ -26,11 +28,54 @@ Result = TypeVar("Result")
 
 
 def apply(operation: Operation, *inputs: Stream) -> Stream:
+    """If a use learns more of the inputs' types, the stream's `typed` builds it anew."""
     with translate_errors():
-        stream = operation.build(*inputs)
-    if operation.is_costly:
+        stream = operation.build(*(replace(each, typed=None) for each in inputs))
+    if operation.is_costly and not stream.typed:  # which keeps its results itself
         stream = made_once(stream)
-    return stream.reordered(operation.name) if operation.reorders else stream
+    if operation.reorders:
+        stream = stream.reordered(operation.name)
+    if not any(each.typed for each in inputs):
+        return stream
+
+    def typed(look: Look) -> Stream | None:
+        learnt = [each.typed and each.typed(_look_below(operation, look)) for each in inputs]
+        if not any(learnt):
+            return stream.typed(look) if stream.typed else None
+        known = (replace(new or old, typed=None) for new, old in zip(learnt, inputs, strict=True))
+        return for_use(apply(operation, *known), look)
+
+    return replace(stream, typed=typed)
+
+
+def _look_below(operation: Operation, look: Look) -> Look:
+    has_count = operation.name in ("take", "head", "mix") and getattr(operation, "count", None)
+    is_repeated_read = isinstance(operation, Read) and operation.options.repeat != 1
+    repeats = (
+        operation.name == "repeat" or is_repeated_read or (operation.name == "mix" and has_count)
+    )
+    return Look(
+        look.whole and not has_count,
+        look.stored,
+        (*look.named, *(operation.fields or ())),
+        look.repeats or bool(repeats),
+    )
+
+
+def for_use(stream: Stream, look: Look) -> Stream:
+    """With the types that only its records can tell. It may run a user's function."""
+    return (stream.typed and stream.typed(look)) or stream
+
+
+def changed(stream: Stream, change: Callable[[Stream], Stream]) -> Stream:
+    """For a change that is no operation."""
+    typed = stream.typed
+
+    def retyped(look: Look) -> Stream | None:
+        learnt = typed(look) if typed else None
+        return learnt and change(learnt)
+
+    return replace(change(stream), typed=typed and retyped)
 
 
 def build(plan: Plan) -> Stream:
@@ -47,6 +92,17 @@ def with_documents(*streams: Stream) -> AbstractContextManager[None]:
     return committing(documents)
 
 
+def _look_for_output(stream: Stream, options: WriteOptions) -> Look:
+    """It checks the output first, since a look may take as long as the run."""
+    from dscli.storage.commit import Commit
+    from dscli.writing.writer import prepared_destination
+
+    destination = prepared_destination(stream, options, Commit(stream.settings.note))
+    format = destination.format
+    is_streamed = destination.in_place and format.keeps_loose and format.streams
+    return Look(whole=not is_streamed, stored=not (format.is_text and format.keeps_loose))
+
+
 class Executor:
     """A subclass may do the writing, counting and scanning elsewhere."""
 
@@ -57,11 +113,20 @@ class Executor:
         """`stream` is the plan's, if it has been built already."""
         self.plan = plan
         if stream:
-            self.stream = stream
+            self.built = stream
+
+    @cached_property
+    def built(self) -> Stream:
+        """For what needs no record."""
+        return build(self.plan)
 
     @cached_property
     def stream(self) -> Stream:
-        return build(self.plan)
+        return for_use(self.built, GLANCE)
+
+    def whole(self) -> Stream:
+        """For a use that reads every record, and stores or reports their types."""
+        return for_use(self.built, WHOLE)
 
     def with_plan(self, plan: Plan) -> "Executor":
         """One that runs in the same place."""
@@ -73,8 +138,10 @@ class Executor:
         else:
             from dscli.writing.writer import write
 
-        stream = self.stream
+        stream = self.built
         try:
+            if stream.typed:
+                stream = for_use(stream, _look_for_output(stream, options))
             with with_documents(stream):
                 return [file.path for file in write(stream, options) if file.path]
         finally:
@@ -86,7 +153,7 @@ class Executor:
         self, name: str, report: Callable[..., Result], *others: "Executor"
     ) -> Iterator[Result]:
         """What `report` makes of this stream and the others'. It may read them inside the block."""
-        streams = [self.stream, *(other.stream for other in others)]
+        streams = [self.whole(), *(other.whole() for other in others)]
         with with_documents(*streams):
             yield report(*streams)
 
@@ -111,9 +178,9 @@ class Executor:
     ) -> "CheckReport":
         from dscli.reports.check.check import check_stream
 
-        with with_documents(self.stream):
-            report = check_stream(self.stream, require, self.scanner(require), drift, images)
-            for document in () if report.ok else self.stream.documents:
+        with with_documents(stream := self.whole()):
+            report = check_stream(stream, require, self.scanner(require), drift, images)
+            for document in () if report.ok else stream.documents:
                 document.clear()
             return report
 

@@ -131,12 +131,14 @@ void write_array(Buffer& out, nb::handle array) {
   out.append(data);
 }
 
-void write_object(Buffer& out, PyObject* value, nb::handle unpack, int depth) {
+void write_object(Buffer& out, PyObject* value, nb::handle unpack, bool sized_floats, int depth) {
   require(depth <= MAX_DEPTH, "nested too deeply: the limit is 256 levels");
   if (value == Py_None) return out.push(NUL);
   if (PyBool_Check(value)) return write_fixed<u8>(out, BOOL, value == Py_True);
   if (PyLong_CheckExact(value)) return write_integer(out, value);
-  if (PyFloat_CheckExact(value)) return write_loose_float(out, PyFloat_AS_DOUBLE(value));
+  if (PyFloat_CheckExact(value))
+    return sized_floats ? write_fixed(out, F64, PyFloat_AS_DOUBLE(value))
+                        : write_loose_float(out, PyFloat_AS_DOUBLE(value));
   if (PyUnicode_Check(value)) return write_text(out, STRING, utf8_of(value));
   if (PyBytes_Check(value))
     return write_text(out, BYTES, sized(PyBytes_AS_STRING(value), Py_SIZE(value)));
@@ -146,7 +148,7 @@ void write_object(Buffer& out, PyObject* value, nb::handle unpack, int depth) {
   if (PyList_Check(value) || PyTuple_Check(value)) {
     const auto items = nb::borrow<nb::tuple>(python(PySequence_Tuple, value));
     const size_t start = open_container(out, LIST);
-    for (nb::handle item : items) write_object(out, item.ptr(), unpack, depth + 1);
+    for (nb::handle item : items) write_object(out, item.ptr(), unpack, sized_floats, depth + 1);
     return close_container(out, start, items.size());
   }
   if (PyDict_Check(value)) {
@@ -159,7 +161,7 @@ void write_object(Buffer& out, PyObject* value, nb::handle unpack, int depth) {
           return PyErr_Format(PyExc_TypeError, "field names must be strings, not %R", key.ptr());
         }));
       write_key(out, utf8_of(key));
-      write_object(out, member.ptr(), unpack, depth + 1);
+      write_object(out, member.ptr(), unpack, sized_floats, depth + 1);
     }
     return close_container(out, start, items.size());
   }
@@ -168,7 +170,7 @@ void write_object(Buffer& out, PyObject* value, nb::handle unpack, int depth) {
                        attribute(nb::handle(value).type(), "__name__").ptr()));
   const nb::object plain = call(unpack, nb::handle(value));
   if (PyTuple_CheckExact(plain.ptr())) write_array(out, plain);
-  else write_object(out, plain.ptr(), unpack, depth + 1);
+  else write_object(out, plain.ptr(), unpack, sized_floats, depth + 1);
 }
 
 }  // namespace
@@ -227,17 +229,20 @@ DSCLI_COLD void bind_values(nb::module_& m) {
       "As plain Python, a narrow float is the float that it prints as.");
   m.def(
       "from_python",
-      [](List<nb::any> records, const Rows* origins, std::optional<Unpack> unpack) {
+      [](List<nb::any> records, const Rows* origins, std::optional<Unpack> unpack,
+         Flag sized_floats) {
         Rows out(Form::VALUES, {});
         for (size_t at = 0; at < records.size(); ++at) {
-          write_object(out.data, nb::object(records[at]).ptr(), unpack ? *unpack : nb::handle(), 0);
+          write_object(out.data, nb::object(records[at]).ptr(), unpack ? *unpack : nb::handle(),
+                       sized_floats, 0);
           out.commit(origins ? origins->rows.at(at) : make_row(nullptr, 0, 0, at, 0));
         }
         out.finish();
         return out;
       },
-      "records"_a, "origins"_a = nb::none(), "unpack"_a = nb::none(),
-      "`unpack` turns any other object into plain Python, or a tuple of dtype, shape and data.");
+      "records"_a, "origins"_a = nb::none(), "unpack"_a = nb::none(), "sized_floats"_a = false,
+      "`unpack` turns any other object into plain Python, or a tuple of dtype, shape and data.\n\n"
+      "With `sized_floats` a float is a float64, and not as loose as one in JSON.");
 }
 
 }  // namespace dscli

@@ -19,11 +19,12 @@ class Map(Operation):
 
     It gets a record of numpy values and returns one; a generator yields any number. A
     class is made once in each process, and then called. What it prints goes to stderr.
+    A field that it does not change keeps its type, such as a time or class names.
 
     Example:
         dscli map in.jsonl --function clean.py:fix --processes 8 -o out.tfrecord
 
-    Memory: streams. Results wait in --tmp while a typed output settles their types.
+    Memory: streams. Results wait in --tmp while their types are settled.
     """
 
     function: Annotated[Function, option("--function WHERE", "FILE.py:NAME or MODULE:NAME.")]
@@ -40,7 +41,7 @@ class Map(Operation):
         tuple[str, ...],
         option(
             "--keep-types A,B",
-            "These fields of a result keep the input's types, such as times or class names.",
+            "These fields keep the input's types even where the function changes them.",
             parse=parse_names,
             repeats=True,
         ),
@@ -73,8 +74,9 @@ class Map(Operation):
     def build(self, stream: Stream) -> Stream:
         from dscli.operations.batch import Batch
         from dscli.operations.map.calls import in_this_process
+        from dscli.operations.map.changes import watched_fields
         from dscli.operations.map.processes import in_processes
-        from dscli.operations.map.types import noting_lost_types, with_kept_types
+        from dscli.operations.map.types import Results
 
         require_positive("--batch-size", self.batch_size)
         if self.processes is not None and not 0 < self.processes <= _MOST_PROCESSES:
@@ -83,14 +85,13 @@ class Map(Operation):
             )
         require_loadable(self.function)
         is_batched = self.batch_size is not None
+        watched = watched_fields(stream.schema, but=self.keep_types)
         values = (Batch((self.batch_size,)).build(stream) if self.batch_size else stream).values()
         if self.processes is None and not isinstance(self.function, str):
-            source = in_this_process(values, self.function, is_batched)
+            source = in_this_process(values, self.function, is_batched, watched)
         else:
             # A named function has a process of its own, where it can neither print to nor end ours.
-            source = in_processes(values, self.function, is_batched, self.processes or 1)
+            source = in_processes(values, self.function, is_batched, watched, self.processes or 1)
         count = stream.count if self.scope is Scope.ONE_TO_ONE else None
-        results = values.derive(source, count=count, schema=Type("loose"), from_python=True)
-        if self.keep_types:
-            return with_kept_types(results, stream.schema, self.keep_types)
-        return noting_lost_types(results, stream.schema)
+        noted = values.derive(source, count=count, schema=Type("loose"), from_python=True)
+        return Results(noted, watched, stream.schema, self.keep_types).stream()

@@ -1,20 +1,21 @@
 """Calls a function on rows, and makes rows of its results."""
 
 import time
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
 
 from dscli import kernel
 from dscli.kernel import Fault, Rows
+from dscli.operations.map.changes import NOTE, RESULT, Comparison, Watched
 from dscli.operations.map.function import instance_of, yields
 from dscli.operations.unbatch import portions
 from dscli.runtime.origins import pass_untranslated
 from dscli.runtime.pace import PORTION_SECONDS, Pace
 from dscli.runtime.settings import BATCH_BYTES
-from dscli.stream.python_values import packed, records_in
+from dscli.stream.python_values import as_mapping, is_tuple_of_arrays, packed_with_times, records_in
 from dscli.stream.stream import Batches, Epoch, Stream
 
 _CONFLICT = 4
@@ -35,62 +36,74 @@ def growing_portions(batches: Batches) -> Batches:
 class Caller:
     """After an exception, `position` is that of the row for which the function raised it."""
 
-    def __init__(self, function: Callable[[Any], Any], is_batched: bool) -> None:
-        self._yields, self._is_batched = yields(function), is_batched
+    def __init__(
+        self, function: Callable[[Any], Any], is_batched: bool, watched: Sequence[Watched]
+    ) -> None:
+        self._yields, self._is_batched, self._watched = yields(function), is_batched, watched
         self._function = instance_of(function)
         self.position = 0
 
     def results(self, rows: Rows) -> Batches:
-        """What was made before a failure comes first."""
+        """Each with its note. What was made before a failure comes first."""
         made: list[Rows] = []
         size, started = 0, time.monotonic()
         try:
             for at, record in enumerate(records_in(rows)):
                 self.position = at  # the tasks on a worker of a cluster share one caller
+                comparison = Comparison(self._watched, record, self._is_batched)
                 origin, returned = rows[at : at + 1], self._function(record)
                 for result in returned if self._yields else [returned]:
                     # Packed at once, since a function may reuse what it has returned.
-                    made.append(self._packed(result, origin))
+                    made.append(self._noted(as_mapping(result), origin, comparison))
                     size += made[-1].footprint
                     if size > BATCH_BYTES or time.monotonic() - started > PORTION_SECONDS:
                         ready, made, size = made, [], 0
-                        yield from self._records(ready)
+                        yield from _joined(ready)
                         started = time.monotonic()
         except (Exception, SystemExit):
-            yield from self._records(made)
+            yield from _joined(made)
             raise
-        yield from self._records(made)
+        yield from _joined(made)
 
-    def _packed(self, result: Any, origin: Rows) -> Rows:
+    def _noted(self, result: Any, origin: Rows, comparison: Comparison) -> Rows:
         try:
-            if self._is_batched and not isinstance(result, dict | list | tuple | np.ndarray):
+            is_batch = isinstance(result, Mapping | list | tuple | np.ndarray)
+            if self._is_batched and (not is_batch or is_tuple_of_arrays(result)):
                 raise TypeError(f"with --batch-size it is a dict of arrays, not {result!r:.40}")
-            return packed([result], origin)
+            rows, times = packed_with_times(result, origin, computed=True)
         except (TypeError, ValueError) as error:
             cause = f"the result of map is no record: {error}"
             raise Fault(_CONFLICT, cause, "", origin.origin(0), origin[:0]) from None
+        noting = _noting(comparison.note(result, times))
+        return noting(_unbatched(rows) if self._is_batched else rows)
 
-    def _records(self, made: list[Rows]) -> Batches:
-        if not made:
-            return
-        rows = kernel.join_rows(made).copy()
-        if not self._is_batched:
-            yield rows
-            return
-        unbatcher = kernel.Unbatcher((), None, False)
-        unbatcher.supply(rows)
-        try:
-            yield from portions(unbatcher)
-        except Fault as fault:  # its advice is for unbatch
-            found = fault.message.partition(";")[0]
-            cause = f"with --batch-size, the result of map needs arrays of one length: {found}"
-            raise Fault(fault.code, cause, fault.field, fault.origin, rows[:0]) from None
+
+@lru_cache(maxsize=256)
+def _noting(note: str) -> kernel.Converter:
+    text = kernel.from_python([note]).to_list()[0]
+    return kernel.nest_under(RESULT).then(kernel.fill_field(NOTE, text, text, False))
+
+
+def _unbatched(batch: Rows) -> Rows:
+    unbatcher = kernel.Unbatcher((), None, False)
+    unbatcher.supply(batch)
+    try:
+        return kernel.join_rows(list(portions(unbatcher)))
+    except Fault as fault:  # its advice is for unbatch
+        found = fault.message.partition(";")[0]
+        cause = f"with --batch-size, the result of map needs arrays of one length: {found}"
+        raise Fault(fault.code, cause, fault.field, fault.origin, batch[:0]) from None
+
+
+def _joined(made: list[Rows]) -> Batches:
+    if rows := kernel.join_rows(made):
+        yield rows.copy()
 
 
 def in_this_process(
-    values: Stream, function: Callable[[Any], Any], is_batched: bool
+    values: Stream, function: Callable[[Any], Any], is_batched: bool, watched: Sequence[Watched]
 ) -> Callable[[Epoch], Batches]:
-    caller = cache(lambda: Caller(function, is_batched))
+    caller = cache(lambda: Caller(function, is_batched, watched))
 
     def source(epoch: Epoch) -> Batches:
         with values.open(epoch) as batches:

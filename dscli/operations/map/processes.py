@@ -8,7 +8,7 @@ import subprocess
 import sys
 import weakref
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from multiprocessing import Pipe
 from typing import Any
@@ -16,6 +16,7 @@ from typing import Any
 import cloudpickle
 
 from dscli.kernel import Fault, Rows, unpack_rows
+from dscli.operations.map.changes import Watched
 from dscli.operations.map.function import Function
 from dscli.runtime.errors import DscliError, StorageError, TypeConflictError, UsageError
 from dscli.runtime.origins import error_at
@@ -97,10 +98,10 @@ def _end(process: "subprocess.Popen[bytes]", pipe: Any) -> None:
 
 
 def in_processes(
-    values: Stream, function: Function, is_batched: bool, count: int
+    values: Stream, function: Function, is_batched: bool, watched: Sequence[Watched], count: int
 ) -> Callable[[Epoch], Batches]:
     try:
-        order = cloudpickle.dumps((function, is_batched))
+        order = cloudpickle.dumps((function, is_batched, watched))
     except Exception as error:
         raise UsageError(
             f"the function cannot be sent to another process ({error}); "

@@ -1,70 +1,213 @@
-"""A function sees times, decimals, classes and images as plain values, and returns plain values.
+"""The types of a function's results: a field that it did not change keeps its own.
 
-Only its author knows whether a count still has its unit, or an id its name.
+Only the results can tell, and later stages need the types first. So a use of the stream has some
+results made ahead, or all, and kept for it. The later ones must bear those out.
 """
 
-import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache, partial
 
 from dscli import kernel
+from dscli.kernel import Fault, Rows
+from dscli.operations.map.changes import CHANGED, NOTE, RESULT, Verdict, Watched, read_note
+from dscli.reading.float32 import rounding
 from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import UsageError, suggestion
-from dscli.schema.features import class_names, is_image
-from dscli.schema.logical import NULL
+from dscli.runtime.text import first_field
+from dscli.schema.logical import Logical
 from dscli.schema.nodes import conformer
+from dscli.schema.paths import lies_under
 from dscli.schema.types import BARE_NAME, LOOSE, Type, struct
-from dscli.stream.shares import Concluder
+from dscli.stream.field_values import field_reader
+from dscli.stream.look import GLANCE, WHOLE, Look
+from dscli.stream.python_times import common_time, declaring
+from dscli.stream.replay import made_once
+from dscli.stream.shares import cluster_of
 from dscli.stream.stream import Batches, Epoch, Stream
 
+_CONFLICT = 4
+_GLANCED = 16
+_NONE = (
+    "the function of map returned None for one record and a record for another; "
+    "to leave records out, make it a generator that yields the others"
+)
 
-def with_kept_types(results: Stream, before: Type, names: Sequence[str]) -> Stream:
+
+class _Ahead(Epoch):
+    """Its results are kept, so their input need not be."""
+
+
+def _notes(rows: Rows) -> list[str]:
+    return kernel.to_python(field_reader(NOTE)(rows))
+
+
+def _refusal(rows: Rows, at: int, cause: str, path: str = "") -> Fault:
+    return Fault(_CONFLICT, cause, path, rows.origin(at), rows[:at])
+
+
+class Results:
+    """`noted` gives each result with its note. Fields in `asked` keep their types in any case."""
+
+    def __init__(
+        self, noted: Stream, watched: Sequence[Watched], before: Type, asked: Sequence[str]
+    ) -> None:
+        self._watched = watched
+        self._read = lru_cache(maxsize=256)(partial(read_note, watched=watched))
+        self._asked = _asked_type(before, asked)
+        checked = noted.derive(partial(self._without_stray_none, noted), count=noted.count)
+        self._noted = checked if noted.shares else made_once(checked)
+
+    def stream(self) -> Stream:
+        if self._noted.shares:
+            return self._on_cluster()
+        return replace(self._plain(self._noted), typed=self._typed)
+
+    def _without_stray_none(self, noted: Stream, epoch: Epoch) -> Batches:
+        """None may be meant as a null record or as none at all."""
+        if isinstance(epoch, _Ahead):
+            epoch = Epoch(replay=epoch.repeats, repeats=epoch.repeats)
+        kinds: set[str] = set()
+        first_none = None
+        with noted.open(epoch) as batches:
+            for rows in batches:
+                notes = _notes(rows)
+                for text in dict.fromkeys(notes):
+                    kinds.add(kind := self._read(text).kind)
+                    if kind == "none":
+                        first_none = first_none or rows.origin(notes.index(text))
+                    if first_none and "record" in kinds:
+                        if sound := rows[: notes.index(text)]:
+                            yield sound
+                        raise Fault(_CONFLICT, _NONE, "", first_none, rows[:0])
+                yield rows
+
+    def _plain(self, noted: Stream) -> Stream:
+        results = noted.map(field_reader(RESULT))
+        if not self._asked:
+            return results
+        fit = conformer(rounding(self._asked, True), "adopt", source=LOOSE)
+        return results.map(fit, schema=self._asked)
+
+    def _typed(self, look: Look) -> Stream | None:
+        is_at_stake = any(self._matters(field, look) for field in self._watched)
+        is_whole = look.whole and (look.stored or is_at_stake) and not self._noted.endless
+        most = None if is_whole else _GLANCED if is_at_stake else 1
+        seen: set[str] = set()
+        has_ended = False
+        with suppress(Exception):  # it is kept too, and raised in its turn
+            has_ended = self._gather(self._noted, _Ahead(0, True, look.repeats), most, seen)
+        return self._with_types(self._noted, seen, look._replace(whole=has_ended))
+
+    def _gather(self, noted: Stream, epoch: Epoch, most: int | None, seen: set[str]) -> bool:
+        """Whether those were all the results."""
+        count = 0
+        with noted.open(epoch) as batches:
+            for rows in batches:
+                seen.update(_notes(rows if most is None else rows[: most - count]))
+                count += len(rows)
+                # A quiet pipe must not hold back what it has given.
+                if most is not None and (count >= most or (count and not rows)):
+                    return False
+        return True
+
+    def _on_cluster(self) -> Stream:
+        from dscli.stream.exchanges import stored
+
+        if not self._watched:
+            return self._plain(self._noted)
+        cluster = cluster_of(self._noted)
+        can_store = cluster.agreed(cluster.can_store)
+        noted = stored(self._noted, can_store)
+
+        def survey(epoch: Epoch) -> set[str]:
+            seen: set[str] = set()
+            self._gather(noted, epoch, None if can_store() else _GLANCED, seen)
+            return seen
+
+        seen = cluster.survey(noted, survey, lambda each: set().union(*each))()
+        return self._with_types(noted, seen, WHOLE if can_store() else GLANCE) or self._plain(noted)
+
+    @staticmethod
+    def _matters(field: Watched, look: Look) -> bool:
+        """What is kept must hold for the results to come, so without all only meanings are."""
+        if not field.meaning:
+            return look.stored and look.whole and not look.repeats
+        return bool(field.type.element.logical) or look.stored or field.path in look.named
+
+    def _with_types(self, noted: Stream, seen: set[str], look: Look) -> Stream | None:
+        notes = list(map(self._read, seen))
+        verdicts: dict[str, set[Verdict]] = {}
+        for note in notes:
+            for path, verdict in note.verdicts:
+                verdicts.setdefault(path, set()).add(verdict)
+        self._note_changes(verdicts)
+        kept, fields = {}, {}
+        for path in self._undeclared(verdicts):
+            times = [each for each in verdicts[path] if isinstance(each, Logical)]
+            sources = [each for each in verdicts[path] if isinstance(each, int)]
+            if any(lies_under(path, parent) for parent in kept) or CHANGED in sources:
+                continue
+            if len(sources) == 1 and self._matters(field := self._watched[sources[0]], look):
+                kept[path], fields[path] = field, replace(field.type, optional=True)
+            elif not sources and (time := common_time(times)):
+                fields[path] = time
+        if not fields:
+            return None
+        results = self._plain(noted.map(partial(self._as_before, kept), count=noted.count))
+        if list(kept) == [BARE_NAME] and all(note.kind == "bare" for note in notes):
+            schema = replace(fields[BARE_NAME], optional=kept[BARE_NAME].type.optional)
+            return results.map(conformer(fields[BARE_NAME], "adopt", source=LOOSE), schema=schema)
+        schema, convert = declaring(fields)
+        return results.map(convert, schema=schema.with_fields({**results.schema.fields, **fields}))
+
+    def _undeclared(self, verdicts: dict[str, set[Verdict]]) -> Iterator[str]:
+        """Parents come first."""
+        asked = self._asked.as_record().fields if self._asked else {}
+        for path in sorted(verdicts):
+            if not any(path == name or lies_under(path, name) for name in asked):
+                yield path
+
+    def _note_changes(self, verdicts: dict[str, set[Verdict]]) -> None:
+        if changed := [
+            field
+            for field in self._watched
+            if (field.type.element.is_time or field.meaning == "class ids")
+            and CHANGED in verdicts.get(field.path, ())
+        ]:
+            self._noted.settings.note(
+                f"map changed {first_field([field.path for field in changed])}, which is therefore "
+                f"plain; --keep-types {changed[0].names[0]} says that it is still "
+                f"{changed[0].meaning}"
+            )
+
+    def _as_before(self, kept: dict[str, Watched], rows: Rows) -> Rows:
+        notes = _notes(rows)
+        for text in dict.fromkeys(notes):
+            for path, verdict in self._read(text).verdicts:
+                field = kept.get(path)
+                if field and isinstance(verdict, int) and not self._is(verdict, field):
+                    name, leaf = field.names[0], field.type.element
+                    cause = (
+                        f"map left it as {field.meaning or field.type} so far, and changes it "
+                        f"here; --keep-types {name} says that it means the same, and "
+                        f"--cast {field.path}={'int64' if 'int' in leaf.kind else leaf.kind} "
+                        "on the input makes it plain"
+                    )
+                    raise _refusal(rows, notes.index(text), cause, path)
+        return rows
+
+    def _is(self, verdict: int, field: Watched) -> bool:
+        return verdict != CHANGED and self._watched[verdict] is field
+
+
+def _asked_type(before: Type, names: Sequence[str]) -> Type | None:
+    if not names:
+        return None
     fields = before.as_record().fields
     for name in names:
         if name not in fields:
             cause = f"--keep-types: the input declares no type for '{name}'"
             raise UsageError(cause + suggestion(name, fields))
     kept = {name: replace(fields[name], optional=True) for name in names}
-    schema = before if before.is_bare else struct(kept, open=True)
-    return results.map(conformer(schema, "adopt", source=LOOSE), schema=schema)
-
-
-def noting_lost_types(results: Stream, before: Type) -> Stream:
-    """The note names the fields that the first result still has."""
-    fields = before.as_record().fields
-    meanings = {name: meaning for name, field in fields.items() if (meaning := _meaning(field))}
-    if not meanings:
-        return results
-
-    def note(by_share: list[list[str] | None]) -> None:
-        held = next((names for names in by_share if names is not None), [])
-        if lost := [name for name in meanings if name in held]:
-            named = ", ".join(f"'{name}' ({meanings[name]})" for name in lost)
-            results.settings.note(
-                f"map gives plain values for {named}; if their meaning is unchanged, "
-                f"--keep-types {shlex.quote(','.join(lost))} keeps their types"
-            )
-
-    concluder = Concluder(results, note)
-
-    def source(epoch: Epoch) -> Batches:
-        is_due = not epoch.number
-        with results.open(epoch) as batches:
-            for rows in batches:
-                if is_due and rows:
-                    first = kernel.to_python(rows[:1])[0]
-                    concluder.add(epoch, list(first) if isinstance(first, dict) else [BARE_NAME])
-                    is_due = False
-                yield rows
-        if is_due:
-            concluder.add(epoch, None)
-
-    return results.derive(source, count=results.count)
-
-
-def _meaning(field: Type) -> str | None:
-    for node in field.walk():
-        if node.logical not in (None, NULL):
-            return str(node.logical)
-        if class_names(node) or is_image(node):
-            return "an image" if is_image(node) else "class names"
-    return None
+    return before if before.is_bare else struct(kept, open=True)

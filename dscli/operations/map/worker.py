@@ -51,8 +51,8 @@ def main() -> None:
 def _answers(received: Iterator[bytes]) -> Iterator[Message]:
     caller = None
     try:
-        function, is_batched = pickle.loads(next(received))  # from the parent, never from data
-        caller = Caller(loaded(function) if isinstance(function, str) else function, is_batched)
+        function, *how = pickle.loads(next(received))  # from the parent, never from data
+        caller = Caller(loaded(function) if isinstance(function, str) else function, *how)
         yield "done", 0.0
         for portion in received:
             started = time.monotonic()

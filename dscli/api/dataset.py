@@ -17,7 +17,7 @@ from dscli.api.arguments import (
     with_plain_integers,
 )
 from dscli.executors.choosing import executor_for
-from dscli.executors.local import Executor, apply
+from dscli.executors.local import Executor, apply, changed
 from dscli.kernel import to_python
 from dscli.operations.base import Operation
 from dscli.operations.read import Read
@@ -51,14 +51,14 @@ class Dataset:
         self._executor = executor
 
     def __repr__(self) -> str:
-        stream = self._executor.stream
+        stream = self._executor.built
         count = "endless" if stream.endless else "unknown" if stream.count is None else stream.count
         return f"<dscli.Dataset files={len(stream.files)} records={count}>"
 
     def _preview(self) -> "Preview":
         from dscli.reports.inspect.preview import Preview, preview_of
 
-        if parts := self._executor.stream.parts:
+        if parts := self._executor.built.parts:
             return Preview(f"{self!r} in the parts {', '.join(part.name for part in parts)}", [])
         return preview_of(self._stream, repr(self))
 
@@ -79,7 +79,8 @@ class Dataset:
             if not (isinstance(split := self.plan.operation, Split) and split.is_last):
                 raise UsageError(f"only a split has parts; select({where!r}) keeps a field")
             plan = Plan(replace(split, only=where), self.plan.inputs)
-            return Dataset(Executor(plan, one_part(self._executor.stream, where)))
+            part = changed(self._executor.built, lambda stream: one_part(stream, where))
+            return Dataset(Executor(plan, part))
         if isinstance(where, slice):
             start, stop = index(where.start or 0), where.stop
             step = 1 if where.step is None else index(where.step)
@@ -94,7 +95,7 @@ class Dataset:
         raise IndexError(f"the dataset has no record {where}")
 
     def __getstate__(self) -> Plan:
-        if self._executor.stream.live:
+        if self._executor.built.live:
             raise UsageError(
                 "a dataset that reads a pipe or a generator cannot be pickled; write it to a file"
             )
@@ -124,10 +125,16 @@ class Dataset:
     @property
     def _runner(self) -> Executor:
         """On the cluster, if the settings name one. Records for this process are read here."""
-        settings = self._executor.stream.settings
+        settings = self._executor.built.settings
         if settings.cluster is None or type(self._executor) is not Executor:
             return self._executor
         return executor_for(self.plan, settings)
+
+    @property
+    def _built(self) -> Stream:
+        """Unlike `_stream`, it runs no function to learn its types."""
+        self.plan.require_one_output()
+        return self._executor.built
 
     @property
     def _stream(self) -> Stream:
@@ -143,11 +150,11 @@ class Dataset:
                 "dscli.read and dscli.from_records make one"
             )
         plan = Plan(operation, tuple(each.plan for each in inputs))
-        return Dataset(Executor(plan, apply(operation, *(each._stream for each in inputs))))
+        return Dataset(Executor(plan, apply(operation, *(each._built for each in inputs))))
 
     def concat(self, *others: "Dataset", union: bool = False) -> "Dataset":
         """These records, then those of the others. With `union`, their fields may differ."""
-        read = Read((), ReadConfig(), ReadOptions(union=union), self._stream.settings)
+        read = Read((), ReadConfig(), ReadOptions(union=union), self._built.settings)
         return self.apply(read, *others)
 
     def zip(
@@ -264,8 +271,8 @@ class Dataset:
         """Calls `function` once on each record, or on each dict of `batch_size`, in order.
 
         A generator yields any number of records. With `processes`, copies of the function run in
-        that many other processes. Results are loose until they are written, but for the fields in
-        `keep_types`, which stay times, decimals, classes or whatever else they were.
+        that many other processes. A field that it does not change keeps its type, such as a time or
+        class names, and one in `keep_types` does even if it is changed.
         """
         from dscli.operations.map import Map
 
@@ -442,9 +449,9 @@ class Dataset:
 
     def count(self, *, fast: bool = False) -> int:
         """The number of records. It verifies every checksum, unless `fast` finds it declared."""
-        self._stream.require_finite("count")
-        if fast and self._stream.count is not None:
-            return self._stream.count
+        self._built.require_finite("count")
+        if fast and self._built.count is not None:
+            return self._built.count
         return self.count_files(fast=fast).records or 0
 
     def count_files(self, *, fast: bool = False) -> "Count":
@@ -454,8 +461,8 @@ class Dataset:
     def count_workers(self, workers: int, *, fast: bool = False) -> list[int]:
         """The records that each of so many workers would get, as they share out the files."""
         require_positive("--workers", workers)
-        self._stream.require_finite("count --workers")
-        if self._stream.runs is None:
+        self._built.require_finite("count --workers")
+        if self._built.runs is None:
             raise UsageError(
                 "count_workers takes files as they are stored; for a longer pipeline, "
                 "count each worker's own, read with ReadConfig(input_context=(index, workers))"
@@ -573,13 +580,14 @@ class Dataset:
         """
         from dscli.loading.source import IndexedSource
 
-        return IndexedSource(self.plan, self._stream, path_text(cache))
+        return IndexedSource(self.plan, self._built, path_text(cache))
 
     def to_arrow(self) -> "pyarrow.RecordBatchReader":
         """Arrow record batches, as a Parquet output would hold them."""
         from dscli.api.handoff import arrow_reader
 
-        return arrow_reader(self._stream)
+        self.plan.require_one_output()
+        return arrow_reader(self._executor.whole())
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         """Lets polars and DuckDB take a dataset as it is."""
@@ -601,7 +609,7 @@ class Dataset:
         """A `tf.data.Dataset` of the same records. It needs the extra `tensorflow`."""
         from dscli.api.handoff import tf_dataset
 
-        return tf_dataset(self._stream)
+        return tf_dataset(self._stream, self.plan.gives_batches)
 
     def write(
         self,
@@ -638,10 +646,10 @@ class Dataset:
             append=append,
             format_options=known_format_options(format_options, writing=True),
         )
-        if float32 and not self._executor.stream.live:  # a pipe cannot be opened again
+        if float32 and not self._executor.built.live:  # a pipe cannot be opened again
             from dscli.plan.reads import for_float32
 
-            return executor_for(for_float32(self.plan), self._executor.stream.settings).write(
+            return executor_for(for_float32(self.plan), self._executor.built.settings).write(
                 options
             )
         return self._runner.write(options)

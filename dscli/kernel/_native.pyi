@@ -125,10 +125,14 @@ def to_python(
     """
 
 def from_python(
-    records: list[Any], origins: Rows | None = ..., unpack: Callable[[Any], Any] | None = ...
+    records: list[Any],
+    origins: Rows | None = ...,
+    unpack: Callable[[Any], Any] | None = ...,
+    sized_floats: bool = ...,
 ) -> Rows:
     """
     `unpack` turns any other object into plain Python, or a tuple of dtype, shape and data.
+    With `sized_floats` a float is a float64, and not as loose as one in JSON.
     """
 
 class JsonScanner:
@@ -522,7 +526,9 @@ class TallyMerger:
     def add(self, keyed: Rows) -> Rows: ...
     def finish(self) -> Rows: ...
 
-def print_tally(batch: int, drop_remainder: bool, as_json: bool) -> Converter: ...
+def print_tally(
+    batch: int, drop_remainder: bool, as_json: bool, shows: Iterable[Converter] = ...
+) -> Converter: ...
 def take_rows(rows: Rows, indexes: Buffer) -> Rows:
     """A view of the rows at these indexes."""
 

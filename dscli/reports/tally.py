@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from dscli import kernel
 from dscli.kernel import Rows
 from dscli.reports.count import Count
-from dscli.schema.conversions import in_value_order
+from dscli.schema.conversions import as_iso_text, in_value_order
+from dscli.schema.editing import type_of_field
 from dscli.stream.fields import requiring_fields
 from dscli.stream.key_kinds import unambiguous
 from dscli.stream.shares import Concluder
@@ -60,7 +61,8 @@ class Tallies:
 
     def text(self, batch: int | None, drop_remainder: bool, as_json: bool) -> Iterator[bytes]:
         """Lines, or JSON objects that are each followed by a comma."""
-        printer = kernel.print_tally(batch or 0, drop_remainder, as_json)
+        shows = [as_iso_text(type_of_field(self._stream.schema, path)) for path in self._paths]
+        printer = kernel.print_tally(batch or 0, drop_remainder, as_json, shows)
         return (bytes(printer(rows).joined()) for rows in self.batches())
 
     def count(self) -> Count:

@@ -116,7 +116,7 @@ class ClusterExecutor(Executor):
         return runs
 
     @cached_property
-    def stream(self) -> Stream:
+    def built(self) -> Stream:
         return self._runs.last()
 
     def write(self, options: WriteOptions) -> list[str]:

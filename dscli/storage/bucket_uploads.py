@@ -1,6 +1,7 @@
 """Writing one object: whole, on a condition, or in parts."""
 
 import math
+import re
 import threading
 import time
 from contextlib import suppress
@@ -17,42 +18,55 @@ from dscli.runtime.notes import note
 from dscli.runtime.urls import scheme_of
 from dscli.storage.base import Entry, appeared
 from dscli.storage.bucket_clients import client_for, request
-from dscli.storage.bucket_errors import failure, translated
+from dscli.storage.bucket_errors import translated
 from dscli.storage.remote import Upload
-from dscli.storage.retries import Dropped, patience, server_of
+from dscli.storage.retries import patience, server_of
 
 PART_BYTES = 16 << 20
 _PARTS_IN_FLIGHT = 4
 _STALLED_SECONDS = 20
+_UNKNOWN = r"status code: 501|<Code>(NotImplemented|UnsupportedHeader)</Code>"
+"""How a server says that it has no conditions."""
 _CANCELS_FAILED_UPLOADS = not obstore.__version__.startswith("0.11.")
 
 
 def put_if(path: str, content: bytes, seen: Entry | None) -> bool:
     """False if the object is no longer as it was `seen`. Not every S3 server has conditions."""
-    mode: Any = {"e_tag": seen.version} if seen else "create"
     attempts = count()
 
     def send(client: Any, key: str) -> bool:
         is_repeated = next(attempts) > 0
-        try:
-            obstore.put(client, key, content, mode=mode, use_multipart=False)
-        except (exceptions.AlreadyExistsError, exceptions.PreconditionError):
-            # A request that is sent again may meet its own first success.
-            with suppress(FileNotFoundError):
-                if is_repeated and (found := obstore.get(client, key)).meta["size"] == len(content):
-                    return bytes(found.bytes()) == content
-            return False
-        except (
-            exceptions.GenericError,
-            exceptions.NotSupportedError,
-            NotImplementedError,
-        ) as error:
-            if isinstance(failure(error, path), Dropped):
-                raise
-            obstore.put(client, key, content, use_multipart=False)
-        return True
+        with suppress(exceptions.AlreadyExistsError, exceptions.PreconditionError):
+            if mode := _condition(client, key, seen):
+                _put_on(mode, client, key, content)
+                return True
+        # A request that is sent again may meet its own first success.
+        with suppress(FileNotFoundError):
+            if is_repeated and (found := obstore.get(client, key)).meta["size"] == len(content):
+                return bytes(found.bytes()) == content
+        return False
 
     return request(path, send)
+
+
+def _condition(client: Any, key: str, seen: Entry | None) -> Any:
+    """None if it cannot hold. GCS takes an object's generation, and not its ETag."""
+    if not seen:
+        return "create"
+    with suppress(FileNotFoundError):
+        now: Any = obstore.head(client, key)
+        if now["e_tag"] == seen.version:
+            return {name: now[name] for name in ("e_tag", "version") if now[name]}
+    return None
+
+
+def _put_on(condition: Any, client: Any, key: str, content: bytes) -> None:
+    try:
+        obstore.put(client, key, content, mode=condition, use_multipart=False)
+    except (exceptions.GenericError, exceptions.NotSupportedError, NotImplementedError) as error:
+        if isinstance(error, exceptions.GenericError) and not re.search(_UNKNOWN, str(error)):
+            raise
+        obstore.put(client, key, content, use_multipart=False)
 
 
 class _Abandoned(Exception):

@@ -13,7 +13,8 @@ from dscli.runtime.urls import shown
 
 Result = TypeVar("Result")
 
-PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
+PASSING_STATUSES = (408, 429, 500, 502, 503, 504, *range(520, 525))
+"""From 520 on they are Cloudflare's, for a server behind it that fails to answer."""
 FIRST_PAUSE, LONGEST_PAUSE = 0.1, 15
 _BRIEF_PATIENCE = 3
 _SILENT_SECONDS = 1

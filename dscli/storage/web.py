@@ -3,6 +3,7 @@
 obstore is not used here: it needs HEAD, which a URL signed for GET refuses, and a Content-Length.
 """
 
+import os
 import re
 import time
 from collections.abc import Iterator, Sequence
@@ -55,7 +56,18 @@ class WebStore(RemoteStore):
             raise
 
     def _sidecar(self, path: str, folder: str) -> Entry | None:
-        """Servers have many ways to say that there is none."""
+        """Servers have many ways to say that there is none, so it asks for a made-up name too."""
+        found = self._ask(path, folder)
+        if not isinstance(found, str):
+            return found
+        if self._ask(f"{folder}/_{os.urandom(6).hex()}.json", folder) is None:
+            cause = f"{found}, which it does not for a file that is absent"
+            raise StorageError(f"{cause}; --no-sidecar reads the data without it", file=path)
+        note(f"{folder}: asked for a sidecar, {found}, as for any name; it is taken to be absent")
+        return None
+
+    def _ask(self, path: str, folder: str) -> Entry | str | None:
+        """A sidecar, or what is wrong with the answer. None if the server says that it has none."""
         login, query = self._credentials.get(folder, ("", ""))
         url, problem = path.replace("://", f"://{login}", 1), None
         for each in dict.fromkeys((url + query, url)):
@@ -71,9 +83,7 @@ class WebStore(RemoteStore):
                 return entry
             if not head.startswith(b"<"):  # a page for every unknown path
                 problem = problem or "the server sent something else"
-        if problem:
-            note(f"{folder}: asked for a sidecar, {problem}; any types that one holds are not used")
-        return None
+        return problem
 
     def _describe_sidecar(self, url: str, attempts: Iterator[int]) -> Entry:
         try:

@@ -20,6 +20,7 @@ from dscli.storage.retries import PASSING_STATUSES, Dropped
 
 _TIMEOUT_SECONDS = 60
 _MOST_REDIRECTS = 10
+_WITH_THE_FILE = (200, 203, 206)
 _CAUSES = (OSError, exceptions.HTTPError)
 _RESERVED = "%/:=&?~+!$,;'@()*[]#"
 
@@ -35,7 +36,7 @@ def get(url: str, wanted: str | None) -> Iterator[BaseHTTPResponse]:
         parts = _parsed(url)
         for _ in range(_MOST_REDIRECTS):
             with _response(parts, wanted) as response:
-                if response.status < 300:
+                if response.status in _WITH_THE_FILE:
                     yield response
                     return
                 if not (location := response.get_redirect_location()):
@@ -114,7 +115,7 @@ def _response(parts: Url, wanted: str | None) -> Iterator[BaseHTTPResponse]:
         yield response
     finally:
         # A connection serves again only once its response has been read to the end.
-        if response.status >= 300:
+        if response.status not in _WITH_THE_FILE:
             with suppress(exceptions.HTTPError):
                 response.read(HEAD_BYTES)
         response.close()
@@ -123,6 +124,7 @@ def _response(parts: Url, wanted: str | None) -> Iterator[BaseHTTPResponse]:
 
 def _failure(response: BaseHTTPResponse, url: str, more: str = "") -> StorageError:
     cause = f"the server answered {response.status} {response.reason}{more}"
+    cause += ", and not with the file" * (response.status < 300)
     error = (Dropped if response.status in PASSING_STATUSES else Refused)(cause, file=url)
     assert isinstance(error, (Dropped, Refused))
     error.status = response.status

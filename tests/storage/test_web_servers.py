@@ -44,6 +44,28 @@ def test_a_refused_sidecar_is_noted(inline, web, typed):
     assert "asked for a sidecar, the server answered 403" in said and "SECRET" not in said
 
 
+@pytest.mark.parametrize("status", [202, 403, 500])
+def test_a_sidecar_that_is_there_but_not_sent_is_an_error(inline, web, typed, pauses, status):
+    web.faults.append(Fault("dscli.json", 99, status=status))
+    said = inline(f"concat {typed}", code=5).stderr
+    assert str(status) in said and "--no-sidecar" in said
+    assert inline(f"count {typed} --no-sidecar").text == "1\n"
+
+
+@pytest.mark.parametrize("status", [201, 202, 204])
+def test_only_some_successes_hold_the_file(inline, web, status):
+    web.files["a.jsonl"] = b"1\n"
+    web.faults.append(Fault("a.jsonl", status=status))
+    assert f"answered {status}" in inline(f"count {web.url}/a.jsonl", code=5).stderr
+
+
+@pytest.mark.parametrize("status", range(520, 525))
+def test_cloudflare_s_statuses_pass(inline, web, pauses, status):
+    web.files["a.jsonl"] = b"1\n"
+    web.faults.append(Fault("a.jsonl", 2, status=status))
+    assert inline(f"count {web.url}/a.jsonl").text == "1\n"
+
+
 def test_a_passing_fault_does_not_lose_a_sidecar(inline, web, typed, pauses):
     web.faults += [Fault("dscli.json", 2, status=500), Fault("dscli.json", 9, status=503)]
     assert inline(f"concat {typed}").records == [MATRIX]

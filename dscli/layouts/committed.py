@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dscli.layouts.search import Search
 from dscli.layouts.slices import FileSlice
 from dscli.runtime.errors import DscliError, StorageError, UsageError
-from dscli.storage.journal import UnfinishedCommitError, await_commit, await_commits
+from dscli.storage.journal import OvertakenError, UnfinishedCommitError, await_commit, await_commits
 
 
 def committed(
@@ -17,14 +17,18 @@ def committed(
         forget = search.checkpoint()
         try:
             slices = resolve(text, search)
+        except OvertakenError:
+            pass
         except DscliError as error:  # a missing file or a misfit may be that commit's doing
             if not any(map(_awaited, _folders_near(text, error))):
                 raise
         else:
             files = [each.file for each in slices if each.file.entry.kind == "file"]
             metadata = {file.declared.by for file in files if file.declared}
+            folders = {each.filename for each in slices if each.file.entry.kind == "folder"}
             try:
-                if not await_commits([*(file.entry.path for file in files), *metadata]):
+                has_waited = await_commits([*(file.entry.path for file in files), *metadata])
+                if not (has_waited or any(map(_awaited, folders))):
                     return slices
             except UnfinishedCommitError:
                 forget()

@@ -1,7 +1,10 @@
 """Where a stream goes: the names of its files, what they replace, and the metadata beside them."""
 
+import os
+import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from dscli.formats.base import EncodeOptions, Encoding, FileHeader, Format
@@ -11,6 +14,8 @@ from dscli.runtime.urls import is_url
 from dscli.runtime.write_options import WriteOptions
 from dscli.schema.settling import FormatLimits
 from dscli.schema.types import Type
+from dscli.storage.base import TEMPORARY_PREFIX
+from dscli.storage.permissions import OPEN, Permissions
 from dscli.storage.pipes import STDIN_NAME
 from dscli.storage.store import store_for
 from dscli.stream.stream import Batches, Stream
@@ -76,6 +81,10 @@ class Destination(ABC):
     def has_metadata(self, encoding: Encoding) -> bool:
         return True
 
+    def for_part(self, part: int, encoding: Encoding) -> Encoding:
+        """With what it takes to go on after the part's stored records."""
+        return encoding
+
     def carried(self, part: int) -> Batches | None:
         """Stored records that are written again, encoded, ahead of the stream's."""
         return None
@@ -87,6 +96,13 @@ class Destination(ABC):
     def offsets(self) -> Mapping[str, int]:
         """The sizes of the files that grow: each gets its staged shard added to its end."""
         return {}
+
+    def permissions(self, part: int) -> Permissions:
+        """For a part's new files, by their sources and by what they replace or join."""
+        return OPEN
+
+    def metadata_permissions(self, path: str) -> Permissions:
+        return OPEN.like([path])
 
     @abstractmethod
     def refresh(self) -> None:
@@ -112,8 +128,35 @@ def require_force(existing: Sequence[str], force: bool) -> None:
         raise UsageError("the output exists; --force replaces it", file=existing[0])
 
 
-def refuse_inputs(stream: Stream, outputs: Iterable[str]) -> None:
-    """An existing output must not be an input, by any name."""
+def require_apart(outputs: Sequence[str]) -> None:
+    """No two outputs of a run may be one file, by a link, by .. or by their case."""
+    seen: dict[str, list[tuple[str, str]]] = {}
+    for path in outputs if len(outputs) > 1 else ():
+        real = path if is_url(path) else os.path.realpath(path)
+        alike = seen.setdefault(unicodedata.normalize("NFC", real).casefold(), [])
+        for other, its_real in alike:
+            if real == its_real or (not is_url(real) and _ignores_case(real, its_real)):
+                cause = f"two outputs would be one file, this and {other}; give each its own name"
+                raise UsageError(cause, file=path)
+        alike.append((path, real))
+
+
+def _ignores_case(*paths: str) -> bool:
+    import tempfile
+
+    folder = os.path.commonpath(paths)
+    while not os.path.isdir(folder):
+        folder = os.path.dirname(folder)
+    with (
+        suppress(OSError),
+        tempfile.NamedTemporaryFile(prefix=TEMPORARY_PREFIX, dir=folder) as file,
+    ):
+        return os.path.exists(os.path.join(folder, os.path.basename(file.name).upper()))
+    return False
+
+
+def inputs_among(stream: Stream, outputs: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """Each existing output that is an input, by any name, with that name."""
     existing = {
         store_for(path).identity(path): path for path in outputs if store_for(path).stat(path)
     }
@@ -122,6 +165,9 @@ def refuse_inputs(stream: Stream, outputs: Iterable[str]) -> None:
         # A URL's identity needs no request, and this one has lost its credentials.
         exists = is_url(path) or store_for(path).stat(path)
         if exists and (output := existing.get(store_for(path).identity(path))):
-            raise UsageError(
-                f"the output is also the input {file.path}; write to another name", file=output
-            )
+            yield output, file.path
+
+
+def refuse_inputs(stream: Stream, outputs: Iterable[str]) -> None:
+    for output, name in inputs_among(stream, outputs):
+        raise UsageError(f"the output is also the input {name}; write to another name", file=output)

@@ -6,6 +6,7 @@ from typing import IO, Literal, NamedTuple, Protocol
 
 from dscli.kernel import Buffer
 from dscli.runtime.errors import UsageError
+from dscli.storage.permissions import OPEN, Permissions
 
 TEMPORARY_PREFIX = ".dscli-"
 
@@ -55,6 +56,11 @@ class Move(NamedTuple):
     offset: int | None = None
     """If the source is added to the target's end, the size that this had before."""
 
+    @property
+    def merges(self) -> bool:
+        """The source is a hidden folder in the target, and gives this all that it holds."""
+        return self.source.rpartition("/")[0] == self.target.rstrip("/")
+
 
 Mover = Callable[[Sequence[Move]], None]
 Holder = Literal["alive", "dead", "unknown"]
@@ -63,7 +69,7 @@ Holder = Literal["alive", "dead", "unknown"]
 class Transaction(Protocol):
     """Staged files, which no reader sees until a commit names them."""
 
-    def create(self, path: str, *, alone: bool = False) -> Output:
+    def create(self, path: str, *, alone: bool = False, permissions: Permissions = OPEN) -> Output:
         """It is staged beside `path`. `alone` promises that name, and no other data file."""
 
     def staged(self, output: Output) -> str:

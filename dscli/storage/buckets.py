@@ -11,7 +11,7 @@ import obstore
 from dscli.runtime.errors import StorageError, UsageError
 from dscli.runtime.notes import note
 from dscli.runtime.urls import scheme_of
-from dscli.storage.base import Entry
+from dscli.storage.base import TEMPORARY_PREFIX, Entry
 from dscli.storage.bucket_clients import client_for, request
 from dscli.storage.bucket_errors import (
     Forbidden,
@@ -168,6 +168,20 @@ class BucketStore(WritableStore):
     def current(self, path: str) -> Entry | None:
         self._sidecars = {}
         return self._object(path)
+
+    def require_replacing(self, folder: str) -> None:
+        if scheme_of(folder) != "gs":  # elsewhere, the right to write is enough to replace
+            return
+        try:  # the right is checked before the name
+            with suppress(Missing):
+                request(f"{folder}/{TEMPORARY_PREFIX}{os.urandom(6).hex()}.tmp", obstore.delete)
+        except Forbidden as error:
+            cause = (
+                f"{error.cause.partition(';')[0]}; this write needs the right "
+                "storage.objects.delete. Without it, only one new file can be written, and with "
+                "no sidecar (--no-sidecar)"
+            )
+            raise StorageError(cause, file=folder) from None
 
     def claim(self, path: str, content: bytes, seen: Entry | None) -> bool:
         return put_if(path, content, seen)

@@ -11,7 +11,7 @@ from dscli.runtime.errors import DscliError, StorageError, storage_error
 from dscli.runtime.signals import uninterrupted
 from dscli.runtime.threads import ordered_map
 from dscli.runtime.urls import is_url, shown
-from dscli.storage.base import Changes, Move, Mover, Transaction
+from dscli.storage.base import Changes, Move, Mover, Transaction, is_temporary
 from dscli.storage.journal import (
     START_OVER,
     Journal,
@@ -23,6 +23,7 @@ from dscli.storage.journal import (
     leading,
     load_journal,
 )
+from dscli.storage.permissions import OPEN, Permissions
 from dscli.storage.store import store_for
 
 WRITER_PATIENCE = 30
@@ -75,7 +76,7 @@ class Commit:
         journal, committer = Journal(folder, self._id, leader=leader), committer_for(folder)
 
         def release() -> None:
-            self._held.remove(journal)
+            self._held.pop()
             if not self._unfinished:
                 with uninterrupted():
                     committer.unlock(journal.path)
@@ -98,22 +99,30 @@ class Commit:
         force: bool = True,
         offsets: Mapping[str, int] = {},
         mover: Mover | None = None,
+        permissions: Callable[[str], Permissions] = lambda path: OPEN.like([path]),
+        prepared: Sequence[Move] = (),
     ) -> None:
         """Names the `files`, each from its source, writes `metadata`, and removes the other
         `existing` files. One with an offset is added to the end of its namesake of that size.
+
+        The `prepared` steps, whose paths are canonical, are taken too.
         """
+        for path, source in files.items():
+            if is_temporary(source):
+                permissions(path).give(source)
         kept = {*files, *files.values(), *metadata}
         stale = [path for path in existing if path not in kept]
-        if len(files) == 1 and not (stale or metadata or self._held):
+        if len(files) == 1 and not (stale or metadata or prepared or self._held):
             [(path, source)] = files.items()
             transaction.publish(source, path, replace=force)
             return
         sources = {path: source for path, source in files.items() if path != source}
         for path, content in metadata.items():
-            output = transaction.create(path)
+            output = transaction.create(path, permissions=(own := permissions(path)))
             output.write(content)
             output.close()
             sources[path] = transaction.staged(output)
+            own.give(sources[path])
         old = _versions(sources.keys() & {*existing, *metadata})
         moves = [
             transaction.move(source, path)._replace(
@@ -127,7 +136,8 @@ class Commit:
             for move in moves
         ]
         stale = list(map(folder_of.path, stale))
-        folders = map(os.path.dirname, (*(move.target for move in moves), *stale))
+        moves = [*prepared, *moves]
+        folders = (*map(_folder_of, moves), *map(os.path.dirname, stale))
         with self.holding(set(folders)), uninterrupted():
             self._run(transaction, moves, stale, force, mover)
 
@@ -142,7 +152,9 @@ class Commit:
         leader = self._held[0]
         committer = committer_for(leader.folder)
         changes = committer.changes(self._id, mover)
-        is_atomic = len(moves) + len(stale) < 2 and all(move.offset is None for move in moves)
+        is_atomic = len(moves) + len(stale) < 2 and not any(
+            move.merges or move.offset is not None for move in moves
+        )
         try:
             for journal in () if is_atomic else reversed(self._with_steps(moves, stale)):
                 committer.write(journal.path, journal.to_bytes(), not journal.leader)
@@ -169,7 +181,7 @@ class Commit:
             journal.folder: ([], []) for journal in self._held
         }
         for move in moves:
-            steps[os.path.dirname(move.target)][0].append(move)
+            steps[_folder_of(move)][0].append(move)
         for path in stale:
             steps[os.path.dirname(path)][1].append(path)
         leader, *others = (
@@ -177,6 +189,10 @@ class Commit:
             for journal, (own, removed) in zip(self._held, steps.values(), strict=True)
         )
         return [replace(leader, followers=tuple(other.folder for other in others)), *others]
+
+
+def _folder_of(move: Move) -> str:
+    return move.target if move.merges else os.path.dirname(move.target)
 
 
 class _Folders(dict[str, str]):

@@ -16,7 +16,8 @@ from dscli.runtime.versions import require_readable
 from dscli.storage.base import TEMPORARY_PREFIX, Committer, Move
 from dscli.storage.store import store_for
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Only a journal with a step that merges needs more than version 1."""
 JOURNAL_NAME = "_commit.lock.dscli.json"
 """Shaped as a sidecar's name, so it is never taken for data, and a store's listing finds it."""
 READER_PATIENCE = 3
@@ -42,9 +43,13 @@ class Journal:
     def has_steps(self) -> bool:
         return bool(self.moves or self.stale or self.followers)
 
-    def names(self) -> set[str]:
+    @property
+    def merges(self) -> bool:
+        return any(move.merges for move in self.moves)
+
+    def may_change(self, names: set[str]) -> bool:
         moved = (path for move in self.moves for path in (move.source, move.target))
-        return set(map(os.path.basename, (*moved, *self.stale)))
+        return self.merges or not names.isdisjoint(map(os.path.basename, (*moved, *self.stale)))
 
     def to_bytes(self) -> bytes:
         def relative(path: str) -> str:
@@ -55,7 +60,7 @@ class Journal:
             for move in self.moves
         )
         plain = {
-            "format_version": FORMAT_VERSION,
+            "format_version": FORMAT_VERSION if self.merges else 1,
             "id": self.id,
             "time": self.time,
             "leader": self.leader and relative(self.leader),
@@ -83,7 +88,8 @@ def canonical(folder: str) -> str:
 def has_journal(folder: str) -> bool:
     if is_url(folder) and scheme_of(folder) in ("http", "https"):
         return False
-    return store_for(folder).stat(os.path.join(folder, JOURNAL_NAME)) is not None
+    entry = store_for(folder).stat(os.path.join(folder, JOURNAL_NAME))
+    return bool(entry and (entry.size or not is_url(folder)))  # on a store, an empty one is free
 
 
 def load_journal(folder: str) -> Journal | None:
@@ -101,7 +107,7 @@ def load_journal(folder: str) -> Journal | None:
         moves = (
             Move(
                 _inside(folder, move["source"]),
-                _inside(folder, move["target"]),
+                folder if _merges(move) else _inside(folder, move["target"]),
                 move["replaces"],
                 None if move["offset"] is None else int(move["offset"]),
             )
@@ -121,6 +127,10 @@ def load_journal(folder: str) -> Journal | None:
 
 
 START_OVER = "the files that it names may mix old and new, so delete it and write them again"
+
+
+def _merges(move: dict[str, str]) -> bool:
+    return move["target"] == "." and move["source"].startswith(TEMPORARY_PREFIX)
 
 
 def _inside(folder: str, name: str) -> str:
@@ -155,6 +165,10 @@ class UnfinishedCommitError(StorageError):
         return UnfinishedCommitError(f"{problem}; {condition}{advice}", file=folder or ".")
 
 
+class OvertakenError(StorageError):
+    """A commit ran while a folder was being listed."""
+
+
 class Waiting:
     """For the holder of a lock. It gives up only on one that is not known to be running."""
 
@@ -187,7 +201,7 @@ def await_commit(folder: str, names: set[str] | None = None) -> bool:
     """Likewise for these `names` in one folder, or for any."""
     if not has_journal(folder) or not (journal := load_journal(canonical(folder))):
         return False
-    if not journal.has_steps or (names is not None and names.isdisjoint(journal.names())):
+    if not journal.has_steps or (names is not None and not journal.may_change(names)):
         return False
     waiting = Waiting(READER_PATIENCE)
     while True:

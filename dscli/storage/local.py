@@ -12,6 +12,7 @@ from dscli.kernel import Buffer
 from dscli.runtime.errors import StorageError, storage_error
 from dscli.runtime.signals import uninterrupted
 from dscli.storage.base import TEMPORARY_PREFIX, Entry, Move, Output, appeared
+from dscli.storage.permissions import OPEN, Permissions
 from dscli.storage.seekable import SeekableFile
 from dscli.stream.spool import write_fully
 
@@ -121,11 +122,6 @@ def temporary_path(folder: str, tag: str = "") -> str:
     return os.path.join(folder, f"{TEMPORARY_PREFIX}{tag}{os.urandom(6).hex()}.tmp")
 
 
-def keep_mode(source: str, target: str) -> None:
-    with suppress(OSError):
-        os.chmod(source, stat.S_IMODE(os.stat(target).st_mode))
-
-
 def sync_folder(folder: str) -> None:
     with suppress(OSError):  # not every file system can
         descriptor = os.open(folder, os.O_RDONLY)
@@ -138,9 +134,9 @@ def sync_folder(folder: str) -> None:
 class _TemporaryFile(DescriptorOutput):
     can_patch = True
 
-    def __init__(self, folder: str, name: str) -> None:
-        self.path = temporary_path(folder)
-        super().__init__(os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666), name)
+    def __init__(self, folder: str, name: str, permissions: Permissions) -> None:
+        self.path, mode = temporary_path(folder), permissions.first_mode(folder) & 0o666
+        super().__init__(os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), name)
 
     def close(self) -> None:
         try:
@@ -166,22 +162,24 @@ class LocalTransaction:
         self._files: list[_TemporaryFile] = []
         self._new_folders: list[str] = []
 
-    def create(self, path: str, *, alone: bool = False) -> _TemporaryFile:
+    def create(
+        self, path: str, *, alone: bool = False, permissions: Permissions = OPEN
+    ) -> _TemporaryFile:
         # Writing through a link replaces the file that it names, not the link.
         folder = os.path.dirname(os.path.realpath(path))
         try:
             with uninterrupted():
-                self._files.append(self._create_in(folder, path))
+                self._files.append(self._create_in(folder, path, permissions))
         except OSError as error:
             raise storage_error(error, path) from error
         return self._files[-1]
 
-    def _create_in(self, folder: str, path: str) -> _TemporaryFile:
+    def _create_in(self, folder: str, path: str, permissions: Permissions) -> _TemporaryFile:
         with suppress(FileNotFoundError):  # a run that fails removes the folder that it made
             self._make_folder(folder)
-            return _TemporaryFile(folder, path)
+            return _TemporaryFile(folder, path, permissions)
         self._make_folder(folder)
-        return _TemporaryFile(folder, path)
+        return _TemporaryFile(folder, path, permissions)
 
     def _make_folder(self, folder: str) -> None:
         if not os.path.exists(folder):
@@ -199,7 +197,7 @@ class LocalTransaction:
         if not os.path.samefile(os.path.dirname(source) or ".", os.path.dirname(target)):
             import shutil
 
-            (beside := self.create(target)).close()
+            (beside := self.create(target, permissions=OPEN.like([source]))).close()
             source = shutil.move(source, beside.path)
         return Move(source, target)
 
@@ -210,7 +208,6 @@ class LocalTransaction:
         source, target, *_ = self.move(source, path)
         try:
             if replace:
-                keep_mode(source, target)
                 os.replace(source, target)
             else:
                 _name_if_free(source, target)

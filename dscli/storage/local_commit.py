@@ -1,17 +1,21 @@
 """Locks and renames on the local file system."""
 
 import fcntl
+import json
 import os
 import stat
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import partial
+from itertools import islice
 
 from dscli.runtime.errors import StorageError, storage_error
 from dscli.runtime.settings import BATCH_BYTES
 from dscli.storage.base import TEMPORARY_PREFIX, Holder, Move, Mover
-from dscli.storage.local import keep_mode, sync_folder, temporary_path
+from dscli.storage.local import sync_folder, temporary_path
 from dscli.stream.spool import write_fully
+
+_MERGED_AT_ONCE = 4096
 
 
 def take_flock(descriptor: int, *, wait: bool) -> Holder:
@@ -104,8 +108,33 @@ class LocalCommitter:
         for folder in folders:
             for name in os.listdir(folder):
                 if name.startswith(TEMPORARY_PREFIX + id):
-                    with suppress(OSError):
-                        os.unlink(os.path.join(folder, name))
+                    _discard(os.path.join(folder, name))
+
+
+def _discard(path: str) -> None:
+    try:
+        os.unlink(path)
+    except OSError:
+        if os.path.isdir(path):
+            import shutil
+
+            shutil.rmtree(path, ignore_errors=True)
+
+
+def _some_names(folder: str) -> list[str]:
+    with os.scandir(folder) as entries:
+        return [entry.name for entry in islice(entries, _MERGED_AT_ONCE)]
+
+
+def _unmerge(source: str, target: str, older: str, log: str) -> None:
+    os.makedirs(source, 0o700, exist_ok=True)
+    with open(log, "rb") as lines:
+        for name in (name for line in lines if line.endswith(b"\n") for name in json.loads(line)):
+            staged, path, old = (os.path.join(each, name) for each in (source, target, older))
+            if not os.path.lexists(staged):
+                os.replace(path, staged)
+            if os.path.lexists(old):
+                os.replace(old, path)
 
 
 class _Renames:
@@ -130,14 +159,18 @@ class _Renames:
     def move(self, moves: Sequence[Move]) -> None:
         for move in moves:
             try:
-                self._replace(move) if move.offset is None else self._extend(move, move.offset)
+                if move.merges:
+                    self._merge(move.source, move.target)
+                elif move.offset is None:
+                    self._replace(move)
+                else:
+                    self._extend(move, move.offset)
             except OSError as error:
                 raise storage_error(error, move.target) from error
 
     def _replace(self, move: Move) -> None:
         is_lost = False
         if os.path.lexists(move.target):
-            keep_mode(move.source, move.target)
             try:
                 os.link(move.target, older := self._spare_name(move.target), follow_symlinks=False)
                 self._undoing.append(partial(os.replace, older, move.target))
@@ -145,6 +178,25 @@ class _Renames:
                 is_lost = True
         self._rename(move.source, move.target)
         self._can_undo &= not is_lost
+
+    def _merge(self, source: str, target: str) -> None:
+        """What it would take to undo this is kept on disk, since there may be millions of files."""
+        if os.path.islink(source):  # a journal may come with a downloaded folder
+            raise StorageError("a staged folder is a link", file=source)
+        os.mkdir(aside := self._spare_name(source), 0o700)
+        os.mkdir(older := os.path.join(aside, "older"))
+        self._folders.add(target)
+        with open(log := os.path.join(aside, "names"), "wb", buffering=0) as names:
+            self._undoing.append(partial(_unmerge, source, target, older, log))
+            while some := _some_names(source):
+                write_fully(names.fileno(), json.dumps(some).encode() + b"\n")
+                for name in some:
+                    if os.path.lexists(path := os.path.join(target, name)):
+                        if stat.S_ISDIR(os.lstat(path).st_mode):
+                            raise StorageError("a folder has taken this name", file=path)
+                        os.replace(path, os.path.join(older, name))
+                    os.replace(os.path.join(source, name), path)
+        os.rmdir(source)
 
     def _extend(self, move: Move, offset: int) -> None:
         """It goes on after what a killed run had added, and never writes over anything."""
@@ -181,5 +233,4 @@ class _Renames:
         for folder in self._folders:
             sync_folder(folder)
         for path in self._aside:
-            with suppress(OSError):
-                os.unlink(path)
+            _discard(path)

@@ -18,6 +18,7 @@ from dscli.runtime.signals import uninterrupted
 from dscli.runtime.threads import ordered_map
 from dscli.runtime.urls import shown
 from dscli.storage.base import TEMPORARY_PREFIX, Entry, Move, Output, Transaction, appeared
+from dscli.storage.permissions import OPEN, Permissions
 from dscli.storage.read_ahead import BlockCache, RangeReader
 from dscli.storage.retries import Backoff, Dropped, server_of
 from dscli.storage.seekable import SeekableFile
@@ -177,6 +178,9 @@ class WritableStore(RemoteStore):
         """A file as it is now, whatever has been listed."""
         return self.stat(path)
 
+    def require_replacing(self, folder: str) -> None:
+        """Refuses a folder in which a lock or a staged file would stay for ever."""
+
     def put(self, path: str, content: bytes) -> None:
         upload = self.upload(path, shown(path))
         upload.write(content)
@@ -232,8 +236,10 @@ class RemoteTransaction:
         self._uploads: list[Upload] = []
         self._held: _HeldOpen | None = None
 
-    def create(self, path: str, *, alone: bool = False) -> Output:
+    def create(self, path: str, *, alone: bool = False, permissions: Permissions = OPEN) -> Output:
         is_direct = alone and self._store.may_write_in_place(path)
+        if not is_direct and not self._staged:
+            self._store.require_replacing(path.rpartition("/")[0])
         hidden = f"{path.rpartition('/')[0]}/{TEMPORARY_PREFIX}{os.urandom(6).hex()}.tmp"
         upload = self._store.upload(path if is_direct else hidden, shown(path))
         self._uploads.append(upload)

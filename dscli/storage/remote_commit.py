@@ -35,6 +35,7 @@ class RemoteCommitter:
     ) -> AbstractContextManager[object] | None:
         if (entry := self._store.current(path)) and entry.size:
             return None
+        self._store.require_replacing(os.path.dirname(path))
         with ExitStack() as life:
             if leads:
                 life.enter_context(self._shining(id))
@@ -74,6 +75,7 @@ class RemoteCommitter:
         try:
             self._store.remove([path])
         except StorageError:  # without the right to delete, an empty lock is a free one
+            self._store.require_replacing(os.path.dirname(path))
             self._store.put(path, b"")
         self._is_locked = False
 
@@ -83,7 +85,17 @@ class RemoteCommitter:
     def sweep(self, folders: Sequence[str], moves: Sequence[Move], id: str) -> None:
         _remove_beacon(id)
         with suppress(StorageError):
-            self._store.remove([move.source for move in moves if is_temporary(move.source)])
+            sources = (move.source for move in _by_file(self._store, moves))
+            self._store.remove(list(filter(is_temporary, sources)))
+
+
+def _by_file(store: WritableStore, moves: Sequence[Move]) -> Iterator[Move]:
+    for move in moves:
+        if not move.merges:
+            yield move
+            continue
+        for entry in store.files_below(move.source):
+            yield Move(entry.path, move.target + entry.path[len(move.source) :], move.replaces)
 
 
 class _Copies:
@@ -96,7 +108,7 @@ class _Copies:
         self._has_removed = False
 
     def move(self, moves: Sequence[Move]) -> None:
-        self._moves += moves
+        self._moves += (moves := list(_by_file(self._store, moves)))
         if moves:
             self._mover(moves)
 

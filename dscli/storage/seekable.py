@@ -1,8 +1,11 @@
-"""A file object over anything that can be read at an offset."""
+"""File objects for libraries: over anything that can be read at an offset, and over an output."""
 
 import io
 from collections.abc import Callable
 from typing import Any
+
+from dscli.kernel import Buffer
+from dscli.storage.base import Output
 
 
 class SeekableFile(io.RawIOBase):
@@ -32,3 +35,22 @@ class SeekableFile(io.RawIOBase):
         view[: len(data)] = data
         self._offset += len(data)
         return len(data)
+
+
+class OutputFile:
+    """It has no `tell`, so that zipfile writes the same bytes to a file as to a pipe."""
+
+    closed = False
+
+    def __init__(self, output: Output) -> None:
+        self._output = output
+
+    def write(self, data: Buffer) -> int:
+        self._output.write(data)
+        return memoryview(data).nbytes
+
+    def flush(self) -> None:
+        pass
+
+    def close(self) -> None:
+        pass

@@ -2,9 +2,11 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
+from dscli.runtime.urls import is_url
 from dscli.storage.base import Entry
 from dscli.storage.compression import split_suffix
 from dscli.storage.store import store_for
@@ -44,13 +46,26 @@ def shard_sets(paths: Iterable[str]) -> dict[ShardSet, dict[int, str]]:
 def stored_sets(names: Iterable[str]) -> dict[str, list[Entry]]:
     """What exists of the sets with these names, of any size. Each folder is listed once."""
     sets: dict[str, list[Entry]] = {name: [] for name in names}
-    places = {os.path.split(name): name for name in sets}
-    for folder, name in {folder: name for (folder, _), name in places.items()}.items():
-        for entry in sorted(store_for(name).list(folder), key=lambda entry: entry.path):
-            shard = parse_shard(os.path.basename(entry.path))
-            if shard and (folder, shard.set_name) in places:
-                sets[places[folder, shard.set_name]].append(entry)
+    by_folder: dict[str, dict[str, str]] = {}
+    for name in sets:
+        by_folder.setdefault(os.path.dirname(name), {})[os.path.basename(name)] = name
+    for folder, wanted in by_folder.items():
+        for entry, name in sorted(_shards_in(folder, wanted), key=lambda found: found[0].path):
+            sets[name].append(entry)
     return sets
+
+
+def _shards_in(folder: str, wanted: Mapping[str, str]) -> Iterator[tuple[Entry, str]]:
+    """Every write looks, so the other files of a large local folder cost only their names."""
+    store, listed = store_for(next(iter(wanted.values()))), {}
+    if is_url(folder):
+        listed = {os.path.basename(entry.path): entry for entry in store.list(folder)}
+    with suppress(FileNotFoundError, NotADirectoryError):
+        for base in listed if is_url(folder) else os.listdir(folder or "."):
+            if (shard := parse_shard(base)) and shard.set_name in wanted:
+                path = os.path.join(folder, base)
+                entry = listed.get(base) or store.stat(path) or Entry(path, "file", 0)
+                yield entry, wanted[shard.set_name]
 
 
 def stored_shards(name: str, total: int | None = None) -> list[Entry]:

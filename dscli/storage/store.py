@@ -10,6 +10,7 @@ from dscli.runtime.origins import translate_errors
 from dscli.runtime.urls import is_url, scheme_of, shown
 from dscli.storage.base import Entry, Store, Transaction
 from dscli.storage.local import LOCAL
+from dscli.storage.permissions import OPEN, Permissions
 
 _BUCKET_SCHEMES = ("s3", "gs", "az")
 _TENSORFLOW_SCHEMES = ("hdfs", "viewfs", "har", "oss")
@@ -68,14 +69,18 @@ def read_named(path: str) -> bytes:
         return pipe.read()
 
 
-def write_whole(path: str, chunks: Iterable[bytes | memoryview], *, replace: bool = True) -> None:
-    """The file is whole or absent."""
+def write_whole(
+    path: str, chunks: Iterable[bytes | memoryview], permissions: Permissions = OPEN
+) -> None:
+    """The file is whole or absent. It commits on its own."""
+    permissions = permissions.like([path])
     with transaction_at(path) as transaction:
-        output = transaction.create(path, alone=True)
+        output = transaction.create(path, alone=True, permissions=permissions)
         for chunk in chunks:
             output.write(chunk)
         output.close()
-        transaction.publish(transaction.staged(output), path, replace=replace)
+        permissions.give(staged := transaction.staged(output))
+        transaction.publish(staged, path, replace=True)
 
 
 @contextmanager

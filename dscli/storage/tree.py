@@ -7,6 +7,7 @@ from dscli.runtime.errors import DataError, StorageError, storage_error
 from dscli.runtime.settings import format_size
 from dscli.runtime.threads import ordered_map
 from dscli.runtime.urls import is_url, shown
+from dscli.storage.journal import JOURNAL_NAME, OvertakenError, await_commit
 from dscli.storage.store import read_whole, store_for
 
 
@@ -19,8 +20,17 @@ def walk(folder: str, skips: Callable[[str], bool]) -> Generator[str, None, None
 
     store, start = store_for(folder), len(shown(folder).rstrip("/")) + 1
     assert isinstance(store, RemoteStore)
-    paths = (entry.path[start:] for entry in store.files_below(folder))
-    yield from (path for path in paths if not any(map(skips, path.split("/"))))
+    for entry in store.files_below(folder):
+        names = entry.path[start:].split("/")
+        if names[-1] == JOURNAL_NAME:
+            _await_commit(os.path.dirname(entry.path))
+        elif not any(map(skips, names)):
+            yield entry.path[start:]
+
+
+def _await_commit(folder: str) -> None:
+    if await_commit(folder):
+        raise OvertakenError("its files changed while they were being listed", file=folder)
 
 
 def _walk_local(
@@ -31,9 +41,11 @@ def _walk_local(
         raise StorageError("this link leads back to a folder above it", file=folder)
     with os.scandir(folder) as entries:
         for entry in entries:
-            if skips(entry.name):
+            if entry.name == JOURNAL_NAME:
+                _await_commit(folder)
+            elif skips(entry.name):
                 continue
-            if entry.is_dir():
+            elif entry.is_dir():
                 inner = f"{prefix}{entry.name}/"
                 yield from _walk_local(entry.path, inner, skips, (*above, identity))
             elif entry.is_file() or not os.path.exists(entry.path):  # a dangling link must fail

@@ -48,6 +48,9 @@ class Cluster(Protocol):
     def total(self, stream: Stream, conclude: Callable[[list[Any]], Any]) -> Total:
         """As `survey`, but gathered in passing by whichever pass reads the shares first."""
 
+    def folder(self) -> Later[str]:
+        """A temporary one, which every process can reach."""
+
     def scatter(
         self, stream: Stream, cut: Callable[[Epoch], Iterator[tuple[int, Rows]]], count: Later[int]
     ) -> Stream:

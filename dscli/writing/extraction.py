@@ -1,32 +1,38 @@
 """Writes each value of a field to a file of its own.
 
 They wait in a hidden folder until all are written. So the file system finds the names that
-come twice, and memory does not grow with their number.
+come twice, and memory does not grow with their number. The commit then merges each staged folder
+into its target.
 """
 
 import errno
 import os
 import shutil
 import tempfile
-from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager
-from itertools import islice
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, contextmanager, suppress
+from itertools import chain, islice
 from typing import NamedTuple
 
 from dscli.kernel import Origin
-from dscli.layouts.destination import refuse_inputs, require_force
-from dscli.runtime.errors import TypeConflictError, UsageError, storage_error
+from dscli.layouts.destination import refuse_inputs, require_apart, require_force
+from dscli.runtime.errors import DscliError, TypeConflictError, UsageError, storage_error
 from dscli.runtime.origins import error_at, translate_errors
 from dscli.runtime.signals import uninterrupted
 from dscli.runtime.text import shortened
 from dscli.runtime.threads import ordered_map
 from dscli.runtime.urls import is_url, shown
-from dscli.storage.store import read_named, store_for, write_whole
+from dscli.storage.base import Move
+from dscli.storage.commit import Commit
+from dscli.storage.journal import UnfinishedCommitError, canonical
+from dscli.storage.local import temporary_path
+from dscli.storage.permissions import OPEN, Permissions
+from dscli.storage.store import read_named, store_for, transaction_at
 from dscli.storage.tree import walk
 from dscli.stream.field_values import file_content, values_at
 from dscli.stream.fields import requiring_fields
 from dscli.stream.stream import Stream
-from dscli.writing.document import Document
+from dscli.writing.document import Document, committing, joining
 from dscli.writing.templates import Template
 
 _UPLOADS = 16
@@ -52,15 +58,20 @@ def extract(stream: Stream, field: str, output: str, force: bool) -> int:
     template, wanted = Template(output, stream.schema), [field]
     wanted += [path for path in template.fields if path != field]
     values = requiring_fields(stream.with_json_opened(), wanted).values(wanted)
-    with translate_errors(), closing(_files(values, field, template)) as files:
-        if template.is_fixed:
-            count = _write_one(files, template.folder, Document(output.format(), stream, force))
+    fixed = [Document(output.format(), stream, force)] if template.is_fixed else []
+    with (
+        translate_errors(),
+        committing([*fixed, *stream.documents]),
+        closing(_files(values, field, template)) as files,
+    ):
+        if fixed:
+            count = _write_one(files, template.folder, fixed[0])
         elif is_url(output):
             count = _upload(files, template.folder, stream, force)
         else:
             count = _write_local(files, template.folder, stream, force)
-    if not count:
-        stream.settings.warn("there are no records, so extract wrote nothing")
+        if not count:
+            stream.settings.warn("there are no records, so extract wrote nothing")
     return count
 
 
@@ -91,7 +102,7 @@ def _write_one(files: Iterator[_File], folder: str, document: Document) -> int:
     if first[1:]:
         raise _clash(first[1], folder, _CLASHES[errno.EEXIST])
     for file in first:
-        document.write(file.content)
+        document.give([file.content])
     return len(first)
 
 
@@ -108,44 +119,64 @@ def _hidden_folder(parent: str | None) -> Iterator[str]:
             shutil.rmtree(path, ignore_errors=True)
 
 
-def _stage(file: _File, staging: str, folder: str) -> None:
-    path = os.path.join(staging, file.name)
+def _stage(file: _File, path: str, folder: str, permissions: Permissions = OPEN) -> None:
     try:
-        if not os.path.lexists(parent := os.path.dirname(path)):
-            os.makedirs(parent)
-        with open(path, "xb") as staged:
+        _make_folder(parent := os.path.dirname(path), Permissions(permissions.readers))
+        mode = permissions.first_mode(parent) & 0o666
+        with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as staged:
             staged.write(file.content)
+        permissions.give(path)
     except OSError as error:
         if problem := _CLASHES.get(error.errno or 0):
             raise _clash(file, folder, problem) from None
         raise storage_error(error, folder + file.name) from error
 
 
+def _make_folder(path: str, permissions: Permissions) -> None:
+    """The names in it come from the records too."""
+    if not os.path.lexists(path):
+        _make_folder(parent := os.path.dirname(path), permissions)
+        os.mkdir(path, permissions.first_mode(parent))
+
+
 def _write_local(files: Iterator[_File], folder: str, stream: Stream, force: bool) -> int:
     root = existing = os.path.realpath(folder)
     while not os.path.exists(existing):
         existing = os.path.dirname(existing)
-    count = 0
-    with _hidden_folder(existing) as hidden:
-        staging = os.path.normpath(os.path.join(hidden, os.path.relpath(root, existing)))
+    count, sources = 0, Permissions.of(file.path for file in stream.files)
+    commit = Commit(stream.settings.note)
+    commit.clear(existing)
+    with _hidden_folder(existing) as hidden, _removing(_remove_local) as staged:
+        os.mkdir(tree := os.path.join(hidden, "files"), 0o700)
         for file in files:
+            path, permissions = os.path.join(root, file.name), sources
             if existing == root:
-                _require_place(file, folder, root, force)
-            _stage(file, staging, folder)
+                path = _place(file, folder, root, force)
+                permissions = sources.like([path])
+            _stage(file, tree + path[len(existing.rstrip("/")) :], folder, permissions)
             count += 1
-        # Another run may have written here meanwhile.
-        taken = (target for _, target in _moves(hidden, existing) if os.path.lexists(target))
-        _require_replaceable(taken, stream, force)
-        with uninterrupted():
-            while moves := list(islice(_moves(hidden, existing), _AT_ONCE)):
-                for source, target in moves:
-                    os.replace(source, target)
+        if not count:
+            return 0
+        joining(stream.documents, existing)  # which may make one of the folders
+        # A folder that is new moves whole, so the steps are as many as the folders that exist.
+        places = list(_existing_folders(tree, existing))
+        with _committed(commit, [target for _, target in places], stream) as moves:
+            for source, target in places:
+                with os.scandir(source) as entries:
+                    taken = (os.path.join(target, each.name) for each in entries)
+                    taken = (path for path in taken if os.path.lexists(path))
+                    _require_replaceable(taken, stream, force)
+                staged.append(temporary_path(target))
+                os.rename(source, staged[-1])
+                moves.append(Move(staged[-1], target))
     return count
 
 
-def _require_place(file: _File, folder: str, root: str, force: bool) -> None:
+def _place(file: _File, folder: str, root: str, force: bool) -> str:
+    """Where it would really lie, so that two names for one file are seen to come twice."""
     path, parent = folder + file.name, os.path.dirname(file.name)
-    if parent and os.path.commonpath([root, os.path.realpath(folder + parent)]) != root:
+    real = os.path.realpath(folder + parent) if parent else root
+    if parent and os.path.commonpath([root, real]) != root:
         raise _clash(file, folder, f"would leave the folder {folder or '.'}, through a link")
     while parent and not os.path.lexists(folder + parent):
         parent = os.path.dirname(parent)
@@ -153,6 +184,7 @@ def _require_place(file: _File, folder: str, root: str, force: bool) -> None:
         raise UsageError("a file and a folder would have one name", file=path)
     if os.path.lexists(path):
         require_force([path], force)
+    return os.path.join(real, os.path.basename(file.name))
 
 
 def _require_replaceable(paths: Iterator[str], stream: Stream, force: bool) -> None:
@@ -161,32 +193,96 @@ def _require_replaceable(paths: Iterator[str], stream: Stream, force: bool) -> N
         refuse_inputs(stream, some)
 
 
-def _moves(staged: str, target: str) -> Iterator[tuple[str, str]]:
-    """A folder that is new moves whole."""
+def _existing_folders(staged: str, target: str) -> Iterator[tuple[str, str]]:
+    """Each staged folder whose target exists, after those in it."""
     with os.scandir(staged) as entries:
         for entry in entries:
-            path = os.path.join(target, entry.name)
-            if entry.is_dir() and os.path.isdir(path):
-                yield from _moves(entry.path, path)
-            else:
-                yield entry.path, path
+            if entry.is_dir() and os.path.isdir(path := os.path.join(target, entry.name)):
+                yield from _existing_folders(entry.path, path)
+    yield staged, target
+
+
+def _remove_local(folder: str) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def _removing(remove: Callable[[str], None]) -> Iterator[list[str]]:
+    """A list of hidden folders, which stay only if a journal names them."""
+    folders: list[str] = []
+    try:
+        yield folders
+    except UnfinishedCommitError:
+        folders.clear()
+        raise
+    finally:
+        with uninterrupted(), suppress(DscliError):
+            for folder in folders:
+                remove(folder)
+
+
+@contextmanager
+def _committed(commit: Commit, folders: list[str], stream: Stream) -> Iterator[list[Move]]:
+    """Holds the folders while the block lists the steps, and then takes those."""
+    documents = {each.path: each for each in joining(stream.documents, folders[0])}
+    moves: list[Move] = []
+    with (
+        transaction_at(folders[0]) as transaction,
+        commit.holding([*folders, *(each.folder for each in documents.values())]),
+    ):
+        yield moves
+        targets = {move.target: move.source for move in moves}
+        for path, each in documents.items():
+            source = targets.get(canonical(each.folder))
+            if source and store_for(path).stat(os.path.join(source, os.path.basename(path))):
+                require_apart([path, path])
+        commit.publish(
+            transaction,
+            {path: each.staged()[1] for path, each in documents.items()},
+            [path for each in documents.values() for path in each.replaced()],
+            {},
+            permissions=lambda path: documents[path].permissions(),
+            prepared=moves,
+        )
+    for each in documents.values():
+        each.clear()
 
 
 def _upload(files: Iterator[_File], folder: str, stream: Stream, force: bool) -> int:
+    from dscli.storage.remote import WritableStore
+
     if folder.count("/") < 3:
         raise UsageError("the bucket's name in -o cannot come from a field")
+    if not isinstance(store := store_for(folder), WritableStore):
+        raise UsageError("http:// and https:// are only for reading", file=folder)
+    store.require_replacing(root := canonical(folder))
+    name = os.path.basename(temporary_path(""))
 
-    def upload(name: str) -> None:
-        write_whole(folder + name, [read_named(os.path.join(hidden, name))])
+    def upload(path: str) -> None:
+        parent, base = os.path.split(folder + path)
+        store.put(f"{parent}/{name}/{base}", read_named(os.path.join(hidden, path)))
 
-    count = 0
-    with _hidden_folder(stream.settings.tmp) as hidden:
+    def replaces() -> bool:
+        paths = (folder + path for path in walk(hidden, lambda name: False))
+        stored = ordered_map(store.stat, paths, _UPLOADS, purpose="extract")
+        taken = (entry.path for entry in stored if entry)
+        first = list(islice(taken, 1))
+        _require_replaceable(chain(first, taken), stream, force)
+        return bool(first)
+
+    count, parents = 0, set()
+    with _hidden_folder(stream.settings.tmp) as hidden, _removing(store.remove_folder) as staged:
         for file in files:
-            _stage(file, hidden, folder)
+            _stage(file, os.path.join(hidden, file.name), folder)
+            parents.add(os.path.dirname(folder + file.name))
             count += 1
-        paths = (folder + name for name in walk(hidden, lambda name: False))
-        stored = ordered_map(store_for(folder).stat, paths, _UPLOADS, purpose="extract")
-        _require_replaceable((entry.path for entry in stored if entry), stream, force)
+        if not count:
+            return 0
+        replaces()
+        staged += (f"{parent}/{name}" for parent in parents)
         for _ in ordered_map(upload, walk(hidden, lambda name: False), _UPLOADS, purpose="extract"):
             pass
+        with _committed(Commit(stream.settings.note), [root, *parents], stream) as moves:
+            version = "its files" if replaces() else None
+            moves += (Move(f"{parent}/{name}", parent, version) for parent in sorted(parents))
     return count

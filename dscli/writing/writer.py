@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing, suppress
-from functools import partial
+from functools import cache, partial
 
 from dscli.formats.base import Encoding
 from dscli.kernel import Rows, round_to_float32
@@ -181,18 +181,19 @@ def _sample(batches: Iterable[Rows]) -> list[Rows]:
 def write_encoded(
     stream: Stream, encoding: Encoding, destination: Destination, commit: Commit
 ) -> list[WrittenFile]:
-    options = destination.options
+    options, allowed = destination.options, cache(destination.permissions)
 
     def create(part: int, number: int, total: int | None) -> Output:
         path = destination.path(part, number, total or number + 1)
         if destination.in_place:
             return open_in_place(path)
-        return transaction.create(path, alone=destination.is_one_file)
+        return transaction.create(path, alone=destination.is_one_file, permissions=allowed(part))
 
     def part_writer(part: int, count: int | None) -> PartWriter:
         carried = destination.carried(part)
         lengths = None if carried else plan_ahead(count, options)
-        writer = PartWriter(lengths, partial(create, part), destination, encoding, stream.settings)
+        own = destination.for_part(part, encoding)
+        writer = PartWriter(lengths, partial(create, part), destination, own, stream.settings)
         for rows in carried or ():
             writer.write(rows)
         return writer
@@ -204,7 +205,9 @@ def write_encoded(
             concluded(encoding, written)
         else:
             staged = [staged_shards(part, transaction) for part in parts]
-            written = publish(staged, destination, encoding, transaction, commit)
+            written = publish(
+                staged, destination, encoding, transaction, commit, None, stream.documents
+            )
     for note in encoding.notes:
         stream.settings.note(note)
     return written

@@ -85,7 +85,7 @@ def test_every_format_takes_the_same_command_twice(name, sharding, inline):
         do(line)
     told = {"text": ["--from", "text"], "raw": ["--from", "raw:int64[2]"]}.get(name, [])
     once = view("out", *told)
-    do(f"{line} --append")
+    do(f"{line.replace('--to raw', '--to raw:int64')} --append")
     assert len(once) == 4 and view("out", *told) == once * 2
 
 
@@ -209,9 +209,8 @@ def test_classes_must_agree(output, inline):
 def test_csv_that_needs_a_sidecar():
     for output in ("t.csv", "s.csv --shards 1"):
         do(f"cat -o {output}", stdin='{"s": "a"}')
-        warning = do(f"cat -o {output} --append", stdin='{"s": "=1"}').stderr
-        assert ("no sidecar" in warning) == ("shards" in output)
-    assert view("t.csv") == [{"s": "a"}, {"s": "=1"}]
+        do(f"cat -o {output} --append", stdin='{"s": "=1"}')
+    assert view("t.csv") == view("s.csv@2") == [{"s": "a"}, {"s": "=1"}]
 
 
 def test_a_file_above_or_beside_a_tfds_split():
@@ -326,8 +325,9 @@ def test_a_cut_file_or_a_missing_shard_is_not_built_on():
 )
 def test_wrong_requests(line, cause):
     do("cat old.jsonl -o out --tfds d")
-    for output in ("t.tfrecord", "s.jsonl --shards 2", "both.jsonl", "both.jsonl --shards 2"):
+    for output in ("t.tfrecord", "s.jsonl --shards 2", "both.jsonl"):
         do(f"cat old.jsonl -o out/{output}")
+    do("cat out/both.jsonl -o out/both.jsonl --shards 2")
     refused(f"cat {line} --append", 2, cause)
 
 

@@ -152,7 +152,7 @@ def test_a_journal_of_version_1():
 @pytest.mark.parametrize(
     ("edit", "cause"),
     [
-        (lambda text: text.replace('"format_version": 1', '"format_version": 2'), "newer"),
+        (lambda text: text.replace('"format_version": 1', '"format_version": 3'), "newer"),
         (lambda text: text.replace('"stale": [', '"stale": ["../old.jsonl"'), "out of the folder"),
         (lambda text: "[]\n", "damaged"),
     ],
@@ -409,5 +409,7 @@ def test_a_store_without_the_right_to_delete(s3):
 
 def test_a_store_without_conditional_writes(s3):
     s3.proxy.faults.append(Fault("PUT .*_commit", status=400))
+    assert "400" in run("cat", "old.jsonl", "-o", f"{s3.url}/t.tfrecord", code=5).stderr
+    s3.proxy.faults.append(Fault("PUT .*_commit", status=501))
     do(f"cat old.jsonl -o {s3.url}/t.tfrecord")
     assert view(s3.url) == OLD

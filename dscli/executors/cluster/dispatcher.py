@@ -29,6 +29,7 @@ from dscli.reports.count import Count
 from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import DscliError, StorageError, UsageError
 from dscli.schema.profile import Profile
+from dscli.storage.permissions import OPEN, Permissions
 from dscli.stream.profiling import profile_stream, with_json_closed
 from dscli.stream.shares import shares_of
 from dscli.stream.stream import Epoch, Share
@@ -91,8 +92,9 @@ class Dispatcher:
     def slots(self) -> int:
         return int(sum(self._client.nthreads().values())) or 1
 
-    def scratch(self, parent: str) -> str:
-        return self._folders.enter_context(scratch_folder(parent))
+    def scratch(self, parent: str, permissions: Permissions = OPEN) -> str:
+        permissions = permissions._replace(readers=self.phases.sources.readers)
+        return self._folders.enter_context(scratch_folder(parent, permissions))
 
     def folder(self, stage: str) -> str:
         return self.scratch(self._parent(stage))

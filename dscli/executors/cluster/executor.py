@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from dscli.executors.cluster.epochs import repeat_as_a_stage
 from dscli.executors.cluster.phases import Phases
-from dscli.executors.local import Executor
+from dscli.executors.local import Executor, with_documents
 from dscli.operations.base import Operation, Scope
 from dscli.plan.plan import Plan
-from dscli.runtime.dataclasses import dataclass, field
+from dscli.runtime.dataclasses import dataclass, field, replace
 from dscli.runtime.errors import UsageError
 from dscli.runtime.extras import require_extra
 from dscli.runtime.origins import translate_errors
@@ -49,7 +49,8 @@ class _Report(Operation):
 
     def build(self, *streams: Stream) -> Stream:
         self.results[:] = [self.report(*streams)]
-        return streams[0]
+        documents = tuple(each for stream in streams for each in stream.documents)
+        return replace(streams[0], documents=documents)
 
 
 class _Runs:
@@ -77,7 +78,7 @@ class _Runs:
 
     @contextmanager
     def running(self) -> Iterator["Dispatcher"]:
-        with translate_errors(), closing(self), self._stack:
+        with translate_errors(), closing(self), self._stack, with_documents(self.phases.last):
             yield self.dispatcher()
 
     def reach(self, goal: Callable[["Dispatcher"], Result]) -> Result:

@@ -19,6 +19,7 @@ from dscli.schema.profile import EMPTY_PROFILE, Profile
 from dscli.schema.settling import needs_profile
 from dscli.storage.base import Move
 from dscli.storage.commit import Commit
+from dscli.storage.permissions import OPEN
 from dscli.storage.store import transaction_at
 from dscli.stream.shares import of_share
 from dscli.stream.stream import Batches, Epoch, Stream, limited, skipping
@@ -52,7 +53,9 @@ def write(options: WriteOptions, dispatcher: Dispatcher) -> list[WrittenFile]:
         )
     stream, encoding = without_settling(phases.last, destination)
     parents = [os.path.dirname(destination.path(n, 0, 1)) for n in range(len(stream.parts) or 1)]
-    folders = {parent: dispatcher.scratch(parent) for parent in dict.fromkeys(parents)}
+    each_part = map(destination.permissions, range(len(parents)))
+    allowed = next((each for each in each_part if each.model and not each.is_open), OPEN)
+    folders = {parent: dispatcher.scratch(parent, allowed) for parent in dict.fromkeys(parents)}
     dispatcher.beside = parents[0]
     phases.rereads = True
     # The few tasks that write few files must not be left to do the last stages' work as well.
@@ -87,8 +90,9 @@ def write(options: WriteOptions, dispatcher: Dispatcher) -> list[WrittenFile]:
         staged[part] += shards
 
     with transaction_at(folders[parents[0]]) as transaction:
+        mover = partial(_move, dispatcher)
         written = publish(
-            staged, destination, encoding, transaction, commit, partial(_move, dispatcher)
+            staged, destination, encoding, transaction, commit, mover, stream.documents
         )
     for note in encoding.notes:
         stream.settings.note(note)

@@ -19,6 +19,7 @@ from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import UsageError
 from dscli.runtime.urls import is_url
 from dscli.runtime.versions import VERSION
+from dscli.storage.permissions import Permissions
 from dscli.stream.exchanges import by_part, stored
 from dscli.stream.shares import whole_by_shares
 from dscli.stream.stream import InputFile, Stream
@@ -116,6 +117,12 @@ class Phases:
     @property
     def files(self) -> tuple[InputFile, ...]:
         return self.last.files
+
+    @property
+    def sources(self) -> Permissions:
+        """Of the inputs that have been built so far."""
+        streams = (*self._leaves.values(), *self._stack)
+        return Permissions.of({file.path for stream in streams for file in stream.files})
 
     @cached_property
     def inward(self) -> Renumbering:

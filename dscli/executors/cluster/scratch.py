@@ -11,6 +11,7 @@ from dscli.runtime.signals import uninterrupted
 from dscli.runtime.urls import is_url
 from dscli.storage.base import TEMPORARY_PREFIX, Entry
 from dscli.storage.journal import UnfinishedCommitError
+from dscli.storage.permissions import Permissions
 from dscli.storage.remote import WritableStore
 from dscli.storage.store import store_for
 
@@ -23,7 +24,7 @@ def writable_store(url: str) -> WritableStore:
 
 
 @contextmanager
-def scratch_folder(parent: str) -> Iterator[str]:
+def scratch_folder(parent: str, permissions: Permissions) -> Iterator[str]:
     name = f"{TEMPORARY_PREFIX}{os.urandom(6).hex()}"
     if is_url(parent):
         store, folder = writable_store(parent), os.path.join(parent, name)
@@ -45,7 +46,8 @@ def scratch_folder(parent: str) -> Iterator[str]:
         path = os.path.dirname(path)
     try:
         try:
-            os.makedirs(folder)
+            os.makedirs(above := os.path.dirname(folder), exist_ok=True)
+            os.mkdir(folder, permissions.first_mode(above))
         except OSError as error:
             raise storage_error(error, parent) from error
         yield folder

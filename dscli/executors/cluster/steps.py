@@ -112,11 +112,14 @@ class Steps:
 
         return Total(add, self._declare("total", conclude, shares=stream.shares))
 
+    def folder(self) -> Later[str]:
+        stage = self.stage.name
+        return self._declare("folder", lambda nothing: self._client.folder(stage))
+
     def scatter(
         self, stream: Stream, cut: Callable[[Epoch], Iterator[tuple[int, Rows]]], count: Later[int]
     ) -> Stream:
-        stage = self.stage.name
-        folder = self._declare("folder", lambda nothing: self._client.folder(stage))
+        folder = self.folder()
         inward = cache(lambda: Renumbering.inward(stream.files))
 
         def work(epoch: Epoch) -> Scattered:

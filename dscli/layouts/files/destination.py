@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
 
 from dscli.formats.base import Encoding, Format
 from dscli.formats.registry import DEFAULT, FORMATS, format_of_name, parse_format
@@ -9,8 +11,10 @@ from dscli.layouts.destination import (
     SPLIT_MARK,
     Destination,
     WrittenFile,
+    inputs_among,
     part_names,
     refuse_inputs,
+    require_apart,
     require_force,
 )
 from dscli.layouts.files.sidecar import (
@@ -22,11 +26,13 @@ from dscli.layouts.files.sidecar import (
 )
 from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import TypeConflictError, UsageError
+from dscli.runtime.urls import is_url
 from dscli.runtime.write_options import WriteOptions
 from dscli.schema.conversions import as_laid_out
-from dscli.storage.base import appeared
+from dscli.storage.base import Entry, appeared
 from dscli.storage.compression import SUFFIXES, split_suffix
-from dscli.storage.shard_names import parse_shard, shard_path, stored_sets
+from dscli.storage.permissions import OPEN, Permissions
+from dscli.storage.shard_names import parse_shard, shard_path, stored_sets, stored_shards
 from dscli.storage.store import store_for
 from dscli.stream.stream import Stream
 
@@ -51,7 +57,12 @@ class FileDestination(Destination):
             raise UsageError("a device or pipe cannot hold shards", file=output)
         if self.in_place and len(names[0]) > 1:
             raise UsageError(f"{self.format.name} is several files, so it needs -o and a name")
-        self._all_names = [] if self.in_place else [name for files in names for name in files]
+        self._files = [] if self.in_place else names
+        self._all_names = [name for files in self._files for name in files]
+        require_apart([*self._all_names, *(each.path for each in stream.documents)])
+        self._by_part: list[list[str]] = []
+        self._parts_of: dict[str, int] = {}
+        """The part that each sidecar describes."""
         self.is_one_file = len(self._all_names) == 1 and not options.is_sharded
         self._existing = self._found()
         redirected = None if output else store_for("/").stat("/dev/fd/1")
@@ -69,16 +80,23 @@ class FileDestination(Destination):
         for name in self._all_names:
             if not os.path.basename(name):
                 raise UsageError("-o names a folder; name a file in it, or use --tfds", file=name)
-        if self.options.is_sharded:
-            entries = [entry for found in stored_sets(self._all_names).values() for entry in found]
-        else:
-            entries = list(filter(None, (store_for(name).stat(name) for name in self._all_names)))
-        for entry in entries:
-            if entry.kind == "folder":
-                raise UsageError(
-                    "the output is a folder; name a file in it, or use --tfds", file=entry.path
-                )
-        return [entry.path for entry in entries]
+        files = {name: [*filter(None, [store_for(name).stat(name)])] for name in self._all_names}
+        sets: dict[str, list[Entry]] = {name: [] for name in self._all_names}
+        with suppress(*[] if self.options.is_sharded else [PermissionError]):  # a drop box
+            sets = stored_sets(self._all_names)
+        alike, unlike = (sets, files) if self.options.is_sharded else (files, sets)
+        self._by_part = []
+        for names in self._files:
+            for entry in (found := [entry for name in names for entry in alike[name]]):
+                if entry.kind == "folder":
+                    cause = "the output is a folder; name a file in it, or use --tfds"
+                    raise UsageError(cause, file=entry.path)
+            # One file and a set of the same name are one output, unless one is made from the other.
+            other = [entry.path for name in names for entry in unlike[name] if entry.kind == "file"]
+            if not self.options.append and any(inputs_among(self._stream, other)):
+                other = []
+            self._by_part.append([*(entry.path for entry in found), *other])
+        return [path for paths in self._by_part for path in paths]
 
     def path(self, part: int, shard: int, total: int) -> str:
         if not self.options.is_sharded:
@@ -86,8 +104,10 @@ class FileDestination(Destination):
         return shard_path(self._names[part], shard, total, after_suffix=self.format.numbered_last)
 
     def replaced(self) -> Sequence[str]:
-        alone = (name for name in self._names if not parse_shard(name))
-        sidecars = map(sidecar_path, self._existing if self.options.is_sharded else alone)
+        # A shard that is written on its own shares its set's sidecar.
+        names = dict.fromkeys([*self._existing, *([] if self.options.is_sharded else self._names)])
+        shared = {name for name in self._all_names if parse_shard(name)}
+        sidecars = (sidecar_path(name) for name in names if name not in shared)
         return [*self._existing, *filter(sidecar_entry, dict.fromkeys(sidecars))]
 
     def has_metadata(self, encoding: Encoding) -> bool:
@@ -104,7 +124,7 @@ class FileDestination(Destination):
         if not self.has_metadata(encoding):
             return {}
         sidecars = {}
-        for files in written:
+        for part, files in enumerate(written):
             listed = {
                 os.path.basename(file.path): FileRecord(file.records, file.first_checksum)
                 for file in files
@@ -113,8 +133,29 @@ class FileDestination(Destination):
             path = sidecar_path(files[0].path)
             if not self.options.is_sharded and parse_shard(files[0].path):
                 sidecar = _with_siblings(sidecar, path)
-            sidecars[path] = sidecar.to_bytes()
+            if path in sidecars:
+                require_apart([path, path])
+            sidecars[path], self._parts_of[path] = sidecar.to_bytes(), part
         return sidecars
+
+    @cached_property
+    def _sources(self) -> Permissions:
+        return Permissions.of(file.path for file in self._stream.files)
+
+    def permissions(self, part: int) -> Permissions:
+        if (older := self._by_part[part]) and self.options.append:
+            return OPEN.like(older)
+        if (
+            not older
+            and not is_url(self._names[part])
+            and (shard := parse_shard(self._names[part]))
+        ):
+            older = [entry.path for entry in stored_shards(shard.set_name, shard.total)]
+        return self._sources.like(older)
+
+    def metadata_permissions(self, path: str) -> Permissions:
+        part = self._parts_of[path]
+        return self.permissions(part).like({path, *map(sidecar_path, self._by_part[part])})
 
 
 def _with_siblings(sidecar: Sidecar, path: str) -> Sidecar:

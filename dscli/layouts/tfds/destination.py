@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 
 from dscli import kernel
 from dscli.formats.base import Encoding
@@ -18,8 +18,10 @@ from dscli.layouts.tfds.supervised import require_supervised, supervised_keys
 from dscli.layouts.tfds.update import FolderUpdate, NewSplit
 from dscli.runtime.errors import StorageError, UsageError
 from dscli.runtime.write_options import WriteOptions
+from dscli.schema.features import require_stored_meanings
 from dscli.schema.settling import FormatLimits
 from dscli.schema.types import Type
+from dscli.storage.permissions import OPEN, Permissions
 from dscli.storage.shard_names import shard_path, stored_sets
 from dscli.storage.store import store_for
 from dscli.stream.rounding import rounding_if
@@ -49,6 +51,7 @@ class TfdsDestination(Destination):
             self._shards,
             options.append,
         )
+        self._stream = stream
         self._features = self._update.required_features
         """Those of the latest encoding."""
         self._sidecars: set[str] = set()
@@ -107,6 +110,7 @@ class TfdsDestination(Destination):
     def _joining(self, stream: Stream, required: FeatureSet) -> Encoding:
         fitting = partial(joining_step, stream, required, self._folder)
         step = rounding_if(self.options.float32, fitting)
+        require_stored_meanings(stream.schema, required.schema, ("the new records", self._folder))
         return self._encoding(stream, required, step)
 
     def _encoding(
@@ -153,6 +157,20 @@ class TfdsDestination(Destination):
             if path != source and number < len(stored.shard_names):
                 self._sidecars.add(sidecar_path(source))
         return shards
+
+    @cached_property
+    def _sources(self) -> Permissions:
+        return Permissions.of(file.path for file in self._stream.files)
+
+    def permissions(self, part: int) -> Permissions:
+        if stored := self._stored_paths(self._splits[part]):
+            return OPEN.like(stored)
+        return self._sources.like(self._old_shards or sorted(self._update.kept_shards()))
+
+    def metadata_permissions(self, path: str) -> Permissions:
+        if self._update.required_features:  # the readers of the other splits need it
+            return OPEN.like([path])
+        return self._sources.like([*self._old_shards, path])
 
     def replaced(self) -> Sequence[str]:
         sidecars = filter(sidecar_entry, sorted(self._sidecars))

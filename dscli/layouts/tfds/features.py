@@ -10,7 +10,7 @@ from dscli.layouts.tfds.feature_json import LABEL_NAMES, Feature, labelled
 from dscli.layouts.tfds.feature_types import record_type
 from dscli.runtime.dataclasses import dataclass, field, replace
 from dscli.schema.conversions import logical_leaves, with_stored_logical
-from dscli.schema.features import as_image, is_marked_image
+from dscli.schema.features import as_image, is_marked_image, tokenizer_of, with_tokenizer
 from dscli.schema.paths import leaves, with_type_at
 from dscli.schema.types import BARE_NAME, Type
 from dscli.storage.base import Entry
@@ -32,6 +32,8 @@ class FeatureSet:
     """The fields that dscli marked as images, and not TFDS alone."""
     logical: Mapping[str, str] = field(default_factory=dict)
     """The times and decimals, which are integers and strings to TFDS."""
+    tokenizers: Mapping[str, str] = field(default_factory=dict)
+    """The digest of the one that made each field of ids."""
 
     @staticmethod
     def of(schema: Type) -> "FeatureSet":
@@ -47,8 +49,9 @@ class FeatureSet:
         }
         images = tuple(path for path, leaf in leaves(schema) if is_marked_image(leaf.element))
         logical = {path: str(meaning) for path, meaning in logical_leaves(schema.as_record())}
+        made_by = {path: one for path, leaf in leaves(schema) if (one := tokenizer_of(leaf))}
         return FeatureSet(
-            plain.tree, dtypes, schema.is_bare, schema.hint("padding"), images, logical
+            plain.tree, dtypes, schema.is_bare, schema.hint("padding"), images, logical, made_by
         )
 
     @cached_property
@@ -61,6 +64,8 @@ class FeatureSet:
             schema = with_type_at(schema, path, lambda field: field.map(as_image))
         for path, text in self.logical.items():
             schema = with_type_at(schema, path, partial(with_stored_logical, text))
+        for path, digest in self.tokenizers.items():
+            schema = with_type_at(schema, path, partial(_made_by, digest))
         return schema.fields[BARE_NAME] if self.bare and [*schema.fields] == [BARE_NAME] else schema
 
     def _with_dtype(self, schema: Type, path: str) -> Type:
@@ -76,8 +81,9 @@ class FeatureSet:
             padding = plain["padding"] and str(plain["padding"])
             images = tuple(map(str, plain.get("images", ())))
             logical = {str(path): str(text) for path, text in plain.get("logical", {}).items()}
+            made_by = {str(path): str(one) for path, one in plain.get("tokenizers", {}).items()}
             return FeatureSet(
-                self.tree, plain["dtypes"], bool(plain["bare"]), padding, images, logical
+                self.tree, plain["dtypes"], bool(plain["bare"]), padding, images, logical, made_by
             )
 
     def files(self, sidecar: bool) -> dict[str, bytes]:
@@ -86,7 +92,8 @@ class FeatureSet:
         for name, feature in labelled(features):
             if labels := feature.pop(LABEL_NAMES, None):
                 files[name] = "".join(f"{label}\n" for label in labels).encode()
-        if sidecar and (self.dtypes or self.bare or self.padding or self.images or self.logical):
+        meanings = self.images or self.logical or self.tokenizers
+        if sidecar and (self.dtypes or self.bare or self.padding or meanings):
             plain = {
                 "format_version": _SIDECAR_VERSION,
                 "bare": self.bare,
@@ -94,9 +101,14 @@ class FeatureSet:
                 "padding": self.padding,
                 **({"images": self.images} if self.images else {}),
                 **({"logical": self.logical} if self.logical else {}),
+                **({"tokenizers": self.tokenizers} if self.tokenizers else {}),
             }
             files[SIDECAR_FILE] = json_file(plain)
         return {**files, FEATURES_FILE: json_file(features)}
+
+
+def _made_by(digest: str, ids: Type) -> Type:
+    return ids.map(lambda node: node if node.children else with_tokenizer(node, digest))
 
 
 def json_file(plain: object) -> bytes:

@@ -20,21 +20,22 @@ def inspect_and_write(
     stats: str | None,
     force: bool,
 ) -> Inspection:
-    if html is None and stats is None:
+    if html is None and stats is None and not stream.documents:
         return inspection_of(stream, sample(whole, None))
     from dscli.reports.statistics.gathering import Gatherer
-    from dscli.writing.document import Document
+    from dscli.writing.document import Document, committing
 
-    if html == stats:
+    if html is not None and html == stats:
         raise UsageError("--html and --write-stats name the same file", file=html)
     page, file = (None if each is None else Document(each, stream, force) for each in (html, stats))
-    if file:
-        stream.require_finite("inspect --write-stats")
-        gatherer = Gatherer(stream)
-        inspection = inspection_of(stream, sample(True, gatherer))
-        file.write(gatherer.statistics().to_bytes())
-    else:
-        inspection = inspection_of(stream, sample(whole, None))
-    if page:
-        page.write(inspection.to_html().encode())
+    with committing(filter(None, (*stream.documents, file, page))):
+        if file:
+            stream.require_finite("inspect --write-stats")
+            gatherer = Gatherer(stream)
+            inspection = inspection_of(stream, sample(True, gatherer))
+            file.give([gatherer.statistics().to_bytes()])
+        else:
+            inspection = inspection_of(stream, sample(whole, None))
+        if page:
+            page.give([inspection.to_html().encode()])
     return inspection

@@ -5,10 +5,8 @@ or the file that is being rewritten, the append starts again, and this time hold
 """
 
 from collections import deque
-from functools import partial
 
 from dscli.formats.base import Encoding
-from dscli.kernel import IDENTITY
 from dscli.layouts.destination import Destination, OutdatedError, WrittenFile
 from dscli.layouts.files.destination import FileDestination
 from dscli.runtime.dataclasses import replace
@@ -25,8 +23,9 @@ from dscli.storage.commit import Commit
 from dscli.stream.profiling import profile_rows, profile_stream, with_json_closed
 from dscli.stream.stream import Epoch, Step, Stream
 from dscli.writing import writer
-from dscli.writing.append.files import AppendedFiles, reading, refuse_counted_name
+from dscli.writing.append.files import AppendedFiles, refuse_counted_name
 from dscli.writing.append.holding import checked, held_to
+from dscli.writing.append.stored import reading
 
 _SAMPLE = 1000
 _FEATURE = {"string": "bytes"}
@@ -61,11 +60,8 @@ def _attempt(stream: Stream, options: WriteOptions, commit: Commit) -> list[Writ
     if not isinstance(destination, AppendedFiles) or not destination.stored:
         return writer.write_to(stream, destination, commit)
     stream, old = replace(stream, ordered=destination.ordered), destination.stored_records()
-    if destination.format.as_bytes:
-        destination.encode_stored = lambda old: IDENTITY
-        return writer.write_to(stream, destination, commit)
-    if destination.format.keeps_loose and destination.unsettled_encoding(old):
-        destination.encode_stored = partial(_copying, destination)
+    format = destination.format
+    if format.as_bytes or (format.keeps_loose and destination.unsettled_encoding(old)):
         return writer.write_to(stream, destination, commit)  # it stores no types
 
     def write(profile: Profile | None) -> list[WrittenFile]:
@@ -86,12 +82,6 @@ def _attempt(stream: Stream, options: WriteOptions, commit: Commit) -> list[Writ
     with reading(destination.stored):
         whole = profile_stream(old, Epoch())
     return write(whole)
-
-
-def _copying(destination: Destination, old: Stream) -> Step:
-    encoding = destination.unsettled_encoding(old)
-    assert encoding
-    return encoding.convert
 
 
 def _typed(
@@ -131,7 +121,9 @@ def _with_first_types(stored: Type, stream: Stream, destination: AppendedFiles) 
     own = settle(stream.schema, profile_stream(stream, Epoch()), destination.limits())
     typed, part = with_first_types(stored, own), destination.stored
     assert part and part.stream
-    if part.is_rewritten or part.stream.schema.is_loose:
+    if part.is_table:  # an empty cell is null in any type
+        destination.retyped = typed
+    if part.is_table or part.is_rewritten or part.stream.schema.is_loose:
         return typed
     for path, leaf in leaves(stored):
         new = (type_at(typed, path) or leaf).element

@@ -1,20 +1,21 @@
 """The destination of -o with --append: each part's file grows or is rewritten, or its set grows."""
 
 import re
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable, Mapping, Sequence
 
 from dscli.formats.base import Encoding
 from dscli.layouts.destination import OutdatedError, Shard, WrittenFile, refuse_inputs
 from dscli.layouts.files.destination import FileDestination
 from dscli.reading.reader import concat_streams
 from dscli.runtime.dataclasses import replace
-from dscli.runtime.errors import DscliError, TypeConflictError, UsageError
-from dscli.runtime.origins import translate_errors
+from dscli.runtime.errors import TypeConflictError, UsageError
 from dscli.runtime.write_options import WriteOptions
+from dscli.schema.types import Type
+from dscli.schema.unify import with_first_types
 from dscli.storage.shard_names import renumbered, stored_sets, stored_shards
 from dscli.stream.stream import Batches, Step, Stream
-from dscli.writing.append.stored import Stored
+from dscli.writing.append.continuing import continued
+from dscli.writing.append.stored import Stored, reading
 
 _ONE_SHARD = 2**63 - 1
 """As --shard-records, which unlike --shards 1 needs no count ahead."""
@@ -26,26 +27,20 @@ def refuse_counted_name(output: str) -> None:
         raise UsageError(f"--append changes the number of shards; write -o {shards[1]}")
 
 
-@contextmanager
-def reading(stored: Stored) -> Iterator[None]:
-    """Another run's commit may be the cause of what goes wrong, which only the lock can tell."""
-    try:
-        with translate_errors():
-            yield
-    except DscliError as error:
-        raise OutdatedError.of(stored.name) from error
-
-
 class AppendedFiles(FileDestination):
     def __init__(self, stream: Stream, options: WriteOptions) -> None:
         super().__init__(stream, options)
-        self._told = self.format.as_bytes or self.format.name
+        told = self.format.as_bytes and self.variant
+        self._told = f"{self.format.name}:{told}" if told else self.format.name
         self._parts = self._find()
         self._terms = list(map(_terms, self._parts))
         refuse_inputs(stream, [entry.path for part in self._parts for entry in part.entries])
         self.is_one_file = False  # its commit always needs the lock
         self.encode_stored: Callable[[Stream], Step] | None = None
         """For the records of a file that is rewritten."""
+        self.retyped: Type | None = None
+        """The stored type, once fields that had none have got theirs."""
+        self._is_numbered = False
         self._carried: dict[int, int] = {}
         self._offsets: dict[str, int] = {}
         self._choose_sharding()
@@ -86,6 +81,8 @@ class AppendedFiles(FileDestination):
             cause = f"its compression is {method or 'none'}, so leave out --compress {compress}"
             raise UsageError(cause, file=first.source.name)
         self.compression, self.joins = method, first.header
+        if stored.is_table:
+            self.joins = stored.opened()[0].header
         if self.format.as_bytes:
             return
         usual = self.format.variants[0] if self.format.variants else self.variant
@@ -100,14 +97,26 @@ class AppendedFiles(FileDestination):
             return renumbered(stored.entries[0].path, shard, total)
         return super().path(part, shard, total)
 
+    def encoding(self, stream: Stream, schema: Type) -> Encoding:
+        encoding = super().encoding(stream, schema)
+        if self.stored and self.stored.is_table:
+            from dscli.writing.append.tables import with_stored_guard
+
+            return with_stored_guard(self.stored, encoding)
+        return encoding
+
+    def for_part(self, part: int, encoding: Encoding) -> Encoding:
+        stored, self._is_numbered = self._parts[part], bool(encoding.open_framer)
+        return continued(stored, encoding) if stored.stream else encoding
+
     def carried(self, part: int) -> Batches | None:
         return self._carry(part) if self._parts[part].is_rewritten else None
 
     def _carry(self, part: int) -> Batches:
         stored, self._carried[part] = self._parts[part], 0
-        assert self.encode_stored
+        assert self.encode_stored and stored.stream
         with reading(stored):
-            old = stored.as_spelled()
+            old = stored.stream
             with old.map(self.encode_stored(old)).open() as batches:
                 for rows in batches:
                     self._carried[part] += len(rows)
@@ -119,7 +128,8 @@ class AppendedFiles(FileDestination):
         for part, now in enumerate(self._find()):
             before = self._parts[part]
             if now.version != before.version:
-                if before.is_rewritten or _terms(now) != self._terms[part]:
+                is_copied = before.stream and not (before.is_set or before.grows)
+                if is_copied or self._is_numbered or _terms(now) != self._terms[part]:
                     raise OutdatedError.of(now.name)
                 self._parts[part] = now
         self._existing = self._found()
@@ -141,7 +151,8 @@ class AppendedFiles(FileDestination):
         if stored.is_set:
             return [*old, *new]
         [(before, _)], [(piece, source)] = old, new
-        self._offsets[stored.name] = stored.entries[0].size or 0
+        if stored.grows:
+            self._offsets[stored.name] = stored.entries[0].size or 0
         checksum = before.first_checksum if before.records else piece.first_checksum
         return [(piece._replace(records=before.records + added, first_checksum=checksum), source)]
 
@@ -155,9 +166,20 @@ class AppendedFiles(FileDestination):
         is_written = self.stored.is_rewritten and not self._is_unchanged
         if is_written and not self.stored.stream.schema.is_loose:
             return encoding
-        if declared := self.stored.declared:
+        if (declared := self.stored.declared) and declared.schema and self.retyped:
+            return encoding._replace(schema=with_first_types(declared.schema, self.retyped))
+        if self._needs_sidecar(encoding):
+            return encoding
+        if declared:
             return encoding._replace(variant=declared.variant, schema=declared.schema)
         return encoding._replace(variant="", schema=None)
+
+    def _needs_sidecar(self, encoding: Encoding) -> bool:
+        """A table has none so far, and without one its new rows would read back otherwise."""
+        stored = self.stored
+        if not stored or not stored.is_table or (stored.declared and stored.declared.schema):
+            return False
+        return bool(encoding.schema and self._stream.settings.sidecar and not self._is_unchanged)
 
     def has_metadata(self, encoding: Encoding) -> bool:
         return super().has_metadata(self._described(encoding))
@@ -165,14 +187,12 @@ class AppendedFiles(FileDestination):
     def metadata(
         self, encoding: Encoding, written: Sequence[Sequence[WrittenFile]]
     ) -> Mapping[str, bytes]:
-        described, settings = self._described(encoding), self._stream.settings
-        lacks_types = encoding.conclude and encoding.schema and not described.schema
-        if lacks_types and settings.sidecar and not self._is_unchanged:
-            settings.warn(
-                f"the new records may read back otherwise, as {self._names[0]} has no sidecar to "
-                "keep their types; write the set again with concat, from the old and the new"
-            )
-        return super().metadata(described, written)
+        if encoding.schema and self._needs_sidecar(encoding):
+            from dscli.writing.append.tables import require_same_under
+
+            for stored in filter(lambda part: part.stream, self._parts):
+                require_same_under(encoding.schema, stored)
+        return super().metadata(self._described(encoding), written)
 
 
 def _form(stored: Stored) -> Hashable:
@@ -188,4 +208,5 @@ def _terms(stored: Stored) -> Hashable:
     """All that the staged files depend on."""
     if not stored.stream:
         return stored.is_set, bool(stored.entries)
-    return stored.is_set, stored.grows, stored.stream.ordered, stored.stream.schema, _form(stored)
+    form = stored.is_set, stored.grows, stored.ends_midline, _form(stored)
+    return form, stored.stream.ordered, stored.stream.schema

@@ -4,11 +4,8 @@ from dscli import kernel
 from dscli.kernel import Converter
 from dscli.reading.float32 import rounding
 from dscli.runtime.dataclasses import replace
-from dscli.runtime.errors import TypeConflictError
-from dscli.runtime.text import shortened
-from dscli.schema.features import class_names
+from dscli.schema.features import require_stored_meanings
 from dscli.schema.nodes import conformer
-from dscli.schema.paths import leaves
 from dscli.schema.types import BARE_NAME, LOOSE, Type
 from dscli.stream.codec import VALUES
 from dscli.stream.profiling import profile_rows
@@ -25,8 +22,8 @@ def held_to(stream: Stream, stored: Type, *, float32: bool, is_text: bool) -> St
     """
     if stored.is_bare:  # such a file has not kept the name of its one field
         stream = _unnamed(stream)
-    _require_same_classes(stream.schema, stored)
-    stream.files[0].path if stream.files else "the input"
+    source = stream.files[0].path if stream.files else "the input"
+    require_stored_meanings(stream.schema, stored, (source, "the stored records"))
     if is_text and not stream.codec.wraps_scalars:
         loose = _with_loose_floats(stored, stream.schema)
         stream, stored = stream if loose == stored else checked(stream, stored, float32), loose
@@ -67,16 +64,3 @@ def _unnamed(stream: Stream) -> Stream:
     field = stream.schema.fields.get(names[0])
     schema = replace(stream.schema, children=((BARE_NAME, field),)) if field else stream.schema
     return stream.values().map(kernel.rename_fields({names[0]: BARE_NAME}), schema=schema)
-
-
-def _require_same_classes(new: Type, stored: Type) -> None:
-    known = {path: class_names(leaf.element) for path, leaf in leaves(stored)}
-    for path, leaf in leaves(new):
-        ours, theirs = class_names(leaf.element), known.get(path)
-        if ours and theirs and ours != theirs[: len(ours)]:
-            here, there = (shortened(", ".join(map(str, names)), 60) for names in (ours, theirs))
-            cause = (
-                f"its classes are [{here}] but the stored ones are [{there}], so their ids "
-                f"differ in meaning; --cast {path}=int64 appends them anyway"
-            )
-            raise TypeConflictError(cause, field=path)

@@ -1,14 +1,17 @@
 """What stands under an output's name before an append: a file, a set of shards, or nothing."""
 
 import os
+import re
+import sys
 from collections import deque
-from collections.abc import Hashable
-from contextlib import suppress
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property
 
 from dscli.formats.base import Evidence, Format
+from dscli.formats.csv import Csv
 from dscli.formats.registry import FORMATS
-from dscli.layouts.destination import WrittenFile
+from dscli.layouts.destination import OutdatedError, WrittenFile
 from dscli.layouts.files.sidecar import sidecar_entry, sidecar_path
 from dscli.layouts.registry import LAYOUTS
 from dscli.layouts.search import Search
@@ -17,15 +20,16 @@ from dscli.reading.config import ReadConfig
 from dscli.reading.locate import locate
 from dscli.reading.opening import OpenFile, open_file
 from dscli.reading.reader import read_stream
+from dscli.reading.together import surveyed
 from dscli.runtime.dataclasses import replace
-from dscli.runtime.errors import DscliError, UsageError
+from dscli.runtime.errors import DscliError, TypeConflictError, UsageError
+from dscli.runtime.origins import translate_errors
 from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.settings import Reporter, Settings
 from dscli.runtime.urls import is_url
-from dscli.schema.paths import leaves
-from dscli.storage.base import Entry
+from dscli.storage.base import Entry, Output
 from dscli.storage.shard_names import shard_sets
-from dscli.storage.source import Source
+from dscli.storage.source import ChunkFile, Source
 from dscli.storage.store import store_for
 from dscli.stream.stream import Stream
 
@@ -69,9 +73,9 @@ class Stored:
             cause = "--append must keep this up to date, so it cannot go with --no-sidecar"
             raise UsageError(cause, file=self.sidecar.path)
         self.listener = _Listener()
-        self._format, self._input = format, next(iter(found), "")
+        self.format, self._input = format, next(iter(found), "")
         self._options = ReadOptions(format=told)
-        self._settings = replace(settings, strict=False, float32=False, reporter=self.listener)
+        self.settings = replace(settings, strict=False, float32=False, reporter=self.listener)
 
     @property
     def version(self) -> Hashable:
@@ -85,25 +89,19 @@ class Stored:
         if not self.sidecar and not any(entry.size for entry in self.entries):
             return None
         self._require_format()
-        stream = read_stream([self._input], ReadConfig(), self._options, self._settings)
+        if self._options.format == self.format.name and self.format.as_bytes:
+            cause = "a raw file does not say what it holds; name its dtype, as in --to raw:uint16"
+            raise UsageError(cause, file=self.entries[0].path)
+        stream = read_stream([self._input], ReadConfig(), self._options, self.settings)
         has_records = any(map(len, stream.head(1)))
+        if not has_records and self.listener.warnings:
+            raise self.cannot_keep(f"what it holds besides records ({self.listener.warnings[0]})")
         return stream if has_records or stream.schema.is_bare or stream.schema.fields else None
-
-    def as_spelled(self) -> Stream:
-        """The same records. Numbers that a sidecar declares keep the digits that the file has."""
-        assert self.stream
-        floats = {
-            path: "float64" for path, leaf in leaves(self.stream.schema) if str(leaf) == "float64"
-        }
-        if not (floats and self._format.takes_any_text):
-            return self.stream
-        options = replace(self._options, cast_later=floats)
-        return read_stream([self._input], ReadConfig(), options, self._settings)
 
     def _require_own_metadata(self) -> None:
         folder, name = os.path.split(self.entries[0].path)
         listed = store_for(self.name).list(folder or ".")
-        search = Search(ReadOptions(every_split=True), self._settings, lambda fault: None)
+        search = Search(ReadOptions(every_split=True), self.settings, lambda fault: None)
         for layout in filter(lambda layout: layout.marker, LAYOUTS):
             slices: list[FileSlice] = []
             with suppress(DscliError):
@@ -118,21 +116,21 @@ class Stored:
 
     def _require_format(self) -> None:
         entry = self.entries[0]
-        head = Source(entry, self._settings).head(16)
-        if self._format.detect(head, True) < Evidence.SURE:
+        head = Source(entry, self.settings).head(16)
+        if self.format.detect(head, True) < Evidence.SURE:
             for other in FORMATS.values():
                 if head and other.detect(head, False) == Evidence.SURE:
-                    cause = f"it holds {other.title}, not {self._format.title}; say so with --to"
+                    cause = f"it holds {other.title}, not {self.format.title}; say so with --to"
                     raise UsageError(cause, file=entry.path)
 
     @cached_property
     def first(self) -> OpenFile:
         """The first file that tells what they all hold."""
-        slices = locate([self._input], self._options, self._settings)
+        slices = locate([self._input], self._options, self.settings)
         for each in slices:
-            if not (opened := open_file(each.file, self._options, self._settings)).header.is_empty:
+            if not (opened := open_file(each.file, self._options, self.settings)).header.is_empty:
                 break
-        if form := self._format.foreign_form(opened.header):
+        if form := self.format.foreign_form(opened.header):
             cause = f"it is {form}, which dscli does not write; convert it with concat first"
             raise UsageError(cause, file=opened.source.name)
         return opened
@@ -141,46 +139,121 @@ class Stored:
     def declared(self) -> FileMetadata | None:
         return self.first.file.declared
 
-    @cached_property
-    def grows(self) -> bool:
-        """New records can go at the end of its one file."""
-        if self.is_set or not self.stream or not self._format.grows or is_url(self.name):
-            return False
-        source = self.first.source
-        # Through a hard link, a snapshot or a cache would grow too.
-        if source.compression not in _JOINABLE or os.stat(self.name).st_nlink > 1:
-            return False
-        return not self._format.is_text or _last_byte(source) == b"\n"
+    def opened(self, declared: FileMetadata | None = None) -> list[OpenFile]:
+        """Its files with their types, which may be those of another sidecar."""
+        files = (each.file for each in locate([self._input], self._options, self.settings))
+        files = (file._replace(declared=declared or file.declared) for file in files)
+        opened = [open_file(file, self._options, self.settings) for file in files]
+        return surveyed(opened, self._options, self.settings)
 
     @property
+    def is_table(self) -> bool:
+        return isinstance(self.format, Csv)
+
+    @cached_property
+    def grows(self) -> bool:
+        """New records can go at the end of its one file. Otherwise that is replaced."""
+        if self.is_set or not self.stream or is_url(self.name):
+            return False
+        # Through a hard link, a snapshot or a cache would grow too.
+        is_alone = os.stat(self.name).st_nlink == 1
+        can_grow = self.format.grows or self.is_table
+        return can_grow and is_alone and self.first.source.compression in _JOINABLE
+
+    @cached_property
     def is_rewritten(self) -> bool:
-        return bool(self.stream) and not self.is_set and not self.grows
+        """Its records are encoded again, ahead of the new ones. Otherwise its bytes stay."""
+        if self.is_set or not self.stream or self.format.grows or self.is_table:
+            return False
+        if self.format.name in ("parquet", "arrow"):
+            return _is_own_table(self.first)
+        return self.format.name not in ("webdataset", "megatron")
+
+    @cached_property
+    def _tail(self) -> bytes:
+        source = self.first.source
+        if source.compression or not source.entry.seekable:
+            return b"".join(deque(source.chunks(), 2))[-2:]
+        with source.open() as file:
+            file.seek(max(0, (source.entry.size or 0) - 2))
+            return file.read()
+
+    @property
+    def ends_midline(self) -> bool:
+        if self.is_set or not self.stream or not self.format.is_text:
+            return False
+        return not self._tail.endswith((b"\n", b"\r") if self.is_table else b"\n")
+
+    @cached_property
+    def line_end(self) -> bytes:
+        """Of a table's last row, or else its first."""
+        if not self.is_table:
+            return b"\n"
+        text = self.first.source.head(1 << 16) if self.ends_midline else self._tail
+        found = re.search(rb"\r\n|\n|\r" if self.ends_midline else rb"(\r\n|\n|\r)\Z", text)
+        return found[0] if found else b"\r\n"
+
+    def copy_to(self, output: Output, size: int | None = None) -> int:
+        """The start of its one file, or all, without its compression. Gives how much that was."""
+        file = ChunkFile(self.first.source.chunks())
+        for view in file.views(sys.maxsize if size is None else size):
+            output.write(view)
+        return file.offset
+
+    def cannot_keep(self, what: str) -> TypeConflictError:
+        cause = (
+            f"--append cannot keep {what}; write the new records to a file of their own, "
+            "or the old and the new to another name with concat"
+        )
+        return TypeConflictError(cause, file=self.name)
 
     def files(self, *, counted: bool) -> list[WrittenFile]:
-        """The file that grows is read whole, since damage at its end would hide what follows."""
+        """A file that is continued is read whole, since damage would hide what follows it."""
         assert self.stream
         files = []
-        for each in locate([self._input], self._options, self._settings):
+        for each in locate([self._input], self._options, self.settings):
             declared, records, checksum = each.file.declared, 0, None
             if declared:
                 records, checksum = declared.count, declared.first_checksum
-            if self.grows or (counted and not declared):
-                opened = open_file(each.file, self._options, self._settings)
+            if not self.is_set or self.format.as_bytes or (counted and not declared):
+                opened = open_file(each.file, self._options, self.settings)
                 records, checksum = self._count(each.filename), opened.header.first_checksum
             files.append(WrittenFile(each.filename, records, 0, checksum))
         return files
 
     def _count(self, path: str) -> int:
-        stream = read_stream([path], ReadConfig(), self._options, self._settings)
-        if stream.count is not None and (self._format.as_bytes or not self.grows):
+        stream = None if self.is_set else self.stream
+        stream = stream or read_stream([path], ReadConfig(), self._options, self.settings)
+        if stream.count is not None and (self.format.as_bytes or self.is_set):
             return stream.count
         with stream.open() as batches:
             return sum(map(len, batches))
 
 
-def _last_byte(source: Source) -> bytes:
-    if source.compression:
-        return b"".join(deque(source.chunks(), 1))[-1:]
-    with open(source.entry.path, "rb") as file:
-        file.seek(-1, os.SEEK_END)
-        return file.read()
+@contextmanager
+def reading(stored: Stored) -> Iterator[None]:
+    """Another run's commit may be the cause of what goes wrong, which only the lock can tell."""
+    try:
+        with translate_errors():
+            yield
+    except DscliError as error:
+        raise OutdatedError.of(stored.name) from error
+
+
+def _is_own_table(file: OpenFile) -> bool:
+    """Whether a Parquet or Arrow file holds nothing that dscli would not write again."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    from dscli.formats.arrow.ipc import is_file
+
+    with file.source.open() as opened:
+        if file.format.name == "arrow":
+            open_ipc = pa.ipc.open_file if is_file(file.source) else pa.ipc.open_stream
+            tags, codec = open_ipc(opened).schema.metadata, "SNAPPY"
+        else:
+            stored = pq.read_metadata(opened)
+            has_pages = stored.num_row_groups and stored.num_columns
+            tags = stored.metadata
+            codec = stored.row_group(0).column(0).compression if has_pages else "SNAPPY"
+    return codec == "SNAPPY" and set(tags or ()) - {b"huggingface", b"ARROW:schema"} == {b"dscli"}

@@ -139,7 +139,11 @@ class Dataset:
     @property
     def _stream(self) -> Stream:
         self.plan.require_one_output()
-        return self._executor.stream
+        if not self._executor.stream.documents:
+            return self._executor.stream
+        from dscli.writing.document import handed_out
+
+        return handed_out(self._executor.stream)
 
     def apply(self, operation: Operation, *others: "Dataset") -> "Dataset":
         """Any operation, on this dataset and the others. Wrong arguments are an error now."""

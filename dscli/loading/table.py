@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from dscli.executors.local import with_documents
 from dscli.kernel import Rows
 from dscli.loading.cache import Build, Cache, Entry, Facts, Writer
 from dscli.loading.copies import Copy, write_copy
@@ -160,7 +161,7 @@ def copy_of(node: Node, cache: Cache) -> Copy:
 @contextmanager
 def _one_pass(stream: Stream) -> Iterator[Batches]:
     try:
-        with stream.open() as batches:
+        with with_documents(stream), stream.open() as batches:
             yield batches
     finally:
         for forget in stream.recordings:

@@ -25,6 +25,7 @@ from dscli.runtime.origins import translate_errors
 from dscli.schema.settling import FormatLimits, settle
 from dscli.schema.types import VARIES, Type
 from dscli.storage.commit import Commit
+from dscli.storage.permissions import OPEN, Permissions
 from dscli.storage.store import transaction_at
 from dscli.stream.profiling import profile_stream
 from dscli.stream.stream import Epoch, FileRun, Step, Stream
@@ -77,7 +78,14 @@ def adopt(
     with translate_errors(), transaction_at(folder) as transaction, commit.holding([folder]):
         update.refresh(features)
         _require_free(stored, folder, update)
-        commit.publish(transaction, {}, update.old_metadata(), update.metadata(features, splits))
+        shards = Permissions.of(file.path for file in stored.files)
+        commit.publish(
+            transaction,
+            {},
+            update.old_metadata(),
+            update.metadata(features, splits),
+            permissions=lambda path: (OPEN if update.required_features else shards).like([path]),
+        )
     return {split.name: sum(split.shard_lengths) for split in splits}
 
 

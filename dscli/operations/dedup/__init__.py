@@ -6,7 +6,7 @@ from typing import Annotated
 
 from dscli.kernel import Deduplicator, number_rows, release_freed_memory, with_key
 from dscli.operations.base import Operation, Scope
-from dscli.runtime.dataclasses import dataclass
+from dscli.runtime.dataclasses import dataclass, replace
 from dscli.runtime.errors import UsageError
 from dscli.runtime.options import option, parse_names, parse_number
 from dscli.runtime.settings import Settings
@@ -14,6 +14,7 @@ from dscli.stream.columns import as_rows
 from dscli.stream.fields import requiring_fields
 from dscli.stream.key_kinds import one_input_watch
 from dscli.stream.keyed_columns import KeyedColumns, keying, keys_in
+from dscli.stream.shares import cluster_of
 from dscli.stream.sorting import map_positioned, sorted_by_key, sorted_rows, whole_key
 from dscli.stream.spool import RowSpool
 from dscli.stream.stream import Batches, Epoch, Stream, giving_columns, until_empty
@@ -71,7 +72,7 @@ class Dedup(Operation):
         return self.near is not None
 
     def _near(self, stream: Stream, path: str) -> Stream:
-        from dscli.operations.dedup.near import require_replaceable, without_near_duplicates
+        from dscli.operations.dedup.near import report_at, without_near_duplicates
 
         threshold = 0.8 if self.threshold is None else self.threshold
         if self.by:
@@ -80,13 +81,15 @@ class Dedup(Operation):
             raise UsageError(f"--threshold is from 0.05 to 1, as in 0.8, not {threshold:g}")
         stream = requiring_fields(stream, [path])
         stream.require_finite("dedup --near")
-        if self.report is not None:
-            require_replaceable(self.report, stream)
+        report = None
+        if self.report is not None and not (stream.shares and cluster_of(stream).epoch):
+            report = report_at(self.report, stream)
+            stream = replace(stream, documents=(*stream.documents, report))
         if stream.shares:
             from dscli.operations.dedup.near_on_cluster import first_of_each_cluster
 
-            return first_of_each_cluster(stream, path, threshold, self.report)
-        return without_near_duplicates(stream, path, threshold, self.report)
+            return first_of_each_cluster(stream, path, threshold, report)
+        return without_near_duplicates(stream, path, threshold, report)
 
     def build(self, stream: Stream) -> Stream:
         if self.near is not None:

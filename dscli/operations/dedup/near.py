@@ -18,11 +18,12 @@ from dscli.runtime.origins import origin_json
 from dscli.runtime.settings import Settings
 from dscli.runtime.text import counted
 from dscli.storage.compression import split_suffix
-from dscli.storage.store import store_for, write_whole
+from dscli.storage.store import store_for
 from dscli.stream.sorting import map_positioned, sorted_by_key
 from dscli.stream.spool import ByteSpool
 from dscli.stream.stream import Batches, Epoch, Stream
 from dscli.stream.words import words_at
+from dscli.writing.document import Document
 
 _FOUND_AT_THRESHOLD = 0.92
 _LINKED_AT_ONCE = 1024
@@ -39,7 +40,7 @@ def band_size(threshold: float) -> int:
 
 
 def without_near_duplicates(
-    stream: Stream, path: str, threshold: float, report: str | None
+    stream: Stream, path: str, threshold: float, report: Document | None
 ) -> Stream:
     words, settings = words_at(stream, path), stream.settings
 
@@ -47,7 +48,7 @@ def without_near_duplicates(
         with closing(Clusters(threshold, settings)) as clusters:
             clusters.find(words, epoch._replace(replay=True))
             if report is not None and not epoch.number:
-                write_whole(report, clusters.report())
+                report.fill(clusters.report())
             position = kept = 0
             with stream.open(epoch) as batches:
                 for rows in filter(None, batches):
@@ -68,7 +69,7 @@ def note_dropped(dropped: int, total: int, settings: Settings) -> None:
     settings.note(f"dedup dropped {dropped} of {counted(total, 'record')}")
 
 
-def require_replaceable(report: str, stream: Stream) -> None:
+def report_at(report: str, stream: Stream) -> Document:
     if report in ("", "-"):
         raise UsageError("--report needs the name of a file")
     if suffix := split_suffix(report)[1]:
@@ -81,6 +82,7 @@ def require_replaceable(report: str, stream: Stream) -> None:
             raise UsageError(
                 "--report replaces only an older report, which this is not", file=report
             )
+    return Document(report, stream, force=True)
 
 
 class Clusters:

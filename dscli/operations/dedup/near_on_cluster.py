@@ -15,9 +15,8 @@ import numpy as np
 from dscli import kernel
 from dscli.kernel import Rows, key_by_rows, keys_of, strip_keys, take_rows
 from dscli.operations.dedup.near import Clusters, band_size, note_dropped
-from dscli.runtime.settings import Settings
-from dscli.runtime.urls import is_url
-from dscli.storage.store import write_whole
+from dscli.runtime.settings import BATCH_BYTES, Settings
+from dscli.storage.store import store_for, write_whole
 from dscli.stream.exchanges import by_hash, exchanged
 from dscli.stream.marks import Indexes, blanks, marked
 from dscli.stream.positions import counted_starts, each_share, positioned
@@ -25,6 +24,7 @@ from dscli.stream.shares import Concluder, cluster_of
 from dscli.stream.spool import RowSpool
 from dscli.stream.stream import PAUSE, Batches, Epoch, Stream
 from dscli.stream.words import words_at
+from dscli.writing.document import Document
 
 # As kernel/words/near.hpp lays them out.
 _KEY = np.dtype([("bucket", "i8"), ("rest", "V12")])
@@ -35,20 +35,22 @@ _AT_ONCE = 1 << 16
 
 
 def first_of_each_cluster(
-    stream: Stream, path: str, threshold: float, report: str | None
+    stream: Stream, path: str, threshold: float, report: Document | None
 ) -> Stream:
     words, settings, size = words_at(stream, path), stream.settings, band_size(threshold)
     starts = counted_starts(stream)
     (bands,) = by_hash(positioned(words, starts, lambda rows, at: kernel.band_rows(rows, at, size)))
     (candidates,) = by_hash(marked(words, starts, each_share(bands, _crowded), _with_words))
     links = exchanged(each_share(candidates, partial(_links, threshold, settings)), list)
-    report = None if cluster_of(stream).epoch else report
-    report_path = cluster_of(stream).agreed(
-        lambda: report and (report if is_url(report) else os.path.abspath(report))
-    )
-    concluder = Concluder[int](
-        links, lambda found: note_dropped(sum(found), starts()[-1], settings)
-    )
+    folder = cluster_of(stream).folder() if report else None
+
+    def conclude(found: list[tuple[int, str]]) -> None:
+        [(count, name)] = found
+        note_dropped(count, starts()[-1], settings)
+        if report and (entry := store_for(name).stat(name)):
+            report.fill(store_for(name).chunks(entry, BATCH_BYTES))
+
+    concluder = Concluder(links, conclude)
 
     def dropped(epoch: Epoch) -> Batches:
         with closing(Clusters(threshold, settings)) as clusters:
@@ -59,13 +61,14 @@ def first_of_each_cluster(
                 placed = np.frombuffer(kernel.text_entries(strip_keys(rows), 0), _ENTRY)
                 entries["origin"][own] = placed["origin"]
                 clusters.link(rows)
-            if name := report_path():
+            name = os.path.join(folder(), os.urandom(8).hex()) if folder else ""
+            if name:
                 write_whole(name, clusters.report())
             for start in range(0, clusters.count, _AT_ONCE):
                 later = start + np.flatnonzero(entries["to_parent"][start : start + _AT_ONCE])
                 count += len(later)
                 yield kernel.key_by_numbers(blanks(len(later)), later.data)
-        concluder.add(epoch, count)
+        concluder.add(epoch, (count, name))
 
     def without(rows: Rows, indexes: Indexes, marks: Rows) -> Rows:
         return take_rows(rows, np.delete(np.arange(len(rows)), indexes).data).copy()

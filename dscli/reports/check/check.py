@@ -26,6 +26,7 @@ from dscli.runtime.settings import Settings
 from dscli.runtime.text import shortened
 from dscli.schema.conversions import as_iso_text
 from dscli.schema.profile import Profile
+from dscli.storage.permissions import Permissions
 from dscli.storage.store import write_whole
 from dscli.stream.stream import Epoch, Stream
 
@@ -113,7 +114,8 @@ def check_files(
     fields = locks.field_table(stream.schema, profile)
     if not force:  # something else may have taken the name meanwhile
         locks.require_replaceable(write_lock)
-    write_whole(write_lock, [locks.Lock(fields, locked).to_bytes()])
+    sources = Permissions.of(each.path for each in checks)
+    write_whole(write_lock, [locks.Lock(fields, locked).to_bytes()], sources)
     return replace(report, lock_written=write_lock)
 
 

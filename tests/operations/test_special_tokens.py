@@ -83,6 +83,13 @@ def test_rendered_text_is_noticed_however_it_is_read(inline, cluster):
     assert inline("cat b.jsonl").records == [{"tokens": [A]}, {"tokens": [B]}]
 
 
+def test_a_chat_stops_only_what_reaches_it(inline):
+    tokenizer()
+    texts(inline, *["a"] * 300, CHAT)
+    assert len(inline(LINE, code=2).records) == 300
+    assert len(inline(f"{LINE} then take -n 300").records) == 300
+
+
 def test_mentions_stay_text(inline):
     tokenizer()
     texts(inline, "<s> a </s>", f"a {CHAT}", *["<unk> a <unk> b <unk>"] * 9)

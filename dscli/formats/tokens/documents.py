@@ -119,7 +119,7 @@ def require_whole(encoding: Encoding, summaries: Sequence[Summary]) -> Encoding:
     if len(parted := runs[1:][is_same & (np.diff(runs["record"]) != 0)]):
         cause = (
             f"the sequences of document {parted['document'][0]} are no longer together and in "
-            f"order, so it would become several; leave them in order, or {_APART}"
+            f"order, so it would become several; sort and split take --by {DOCUMENT}, and {_APART}"
         )
         raise TypeConflictError(cause, field=DOCUMENT)
     return encoding

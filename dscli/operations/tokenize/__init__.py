@@ -103,8 +103,8 @@ class Tokenize(Operation):
         def tokenized(values: Rows) -> Rows:
             texts, fault = apply_steps([to_text], values)
             strings = kernel.to_python(texts)
-            if guard:
-                guard.require_no_chat(strings, texts)
+            if guard and (chat := guard.first_chat(strings, texts)):
+                texts, strings, fault = chat.sound, strings[: len(chat.sound)], chat
             ids, lengths = encode(strings, texts)
             sound = rename(values[: len(texts)])
             rows = kernel.set_arrays(sound, self.into, self.dtype, ids.data, lengths.data)

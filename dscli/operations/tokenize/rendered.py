@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import cache
 
-from dscli.kernel import Converter, Origin, Rows, to_python
+from dscli.kernel import Converter, Fault, Origin, Rows, to_python
 from dscli.runtime.errors import DscliError, UsageError
-from dscli.runtime.origins import error_at
+from dscli.runtime.origins import explain
 from dscli.stream.shares import cluster_of, whole_by_shares
-from dscli.stream.stream import Batches, Epoch, Stream, apply_steps
+from dscli.stream.stream import PAUSE, Batches, Epoch, Stream, apply_steps
 
 _SAMPLE = 100
 _MARKERS_OF_A_CHAT = 3
@@ -22,18 +22,23 @@ class RenderedGuard:
         self._start = re.compile(rf"\s*(?:{self._pattern.pattern})")
         self._to_text, self._field = to_text, field
 
-    def _refusal(self, origin: Origin, found: str) -> UsageError:
+    def _refusal(self, origin: Origin, found: str) -> Fault:
         cause = (
             f"{found}; --parse-special-tokens reads such markers as the tokenizer's special "
             "tokens, and --split-special-tokens as plain text"
         )
-        return error_at(UsageError, origin, cause, self._field)
+        return Fault(UsageError.exit_code, cause, self._field, origin, PAUSE)
 
-    def require_no_chat(self, strings: list[str], texts: Rows) -> None:
+    def first_chat(self, strings: list[str], texts: Rows) -> Fault | None:
+        """Its `sound` rows are the texts before it."""
         for start in filter(None, map(self._start.match, strings)):
             if len(self._pattern.findall(start.string)) >= _MARKERS_OF_A_CHAT:
+                at = strings.index(start.string)
                 found = f"it looks like a rendered chat, which starts with '{start[0].strip()}'"
-                raise self._refusal(texts.origin(strings.index(start.string)), found)
+                fault = self._refusal(texts.origin(at), found)
+                fault.sound = texts[:at]
+                return fault
+        return None
 
     def _judged(self, batches: Iterable[Rows]) -> Batches:
         """Holds the first records back until they are judged, unless a pipe goes quiet."""
@@ -55,7 +60,7 @@ class RenderedGuard:
         if len(spelt) > max(1, seen // 2):
             origin, token = spelt[0]
             found = f"{len(spelt)} of the first {seen} texts spell a token such as '{token}'"
-            raise self._refusal(origin, found)
+            raise explain(self._refusal(origin, found))
         while held:
             yield held.pop(0)
         if error:

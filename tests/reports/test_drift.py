@@ -209,6 +209,9 @@ def test_no_false_alarm_in_many_comparisons(inline):
     samples = []
     for seed, size in enumerate([10, 40, 150, 600, 2500] * 5):
         columns = source(seed, size)
+        draw = np.random.default_rng(seed)
+        lengths = np.minimum(3 * draw.pareto(1.5, size) + 1, 300).astype(int)
+        columns["runs"] = [[n] * k for n, k in zip(draw.zipf(2, size) % 15, lengths, strict=True)]
         del columns["word"], columns["name"], columns["id"], columns["user_id"]
         pq.write_table(pa.table(columns), "a.parquet")
         dscli.read("a.parquet").inspect(write_stats="s.json", force=True)

@@ -29,8 +29,8 @@ def deep_samples(file: ImageFile, image: Image.Image) -> "Deep | None":
         samples = np.asarray(image).astype(np.uint16)[..., None]
         if file.kind == "TIFF":  # Pillow gives these as they are stored
             white = 2**file.bits - 1
-            samples = np.uint16(white) - samples if file.is_inverted else samples
-            samples = ((samples.astype(np.uint32) * _WHITE + white // 2) // white).astype(np.uint16)
+            levels = (white - samples if file.is_inverted else samples).astype(np.uint32)
+            samples = ((levels * _WHITE + white // 2) // white).astype(np.uint16)
     elif low := file.low_bytes():
         samples = np.asarray(image).astype(np.uint16) << 8
         if file.is_grey_with_alpha:

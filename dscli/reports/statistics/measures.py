@@ -21,6 +21,7 @@ _KEY_NAME = re.compile(r"(?i:(^|[\W_])(g?u?u?id|key|index|idx|timestamp|ts)|_at)
 _DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:.*)?")
 _FEW_CLASSES = 100
 _FEW_UNNAMED_CLASSES = 20
+_OF_OBJECT_LISTS = 4
 
 
 def measures(
@@ -87,9 +88,7 @@ def _kinds(field: FieldStatistics) -> Mapping[str, int]:
 def _weight(field: FieldStatistics) -> float:
     """The most values that one record may have, since those need not be independent."""
     most = math.prod(max(1, each.max) for each in field.list_lengths)
-    outermost = field.list_lengths[0].count if field.list_lengths else sum(field.kinds.values())
-    # The statistics lack the lengths of a list of objects around the field.
-    return most * (1 if outermost <= field.present else 4 * outermost / max(1, field.present))
+    return most * (_OF_OBJECT_LISTS * times if (times := _per_record(field)) > 1 else 1)
 
 
 def _worst(found: Iterable[tuple[Distance, str]]) -> tuple[Distance, str]:
@@ -151,8 +150,25 @@ def _with_values(side: FieldStatistics) -> Distribution:
 
 
 def _sizes(counts: tuple[int, int], *sides: FieldStatistics) -> tuple[int, int]:
-    old, new = (max(1, min(n, side.present)) for n, side in zip(counts, sides, strict=True))
+    """A list is one draw, and where lengths are uneven the long ones outweigh the rest."""
+    unevenness = max(map(_unevenness, sides))
+    old, new = (
+        max(1, min(n, side.present if n <= side.present else round(side.present / unevenness)))
+        for n, side in zip(counts, sides, strict=True)
+    )
     return old, new
+
+
+def _unevenness(field: FieldStatistics) -> float:
+    """Kish's design effect. Lists of objects have no lengths to tell it, and count as skewed."""
+    effect = math.prod(1 + (each.std / each.mean) ** 2 for each in field.list_lengths if each.mean)
+    return effect * (_OF_OBJECT_LISTS if _per_record(field) > 1 else 1)
+
+
+def _per_record(field: FieldStatistics) -> float:
+    """How often a record has the field on average, which is once outside lists of objects."""
+    outermost = field.list_lengths[0].count if field.list_lengths else sum(field.kinds.values())
+    return outermost / max(1, field.present)
 
 
 def _between_numbers(

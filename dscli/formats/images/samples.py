@@ -29,7 +29,8 @@ def deep_samples(file: ImageFile, image: Image.Image) -> "Deep | None":
         samples = np.asarray(image).astype(np.uint16)[..., None]
         if file.kind == "TIFF":  # Pillow gives these as they are stored
             white = 2**file.bits - 1
-            levels = (white - samples if file.is_inverted else samples).astype(np.uint32)
+            levels = samples.astype(np.uint32)
+            levels = (white - levels).astype(np.uint32) if file.is_inverted else levels
             samples = ((levels * _WHITE + white // 2) // white).astype(np.uint16)
     elif low := file.low_bytes():
         samples = np.asarray(image).astype(np.uint16) << 8

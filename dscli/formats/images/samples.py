@@ -30,10 +30,10 @@ def deep_samples(file: ImageFile, image: Image.Image) -> "Deep | None":
         if file.kind == "TIFF":  # Pillow gives these as they are stored
             white = 2**file.bits - 1
             levels = samples.astype(np.uint32)
-            levels = (white - levels).astype(np.uint32) if file.is_inverted else levels
+            levels = white - levels if file.is_inverted else levels
             samples = ((levels * _WHITE + white // 2) // white).astype(np.uint16)
     elif low := file.low_bytes():
-        samples = np.asarray(image).astype(np.uint16) << 8
+        samples = np.asarray(image).astype(np.uint16) * np.uint16(256)
         if file.is_grey_with_alpha:
             samples = samples[..., ::3] | np.asarray(low)[..., 1::2]
         else:

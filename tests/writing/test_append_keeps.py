@@ -239,6 +239,14 @@ def test_arrow_keeps_its_form_and_its_metadata(form):
     assert (b"\x28\xb5\x2f\xfd" in Path("t.arrow").read_bytes()) == (form == "zstd")
 
 
+def test_the_categories_of_polars():
+    kinds = pa.DictionaryArray.from_arrays(pa.array([0], "uint32"), pa.array(["a"], "string_view"))
+    feather.write_feather(pa.table({"kind": kinds}), "t.arrow")
+    append("t.arrow", {"kind": "b"})
+    got = pa.ipc.open_file("t.arrow").read_all()["kind"]
+    assert (got.type, got.to_pylist()) == (kinds.type, ["a", "b"])
+
+
 def test_npz_keeps_its_compression():
     np.savez_compressed("t.npz", b=np.zeros(2, ">i2"), a=np.ones((2, 2), "f2"))
     append("t.npz", {"a": [2, 3], "b": 4})

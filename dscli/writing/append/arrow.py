@@ -133,7 +133,8 @@ def _add_batches(stored: Stored, file: IO[bytes], written: IO[bytes], output: Ou
             if file.read(1):
                 raise stored.cannot_keep("the further streams in it")
         for number in range(new.num_record_batches):
-            yield new.get_batch(number).cast(schema), None
+            columns = map(_cast, new.get_batch(number).columns, schema.types)
+            yield pa.RecordBatch.from_arrays(list(columns), schema=schema), None
 
     # A file has one dictionary for each column, so that gains the new values at its end.
     entries: dict[int, pa.Array] = {}
@@ -142,7 +143,7 @@ def _add_batches(stored: Stored, file: IO[bytes], written: IO[bytes], output: Ou
     ]
     for batch, _ in batches() if shared else ():
         for at in shared:
-            own = batch.column(at).dictionary
+            own = _plain(batch.column(at).dictionary)
             entries[at] = pc.unique(pa.concat_arrays([entries.get(at, own), own]))
     sink = pa.PythonFile(OutputFile(output), mode="w")
     more = {"metadata": old.metadata} if getattr(old, "metadata", None) else {}
@@ -151,11 +152,26 @@ def _add_batches(stored: Stored, file: IO[bytes], written: IO[bytes], output: Ou
         for batch, tags in batches():
             for at, values in entries.items():
                 column, field = batch.column(at), schema.field(at)
-                ids = pc.index_in(column.dictionary, values).take(column.indices)
-                ids = ids.cast(field.type.index_type)
-                column = pa.DictionaryArray.from_arrays(ids, values, ordered=field.type.ordered)
-                batch = batch.set_column(at, field, column)
+                ids = pc.index_in(_plain(column.dictionary), values).take(column.indices)
+                batch = batch.set_column(at, field, _dictionary(ids, values, field.type))
             writer.write_batch(batch, custom_metadata=tags)
+
+
+def _plain(values: pa.Array) -> pa.Array:
+    """pyarrow computes little on the views that polars writes."""
+    return values.cast(pa.large_string()) if values.type == pa.string_view() else values
+
+
+def _dictionary(ids: pa.Array, values: pa.Array, wanted: pa.DictionaryType) -> pa.Array:
+    ids, values = ids.cast(wanted.index_type), values.cast(wanted.value_type)
+    return pa.DictionaryArray.from_arrays(ids, values, ordered=wanted.ordered)
+
+
+def _cast(column: pa.Array, wanted: pa.DataType) -> pa.Array:
+    if not pa.types.is_dictionary(wanted):
+        return column.cast(wanted)
+    encoded = _plain(column).dictionary_encode()
+    return _dictionary(encoded.indices, encoded.dictionary, wanted)
 
 
 def _compression(file: IO[bytes], start: int) -> str | None:

@@ -187,13 +187,14 @@ def test_times_take_the_stored_unit(output, source):
     do(f"cat -o {output} --cast t=timestamp[ms]", stdin='{"t": 1000}')
     do(f"cat -o {source} --cast t=timestamp[us]", stdin='{"t": 2000000}')
     do(f"cat {source} -o {output} --append")
-    assert view("out") == [{"t": 1000}, {"t": 2000}]
+    assert view("out", "--cast", "t=int64") == [{"t": 1000}, {"t": 2000}]
 
 
-def test_widening_a_float32_that_dscli_chose_warns():
+def test_widening_a_float32_that_dscli_chose_keeps_its_digits():
     do("cat -o a.tfrecord", stdin='{"x": 0.1}')
     do("cat -o t.parquet", stdin='{"x": 0.2}')
-    assert "narrowed" in do("cat a.tfrecord -o t.parquet --append").stderr
+    do("cat a.tfrecord -o t.parquet --append")
+    assert view("t.parquet") == [{"x": 0.2}, {"x": 0.1}]
 
 
 @pytest.mark.parametrize("output", ["out/t.parquet", "out --tfds d"])

@@ -186,7 +186,7 @@ class Stored:
 
     @cached_property
     def line_end(self) -> bytes:
-        """Of a table's last row, or else its first."""
+        """That of a table's last row, or of its first if the last has none."""
         if not self.is_table:
             return b"\n"
         text = self.first.source.head(1 << 16) if self.ends_midline else self._tail

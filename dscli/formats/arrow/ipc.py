@@ -19,12 +19,13 @@ from dscli.formats.base import EncodeOptions, Encoding, FileHeader, OpenOptions,
 from dscli.formats.jsonl import JSON
 from dscli.formats.pieces import Piece, grouped_pieces
 from dscli.formats.tfrecord.records import LOOSE_EXAMPLE, RAW, SEQUENCE
-from dscli.kernel import IDENTITY, Buffer, Fault, Rows, join_rows, offsets_of, rows_from_offsets
+from dscli.kernel import IDENTITY, Fault, Rows, join_rows, offsets_of, rows_from_offsets
 from dscli.runtime.errors import DataError, DscliError, UsageError
 from dscli.runtime.settings import BATCH_BYTES
 from dscli.schema.nodes import conformer
 from dscli.schema.types import Type
 from dscli.storage.base import Output
+from dscli.storage.seekable import OutputFile
 from dscli.storage.source import ChunkFile, Source
 from dscli.stream.codec import VALUES, Codec
 from dscli.stream.stream import PAUSE, Batches, Stream, rows_before_error
@@ -256,21 +257,6 @@ def encoding(stream: Stream, schema: Type, options: EncodeOptions) -> Encoding:
     return Encoding(convert, partial(_ArrowSink, tagged, builder, most_rows, options.piped))
 
 
-class _OutputFile:
-    """An output as pyarrow wants it."""
-
-    closed = False
-
-    def __init__(self, output: Output) -> None:
-        self._output = output
-
-    def write(self, data: Buffer) -> None:
-        self._output.write(data)
-
-    def close(self) -> None:
-        pass
-
-
 class _ArrowSink:
     def __init__(
         self,
@@ -281,7 +267,7 @@ class _ArrowSink:
         output: Output,
         count: int | None,
     ) -> None:
-        file = pa.PythonFile(_OutputFile(output), mode="w")
+        file = pa.PythonFile(OutputFile(output), mode="w")
         self._writer = (pa.ipc.new_stream if piped else pa.ipc.new_file)(file, schema)
         self._build = build
         self._piped = piped

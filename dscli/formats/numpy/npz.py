@@ -28,11 +28,12 @@ from dscli.formats.numpy.npy import (
     row_encoder,
     rows_per_batch,
 )
-from dscli.kernel import Buffer, Rows, join_rows_across
+from dscli.kernel import Rows, join_rows_across
 from dscli.runtime.errors import DataError, DscliError, TypeConflictError, UsageError, suggestion
 from dscli.runtime.settings import BATCH_BYTES, Settings
 from dscli.schema.types import Type, struct
 from dscli.storage.base import Output
+from dscli.storage.seekable import OutputFile
 from dscli.storage.source import PEEK_BYTES, ChunkFile, Source
 from dscli.stream.spool import ByteSpool
 from dscli.stream.stream import Batches, Stream
@@ -225,20 +226,6 @@ def encoding(stream: Stream, schema: Type, options: EncodeOptions) -> Encoding:
     )
 
 
-class _ForwardFile:
-    """Has no `tell`, so that zipfile writes the same bytes to a file as to a pipe."""
-
-    def __init__(self, output: Output) -> None:
-        self._output = output
-
-    def write(self, data: Buffer) -> int:
-        self._output.write(data)
-        return memoryview(data).nbytes
-
-    def flush(self) -> None:
-        pass
-
-
 class _NpzSink:
     """Members lie one after another, so blocks of rows wait on disk, split into columns."""
 
@@ -270,7 +257,7 @@ class _NpzSink:
             self._spill(len(self._pending))
         row_size = sum(column.itemsize for column, _ in self._columns.values())
         before = 0
-        file = cast(IO[bytes], _ForwardFile(self._output))
+        file = cast(IO[bytes], OutputFile(self._output))
         with closing(self._spool), zipfile.ZipFile(file, "w") as archive:
             for name, (column, _) in self._columns.items():
                 with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:

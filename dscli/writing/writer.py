@@ -18,8 +18,8 @@ from dscli.runtime.write_options import WriteOptions
 from dscli.schema.nodes import ROUNDED
 from dscli.schema.paths import leaves
 from dscli.schema.profile import EMPTY_PROFILE, Profile
-from dscli.schema.settling import NARROWED, needs_profile, settle
-from dscli.schema.types import Type
+from dscli.schema.settling import needs_profile, settle
+from dscli.schema.types import NARROWED, Type
 from dscli.storage.base import Output
 from dscli.storage.commit import Commit
 from dscli.storage.store import store_for, transaction_at

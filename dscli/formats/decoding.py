@@ -1,7 +1,6 @@
 """Turns the bytes of a text file into UTF-8."""
 
 import codecs
-import json
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Annotated
@@ -12,6 +11,12 @@ from dscli.runtime.options import option
 from dscli.storage.source import Source
 
 PANEL = "CSV and text"
+ENCODING_ADVICE = "; name its encoding, as in --encoding cp1252"
+_MARKS = {
+    codecs.BOM_UTF8: "utf-8",
+    **dict.fromkeys((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
+    **dict.fromkeys((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
+}
 
 
 @dataclass(frozen=True)
@@ -36,23 +41,20 @@ class DecodingError(DataError):
     pass
 
 
-def wide_encoding(head: bytes) -> str | None:
-    """UTF-16 or UTF-32, if the text starts as one of them."""
-    found = json.detect_encoding(head)
-    # Without a mark, zeros that do not alternate may as well be the length in a cut TFRecord.
-    alternates = [byte > 0 for byte in head[:4]] in ([1, 0, 1, 0], [0, 1, 0, 1])
-    return found if alternates or found in ("utf-16", "utf-32") else None
-
-
-def marked_encoding(head: bytes, told: str | None) -> str:
+def marked_encoding(head: bytes, told: str | None = None) -> str:
     """A byte-order mark outranks what is `told`, which may be meant for other inputs."""
-    is_marked = head.startswith(codecs.BOM_UTF8)
-    return wide_encoding(head) or (not is_marked and told) or "utf-8-sig"
+    marked = (name for mark, name in _MARKS.items() if head.startswith(mark))
+    found = next(marked, codecs.lookup(told or "utf-8").name)
+    return "utf-8-sig" if found == "utf-8" else found
 
 
 def encoding_of(source: Source, told: str | None) -> str:
     head = source.head(1)
-    return marked_encoding(head if head.endswith(b"\n") else source.head(4), told)
+    encoding = marked_encoding(head if head.endswith(b"\n") else (head := source.head(4)), told)
+    if not told and encoding == "utf-8-sig" and 0 in head[:4]:  # such text is valid UTF-8
+        cause = "it starts with zero bytes, but no byte-order mark; name its encoding"
+        raise DataError(f"{cause}, as in --encoding utf-16-le", file=source.name, place="line 1")
+    return encoding
 
 
 def as_utf8(chunks: Iterable[bytes], encoding: str) -> Iterator[bytes]:
@@ -77,5 +79,9 @@ def placed(error: DataError, file: str, line: int) -> DataError:
     """For an error from `as_utf8` or its chunks, in a format that has --encoding."""
     error.file, error.place = file, f"line {line}"
     if isinstance(error, DecodingError):
-        error.cause += "; name its encoding, as in --encoding cp1252"
+        error.cause += ENCODING_ADVICE
     return error
+
+
+def wide_encoding(head: bytes) -> str | None:
+    return None if (found := marked_encoding(head)) == "utf-8-sig" else found

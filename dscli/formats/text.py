@@ -3,6 +3,7 @@
 import os
 from array import array
 from collections.abc import Iterable
+from contextlib import suppress
 
 from dscli import kernel
 from dscli.formats.base import EncodeOptions, Encoding, FileHeader, Format, OpenOptions, ReadContext
@@ -17,6 +18,7 @@ from dscli.storage.source import Source
 from dscli.stream.codec import VALUES, Codec
 from dscli.stream.stream import Batches, Stream
 
+_HEAD_BYTES = 1 << 16
 _STRING = Type("string")
 FILE_TYPE = struct({"path": _STRING, "text": _STRING})
 _LINES = Codec(
@@ -67,8 +69,28 @@ def count_lines(text: bytes | bytearray) -> int:
     return text.count(b"\n") + text.count(b"\r") - text.count(b"\r\n")
 
 
+def _cr_ends(source: Source, encoding: str) -> bool:
+    """Whether a CR ends a line by itself, as most do at the file's start. Otherwise it is text."""
+    head = b""
+    with suppress(DataError):  # reading reports it
+        for text in as_utf8(source.peek(), encoding):
+            head += text
+            if len(head) >= _HEAD_BYTES or (source.live and b"\n" in head):
+                break
+    *ended, rest = head[:_HEAD_BYTES].split(b"\n")
+    return sum(line.rstrip(b"\r").count(b"\r") for line in ended) + rest.count(b"\r") > len(ended)
+
+
+def _split(text: bytes, cr_ends: bool) -> list[bytes]:
+    """Whole lines, without their ends."""
+    if cr_ends or b"\r" not in text or text.count(b"\r") == text.count(b"\r\n"):
+        return text.splitlines()
+    return [line.rstrip(b"\r") for line in text.split(b"\n")[:-1]]
+
+
 def _lines(context: ReadContext) -> Batches:
     settings, count, held, after_cr = context.source.settings, 0, bytearray(), False
+    cr_ends = _cr_ends(context.source, context.header.detail)
 
     def rows_of(lines: list[bytes]) -> Rows:
         numbers = array("q", range(count + 1, count + 1 + len(lines)))
@@ -76,9 +98,9 @@ def _lines(context: ReadContext) -> Batches:
 
     try:
         for text in filter(None, as_utf8(context.chunks(), context.header.detail)):
-            text, after_cr = text.removeprefix(b"\n" * after_cr), text.endswith(b"\r")
-            end = max(text.rfind(b"\n"), text.rfind(b"\r")) + 1
-            lines = (bytes(held) + text[:end]).splitlines() if end else []
+            text, after_cr = text.removeprefix(b"\n" * after_cr), cr_ends and text.endswith(b"\r")
+            end = max(text.rfind(b"\n"), text.rfind(b"\r") if cr_ends else -1) + 1
+            lines = _split(bytes(held) + text[:end], cr_ends) if end else []
             if len(held) + end > settings.max_record_size:
                 sizes = (len(line) > settings.max_record_size for line in lines)
                 sound = next((at for at, over in enumerate(sizes) if over), -1)
@@ -97,7 +119,7 @@ def _lines(context: ReadContext) -> Batches:
     except DataError as error:
         raise placed(error, context.source.name, count + 1) from None
     if held:
-        yield rows_of([bytes(held)])
+        yield rows_of([bytes(held).rstrip(b"\r")])
 
 
 def whole_text(chunks: Iterable[bytes], encoding: str, file: str, settings: Settings) -> bytes:

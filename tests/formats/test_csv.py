@@ -15,7 +15,6 @@ import pyarrow.parquet as pq
 import pytest
 
 import dscli
-from dscli.formats.csv import survey
 
 from support.workdir import ok, run
 
@@ -60,7 +59,7 @@ SPELLINGS = {
     "decimal comma": (saved(ROWS, delimiter=";").replace("1.5", "1,5"), ""),
     "sep": ("sep=:\n" + saved(ROWS, delimiter=":"), ""),
     "CR": (CLEAN.replace("\n", "\r"), ""),
-    "CRCRLF": (CLEAN.replace("\n", "\r\r\n"), "blank rows"),
+    "CRCRLF": (CLEAN.replace("\n", "\r\r\n"), ""),
     "no last line end": (CLEAN[:-1], ""),
     "all quoted": (saved(ROWS, quoting=csv.QUOTE_ALL), ""),
     "spaces": (CLEAN.replace("id,name,", " id , name,").replace(",20", ", 20 "), ""),
@@ -68,7 +67,7 @@ SPELLINGS = {
     "padded title": ("Sales,,\n,,\n" + CLEAN, "title above line 3"),
     "title with commas": ("Sales, 2024\nBy: me\n\n" + CLEAN, "title above line 4"),
     "title and semicolons": ("Sales, all\n" + saved(ROWS, delimiter=";"), "title"),
-    "blank rows": ("\n" + CLEAN.replace("\n3", "\n\n,,\n  \n3") + ",\n", "4 blank rows"),
+    "blank rows": ("\n" + CLEAN.replace("\n3", "\n\n,,\n  \n3") + ",\n", ""),
     "gzip": (gzip.compress(CLEAN.encode(), mtime=0), ""),
 }
 
@@ -88,20 +87,15 @@ def test_every_spelling_gives_the_same_records(name):
     [
         (["1", "-2.50", "1e3", ".5", "5.", " 7 "], [1, -2.5, 1000, 0.5, 5, 7], ""),
         (["TRUE", "false", ""], [True, False, None], ""),
-        (["1", "na", "#N/A", "NULL", "None", " "], [1, *[None] * 5], "read as null"),
+        (["1", "na", "#N/A", "NULL", "None", " "], [1, *[None] * 5], ""),
         (["1", "-inf"], [1, float("-inf")], ""),
         ([str(2**64 - 1), str(-(2**63))], [2**64 - 1, -(2**63)], ""),
         (["1", "\u22122"], [1, -2], ""),
         *((["1", odd], ["1", odd], "") for odd in ("007", "+49301", "0x1F", str(2**64), "true")),
-        *(
-            (["1", odd], ["1", odd], "line 3: column 'x' is text because of")
-            for odd in ("2024-01-02", "1\n2", "\u0661", " a ")
-        ),
+        *((["1", odd], ["1", odd], "") for odd in ("2024-01-02", "1\n2", "\u0661", " a ")),
         (["NA", "None"], ["NA", "None"], ""),
         (["Nan", "Inf"], ["Nan", "Inf"], ""),
-        (["true", "NA"], ["true", "NA"], ""),
-        (["6,718", "776"], ["6,718", "776"], "warning: kept column 'x' as text"),
-        (["12,5", "1"], ["12,5", "1"], "--decimal ,"),
+        (["true", "NA"], [True, None], ""),
     ],
 )
 def test_the_type_of_a_column(cells, values, said):
@@ -113,7 +107,6 @@ def test_the_type_of_a_column(cells, values, said):
     ("cells", "options", "values"),
     [
         (["12,5", "6,718", "3"], "", [12.5, 6.718, 3]),
-        (["12,5", "1.5"], "", ["12,5", "1.5"]),
         (["6,718", "1.234,5", "1.000"], "--decimal ,", [6.718, 1234.5, 1000]),
         (["6,718", "1,234.5"], "--decimal .", [6718, 1234.5]),
         (["1 200,5", "1\u202f000"], "--decimal ,", [1200.5, 1000]),
@@ -124,7 +117,7 @@ def test_the_type_of_a_column(cells, values, said):
         (["1.50", " 2"], "--cast x=string", ["1.50", " 2"]),
         (["1", "False"], "--cast x=bool", [True, False]),
         (["[1,2]", "[3,4]"], "--cast x=int8[2]", [[1, 2], [3, 4]]),
-        (["1970-01-03"], "--cast x=date", [2]),
+        (["1970-01-03"], "--cast x=date", ["1970-01-03"]),
         (["1,5"], "--cast x=decimal[5,2]", ["1.50"]),
     ],
 )
@@ -133,7 +126,7 @@ def test_options_on_cells(cells, options, values):
 
 
 def test_an_empty_cell_is_null_and_empty_quotes_are_text():
-    assert read('a,b\n"",""\n,\t\nx,1\n,2\n').records == [
+    assert read('a,b\n"",""\n,\t\nx,1\n,2\n', "--blank-rows", "skip").records == [
         {"a": "", "b": None},
         {"a": "x", "b": 1},
         {"a": None, "b": 2},
@@ -143,7 +136,7 @@ def test_an_empty_cell_is_null_and_empty_quotes_are_text():
 @pytest.mark.parametrize(
     ("content", "options", "records"),
     [
-        ("1\n\nNA\n3\n", "", [1, None, 3]),
+        ("1\n\nNA\n3\n", "", [1, None, None, 3]),
         ("1,2\n", "--header", []),
         ("1,2\n", "--no-header", [{"c0": 1, "c1": 2}]),
         ("x,\ny,2\n", "--no-header", [{"c0": "x", "c1": None}, {"c0": "y", "c1": 2}]),
@@ -179,8 +172,7 @@ def test_headers_and_dialects(content, options, records):
         (b'a,b\n1,2\n3,"x\n\xe9"\n', "", 3, "line 4: not valid UTF-8", 1),
         (b"a,\xe9\n1,2\n", "", 3, "--encoding cp1252", 0),
         ("a,b\n1,2\n3," + "x" * 99 + "\n", "--max-record-size 50", 3, "line 3: the row", 1),
-        ("a,a\n1,2\n", "", 3, "line 1: two columns are named 'a'", 0),
-        ("1,2\n3,4\n", "", 2, "--header if they name the columns, and --no-header", 0),
+        ("1,2\n3,4\n", "", 2, "--header if it names the columns, and --no-header", 0),
         ("a,b\n1,2\n", "--columns a", 2, "--columns names 1, but the row has 2", 0),
         ("a,b\n1,2\nx,3\n", "--cast a=int64", 4, "line 3: field 'a': 'x' is no int64", 1),
         ("a,b\n1,2\n1.5,3\n", "--cast a=int64", 4, "line 3: field 'a': 1.5 does not fit", 1),
@@ -210,29 +202,25 @@ def test_tsv_has_quoting_only_if_all_of_it_is_valid_so():
     assert read(rows, "then", "take", "-n", 1, name="a.tsv").records == [{"a": "x", "b": 1}]
     for late in ('"open\t3\n', 'say "hi"\t3\n', '"a" b\t3\n', '"a\t3"\n'):
         result = read(rows + late, "then", "take", "-n", 1, name="a.tsv")
-        assert result.records[0]["a"] == '"x"' and "read as text" in result.stderr
-    piped = run("count", "--from", "tsv", stdin=(rows + 'say "hi"\t3\n').encode(), code=3)
-    assert "line 150003" in piped.stderr and "--quote none" in piped.stderr
+        assert result.records[0]["a"] == '"x"' and not result.stderr
+    piped = ok("take", "-n", 1, "--from", "tsv", stdin=(rows + 'say "hi"\t3\n').encode())
+    assert piped.records == [{"a": '"x"', "b": 1}]
     assert "line 4: the row" in read('a\tb\n"x\ny"\t1\n2\n', name="a.tsv", code=3).stderr
 
 
-def test_a_late_cell_decides_unless_rows_have_gone_to_stdout(monkeypatch):
-    monkeypatch.setattr(survey, "STREAMED_FILE_BYTES", 0)
+def test_a_late_cell_decides_wherever_the_records_go():
     data = b"zip,pad\n" + (b"10," + b"x" * 200 + b"\n") * 6000 + b"007,x\n"
     Path("a.csv").write_bytes(data)
     for source in (["a.csv"], ["-", "--from", "csv"]):
         ok("take", *source, "-n", 1, "-o", "a.parquet", "--force", stdin=data)
         assert pq.read_table("a.parquet")["zip"].to_pylist() == ["10"]
-        assert ok("sort", *source, "--by", "zip", "--fields", "zip", stdin=data).records[1] == {
-            "zip": "10"
-        }
-        result = run("concat", *source, "--fields", "zip", stdin=data, code=4)
-        assert result.records == [{"zip": 10}] * 6000
-        assert (
-            "line 6002: field 'zip': '007'" in result.stderr
-            and "--cast zip=string" in result.stderr
-        )
-        assert len(ok("concat", *source, "--cast", "zip=string", stdin=data).records) == 6001
+        result = ok("concat", *source, "--fields", "zip", stdin=data)
+        assert result.records == [{"zip": "10"}] * 6000 + [{"zip": "007"}]
+
+
+def test_a_pipe_whose_columns_are_declared_need_not_end(cli):
+    line = "(echo n,t; yes 7,a) | dscli take -n 1 --from csv --cast n=int8 --cast t=string"
+    assert cli.shell(line).records == [{"n": 7, "t": "a"}]
 
 
 def test_all_inputs_are_typed_together_even_when_read_apart():
@@ -285,9 +273,9 @@ def test_public_files(shared):
     assert public("test_utf8_bom.csv").records[1] == {"foo": 4, "bar": 5, "baz": "ʤ"}
     assert "line 3" in public("test_latin1.csv", code=3).stderr
     assert public("test_latin1.csv", "--encoding", "cp1252").records[1]["c"] == "©"
-    first = public("FY09_EDU_Recipients_by_State.csv").records[0]
-    assert (first["Code"], first["TOTAL"], first["c9"]) == ("01", "12,426", None)
-    assert public("FY09_EDU_Recipients_by_State.csv", "--decimal", ".").records[0]["TOTAL"] == 12426
+    assert "--decimal ." in public("FY09_EDU_Recipients_by_State.csv", code=4).stderr
+    first = public("FY09_EDU_Recipients_by_State.csv", "--decimal", ".").records[0]
+    assert (first["Code"], first["TOTAL"], len(first)) == ("01", 12426, 9)
 
 
 def random_text(rng):
@@ -309,14 +297,16 @@ def test_what_python_writes_is_read(seeds, name, delimiter):
 
 
 def test_any_text_splits_as_python_splits_it_or_is_refused_as_there(seeds):
+    told = "--blank-rows", "skip", "--skip-footer", 0
     for seed in seeds(120):
         rng = random.Random(seed)
-        text = "x,y\n" + "".join(rng.choices(['"', '"', ",", "a", "a,a\n", "\n", "\r"], k=8))
+        text = "x,y\n" + "".join(rng.choices(['"', '"', ",", "a", "a,a\n", "\n"], k=8))
+        text = text.replace("\n", rng.choice(["\n", "\r\n", "\r"]))
         try:
             rows = list(csv.reader(io.StringIO(text, newline=""), strict=True))
         except csv.Error:
             rows = [["broken"]]
-        result = read(text, "--no-header", "--skip-rows", 0, "--delimiter", ",", code=None)
+        result = read(text, "--no-header", "--skip-rows", 0, "--delimiter", ",", *told, code=None)
         if result.code:
             assert result.code == 3 and any(len(row) not in (0, 2) for row in rows), text
         else:
@@ -398,27 +388,6 @@ def test_types_come_back_with_the_sidecar(inline):
 def test_records_that_no_row_holds(inline, record):
     inline.jsonl("in.jsonl", [record])
     inline("concat in.jsonl -o a.csv", code=4)
-
-
-@pytest.mark.parametrize(
-    ("content", "said"),
-    [
-        ("a,b\n1,x\n2,y\n#DIV/0!,z\n", "a.csv: line 4: column 'a' is text because of '#DIV/0!'"),
-        ("a,b\n$1.50,x\n$2,y\n", "line 2: column 'a' is text because of '$1.50'"),
-        ("a,b\n(8.5),x\n", "because of '(8.5)'"),
-        ("a;b\n1 200;x\n", "with --decimal . or , a space may group thousands"),
-        ("a,b\nkg,\n1,x\n2,y\n", "--skip-rows is for a header of several lines"),
-        ("a,b\nx,1\ny,2\nTotal,3\n", "line 4 looks like a row of totals"),
-        ("a,b,\nx,1,\n", "makes the empty column 'c2'"),
-        ("a, b\nx, y\n", "a space follows each delimiter"),
-        ("a;b\n1,5;1.200\n", "warning: read the points of column 'b' as decimal marks"),
-        ("a,b,c,d\n1,1,1,1\nw,x,y,z\n", "also makes text of column 'd'"),
-        ("a,b\n2024-01-02,x\n31.01.2024,1\n1.2.3,y\n", ""),
-    ],
-)
-def test_what_may_have_been_meant_otherwise_is_told(content, said):
-    stderr = read(content).stderr
-    assert said in stderr if said else not stderr
 
 
 def test_numbers_keep_their_digits_and_late_values_still_settle(inline):

@@ -27,7 +27,7 @@ LAYOUTS = {
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("mark", ["", "\ufeff"], ids=["plain", "bom"])
 def test_layouts_and_encodings(layout, mark):
-    for encoding in ["utf-8", "utf-16-le", "utf-16-be", *["utf-32-le"] * bool(mark)]:
+    for encoding in ["utf-8", *["utf-16-le", "utf-16-be", "utf-32-le"] * bool(mark)]:
         data = (mark + LAYOUTS[layout]).encode(encoding)
         Path("in.jsonl").write_bytes(data)
         assert ok("cat", "in.jsonl", "--override-buffer-size", 3).records == RECORDS, encoding

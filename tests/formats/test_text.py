@@ -44,9 +44,15 @@ def test_a_record_is_a_line_without_its_end(content):
 def test_lines_are_python_s_at_any_buffer_size(seeds):
     for seed in seeds(30):
         rng = random.Random(seed)
-        text = "".join(rng.choices("aé😀\r\n", k=12))
+        text = "".join(rng.choices(["a", "é", "😀", *rng.choice([["\n", "\r\n"], ["\r"]])], k=12))
         expected = [line.rstrip("\n") for line in io.StringIO(text, newline=None)]
         assert lines(text.encode(), "--override-buffer-size", rng.randint(1, 5))[0] == expected
+
+
+def test_a_stray_cr_among_lfs_is_text():
+    for size in (2, 99):
+        found = lines(b"a\nb\rc\r\nd\r\r\n", "--override-buffer-size", size)
+        assert found == (["a", "b\rc", "d"], "")
 
 
 def test_faults_come_after_the_sound_lines():

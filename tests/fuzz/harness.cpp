@@ -518,15 +518,19 @@ void fuzz_tar(u8 setting, Text data) {
 
 void fuzz_csv(u8 setting, Text data) {
   const Exact exact(data);
-  const Text text = exact.row().text(), quote = setting & 4 ? "" : "\"";
+  const Text text = exact.row().text();
+  const CsvDialect dialect{',', setting & 4 ? -1 : '"', bool(setting & 64), bool(setting & 8),
+                           !(setting & 128)};
   CsvRows rows;
-  find_csv_rows(text, 1, ',', quote, setting & 8, setting & 16, rows);
+  find_csv_rows(text, 1, dialect, setting & 16, rows);
   const size_t count = rows.bounds.size() / 8 - 1;
   std::vector<TextColumn> columns(1 + setting % 4);
-  const bool is_split = split_csv(text, rows.bounds.text(), ',', quote, columns);
-  std::string sorts;
-  if (glance_at_csv(text, rows.bounds.text(), ',', quote, Bytes(columns.size(), 1), sorts))
-    insist(is_split, "rows that pass at a glance are not ragged", text);
+  const bool is_split = split_csv(text, rows.bounds.text(), dialect, columns);
+  std::vector<ColumnSorts> sorts;
+  const Bytes is_text(columns.size(), char(setting & 32));
+  const bool passes = glance_at_csv(text, rows.bounds.text(), dialect, is_text, sorts);
+  const size_t sound = find_ragged(text, rows.bounds.text(), dialect, columns.size()).first;
+  insist(passes == is_split && (sound == count) == is_split, "all agree on ragged rows", text);
   if (!is_split) return;
   for (const TextColumn& column : columns) {
     Buffer numbers;

@@ -34,6 +34,8 @@ class Csv(Format):
             f"in {encoding.upper()}": not encoding.startswith("utf-8"),
             f"separated by {dialect.delimiter!r}": dialect.delimiter != self.delimiter,
             "a table without a header": dialect.names and not dialect.skip,
+            "padded with spaces": dialect.trims,
+            "a table with a delimiter at each line's end": header.detail.dropped,
             "a table under a title": dialect.skip > 1 + "".join(dialect.names).count("\n"),
         }
         return next((form for form, applies in forms.items() if applies), None)

@@ -12,6 +12,7 @@ from dscli.formats.base import OpenOptions
 from dscli.formats.csv.columns import STRING, buffers_of
 from dscli.kernel import Rows
 from dscli.runtime.dataclasses import dataclass
+from dscli.runtime.errors import DscliError
 from dscli.schema.nodes import plain_node
 from dscli.schema.types import NUMERIC, Type, struct
 from dscli.storage.spans import origins_of
@@ -26,6 +27,8 @@ class CsvBatch(Columns):
     """STRING, or JSON text that the survey has seen to be sound."""
     origins: Any
     """The source, index and line of each record. The indexes rise."""
+    refusal: DscliError | None = None
+    """Of a column's type. Counting needs none, so it is raised only when cells are used."""
 
     def __post_init__(self) -> None:
         self.nbytes = self.footprint = self.batch.get_total_buffer_size() + self.origins.nbytes
@@ -34,11 +37,14 @@ class CsvBatch(Columns):
         return len(self.origins)
 
     def __getitem__(self, where: slice) -> "CsvBatch":
-        return CsvBatch(self.batch[where], self.types, np.ascontiguousarray(self.origins[where]))
+        origins = np.ascontiguousarray(self.origins[where])
+        return CsvBatch(self.batch[where], self.types, origins, self.refusal)
 
     def rows(self, wanted: Sequence[str] | None = None) -> Rows:
         if not self:
             return PAUSE
+        if self.refusal:
+            raise self.refusal
         wants = OpenOptions(fields=None if wanted is None else tuple(wanted)).wants
         types = {name: self.types[name] for name in filter(wants, self.types)}
         columns = [buffers_of(None), *(buffers_of(self.batch.column(name)) for name in types)]
@@ -53,7 +59,7 @@ class CsvBatch(Columns):
         return in_place_of_rows(CsvBatch(Taker([self.batch])(positions.data), self.types, origins))
 
     def built(self, schema: Type) -> list[BuiltColumn] | None:
-        if list(schema.fields) != list(self.types):
+        if self.refusal or list(schema.fields) != list(self.types):
             return None
         count = len(self)
         columns: list[BuiltColumn] = [(count, b"", b"", b"")]

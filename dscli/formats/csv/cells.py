@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Sequence
+from decimal import Decimal
 from enum import Flag, auto
+from functools import cache
 from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 Kind = Literal["text", "bool", "number", "decimal comma"]
 
@@ -29,56 +32,83 @@ class Seen(Flag):
     """1,5"""
     EITHER = auto()
     """1,500, which has thousands or decimals."""
+    EITHER_POINT = auto()
+    """1.500, where commas do not separate the cells."""
     COMMA_GROUPS = auto()
     """1,500,000 or 1,500.5"""
     POINT_GROUPS = auto()
     """1.500.000 or 1.500,5"""
+    SPACE_GROUPS = auto()
+    """1 500"""
     COMMA_IN_QUOTES = auto()
-    """1,5 where commas separate the cells."""
+    """1,5 or 1.500.000 where commas separate the cells."""
+    OTHER_MARK = auto()
+    """A number with the decimal mark that --decimal does not name."""
+    STAND_IN = auto()
+    """What takes the place of a number: ?, #DIV/0!, $5 or (5)."""
+    WORD = auto()
+    """Any other cell without a digit."""
     TEXT = auto()
+    """Any other with one, such as A17, 007 or a date. No further cell can change the column."""
     UNUSUAL = auto()
     """Not every cell is a number as JSON spells it."""
 
 
-NUMBERS = Seen.INTEGER | Seen.POINT | Seen.COMMA
-DOUBTFUL = Seen.EITHER | Seen.COMMA_GROUPS | Seen.POINT_GROUPS
-NULL_WORDS = ("NA", "N/A", "#N/A", "null", "None")
+POINTS = Seen.POINT | Seen.COMMA_GROUPS
+"""They show that the point is the decimal mark."""
+COMMAS = Seen.COMMA | Seen.POINT_GROUPS
+GROUPED = Seen.EITHER | Seen.EITHER_POINT | Seen.SPACE_GROUPS
+NUMBERS = Seen.INTEGER | POINTS | COMMAS | GROUPED
+TEXTS = Seen.OTHER_MARK | Seen.STAND_IN | Seen.WORD | Seen.TEXT
+NULL_WORD = "(?i:NA|N/A|#N/A|null|None)"
+STAND_IN = (
+    r"[-?.*_\x{2013}\x{2014}\x{2026}]+|#[A-Z/0]{3,}[!?]|#{2,}|Err:\d+|\\N"
+    r"|(?i:n\.a\.?|n\.d\.?|nil|missing|<NA>)"
+)
 
 _WHOLE = r"(0|[1-9]\d*)"
 _SHORT = r"(0|[1-9]\d{0,17})"
 _POWER = r"([eE][-+]?\d+)"
+_FLOAT_POWER = r"([eE]([-+]?0*([12]?\d?\d|30[0-7])|-3[0-2]\d|\+308))"
 _GROUP = r"[1-9]\d{0,2}"
-_NOT_FINITE = r"(?i:nan|[-+]?inf(inity)?)"
+_GAP = "[ '\u00a0\u2009\u2019\u202f]"
 _LONG_INTEGER = r"-?[1-9]\d{18,19}"
 _POINT_GROUPS = rf"-?{_GROUP}(\.\d{{3}})+(,\d*)?"
 _COMMA_GROUPS = rf"-?{_GROUP}(,\d{{3}})+(\.\d*)?"
+_SPACED = rf"-?{_GROUP}({_GAP}\d{{3}})+"
+_SPACE_GROUPS = rf"{_SPACED}([.,]\d*)?"
+_OCTET = r"(25[0-5]|2[0-4]\d|[01]\d\d)"
+_AMOUNT = rf"(({_WHOLE}|{_GROUP}(({_GAP}|[.,])\d{{3}})+)([.,]\d+)?)"
+_UNIT = rf"{_GAP}?[$€£¥₹%]"
+# As a spreadsheet or an instrument shows a number.
+_DRESSED = (
+    rf"[-(]?{_UNIT} ?-?{_AMOUNT}[-)]?|[-(]?{_AMOUNT}{_UNIT}\)?|\({_AMOUNT}\)|{_AMOUNT}-"
+    rf"|[<>≤≥~]=? ?-?{_AMOUNT}"
+)
 # The first that matches a cell counts.
-_PATTERNS = {
-    Seen.INTEGER: rf"-?{_SHORT}|-?{_WHOLE}{_POWER}",
-    Seen.POINT: rf"-?({_WHOLE}\.\d*|\.\d+){_POWER}?",
-    Seen.BLANK: "",
-    Seen.BOOL: "(?i:true|false)",
-    Seen.NULL_WORD: f"(?i:{'|'.join(NULL_WORDS)})",
-    Seen.NOT_FINITE: _NOT_FINITE,
-    Seen.EITHER: rf"-?{_GROUP},\d{{3}}",
-    Seen.COMMA: rf"-?{_WHOLE},\d+{_POWER}?",
-    Seen.COMMA_GROUPS: _COMMA_GROUPS,
-    Seen.POINT_GROUPS: _POINT_GROUPS,
-}
+_PATTERNS = (
+    (Seen.INTEGER, rf"-?{_SHORT}"),
+    (Seen.EITHER_POINT, rf"-?{_GROUP}\.\d{{3}}"),
+    (Seen.POINT, rf"[-+]?({_WHOLE}\.\d*|\.\d+){_FLOAT_POWER}?"),
+    (Seen.NULL_WORD, NULL_WORD),
+    (Seen.EITHER, rf"-?{_GROUP},\d{{3}}"),
+    (Seen.COMMA, rf"-?{_WHOLE},\d+{_FLOAT_POWER}?"),
+    (Seen.BOOL, "(?i:true|false)"),
+    (Seen.BLANK, ""),
+    (Seen.NOT_FINITE, "(?i:nan|[-+]?inf(inity)?)"),
+    (Seen.TEXT, rf"\d{{2,}}[eE]\d{{2,}}|{_GROUP}(\.{_OCTET}){{3}}"),  # an id; an IP address
+    (Seen.INTEGER, rf"-?{_WHOLE}{_FLOAT_POWER}"),
+    (Seen.COMMA_GROUPS, _COMMA_GROUPS),
+    (Seen.POINT_GROUPS, _POINT_GROUPS),
+    (Seen.SPACE_GROUPS, _SPACED),
+    (Seen.SPACE_GROUPS | Seen.POINT, rf"{_SPACED}\.\d*"),
+    (Seen.SPACE_GROUPS | Seen.COMMA, rf"{_SPACED},\d*"),
+    (Seen.OTHER_MARK, r"-?\d+\x00\d+"),
+    (Seen.STAND_IN, f"{STAND_IN}|{_DRESSED}"),
+    (Seen.WORD, r"\D*"),
+)
 _JSON_NUMBER = rf"-?({_SHORT}|{_WHOLE}(\.\d+{_POWER}?|{_POWER}))"
 _SPACES = " \t\u00a0"
-_KEYWORD = re.compile(
-    "|".join(_PATTERNS[sort] for sort in (Seen.BOOL, Seen.NULL_WORD, Seen.NOT_FINITE))
-)
-_GAP = "[ '\u00a0\u202f]"
-_SPACE_GROUPS = rf"-?{_GROUP}({_GAP}\d{{3}})+([.,]\d*)?"
-_NO_WORD = "|".join([*_PATTERNS.values(), r"[-+]?\d+|0[xX][0-9a-fA-F]+"])
-_DIGITS = "[0-9\uff10-\uff19]+"
-# As a spreadsheet shows a number: $5, 5%, (5), 5- or 5 000.
-_DRESSED = (
-    rf"[-(]?[$€£¥₹]? ?-?({_DIGITS}|{_GROUP}(({_GAP}|[.,])\d{{3}})+)"
-    f"([.,\uff0e]{_DIGITS})?[-)]?{_GAP}?[$€£¥₹%]?"
-)
 
 
 class Rules(NamedTuple):
@@ -89,85 +119,70 @@ class Rules(NamedTuple):
     commas_may_be_decimal: bool = False
     null_words: bool = True
 
+    @property
+    def three_decimals(self) -> Seen:
+        """The sort of 1.500."""
+        return Seen.EITHER_POINT if self.commas_may_be_decimal and not self.decimal else Seen.POINT
 
-def _matching(column: pa.Array, pattern: str) -> pa.Array:
+
+def matching(column: pa.Array, pattern: str) -> pa.Array:
     return pc.match_substring_regex(column, f"^(?:{pattern})$")
 
 
-def all_match(columns: Sequence[pa.Array], pattern: str) -> bool:
+def all_match(cells: pa.Array, pattern: str) -> bool:
     """Of the cells that are not null. One search through them all is far faster than one each."""
-    cells = pa.concat_arrays(columns).view(pa.large_binary())
-    cells = cells.drop_null() if cells.null_count else cells
+    cells = (cells.drop_null() if cells.null_count else cells).view(pa.large_binary())
     whole = pa.LargeListArray.from_arrays(np.array([0, len(cells)]), cells)
     joined = pc.binary_join(whole, pa.scalar(b"\xff", pa.large_binary()))  # it is in no UTF-8
     return not len(cells) or bool(
-        _matching(joined, rf"(?:{pattern})(?:\xff(?:{pattern}))*")[0].as_py()
-    )
-
-
-def are_plain(columns: Sequence[pa.Array], rules: Rules) -> bool:
-    """Whether they hold only numbers as JSON spells them, which is the usual case."""
-    return not columns or all_match(
-        columns, f"-?{_SHORT}" if rules.decimal == "," else _JSON_NUMBER
+        matching(joined, rf"(?:{pattern})(?:\xff(?:{pattern}))*")[0].as_py()
     )
 
 
 def observe(columns: Sequence[pa.Array], known: Sequence[Seen], rules: Rules) -> list[Seen]:
-    """Adds what these cells show to what is `known` of their columns."""
-    found = [
-        seen | Seen.NULL if each.null_count else seen
-        for each, seen in zip(columns, known, strict=True)
-    ]
-    unsure = []
-    for at, seen in enumerate(known):
-        if Seen.TEXT not in seen:
-            if _starts_with_word(columns[at]):
-                found[at] |= Seen.TEXT | Seen.UNUSUAL
-            else:
-                unsure.append(at)
-    usual = [at for at in unsure if known[at] in Seen.NULL | Seen.INTEGER | Seen.POINT]
-    if are_plain([columns[at] for at in usual], rules):
-        plain = set(usual)
-    else:
-        plain = {at for at in usual if are_plain([columns[at]], rules)}
-    for at in unsure:
-        column = columns[at]
-        if at not in plain:
-            found[at] |= (sorts := _sorts(column, rules)) | Seen.UNUSUAL
-            if Seen.COMMA in sorts and not rules.commas_may_be_decimal:
-                found[at] |= Seen.COMMA_IN_QUOTES
-        elif column.null_count < len(column):
-            found[at] |= Seen.POINT if b"." in _bytes_of(column) else Seen.INTEGER
-    return found
+    """Adds what these cells show to what is `known` of their columns, which are of one length."""
+    if not columns:
+        return []
+    # pyarrow compiles a pattern at each use, so all the columns go through it at once.
+    sorts = sorts_of(pa.concat_arrays(columns), rules).reshape(len(columns), len(columns[0]))
+    found = np.bitwise_or.reduce(sorts, axis=1).tolist()
+    return [seen | Seen(each) for seen, each in zip(known, found, strict=True)]
 
 
-def _starts_with_word(column: pa.Array) -> bool:
-    """It spares most columns of text a dozen patterns, which pyarrow compiles at each use."""
-    cell = (len(column) and column[0].as_py()) or ""
-    return cell[:1].isalpha() and not _KEYWORD.fullmatch(cell.strip())
-
-
-def _bytes_of(column: pa.Array) -> bytes:
-    """Of a column that is no slice."""
-    _, offsets, data = column.buffers()
-    return bytes(data[: int(np.frombuffer(offsets, np.int64)[len(column)])].to_pybytes())
-
-
-def _sorts(column: pa.Array, rules: Rules) -> Seen:
-    cells, seen = _with_point(_trimmed(column.drop_null()), rules.decimal), Seen.NOTHING
-    for sort, pattern in _PATTERNS.items():
+def sorts_of(column: pa.Array, rules: Rules) -> NDArray[np.int64]:
+    """The value of each cell's `Seen`."""
+    sorts = np.full(len(column), Seen.NULL.value)
+    left = np.flatnonzero(_flags(column.is_valid()))
+    cells = column.drop_null()
+    plain = f"-?{_SHORT}" if rules.decimal == "," else _JSON_NUMBER
+    sorts[left] = ~_flags(matching(cells, plain)) * Seen.UNUSUAL.value
+    cells = _with_point(_trimmed(cells), rules.decimal)
+    for sort, pattern in _PATTERNS:
         if not len(cells):
-            return seen
+            return sorts
         if sort == Seen.NULL_WORD and not rules.null_words:
             continue
-        if len(rest := cells.filter(pc.invert(_matching(cells, pattern)))) < len(cells):
-            cells, seen = rest, seen | sort
-    if not len(cells):
-        return seen
-    if not all_match([cells], _LONG_INTEGER):
-        return Seen.TEXT
-    least, most = pc.min_max(cells.cast(pa.decimal128(20))).as_py().values()
-    return seen | Seen.INTEGER if least >= -(2**63) and most < 2**64 else Seen.TEXT
+        if (is_so := _flags(matching(cells, pattern))).any():
+            if sort == Seen.EITHER_POINT:
+                sort = rules.three_decimals
+            elif sort & COMMAS and not rules.commas_may_be_decimal:
+                sort |= Seen.COMMA_IN_QUOTES
+            sorts[left[is_so]] |= sort.value
+            cells, left = cells.filter(~is_so), left[~is_so]
+    sorts[left] |= np.where(_fit_64_bits(cells), Seen.INTEGER.value, Seen.TEXT.value)
+    return sorts
+
+
+def _fit_64_bits(cells: pa.Array) -> NDArray[np.bool_]:
+    wide = pa.decimal128(20)
+    long = pc.if_else(matching(cells, _LONG_INTEGER), cells, None).cast(wide)
+    least, most = (pa.scalar(Decimal(each), wide) for each in (-(2**63), 2**64 - 1))
+    fits = pc.and_(pc.greater_equal(long, least), pc.less_equal(long, most))
+    return _flags(fits.fill_null(False))
+
+
+def _flags(array: pa.Array) -> NDArray[np.bool_]:
+    return np.asarray(array.to_numpy(zero_copy_only=False))
 
 
 def _trimmed(cells: pa.Array) -> pa.Array:
@@ -180,39 +195,44 @@ def _with_point(cells: pa.Array, decimal: str | None) -> pa.Array:
     if decimal is None:
         return cells
     pattern, group = (_POINT_GROUPS, ".") if decimal == "," else (_COMMA_GROUPS, ",")
-    cells = pc.if_else(_matching(cells, pattern), pc.replace_substring(cells, group, ""), cells)
-    if pc.any(is_spaced := _matching(cells, _SPACE_GROUPS)).as_py():
+    cells = pc.if_else(matching(cells, pattern), pc.replace_substring(cells, group, ""), cells)
+    if pc.any(is_spaced := matching(cells, _SPACE_GROUPS)).as_py():
         cells = pc.if_else(is_spaced, pc.replace_substring_regex(cells, _GAP, ""), cells)
     # What still has the other mark is no number.
-    cells = pc.replace_substring(cells, group, "?")
+    cells = pc.replace_substring(cells, group, "\0")
     return pc.replace_substring(cells, ",", ".") if decimal == "," else cells
 
 
+@cache
 def kind_of(seen: Seen) -> Kind | None:
     """None while there is no cell but nulls."""
     seen &= ~(Seen.NULL | Seen.UNUSUAL)
     if not seen:
         return None
-    if seen & ~Seen.BLANK == Seen.BOOL:
+    if seen & ~(Seen.BLANK | Seen.NULL_WORD) == Seen.BOOL:
         return "bool"
-    if seen & (Seen.TEXT | Seen.BOOL | Seen.COMMA_GROUPS | Seen.POINT_GROUPS) or not seen & NUMBERS:
+    if seen & (TEXTS | Seen.BOOL) or not seen & NUMBERS or has_unclear_marks(seen):
         return "text"
-    if not seen & (Seen.COMMA | Seen.EITHER):
-        return "number"
-    is_decimal = Seen.COMMA in seen and not seen & (Seen.POINT | Seen.COMMA_IN_QUOTES)
-    return "decimal comma" if is_decimal else "text"
+    return "decimal comma" if seen & COMMAS else "number"
+
+
+def has_unclear_marks(seen: Seen) -> bool:
+    """Whether its cells leave open what their points, commas and spaces mean."""
+    if seen & COMMAS:
+        return bool(seen & (POINTS | Seen.COMMA_IN_QUOTES))
+    return (Seen.EITHER in seen and not seen & POINTS) or seen & NUMBERS == Seen.SPACE_GROUPS
 
 
 def booleans(column: pa.Array) -> pa.Array:
     """As JSON text."""
-    return _without(pc.ascii_lower(pc.utf8_trim(column, _SPACES)), "")
+    return _without(pc.ascii_lower(pc.utf8_trim(column, _SPACES)), f"|{NULL_WORD}")
 
 
 def numbers(column: pa.Array, decimal: str | None, null_words: bool = True) -> pa.Array:
     """As JSON text, with every digit that was written. What is no number stays none."""
-    cells = _without(_trimmed(column), f"|{_PATTERNS[Seen.NULL_WORD]}" if null_words else "")
+    cells = _without(_trimmed(column), f"|{NULL_WORD}" if null_words else "")
     cells = _with_point(cells, decimal)
-    if all_match([cells], _JSON_NUMBER):
+    if all_match(cells, _JSON_NUMBER):
         return cells
     for spelling, as_json in (
         (r"^\+", ""),
@@ -227,7 +247,7 @@ def numbers(column: pa.Array, decimal: str | None, null_words: bool = True) -> p
 
 
 def _without(cells: pa.Array, pattern: str) -> pa.Array:
-    return pc.if_else(_matching(cells, pattern), pa.scalar(None, cells.type), cells)
+    return pc.if_else(matching(cells, pattern), pa.scalar(None, cells.type), cells)
 
 
 def parsed(
@@ -237,7 +257,7 @@ def parsed(
     cells = numbers(column, decimal, null_words)
     if dtype == "bool":
         cells = pc.ascii_lower(cells)
-    is_sound = _matching(cells, rf"-?{_WHOLE}(\.\d+)?{_POWER}?|NaN|-?Infinity|true|false")
+    is_sound = matching(cells, rf"-?{_WHOLE}(\.\d+)?{_POWER}?|NaN|-?Infinity|true|false")
     if pc.all(is_sound, min_count=0).as_py():
         return cells, len(cells)
     texts = cells.to_pylist()
@@ -246,16 +266,3 @@ def parsed(
             return pa.array(texts, cells.type), at
         texts[at] = str(int(texts[at], 16))
     return pa.array(texts, cells.type), len(cells)
-
-
-def first_word(column: pa.Array, rules: Rules) -> tuple[int, bool] | None:
-    """The first cell that is no number, code or null, and whether it stands among numbers."""
-    if _starts_with_word(column) and not re.search(rb"\d", _bytes_of(column)):
-        return 0, False
-    cells = _with_point(_trimmed(column), rules.decimal)
-    is_word = pc.invert(_matching(cells, _NO_WORD))
-    if not len(words := column.filter(is_word)):
-        return None
-    plain = pc.sum(_matching(cells, r"[-+]?[\d.,]+")).as_py()
-    among_numbers = plain >= len(words) or pc.all(_matching(words, _DRESSED)).as_py()
-    return pc.index(is_word, True).as_py(), among_numbers

@@ -1,11 +1,12 @@
 """Gives one column of text its type: the one that its cells show, or the one that is `wanted`."""
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from dscli.formats.csv.cells import Rules, Seen, booleans, kind_of, numbers, parsed
+from dscli.formats.csv.cells import COMMAS, Rules, Seen, booleans, kind_of, numbers, parsed
 from dscli.schema.types import CELLS, INTEGERS, LOOSE, NUMERIC, TEXT, Type
 
 STRING, JSON = Type("string"), Type("json")
@@ -23,13 +24,14 @@ def is_text(wanted: Type) -> bool:
     return wanted.kind in TEXT or bool(wanted.logical)
 
 
+@lru_cache(1024)
 def column_type(seen: Seen, wanted: Type | None) -> Type:
     """Before any cast. Numbers are loose, as JSON's are."""
     if wanted:
         absent = Seen.NULL | Seen.BLANK | Seen.NULL_WORD if wanted.logical else Seen.NULL
         return Type("string", optional=bool(seen & absent)) if is_text(wanted) else LOOSE
     kind = {"text": "string", "bool": "bool"}.get(kind_of(seen) or "")
-    absent = Seen.NULL if kind == "string" else Seen.NULL | Seen.BLANK
+    absent = Seen.NULL if kind == "string" else Seen.NULL | Seen.BLANK | Seen.NULL_WORD
     hints = ((CELLS, "yes"),) if kind == "string" else ()
     return Type(kind, optional=bool(seen & absent), hints=hints) if kind else LOOSE
 
@@ -50,21 +52,21 @@ def typed(cells: pa.Array, seen: Seen, rules: Rules, wanted: Type | None) -> Col
 def _as_seen(cells: pa.Array, seen: Seen, rules: Rules) -> Column:
     if (kind := kind_of(seen)) == "text":
         return Column(cells, STRING)
-    if Seen.UNUSUAL not in seen:
+    if Seen.UNUSUAL not in seen and kind != "decimal comma":
         return Column(cells, JSON)
     if kind == "bool":
         return Column(booleans(cells), JSON)
-    decimal = "," if kind == "decimal comma" else rules.decimal
-    return Column(numbers(cells, decimal, rules.null_words), JSON)
+    return Column(numbers(cells, _decimal(seen, rules, LOOSE), rules.null_words), JSON)
 
 
 def _decimal(seen: Seen, rules: Rules, wanted: Type) -> str | None:
     """The mark of a column that is known to hold numbers."""
     if rules.decimal:
         return rules.decimal
-    if seen & (Seen.COMMA | Seen.POINT_GROUPS):
+    if seen & COMMAS:
         return ","
-    return "." if Seen.COMMA_GROUPS in seen or wanted.kind in INTEGERS else None
+    is_grouped = seen & (Seen.COMMA_GROUPS | Seen.SPACE_GROUPS) or Seen.EITHER | Seen.POINT in seen
+    return "." if is_grouped or wanted.kind in INTEGERS else None
 
 
 def buffers_of(array: pa.Array | None) -> tuple[Any, Any, Any]:

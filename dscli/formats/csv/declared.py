@@ -64,7 +64,7 @@ def open_declared(source: Source, schema: Type, usual: str) -> Table:
         header = header_row(schema, delimiter, bool(schema.hint(GUARDED)))
         if source.head(len(header)).startswith(header):
             names, skip = tuple(columns_of(schema)), count_lines(header)
-            dialect = Dialect(delimiter, '"', names, skip, keeps_blank_rows=True)
+            dialect = Dialect(delimiter, '"', names, skip, blank_rows="keep")
             return Table(source, "utf-8", dialect, declared=schema)
     cause = "its header is not the one that its sidecar declares; --no-sidecar reads it without"
     raise ExpectationError(cause, file=source.name)

@@ -1,25 +1,21 @@
 """Finds how a CSV file is laid out, from its first lines: delimiter, title and header."""
 
-import csv
-import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from itertools import islice
+from collections.abc import Sequence
+from itertools import count, islice
 from typing import NamedTuple
 
+from dscli.formats.csv.header import is_indexed, is_numbers, likeness, words_over_numbers
 from dscli.formats.csv.options import CsvReading
-from dscli.formats.text import too_large
+from dscli.formats.csv.sample import Row, ended_by_lf, rows_of
 from dscli.runtime.errors import DataError, UsageError
-from dscli.runtime.settings import Settings
 from dscli.runtime.text import counted
 
-HEAD_BYTES = 1 << 16
 _DELIMITERS = "\t;,|"
-"""The first wins a tie: commas stand within cells more often than semicolons do."""
-_SAMPLE_ROWS = 200
 _TITLE_ROWS = 50
-_NUMBER = re.compile(r"\s*[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?\s*", re.A)
+_MOST_COLUMNS = 100_000
+"""The kernel's limit of distinct fields."""
 
 
 class Dialect(NamedTuple):
@@ -31,72 +27,52 @@ class Dialect(NamedTuple):
     is_bare: bool = False
     strict: bool = False
     """A quote may not stand within a cell that is not quoted."""
-    keeps_blank_rows: bool = False
-    notes: tuple[str, ...] = ()
-    ends_unnamed: bool = False
-
-
-class _Row(NamedTuple):
-    cells: list[str]
-    first_line: int
-    last_line: int
-    is_broken: bool
-
-    @property
-    def used(self) -> int:
-        """Its cells up to the last that is not empty."""
-        return next((at for at in range(len(self.cells), 0, -1) if self.cells[at - 1].strip()), 0)
-
-    @property
-    def numbers(self) -> int:
-        return sum(bool(_NUMBER.fullmatch(cell)) for cell in self.cells)
+    trims: bool = False
+    """Spaces around a cell that is not quoted are padding."""
+    cr_ends: bool = True
+    """A CR ends a line by itself."""
+    blank_rows: str | None = None
+    footer: int | None = None
+    """These two are as the user or the survey gave them."""
+    header: bytes = b""
+    """A row that repeats it, as in files that were joined, is no record."""
+    unnamed: int = 0
+    """How many of the last columns have no name."""
+    units: tuple[int, ...] = ()
+    """The columns of numbers in which the first record has text, as a row of units would."""
+    title: str = ""
+    renamed: str = ""
+    """These two are for the user."""
 
     @property
-    def is_numbers(self) -> bool:
-        filled = sum(bool(cell.strip()) for cell in self.cells)
-        return 0 < self.numbers == filled
+    def marks(self) -> tuple[str, str, bool, bool, bool]:
+        """For the kernel."""
+        return self.delimiter, self.quote or "", self.trims, self.strict, self.cr_ends
+
+
+class HeaderError(DataError):
+    """Its quotes are out of place."""
 
 
 class _Table(NamedTuple):
     """The sample, as one delimiter splits it."""
 
     delimiter: str
-    title: list[_Row]
-    rows: list[_Row]
+    title: list[Row]
+    rows: list[Row]
+    trims: bool
 
     @property
     def width(self) -> int:
         return len(self.rows[0].cells) if self.rows else 0
 
     @property
-    def agreeing(self) -> int:
-        return sum(len(row.cells) == self.width for row in self.rows)
+    def ragged(self) -> int:
+        return sum(row.is_broken or len(row.cells) != self.width for row in self.rows)
 
-
-def head_lines(texts: Iterable[bytes], settings: Settings, skip: int = 0) -> list[str]:
-    """The whole lines that start the text, with at least two below those to `skip`."""
-    lines: list[bytes] = []
-    rest, size = bytearray(), 0
-    try:
-        for text in texts:
-            rest += text
-            if b"\n" not in text and b"\r" not in text:
-                if len(rest) > settings.max_record_size + len(text):
-                    raise too_large("the row", settings)
-                continue
-            *whole, rest = rest.splitlines(keepends=True)
-            for line in whole:
-                lines.append(bytes(line) if len(lines) >= skip else b"\n")
-                size += len(line) * (len(lines) > skip)
-                if size >= HEAD_BYTES and len(lines) > skip + 1:
-                    return [line.decode() for line in lines]
-    except DataError:
-        # Reading meets it again, once the rows above it have been given.
-        lines += [bytes(s) for s in rest.splitlines(keepends=True) if s.endswith((b"\n", b"\r"))]
-        if len(lines) <= skip:
-            raise
-        rest.clear()
-    return [line.decode() for line in lines + bytes(rest).splitlines(keepends=True)]
+    @property
+    def rank(self) -> tuple[int, int]:
+        return (len(self.rows) - self.ragged, -len(self.title)) if self.width > 1 else (0, 0)
 
 
 def find_dialect(lines: list[str], options: CsvReading, usual: str) -> Dialect:
@@ -105,145 +81,201 @@ def find_dialect(lines: list[str], options: CsvReading, usual: str) -> Dialect:
     if lines and (sep := re.fullmatch(r'"?sep=([\t -~])"?[,;\t]*[\r\n]*', lines[0], re.I)):
         skip, told = max(skip, 1), told or sep[1]
     quote = None if options.quote == "none" else options.quote or '"'
-    tables = [
-        _table(each, _rows(lines, skip, each, quote), options, each == (told or usual))
-        for each in told or _DELIMITERS.replace(quote or "", "")
-    ]
-    ranked = sorted(tables, key=lambda table: _rank(table, usual), reverse=True)
-    table, notes = ranked[0], []
-    if (
-        len(ranked) > 1
-        and table.width > 1
-        and _rank(ranked[1], usual)[:3] == _rank(table, usual)[:3]
-    ):
-        notes.append(
-            f"both {table.delimiter!r} and {ranked[1].delimiter!r} could be its delimiter, "
-            "and it is read with the first; --delimiter chooses"
-        )
-    if not table.rows:
-        return Dialect(table.delimiter, quote, tuple(options.columns or ()), skip)
-    first = table.rows[0]
-    if table.title:
-        notes.append(
-            f"left out the title above line {first.first_line} "
-            f"({_shown(table.title[0].cells[:1])}); --skip-rows N says where the table starts"
-        )
-        skip = table.title[-1].last_line
-    has_header = _has_header(first, options)
-    if has_header and not table.title and first.first_line > skip + 1:
-        notes.append(f"left out {counted(first.first_line - skip - 1, 'blank row')} at the top")
-    if has_header and options.columns and options.header is None:
-        notes.append(
-            f"--columns replaces the header ({_shown(first.cells)}); --no-header keeps it as a row"
-        )
-    named = first.cells[1:] if has_header and not options.columns else []
-    if named and all(cell.startswith(" ") for cell in named):
-        notes.append("a space follows each delimiter; numbers and names lose it, and text keeps it")
-    is_bare = not (has_header or options.columns) and options.header is None
-    names = _names(first, has_header, options.columns)
-    skip = first.last_line if has_header else skip
-    dialect = Dialect(table.delimiter, quote, names, skip, is_bare, notes=tuple(notes))
-    return dialect._replace(ends_unnamed=bool(named) and not named[-1].strip())
 
+    def tables(lines: list[str]) -> list[_Table]:
+        delimiters = told or _DELIMITERS.replace(quote or "", "")
+        found = [_table(lines, skip, each, quote, options, told or usual) for each in delimiters]
+        return sorted(found, key=lambda t: (t.rank, t.width < 2 and t.delimiter == usual))[::-1]
 
-def _rows(lines: list[str], skip: int, delimiter: str, quote: str | None) -> list[_Row]:
-    """Those that are not blank. One that does not parse counts as a single cell."""
-    text = "".join(lines[skip:]).replace("\0", "\ufffd")  # Python 3.10 refuses it
-    if len(text) > csv.field_size_limit():  # there is only the one for the whole process
-        csv.field_size_limit(min(len(text), 2**31 - 1))
-    reader = csv.reader(
-        io.StringIO(text, newline=""),
-        delimiter=delimiter,
-        quotechar=quote,
-        quoting=csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE,
-        strict=True,
+    ranked, cr_ends = tables(lines), False
+    if any(line.endswith("\r") for line in lines):
+        by_lf = tables(joined := ended_by_lf(lines))
+        if not (cr_ends := _cr_ends(lines, joined, ranked[0], by_lf[0])):
+            lines, ranked = joined, by_lf
+    table = _chosen(ranked)
+    dialect = Dialect(
+        table.delimiter,
+        quote,
+        tuple(options.columns or ()),
+        skip,
+        trims=table.trims,
+        cr_ends=cr_ends,
+        blank_rows=options.blank_rows,
+        footer=options.skip_footer,
     )
-    rows: list[_Row] = []
-    while len(rows) < _SAMPLE_ROWS and (first := skip + reader.line_num + 1) <= len(lines):
-        try:
-            row = _Row(next(reader), first, skip + reader.line_num, False)
-        except csv.Error:
-            if rows and skip + reader.line_num == len(lines):  # the sample may end within it
-                break
-            row = _Row([lines[first - 1]], first, skip + reader.line_num, True)
-        if row.used or (quote and quote in lines[first - 1]):
-            rows.append(row)
-    return rows
+    return _with_header(dialect, table, lines, options) if table.rows else dialect
 
 
-def _table(delimiter: str, rows: list[_Row], options: CsvReading, is_usual: bool) -> _Table:
-    count = 0 if options.skip_rows is not None or not rows else _title_rows(rows, is_usual)
-    is_headless = options.header is False or (options.columns and not options.header)
-    if count and is_headless and len(rows[count - 1].cells) == len(rows[count].cells):
-        count = 0  # a record whose other cells are empty
-    return _Table(delimiter, rows[:count], rows[count:])
+def _cr_ends(lines: list[str], joined: list[str], by_cr: _Table, by_lf: _Table) -> bool:
+    """Among lines that end in LF, a CR is text unless the rows are whole only where it is not."""
+    if not (lfs := sum(line.endswith("\n") for line in lines)):
+        return True
+    if by_cr.ragged != by_lf.ragged:
+        return by_cr.ragged < by_lf.ragged
+    crs = sum(line.endswith("\r") and bool(line.strip()) for line in lines) - sum(
+        line.endswith("\r\r\n") for line in joined
+    )
+    return crs > lfs or (crs > 0 and by_cr.width > 1 and by_cr.width != by_lf.width)
 
 
-def _title_rows(rows: Sequence[_Row], is_usual: bool) -> int:
-    """How many rows stand above the table. In doubt none, so that a ragged row is an error."""
+def _chosen(ranked: list[_Table]) -> _Table:
+    best = [table for table in ranked if table.width > 1 and table.rank == ranked[0].rank]
+    if tabs := [table for table in best if table.delimiter == "\t"]:
+        return tabs[0]  # unlike the others, it does not stand in the text of every row
+    if len(best) > 1:
+        one, other = (repr(table.delimiter) for table in best[:2])
+        raise UsageError(f"both {one} and {other} could separate its cells; --delimiter chooses")
+    return ranked[0]
+
+
+def _table(
+    lines: list[str], skip: int, delimiter: str, quote: str | None, options: CsvReading, usual: str
+) -> _Table:
+    def titled(trims: bool) -> _Table:
+        rows = rows_of(lines, skip, delimiter, quote, trims)
+        top = 0 if options.skip_rows is not None else _title_rows(rows, delimiter == usual)
+        is_headless = options.header is False or (options.columns and not options.header)
+        if top and is_headless and len(rows[top - 1].cells) == len(rows[top].cells):
+            top = 0  # a record whose other cells are empty
+        return _Table(delimiter, rows[:top], _ended_alike(rows[top:]), trims)
+
+    table = titled(False)
+    shown = table.rows if options.header is False or options.columns else table.rows[:1]
+    is_padded = delimiter != " " and bool(shown) and all(row.is_padded for row in shown)
+    return titled(True) if is_padded else table
+
+
+def _ended_alike(rows: list[Row]) -> list[Row]:
+    """A header need not end with a delimiter as the records do, nor they as it does."""
+    if len(widths := {len(row.cells) for row in rows[1:]}) != 1 or rows[0].used < 2:
+        return rows
+    first, width = rows[0], widths.pop()
+    if width == len(first.cells) + 1 and all(row.used < width for row in rows):
+        return [first._replace(cells=[*first.cells, ""]), *rows[1:]]
+    return [first._replace(cells=first.cells[:width]), *rows[1:]] if first.used == width else rows
+
+
+def _title_rows(rows: Sequence[Row], is_usual: bool) -> int:
+    """How many rows seem to stand above the table. In doubt none, so a ragged row is an error."""
     widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
     if not widths:
         return 0
     width = widths.most_common(1)[0][0]
     half = max(1, max(row.used for row in rows if len(row.cells) == width) // 2)
     starts = (len(row.cells) == width and row.used > half for row in islice(rows, _TITLE_ROWS))
-    if not (count := next((at for at, is_start in enumerate(starts) if is_start), 0)):
+    if not (top := next((at for at, is_start in enumerate(starts) if is_start), 0)):
         return 0
-    title, header, below = rows[:count], rows[count], rows[count + 1 :]
-    is_padded = len(title[-1].cells) == width
+    title, header, below = rows[:top], rows[top], rows[top + 1 :]
+    is_filled_out = len(title[-1].cells) == width
     is_set_off = header.first_line > title[-1].last_line + 1
-    names_numbers = not header.numbers and any(row.numbers for row in below)
-    if is_padded and not is_set_off and header.numbers >= (width if width > 2 else 1):
+    like = likeness(header, below)
+    if is_filled_out and not is_set_off and not like.is_header:
         return 0  # a header whose other names are empty
-    if not (is_usual or is_padded or is_set_off or names_numbers):
+    if not (is_usual or is_filled_out or is_set_off or like.is_surely_header):
         # It may be one column of text, in which this character is common.
-        agreeing = sum(len(row.cells) == width for row in below)
-        if width == 2 or header.numbers == width or not below or agreeing < len(below):
+        is_even = below and all(len(row.cells) == width for row in below)
+        if width == 2 or is_numbers(header) or not is_even:
             return 0
     is_lone = all(row.used <= 1 for row in title)
-    return count if is_lone or names_numbers or (is_set_off and not header.numbers) else 0
+    return top if is_lone or (like.is_header and (like.names or is_set_off)) else 0
 
 
-def _rank(table: _Table, usual: str) -> tuple[bool, int, int, bool]:
-    if table.width < 2:
-        return False, 0, 0, table.delimiter == usual
-    return True, table.agreeing, -len(table.title), False
-
-
-def _has_header(first: _Row, options: CsvReading) -> bool:
-    if options.header is not None:
-        return options.header
-    if first.is_numbers and len(first.cells) > 1 and not options.columns:
+def _title_note(table: _Table) -> str:
+    """Refuses a title that may as well be the header."""
+    top, last, first = table.title[0], table.title[-1], table.rows[0]
+    like, shown = likeness(first, table.rows[1:]), _shown(top.cells[:1])
+    if first.first_line == last.last_line + 1 and (like.values or not like.names):
+        other = "--skip-rows 0" if len(top.cells) > 1 else "--delimiter tab, for one column,"
         raise UsageError(
-            "the first row holds only numbers; say --header if they name the columns, "
-            "and --no-header or --columns A,B if not",
-            place=f"line {first.first_line}",
+            f"{shown} may be a title or the header; say --skip-rows {last.last_line} if it is "
+            f"a title, and {other} if it is the header",
+            place=f"line {top.first_line}",
         )
-    return not first.is_numbers
+    return f"left out the title above line {first.first_line} ({shown})"
 
 
-class HeaderError(DataError):
-    """Its quotes are out of place."""
-
-
-def _names(first: _Row, has_header: bool, columns: Sequence[str] | None) -> tuple[str, ...]:
+def _with_header(dialect: Dialect, table: _Table, lines: list[str], options: CsvReading) -> Dialect:
+    first, *below = table.rows
     place = f"line {first.first_line}"
-    if first.is_broken and (has_header or not columns):
+    if len(first.cells) > _MOST_COLUMNS:
+        cause = (
+            f"the row has {len(first.cells):,} cells, and the limit is {_MOST_COLUMNS:,} columns"
+        )
+        raise DataError(cause, place=place)
+    if first.is_broken and not (options.columns and options.header is False):
         cause = "a quote is not closed, or text follows it; --quote none reads quotes as text"
         raise HeaderError(cause, place=place)
-    if columns:
-        if len(columns) != len(first.cells) and not first.is_broken:
-            cells = counted(len(first.cells), "cell")
-            cause = f"--columns names {len(columns)}, but the row has {cells}"
-            raise UsageError(cause, place=place)
-        return tuple(columns)
-    names = [(has_header and cell.strip()) or f"c{at}" for at, cell in enumerate(first.cells)]
-    if twice := [name for name, times in Counter(names).items() if times > 1]:
-        cause = f"two columns are named {twice[0]!r}; --columns A,B gives them other names"
-        raise DataError(cause, place=place)
-    return tuple(names)
+    title = _title_note(table) if table.title else ""
+    has_header = _has_header(first, below, options) if options.header is None else options.header
+    given = _given_names(first, has_header, options.columns, table.rows)
+    names, renamed = _distinct([name or f"c{at}" for at, name in enumerate(given)])
+    text = "".join(lines[first.first_line - 1 : first.last_line]).rstrip("\r\n")
+    is_one_header = not has_header or options.header or options.null or not below
+    return dialect._replace(
+        names=names,
+        skip=first.last_line if has_header else first.first_line - 1 if title else dialect.skip,
+        is_bare=not (has_header or options.columns) and options.header is None,
+        header=text.encode(errors="replace") if has_header else b"",
+        unnamed=len(given) - max(1, first._replace(cells=given).used),
+        units=() if is_one_header else words_over_numbers(below[0], below[1:]),
+        title=title,
+        renamed=renamed,
+    )
+
+
+def _has_header(first: Row, below: Sequence[Row], options: CsvReading) -> bool:
+    like = likeness(first, below)
+    has_only_numbers = is_numbers(first) and not is_indexed(first, below)
+    if options.columns:
+        if has_only_numbers or (like.values and not like.is_surely_header):
+            return False
+        if like.is_surely_header or tuple(map(str.strip, first.cells)) == options.columns:
+            return True
+        cause = "may be a record; say --header if --columns replaces it, and --no-header if not"
+    elif has_only_numbers and len(first.cells) == 1:
+        return False
+    elif like.is_header and not has_only_numbers:
+        return True
+    else:
+        cause = (
+            "looks like a record; say --header if it names the columns, "
+            "and --no-header or --columns A,B if not"
+        )
+    raise UsageError(
+        f"the first row {_shown(first.cells)} {cause}", place=f"line {first.first_line}"
+    )
+
+
+def _given_names(
+    first: Row, has_header: bool, columns: Sequence[str] | None, rows: Sequence[Row]
+) -> list[str]:
+    """Empty for a column that has none."""
+    if not columns:
+        return [cell.strip() if has_header else "" for cell in first.cells]
+    if len(columns) + 1 == len(first.cells) and all(row.used <= len(columns) for row in rows):
+        return [*columns, ""]
+    if len(columns) != len(first.cells) and not first.is_broken:
+        cause = (
+            f"--columns names {len(columns)}, but the row has {counted(len(first.cells), 'cell')}"
+        )
+        raise UsageError(cause, place=f"line {first.first_line}")
+    return list(columns)
+
+
+def _distinct(given: Sequence[str]) -> tuple[tuple[str, ...], str]:
+    """A name that returns gains a number. With a note on the first that does."""
+    taken, names, note = set(given), [], ""
+    numbers: dict[str, count[int]] = {}
+    for name in given:
+        if name in numbers:
+            new = next(each for n in numbers[name] if (each := f"{name}_{n}") not in taken)
+            note = note or f"a second column {name!r} is read as {new!r}; --columns renames them"
+            taken.add(name := new)
+        numbers[name] = count(2)
+        names.append(name)
+    return tuple(names), note
 
 
 def _shown(cells: Sequence[str]) -> str:
-    text = ",".join(cells).strip()
+    text = ",".join(cells[:40]).strip()
     return repr(text if len(text) <= 40 else text[:37] + "...")

@@ -24,6 +24,14 @@ class CsvReading(TextOptions):
     skip_rows: Annotated[
         int | None, _option("--skip-rows N", "The lines above the table. Default: its title.")
     ] = None
+    skip_footer: Annotated[
+        int | None,
+        _option("--skip-footer N", "The lines below the table, such as totals, if not blank."),
+    ] = None
+    blank_rows: Annotated[
+        str | None,
+        _option("--blank-rows keep|skip", "Whether a row of empty cells is a record of nulls."),
+    ] = None
     header: Annotated[
         bool | None, _option("--header/--no-header", "Whether the first row names the columns.")
     ] = None
@@ -51,6 +59,9 @@ class CsvReading(TextOptions):
         if self.null is not None:
             assign("null", (self.null,) if isinstance(self.null, str) else tuple(self.null))
         require_count("--skip-rows", self.skip_rows)
+        require_count("--skip-footer", self.skip_footer)
+        if self.blank_rows not in (None, "keep", "skip"):
+            raise UsageError(f"--blank-rows is keep or skip, not {self.blank_rows!r}")
         for flag, text, word in (
             ("--delimiter", self.delimiter, "tab"),
             ("--quote", self.quote, "none"),

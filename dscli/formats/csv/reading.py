@@ -1,8 +1,9 @@
 """Reads CSV in two steps: blocks to Arrow columns, and those to rows."""
 
-from bisect import bisect_left
-from collections.abc import Generator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from contextlib import closing
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,17 +13,16 @@ from dscli import kernel
 from dscli.formats.base import FileHeader, OpenOptions, ReadContext
 from dscli.formats.csv import declared
 from dscli.formats.csv.batches import CsvBatch
-from dscli.formats.csv.cells import Seen, kind_of, observe
-from dscli.formats.csv.columns import STRING, buffers_of, column_type, is_text, typed
-from dscli.formats.csv.remarks import remark_on_types
-from dscli.formats.csv.splitting import Cells, Positions
+from dscli.formats.csv.cells import Seen
+from dscli.formats.csv.columns import STRING, Column, buffers_of, column_type, is_text, typed
+from dscli.formats.csv.splitting import Positions, Records
 from dscli.formats.csv.survey import survey
 from dscli.formats.csv.table import Table, open_table
 from dscli.formats.pieces import Piece, guessed_pieces, line_start
 from dscli.kernel import IDENTITY, Fault
 from dscli.runtime.dataclasses import replace
-from dscli.runtime.errors import DataError, TypeConflictError
-from dscli.runtime.text import counted, shortened
+from dscli.runtime.errors import TypeConflictError
+from dscli.runtime.text import shortened
 from dscli.schema.nodes import plain_node
 from dscli.schema.types import BARE_NAME, LOOSE, Type, struct
 from dscli.storage.source import Source
@@ -37,7 +37,6 @@ class Columns(NamedTuple):
     arrays: dict[str, pa.Array]
     types: dict[str, Type]
     lines: Positions
-    blank: Positions
     error: TypeConflictError | None = None
 
 
@@ -49,8 +48,10 @@ def describe(source: Source, options: OpenOptions, delimiter: str) -> FileHeader
         schema = declared.records_type(options.schema, _parses(table))
         return FileHeader(VALUES, schema, detail=replace(table, is_surveyed=True))
     table = open_table(source, options.own, delimiter)
-    for note in table.dialect.notes:
-        source.settings.note(f"{source.name}: {note}")
+    if table.dialect.title:
+        source.settings.reporter.left_out(f"{source.name}: {table.dialect.title}")
+    if table.dialect.renamed:
+        source.settings.note(f"{source.name}: {table.dialect.renamed}")
     if table.dialect.is_bare:
         table = replace(table, dialect=table.dialect._replace(names=(BARE_NAME,)))
     unwanted = (
@@ -83,8 +84,10 @@ def _schema(table: Table) -> Type:
     fields = {}
     for name, seen in zip(table.dialect.names, table.seen, strict=True):
         seen = seen if table.is_surveyed else seen | Seen.NULL
-        if name not in table.unwanted:
-            fields[name] = column_type(seen, table.cast.get(name))
+        if name not in table.unwanted and name not in table.dropped:
+            # No complaint about its type should hide why a column is refused.
+            is_refused = table.refusal and table.refusal.field == name
+            fields[name] = LOOSE if is_refused else column_type(seen, table.cast.get(name))
     return fields[BARE_NAME] if table.dialect.is_bare else struct(fields)
 
 
@@ -93,120 +96,96 @@ def read(context: ReadContext) -> Batches:
     table: Table = (header.survey([header], False)[0] if header.survey else header).detail
     if context.span and context.span.start:
         table = replace(table, dialect=table.dialect._replace(skip=0))
-    index, blank, first_blank = 0, 0, 0
-    finish = declared.finisher(table.declared, _parses(table)) if table.declared else IDENTITY
     is_plain = not (table.declared or table.cast or table.dialect.is_bare)
-    stays = context.columns and table.is_surveyed and is_plain
-    with closing(column_batches(table, context)) as batches:
+    if table.refusal and not context.columns:
+        raise table.refusal
+    if not table.dialect.names:
+        return
+    index, stays = 0, context.columns and table.is_surveyed and is_plain
+    finish = declared.finisher(table.declared, _parses(table)) if table.declared else IDENTITY
+    work = partial(_typed, table, _typings(table))
+    with closing(table.each_block(work, context.chunks(), not table.source.live)) as batches:
         for columns in batches:
-            if stays and len(columns.lines) >= LEAST_ROWS and columns.arrays:
-                yield in_place_of_rows(_to_batch(columns, context.number, index))
+            if table.refusal or (stays and len(columns.lines) >= LEAST_ROWS and columns.arrays):
+                yield in_place_of_rows(_to_batch(columns, table, context.number, index))
             else:
                 for rows in _to_rows(columns, table, context.number, index):
                     yield from rows_before_error(finish, rows)
             if columns.error:
                 raise columns.error
             index += len(columns.lines)
-            first_blank = first_blank or next(iter(columns.blank), 0)
-            blank += len(columns.blank)
-    if blank and context.span:
-        raise DataError("blank rows are counted by a read of the whole file")
-    if blank:
-        where = f"{'from ' * (blank > 1)}line {first_blank}"
-        table.source.settings.note(
-            f"{table.source.name}: left out {counted(blank, 'blank row')} ({where})"
-        )
 
 
 def pieces(context: ReadContext, count: int) -> list[Piece]:
     table: Table = context.header.detail
-    is_ready = table.is_surveyed and table.encoding.startswith("utf-8")
+    is_ready = table.is_surveyed and table.encoding.startswith("utf-8") and not table.dialect.footer
     return guessed_pieces(context.source, count, line_start) if is_ready else []
 
 
-def column_batches(table: Table, context: ReadContext) -> Generator[Columns, None, None]:
-    seen = list(table.seen)
-
-    def work(cells: Cells) -> Columns:
-        if table.is_surveyed:
-            return _typed(table, cells, seen)
-        sound, error = _contradiction(table, cells, seen)
-        cells = _head(cells, sound)
-        before, seen[:] = list(seen), observe(cells.columns, seen, table.rules)
-        remark_on_types(table, seen, before)
-        columns = _typed(table, cells, seen)
-        return columns._replace(error=columns.error or error)
-
-    if table.dialect.names:
-        parallel = table.is_surveyed and not table.source.live
-        yield from table.each_block(context.chunks(), work, parallel=parallel)
+Typing = Callable[[pa.Array], Column]
 
 
-def _head(cells: Cells, count: int) -> Cells:
-    columns = [column[:count] for column in cells.columns]
-    return cells._replace(columns=columns, lines=cells.lines[:count])
-
-
-def _contradiction(
-    table: Table, cells: Cells, seen: Sequence[Seen]
-) -> tuple[int, TypeConflictError | None]:
-    """How many rows agree with the types that the rows above them were given."""
-    names = table.dialect.names
-    kinds = [
-        None if name in table.cast else kind_of(each)
-        for name, each in zip(names, seen, strict=True)
-    ]
-
-    def changed(count: int) -> list[int]:
-        found = map(kind_of, observe(_head(cells, count).columns, seen, table.rules))
-        return [at for at, kind in enumerate(found) if kinds[at] not in (None, kind)]
-
-    if not changed(count := len(cells.lines)):
-        return count, None
-    sound = bisect_left(range(count), True, key=lambda at: bool(changed(at + 1)))
-    at = changed(sound + 1)[0]
-    was = {"text": "text", "bool": "booleans"}.get(str(kinds[at]), "numbers")
-    dtype = "float64" if was == "text" else "string"
-    cause = (
-        f"changes a column whose first rows went out as {was}; "
-        f"declare it, as with --cast {names[at]}={dtype}, or write to a file with -o"
-    )
-    return sound, _cell_error(table, cells, at, sound, cause)
-
-
-def _cell_error(table: Table, cells: Cells, at: int, row: int, cause: str) -> TypeConflictError:
-    return TypeConflictError(
-        f"{shortened(cells.columns[at][row].as_py(), 60)!r} {cause}",
-        file=table.source.name,
-        place=f"line {cells.lines[row]}",
-        field=table.dialect.names[at],
-    )
-
-
-def _typed(table: Table, cells: Cells, seen: Sequence[Seen]) -> Columns:
-    arrays, types, sound, error = {}, {}, len(cells.lines), None
+def _typings(table: Table) -> list[tuple[Typing, list[int]]]:
+    """The positions of the columns that are typed alike, so that one call types them all."""
     stored = declared.columns_of(table.declared) if table.declared else {}
-    for at, (name, column) in enumerate(zip(table.dialect.names, cells.columns, strict=True)):
-        if name in table.unwanted:
-            continue
-        wanted = table.cast.get(name)
-        if table.declared:
-            column, leaf = declared.restore(column, stored[name], table.declared)
-            if not (wanted and leaf == STRING and not is_text(wanted)):
-                arrays[name], types[name] = column, leaf
-                continue
-        found = seen[at] if seen else Seen.NOTHING
-        arrays[name], types[name], misfit = typed(column, found, table.rules, wanted)
+    alike: dict[tuple[Seen, Type | None, Type | None], list[int]] = defaultdict(list)
+    for at, name in enumerate(table.dialect.names):
+        if name not in table.unwanted and name not in table.dropped:
+            seen = table.seen[at] if table.seen else Seen.NOTHING
+            alike[seen, table.cast.get(name), stored.get(name)].append(at)
+
+    def typing(seen: Seen, wanted: Type | None, leaf: Type | None, cells: pa.Array) -> Column:
+        if table.declared and leaf:
+            cells, holds = declared.restore(cells, leaf, table.declared)
+            if not (wanted and holds == STRING and not is_text(wanted)):
+                return Column(cells, holds)
+        return typed(cells, seen, table.rules, wanted)
+
+    return [(partial(typing, *key), positions) for key, positions in alike.items()]
+
+
+def _all_typed(typing: Typing, columns: list[pa.Array]) -> list[Column]:
+    first = typing(columns[0])
+    if len(columns) == 1:
+        return [first]
+    if first.cells is columns[0] and first.holds.kind != "bytes":
+        return [Column(each, first.holds) for each in columns]
+    cells, holds, misfit = typing(pa.concat_arrays(columns))
+    if misfit is not None:
+        return list(map(typing, columns))
+    count = len(columns[0])
+    return [Column(cells.slice(at * count, count), holds) for at in range(len(columns))]
+
+
+def _typed(
+    table: Table, typings: Sequence[tuple[Typing, list[int]]], records: Records
+) -> Columns | None:
+    if not (cells := table.cells(records)):
+        return None
+    found: dict[int, Column] = {}
+    for typing, positions in typings:
+        columns = _all_typed(typing, [cells.columns[at] for at in positions])
+        found.update(zip(positions, columns, strict=True))
+    arrays, types, sound, error = {}, {}, len(cells.lines), None
+    for at in sorted(found):
+        name = table.dialect.names[at]
+        arrays[name], types[name], misfit = found[at]
         if misfit is not None and misfit < sound:
-            advice = "; see --decimal" * ("," in column[misfit].as_py())
-            sound, error = misfit, _cell_error(table, cells, at, misfit, f"is no {wanted}{advice}")
-    return Columns(arrays, types, cells.lines[:sound], cells.blank, error)
+            cell, sound = cells.columns[at][misfit].as_py(), misfit
+            cause = f"{shortened(cell, 60)!r} is no {table.cast[name]}"
+            error = TypeConflictError(
+                cause + "; see --decimal" * ("," in cell),
+                file=table.source.name,
+                place=f"line {cells.lines[misfit]}",
+                field=name,
+            )
+    return Columns(arrays, types, cells.lines[:sound], error)
 
 
-def _to_batch(columns: Columns, source: int, index: int) -> CsvBatch:
+def _to_batch(columns: Columns, table: Table, source: int, index: int) -> CsvBatch:
     origins = np.empty((count := len(columns.lines), 3), np.int64)
     origins[:, 0], origins[:, 1], origins[:, 2] = source, index + np.arange(count), columns.lines
-    return CsvBatch(pa.record_batch(columns.arrays), columns.types, origins)
+    return CsvBatch(pa.record_batch(columns.arrays), columns.types, origins, table.refusal)
 
 
 def _to_rows(columns: Columns, table: Table, source: int, index: int) -> Batches:

@@ -1,125 +1,142 @@
 """Types the columns of all CSV inputs together, by a pass over their cells."""
 
-from collections.abc import Hashable, Sequence
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from functools import cache, partial, reduce
+from itertools import takewhile
+from operator import or_
+from typing import Any, TypeVar
 
-from dscli import kernel
-from dscli.formats.csv.cells import Seen, observe
-from dscli.formats.csv.remarks import (
-    Word,
-    remark_on_total,
-    remark_on_types,
-    remark_on_words,
-    total_in,
-    words_in,
+from dscli.formats.csv.cells import COMMAS, GROUPED, NUMBERS, POINTS, Seen, kind_of
+from dscli.formats.csv.columns import is_text
+from dscli.formats.csv.findings import Findings, look
+from dscli.formats.csv.odd_columns import Doubt, confirmed, doubt_about
+from dscli.formats.csv.odd_rows import (
+    has_inner_empty_rows,
+    require_no_footer,
+    require_one_header,
+    require_plain_blanks,
 )
-from dscli.formats.csv.splitting import Block, Cells, split
-from dscli.formats.csv.table import Table, first_chunks
+from dscli.formats.csv.splitting import Records
+from dscli.formats.csv.table import Table
 from dscli.runtime.dataclasses import replace
-from dscli.runtime.errors import DataError
-from dscli.runtime.settings import BATCH_BYTES
+from dscli.runtime.errors import DataError, DscliError
 
-STREAMED_FILE_BYTES = 32 << 20
+Result = TypeVar("Result")
+_MARKS = POINTS | COMMAS | GROUPED | Seen.COMMA_IN_QUOTES
 _REMEMBERED = 10_000
-_SORTS = [
-    number | null
-    for number in (Seen.NOTHING, Seen.INTEGER, Seen.POINT, Seen.POINT)
-    for null in (Seen.NOTHING, Seen.NULL)
-]
-"""By the bits of `kernel.csv_sorts`."""
-
-
-class Findings(NamedTuple):
-    seen: tuple[Seen, ...]
-    records: int | None
-    """None if the pass did not reach the end."""
-    words: dict[str, Word]
-    total_line: int = 0
-
-
-_remembered: dict[Hashable, Findings] = {}
+_remembered: dict[Hashable, Any] = {}
 """Inputs that are read apart, and the tasks of a cluster, each ask about every file."""
 
 
 def survey(tables: Sequence[Table], streamed: bool) -> list[tuple[Table, int | None]]:
-    """With their numbers of records. If `streamed`, only the start of a large input counts."""
-    most = max(BATCH_BYTES, STREAMED_FILE_BYTES // len(tables))
-    found = [
-        _findings(table, None if not streamed else BATCH_BYTES if table.source.live else most)
-        for table in tables
-    ]
-    together: dict[str, Seen] = {}
-    words: dict[str, Word] = {}
+    """With their numbers of records, where the pass reached the end."""
+    for table in tables:
+        require_one_header(table)
+    passes = [_once(table, streamed, partial(_findings, table, streamed)) for table in tables]
+    own = [found.sorts for found, _ in passes]
+    together: dict[str, Seen] = defaultdict(lambda: Seen.NOTHING)
+    counts: dict[str, list[int]] = defaultdict(lambda: [0, 0])
+    for table, (found, _), sorts in zip(tables, passes, own, strict=True):
+        is_null = _keeps_empty_lines(table, found)
+        for name, seen, more in zip(table.dialect.names, sorts, found.counts.tolist(), strict=True):
+            together[name] |= seen | Seen.NULL | Seen.UNUSUAL if is_null else seen
+            counts[name] = [counts[name][0] + more[0], counts[name][1] + more[1]]
     surveyed = []
-    for table, each in zip(tables, found, strict=True):
-        words = each.words | words
-        for name, seen in zip(table.dialect.names, each.seen, strict=True):
-            together[name] = together.get(name, Seen.NOTHING) | seen
-    for table, each in zip(tables, found, strict=True):
-        every = tuple(together[name] for name in table.dialect.names)
-        surveyed.append(replace(table, seen=every, is_surveyed=each.records is not None))
-        if each.total_line:
-            remark_on_total(table, each.total_line)
-    for table in {table.dialect.names: table for table in surveyed}.values():
-        remark_on_types(table, table.seen)
-        remark_on_words(table, words)
-    return [(table, each.records) for table, each in zip(surveyed, found, strict=True)]
+    for table, (found, is_whole), sorts in zip(tables, passes, own, strict=True):
+        dialect, records = table.dialect, found.records
+        if _keeps_empty_lines(table, found):
+            dialect, records = dialect._replace(blank_rows="keep"), records + found.empty
+        dropped = dialect.names[len(dialect.names) - dialect.unnamed :]
+        dropped = tuple(takewhile(lambda name: not kind_of(together[name]), reversed(dropped)))
+        seen_in = _typed_together(sorts, [together[name] for name in dialect.names], table)
+        table = replace(table, dialect=dialect, seen=seen_in, is_surveyed=is_whole, found=found)
+        table = replace(table, dropped=frozenset(dropped) - table.cast.keys())
+        refusal = _first_refusal(table, found, counts)
+        surveyed.append((replace(table, refusal=refusal), records if is_whole else None))
+    # A column is refused as a whole, before any input has given a record.
+    refusal = next(filter(None, (table.refusal for table, _ in surveyed)), None)
+    return [(replace(table, refusal=refusal), records) for table, records in surveyed]
 
 
-def _findings(table: Table, limit: int | None) -> Findings:
-    entry = table.source.entry
-    if table.source.live or not entry.version:
-        return _look(table, limit)
-    key = entry, table.encoding, table.dialect, table.rules, table.nulls, table.unwanted, limit
+def _keeps_empty_lines(table: Table, found: Findings) -> bool:
+    """In one column an empty line is a null, unless such lines only close the file."""
+    dialect = table.dialect
+    is_unsaid = len(dialect.names) == 1 and not dialect.blank_rows
+    return is_unsaid and (has_inner_empty_rows(found) or not found.last)
+
+
+def _once(table: Table, what: Hashable, find: Callable[[], Result]) -> Result:
+    if table.source.live or not (entry := table.source.entry).version:
+        return find()
+    key = entry, table.encoding, table.dialect, table.rules, table.nulls, what
     if (found := _remembered.get(key)) is None:
         if len(_remembered) >= _REMEMBERED:
             _remembered.clear()
-        found = _remembered[key] = _look(table, limit)
-    return found
+        found = _remembered[key] = (find(),)
+    result: Result = found[0]
+    return result
 
 
-def _at_a_glance(table: Table, block: Block, known: Sequence[Seen]) -> list[Seen] | None:
-    """What `observe` would find, if each column is known to be text or holds plain numbers."""
-    dialect, usual = table.dialect, Seen.NULL | Seen.INTEGER | Seen.POINT
-    is_text = [Seen.TEXT in seen for seen in known]
-    if table.nulls or table.rules.decimal == "," or dialect.delimiter in "-.0123456789":
-        return None
-    if not all(text or seen in usual for text, seen in zip(is_text, known, strict=True)):
-        return None
-    sorts = kernel.csv_sorts(
-        block.data.data, block.bounds.data, dialect.delimiter, dialect.quote or "", bytes(is_text)
-    )
-    return [seen | _SORTS[sort] for seen, sort in zip(known, sorts, strict=True)] if sorts else None
-
-
-def _look(table: Table, limit: int | None) -> Findings:
+def _findings(table: Table, streamed: bool) -> tuple[Findings, bool]:
+    """And whether they are of the whole table."""
     names = table.dialect.names
-    seen = [Seen.TEXT if name in table.unwanted else Seen.NOTHING for name in names]
-    count, total_line, words = 0, 0, dict[str, Word]()
+    found = Findings.none(len(names))
+    is_declared = all(name in table.cast or name in table.unwanted for name in names)
+    if not names or (streamed and table.source.live and is_declared):  # it may never end
+        return found, not names
 
-    def work(cells: Cells) -> tuple[list[Seen], int, dict[str, Word], int]:
-        before = seen  # of some of the blocks above this one, which saves work
-        after = observe(cells.columns, before, table.rules)
-        return after, len(cells.lines), words_in(table, cells, before, after), total_in(cells)
+    def work(records: Records) -> Findings | None:
+        """A thread knows only of some of the blocks above its own."""
+        return look(records, table.dialect, table.rules, found.seen, table.nulls)
 
-    def shortcut(block: Block) -> tuple[list[Seen], int, dict[str, Word], int] | None:
-        if not (after := _at_a_glance(table, block, seen)):
-            return None
-        start = block.bounds[-2]
-        last = Block(block.data[start:], block.bounds[-2:] - start, block.lines[-1:])
-        return after, len(block.lines), {}, total_in(split(last, table.dialect))
-
-    chunks = first_chunks(table.source, limit)
     try:
-        for more, rows, new, total in table.each_block(chunks, work, shortcut=shortcut):
-            # Once a column is text, what a thread saw in it by chance must not count.
-            texts = {name for name, old in zip(names, seen, strict=True) if Seen.TEXT in old}
-            words |= {name: word for name, word in new.items() if name not in texts}
-            seen = [
-                old | (each & Seen.NULL if Seen.TEXT in old else each)
-                for old, each in zip(seen, more, strict=True)
-            ]
-            count, total_line = count + rows, total if rows else total_line
+        for more in table.each_block(work):
+            found = found.then(more)
     except DataError:  # reading reports it, after the rows above it
-        return Findings(tuple(seen), None, words)
-    return Findings(tuple(seen), count, words, total_line)
+        return found, False
+    require_no_footer(table, found)
+    if len(names) > 1:
+        require_plain_blanks(table, found)
+    return found, True
+
+
+def _typed_together(own: Sequence[Seen], shared: Sequence[Seen], table: Table) -> tuple[Seen, ...]:
+    """Each file has its own decimal mark, which its other columns or the other files may show."""
+    is_number = {each: kind_of(each) in ("number", "decimal comma") for each in set(own)}
+    in_file = reduce(or_, (each for each in is_number if is_number[each]), Seen.NOTHING)
+
+    @cache
+    def joined(seen: Seen, every: Seen) -> Seen:
+        if Seen.TEXT in every:
+            return every & (Seen.NULL | Seen.TEXT)
+        others = every & ~_MARKS
+        if every & NUMBERS & ~Seen.SPACE_GROUPS:
+            others |= Seen.INTEGER
+        if not seen & (Seen.EITHER | Seen.EITHER_POINT) or seen & (POINTS | COMMAS):
+            return seen | others
+        shown = in_file if in_file & (POINTS | COMMAS) else every
+        if shown & COMMAS:
+            # Between tabs, 1,5 may as well be a list, and so proves nothing of 1.500.
+            is_sure = table.dialect.delimiter == ";" or Seen.EITHER_POINT not in seen
+            others |= Seen.COMMA if is_sure else Seen.COMMA | Seen.POINT
+        return seen | others | (Seen.POINT if shown & POINTS else Seen.NOTHING)
+
+    return tuple(map(joined, own, shared))
+
+
+def _first_refusal(
+    table: Table, found: Findings, counts: dict[str, list[int]]
+) -> DscliError | None:
+    columns = zip(table.dialect.names, table.seen, found.glances.tolist(), strict=True)
+    for at, (name, seen, glance) in enumerate(columns):
+        doubt = doubt_about(name, seen, glance, counts[name], table.dialect.delimiter)
+        if not doubt or name in table.unwanted:
+            continue
+        # A cast refuses what it cannot read, but would take 12.000 for 12.
+        wanted = table.cast.get(name)
+        if wanted and (is_text(wanted) or doubt != Doubt.MARKS or kind_of(seen) != "number"):
+            continue
+        if refusal := _once(table, (at, doubt), partial(confirmed, table, at, doubt)):
+            return refusal
+    return None

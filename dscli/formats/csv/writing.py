@@ -1,8 +1,7 @@
 """Writes CSV, and finds whether it needs a sidecar to be read back as it was."""
 
-import codecs
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -10,14 +9,11 @@ import numpy as np
 
 from dscli import kernel
 from dscli.formats.base import EncodeOptions, Encoding, PlainSink
-from dscli.formats.csv.cells import Rules, Seen, kind_of, observe
 from dscli.formats.csv.declared import FORMULA, GUARDED, columns_of, header_row
-from dscli.formats.csv.dialect import HEAD_BYTES, Dialect, find_dialect, head_lines
-from dscli.formats.csv.options import CsvReading
-from dscli.formats.csv.splitting import Block, split
-from dscli.formats.jsonl import is_json_text
+from dscli.formats.csv.dialect import Dialect
+from dscli.formats.csv.reading_back import ReadingBack
 from dscli.kernel import Converter, Rows
-from dscli.runtime.errors import DscliError, TypeConflictError
+from dscli.runtime.errors import TypeConflictError
 from dscli.runtime.settings import Settings
 from dscli.runtime.text import counted
 from dscli.schema.conversions import as_iso_text, iso_text_type
@@ -52,10 +48,11 @@ def encoding(stream: Stream, schema: Type, options: EncodeOptions, delimiter: st
         convert = kernel.either(printer(loose), convert)
     dialect = Dialect(delimiter, '"', tuple(columns_of(schema)))
     kinds = None if options.piped or not stream.settings.sidecar else _kinds(schema)
-    seen = options.joins.detail.seen if options.joins else ()  # with --append, the stored cells
+    stored = options.joins.detail.found if options.joins else None
+    reader = None if kinds is None else partial(ReadingBack, header, dialect, kinds, stored)
     return Encoding(
         stream.codec.decoder().then(convert),
-        partial(_CsvSink, stream.settings, header, dialect, kinds, guard, seen),
+        partial(_CsvSink, stream.settings, header, guard, reader),
         schema=schema.with_hints(**{GUARDED: "yes" if guard else None}),
         header_size=len(header),
         conclude=partial(_conclude, stream.settings),
@@ -98,70 +95,33 @@ def _conclude(settings: Settings, encoding: Encoding, summaries: Sequence[Summar
 
 
 class _CsvSink(PlainSink):
-    """Reads back as much of its own file as it takes to know that it would give the same."""
-
     def __init__(
         self,
         settings: Settings,
         header: bytes,
-        dialect: Dialect,
-        kinds: list[str] | None,
         guard: bool,
-        seen: Sequence[Seen],
+        reader: Callable[[], ReadingBack] | None,
         output: Output,
         count: int | None,
     ) -> None:
+        """Without a `reader`, it needs a sidecar in any case or can have none."""
         super().__init__(output, count)
-        self._dialect, self._kinds, self._guard = dialect, kinds, guard
-        self._seen = list(seen) or [Seen.NOTHING] * len(dialect.names)
-        self._head, self._header_size = bytearray(), len(header)
-        self._settings, self._guarded = settings, 0
-        self._blank_row = re.compile(rb"\n[ \t%b]*\r\n" % dialect.delimiter.encode())
+        self._settings, self._has_fields = settings, bool(header)
+        self._guard, self._guarded = guard, 0
+        self._reader = reader() if reader else None
         self._put(header)
 
     def write(self, rows: Rows) -> None:
-        if rows and not self._dialect.names:
+        if rows and not self._has_fields:
             raise TypeConflictError("CSV cannot hold records that have no fields")
-        data = bytes(rows.joined())
-        self._put(data)
-        if self._kinds and self._blank_row.search(b"\n" + data):
-            self._kinds = None
-        if self._kinds and rows and not all(map(_is_certain, self._kinds, self._seen)):
-            bounds = np.frombuffer(kernel.offsets_of(rows), np.int64)
-            block = Block(np.frombuffer(data, np.uint8), bounds, bounds[1:])
-            self._seen = observe(split(block, self._dialect).columns, self._seen, self._rules)
-
-    @property
-    def _rules(self) -> Rules:
-        return Rules(commas_may_be_decimal=self._dialect.delimiter != ",")
+        self._put(data := bytes(rows.joined()))
+        if self._reader and rows:
+            self._reader.add(data, np.frombuffer(kernel.offsets_of(rows), np.int64))
 
     def _put(self, data: bytes) -> None:
         self._output.write(data)
         self._guarded += len(_GUARDED_CELL.findall(data)) if self._guard else 0
-        if len(self._head) < self._header_size + HEAD_BYTES:
-            self._head += data
 
     @property
     def summary(self) -> Summary:
-        if self._kinds is None:
-            return Summary(self._guarded, False)
-        pairs = zip(self._kinds, self._seen, strict=True)
-        agree = all(kind_of(seen) in (kind, None) for kind, seen in pairs)
-        return Summary(self._guarded, agree and self._has_plain_header())
-
-    def _has_plain_header(self) -> bool:
-        dialect, head = self._dialect, bytes(self._head)
-        try:
-            found = find_dialect(
-                head_lines([head], self._settings), CsvReading(), dialect.delimiter
-            )
-        except DscliError:
-            return False
-        is_json = len(dialect.names) == 1 and is_json_text([head])
-        is_same = found[:3] == dialect[:3] and not found.notes and not found.is_bare
-        return is_same and not is_json and not head.startswith(codecs.BOM_UTF8)
-
-
-def _is_certain(kind: str, seen: Seen) -> bool:
-    """Nothing that is written later can change what the column reads as."""
-    return Seen.TEXT in seen if kind == "text" else kind_of(seen) == kind
+        return Summary(self._guarded, bool(self._reader and self._reader.is_same(self._settings)))

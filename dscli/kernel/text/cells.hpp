@@ -1,7 +1,8 @@
-// The usual cells of CSV: splitting rows into them, and reading them as numbers.
+// The cells of CSV: splitting rows into them, and reading them as numbers.
 #pragma once
 
 #include "json/parse.hpp"
+#include "text/dialect.hpp"
 #include "value/conform.hpp"
 
 namespace dscli {
@@ -13,58 +14,56 @@ struct TextColumn {
 };
 
 // Copies up to the `mark` or the row's end, and stops there. Up to `limit` the text may be read.
-DSCLI_INLINE void copy_until(char mark, const u8*& at, const u8* end, const u8* limit, u8*& to) {
-  for (; limit - at >= BLOCK; at += BLOCK, to += BLOCK) {
+DSCLI_INLINE void copy_until(char mark, const char*& at, const char* end, const char* limit,
+                             Buffer& out) {
+  for (; limit - at >= BLOCK; at += BLOCK) {
     const Block bytes = load<Block>(at);
+    u8* const to = out.room(BLOCK);
     store(to, bytes);
     const u32 stops = marks_of(bytes == static_cast<signed char>(mark)) |
                       1u << std::min<ptrdiff_t>(end - at, BLOCK);
-    if (const int count = __builtin_ctz(stops); count < BLOCK)
-      return void((at += count, to += count));
+    const int count = __builtin_ctz(stops);
+    out.advance_to(to + count);
+    if (count < BLOCK) return void(at += count);
   }
-  while (at < end && *at != u8(mark)) *to++ = *at++;
+  while (at < end && *at != mark) out.push(*at++);
 }
 
-// False if a row is ragged, or so long that each column's room for it would add up. `bounds` are of
-// `find_csv_rows`, which has checked the quotes.
-inline bool split_csv(Text text, Text bounds, char delimiter, Text quote,
+// False if a row is ragged.
+inline bool split_csv(Text text, Text bounds, const CsvDialect dialect,
                       std::vector<TextColumn>& columns) {
-  const size_t count = std::max<size_t>(1, bounds.size() / 8) - 1;
-  const u8* const limit = bytes_of(text) + text.size();
-  const int mark = quote.empty() ? -1 : u8(quote[0]);
-  if (count * columns.size() > 2 * text.size()) return false;
+  const size_t count = count_rows(bounds);
+  const char* const limit = text.data() + text.size();
+  if (count * columns.size() > text.size()) return false;  // a delimiter or line end for each cell
   for (TextColumn& column : columns) {
     std::memset(column.valid.extend(count / 8 + 1), 0xFF, count / 8 + 1);
     store<i64>(column.offsets.extend(8 * count + 8), 0);
   }
   for (size_t row = 0; row < count; ++row) {
-    const u64 start = load<u64>(&bounds[8 * row]), stop = load<u64>(&bounds[8 * row + 8]);
-    require(start < stop && stop <= text.size(), "the bounds overrun the text");
-    if ((stop - start) * columns.size() > 1 << 24) return false;
-    const u8 *at = bytes_of(text) + start, *end = bytes_of(text) + stop;
-    end -= end[-1] == '\n';
-    end -= at < end && end[-1] == '\r';
+    const Text cells = csv_row(text, bounds, row);
+    const char *at = cells.data(), *const end = at + cells.size();
     if (row == 64)  // the first rows tell how much room the others need
       for (TextColumn& column : columns)
-        column.data.room(column.data.size() * 1.1 * text.size() / start);
+        column.data.room(column.data.size() * 1.1 * (limit - at) / (at - text.data()));
     bool has_cell = true;
     for (TextColumn& column : columns) {
       if (!has_cell) return false;
-      if (at == end || *at == u8(delimiter)) {
+      Buffer& data = column.data;
+      dialect.pass_padding(at, end);
+      if (at == end || *at == dialect.delimiter) {
         column.valid.data()[row / 8] ^= 1 << row % 8, ++column.nulls;
+      } else if (!dialect.is_quote(*at)) {
+        copy_until(dialect.delimiter, at, end, limit, data);
+        while (dialect.trims && data.text().back() == ' ') data.truncate(data.size() - 1);
       } else {
-        u8* to = column.data.room(end - at + BLOCK);
-        if (*at != mark) copy_until(delimiter, at, end, limit, to);
-        else
-          for (;; *to++ = mark) {  // a doubled quote closes and opens
-            copy_until(char(mark), ++at, end, limit, to);
-            if (at == end) return false;
-            if (++at == end || *at != mark) break;
-          }
-        column.data.advance_to(to);
+        for (;; data.push(dialect.quote)) {  // a doubled quote closes and opens
+          copy_until(char(dialect.quote), ++at, end, limit, data);
+          if (at == end) return false;
+          if (++at == end || !dialect.is_quote(*at)) break;
+        }
       }
-      store<i64>(column.offsets.data() + 8 * row + 8, column.data.size());
-      if ((has_cell = at < end) && *at++ != u8(delimiter)) return false;
+      store<i64>(column.offsets.data() + 8 * row + 8, data.size());
+      if ((has_cell = at < end) && *at++ != dialect.delimiter) return false;
     }
     if (has_cell) return false;
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "rows/block.hpp"
+#include "text/dialect.hpp"
 
 namespace dscli {
 
@@ -14,7 +15,7 @@ struct CsvRows {
 // Finds line ends and quotes, 64 bytes at a time.
 class CsvMarks {
  public:
-  CsvMarks(Text text, Text quote) : text_(text), quote_(quote.empty() ? '\n' : quote[0]) {}
+  CsvMarks(Text text, int quote) : text_(text), quote_(quote < 0 ? '\n' : quote) {}
 
   // The first at `from` or later, which never goes back.
   DSCLI_INLINE size_t next(size_t from) {
@@ -48,33 +49,39 @@ class CsvMarks {
 
 // A quote opens a cell only at its start; elsewhere it is text, unless `strict`. Without `last`, a
 // CR at the very end may still be followed by its LF.
-inline void find_csv_rows(Text text, i64 line, char delimiter, Text quote, bool strict, bool last,
-                          CsvRows& out) {
+inline void find_csv_rows(Text text, i64 line, const CsvDialect& dialect, bool last, CsvRows& out) {
   size_t start = 0, from = 0;
   auto end_row = [&] {
     out.bounds.put<i64>(start = from);
     out.lines.put<i64>(line);
   };
   end_row();
-  CsvMarks marks(text, quote);
+  CsvMarks marks(text, dialect.quote);
   auto ends_line = [&](size_t at) { return text[at] == '\n' || text[at] == '\r'; };
   for (bool inside = false;;) {
     const size_t at = marks.next(from);
     if (at == Text::npos) return;
     const bool is_final = (from = at + 1) == text.size();
     if (ends_line(at)) {
+      if (text[at] == '\r' && !dialect.cr_ends) continue;
       if (text[at] == '\r' && is_final && !last) return;
       from += text[at] == '\r' && !is_final && text[from] == '\n';
       ++line;
       if (!inside) end_row();
     } else if (!inside) {
-      inside = at == start || text[at - 1] == delimiter;
-      if (!inside && strict) break;
+      size_t cell = at;
+      while (dialect.trims && cell > start && text[cell - 1] == ' ') --cell;
+      inside = cell == start || text[cell - 1] == dialect.delimiter;
+      if (!inside && dialect.strict) break;
     } else if (is_final) {
       return;
-    } else if (text[from] == quote[0]) {
+    } else if (dialect.is_quote(text[from])) {
       ++from;
-    } else if (text[from] == delimiter || ends_line(from)) {
+    } else if (text[from] == '\r' && !dialect.cr_ends) {
+      if ((from = text.find_first_not_of('\r', from)) == Text::npos) return;
+      if (text[from] != '\n') break;
+      inside = false;
+    } else if (text[from] == dialect.delimiter || ends_line(from)) {
       inside = false;
     } else {
       break;

@@ -10,7 +10,10 @@ from dscli.runtime.errors import DataError
 from dscli.storage import compression
 from dscli.storage.source import Source
 
-_BINARY_ADVICE = "--from names the format, such as raw:uint16 for bare tokens"
+_BINARY_ADVICE = (
+    "--from names the format, such as raw:uint16 for bare tokens, "
+    "or jsonl with --encoding utf-16-le"
+)
 _BINARY = re.compile(rb"[\0-\x08]")
 _IMPOSTORS = {
     b"version https://git-lfs": "a Git LFS pointer; fetch the file with git lfs pull",

@@ -17,7 +17,13 @@ from dscli.formats.base import (
     Seeker,
 )
 from dscli.formats.damage import OnDamage, salvaged
-from dscli.formats.decoding import as_utf8, wide_encoding
+from dscli.formats.decoding import (
+    ENCODING_ADVICE,
+    TextOptions,
+    as_utf8,
+    encoding_of,
+    marked_encoding,
+)
 from dscli.formats.pieces import Piece, guessed_pieces, line_start
 from dscli.kernel import Converter, Fault, Rows
 from dscli.runtime.errors import DataError, UsageError
@@ -47,11 +53,12 @@ class Jsonl(Format):
     variants = ("array", "values")
     unit = "line"
     framing = 1
+    read_options = TextOptions
     is_text = keeps_loose = salvageable = resumes = True
     opens_by_name = False
 
     def detect(self, head: bytes, named: bool) -> Evidence:
-        text = head[:64].decode(wide_encoding(head) or "utf-8-sig", "ignore")
+        text = head[:64].decode(marked_encoding(head), "ignore")
         if any(letter < " " and letter not in "\t\r\n" for letter in text[:12]):
             return Evidence.NONE
         start = text.lstrip(" \t\r\n")
@@ -63,7 +70,7 @@ class Jsonl(Format):
 
     def describe(self, source: Source, options: OpenOptions) -> FileHeader:
         head = source.head(1)
-        encoding = wide_encoding(head if head.endswith(b"\n") else source.head(4))
+        encoding = _unless_utf8(encoding_of(source, options.own and options.own.encoding))
         variant = options.variant
         in_array = variant == "array" if variant else _is_one_array(source, encoding)
         return FileHeader(JSON, Type("loose"), is_empty=not head, detail=(encoding, in_array))
@@ -80,6 +87,7 @@ class Jsonl(Format):
             error.file, error.place = source.name, f"line {scanner.line}"
             raise
         except Fault as fault:
+            fault.message += ENCODING_ADVICE * ("not valid UTF-8" in fault.message)
             name = split_suffix(source.name)[0].lower()
             openers = b"{" if scanner.line == 1 else b"{["  # a log's lines start with [ too
             if not name.endswith(self.suffixes) and source.head(1).lstrip()[:1] not in openers:
@@ -121,6 +129,10 @@ class Jsonl(Format):
         return Encoding(convert, _JsonSink)
 
 
+def _unless_utf8(encoding: str) -> str | None:
+    return None if encoding.startswith("utf-8") else encoding
+
+
 def _as_utf8(chunks: Iterable[bytes], encoding: str | None) -> Iterable[bytes]:
     """The scanner checks UTF-8 itself."""
     return as_utf8(chunks, encoding) if encoding else chunks
@@ -132,7 +144,7 @@ def is_json_text(chunks: Iterable[bytes], max_record_size: int = 2**31) -> bool:
 
     def batches() -> Batches:
         head = next(rest, b"")
-        for chunk in _as_utf8(chain([head], rest), wide_encoding(head)):
+        for chunk in _as_utf8(chain([head], rest), _unless_utf8(marked_encoding(head))):
             yield from rows_before_error(scanner.feed, chunk)
         yield from rows_before_error(scanner.feed, b"", True)
 

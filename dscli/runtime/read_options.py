@@ -87,7 +87,7 @@ class ReadOptions:
     cast_later: Mapping[str, str] = field(default_factory=dict)
     """What a later read will `cast`, once the inputs have met."""
     streamed: bool = False
-    """Records go to stdout as they come, so only the start of a large input need decide types."""
+    """Records go to stdout as they come, so a pipe whose types are declared need not end."""
 
     def __post_init__(self) -> None:
         require_count("--repeat", self.repeat)

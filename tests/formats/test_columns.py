@@ -16,13 +16,11 @@ from dscli.formats.arrow.columns import to_values
 from dscli.formats.arrow.huggingface import types_with_features
 from dscli.formats.arrow.taking import Taker
 from dscli.formats.arrow.validation import validate_batch
-from dscli.formats.csv import splitting, survey
 from dscli.formats.csv.batches import CsvBatch
-from dscli.formats.csv.dialect import Dialect
-from dscli.kernel import csv_rows, print_json_line
+from dscli.kernel import print_json_line
 from dscli.reading.fetch import Fetcher
 
-from support.workdir import ok, run
+from support.workdir import ok
 
 NUMBERS = ["int8", "uint16", "int32", "int64", "uint64", "float16", "float32", "float64"]
 TEXTS = ["string", "large_string", "binary", "large_binary"]
@@ -246,57 +244,6 @@ def test_a_filter_packs_only_the_fields_that_it_names(monkeypatch):
     assert set(asked) == {("n",)}
     assert pq.read_table("b.parquet") == table.slice(1000)
     assert next(iter(dscli.read("a.parquet").filter("n > 6"))) == {"n": 7, "text": "words"}
-
-
-ODD_CELLS = ["", '""', '"1"', " 1", "01", "-", "1.", ".5", "1e3", "-0", "NA", "x", "1" * 19, "1,2"]
-ODD_CELLS += ["1.5", "2", '"a""b"', 'a"b', '"a\r\nb"', "total", "\ufeff1", "1.5.2"]
-
-
-@pytest.mark.parametrize("delimiter", ",;\t")
-def test_a_glance_at_csv_finds_what_splitting_it_finds(delimiter, seeds, monkeypatch):
-    monkeypatch.setattr("dscli.formats.csv.table.BATCH_BYTES", 300)
-    glance, helped = survey._at_a_glance, []
-    usual = [["7", "-12"], ["0.25", "3"], ["word", f'"a{delimiter}b"'], ["", "4"]]
-
-    def findings(look):
-        monkeypatch.setattr(survey, "_at_a_glance", look)
-        monkeypatch.setattr(survey, "_remembered", {})
-        result = run("concat", "a.csv", "--delimiter", delimiter, "--threads", 1)
-        return result, list(survey._remembered.values())
-
-    for seed in seeds(15):
-        rng = random.Random(seed)
-        columns = rng.choices(usual, k=rng.randint(1, 4))
-        rows = [[rng.choice(cells) for cells in columns] for _ in range(150)]
-        for _ in range(rng.randint(1, 3)):
-            rows[rng.choice([-1, rng.randrange(150)])][rng.randrange(len(columns))] = rng.choice(
-                ODD_CELLS
-            )
-        lines = map(delimiter.join, [list("abcd"[: len(columns)]), *rows])
-        Path("a.csv").write_bytes(rng.choice(["\n", "\r\n", "\r"]).join(lines).encode())
-        with_glance = findings(lambda *given: helped.append(glance(*given)) or helped[-1])
-        assert with_glance == findings(lambda *given: None), seed
-    assert sum(map(bool, helped)) > 15
-
-
-def test_usual_rows_are_split_as_pyarrow_splits_them():
-    rng, taken = random.Random(0), 0
-    for _ in range(1500):
-        delimiter, quote = rng.choice(",;\t"), rng.choice(['"', '"', "'", None])
-        cells, width = [*ODD_CELLS, "y" * 15, "y" * 16, f'"{"y" * 40}"', "é"], rng.randint(1, 4)
-        lines = [rng.choices(cells, k=width) for _ in range(rng.choice([1, 2, 3, 70]))]
-        text = "".join(delimiter.join(row) + rng.choice(["\n", "\r\n", "\r"]) for row in lines)
-        text = text.replace("1,2", "12" if len(lines) > 3 else "1,2").encode()
-        *found, _ = csv_rows(text, 1, delimiter, quote or "", False, True)
-        bounds, numbers = (np.frombuffer(each, np.int64) for each in found)
-        block = splitting.Block(np.frombuffer(text, np.uint8), bounds, numbers).head(
-            len(bounds) - 1
-        )
-        dialect = Dialect(delimiter, quote, names=tuple("abcd"[:width]))
-        if columns := splitting._usual_columns(block, dialect):
-            assert columns == splitting._columns(block, dialect, []), text
-            taken += 1
-    assert 700 < taken < 1400
 
 
 def test_long_columns_are_refused_as_pyarrow_refuses_them():

@@ -24,7 +24,7 @@ from dscli.stream.look import GLANCE, WHOLE, Look
 from dscli.stream.python_times import common_time, declaring
 from dscli.stream.replay import made_once
 from dscli.stream.shares import cluster_of
-from dscli.stream.stream import Batches, Epoch, Stream
+from dscli.stream.stream import Batches, Epoch, Step, Stream, rows_before_error
 
 _CONFLICT = 4
 _GLANCED = 16
@@ -42,8 +42,16 @@ def _notes(rows: Rows) -> list[str]:
     return kernel.to_python(field_reader(NOTE)(rows))
 
 
-def _refusal(rows: Rows, at: int, cause: str, path: str = "") -> Fault:
-    return Fault(_CONFLICT, cause, path, rows.origin(at), rows[:at])
+def _at_once(stream: Stream, step: Step, schema: Type | None = None) -> Stream:
+    """As `stream.map`, which would read ahead, and so call the function for more than is used."""
+
+    def source(epoch: Epoch) -> Batches:
+        with stream.open(epoch) as batches:
+            for rows in batches:
+                yield from rows_before_error(step, rows) if rows else [rows]
+
+    known = {"count": stream.count, "share_counts": stream.share_counts}
+    return stream.derive(source, schema=schema or stream.schema, **known)
 
 
 class Results:
@@ -83,11 +91,11 @@ class Results:
                 yield rows
 
     def _plain(self, noted: Stream) -> Stream:
-        results = noted.map(field_reader(RESULT))
+        results = _at_once(noted, field_reader(RESULT))
         if not self._asked:
             return results
         fit = conformer(rounding(self._asked, True), "adopt", source=LOOSE)
-        return results.map(fit, schema=self._asked)
+        return _at_once(results, fit, self._asked)
 
     def _typed(self, look: Look) -> Stream | None:
         is_at_stake = any(self._matters(field, look) for field in self._watched)
@@ -154,12 +162,12 @@ class Results:
                 fields[path] = time
         if not fields:
             return None
-        results = self._plain(noted.map(partial(self._as_before, kept), count=noted.count))
+        results = self._plain(_at_once(noted, partial(self._as_before, kept)))
         if list(kept) == [BARE_NAME] and all(note.kind == "bare" for note in notes):
             schema = replace(fields[BARE_NAME], optional=kept[BARE_NAME].type.optional)
-            return results.map(conformer(fields[BARE_NAME], "adopt", source=LOOSE), schema=schema)
+            return _at_once(results, conformer(fields[BARE_NAME], "adopt", source=LOOSE), schema)
         schema, convert = declaring(fields)
-        return results.map(convert, schema=schema.with_fields({**results.schema.fields, **fields}))
+        return _at_once(results, convert, schema.with_fields({**results.schema.fields, **fields}))
 
     def _undeclared(self, verdicts: dict[str, set[Verdict]]) -> Iterator[str]:
         """Parents come first."""
@@ -194,7 +202,8 @@ class Results:
                         f"--cast {field.path}={'int64' if 'int' in leaf.kind else leaf.kind} "
                         "on the input makes it plain"
                     )
-                    raise _refusal(rows, notes.index(text), cause, path)
+                    at = notes.index(text)
+                    raise Fault(_CONFLICT, cause, path, rows.origin(at), rows[:at])
         return rows
 
     def _is(self, verdict: int, field: Watched) -> bool:

@@ -11,12 +11,14 @@ from dscli.reading.float32 import rounding
 from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import UsageError
 from dscli.runtime.read_options import ReadOptions
+from dscli.schema.features import tokenizer_of, with_features_of, with_tokenizer
 from dscli.schema.literals import packed_literal
 from dscli.schema.logical import NULL
 from dscli.schema.nodes import conformer, plain_node
 from dscli.schema.paths import choose, join_path, type_at, with_type_at
 from dscli.schema.profile import EMPTY_PROFILE, Profile
 from dscli.schema.types import (
+    INTEGERS,
     LOOSE,
     LOOSE_DTYPE,
     NUMERIC,
@@ -80,7 +82,7 @@ def _declare(
     declared = choose(whole, options.fields) if options.fields else whole
     advice = f" (by --schema {file})"
     adopt = conformer(rounding(declared, float32), "adopt", advice=advice, source=shaped.schema)
-    shaped = shaped.then(adopt, declared)
+    shaped = shaped.then(adopt, with_features_of(declared, shaped.schema))
     if not is_plain_example or _is_one_list_per_field(whole):
         return shaped
     # A shard that lost its sidecar has the schema's placement; another writer's may still fit.
@@ -143,6 +145,8 @@ def _cast(shaped: Shaped, path: str, text: str) -> Shaped:
     def cast(field: Type) -> Type:
         may_be_null = field.element.stores_nat and not wanted.stores_nat
         leaf = replace(wanted, optional=field.element.optional or may_be_null)
+        if leaf.kind in INTEGERS and leaf.kind != "int64":  # which asks for plain numbers
+            leaf = with_tokenizer(leaf, tokenizer_of(field))
         if shape is not None or leaf.kind == "json":
             whole = tensor(leaf, shape or ())
             return (
@@ -155,7 +159,9 @@ def _cast(shaped: Shaped, path: str, text: str) -> Shaped:
         if field.kind != "loose":
             return leaf
         # The shape of a loose field is still to be settled.
-        return replace(LOOSE, logical=leaf.logical).with_hints(**{LOOSE_DTYPE: leaf.kind})
+        return replace(LOOSE, logical=leaf.logical, hints=leaf.hints).with_hints(
+            **{LOOSE_DTYPE: leaf.kind}
+        )
 
     schema = with_type_at(shaped.schema, path, cast)
     return shaped.then(conformer(_only(schema, [path]), "cast", source=shaped.schema), schema)

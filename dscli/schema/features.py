@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
+from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import TypeConflictError
 from dscli.runtime.text import shortened
 from dscli.schema.logical import NULL
@@ -126,6 +127,22 @@ def with_shared_features(joined: Type, first: Type, second: Type) -> Type:
     if ours and theirs and not class_names(joined):
         return with_class_names(joined, max(ours, theirs, key=len))
     return joined
+
+
+def with_features_of(declared: Type, found: Type) -> Type:
+    """For a type that cannot say what ids stand for, as a lock's cannot."""
+    if declared.children:
+        known = dict(found.children)
+        children = (
+            (name, with_features_of(child, known[name]) if name in known else child)
+            for name, child in declared.children
+        )
+        return replace(declared, children=tuple(children))
+    if declared.kind in INTEGERS and not declared.logical:
+        names = class_names(found) if declared.kind == found.kind else None
+        declared = with_tokenizer(declared, tokenizer_of(found))
+        return with_class_names(declared, names) if names else declared
+    return declared
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -63,7 +63,7 @@ def test_other_programs_types_are_read_and_written_back(cli, suffix):
     save(table, cli / f"a.{suffix}")
     records = cli(f"concat a.{suffix}").records
     assert records[2] == {
-        "when": 1704164645000,
+        "when": "2024-01-02T03:04:05Z",
         "price": "-2.00",
         "kind": "a",
         "pairs": None,

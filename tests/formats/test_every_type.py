@@ -203,7 +203,8 @@ def test_a_format_of_one_list_keeps_its_numbers_or_refuses(format):
         items = random_column(rng, stored, nulls=False)
         save(pa.table({"tokens": pa.ListArray.from_arrays([0, 2, ROWS], items)}), "a.arrow")
         if not (code := run("concat", "a.arrow", "-o", output, "--force").code):
-            assert ok("concat", output).text == ok("concat", "a.arrow").text, stored
+            counts = ["--cast", "tokens=int64"] * pa.types.is_temporal(stored)
+            assert ok("concat", output).text == ok("concat", "a.arrow", *counts).text, stored
             kept += 1
         assert code in (0, 4), stored
     assert kept

@@ -83,9 +83,8 @@ def test_an_unknown_unit():
 
 def test_the_files_of_parquet_testing(shared):
     folder = shared / "data" / "parquet"
-    assert [
-        record["a"] for record in ok("concat", folder / "int96_from_spark.parquet").records
-    ] == [
+    counts = ok("concat", folder / "int96_from_spark.parquet", "--cast", "a=int64")
+    assert [record["a"] for record in counts.records] == [
         *(1704141296123456, 1704070800000000, 253402225200000000, 1735599600000000),
         *(None, 9089380393200000000),
     ]

@@ -57,11 +57,11 @@ def shards(inline):
         "concat a.tfrecord a.jsonl then concat b.tfrecord",
     ],
 )
-def test_widening_a_chosen_float32_warns(shards, line):
-    assert "narrowed to float32" in shards(line, "--strict", code=1).stderr
+def test_a_chosen_float32_widens_as_it_prints(shards, line):
+    assert set(re.findall(r"[\d.]+", shards(line).text)) - {"2.123456789"} == {"0.1"}
 
 
-def test_the_advice_on_widening_works(shards):
+def test_inputs_can_be_given_one_width(shards):
     shards("concat a.tfrecord b.tfrecord --strict --cast p=float32")
     shards("concat a.tfrecord b.tfrecord --strict --float32")
     shards("concat a.jsonl --cast p=float64 -o a.tfrecord --force")

@@ -252,7 +252,8 @@ def test_a_json_number_fits_float32_exactly_when_it_prints_back():
     values = kernel.parse_json()(rows_from_list([text.encode() for text in texts])).to_list()
     for text, value in zip(texts, values, strict=True):
         narrow = np.float32(float(text))
-        assert value[9] == (float(text) in (float(narrow), float(str(narrow)))), text
+        is_written_out = float(text) == float(narrow) < 2**16
+        assert value[9] == (is_written_out or float(text) == float(str(narrow))), text
 
 
 def test_a_fraction_prints_its_shortest_digits():

@@ -1,7 +1,6 @@
 """The kernel's parsers and printers against protobuf, json, repr and numpy."""
 
 import json
-import math
 import random
 import struct
 
@@ -202,5 +201,5 @@ def test_a_decimal_fits_float32_only_if_it_prints_back():
             text = str(np.float32(text))
         number = float(text)
         (narrow,) = struct.unpack("f", struct.pack("f", number))
-        fits = math.isfinite(narrow) and number in (narrow, float(str(np.float32(narrow))))
+        fits = number == narrow < 2**16 or number == float(str(np.float32(narrow)))
         assert (printed(as_float32, text.encode()) is not None) == fits, text

@@ -43,12 +43,9 @@ def names_in(path, field):
     return features[field]["names"]
 
 
-def test_map_names_the_types_that_it_drops_and_its_advice_keeps_them(table):
+def test_map_keeps_the_names_that_encode_gave(table):
     line = "encode t.parquet --stats s.json --ids kind then map --function f.py:same"
-    advice = "--keep-types at,day,price,kind"
-    assert advice in table(f"{line} -o plain.parquet --strict").stderr
-    assert pq.read_schema(table / "plain.parquet").field("at").type == pa.int64()
-    assert not table(f"{line} {advice} -o kept.parquet").stderr
+    assert not table(f"{line} -o kept.parquet").stderr
     assert pq.read_table(table / "kept.parquet").drop(["kind"]).equals(TABLE.drop(["kind"]))
     assert names_in(table / "kept.parquet", "kind") == ["cat", "dog"]
     assert not table("map t.parquet --function f.py:only_id").stderr

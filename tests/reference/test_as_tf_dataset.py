@@ -27,3 +27,18 @@ def test_ragged_and_nested_fields(tmp_path):
     assert (first["rows"].to_list(), second["rows"].to_list()) == ([[1], []], [[2, 3]])
     assert first["chat"]["role"].numpy().tolist() == [b"a"]
     assert first["chat"]["ok"].dtype == tf.bool
+
+
+def test_batches_are_dense_though_the_last_is_short_and_their_padding_differs():
+    data = dscli.from_records([{"x": np.zeros((2, 3), "f4"), "ids": [1] * n} for n in range(1, 6)])
+    padded = data.batch(2, pad=True).as_tf_dataset()
+    assert padded.element_spec["x"] == tf.TensorSpec([None, 2, 3], tf.float32)
+    assert padded.element_spec["ids"] == tf.TensorSpec([None, None], tf.int64)
+    assert [batch["ids"].shape for batch in padded] == [(2, 2), (2, 4), (1, 5)]
+    assert next(iter(data.batch(2).as_tf_dataset()))["ids"].to_list() == [[1], [1, 1]]
+
+
+def test_bfloat16_keeps_its_values():
+    array = np.array([[1, 2.5], [3, 4]], tf.bfloat16.as_numpy_dtype)
+    for data in {"x": array}, [{"x": row} for row in array]:
+        assert [each["x"].tolist() for each in dscli.from_records(data)] == [[1, 2.5], [3, 4]]

@@ -122,7 +122,13 @@ def test_appended_times_get_the_stored_unit(inline, suffix):
     inline(f"concat a.parquet -o all.{suffix}")
     inline(f"concat b.parquet -o all.{suffix} --append")
     found = inline(f"concat all.{suffix}").records
-    assert [record["t"] for record in found] == [1704112245000, None, 1717200000000, None]
+    assert [record["t"] for record in found] == [
+        "2024-01-01T12:30:45Z",
+        None,
+        "2024-06-01T00:00:00Z",
+        None,
+    ]
+    assert dscli.read(f"all.{suffix}").schema["t"] == "timestamp[ms,UTC]"
     assert [record["p"] for record in found] == ["1.50", "2.00", "10.25", "3.00"]
 
 
@@ -133,11 +139,11 @@ def test_decimals_sort_by_value(inline):
         assert [record["p"] and float(record["p"]) for record in found] == [*wanted, None]
 
 
-def test_count_by_orders_decimals_by_value_and_names_a_unit(inline):
+def test_count_by_orders_decimals_by_value_and_prints_a_time(inline):
     parquet("a.parquet", p=decimals(4, 1, "9.5", "10", "-1", "-2", "10"), t=times("ms", *[0] * 5))
     counted = inline("count a.parquet --by p")
     assert (counted.text, counted.stderr) == ("1\t-2.0\n1\t-1.0\n1\t9.5\n2\t10.0\n", "")
-    assert "milliseconds since 1970" in inline("count a.parquet --by t").stderr
+    assert inline("count a.parquet --by t").text == "5\t1970-01-01T00:00:00\n"
 
 
 KEYS = {
@@ -235,15 +241,13 @@ def test_numpy_gets_its_own_times_and_a_sidecar_only_for_what_they_lack(inline):
     assert inline("head b.npy").records == [1.5, 2.5]
 
 
-def test_json_has_counts_and_a_note_and_iso_text_goes_both_ways(inline):
+def test_json_has_iso_text_which_goes_both_ways(inline):
     parquet("a.parquet", **EVERY_KIND)
-    printed = inline("head a.parquet --strict")
-    assert list(printed.records[0].values()) == [1704112245000, 2932896, 45000000, 5400, "9.50"]
-    assert "'day' (date) as days since 1970" in printed.stderr
-    assert "--cast took=string" in printed.stderr and printed.stderr.count("\n") == 1
+    counts = inline("head a.parquet", *(f"--cast={name}=int64" for name in list(EVERY_KIND)[:4]))
+    assert list(counts.records[0].values()) == [1704112245000, 2932896, 45000000, 5400, "9.50"]
 
-    casts = [f"--cast={name}=string" for name in EVERY_KIND]
-    text = inline("head a.parquet", *casts)
+    text = inline("head a.parquet")
+    assert inline("head a.parquet", *(f"--cast={name}=string" for name in EVERY_KIND)) == text
     first = ["2024-01-01T12:30:45Z", "9999-12-31", "12:30:00", "PT1H30M", "9.50"]
     assert list(text.records[0].values()) == first and not text.stderr
     types = ["timestamp[ms,Asia/Tokyo]", "date", "time[ms]", "duration[s]", "decimal[10,2]"]

@@ -8,8 +8,10 @@ import pyarrow as pa
 
 from dscli.formats.arrow.huggingface import FeatureBuilder
 from dscli.kernel import to_columns
+from dscli.operations.lists.pad_marks import marks_of
 from dscli.runtime.extras import require_extra
 from dscli.schema.nodes import conformer, plain_node
+from dscli.schema.paths import join_path, leaves
 from dscli.schema.profile import EMPTY_PROFILE
 from dscli.schema.settling import FormatLimits, needs_profile, settle
 from dscli.schema.types import NUMERIC, Type
@@ -50,23 +52,35 @@ def tf_dataset(stream: Stream, of_batches: bool = False) -> Any:
     signature = _signature(tf, settled.schema, ())
     dataset = tf.data.Dataset.from_generator(batches, output_signature=signature).unbatch()
     if of_batches:
-        dataset = dataset.map(lambda batch: _dense(tf, batch, settled.schema, ()))
+        padded = _padded_fields(settled.schema, stream.schema)
+        dataset = dataset.map(lambda batch: _dense(tf, batch, settled.schema, padded))
     if stream.count is None:
         return dataset
     return dataset.apply(tf.data.experimental.assert_cardinality(stream.count))
 
 
-def _dense(tf: Any, value: Any, node: Type, lists: tuple[Type, ...]) -> Any:
+def _padded_fields(settled: Type, declared: Type) -> set[str]:
+    mark, paths = [None, *marks_of(declared)][-1], dict(leaves(settled))
+    return {path for path in paths if mark and mark.length_path(path) in paths}
+
+
+def _dense(tf: Any, batch: Any, schema: Type, padded: set[str]) -> Any:
     """A batch is no ragged tensor for being short, or for being padded to its own longest."""
-    if node.kind == "struct":
-        return {name: _dense(tf, value[name], child, lists) for name, child in node.children}
-    if node.kind == "list":
-        return _dense(tf, value, node.item, (*lists, node))
-    if isinstance(value, tf.RaggedTensor) and all(n.length >= 0 or n.even for n in lists[1:]):
-        value = value.to_tensor()
-    if isinstance(value, tf.RaggedTensor):
-        return value
-    return tf.ensure_shape(value, [each.length if each.length >= 0 else None for each in lists])
+
+    def below(value: Any, node: Type, path: str, lists: list[Type]) -> Any:
+        node, lists = node.element, lists + node.lists
+        if node.kind == "struct":
+            return {
+                name: below(value[name], child, join_path(path, name), lists)
+                for name, child in node.children
+            }
+        if isinstance(value, tf.RaggedTensor):
+            if path not in padded and any(each.length < 0 and not each.even for each in lists[1:]):
+                return value
+            value = value.to_tensor()
+        return tf.ensure_shape(value, [each.length if each.length >= 0 else None for each in lists])
+
+    return below(batch, schema, "", [])
 
 
 def _ragged_rank(lengths: tuple[int, ...]) -> int:

@@ -9,7 +9,7 @@ from dscli.operations.base import Operation
 from dscli.operations.read import Read
 from dscli.plan.plan import Plan
 from dscli.runtime.dataclasses import replace
-from dscli.runtime.errors import UsageError
+from dscli.runtime.errors import TypeConflictError, UsageError
 from dscli.runtime.origins import translate_errors
 from dscli.runtime.write_options import WriteOptions
 from dscli.stream.look import GLANCE, WHOLE, Look
@@ -27,16 +27,23 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 
 
-def apply(operation: Operation, *inputs: Stream) -> Stream:
-    """If a use learns more of the inputs' types, the stream's `typed` builds it anew."""
+def _applied(operation: Operation, inputs: Sequence[Stream]) -> Stream:
     with translate_errors():
         stream = operation.build(*(replace(each, typed=None) for each in inputs))
     if operation.is_costly and not stream.typed:  # which keeps its results itself
         stream = made_once(stream)
-    if operation.reorders:
-        stream = stream.reordered(operation.name)
+    return stream.reordered(operation.name) if operation.reorders else stream
+
+
+def apply(operation: Operation, *inputs: Stream) -> Stream:
+    """If a use learns more of the inputs' types, the stream's `typed` builds it anew."""
     if not any(each.typed for each in inputs):
-        return stream
+        return _applied(operation, inputs)
+    try:
+        stream = _applied(operation, inputs)
+    except TypeConflictError:  # it may need a type that only the records can tell
+        below = _look_below(operation, Look(stored=True))
+        stream = _applied(operation, [for_use(each, below) for each in inputs])
 
     def typed(look: Look) -> Stream | None:
         learnt = [each.typed and each.typed(_look_below(operation, look)) for each in inputs]

@@ -75,6 +75,9 @@ def test_later_stages_and_json_know_what_is_kept(inline):
         "y": "PT2S",
     }
     assert len(inline(f"""{line} filter --where 'label == "dog"'""").records) == 50
+    inline("inspect t.parquet --write-stats s.json")
+    scaled = "encode --stats s.json --standardize took"
+    assert inline(f"{line} {scaled}").records == inline(f"cat t.parquet then {scaled}").records
     recent = dscli.read("t.parquet").map(dict).filter('took > "PT1M"')
     assert [record["took"] for record in recent] == list(range(61, COUNT))
     parts = dscli.read("t.parquet").map(dict).split("a=1,b=1")

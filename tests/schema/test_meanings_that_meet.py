@@ -81,6 +81,7 @@ def test_both_spellings_of_a_time_are_read(inline):
     [
         "cat a.parquet",
         "cat a.parquet --cast t=json",
+        "cat a.parquet --fields t --to text",
         "count a.parquet --by n,t",
         "count a.parquet --by t --json",
         "diff a.parquet b.parquet",

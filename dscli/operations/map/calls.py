@@ -1,8 +1,10 @@
 """Calls a function on rows, and makes rows of its results."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,7 @@ from dscli.stream.python_values import as_mapping, is_tuple_of_arrays, packed_wi
 from dscli.stream.stream import Batches, Epoch, Stream
 
 _CONFLICT = 4
+_BATCHES = dict, list, tuple, np.ndarray
 
 
 def growing_portions(batches: Batches) -> Batches:
@@ -45,7 +48,7 @@ class Caller:
 
     def results(self, rows: Rows) -> Batches:
         """Each with its note. What was made before a failure comes first."""
-        made: list[Rows] = []
+        made: list[tuple[str, Rows]] = []
         size, started = 0, time.monotonic()
         try:
             for at, record in enumerate(records_in(rows)):
@@ -55,7 +58,7 @@ class Caller:
                 for result in returned if self._yields else [returned]:
                     # Packed at once, since a function may reuse what it has returned.
                     made.append(self._noted(as_mapping(result), origin, comparison))
-                    size += made[-1].footprint
+                    size += made[-1][1].footprint
                     if size > BATCH_BYTES or time.monotonic() - started > PORTION_SECONDS:
                         ready, made, size = made, [], 0
                         yield from _joined(ready)
@@ -65,17 +68,17 @@ class Caller:
             raise
         yield from _joined(made)
 
-    def _noted(self, result: Any, origin: Rows, comparison: Comparison) -> Rows:
+    def _noted(self, result: Any, origin: Rows, comparison: Comparison) -> tuple[str, Rows]:
         try:
-            is_batch = isinstance(result, Mapping | list | tuple | np.ndarray)
-            if self._is_batched and (not is_batch or is_tuple_of_arrays(result)):
+            if self._is_batched and (
+                not isinstance(result, _BATCHES) or is_tuple_of_arrays(result)
+            ):
                 raise TypeError(f"with --batch-size it is a dict of arrays, not {result!r:.40}")
             rows, times = packed_with_times(result, origin, computed=True)
         except (TypeError, ValueError) as error:
             cause = f"the result of map is no record: {error}"
             raise Fault(_CONFLICT, cause, "", origin.origin(0), origin[:0]) from None
-        noting = _noting(comparison.note(result, times))
-        return noting(_unbatched(rows) if self._is_batched else rows)
+        return comparison.note(result, times), _unbatched(rows) if self._is_batched else rows
 
 
 @lru_cache(maxsize=256)
@@ -95,8 +98,10 @@ def _unbatched(batch: Rows) -> Rows:
         raise Fault(fault.code, cause, fault.field, fault.origin, batch[:0]) from None
 
 
-def _joined(made: list[Rows]) -> Batches:
-    if rows := kernel.join_rows(made):
+def _joined(made: list[tuple[str, Rows]]) -> Batches:
+    runs = groupby(made, itemgetter(0))
+    noted = [_noting(note)(kernel.join_rows(rows for _, rows in run)) for note, run in runs]
+    if rows := kernel.join_rows(noted):
         yield rows.copy()
 
 

@@ -65,6 +65,8 @@ def watched_fields(schema: Type, but: Sequence[str]) -> list[Watched]:
 
 
 def _at(value: Any, names: Sequence[str]) -> Any:
+    if type(value) is dict and len(names) == 1 and names[0] in value:  # as nearly always
+        return value[names[0]]
     for depth, name in enumerate(names):
         if isinstance(value, list | tuple):
             return [_at(item, names[depth:]) for item in value]
@@ -83,6 +85,10 @@ def _copy(value: Any) -> Any:
     return value.copy() if isinstance(value, np.ndarray) else value
 
 
+def _is_list(value: Any) -> bool:
+    return isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim > 0)
+
+
 def _is_same(old: Any, new: Any) -> bool:
     """In dtype too."""
     if old is new:
@@ -95,8 +101,7 @@ def _is_same(old: Any, new: Any) -> bool:
         is_alike = (array.dtype, array.shape) == (old.dtype, old.shape)
         return is_alike and not np.ma.is_masked(new) and array.tobytes() == old.tobytes()
     if isinstance(old, list):
-        is_list = isinstance(new, list | tuple) or getattr(new, "ndim", 0)
-        return bool(is_list) and len(old) == len(new) and all(map(_is_same, old, new))
+        return _is_list(new) and len(old) == len(new) and all(map(_is_same, old, new))
     if isinstance(old, dict):
         is_alike = isinstance(new, Mapping) and old.keys() == new.keys()
         return is_alike and all(_is_same(each, new[name]) for name, each in old.items())
@@ -105,7 +110,7 @@ def _is_same(old: Any, new: Any) -> bool:
 
 def _cells(column: Any) -> list[Any]:
     """Of a batch's field, in a form that can be hashed."""
-    if not (isinstance(column, list | tuple) or getattr(column, "ndim", 0)):
+    if not _is_list(column):
         return []
     return [
         (cell.dtype.str, cell.shape, cell.tobytes())
@@ -141,17 +146,24 @@ class Comparison:
     def note(self, result: Any, times: Sequence[tuple[str, Logical]]) -> str:
         """`times` are those that the result holds."""
         is_list = self._is_batched and isinstance(result, list)
-        is_record = isinstance(result[0] if is_list and result else result, Mapping)
+        is_record = isinstance(result[0] if is_list and result else result, dict)
         kind = "record" if is_record else "none" if result is None else "bare"
         record = result if is_record else {BARE_NAME: result}
         new = [_at(record, field.names) for field in self._watched]
-        letters = "".join(self._letter(at, new, record) for at in range(len(new)))
+        letters = "".join(
+            [
+                _SAME
+                if each is self._old[at] and each is not None
+                else self._letter(at, new, record)
+                for at, each in enumerate(new)
+            ]
+        )
         others: list[tuple[str, Verdict]] = [
             (path if is_record else join_path(BARE_NAME, path).rstrip("/"), logical)
             for path, logical in times
         ]
-        if self._handed and isinstance(record, Mapping):
-            known = {field.path for field in self._watched}.union(path for path, _ in others)
+        if self._handed and isinstance(record, dict):
+            known = {field.names[0] for field in self._watched}.union(path for path, _ in others)
             others += [
                 (name, self._source_of(value))
                 for name, value in record.items()
@@ -166,7 +178,7 @@ class Comparison:
     def _letter(self, at: int, news: Sequence[Any], record: Any) -> str:
         field, old, new = self._watched[at], self._old[at], news[at]
         if new is None:  # a field of nulls keeps its type too, if it is still there
-            is_there = isinstance(record, Mapping) and field.names[0] in record
+            is_there = isinstance(record, dict) and field.names[0] in record
             return _SAME if old is None and is_there else _UNTOLD
         if _is_same(old, new):
             return _SAME

@@ -133,7 +133,7 @@ class Results:
             self._gather(noted, epoch, None if can_store() else _GLANCED, seen)
             return seen
 
-        seen = cluster.survey(noted, survey, lambda each: set().union(*each))()
+        seen = cluster.survey(noted, survey, lambda found: {n for each in found for n in each})()
         return self._with_types(noted, seen, WHOLE if can_store() else GLANCE) or self._plain(noted)
 
     @staticmethod
@@ -150,7 +150,8 @@ class Results:
             for path, verdict in note.verdicts:
                 verdicts.setdefault(path, set()).add(verdict)
         self._note_changes(verdicts)
-        kept, fields = {}, {}
+        kept: dict[str, Watched] = {}
+        fields = {}
         for path in self._undeclared(verdicts):
             times = [each for each in verdicts[path] if isinstance(each, Logical)]
             sources = [each for each in verdicts[path] if isinstance(each, int)]

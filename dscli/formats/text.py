@@ -12,6 +12,7 @@ from dscli.formats.pieces import Piece, guessed_pieces, line_start
 from dscli.kernel import Rows
 from dscli.runtime.errors import DataError, UsageError
 from dscli.runtime.settings import Settings, format_size
+from dscli.schema.conversions import as_iso_text
 from dscli.schema.nodes import conformer
 from dscli.schema.types import Type, struct
 from dscli.storage.source import Source
@@ -56,7 +57,8 @@ class Text(Format):
     def unsettled_encoding(self, stream: Stream, options: EncodeOptions) -> Encoding:
         if options.variant:
             raise UsageError(f"text:{options.variant} is only for reading")
-        return Encoding(stream.codec.decoder().then(kernel.print_text_line()))
+        show = stream.codec.decoder().then(as_iso_text(stream.schema))
+        return Encoding(show.then(kernel.print_text_line()))
 
 
 def too_large(what: str, settings: Settings) -> DataError:

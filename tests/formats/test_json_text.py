@@ -49,9 +49,11 @@ def test_a_json_file_that_dscli_wrote_reads_back(records):
 
 
 @pytest.mark.parametrize("name", ["out.json", "out.json.gz"])
-def test_a_lone_list_in_a_json_file_warns(name):
-    assert "jsonl:values" in ok("cat", "-o", name, stdin=b"[1,2]\n").stderr
-    assert ok("cat", name, "--from", "jsonl:values").records == [[1, 2]]
+def test_a_lone_list_in_a_json_file_is_refused(inline, name):
+    assert "name it .jsonl" in inline(f"cat -o {name}", stdin="[1,2]", code=2).stderr
+    assert not inline.names()
+    inline("cat -o out.jsonl", stdin="[1,2]")
+    assert inline("cat out.jsonl").records == [[1, 2]]
 
 
 def test_joined_files_keep_their_marks():

@@ -121,8 +121,10 @@ class ClusterExecutor(Executor):
         return self._runs.last()
 
     def write(self, options: WriteOptions) -> list[str]:
-        from dscli.executors.cluster.output import write
+        from dscli.executors.cluster.output import check_ahead, write
 
+        if (beside := check_ahead(options, self.plan)) is not None:
+            self._runs.dispatcher().beside = beside
         return [file.path for file in self._runs.reach(partial(write, options))]
 
     def count(self, fast: bool) -> "Count":

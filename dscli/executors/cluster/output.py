@@ -9,8 +9,10 @@ from dscli.executors.cluster.scratch import new_path, writable_store
 from dscli.executors.cluster.shard_sizes import lengths_by_size
 from dscli.executors.cluster.sizing import MOST_TASKS, ShardRun, divide_shards
 from dscli.executors.cluster.worker import Task
+from dscli.executors.local import build
 from dscli.formats.base import Encoding
 from dscli.layouts.destination import Destination, Shard, WrittenFile
+from dscli.plan.plan import Plan
 from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import DscliError, StorageError, UsageError
 from dscli.runtime.urls import is_url
@@ -33,19 +35,22 @@ from dscli.writing.writer import (
 )
 
 
-def write(options: WriteOptions, dispatcher: Dispatcher) -> list[WrittenFile]:
+def check_ahead(options: WriteOptions, plan: Plan) -> str | None:
+    """A `map` may store all its results while it is built. Gives the folder for those."""
     if options.to_stdout:
         raise UsageError("with --cluster, records never reach this machine; name an output with -o")
     if options.append:
         raise UsageError("--append cannot run on a cluster; write new files, and append those")
+    if all(node.operation.name != "map" for node in plan.walk()):
+        return None
+    stream = build(plan)
+    destination = prepared_destination(stream, options, Commit(stream.settings.note))
+    return None if destination.in_place else os.path.dirname(destination.path(0, 0, 1))
+
+
+def write(options: WriteOptions, dispatcher: Dispatcher) -> list[WrittenFile]:
     phases = dispatcher.phases
     commit = Commit(phases.settings.note)
-    if any(node.operation.name == "map" for node in phases.plan.walk()):
-        # It may make and store all its results while it is built.
-        from dscli.executors.local import build
-
-        ahead = prepared_destination(build(phases.plan), options, commit)
-        dispatcher.beside = os.path.dirname(ahead.path(0, 0, 1))
     destination = prepared_destination(phases.last, options, commit)
     if destination.in_place:
         raise UsageError(

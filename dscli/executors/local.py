@@ -56,17 +56,12 @@ def apply(operation: Operation, *inputs: Stream) -> Stream:
 
 
 def _look_below(operation: Operation, look: Look) -> Look:
-    has_count = operation.name in ("take", "head", "mix") and getattr(operation, "count", None)
+    name = operation.name
+    has_count = name in ("take", "head", "mix") and vars(operation)["count"] is not None
     is_repeated_read = isinstance(operation, Read) and operation.options.repeat != 1
-    repeats = (
-        operation.name == "repeat" or is_repeated_read or (operation.name == "mix" and has_count)
-    )
-    return Look(
-        look.whole and not has_count,
-        look.stored,
-        (*look.named, *(operation.fields or ())),
-        look.repeats or bool(repeats),
-    )
+    repeats = name == "repeat" or is_repeated_read or (name == "mix" and has_count)
+    named = (*look.named, *(operation.fields or ()))
+    return Look(look.whole and not has_count, look.stored, named, look.repeats or repeats)
 
 
 def for_use(stream: Stream, look: Look) -> Stream:

@@ -35,7 +35,7 @@ class Indexable(Protocol):
     def plan(self) -> Plan: ...
 
     @property
-    def _stream(self) -> Stream: ...
+    def _built(self) -> Stream: ...
 
 
 class Loader:
@@ -223,7 +223,7 @@ def _parts_of(
         return dataset.plan, dataset.stream, dataset.folder
     if not hasattr(dataset, "indexed"):
         raise UsageError(f"Loader takes a dataset from dscli.read, not a {type(dataset).__name__}")
-    return dataset.plan, dataset._stream, None if cache is None else os.fspath(cache)
+    return dataset.plan, dataset._built, None if cache is None else os.fspath(cache)
 
 
 def _integer(name: str, number: Any) -> int:

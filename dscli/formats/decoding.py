@@ -81,7 +81,3 @@ def placed(error: DataError, file: str, line: int) -> DataError:
     if isinstance(error, DecodingError):
         error.cause += ENCODING_ADVICE
     return error
-
-
-def wide_encoding(head: bytes) -> str | None:
-    return None if (found := marked_encoding(head)) == "utf-8-sig" else found

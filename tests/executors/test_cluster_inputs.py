@@ -95,9 +95,9 @@ def test_formats_go_out_and_come_in(compare, inline, name, writing, reading):
 
 def test_csv_is_typed_as_a_whole_and_its_notes_arrive(compare, inline):
     for number, rows in enumerate(["1;a\n;\n2;b", "007;c", "3;d"]):
-        (inline / f"{number}.csv").write_text(f"code;name\n{rows}\n")
+        (inline / f"{number}.csv").write_text(f"Codes\n\ncode;name\n{rows}\n")
     _, _, told, files = compare("concat @*.csv -o OUT/a.jsonl")
-    assert "blank row" in told
+    assert "left out the title" in told
     assert files["a.jsonl"].startswith(b'{"code":"1"')
 
 
@@ -179,7 +179,7 @@ def test_only_proven_cuts_are_used(compare, inline, shares, between, indent, is_
     assert (len(shares) > 1) == is_divided
 
 
-@pytest.mark.parametrize(("cell", "is_divided"), [("a", True), ('"\n\n\n"', False), ("\n,", False)])
+@pytest.mark.parametrize(("cell", "is_divided"), [("a", True), ('"\n\n\n"', False), ("a\n,", True)])
 def test_csv_is_cut_only_between_rows(compare, inline, shares, cell, is_divided):
     (inline / "a.csv").write_text("Title\n\nid,x\n" + "".join(f"{n},{cell}\n" for n in range(900)))
     assert "line" in compare("concat @a.csv then check --require id!=801", 1)[2]

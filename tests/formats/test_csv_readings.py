@@ -53,7 +53,10 @@ ONE_READING = {
     "a,b\n1,2\n\n3,4\n,\n": [["a", "b"], [1, 2], [3, 4]],
     "firm,n\nBP,5\nEni,7\nTotal,9\n": [["firm", "n"], ["BP", 5], ["Eni", 7], ["Total", 9]],
     "t,n\na,1\nb,2\nc,3\n,7\n": [["t", "n"], ["a", 1], ["b", 2], ["c", 3], [None, 7]],
+    "t,n\nok,1\nno,0\nTotal loss,1\n": [["t", "n"], ["ok", 1], ["no", 0], ["Total loss", 1]],
     # Cells
+    '"t","u"\n"NA",NA\nNA,NAN\n': [["t", "u"], ["NA", None], [None, "NAN"]],
+    "t,u\nNA,x\nDE,y\n": [["t", "u"], ["NA", "x"], ["DE", "y"]],
     '"code","n"\n"345.10",1\n"7",2\n': [["code", "n"], ["345.10", 1], ["7", 2]],
     '"p","n"\n"1.50","1"\n"2.25","2"\n"3","3"\n': [["p", "n"], [1.5, 1], [2.25, 2], [3, 3]],
     "price\n1.50\n1.5\n": [["price"], [1.5], [1.5]],
@@ -113,6 +116,7 @@ TWO_READINGS = [
     ('n\tt\n1\t"a\n2\t5"\n', 2, '--quote "', [["n", "t"], [1, "a\n2\t5"]]),
     ("n\n1\n2\noops\n", 4, "--null oops", [["n"], [1], [2], [None]]),
     ("n\n#DIV/0!\n?\n1\n", 4, "--null #DIV/0! --null ?", [["n"], [None], [None], [1]]),
+    ("n\n1.5\nabout 2\n3 kg\n", 4, "--cast n=string", [["n"], ["1.5"], ["about 2"], ["3 kg"]]),
     ("n\n4\n$5\n(6)\n", 4, "--cast n=string", [["n"], ["4"], ["$5"], ["(6)"]]),
     ('"a"\n"3.10"\n"3.1"\n', 4, "--cast a=string", [["a"], ["3.10"], ["3.1"]]),
     ("version\n3.10\n3.1\n", 4, "--cast version=float64", [["version"], [3.1], [3.1]]),

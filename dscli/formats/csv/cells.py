@@ -45,7 +45,7 @@ class Seen(Flag):
     OTHER_MARK = auto()
     """A number with the decimal mark that --decimal does not name."""
     STAND_IN = auto()
-    """What takes the place of a number: ?, #DIV/0!, $5 or (5)."""
+    """What takes the place of a number: ?, #DIV/0!, $5, (5) or about 5."""
     WORD = auto()
     """Any other cell without a digit."""
     TEXT = auto()
@@ -83,7 +83,9 @@ _UNIT = rf"{_GAP}?[$€£¥₹%]"
 # As a spreadsheet or an instrument shows a number.
 _DRESSED = (
     rf"[-(]?{_UNIT} ?-?{_AMOUNT}[-)]?|[-(]?{_AMOUNT}{_UNIT}\)?|\({_AMOUNT}\)|{_AMOUNT}-"
-    rf"|[<>≤≥~]=? ?-?{_AMOUNT}"
+    rf"|([<>≤≥~]=?|(?i:about|approx\.?|ca\.?|over|under) ) ?-?{_AMOUNT}|-?{_AMOUNT}( ?[*?†]+"
+    r"| (?i:[km]?g|lbs?|[kcm]?m|m?l|m?s|min|h|EUR|USD|GBP))"
+    r"|\pL+\.? -?\d+\.\d+|-?\d+\.\d+ ?\pL{1,3}"
 )
 # The first that matches a cell counts.
 _PATTERNS = (

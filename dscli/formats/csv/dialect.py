@@ -31,6 +31,8 @@ class Dialect(NamedTuple):
     """Spaces around a cell that is not quoted are padding."""
     cr_ends: bool = True
     """A CR ends a line by itself."""
+    bare_na: bool = False
+    """NA without quotes is null, as where R has quoted every name and text."""
     blank_rows: str | None = None
     footer: int | None = None
     """These two are as the user or the survey gave them."""
@@ -45,9 +47,9 @@ class Dialect(NamedTuple):
     """These two are for the user."""
 
     @property
-    def marks(self) -> tuple[str, str, bool, bool, bool]:
+    def marks(self) -> tuple[str, str, bool, bool, bool, bool]:
         """For the kernel."""
-        return self.delimiter, self.quote or "", self.trims, self.strict, self.cr_ends
+        return self.delimiter, self.quote or "", self.trims, self.strict, self.cr_ends, self.bare_na
 
 
 class HeaderError(DataError):
@@ -216,11 +218,18 @@ def _with_header(dialect: Dialect, table: _Table, lines: list[str], options: Csv
         skip=first.last_line if has_header else first.first_line - 1 if title else dialect.skip,
         is_bare=not (has_header or options.columns) and options.header is None,
         header=text.encode(errors="replace") if has_header else b"",
+        bare_na=has_header and options.null is None and _quotes_text(dialect, text, lines, below),
         unnamed=len(given) - max(1, first._replace(cells=given).used),
         units=() if is_one_header else words_over_numbers(below[0], below[1:]),
         title=title,
         renamed=renamed,
     )
+
+
+def _quotes_text(dialect: Dialect, header: str, lines: list[str], below: Sequence[Row]) -> bool:
+    if not (quote := dialect.quote) or header[:1] + header[-1:] != 2 * quote:
+        return False
+    return any(quote in lines[row.first_line - 1] for row in below)
 
 
 def _has_header(first: Row, below: Sequence[Row], options: CsvReading) -> bool:

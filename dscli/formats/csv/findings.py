@@ -11,6 +11,9 @@ from dscli.formats.csv.cells import Rules, Seen, kind_of, observe
 from dscli.formats.csv.dialect import Dialect
 from dscli.formats.csv.splitting import Block, Positions, Records, split
 
+_BLANK_LINES = 8
+_FIRST_ROWS = 16
+
 
 class Glance(IntEnum):
     """The bits of `CellSort` in text/glance.hpp."""
@@ -64,9 +67,6 @@ class Findings(NamedTuple):
         return seen
 
 
-_BLANK_LINES = 8
-
-
 @cache
 def _settled(value: int) -> Seen:
     """Without what threads saw by chance, before they knew that the column is text."""
@@ -82,12 +82,16 @@ def look(
     records: Records, dialect: Dialect, rules: Rules, known: Positions, nulls: tuple[str, ...] = ()
 ) -> Findings | None:
     """What is `known` from blocks above this one saves work. None if a row is ragged."""
-    block, is_text = records.block, known & Seen.TEXT.value > 0
+    block, seen = records.block, np.zeros(len(known), np.int64)
+    if not known.any() and len(block.lines) > _FIRST_ROWS:  # they show most columns to be text
+        first = look(records._replace(block=block.head(_FIRST_ROWS)), dialect, rules, known, nulls)
+        known = first.seen if first else known
+    is_text = known & Seen.TEXT.value > 0
     found = kernel.csv_sorts(block.data.data, block.bounds.data, dialect.marks, is_text.tobytes())
     if found is None:
         return None
     columns = np.frombuffer(found, np.int64).reshape(-1, 3)
-    glances, seen = columns[:, 0], np.zeros(len(known), np.int64)
+    glances = columns[:, 0]
     for glance, sort in (
         (Glance.EMPTY, Seen.NULL),
         (Glance.WHOLE, Seen.INTEGER),
@@ -106,7 +110,7 @@ def look(
         seen[closer] = [each.value for each in sorts]
     last = block.row(count - 1) if (count := len(block.lines)) else None
     return Findings(
-        seen,
+        seen | known,
         glances,
         columns[:, 1:],
         count,

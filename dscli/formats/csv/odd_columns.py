@@ -84,7 +84,7 @@ def _odd_cell(
             if doubt == Doubt.MARKS:
                 return line, _about_marks(table, cell)
             cause = f"{cell!r} stands among numbers; --null TEXT makes such cells null"
-            if at in table.dialect.units:
+            if table.dialect.header and line == table.dialect.skip + 1:
                 cause += f", {second_header_advice(table.dialect)}"
             return line, cause
     return None

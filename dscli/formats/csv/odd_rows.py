@@ -1,11 +1,11 @@
 """Refuses a table with a row that may or may not be a record: units, totals, empty cells."""
 
-import math
 import re
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from dscli.formats.csv.cells import NUMBERS, Seen, kind_of, matching
 from dscli.formats.csv.columns import typed
@@ -17,7 +17,7 @@ from dscli.runtime.errors import UsageError
 from dscli.runtime.text import shortened
 
 _TOTAL = re.compile(
-    r"((grand |sub-?)?totals?|totale|sum|summe|gesamt\w*|all|overall|average|mean)\b.{0,20}", re.I
+    r"((grand |sub-?)?total[se]?|gesamt\w*)\b.{0,20}|(sum|summe|all|overall|average|mean):?", re.I
 )
 _MOST_COLUMNS = 32
 _FOOTER_LINES = 5
@@ -98,25 +98,28 @@ def _is_total(table: Table, found: Findings, last: list[str], label: int | None)
     summed = [at for at, cell in enumerate(last) if cell and is_number[at]]
     if not summed:
         return False
-    sums, ends, nulls, words = np.zeros(len(summed)), [], np.zeros(len(last), int), 0
+    sums, addends, ends = np.zeros(len(summed)), np.zeros(len(summed)), np.zeros(len(summed))
+    nulls, words = np.zeros(len(last), int), 0
     for columns, lines in table.each_block(table.cells):
         nulls += [column.null_count for column in columns[: len(last)]]
         if label is None and nulls[0] > 1:
             return False
         if len(lines):
             words += pc.sum(matching(columns[key], r"\D*"), min_count=0).as_py()
-            values = [_floats(table, columns[at], sorts[at]) for at in summed]
-            sums += [pc.sum(each, min_count=0).as_py() for each in values]
-            ends = [each[-1].as_py() for each in values]
-    is_sum = [
-        bool(end) and math.isclose(total, 2 * end, rel_tol=1e-4)
-        for total, end in zip(sums.tolist(), ends, strict=True)
-    ]
+            values = np.array([_floats(table, columns[at], sorts[at]) for at in summed])
+            sums, addends, ends = (
+                sums + values.sum(1),
+                addends + (values != 0).sum(1),
+                values[:, -1],
+            )
+    is_sum = np.isclose(sums, 2 * ends, rtol=1e-4, atol=0) & (addends > 2)
     if label is None:
         return all(is_sum)
     has_gap = any(not cell and count == 1 for cell, count in zip(last, nulls, strict=True))
     return found.records > 2 and (any(is_sum) or has_gap or words == 1)
 
 
-def _floats(table: Table, column: pa.Array, seen: Seen) -> pa.Array:
-    return typed(column, seen, table.rules, None).cells.cast(pa.float64())
+def _floats(table: Table, column: pa.Array, seen: Seen) -> NDArray[np.float64]:
+    """Zeros for what is missing or not finite."""
+    cells = typed(column, seen, table.rules, None).cells.cast(pa.float64())
+    return np.asarray(np.nan_to_num(cells.to_numpy(zero_copy_only=False), posinf=0, neginf=0))

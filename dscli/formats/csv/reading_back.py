@@ -86,7 +86,14 @@ class ReadingBack:
             found = find_dialect(head_lines(self._head, settings), CsvReading(), dialect.delimiter)
         except DscliError:
             return False
-        is_odd = found.title or found.is_bare or found.trims or found.cr_ends or found.units[1:]
+        is_odd = (
+            found.title
+            or found.is_bare
+            or found.trims
+            or found.cr_ends
+            or found.bare_na
+            or found.units[1:]
+        )
         is_json = len(dialect.names) == 1 and is_json_text([b"".join(self._head)])
         starts_oddly = dialect.header.startswith(codecs.BOM_UTF8) or 0 in dialect.header[:4]
         return found[:3] == dialect[:3] and not (is_odd or is_json or starts_oddly)

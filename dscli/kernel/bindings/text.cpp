@@ -25,11 +25,11 @@ Rows shift_origins(const Rows& rows, i64 records, i64 positions) {
 }
 
 // The fields of a `CsvDialect`, with an empty quote for none.
-using Marks = std::tuple<std::string, std::string, bool, bool, bool>;
+using Marks = std::tuple<std::string, std::string, bool, bool, bool, bool>;
 
 CsvDialect dialect_of(const Marks& marks) {
-  const auto& [delimiter, quote, trims, strict, cr_ends] = marks;
-  return {delimiter.at(0), quote.empty() ? -1 : u8(quote[0]), trims, strict, cr_ends};
+  const auto& [delimiter, quote, trims, strict, cr_ends, bare_na] = marks;
+  return {delimiter.at(0), quote.empty() ? -1 : u8(quote[0]), trims, strict, cr_ends, bare_na};
 }
 
 Text text_in(const Borrowed& bytes) { return text_of(bytes.data, bytes.size); }

@@ -7,14 +7,18 @@ namespace dscli {
 
 struct CsvDialect {
   char delimiter;
-  int quote;            // -1 for none
-  bool trims = false;   // spaces around a cell that is not quoted are padding
-  bool strict = false;  // a quote may not stand within a cell that is not quoted
-  bool cr_ends = true;  // a CR ends a line by itself
+  int quote;             // -1 for none
+  bool trims = false;    // spaces around a cell that is not quoted are padding
+  bool strict = false;   // a quote may not stand within a cell that is not quoted
+  bool cr_ends = true;   // a CR ends a line by itself
+  bool bare_na = false;  // NA without quotes is an empty cell
 
   bool is_quote(char letter) const { return u8(letter) == quote; }
+  // At a cell's start, moves past what is no part of it.
   DSCLI_INLINE void pass_padding(const char*& at, const char* end) const {
     while (trims && at < end && *at == ' ') ++at;
+    if (bare_na && end - at >= 2 && at[0] == 'N' && at[1] == 'A')
+      at += 2 * (end - at == 2 || at[2] == delimiter);
   }
 };
 

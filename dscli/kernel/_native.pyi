@@ -614,22 +614,22 @@ def shift_origins(rows: Rows, records: int, positions: int) -> Rows:
     """The same rows, so many records and lines or bytes later in their file."""
 
 def csv_rows(
-    text: Buffer, line: int, marks: tuple[str, str, bool, bool, bool], last: bool
+    text: Buffer, line: int, marks: tuple[str, str, bool, bool, bool, bool], last: bool
 ) -> tuple[bytes, bytes, int]:
     """The int64 bounds of the whole rows, their lines, and the line of a stray quote or 0."""
 
 def csv_ragged(
-    text: Buffer, bounds: Buffer, marks: tuple[str, str, bool, bool, bool], width: int
+    text: Buffer, bounds: Buffer, marks: tuple[str, str, bool, bool, bool, bool], width: int
 ) -> tuple[int, int]:
     """The first row with another number of cells, and that number."""
 
 def csv_sorts(
-    text: Buffer, bounds: Buffer, marks: tuple[str, str, bool, bool, bool], is_text: bytes
+    text: Buffer, bounds: Buffer, marks: tuple[str, str, bool, bool, bool, bool], is_text: bytes
 ) -> bytes | None:
     """For each column as int64: its sorts, cells with digits, and words. None if ragged."""
 
 def csv_cells(
-    text: Buffer, bounds: Buffer, marks: tuple[str, str, bool, bool, bool], width: int
+    text: Buffer, bounds: Buffer, marks: tuple[str, str, bool, bool, bool, bool], width: int
 ) -> list[tuple[int, memoryview, memoryview, memoryview]]:
     """
     Each column's count of nulls, and its buffers as Arrow's large strings. Empty if ragged.

@@ -13,6 +13,8 @@ from dscli.runtime.settings import Settings
 
 UNKNOWN = "\0unknown"
 """Stands for what cannot be described, such as a user's function."""
+_FORMER_DEFAULTS = {"pack": ("too_long", "cut"), "resize": ("output_type", "jpeg")}
+"""A digest leaves out arguments at their defaults, which these were for the first fingerprints."""
 
 
 def described(value: Any) -> Any:
@@ -56,3 +58,17 @@ def is_known(description: Any) -> bool:
 def digest(description: Any) -> str:
     text = json.dumps(description, sort_keys=True, separators=(",", ":"))
     return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+def fingerprint_of(count: int, contents: Any) -> str:
+    """An `IndexedSource`'s, which states of version 1 and Grain's checkpoints hold."""
+    return digest([count, _without_former_defaults(contents)])[:16]
+
+
+def _without_former_defaults(contents: Any) -> Any:
+    match contents:
+        case [str(name), dict(arguments)]:
+            return [name, dict(p for p in arguments.items() if p != _FORMER_DEFAULTS.get(name))]
+        case list():
+            return list(map(_without_former_defaults, contents))
+    return contents

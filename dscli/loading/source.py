@@ -14,7 +14,7 @@ from dscli.executors.local import build
 from dscli.kernel import Rows
 from dscli.loading.cache import Cache, DamagedEntry, Listener, cache_folder
 from dscli.loading.copies import Copy, write_copy
-from dscli.loading.digests import digest
+from dscli.loading.digests import digest, fingerprint_of
 from dscli.loading.forms import Batcher, may_change
 from dscli.loading.iteration import Shaper, first_of
 from dscli.loading.lookups import Fetch, in_order
@@ -66,7 +66,7 @@ class _Opened:
 
     def fingerprint(self) -> str:
         if self.table:
-            return digest([self.count, self.table.node.contents()])[:16]
+            return fingerprint_of(self.count, self.table.node.contents())
         values = hashlib.sha256()  # a pipe has only its records to be known by
         for _, rows in in_order(self.rows, self.count):
             values.update(rows.joined())

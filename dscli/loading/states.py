@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from dscli.loading.digests import arguments_of, digest
+from dscli.loading.digests import arguments_of, digest, fingerprint_of
 from dscli.loading.nodes import node_of
 from dscli.loading.source import IndexedSource
 from dscli.plan.plan import Plan
@@ -11,8 +11,6 @@ from dscli.plan.plan import Plan
 STATE_VERSION = 2
 _RECOUNTED = ("mix", "dedup", "join", "split", "pack")
 """These gave wrong records when states had version 1, so such a state's count may be wrong too."""
-_FORMER_DEFAULTS = {"pack": ("too_long", "cut"), "resize": ("output_type", "jpeg")}
-"""A digest leaves out arguments at their defaults, which these were then."""
 
 
 def data_digest(plan: Plan, source: IndexedSource) -> str:
@@ -30,14 +28,4 @@ def is_of_version_1(
     may_differ = any(each.operation.name in _RECOUNTED for each in plan.walk())
     if source.stream.live or (state["records"] != records and not may_differ):
         return False
-    contents = _without_former_defaults(node_of(plan).contents())
-    return bool(state["data"] == digest([state["records"], contents])[:16])
-
-
-def _without_former_defaults(contents: Any) -> Any:
-    match contents:
-        case [str(name), dict(arguments)]:
-            return [name, dict(p for p in arguments.items() if p != _FORMER_DEFAULTS.get(name))]
-        case list():
-            return list(map(_without_former_defaults, contents))
-    return contents
+    return bool(state["data"] == fingerprint_of(state["records"], node_of(plan).contents()))

@@ -127,6 +127,7 @@ def test_a_state_of_version_2_resumes_on_moved_files():
     assert [batch["id"].tolist() for batch in loader] == [[4, 0, 9, 11], [12, 5, 6, 10]]
 
 
+@pytest.mark.filterwarnings("ignore:pack leaves out")
 def test_a_state_of_version_1_loads_with_an_argument_that_was_a_default():
     data = dscli.read(STORED / "loader-state-v1" / "data.jsonl").select(set={"tokens": "[id, 1]"})
     loader = Loader(data.pack(4, too_long="cut"), 2)

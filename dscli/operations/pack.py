@@ -96,9 +96,6 @@ class Pack(Operation):
     def reorders(self) -> bool:
         return self.method == "best-fit"
 
-    def identity(self) -> "Pack":
-        return replace(self, too_long=None) if self.too_long == "cut" else self
-
     def build(self, stream: Stream) -> Stream:
         self._require_sound(stream.settings)
         values = requiring_fields(stream, self.field).with_json_opened().values()

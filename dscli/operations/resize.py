@@ -79,10 +79,6 @@ class Resize(Operation):
     def scope(self) -> Scope:
         return Scope.PER_RECORD if self.skip_bad else Scope.ONE_TO_ONE
 
-    def identity(self) -> "Resize":
-        """Stored Loader states took jpeg for the default. The cache tells them by their types."""
-        return replace(self, output_type=None) if self.output_type == "jpeg" else self
-
     @property
     def _output(self) -> str | None:
         return self.output_type or (None if self.quality is None else "jpeg")

@@ -190,6 +190,24 @@ def test_what_is_written_is_never_in_doubt(inline, rows, suffix):
     assert inline(f"concat a.{suffix}").records == records
 
 
+@pytest.mark.parametrize(
+    ("stored", "record", "code"),
+    [
+        ("n\n1\n\n", {"n": 2}, 4),
+        ("n\n1\n\n3\n", {"n": 2}, 0),
+        ("a,b\n1,2\n,\n", {"a": 3, "b": 4}, 4),
+        ("a,b\nx,2\n,\n", {"a": "y", "b": 4}, 0),
+        ('"a","b"\n"x",2\n', {"a": "NA", "b": 4}, 4),
+        ('"a","b"\n"x",2\n', {"a": "y", "b": 4}, 0),
+        ("a,b,\nx,2,\n", {"a": "y", "b": 4}, 2),
+    ],
+)
+def test_an_append_changes_the_reading_of_no_row(stored, record, code):
+    before = read(stored).records
+    run("concat", "--append", "-o", "a.csv", stdin=json.dumps(record), code=code)
+    assert ok("concat", "a.csv").records == before + [record] * (not code)
+
+
 def test_wide_tables_type_their_columns_together(inline):
     cells = [["1", "NA"], ["a", ""], ["TRUE", "false"], ["1,5", "2"], ["007", "1"]] * 1000
     values = [[1, None], ["a", None], [True, False], [1.5, 2], ["007", "1"]] * 1000

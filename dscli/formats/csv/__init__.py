@@ -30,6 +30,8 @@ class Csv(Format):
 
     def foreign_form(self, header: FileHeader) -> str | None:
         encoding, dialect = header.detail.encoding, header.detail.dialect
+        if dialect.unnamed and header.survey:  # only its cells tell whether that is a column
+            header = header.survey([header], False)[0]
         forms = {
             f"in {encoding.upper()}": not encoding.startswith("utf-8"),
             f"separated by {dialect.delimiter!r}": dialect.delimiter != self.delimiter,

@@ -46,10 +46,13 @@ def has_inner_empty_rows(found: Findings) -> bool:
     return bool(found.last and 0 < found.first_empty < found.last.lines[0])
 
 
-def require_plain_blanks(table: Table, found: Findings) -> None:
+def has_spacers(found: Findings) -> bool:
     """Where some text is in every record, a row without it only spaces the table."""
-    is_spacer = any(kind_of(seen) == "text" and Seen.NULL not in seen for seen in found.sorts)
-    if has_inner_empty_rows(found) and not table.dialect.blank_rows and not is_spacer:
+    return any(kind_of(seen) == "text" and Seen.NULL not in seen for seen in found.sorts)
+
+
+def require_plain_blanks(table: Table, found: Findings) -> None:
+    if has_inner_empty_rows(found) and not table.dialect.blank_rows and not has_spacers(found):
         cause = (
             "the row has only empty cells; say --blank-rows keep if such rows are records "
             "of nulls, and --blank-rows skip if not"

@@ -1,6 +1,7 @@
 """Tells whether a table that is being written would read back as it is, without a sidecar."""
 
 import codecs
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,10 +10,11 @@ from dscli.formats.csv.cells import Rules, kind_of
 from dscli.formats.csv.dialect import Dialect, find_dialect
 from dscli.formats.csv.findings import Findings, look
 from dscli.formats.csv.odd_columns import doubt_about
-from dscli.formats.csv.odd_rows import closing_row
+from dscli.formats.csv.odd_rows import closing_row, has_inner_empty_rows, has_spacers
 from dscli.formats.csv.options import CsvReading
 from dscli.formats.csv.sample import HEAD_BYTES, head_lines
 from dscli.formats.csv.splitting import Block, Positions, block_bytes, records_in
+from dscli.formats.csv.table import Table
 from dscli.formats.jsonl import is_json_text
 from dscli.runtime.errors import DscliError
 from dscli.runtime.settings import Settings
@@ -25,12 +27,14 @@ class ReadingBack:
     """It looks at the rows as a reader's survey would, and takes any doubt for a refusal."""
 
     def __init__(
-        self, header: bytes, dialect: Dialect, kinds: Sequence[str], stored: Findings | None
+        self, header: bytes, dialect: Dialect, kinds: Sequence[str], stored: Table | None
     ) -> None:
-        """`stored` is of the rows that these are appended to."""
+        """`stored` is the table that these are appended to."""
         self._dialect, self._kinds = dialect._replace(header=header.rstrip(b"\r\n")), kinds
         self._rules = Rules(commas_may_be_decimal=dialect.delimiter != ",")
-        self._found = stored._replace(last=None) if stored else Findings.none(len(kinds))
+        found = (stored and stored.found) or Findings.none(len(kinds))
+        self._found, self._had_nulls = found._replace(last=None), has_inner_empty_rows(found)
+        self._bare_na = bool(stored and stored.dialect.bare_na)
         self._head, self._head_size = [header], 0
         self._waiting: list[tuple[bytes, Positions]] = []
         self._is_plain, self._without_first = True, 0
@@ -55,7 +59,10 @@ class ReadingBack:
         found = look(records, dialect, self._rules, self._found.seen)
         self._found = self._found.then(found) if found else self._found
         self._without_first += int(np.sum(block.data[bounds[:-1]] == ord(dialect.delimiter)))
-        self._is_plain = records.block is block and not self._may_lack_quoting(text, block)
+        loses_na = self._bare_na and re.search(rb"(?m)(^|[,\t])NA[,\t\r]", text)
+        self._is_plain = (
+            records.block is block and not loses_na and not self._may_lack_quoting(text, block)
+        )
 
     def _may_lack_quoting(self, text: bytes, block: Block) -> bool:
         """A TSV's cell of several lines, each of which could be a row."""
@@ -71,8 +78,11 @@ class ReadingBack:
             dialect.names, found.sorts, found.glances.tolist(), found.counts.tolist(), strict=True
         )
         cells, label = closing_row(found, dialect)
+        # Stored blank rows that closed the file stand within it once rows follow them.
+        are_blanks_clear = self._had_nulls if len(self._kinds) == 1 else has_spacers(found)
         return (
             self._is_plain
+            and (are_blanks_clear or not found.empty)
             and all(kind_of(s) in (k, None) for k, s in zip(self._kinds, found.sorts, strict=True))
             and not any(doubt_about(*column, dialect.delimiter) for column in columns)
             and label is None

@@ -48,7 +48,7 @@ def encoding(stream: Stream, schema: Type, options: EncodeOptions, delimiter: st
         convert = kernel.either(printer(loose), convert)
     dialect = Dialect(delimiter, '"', tuple(columns_of(schema)))
     kinds = None if options.piped or not stream.settings.sidecar else _kinds(schema)
-    stored = options.joins.detail.found if options.joins else None
+    stored = options.joins.detail if options.joins else None
     reader = None if kinds is None else partial(ReadingBack, header, dialect, kinds, stored)
     return Encoding(
         stream.codec.decoder().then(convert),

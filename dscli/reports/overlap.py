@@ -157,7 +157,8 @@ def _equal(
             _require_same_fields(kinds, names)
     elif all(found.records):
         name = names[bool(kinds[0].keys)]
-        left.settings.warn(f"every record of {name} lacks its key, so none can be shared")
+        cause = "no record has a key to compare; name other fields with --by"
+        raise TypeConflictError(cause, file=name, field=",".join(by))
     examples = [
         SharedRecord(match.preview, *(describe_origin(origin) for origin in match.first if origin))
         for match in found.shared_examples

@@ -167,10 +167,12 @@ def test_overlap_of_records_that_can_never_be_equal(inline, right, words):
     assert words in inline("overlap a.jsonl b.jsonl", code=4).stderr
 
 
-@pytest.mark.parametrize(("right", "words"), [([], "has no records"), ([None], "lacks its key")])
-def test_overlap_with_nothing_warns(inline, right, words):
+@pytest.mark.parametrize(
+    ("right", "code", "words"), [([], 0, "has no records"), ([None], 4, "no record has a key")]
+)
+def test_overlap_with_nothing_to_compare(inline, right, code, words):
     records(inline, "a.jsonl", [1, None]), records(inline, "b.jsonl", right)
-    assert f"b.jsonl {words}" in inline("overlap a.jsonl b.jsonl --by k").stderr
+    assert words in inline("overlap a.jsonl b.jsonl --by k", code=code).stderr
 
 
 def classes(name, names, ids):

@@ -29,6 +29,7 @@ from dscli.runtime.errors import DataError, TypeConflictError
 from dscli.runtime.text import shortened
 
 _CODE_NAME = re.compile(r"(.*[\W_])?(version|release|section|code|id|icd\d*)", re.I)
+_ID_NAME = re.compile(r"(?i:(.*[\W_])?(u?id|key|user))|.*[a-z]I[Dd]")
 _MOST_CODES = 100_000
 
 
@@ -51,6 +52,8 @@ def doubt_about(name: str, seen: Seen, glance: int, counts: list[int], mark: str
     if kind != "text" or Seen.TEXT in seen:
         return None
     if seen & (Seen.WORD | Seen.BOOL):
+        if seen & NUMBERS == Seen.INTEGER and _ID_NAME.fullmatch(name):
+            return None  # as A17 is; a cast to text would move the others across split --by
         return Doubt.WORD if seen & NUMBERS and counts[0] > counts[1] else None
     if Seen.OTHER_MARK in seen or (not seen & TEXTS and has_unclear_marks(seen)):
         return Doubt.MARKS

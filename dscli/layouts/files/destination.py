@@ -25,7 +25,7 @@ from dscli.layouts.files.sidecar import (
     sidecar_path,
 )
 from dscli.runtime.dataclasses import replace
-from dscli.runtime.errors import TypeConflictError, UsageError
+from dscli.runtime.errors import StorageError, TypeConflictError, UsageError
 from dscli.runtime.urls import is_url
 from dscli.runtime.write_options import WriteOptions
 from dscli.schema.conversions import as_laid_out
@@ -82,7 +82,8 @@ class FileDestination(Destination):
                 raise UsageError("-o names a folder; name a file in it, or use --tfds", file=name)
         files = {name: [*filter(None, [store_for(name).stat(name)])] for name in self._all_names}
         sets: dict[str, list[Entry]] = {name: [] for name in self._all_names}
-        with suppress(*[] if self.options.is_sharded else [PermissionError]):  # a drop box
+        # One file may go to a folder or a bucket that its writer has no right to list.
+        with suppress(*[] if self.options.is_sharded else [PermissionError, StorageError]):
             sets = stored_sets(self._all_names)
         alike, unlike = (sets, files) if self.options.is_sharded else (files, sets)
         self._by_part = []

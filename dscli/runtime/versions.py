@@ -5,7 +5,7 @@ from typing import Any
 
 from dscli.runtime.errors import DataError
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"
 
 
 def require_readable(

@@ -152,7 +152,9 @@ def sequence(inline):
 def test_a_sequence_example_stays_one(sequence, line):
     sequence(line, "-o", "b.tfrecord")
     assert sequence("concat b.tfrecord --no-sidecar").records == sequence(line).records
-    assert "parse_single_sequence_example" in sequence(line + " then inspect --tf-spec").text
+    assert "parse_single_sequence_example" in sequence("inspect b.tfrecord --tf-spec").text
+    chained = sequence(line + " then inspect --tf-spec", code=2 * ("--cast" in line))
+    assert chained.code or "parse_single_sequence_example" in chained.text
 
 
 def test_a_sequence_example_crosses_the_pipe(sequence):

@@ -217,12 +217,13 @@ def test_times_of_different_units_do_not_join():
 def test_missing_shards_and_strict():
     ok("cat", "-o", "d/t.tfrecord", "--shards", 3, stdin=ONE_LINE * 3)
     Path("d/t.tfrecord-00001-of-00003").unlink()
-    for name in ("d", "d/t.tfrecord@3"):
+    for name in ("d", "d/t.tfrecord@3", "d/t*"):
         missing = run("count", name)
         assert missing.code == 5 and "00001-of-00003" in missing.stderr
         assert ok("count", name, "--allow-missing").records == [2]
-    assert "2 of the 3" in ok("count", "d/t*").stderr
-    assert run("cat", "d/t*", "--strict", "-o", "out.jsonl").code == 1
+    ok("cat", "-o", "e/t.tfrecord", "--shards", 3, stdin=ONE_LINE * 3)
+    assert "2 of the 3" in ok("count", "e/t*0[01]-of*").stderr
+    assert run("cat", "e/t*0[01]-of*", "--strict", "-o", "out.jsonl").code == 1
     assert not Path("out.jsonl").exists()
 
 

@@ -26,7 +26,8 @@ def test_an_empty_object_alone_is_a_file(inline, s3):
 def test_a_key_with_an_empty_part_fails_only_a_listing_that_needs_it(inline, s3):
     s3.put("d/a.jsonl", b"1\n")
     s3.put("d/logs//b.jsonl", b"2\n")
-    assert inline(f"concat {s3.url}/d").records == [1]
+    assert inline(f"concat {s3.url}/d/*.jsonl").records == [1]
+    assert "key 'd/logs//'" in inline(f"count {s3.url}/d", code=5).stderr  # it may hide data
     assert "key 'd/logs//b.jsonl'" in inline(f"count {s3.url}/d/**", code=5).stderr
 
 

@@ -155,7 +155,7 @@ class FileDestination(Destination):
         return self._sources.like(older)
 
     def metadata_permissions(self, path: str) -> Permissions:
-        part = self._parts_of[path]
+        part = self._parts_of.get(path, 0)  # a subclass may write metadata of its own
         return self.permissions(part).like({path, *map(sidecar_path, self._by_part[part])})
 
 

@@ -49,7 +49,8 @@ def parser_code(stream: Stream, whole: bool, shaping: Shaping | None = None) -> 
     schema, message = layout.schema, stream.codec.name
     if shaping and files and (stored := _stored_stream(shaping)):
         options = shaping.options
-        changes = Changes(schema, options.decode, options.fill)
+        if options.cast or options.decode or options.fill or options.scalars or options.schema:
+            changes = Changes(schema, options.decode, options.fill)
         schema, message = _layout(stored, whole).schema, stored.codec.name
         schema = choose(schema, options.fields) if options.fields else schema
     is_stored = message in tfrecord.variants

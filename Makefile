@@ -9,7 +9,7 @@ STUB := dscli/kernel/_native.pyi
 WRITE_STUB := $(BIN)/python tests/kernel/write_stub.py \
 	| $(BIN)/ruff check --quiet --fix-only --stdin-filename $(STUB) | $(BIN)/ruff format --stdin-filename $(STUB)
 SANITIZED := $(abspath $(VENV))/sanitized
-SANITIZED_TESTS := tests/kernel tests/stream/test_expressions.py \
+SANITIZED_TESTS := tests/kernel tests/expressions/test_expressions.py \
 	$(patsubst %,tests/formats/test_%.py,columns json_text random_damage round_trips) \
 	$(patsubst %,tests/operations/test_%.py,contract padding select pack encode ngrams near_duplicates) -k 'not cluster'
 

@@ -9,7 +9,9 @@ PACKAGES = [
     "kernel",
     "runtime",
     "schema",
-    "stream",
+    "batch",
+    "nodes",
+    "expressions",
     "storage",
     "formats",
     "layouts",
@@ -18,7 +20,7 @@ PACKAGES = [
     "reports",
     "operations",
     "plan",
-    "executors",
+    "execution",
     "loading",
     "api",
     "cli",
@@ -75,8 +77,3 @@ def test_only_the_command_line_and_one_report_draw():
     assert [each for each in drawing if package_of(each) != "cli"] == [
         "dscli.reports.inspect.drawing"
     ]
-
-
-def test_dataclasses_come_from_the_runtime():
-    standard = [module for module, names in IMPORTS.items() if "dataclasses" in names]
-    assert standard == ["dscli.runtime.dataclasses"]

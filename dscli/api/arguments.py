@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import fields, replace
 from numbers import Integral
 from typing import Any, TypeAlias
 
 from dscli.formats.registry import option_groups
-from dscli.runtime.dataclasses import fields, replace
 from dscli.runtime.errors import UsageError
 
 Path: TypeAlias = str | os.PathLike[str]

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from operator import index
@@ -16,19 +17,18 @@ from dscli.api.arguments import (
     path_text,
     with_plain_integers,
 )
-from dscli.executors.choosing import executor_for
-from dscli.executors.local import Executor, apply, changed
+from dscli.execution.choosing import executor_for
+from dscli.execution.local import Executor, apply, changed
 from dscli.kernel import to_python
+from dscli.nodes.stream import Epoch, Stream
 from dscli.operations.base import Operation
 from dscli.operations.read import Read
 from dscli.plan.plan import Plan
 from dscli.reading.config import ReadConfig
-from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import UsageError, require_count, require_positive
 from dscli.runtime.options import field_names, parse_size
 from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.write_options import WriteOptions
-from dscli.stream.stream import Stream
 
 if TYPE_CHECKING:
     import pyarrow
@@ -568,13 +568,15 @@ class Dataset:
 
     def __iter__(self) -> Iterator[Any]:
         """Each record, as a dict of numpy values or as its bare value."""
-        from dscli.stream.python_values import records_of
+        from dscli.batch.python_values import records_in
 
         if self.plan.gives_batches:
             from dscli.loading.iteration import batches_of
 
             return batches_of(self._stream)
-        return records_of(self._stream)
+        return (
+            each for rows in self._stream.values().batches(Epoch()) for each in records_in(rows)
+        )
 
     def indexed(self, cache: Path | None = None) -> "IndexedSource":
         """Any record by its position: `len(source)`, `source[i]` and `source.batch(indexes)`.

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from dscli.api.arguments import Names, Path, input_texts, known_format_options, listed, path_text
 from dscli.api.dataset import Dataset
-from dscli.executors.choosing import executor_for
-from dscli.executors.local import Executor, build
+from dscli.execution.choosing import executor_for
+from dscli.execution.local import Executor, build
 from dscli.operations.read import Read
 from dscli.plan.plan import Plan
 from dscli.plan.reads import repaired

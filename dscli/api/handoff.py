@@ -8,6 +8,8 @@ import pyarrow as pa
 
 from dscli.formats.arrow.huggingface import FeatureBuilder
 from dscli.kernel import to_columns
+from dscli.nodes.profiling import profile_stream
+from dscli.nodes.stream import Epoch, Stream
 from dscli.operations.lists.pad_marks import marks_of
 from dscli.runtime.extras import require_extra
 from dscli.schema.nodes import conformer, plain_node
@@ -15,8 +17,6 @@ from dscli.schema.paths import join_path, leaves
 from dscli.schema.profile import EMPTY_PROFILE
 from dscli.schema.settling import FormatLimits, needs_profile, settle
 from dscli.schema.types import NUMERIC, Type
-from dscli.stream.profiling import profile_stream
-from dscli.stream.stream import Epoch, Stream
 
 
 def _settled(stream: Stream, target: FormatLimits) -> Stream:

@@ -1,16 +1,21 @@
 """Takes records from Python: lists, generators, arrays and Arrow streams."""
 
 from collections.abc import Iterable, Mapping, Sized
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from dscli import kernel
+from dscli.batch.batches import Batches, coalesced
+from dscli.batch.field_values import field_reader
+from dscli.batch.python_times import common_time, declaring
+from dscli.batch.python_values import is_tuple_of_arrays, known_array, packed_with_times
 from dscli.formats.numpy.dtypes import array_codec, type_of
 from dscli.kernel import Rows
+from dscli.nodes.replay import Recording
 from dscli.operations.records import Records
-from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import TypeConflictError, UsageError
 from dscli.runtime.origins import pass_untranslated, translate_errors
 from dscli.runtime.pace import Pace
@@ -18,11 +23,6 @@ from dscli.runtime.settings import BATCH_BYTES, Settings
 from dscli.schema.logical import Logical
 from dscli.schema.paths import join_path
 from dscli.schema.types import BARE_NAME, LOOSE, Type, struct
-from dscli.stream.field_values import field_reader
-from dscli.stream.python_times import common_time, declaring
-from dscli.stream.python_values import is_tuple_of_arrays, known_array, packed_with_times
-from dscli.stream.replay import Recording
-from dscli.stream.stream import Batches, coalesced
 
 _ANYTHING = Type("loose")
 Times = dict[str, set[Logical]]

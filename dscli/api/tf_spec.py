@@ -1,8 +1,8 @@
 """Tells `parser_code` whether a plan's records are still those of its files."""
 
+from dscli.nodes.stream import Stream
 from dscli.plan.plan import Plan
 from dscli.reports.inspect.parser_code import Shaping, parser_code
-from dscli.stream.stream import Stream
 
 
 def parser_of(plan: Plan, stream: Stream, whole: bool) -> str:

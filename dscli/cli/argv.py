@@ -6,11 +6,11 @@ since importing typer takes longer than counting a small file.
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
 from dscli.cli.options import Group, Parameter, all_parameters
 from dscli.cli.registry import COMMANDS
-from dscli.runtime.dataclasses import dataclass, field
 from dscli.runtime.errors import UsageError, require_utf8, suggestion
 
 HELP_FLAGS = ("--help", "-h")

@@ -1,13 +1,13 @@
 """Finds the options that a command takes, where its target and the shared groups declare them."""
 
 from collections.abc import Callable
+from dataclasses import MISSING, dataclass, fields
 from functools import cache
 from typing import Annotated, Any, NamedTuple
 
 from dscli.cli.registry import Command
 from dscli.formats.registry import option_groups
 from dscli.reading.config import ReadConfig, order_option
-from dscli.runtime.dataclasses import dataclass, fields, is_required
 from dscli.runtime.options import Option
 from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.settings import Settings, run_option
@@ -51,7 +51,10 @@ def _arguments_of(group: Any) -> list[tuple[str, Any, bool]]:
     """Each name, annotation, and whether it is required. `inspect` takes long to import."""
     if isinstance(group, type):
         declared = sorted(fields(group), key=lambda each: each.kw_only is True)
-        return [(each.name, each.type, is_required(each)) for each in declared]
+        return [
+            (each.name, each.type, each.default is each.default_factory is MISSING)
+            for each in declared
+        ]
     positional = group.__code__.co_varnames[: group.__code__.co_argcount]
     first_optional = len(positional) - len(group.__defaults__ or ())
     optional = {*positional[first_optional:], *(group.__kwdefaults__ or ())}

@@ -1,14 +1,14 @@
 """One stage of a command line, as its command sees it."""
 
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from dscli.cli.terminal import TerminalReporter
-from dscli.executors.choosing import executor_for
-from dscli.executors.local import Executor
+from dscli.execution.choosing import executor_for
+from dscli.execution.local import Executor
 from dscli.operations.read import Read
 from dscli.plan.plan import Plan
 from dscli.plan.reads import apart, together
-from dscli.runtime.dataclasses import dataclass, replace
 from dscli.runtime.errors import UsageError
 
 if TYPE_CHECKING:

@@ -8,9 +8,12 @@ from importlib import import_module
 from typing import Any, NamedTuple, Protocol
 
 from dscli import kernel
+from dscli.batch.batches import Batches, Step
+from dscli.batch.codec import Codec
 from dscli.formats.damage import Damage, OnDamage
 from dscli.formats.pieces import Piece
 from dscli.kernel import Rows
+from dscli.nodes.stream import Stream
 from dscli.runtime.errors import DataError
 from dscli.runtime.origins import Unit, translate_errors
 from dscli.runtime.settings import BATCH_BYTES
@@ -21,8 +24,6 @@ from dscli.schema.settling import FormatLimits
 from dscli.schema.types import Type
 from dscli.storage.base import Entry, Output
 from dscli.storage.source import Source
-from dscli.stream.codec import Codec
-from dscli.stream.stream import Batches, Step, Stream
 
 
 class Evidence(IntEnum):
@@ -261,10 +262,6 @@ class Format(ABC):
 
     @abstractmethod
     def describe(self, source: Source, options: OpenOptions) -> FileHeader: ...
-
-    def describe_like(self, other: FileHeader, content: bytes) -> FileHeader | None:
-        """A shortcut for a small file that is surely of this format, and like the `other` one."""
-        return None
 
     @abstractmethod
     def read(self, context: ReadContext) -> Batches:

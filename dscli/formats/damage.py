@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from dscli import kernel
+from dscli.batch.batches import Batches
 from dscli.runtime.errors import DataError, DscliError
 from dscli.runtime.origins import error_at
 from dscli.storage.compression import CompressionError
-from dscli.stream.stream import Batches
 
 
 class Damage(NamedTuple):

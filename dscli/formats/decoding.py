@@ -2,10 +2,10 @@
 
 import codecs
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from itertools import chain
 from typing import Annotated
 
-from dscli.runtime.dataclasses import dataclass
 from dscli.runtime.errors import DataError, UsageError
 from dscli.runtime.options import option
 from dscli.storage.source import Source

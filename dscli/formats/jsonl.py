@@ -5,6 +5,9 @@ from contextlib import suppress
 from itertools import chain
 
 from dscli import kernel
+from dscli.batch.batches import Batches, Step, rows_before_error
+from dscli.batch.codec import Codec
+from dscli.batch.steps import ColumnStep
 from dscli.formats.base import (
     EncodeOptions,
     Encoding,
@@ -26,15 +29,13 @@ from dscli.formats.decoding import (
 )
 from dscli.formats.pieces import Piece, guessed_pieces, line_start
 from dscli.kernel import Converter, Fault, Rows
+from dscli.nodes.stream import Stream
 from dscli.runtime.errors import DataError, UsageError
 from dscli.schema.conversions import as_iso_text
 from dscli.schema.types import Type
 from dscli.storage.base import Output
 from dscli.storage.compression import split_suffix
 from dscli.storage.source import Source
-from dscli.stream.codec import Codec
-from dscli.stream.columns import ColumnStep
-from dscli.stream.stream import Batches, Step, Stream, rows_before_error
 
 JSON = Codec(
     "json",

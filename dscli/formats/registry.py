@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import fields
 from typing import Any
 
 from dscli.formats.arrayrecord import ArrayRecord
@@ -14,11 +15,10 @@ from dscli.formats.text import Text
 from dscli.formats.tfrecord.records import TFRecord
 from dscli.formats.tokens import Megatron, Raw
 from dscli.formats.webdataset import WebDataset
-from dscli.runtime.dataclasses import fields
+from dscli.nodes.stream import InputFile
 from dscli.runtime.errors import UsageError, suggestion
 from dscli.storage.compression import split_suffix
 from dscli.storage.shard_names import parse_shard
-from dscli.stream.stream import InputFile
 
 DEFAULT = Jsonl()
 """For stdout, and for an empty file whose name tells nothing."""

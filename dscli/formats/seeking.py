@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from dscli import kernel
+from dscli.batch.batches import Batches
 from dscli.formats.base import ReadContext, Seeker
 from dscli.kernel import Rows
 from dscli.storage.spans import Array, Index, Spans, origins_of, placed, with_next
-from dscli.stream.stream import Batches
 
 START_AND_NUMBER = np.dtype([("start", "<i8"), ("number", "<u4")])
 

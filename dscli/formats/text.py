@@ -6,18 +6,19 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from dscli import kernel
+from dscli.batch.batches import Batches
+from dscli.batch.codec import VALUES, Codec
 from dscli.formats.base import EncodeOptions, Encoding, FileHeader, Format, OpenOptions, ReadContext
 from dscli.formats.decoding import TextOptions, as_utf8, encoding_of, placed
 from dscli.formats.pieces import Piece, guessed_pieces, line_start
 from dscli.kernel import Rows
+from dscli.nodes.stream import Stream
 from dscli.runtime.errors import DataError, UsageError
 from dscli.runtime.settings import Settings, format_size
 from dscli.schema.conversions import as_iso_text
 from dscli.schema.nodes import conformer
 from dscli.schema.types import Type, struct
 from dscli.storage.source import Source
-from dscli.stream.codec import VALUES, Codec
-from dscli.stream.stream import Batches, Stream
 
 _HEAD_BYTES = 1 << 16
 _STRING = Type("string")

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dscli.layouts.destination import Destination
 from dscli.layouts.search import Search
 from dscli.layouts.slices import FileSlice
+from dscli.nodes.stream import Stream
 from dscli.runtime.write_options import WriteOptions
 from dscli.storage.base import Entry
-from dscli.stream.stream import Stream
 
 
 class Layout(ABC):

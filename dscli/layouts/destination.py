@@ -7,8 +7,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from dscli.batch.batches import Batches
 from dscli.formats.base import EncodeOptions, Encoding, FileHeader, Format
 from dscli.formats.registry import own_options, require_options_used
+from dscli.nodes.stream import Stream
 from dscli.runtime.errors import StorageError, UsageError
 from dscli.runtime.urls import is_url
 from dscli.runtime.write_options import WriteOptions
@@ -18,7 +20,6 @@ from dscli.storage.base import TEMPORARY_PREFIX
 from dscli.storage.permissions import OPEN, Permissions
 from dscli.storage.pipes import STDIN_NAME
 from dscli.storage.store import store_for
-from dscli.stream.stream import Batches, Stream
 
 SPLIT_MARK = "{split}"
 

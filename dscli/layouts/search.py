@@ -3,10 +3,10 @@
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any
 
 from dscli.layouts.slices import DataFile
-from dscli.runtime.dataclasses import dataclass, field
 from dscli.runtime.errors import StorageError
 from dscli.runtime.fault_policy import OnFault
 from dscli.runtime.read_options import ReadOptions

@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from dscli.formats.base import FileHeader, Format
-from dscli.runtime.dataclasses import dataclass
+from dscli.nodes.provenance import Provenance
 from dscli.runtime.errors import ExpectationError
 from dscli.runtime.origins import sidecar_advice
 from dscli.schema.types import Type
 from dscli.storage.base import Entry
-from dscli.stream.provenance import Provenance
 
 _DIGITS = re.compile(r"([0-9]+)")
 

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 
 from dscli.layouts.search import Search
 from dscli.layouts.slices import FileMetadata, FileSlice
 from dscli.layouts.tfds.split_spec import Span, parse_split
-from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import UsageError
 from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.text import shortened

@@ -16,12 +16,12 @@ from typing import IO, Any, NoReturn, TypeVar
 import numpy as np
 from isal.isal_zlib import crc32
 
+from dscli.batch.spool import write_fully
 from dscli.kernel import Buffer, read_spans
 from dscli.runtime.errors import MALFORMED, StorageError, UsageError
 from dscli.runtime.settings import BATCH_BYTES, Reporter
 from dscli.runtime.urls import is_url, shown
 from dscli.storage.spans import Array, Index
-from dscli.stream.spool import write_fully
 
 FORMAT_VERSION = 2
 _MAGIC = b"dscliidx"

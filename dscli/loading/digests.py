@@ -3,12 +3,12 @@
 import hashlib
 import json
 from collections.abc import Mapping
+from dataclasses import MISSING, fields, is_dataclass
 from enum import Enum
 from numbers import Integral, Real
 from typing import Any
 
 from dscli.operations.base import Operation
-from dscli.runtime.dataclasses import default_of, fields, is_dataclass, is_required
 from dscli.runtime.settings import Settings
 
 UNKNOWN = "\0unknown"
@@ -48,7 +48,8 @@ def arguments_of(operation: Operation) -> list[Any]:
 
 
 def _is_default(field: Any, description: Any) -> bool:
-    return not is_required(field) and bool(description == described(default_of(field)))
+    default = field.default if field.default_factory is MISSING else field.default_factory()
+    return default is not MISSING and bool(description == described(default))
 
 
 def is_known(description: Any) -> bool:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dscli.batch.batches import Batches
 from dscli.formats.base import Seeker
 from dscli.kernel import Rows
 from dscli.layouts.slices import FileSlice
@@ -20,6 +21,7 @@ from dscli.loading.contents import context_of, file_digests, needs_no_pass
 from dscli.loading.copies import Copy, write_copy
 from dscli.loading.digests import UNKNOWN, digest
 from dscli.loading.lookups import Fetch, blanks, given_or, grouped, marked, restored
+from dscli.nodes.stream import Epoch
 from dscli.reading.fetch import Fetcher
 from dscli.reading.guards import miscount, unchanged
 from dscli.reading.opening import ANYWAY, OpenFile
@@ -31,7 +33,6 @@ from dscli.schema.types import Type
 from dscli.storage.base import Entry as FileEntry
 from dscli.storage.source import PEEK_BYTES, Source
 from dscli.storage.spans import Array, Index
-from dscli.stream.stream import Batches, Epoch
 
 _NO_INDEX = np.empty(0, np.int64)
 _MOST_SCANS = 16

@@ -6,17 +6,20 @@ floats whole, or its lists of one length by chance.
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from dscli import kernel
+from dscli.batch.codec import VALUES
+from dscli.batch.python_values import records_in, stacked_runs
 from dscli.kernel import Fault, Rows
 from dscli.loading.lookups import Inlet, looked_up
+from dscli.nodes.stream import Epoch, Stream
 from dscli.operations.lists.pad_marks import LENGTH_SUFFIX
 from dscli.operations.lists.padded import Padded
 from dscli.operations.lists.transpose import transposed
-from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import TypeConflictError
 from dscli.runtime.origins import error_at, translate_errors
 from dscli.schema.logical import NULL
@@ -25,9 +28,6 @@ from dscli.schema.paths import join_path
 from dscli.schema.profile import Profile
 from dscli.schema.settling import FormatLimits, settle
 from dscli.schema.types import BARE_NAME, LOOSE, NUMERIC, TEXT, UNSETTLED, VARIES, Type
-from dscli.stream.codec import VALUES
-from dscli.stream.python_values import records_in, stacked_runs
-from dscli.stream.stream import Epoch, Stream
 
 _LIMITS = FormatLimits("a batch", lenient=True)
 _OBSERVED = "observed"

@@ -8,16 +8,17 @@ from contextlib import suppress
 from typing import Any
 
 from dscli import kernel
+from dscli.batch.batches import Batches
+from dscli.batch.python_values import records_in
 from dscli.kernel import Fault, Rows
 from dscli.loading.forms import as_column, dtypes_only, settled
+from dscli.nodes.stream import Stream
 from dscli.operations.lists.pad_marks import LENGTH_SUFFIX
 from dscli.runtime.errors import DscliError, TypeConflictError
 from dscli.runtime.settings import BATCH_BYTES
 from dscli.schema.nodes import conformer
 from dscli.schema.profile import Profile
 from dscli.schema.types import LOOSE, Type
-from dscli.stream.python_values import records_in
-from dscli.stream.stream import Batches, Stream
 
 
 class Shaper:

@@ -12,6 +12,7 @@ from dscli.loading.ranks import place_of, require_no_worker, require_still
 from dscli.loading.schedule import part_of_batch
 from dscli.loading.source import IndexedSource
 from dscli.loading.states import STATE_VERSION, data_digest, is_of_version_1
+from dscli.nodes.stream import Stream
 from dscli.operations.lists.padded import Padded
 from dscli.plan.plan import Plan
 from dscli.runtime.errors import MALFORMED, ExpectationError, UsageError, require_count
@@ -20,7 +21,6 @@ from dscli.runtime.threads import end_idle_threads, ordered_map
 from dscli.runtime.versions import require_readable
 from dscli.schema.paths import leaves
 from dscli.schema.types import BARE_NAME, VARIES
-from dscli.stream.stream import Stream
 
 _CHOICES = ("global_batch_size", "seed", "shuffle", "remainder")
 _VALID = "_valid"

@@ -5,19 +5,20 @@ whose origin has a record's id in place of its position.
 """
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from dscli import kernel
+from dscli.batch.batches import PAUSE, Batches
+from dscli.batch.codec import VALUES
 from dscli.kernel import Rows
-from dscli.runtime.dataclasses import replace
+from dscli.nodes.stream import Epoch, Share, Stream
 from dscli.runtime.settings import BATCH_BYTES
 from dscli.schema.types import LOOSE
 from dscli.storage.spans import Array, origins_of, placed
-from dscli.stream.codec import VALUES
-from dscli.stream.stream import PAUSE, Batches, Epoch, Share, Stream
 
 Fetch = Callable[[Array], Rows]
 """The rows with these numbers, in that order. They are int64, and there is at least one."""

@@ -6,14 +6,16 @@ how far a run has come after so many draws is a matter of arithmetic.
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from fractions import Fraction
 from itertools import accumulate
 
 import numpy as np
 
-from dscli.executors.local import build
+from dscli.execution.local import build
 from dscli.loading.schedule import Positions, Schedule, permuted
 from dscli.loading.source import IndexedSource
+from dscli.nodes.stream import Stream
 from dscli.operations.base import Operation, Scope
 from dscli.operations.mix import Mix
 from dscli.operations.read import Read
@@ -22,10 +24,8 @@ from dscli.operations.shuffle import Shuffle
 from dscli.operations.take import Take
 from dscli.plan.plan import Plan
 from dscli.reading.config import ReadConfig
-from dscli.runtime.dataclasses import dataclass
 from dscli.runtime.errors import UsageError
 from dscli.runtime.read_options import ReadOptions
-from dscli.stream.stream import Stream
 
 _INSTEAD = "write the mixture first, or use concat for the inputs' natural shares"
 

@@ -8,13 +8,16 @@ What does neither is a leaf itself, as a copy.
 import functools
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property, partial
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
-from dscli.executors.local import apply
+from dscli.batch.batches import Batches
+from dscli.batch.codec import VALUES
+from dscli.execution.local import apply
 from dscli.kernel import Rows
 from dscli.loading.cache import Cache
 from dscli.loading.contents import digest_of
@@ -35,18 +38,16 @@ from dscli.loading.lookups import (
     with_inlet,
 )
 from dscli.loading.table import Node, Table, Unnumbered, copy_of, entry_for
+from dscli.nodes.stream import Epoch, Stream
 from dscli.operations.base import Operation, Scope
 from dscli.operations.read import Read
 from dscli.operations.repeat import Repeat
 from dscli.plan.plan import Plan
 from dscli.reading.reader import concat_streams
-from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import DscliError
 from dscli.runtime.origins import translate_errors
 from dscli.storage.spans import Array
 from dscli.storage.store import store_for
-from dscli.stream.codec import VALUES
-from dscli.stream.stream import Batches, Epoch, Stream
 
 
 def node_of(plan: Plan) -> Node:

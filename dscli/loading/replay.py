@@ -1,14 +1,16 @@
 """The records of one step of a Loader, as the leaf of a plan."""
 
-from dscli.executors.local import build
+from dataclasses import dataclass
+
+from dscli.batch.batches import Batches
+from dscli.batch.codec import VALUES
+from dscli.execution.local import build
 from dscli.loading.mixtures import scheduled
 from dscli.loading.schedule import part_of_batch
+from dscli.nodes.stream import Epoch, Stream
 from dscli.operations.base import Operation
 from dscli.plan.plan import Plan
-from dscli.runtime.dataclasses import dataclass
 from dscli.runtime.errors import require_count
-from dscli.stream.codec import VALUES
-from dscli.stream.stream import Batches, Epoch, Stream
 
 _PORTION = 64
 

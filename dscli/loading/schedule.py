@@ -3,12 +3,12 @@
 import hashlib
 import math
 import struct
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dscli import kernel
-from dscli.runtime.dataclasses import dataclass
 from dscli.runtime.errors import UsageError, require_positive
 from dscli.runtime.text import counted
 

@@ -5,12 +5,16 @@ import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, SupportsIndex, TypeVar
 
 import numpy as np
 
-from dscli.executors.local import build
+from dscli.batch.batches import PAUSE, Batches
+from dscli.batch.codec import VALUES
+from dscli.batch.python_values import records_in
+from dscli.execution.local import build
 from dscli.kernel import Rows
 from dscli.loading.cache import Cache, DamagedEntry, Listener, cache_folder
 from dscli.loading.copies import Copy, write_copy
@@ -21,17 +25,14 @@ from dscli.loading.lookups import Fetch, in_order
 from dscli.loading.nodes import node_of
 from dscli.loading.survey import Records, sampled, surveyed, without_costly_steps, witnesses_of
 from dscli.loading.table import Table, remembered
+from dscli.nodes.stream import Epoch, Stream
 from dscli.operations.lists.padded import Padded
 from dscli.plan.plan import Plan
-from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import StorageError, TypeConflictError, UsageError
 from dscli.runtime.origins import translate_errors
 from dscli.runtime.settings import Settings
 from dscli.schema.types import Type
 from dscli.storage.spans import Array
-from dscli.stream.codec import VALUES
-from dscli.stream.python_values import records_in
-from dscli.stream.stream import PAUSE, Batches, Epoch, Stream
 
 Result = TypeVar("Result")
 _KEPT_BATCHERS = 64

@@ -3,26 +3,27 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from dscli.executors.local import with_documents
+from dscli.batch.batches import Batches
+from dscli.execution.local import with_documents
 from dscli.kernel import Rows
 from dscli.loading.cache import Build, Cache, Entry, Facts, Writer
 from dscli.loading.copies import Copy, write_copy
 from dscli.loading.digests import arguments_of, digest, is_known
 from dscli.loading.files import Files
 from dscli.loading.lookups import Fetch, ids_of
+from dscli.nodes.stream import Stream
 from dscli.operations.base import Operation
 from dscli.plan.plan import Plan
-from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import DscliError, StorageError, UsageError
 from dscli.runtime.urls import is_url
 from dscli.runtime.versions import VERSION
 from dscli.storage.spans import Array, Index
-from dscli.stream.stream import Batches, Stream
 
 
 class Unnumbered(Exception):

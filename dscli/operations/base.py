@@ -1,12 +1,12 @@
 """What an operation is: its arguments, its traits, and how it builds its stream."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, TypeVar
 
-from dscli.runtime.dataclasses import dataclass
+from dscli.nodes.stream import Stream
 from dscli.runtime.options import option, parse_seed
-from dscli.stream.stream import Stream
 
 Input = TypeVar("Input")
 SEED = option("--seed N", "An integer, or random. Default: 0.", parse=parse_seed)

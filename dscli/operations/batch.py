@@ -1,18 +1,19 @@
 """`batch`: every N records become one."""
 
+from dataclasses import dataclass
 from typing import Annotated
 
 from dscli import kernel
+from dscli.batch.batches import PAUSE, Batches, apply_steps
+from dscli.batch.codec import VALUES
 from dscli.kernel import Rows, join_rows
+from dscli.nodes.stream import Epoch, Stream
 from dscli.operations.base import Scope
 from dscli.operations.lists.padded import Padded
 from dscli.operations.lists.transpose import transposed
-from dscli.runtime.dataclasses import dataclass
 from dscli.runtime.errors import UsageError, require_positive
 from dscli.runtime.options import option
 from dscli.schema.types import UNSETTLED, VARIES
-from dscli.stream.codec import VALUES
-from dscli.stream.stream import PAUSE, Batches, Epoch, Stream, apply_steps
 
 
 def _integers(flag: str, text: str) -> tuple[int, ...]:
@@ -66,7 +67,7 @@ class Batch(Padded):
 def _consecutive(stream: Stream, size: int, drop_remainder: bool) -> Stream:
     require_positive("--size", size)
     if stream.shares:
-        from dscli.stream.positions import in_runs_of
+        from dscli.nodes.positions import in_runs_of
 
         stream = in_runs_of(stream, size)
     decoder = stream.codec.decoder()
@@ -101,6 +102,6 @@ def _consecutive(stream: Stream, size: int, drop_remainder: bool) -> Stream:
         is_even = drop_remainder or stream.count % size == 0
         length = size if is_even else stream.count if count == 1 else VARIES
     return transposed(
-        stream.derive(whole_runs, count=count).map(bundle, codec=VALUES, run_length=size),
+        stream.derive(whole_runs, count=count).map(bundle, codec=VALUES),
         length if length < 2**32 - 1 else VARIES,
     )

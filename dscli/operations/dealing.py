@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
 
 from dscli import kernel
+from dscli.batch.batches import Batches
+from dscli.batch.spool import RowSpool
 from dscli.kernel import Rows
 from dscli.runtime.settings import Settings
-from dscli.stream.spool import RowSpool
-from dscli.stream.stream import Batches
 
 
 def dealt_by_class(

@@ -6,12 +6,13 @@ from itertools import accumulate, pairwise
 from typing import TypeAlias
 
 from dscli import kernel
+from dscli.batch.batches import Batches, rows_before_error
+from dscli.nodes.keys import keyed
+from dscli.nodes.marks import keys_by_hash, marked
+from dscli.nodes.positions import counted_starts
+from dscli.nodes.shares import cluster_of, number_of
+from dscli.nodes.stream import Epoch, Stream
 from dscli.operations.dealing import dealt_by_class
-from dscli.stream.marks import keys_by_hash, marked
-from dscli.stream.positions import counted_starts
-from dscli.stream.shares import cluster_of, number_of
-from dscli.stream.sorting import keyed
-from dscli.stream.stream import Batches, Epoch, Stream, rows_before_error
 
 Dealer: TypeAlias = Callable[[Mapping[int, int], Mapping[int, int]], kernel.PartAssigner]
 """From the number of classes of each size: in all, and that are dealt before."""

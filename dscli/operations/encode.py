@@ -5,13 +5,15 @@ import json
 import shlex
 from array import array
 from collections import Counter
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 from dscli import kernel
+from dscli.nodes.fields import requiring_fields
+from dscli.nodes.stream import Stream
 from dscli.operations.base import Operation, Scope
 from dscli.reports.statistics.scales import AXES, scales_of
 from dscli.reports.statistics.stored import FieldStatistics, Statistics, Value, load_statistics
-from dscli.runtime.dataclasses import dataclass, replace
 from dscli.runtime.errors import TypeConflictError, UsageError
 from dscli.runtime.options import option, parse_names
 from dscli.runtime.text import shortened
@@ -19,8 +21,6 @@ from dscli.schema.conversions import as_iso_text, decimals_as_numbers, leaf_at
 from dscli.schema.features import class_names, with_class_names
 from dscli.schema.paths import with_type_at
 from dscli.schema.types import LOOSE, LOOSE_DTYPE, TEXT, Type
-from dscli.stream.fields import requiring_fields
-from dscli.stream.stream import Stream
 
 _UNKNOWN = "<unknown>"
 

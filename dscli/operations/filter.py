@@ -1,14 +1,14 @@
 """`filter`: keeps the records for which expressions are true, byte for byte."""
 
+from dataclasses import dataclass
 from functools import partial
 from typing import Annotated
 
+from dscli.expressions import as_test, compile_expression
+from dscli.nodes.fields import requiring_fields
+from dscli.nodes.stream import Stream
 from dscli.operations.base import Operation, Scope
-from dscli.runtime.dataclasses import dataclass
 from dscli.runtime.options import option
-from dscli.stream.expressions import as_test, compile_expression
-from dscli.stream.fields import requiring_fields
-from dscli.stream.stream import Stream
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,19 @@
 """`group`: records with equal keys become one."""
 
+from dataclasses import dataclass
 from typing import Annotated
 
+from dscli.nodes.fields import requiring_fields
+from dscli.nodes.keys import keyed
+from dscli.nodes.stream import Stream
 from dscli.operations.base import Scope
 from dscli.operations.lists.large_groups import transposed_groups
 from dscli.operations.lists.padded import Padded
 from dscli.operations.lists.transpose import transposed
 from dscli.operations.lists.windows import Windows, collect
-from dscli.runtime.dataclasses import dataclass
 from dscli.runtime.errors import UsageError, require_positive
 from dscli.runtime.options import option, parse_names
 from dscli.schema.types import UNSETTLED
-from dscli.stream.fields import requiring_fields
-from dscli.stream.sorting import keyed
-from dscli.stream.stream import Stream
 
 
 @dataclass(frozen=True)

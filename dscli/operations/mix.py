@@ -3,16 +3,17 @@
 import math
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
+from dataclasses import dataclass
 
+from dscli.batch.batches import PAUSE, Batches
+from dscli.batch.seeds import seed_pair
 from dscli.kernel import Gatherer
+from dscli.nodes.stream import Epoch, Stream, merged, repeated
 from dscli.operations.base import Operation
 from dscli.reading.input_types import of_one_type
-from dscli.runtime.dataclasses import dataclass
 from dscli.runtime.errors import ExpectationError, UsageError, require_count
 from dscli.runtime.settings import BATCH_BYTES
 from dscli.runtime.text import counted
-from dscli.stream.seeds import seed_pair
-from dscli.stream.stream import PAUSE, Batches, Epoch, Stream, merged, repeated
 
 _FLOAT32_RANGE = (1.2e-38, 3.4e38)
 _SURPRISE = 2 * math.log(1000)

@@ -6,18 +6,19 @@ each share then fetches the run of records that it needs from each input.
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
+from dscli.batch.batches import Batches
+from dscli.batch.sorting import sorted_by_key
 from dscli.kernel import Rows, key_by_numbers, rows_from_fixed, rows_from_list, strip_keys
-from dscli.runtime.dataclasses import replace
+from dscli.nodes.positions import between, counted_starts
+from dscli.nodes.shares import cluster_of, shares_of
+from dscli.nodes.stream import Epoch, Shares, Stream
 from dscli.runtime.errors import StorageError, UsageError
 from dscli.runtime.settings import Reporter, Settings
-from dscli.stream.positions import between, counted_starts
-from dscli.stream.shares import cluster_of, shares_of
-from dscli.stream.sorting import sorted_by_key
-from dscli.stream.stream import Batches, Epoch, Shares, Stream
 
 _AT_ONCE = 1 << 16
 

@@ -3,15 +3,22 @@
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
 from typing import Annotated, NamedTuple
 
 from dscli import kernel
+from dscli.batch.batches import PAUSE, Batches, rows_before_error
+from dscli.batch.sorting import sorted_by_key
+from dscli.batch.spool import RowSpool
 from dscli.kernel import Rows
+from dscli.nodes.fields import requiring_fields
+from dscli.nodes.positions import in_runs_of
+from dscli.nodes.shares import Concluder, cluster_of, number_of, of_share
+from dscli.nodes.stream import Epoch, Stream
 from dscli.operations.base import Operation, Scope
 from dscli.operations.lists.padded import PadValues, parse_pad_values
-from dscli.runtime.dataclasses import dataclass, replace
 from dscli.runtime.errors import TypeConflictError, UsageError, require_positive
 from dscli.runtime.options import option, parse_names
 from dscli.runtime.settings import Settings
@@ -20,12 +27,6 @@ from dscli.schema.features import tokenizer_of, with_tokenizer
 from dscli.schema.literals import packed_literal
 from dscli.schema.paths import type_at
 from dscli.schema.types import LOOSE, TEXT, Type, list_of, struct
-from dscli.stream.fields import requiring_fields
-from dscli.stream.positions import in_runs_of
-from dscli.stream.shares import Concluder, cluster_of, number_of, of_share
-from dscli.stream.sorting import sorted_by_key
-from dscli.stream.spool import RowSpool
-from dscli.stream.stream import PAUSE, Batches, Epoch, Stream, rows_before_error
 
 _METHODS = ("best-fit", "concat")
 _POLICIES = ("cut", "error", "truncate", "drop")

@@ -2,15 +2,16 @@
 
 from array import array
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from dscli import kernel
+from dscli.batch.batches import Batches, rows_before_error
+from dscli.batch.python_values import records_in
+from dscli.nodes.stream import Epoch, Stream
 from dscli.operations.base import Operation, Scope
 from dscli.operations.map.calls import growing_portions
-from dscli.runtime.dataclasses import dataclass
 from dscli.runtime.origins import pass_untranslated
-from dscli.stream.python_values import records_in
-from dscli.stream.stream import Batches, Epoch, Stream, rows_before_error
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,11 @@
 """The operation at the leaves of every plan."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from dscli.layouts.slices import FileSlice
+from dscli.nodes.stream import Stream
 from dscli.operations.base import Operation, Scope
 from dscli.reading.config import ReadConfig
 from dscli.reading.fetch import Fetcher
@@ -15,12 +17,10 @@ from dscli.reading.reader import (
     read_stream,
     select_slices,
 )
-from dscli.runtime.dataclasses import dataclass, replace
 from dscli.runtime.errors import UsageError
 from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.settings import Settings
 from dscli.storage.store import read_named
-from dscli.stream.stream import Stream
 
 _KEPT = "_opened"
 

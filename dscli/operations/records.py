@@ -1,15 +1,16 @@
 """The leaf of a plan whose records come from Python, and not from files."""
 
 import hashlib
+from dataclasses import dataclass, field, replace
 
+from dscli.batch.batches import Batches
+from dscli.batch.codec import VALUES
 from dscli.kernel import unpack_rows
+from dscli.nodes.replay import Recording
+from dscli.nodes.stream import Epoch, Stream
 from dscli.operations.base import Operation
-from dscli.runtime.dataclasses import dataclass, field, replace
 from dscli.runtime.settings import Settings
 from dscli.schema.types import Type
-from dscli.stream.codec import VALUES
-from dscli.stream.replay import Recording
-from dscli.stream.stream import Batches, Epoch, Stream
 
 
 @dataclass(frozen=True)

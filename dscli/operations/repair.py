@@ -1,13 +1,14 @@
 """A read that goes on after damage."""
 
+from dataclasses import dataclass
+
 from dscli.formats.damage import OnDamage
+from dscli.nodes.stream import Stream
 from dscli.operations.base import Scope
 from dscli.operations.read import Read
 from dscli.reading.locate import locate
 from dscli.reading.repair import repaired
-from dscli.runtime.dataclasses import dataclass
 from dscli.runtime.errors import UsageError
-from dscli.stream.stream import Stream
 
 
 @dataclass(frozen=True)

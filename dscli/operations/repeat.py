@@ -1,13 +1,13 @@
 """Further epochs of a stream."""
 
+from dataclasses import dataclass
 from typing import Annotated
 
+from dscli.nodes.replay import made_once
+from dscli.nodes.stream import Stream, repeated
 from dscli.operations.base import Operation
-from dscli.runtime.dataclasses import dataclass
 from dscli.runtime.errors import require_count
 from dscli.runtime.options import option
-from dscli.stream.replay import made_once
-from dscli.stream.stream import Stream, repeated
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Repeat(Operation):
         """A cluster gives the `later` epochs too, if they may differ from the first."""
         require_count("--times", self.times)
         if stream.shares and self.times and self.times > 1:
-            from dscli.stream.epochs import in_turn
+            from dscli.nodes.epochs import in_turn
 
             return in_turn([stream, *later], 1 if later else self.times)
         epochs = repeated(stream, self.times)

@@ -2,16 +2,20 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated
 
+from dscli.batch.batches import Batches, coalesced, load_of
 from dscli.formats.images import LONGEST_JPEG, MOST_PIXELS, require_decoders
 from dscli.formats.images.naming import MASK_WORDS, words_of
 from dscli.kernel import Rows
 from dscli.layouts.tfds.feature_json import class_of, settings_of
 from dscli.layouts.tfds.feature_types import kept_feature
+from dscli.nodes.fields import requiring_fields
+from dscli.nodes.shares import Concluder
+from dscli.nodes.stream import Epoch, Stream
 from dscli.operations.base import Operation, Scope
-from dscli.runtime.dataclasses import dataclass, replace
 from dscli.runtime.errors import TypeConflictError, UsageError
 from dscli.runtime.options import option
 from dscli.runtime.text import counted
@@ -19,9 +23,6 @@ from dscli.runtime.threads import ordered_map
 from dscli.schema.editing import type_of_field, with_field
 from dscli.schema.features import as_image, is_image
 from dscli.schema.types import UNSETTLED, Type, list_of, tensor
-from dscli.stream.fields import requiring_fields
-from dscli.stream.shares import Concluder
-from dscli.stream.stream import Batches, Epoch, Stream, coalesced, load_of
 
 _OUTPUT_TYPES = ("jpeg", "png", "array")
 _TASK_PIXELS = 1 << 20

@@ -1,19 +1,20 @@
 """`sample`: some of the records, drawn at random, in their order."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from fractions import Fraction
 from typing import Annotated
 
 from dscli import kernel
+from dscli.batch.batches import Batches, limited
 from dscli.kernel import Rows
+from dscli.nodes.fields import requiring_fields
+from dscli.nodes.positions import first_position
+from dscli.nodes.stream import Epoch, Stream
 from dscli.operations.base import SEED, Operation, Scope
 from dscli.operations.split import Splitter
-from dscli.runtime.dataclasses import dataclass
 from dscli.runtime.errors import UsageError, require_count
 from dscli.runtime.options import option, parse_names, parse_number
-from dscli.stream.fields import requiring_fields
-from dscli.stream.positions import first_position
-from dscli.stream.stream import Batches, Epoch, Stream, limited
 
 # Keeps its draws apart from those of `split` and `shuffle`. It may never change.
 _SALT = int.from_bytes(b"sampling", "big")

@@ -1,22 +1,22 @@
 """`select`: renames fields, then sets them in turn, then keeps or drops them."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import permutations
 from typing import Annotated
 
 from dscli import kernel
+from dscli.expressions import compile_expression, with_value
+from dscli.nodes.fields import requiring_fields
+from dscli.nodes.stream import Stream
 from dscli.operations.base import Operation, Scope
 from dscli.operations.lists.pad_marks import with_renamed_marks
-from dscli.runtime.dataclasses import dataclass
 from dscli.runtime.errors import UsageError
 from dscli.runtime.options import option, parse_names, parse_pairs
 from dscli.schema.editing import moved_path, renamed_type
 from dscli.schema.paths import choose, join_path, lies_under
 from dscli.schema.settling import MAX_DEPTH
 from dscli.schema.types import Type
-from dscli.stream.expressions import compile_expression, with_value
-from dscli.stream.fields import requiring_fields
-from dscli.stream.stream import Stream
 
 Pairs = tuple[tuple[str, str], ...]
 

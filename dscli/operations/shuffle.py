@@ -1,16 +1,17 @@
 """A uniform permutation of any size, or TensorFlow's shuffle through a buffer."""
 
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated
 
+from dscli.batch.batches import Batches, until_empty
+from dscli.batch.seeds import shuffle_seeds
 from dscli.kernel import Buffer, Rows, ShuffleBuffer, add_shuffle_keys, rank_positions, strip_keys
+from dscli.nodes.reordering import reordered
+from dscli.nodes.stream import Epoch, Stream
 from dscli.operations.base import SEED, Operation, Scope
-from dscli.runtime.dataclasses import dataclass, replace
 from dscli.runtime.errors import require_positive
 from dscli.runtime.options import option
-from dscli.stream.reordering import reordered
-from dscli.stream.seeds import shuffle_seeds
-from dscli.stream.stream import Batches, Epoch, Stream, until_empty
 
 
 @dataclass(frozen=True)
@@ -65,8 +66,8 @@ class Shuffle(Operation):
         if self.buffer is None:
             stream.require_finite("shuffle without --buffer")
         if stream.shares:
-            from dscli.stream.exchanges import by_hash
-            from dscli.stream.positions import counted_starts, positioned
+            from dscli.nodes.exchanges import by_hash
+            from dscli.nodes.positions import counted_starts, positioned
 
             number = stream.shares.cluster.epoch if stream.reshuffles else 0
             (ranked,) = by_hash(

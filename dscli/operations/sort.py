@@ -1,17 +1,19 @@
 """A stable sort of any size."""
 
+from dataclasses import dataclass, replace
 from typing import Annotated
 
+from dscli.batch.batches import Batches
+from dscli.batch.sorting import sorted_rows
 from dscli.kernel import strip_keys
+from dscli.nodes.fields import requiring_fields
+from dscli.nodes.key_kinds import may_vary, unambiguous
+from dscli.nodes.keys import key_adder
+from dscli.nodes.reordering import key_order, reordered
+from dscli.nodes.stream import Epoch, Stream
 from dscli.operations.base import Operation, Scope
-from dscli.runtime.dataclasses import dataclass, replace
 from dscli.runtime.options import option, parse_names
 from dscli.schema.conversions import in_value_order
-from dscli.stream.fields import requiring_fields
-from dscli.stream.key_kinds import may_vary, unambiguous
-from dscli.stream.reordering import key_order, reordered
-from dscli.stream.sorting import key_adder, sorted_rows
-from dscli.stream.stream import Batches, Epoch, Stream
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class Sort(Operation):
         add_keys = key_adder(checked, self.by, reverse=self.reverse, before=by_value)
         with_keys = unambiguous(checked.map(add_keys), self.by, reverse=self.reverse)
         if stream.shares:
-            from dscli.stream.exchanges import by_range
+            from dscli.nodes.exchanges import by_range
 
             return replace(by_range(with_keys, together=False).map(strip_keys), count=stream.count)
 

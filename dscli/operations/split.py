@@ -4,26 +4,28 @@ import math
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
 from itertools import accumulate
 from typing import Annotated
 
 from dscli import kernel
+from dscli.batch.batches import Batches, rows_before_error
+from dscli.batch.sorting import map_positioned, sorted_by_key, sorted_rows
 from dscli.kernel import Rows
+from dscli.nodes.fields import requiring_fields
+from dscli.nodes.keys import keyed
+from dscli.nodes.shares import Concluder, Source
+from dscli.nodes.stream import Epoch, Part, Stream
 from dscli.operations.apportion import apportion, apportion_table
 from dscli.operations.base import SEED, Operation, Scope
 from dscli.operations.dealing import dealt_by_class
 from dscli.operations.hash_gaps import misses_shares
-from dscli.runtime.dataclasses import dataclass
 from dscli.runtime.errors import ExpectationError, UsageError, suggestion
 from dscli.runtime.options import option, parse_names
 from dscli.schema.paths import type_at
 from dscli.schema.types import CELLS
-from dscli.stream.fields import requiring_fields
-from dscli.stream.shares import Concluder, Source
-from dscli.stream.sorting import keyed, map_positioned, sorted_by_key, sorted_rows
-from dscli.stream.stream import Batches, Epoch, Part, Stream, rows_before_error
 
 Parts = tuple[tuple[str, str], ...]
 """Each one's name, and its share as it was written."""

@@ -1,16 +1,16 @@
 """Skips, steps, and then stops reading."""
 
 from collections.abc import Iterable
-from contextlib import closing
+from dataclasses import dataclass, replace
 from typing import Annotated
 
+from dscli.batch.batches import Batches, limited, skipping, strided
 from dscli.kernel import Rows
+from dscli.nodes.stream import Epoch, Stream
 from dscli.operations.base import Operation, Scope
-from dscli.runtime.dataclasses import dataclass, replace
 from dscli.runtime.errors import require_count, require_positive
 from dscli.runtime.options import option
 from dscli.runtime.text import counted
-from dscli.stream.stream import Batches, Epoch, Stream, limited, skipping, strided
 
 
 @dataclass(frozen=True)
@@ -36,10 +36,10 @@ class Take(Operation):
         require_count("--skip", skip)
         require_positive("--step", step)
 
-        def noting_end(batches: Batches, run_length: int = 1) -> Batches:
+        def noting_end(batches: Batches) -> Batches:
             total = 0
             for rows in batches:
-                total += -(-len(rows) // run_length)
+                total += len(rows)
                 yield rows
             note_total(total)
 
@@ -48,24 +48,14 @@ class Take(Operation):
                 has = counted(total, "record")
                 stream.settings.note(f"--skip {skip} leaves nothing: the input has {has}")
 
-        def unskipped(epoch: Epoch) -> Batches:
-            """The rows of the source, so that no skipped record is ever made of them."""
-            assert stream.run_length
-            with closing(stream.source(epoch)) as batches:
-                yield from skipping(
-                    noting_end(batches, stream.run_length), skip * stream.run_length
-                )
-
         def source(epoch: Epoch) -> Batches:
-            rest = replace(stream, source=unskipped) if stream.run_length else stream
-            with rest.open(epoch) as batches:
-                later = batches if stream.run_length else skipping(noting_end(batches), skip)
-                chosen: Iterable[Rows] = strided(later, 0, step)
+            with stream.open(epoch) as batches:
+                chosen: Iterable[Rows] = strided(skipping(noting_end(batches), skip), 0, step)
                 yield from chosen if count is None else limited(chosen, count)
 
         left = None if stream.count is None else len(range(skip, stream.count, step)[:count])
         if stream.shares:
-            from dscli.stream.positions import sliced
+            from dscli.nodes.positions import sliced
 
             stop = None if count is None else skip + count * step
             return replace(sliced(stream, slice(skip, stop, step), note_total), count=left)

@@ -1,13 +1,17 @@
 """`unbatch`: a record of lists becomes one record for each of their items."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated
 
 from dscli import kernel
+from dscli.batch.batches import PAUSE, Batches, rows_before_error
+from dscli.nodes.fields import requiring_fields
+from dscli.nodes.peek import with_peek
+from dscli.nodes.stream import Epoch, Stream
 from dscli.operations.base import Operation, Scope
 from dscli.operations.lists.pad_marks import LENGTH_SUFFIX, PadMark, marks_of, with_marks
-from dscli.runtime.dataclasses import dataclass, replace
 from dscli.runtime.errors import UsageError
 from dscli.runtime.options import option, parse_names
 from dscli.runtime.settings import BATCH_BYTES, Settings
@@ -16,9 +20,6 @@ from dscli.schema.paths import choose, join_path, lies_under
 from dscli.schema.profile import Profile
 from dscli.schema.settling import MESSAGE
 from dscli.schema.types import BARE_NAME, LOOSE, VARIES, Type
-from dscli.stream.fields import requiring_fields
-from dscli.stream.peek import with_peek
-from dscli.stream.stream import PAUSE, Batches, Epoch, Stream, rows_before_error
 
 
 @dataclass(frozen=True)

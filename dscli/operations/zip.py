@@ -2,12 +2,16 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass, replace
 
 from dscli import kernel
+from dscli.batch.batches import PAUSE, Batches, coalesced, rows_before_error
+from dscli.batch.codec import VALUES
+from dscli.nodes.shares import number_of
+from dscli.nodes.stream import Epoch, Stream, merged
 from dscli.operations.base import Operation, Scope
 from dscli.operations.lists.pad_marks import joined_marks, marks_of, with_marks
 from dscli.reading.float32 import rounding
-from dscli.runtime.dataclasses import dataclass, replace
 from dscli.runtime.errors import (
     ExpectationError,
     TypeConflictError,
@@ -17,9 +21,6 @@ from dscli.schema.nodes import conformer
 from dscli.schema.paths import choose
 from dscli.schema.types import BARE_NAME, LOOSE, Type, list_of, struct
 from dscli.schema.unify import MissingFieldError, unify
-from dscli.stream.codec import VALUES
-from dscli.stream.shares import number_of
-from dscli.stream.stream import PAUSE, Batches, Epoch, Stream, coalesced, merged, rows_before_error
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ def _zipped(streams: Sequence[Stream], shortest: bool, stack: int | None) -> Str
     is_certain = counts and (len(counts) == len(finite) or not shortest)
 
     if inputs[0].shares:
-        from dscli.stream.positions import side_by_side
+        from dscli.nodes.positions import side_by_side
 
         inputs, starts = side_by_side(inputs)
 

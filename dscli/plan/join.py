@@ -1,12 +1,13 @@
 """The plan of a join, whose two inputs share one set of read options."""
 
+from dataclasses import replace
+
 from dscli.operations.join import Join
 from dscli.operations.read import Read
 from dscli.plan.plan import Plan
 from dscli.plan.reads import apart, together
 from dscli.reading.config import ReadConfig
 from dscli.reading.locate import name_and_input
-from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import UsageError
 from dscli.storage.store import store_for
 

@@ -1,10 +1,10 @@
 """A pipeline as a value."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 from dscli.operations.base import Operation
 from dscli.operations.read import Read
-from dscli.runtime.dataclasses import dataclass
 from dscli.runtime.errors import UsageError
 
 

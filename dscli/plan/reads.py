@@ -1,12 +1,12 @@
 """The plans that one read's inputs and options make, after the plan `before` them."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from dscli.operations.read import Read
 from dscli.plan.plan import Plan
 from dscli.reading.config import ReadConfig
 from dscli.reading.locate import options_for
-from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import UsageError
 from dscli.runtime.read_options import ReadOptions
 

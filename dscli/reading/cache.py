@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from dscli.batch.batches import Batches
 from dscli.kernel import Rows
-from dscli.stream.stream import Batches
 
 LIMIT = 250 << 20
 

@@ -2,11 +2,11 @@
 
 import sys
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from dscli.runtime.dataclasses import dataclass
 from dscli.runtime.errors import UsageError, require_positive, require_share
 from dscli.runtime.options import option, parse_seed, parse_size, parse_worker
 

@@ -7,8 +7,10 @@ from contextlib import closing
 from functools import partial
 from itertools import islice
 
+from dscli.batch.batches import Batches, coalesced, packed
 from dscli.kernel import Rows
 from dscli.layouts.slices import FileSlice
+from dscli.nodes.stream import Epoch, FileRun
 from dscli.reading.cache import Autocache
 from dscli.reading.config import ReadConfig
 from dscli.reading.interleave import Reader, interleave
@@ -16,12 +18,10 @@ from dscli.reading.opening import OpenFile
 from dscli.reading.order import reading_order
 from dscli.reading.pieces import read_piece
 from dscli.reading.prefetch import ReadAhead, as_they_come
-from dscli.reading.small_files import is_small
 from dscli.runtime.errors import UsageError
 from dscli.runtime.origins import translate_errors
 from dscli.runtime.settings import Settings
 from dscli.runtime.threads import MOST_THREADS, shared_pool
-from dscli.stream.stream import Batches, Epoch, FileRun, coalesced
 
 _READ_AHEAD_BYTES = 24 << 20
 _DECODE_AHEAD_BYTES = 128 << 20
@@ -105,15 +105,15 @@ class Fetcher:
     ) -> Batches:
         file, wanted = self._slices[position]
         check = self._config.assert_cardinality
-        return file.read(
+        read = file.read(
             wanted,
             chunk_size,
             keep=keep,
             check=check,
             capped=self._capped,
             room=room,
-            columns=columns,
         )
+        return read if columns else packed(read)
 
     def _open_in_order(
         self, epoch: Epoch, changed: threading.Condition
@@ -154,9 +154,7 @@ class Fetcher:
                 return batches(position)
             if self._slices[position][0].source.live:
                 return ReadAhead(batches(position), None, depth, room, changed)
-            is_asked = config.num_parallel_calls_for_interleave_files is not None
-            is_quick = not is_asked and is_small(self._slices[position][0].file.entry)
-            if config.deterministic and (not depth or self._parallel == 1 or is_quick):
+            if config.deterministic and (not depth or self._parallel == 1):
                 return batches(position)
             return ReadAhead(
                 batches(position), shared_pool("read", self._parallel), depth, room, changed

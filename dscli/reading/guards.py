@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
+from dscli.batch.batches import Batches
 from dscli.runtime.errors import DataError, StorageError
 from dscli.runtime.text import counted
 from dscli.runtime.urls import is_url
 from dscli.storage.base import Entry
 from dscli.storage.store import store_for
-from dscli.stream.stream import Batches
 
 
 def held_to_count(batches: Batches, declared: int | None, name: str) -> Batches:

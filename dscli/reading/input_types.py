@@ -2,18 +2,19 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 
+from dscli.batch.batches import Batches, limited
+from dscli.batch.codec import VALUES, Codec
 from dscli.kernel import IDENTITY, Converter
-from dscli.runtime.dataclasses import dataclass, field
+from dscli.nodes.stream import Stream
 from dscli.runtime.errors import DscliError, TypeConflictError
 from dscli.runtime.fault_policy import OnFault
 from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.settings import Settings
 from dscli.schema.types import BARE_NAME, LOOSE_RECORD, Type
-from dscli.stream.codec import VALUES, Codec
-from dscli.stream.stream import Batches, Stream, limited
 
 _SAMPLE = 1000
 
@@ -130,7 +131,7 @@ def common_type(
 
 def stored_names(kinds: Sequence[InputType]) -> Iterator[str]:
     """The fields before any are left out, to suggest in place of a misspelt one."""
-    from dscli.stream.profiling import profile_rows
+    from dscli.nodes.profiling import profile_rows
 
     for kind in dict.fromkeys(kinds):
         with suppress(DscliError), closing(kind.sample()) as batches:
@@ -138,7 +139,7 @@ def stored_names(kinds: Sequence[InputType]) -> Iterator[str]:
 
 
 def _names(kind: InputType, convert: Converter) -> set[str]:
-    from dscli.stream.profiling import profile_rows
+    from dscli.nodes.profiling import profile_rows
 
     with closing(kind.sample()) as batches:
         seen = profile_rows(limited(batches, _SAMPLE), Codec("shaped", lambda wanted: convert))

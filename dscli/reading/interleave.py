@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from contextlib import closing
 
+from dscli.batch.batches import PAUSE, Batches
 from dscli.kernel import Gatherer
 from dscli.reading.prefetch import ReadAhead
 from dscli.runtime.settings import BATCH_BYTES
-from dscli.stream.stream import PAUSE, Batches
 
 Reader = Batches | ReadAhead
 

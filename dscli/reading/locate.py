@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from dscli.formats.registry import FORMATS, format_of_name, parse_format
@@ -14,7 +15,6 @@ from dscli.layouts.hive.names import keys_in
 from dscli.layouts.search import Search, full_name
 from dscli.layouts.slices import FileSlice, in_natural_order
 from dscli.reading.opening import records_in
-from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import DscliError, StorageError, UsageError, require_utf8, suggestion
 from dscli.runtime.fault_policy import OnFault, surviving
 from dscli.runtime.read_options import ReadOptions

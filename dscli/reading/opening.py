@@ -2,17 +2,20 @@
 
 from collections.abc import Mapping
 from contextlib import closing, nullcontext, suppress
+from dataclasses import replace
 from typing import NamedTuple
 
+from dscli.batch.batches import Batches, MixedBatches, limited, packed, rows_before_error, skipping
+from dscli.batch.pushdown import EVERYTHING, Pushdown
 from dscli.formats.base import FileHeader, Format, OpenOptions, ReadContext
 from dscli.formats.damage import Damage, OnDamage
 from dscli.formats.detection import identify
 from dscli.formats.registry import FORMATS, own_options, parse_format, titles
 from dscli.kernel import IDENTITY, Converter
 from dscli.layouts.slices import DataFile, FileMetadata, FileSlice
+from dscli.nodes.stream import InputFile
 from dscli.reading.guards import held_to_count, miscount, unchanged
 from dscli.reading.input_types import InputType
-from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import DataError, TypeConflictError, UsageError
 from dscli.runtime.fault_policy import OnFault
 from dscli.runtime.origins import SourceName, source_number, translate_errors
@@ -21,7 +24,6 @@ from dscli.runtime.settings import BATCH_BYTES, Reporter, Settings
 from dscli.schema.paths import lies_under
 from dscli.schema.types import BARE_NAME, Type, parse_type, tensor
 from dscli.storage.source import Source
-from dscli.stream.stream import Batches, InputFile, limited, rows_before_error, skipping
 
 ANYWAY = "; --no-assert-cardinality reads it anyway"
 
@@ -46,7 +48,9 @@ class OpenFile(NamedTuple):
         def sample() -> Batches:
             if past_damage:
                 return self.salvage(lambda damage: None, keep=True)
-            return self.read(FileSlice(self.file), 1 << 16, keep=True, check=False, capped=False)
+            return packed(
+                self.read(FileSlice(self.file), 1 << 16, keep=True, check=False, capped=False)
+            )
 
         content = self.content
         codec, schema, is_empty = content.codec, content.schema, content.is_empty
@@ -65,10 +69,10 @@ class OpenFile(NamedTuple):
         check: bool,
         capped: bool,
         room: int = 0,
-        columns: bool = False,
-    ) -> Batches:
+        pushdown: Pushdown = EVERYTHING,
+    ) -> MixedBatches:
         """Without the `check`, a slice runs to its file's real end unless it is `capped`."""
-        columns = columns and self.convert is IDENTITY
+        columns = self.convert is IDENTITY
         context = ReadContext(
             self.source, self.header, self.info.source, chunk_size, keep, room=room, columns=columns
         )
@@ -220,9 +224,7 @@ def records_in(file: DataFile, options: ReadOptions, settings: Settings) -> int:
         opened = opened._replace(header=header.survey([header], False)[0])
     if opened.header.records is not None:
         return opened.header.records
-    rows = opened.read(
-        FileSlice(file), BATCH_BYTES, keep=False, check=False, capped=False, columns=True
-    )
+    rows = opened.read(FileSlice(file), BATCH_BYTES, keep=False, check=False, capped=False)
     with translate_errors():
         return sum(map(len, rows))
 

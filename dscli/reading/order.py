@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 
 from dscli.layouts.slices import FileSlice, natural_key
+from dscli.nodes.stream import guard_order
 from dscli.reading.config import ReadConfig
 from dscli.runtime.errors import UsageError
 from dscli.runtime.settings import Settings
-from dscli.stream.stream import guard_order
 
 
 def sort_slices(slices: list[FileSlice], config: ReadConfig) -> list[FileSlice]:
@@ -64,7 +64,7 @@ def reading_order(total: int, config: ReadConfig, epoch: int) -> Iterator[int]:
     """The positions of the slices, in the order in which one epoch opens them."""
     for number in count(epoch) if config.repeat_filenames and total else [epoch]:
         if config.shuffle_files:
-            from dscli.stream.seeds import shuffle_seeds, shuffled
+            from dscli.batch.seeds import shuffle_seeds, shuffled
 
             seeds = shuffle_seeds(
                 config.shuffle_seed or 0, number, config.shuffle_reshuffle_each_iteration

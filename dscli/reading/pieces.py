@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 
+from dscli.batch.batches import MixedBatches, limited, rows_before_error, skipping
+from dscli.batch.pushdown import EVERYTHING, Pushdown
 from dscli.formats.base import ReadContext
 from dscli.formats.pieces import Piece
 from dscli.kernel import Fault, shift_origins
@@ -10,7 +12,6 @@ from dscli.layouts.slices import FileSlice
 from dscli.reading.guards import held_to_count, unchanged
 from dscli.reading.opening import OpenFile
 from dscli.runtime.errors import DataError, TypeConflictError
-from dscli.stream.stream import Batches, limited, rows_before_error, skipping
 
 _DAMAGE = (DataError, TypeConflictError, Fault)
 
@@ -70,8 +71,12 @@ def placed(
 
 
 def read_piece(
-    file: OpenFile, piece: Piece, chunk_size: int, whole: Callable[[], Batches]
-) -> Batches:
+    file: OpenFile,
+    piece: Piece,
+    chunk_size: int,
+    whole: Callable[[], MixedBatches],
+    pushdown: Pushdown = EVERYTHING,
+) -> MixedBatches:
     context = ReadContext(file.source, file.header, file.info.source, chunk_size, span=piece.span)
     batches = held_to_count(file.format.read(context), piece.records, file.source.name)
     done = 0

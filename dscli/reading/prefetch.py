@@ -4,9 +4,9 @@ import threading
 from collections import deque
 from collections.abc import Iterator
 
+from dscli.batch.batches import PAUSE, Batches
 from dscli.kernel import Rows
 from dscli.runtime.threads import Pool
-from dscli.stream.stream import PAUSE, Batches
 
 _QUIET_SECONDS = 0.02
 

@@ -2,11 +2,14 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple
 
+from dscli.batch.batches import Batches
 from dscli.kernel import add_tfds_id
 from dscli.layouts.slices import DataFile, FileSlice
+from dscli.nodes.stream import Epoch, Stream, merged, repeated
 from dscli.reading.config import ReadConfig
 from dscli.reading.fetch import Fetcher
 from dscli.reading.input_types import (
@@ -26,9 +29,7 @@ from dscli.reading.order import (
     slices_of_worker,
     sort_slices,
 )
-from dscli.reading.small_files import input_types, open_in_turn
 from dscli.reading.together import require_formats, surveyed
-from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import TypeConflictError, UsageError
 from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.settings import Settings
@@ -37,7 +38,6 @@ from dscli.runtime.urls import is_url
 from dscli.schema.types import BARE_NAME, Type
 from dscli.storage.compression import split_suffix
 from dscli.storage.shard_names import parse_shard
-from dscli.stream.stream import Batches, Epoch, Stream, merged, repeated
 
 _REMOTE_REQUESTS = 16
 
@@ -116,7 +116,7 @@ def read_stream(
     """The records of `before`, then those of the inputs. `paired` guards an input of `zip`."""
     ready = ready or open_inputs(inputs, config, options, settings, paired)
     selected, files = ready.selected, dict(ready.files)
-    kinds = dict(zip(files, input_types(files.values()), strict=True))
+    kinds = {file: opened.input_type() for file, opened in files.items()}
     earlier = [InputType.of_stream(before)] if before else []
     unified = unify_inputs(
         [*earlier, *(kind for kind, _ in groupby(kinds.values()))], options, settings
@@ -156,10 +156,9 @@ def _open_all(
     slices: list[FileSlice], options: ReadOptions, settings: Settings
 ) -> dict[DataFile, OpenFile]:
     files = list(dict.fromkeys(each.file for each in slices))
-    if not any(is_url(file.entry.path) for file in files):
-        return dict(zip(files, open_in_turn(files, options, settings), strict=True))
+    threads = _REMOTE_REQUESTS if any(is_url(file.entry.path) for file in files) else 1
     opened = ordered_map(
-        lambda file: open_file(file, options, settings), files, _REMOTE_REQUESTS, purpose="open"
+        lambda file: open_file(file, options, settings), files, threads, purpose="open"
     )
     return dict(zip(files, opened, strict=True))
 
@@ -218,7 +217,7 @@ def _joined(streams: list[Stream]) -> Stream:
     counts = [stream.count for stream in streams]
     count = None if None in counts else sum(filter(None, counts))
     if streams[0].shares:
-        from dscli.stream.positions import chained
+        from dscli.nodes.positions import chained
 
         return chained(streams, count)
     return merged(streams, source, count=count)

@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 from dscli import kernel
+from dscli.batch.batches import PAUSE
 from dscli.kernel import Converter, Fault, Origin, Rows
 from dscli.runtime.errors import DscliError
 from dscli.runtime.origins import explain
-from dscli.stream.stream import PAUSE
 
 
 class Reject(NamedTuple):

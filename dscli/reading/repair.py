@@ -1,19 +1,20 @@
 """The sound records of a damaged file, as a stream."""
 
 from contextlib import closing
+from dataclasses import replace
 
+from dscli.batch.batches import Batches, coalesced
 from dscli.formats.damage import Damage, OnDamage
 from dscli.kernel import Rows
 from dscli.layouts.slices import DataFile
+from dscli.nodes.stream import Epoch, Stream
 from dscli.reading.opening import OpenFile, open_file
 from dscli.reading.rejects import sift
 from dscli.reading.together import require_formats
-from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import DataError
 from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.settings import Settings
 from dscli.runtime.text import counted
-from dscli.stream.stream import Batches, Epoch, Stream, coalesced
 
 
 def repaired(

@@ -1,14 +1,18 @@
 """The read options that choose and declare fields, such as --fields, --cast and --fill."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from math import prod
 from typing import Any, NamedTuple
 
 from dscli import kernel
+from dscli.batch.codec import Codec
 from dscli.formats.tfrecord.records import LOOSE_EXAMPLE, example_codec
 from dscli.kernel import Converter
+from dscli.nodes.fields import requiring_fields
+from dscli.nodes.profiling import profile_rows
+from dscli.nodes.stream import Stream
 from dscli.reading.float32 import rounding
-from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import UsageError
 from dscli.runtime.read_options import ReadOptions
 from dscli.schema.features import tokenizer_of, with_features_of, with_tokenizer
@@ -31,10 +35,6 @@ from dscli.schema.types import (
     struct,
     tensor,
 )
-from dscli.stream.codec import Codec
-from dscli.stream.fields import requiring_fields
-from dscli.stream.profiling import profile_rows
-from dscli.stream.stream import Stream
 
 _SAMPLE = 1000
 _LARGEST_FILL = 1 << 26

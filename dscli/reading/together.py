@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from dscli.formats.base import Format
 from dscli.formats.registry import FORMATS, require_options_used
 from dscli.layouts.slices import DataFile
 from dscli.reading.locate import locate
 from dscli.reading.opening import OpenFile, format_and_variant, open_file
-from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import DscliError
 from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.settings import Settings

@@ -5,7 +5,12 @@ from contextlib import closing, suppress
 from typing import Any, NamedTuple
 
 from dscli import kernel
+from dscli.batch.sorting import sorted_by_key
 from dscli.kernel import IDENTITY, Converter, Origin, Rows, rows_from_list
+from dscli.nodes.key_kinds import KindWatch
+from dscli.nodes.keys import whole_key
+from dscli.nodes.profiling import profile_rows
+from dscli.nodes.stream import Epoch, Stream
 from dscli.runtime.errors import DataError
 from dscli.runtime.origins import translate_errors
 from dscli.runtime.text import shortened
@@ -14,10 +19,6 @@ from dscli.schema.conversions import as_iso_text
 from dscli.schema.paths import join_path, leaves
 from dscli.schema.profile import EMPTY_PROFILE, Profile
 from dscli.schema.types import BARE_NAME
-from dscli.stream.key_kinds import KindWatch
-from dscli.stream.profiling import profile_rows
-from dscli.stream.sorting import sorted_by_key, whole_key
-from dscli.stream.stream import Epoch, Stream
 
 _SAMPLE = 1000
 _PREVIEW = 200
@@ -143,9 +144,9 @@ def _found(in_order: Iterable[Rows], examples: int) -> dict[str, Any]:
 
 def _found_on_cluster(sides: Sequence[Stream], examples: int) -> dict[str, Any]:
     """Equal records meet in one task, so the tasks' counts add up."""
-    from dscli.stream.exchanges import by_range
-    from dscli.stream.positions import chained
-    from dscli.stream.shares import cluster_of
+    from dscli.nodes.exchanges import by_range
+    from dscli.nodes.positions import chained
+    from dscli.nodes.shares import cluster_of
 
     both = by_range(chained(sides), together=True)
     cluster = cluster_of(both)

@@ -5,9 +5,9 @@ from functools import partial
 from typing import NamedTuple
 
 from dscli.kernel import Rows
+from dscli.nodes.stream import Epoch, FileRun, Stream
 from dscli.runtime.errors import UsageError
 from dscli.runtime.threads import ordered_map
-from dscli.stream.stream import Epoch, FileRun, Stream
 
 _MOST_WORKERS = 1 << 20
 

@@ -1,17 +1,18 @@
 """Compares two streams by value."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from dscli import kernel
+from dscli.batch.batches import PAUSE, Batches
 from dscli.kernel import Converter, Rows
+from dscli.nodes.stream import Epoch, Stream
 from dscli.reports.comparing import Comparer, Match, match_streams, name_of
-from dscli.runtime.dataclasses import dataclass, replace
 from dscli.runtime.origins import describe_origin, translate_errors
 from dscli.runtime.text import counted, printable
 from dscli.runtime.threads import ordered_map
 from dscli.schema.conversions import as_iso_text
-from dscli.stream.stream import PAUSE, Batches, Epoch, Stream
 
 _CHANGES_SHOWN = 10
 
@@ -104,8 +105,8 @@ def _surplus(match: Match) -> Difference:
 
 def _in_order_on_cluster(comparer: Comparer, names: tuple[str, str], limit: int) -> DiffReport:
     """Both are cut at the same positions, and only the last share has records without partners."""
-    from dscli.stream.positions import side_by_side
-    from dscli.stream.shares import cluster_of, number_of
+    from dscli.nodes.positions import side_by_side
+    from dscli.nodes.shares import cluster_of, number_of
 
     sides, cuts = side_by_side(comparer.streams)
 

@@ -2,8 +2,8 @@
 
 from dscli.formats.registry import FORMATS, format_of, titles
 from dscli.kernel import index_line
+from dscli.nodes.stream import Stream
 from dscli.runtime.errors import UsageError
-from dscli.stream.stream import Stream
 
 
 def index_lines(stream: Stream) -> Stream:

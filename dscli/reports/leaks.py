@@ -9,12 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from dscli import kernel
+from dscli.batch.batches import Batches
 from dscli.kernel import Origin, Rows
+from dscli.nodes.exchanges import stored
+from dscli.nodes.shares import cluster_of
+from dscli.nodes.stream import Epoch, Stream
 from dscli.runtime.origins import translate_errors
 from dscli.runtime.settings import BATCH_BYTES
-from dscli.stream.exchanges import stored
-from dscli.stream.shares import cluster_of
-from dscli.stream.stream import Batches, Epoch, Stream
 
 
 class Leaks(NamedTuple):

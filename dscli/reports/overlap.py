@@ -2,21 +2,21 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from dscli import kernel
+from dscli.nodes.fields import requiring_keys
+from dscli.nodes.key_kinds import Kinds, KindWatch, require_comparable
+from dscli.nodes.profiling import profile_rows
+from dscli.nodes.stream import Stream
 from dscli.reports.comparing import Comparer, match_streams, name_of
-from dscli.runtime.dataclasses import dataclass, replace
 from dscli.runtime.errors import TypeConflictError, UsageError
 from dscli.runtime.origins import describe_origin
 from dscli.runtime.text import counted, printable, shortened
 from dscli.schema.editing import renamed_type
 from dscli.schema.paths import choose
 from dscli.schema.types import BARE_NAME
-from dscli.stream.fields import requiring_keys
-from dscli.stream.key_kinds import Kinds, KindWatch, require_comparable
-from dscli.stream.profiling import profile_rows
-from dscli.stream.stream import Stream
 
 
 class SharedRecord(NamedTuple):
@@ -123,8 +123,8 @@ def _under_left_names(right: Stream, pairs: Sequence[tuple[str, str]]) -> Stream
 def _by_ngrams(
     left: Stream, right: Stream, pairs: Sequence[tuple[str, str]], limit: int, length: int
 ) -> OverlapReport:
+    from dscli.nodes.words import note_short_texts, require_ngrams, words_at
     from dscli.reports.leaks import find_leaks
-    from dscli.stream.words import note_short_texts, require_ngrams, words_at
 
     require_ngrams(length, len(pairs), "--by")
     sides = [

@@ -4,15 +4,16 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from dscli import kernel
+from dscli.batch.batches import Batches
+from dscli.batch.sorting import sorted_by_key
 from dscli.kernel import Rows
+from dscli.nodes.fields import requiring_fields
+from dscli.nodes.key_kinds import unambiguous
+from dscli.nodes.shares import Concluder
+from dscli.nodes.stream import Epoch, Stream
 from dscli.reports.count import Count
 from dscli.schema.conversions import as_iso_text, in_value_order
 from dscli.schema.editing import type_of_field
-from dscli.stream.fields import requiring_fields
-from dscli.stream.key_kinds import unambiguous
-from dscli.stream.shares import Concluder
-from dscli.stream.sorting import sorted_by_key
-from dscli.stream.stream import Batches, Epoch, Stream
 
 
 class Tallies:
@@ -35,8 +36,8 @@ class Tallies:
             yield from _merge(sorted_by_key(partial, self._stream.settings))
 
     def _on_cluster(self) -> Stream:
-        from dscli.stream.exchanges import by_range, stored
-        from dscli.stream.positions import each_share
+        from dscli.nodes.exchanges import by_range, stored
+        from dscli.nodes.positions import each_share
 
         return stored(each_share(by_range(self._partial, together=True), _merge))
 

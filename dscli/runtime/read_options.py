@@ -1,10 +1,10 @@
 """The options of a read."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Annotated, Any
 
-from dscli.runtime.dataclasses import dataclass, field, replace
 from dscli.runtime.errors import UsageError, require_count, require_share
 from dscli.runtime.options import option, parse_literal, parse_names, parse_pairs, parse_worker
 

@@ -2,10 +2,10 @@
 
 import os
 import warnings
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
-from dscli.runtime.dataclasses import dataclass, field
 from dscli.runtime.errors import DscliWarning, ExpectationError, UsageError, require_positive
 from dscli.runtime.options import option, parse_size
 
@@ -117,6 +117,13 @@ class Settings:
         require_positive("--memory", self.memory)
         if not 0 < self.max_record_size <= _LARGEST_RECORD:
             raise UsageError("--max-record-size must be at least 1 byte and below 4GiB")
+
+    def in_flight(self, streams: int = 1) -> int:
+        """The bytes that each of so many open streams may have read ahead, or on the pool."""
+        return max(self.memory // 4, 8 << 20) // streams
+
+    def batch_bytes(self, streams: int = 1) -> int:
+        return min(BATCH_BYTES, max(1 << 14, self.in_flight(streams) // 16))
 
     def warn(self, message: str) -> None:
         if self.strict:

@@ -1,10 +1,10 @@
 """The options of a write."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Annotated, Any
 
-from dscli.runtime.dataclasses import dataclass, field
 from dscli.runtime.errors import UsageError, require_positive
 from dscli.runtime.options import option, parse_names, parse_size
 

@@ -5,11 +5,11 @@ Each function gives a converter from values to values, which is IDENTITY if ther
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from dscli import kernel
 from dscli.kernel import IDENTITY, Converter, LeafRule, LogicalType
-from dscli.runtime.dataclasses import replace
 from dscli.schema.logical import NULL, Logical, stored_logical
 from dscli.schema.paths import join_path, leaves, lies_under, type_at
 from dscli.schema.types import BARE_NAME, LOOSE, LOOSE_DTYPE, NARROWED, NUMERIC, TEXT, Type

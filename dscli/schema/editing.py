@@ -1,8 +1,8 @@
 """What setting and renaming do to a type. `kernel/records/select.hpp` does it to values."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
-from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import TypeConflictError
 from dscli.schema.paths import lies_under, type_at
 from dscli.schema.types import BARE_NAME, LOOSE, LOOSE_RECORD, Type

@@ -7,10 +7,10 @@ The questions also answer for the features that a field brought from TFDS or Hug
 
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
-from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import TypeConflictError
 from dscli.runtime.text import shortened
 from dscli.schema.logical import NULL

@@ -1,9 +1,9 @@
 """A type as the flat table of fields that `inspect --json` prints and a lock stores."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
-from dscli.runtime.dataclasses import replace
 from dscli.schema.logical import NULL, Logical, of_numpy, stored_logical
 from dscli.schema.profile import EMPTY_PROFILE, Profile
 from dscli.schema.types import BARE_NAME, DTYPES, VARIES, Type, list_of, struct

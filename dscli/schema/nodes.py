@@ -1,8 +1,9 @@
 """Hands types to the kernel."""
 
+from dataclasses import replace
+
 from dscli import kernel
 from dscli.kernel import Converter, Fit, Node
-from dscli.runtime.dataclasses import replace
 from dscli.schema.conversions import converting, for_encoding
 from dscli.schema.paths import join_path
 from dscli.schema.types import BARE_NAME, COMPLEX, LOOSE_DTYPE, Type

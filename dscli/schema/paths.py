@@ -1,9 +1,17 @@
 """Addressing the fields of a type by paths such as a/b. A name may hold slashes itself."""
 
+import json
+import keyword
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
-from dscli.runtime.dataclasses import replace
 from dscli.schema.types import BARE_NAME, LOOSE, Type
+
+
+def spelling(path: str) -> str:
+    """The field, as an expression names it."""
+    is_name = path.isidentifier() and not keyword.iskeyword(path)
+    return path if is_name else f"field({json.dumps(path, ensure_ascii=False)})"
 
 
 def join_path(parent: str, name: str) -> str:

@@ -1,12 +1,12 @@
 """What a stream's values look like, path by path."""
 
+import dataclasses
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from dscli.kernel import Origin
-from dscli.runtime import dataclasses
-from dscli.runtime.dataclasses import dataclass
 from dscli.runtime.origins import describe_origin
 from dscli.schema.paths import join_path
 from dscli.schema.types import BARE_NAME, FLOATS, INTEGERS

@@ -5,9 +5,9 @@ fits a settled type exactly (`kernel/value/conform.hpp`) only if it would not ha
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Literal
 
-from dscli.runtime.dataclasses import dataclass, replace
 from dscli.runtime.errors import DataError, TypeConflictError
 from dscli.runtime.origins import describe_origin, error_at
 from dscli.schema.logical import NULL

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from dscli.runtime.dataclasses import dataclass, replace
 from dscli.runtime.errors import UsageError, suggestion
 from dscli.schema.logical import TIMES, Logical, of_hints, split_logical, stored_logical
 

@@ -1,8 +1,8 @@
 """The one type that holds two others without changing any value."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import TypeConflictError
 from dscli.schema.features import require_same_meaning, with_shared_features
 from dscli.schema.logical import ARROW_UNITS, NULL, Logical, common_logical

@@ -3,10 +3,10 @@
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from time import time
 from typing import Literal
 
-from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import DscliError, StorageError, storage_error
 from dscli.runtime.signals import uninterrupted
 from dscli.runtime.threads import ordered_map

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from typing import IO
 from weakref import WeakSet
 
+from dscli.batch.spool import ByteSpool
 from dscli.kernel import Buffer
 from dscli.runtime.settings import Settings
-from dscli.stream.spool import ByteSpool
 
 _MOST_FILES = 16
 

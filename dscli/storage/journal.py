@@ -8,8 +8,8 @@ import json
 import os
 import time
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 
-from dscli.runtime.dataclasses import dataclass, field
 from dscli.runtime.errors import MALFORMED, DataError, StorageError
 from dscli.runtime.urls import is_url, scheme_of, shown
 from dscli.runtime.versions import require_readable

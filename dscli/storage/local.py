@@ -8,13 +8,13 @@ from contextlib import suppress
 from functools import partial
 from typing import IO
 
+from dscli.batch.spool import write_fully
 from dscli.kernel import Buffer
 from dscli.runtime.errors import StorageError, storage_error
 from dscli.runtime.signals import uninterrupted
 from dscli.storage.base import TEMPORARY_PREFIX, Entry, Move, Output, appeared
 from dscli.storage.permissions import OPEN, Permissions
 from dscli.storage.seekable import SeekableFile
-from dscli.stream.spool import write_fully
 
 
 def _entry(path: str, status: os.stat_result) -> Entry:

@@ -9,11 +9,11 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from functools import partial
 from itertools import islice
 
+from dscli.batch.spool import write_fully
 from dscli.runtime.errors import StorageError, storage_error
 from dscli.runtime.settings import BATCH_BYTES
 from dscli.storage.base import TEMPORARY_PREFIX, Holder, Move, Mover
 from dscli.storage.local import sync_folder, temporary_path
-from dscli.stream.spool import write_fully
 
 _MERGED_AT_ONCE = 4096
 

@@ -5,9 +5,9 @@ import threading
 from collections.abc import Iterator
 from contextlib import suppress
 
+from dscli.batch.spool import ByteSpool
 from dscli.runtime.errors import UsageError, storage_error
 from dscli.runtime.settings import BATCH_BYTES, Settings
-from dscli.stream.spool import ByteSpool
 
 STDIN = "-"
 STDIN_NAME = "<stdin>"

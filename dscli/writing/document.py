@@ -9,8 +9,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 
+from dscli.batch.batches import Batches
+from dscli.batch.spool import ByteSpool
 from dscli.kernel import Buffer
 from dscli.layouts.destination import refuse_inputs, require_apart, require_force
+from dscli.nodes.stream import Epoch, Stream
 from dscli.runtime.errors import UsageError
 from dscli.runtime.origins import translate_errors
 from dscli.runtime.urls import is_url, scheme_of
@@ -19,8 +22,6 @@ from dscli.storage.commit import Commit
 from dscli.storage.journal import UnfinishedCommitError
 from dscli.storage.permissions import Permissions
 from dscli.storage.store import store_for
-from dscli.stream.spool import ByteSpool
-from dscli.stream.stream import Batches, Epoch, Stream
 from dscli.writing.stdout import open_in_place
 
 _CHUNK = 1 << 20

@@ -14,8 +14,11 @@ from contextlib import closing, contextmanager, suppress
 from itertools import chain, islice
 from typing import NamedTuple
 
+from dscli.batch.field_values import file_content, values_at
 from dscli.kernel import Origin
 from dscli.layouts.destination import refuse_inputs, require_apart, require_force
+from dscli.nodes.fields import requiring_fields
+from dscli.nodes.stream import Stream
 from dscli.runtime.errors import DscliError, TypeConflictError, UsageError, storage_error
 from dscli.runtime.origins import error_at, translate_errors
 from dscli.runtime.signals import uninterrupted
@@ -29,9 +32,6 @@ from dscli.storage.local import temporary_path
 from dscli.storage.permissions import OPEN, Permissions
 from dscli.storage.store import read_named, store_for, transaction_at
 from dscli.storage.tree import walk
-from dscli.stream.field_values import file_content, values_at
-from dscli.stream.fields import requiring_fields
-from dscli.stream.stream import Stream
 from dscli.writing.document import Document, committing, joining
 from dscli.writing.templates import Template
 

@@ -6,12 +6,13 @@ from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 
+from dscli.batch.batches import Batches
+from dscli.batch.spool import RowSpool
 from dscli.kernel import Rows, count_parts, join_rows
 from dscli.layouts.destination import WrittenFile
+from dscli.nodes.stream import Epoch, Stream
 from dscli.runtime.settings import BATCH_BYTES, Settings
 from dscli.storage.base import Output
-from dscli.stream.spool import RowSpool
-from dscli.stream.stream import Batches, Epoch, Stream
 from dscli.writing.sharding import PartWriter
 
 _MOST_OPEN_PARTS = 5

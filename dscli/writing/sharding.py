@@ -4,17 +4,18 @@ from bisect import bisect_right
 from collections.abc import Callable
 from functools import partial
 
+from dscli.batch.batches import rows_before_error
+from dscli.batch.columns import as_rows
+from dscli.batch.spool import RowSpool
 from dscli.formats.base import Encoding, Sink
 from dscli.kernel import Rows
 from dscli.layouts.destination import Destination, WrittenFile
+from dscli.nodes.stream import Stream
 from dscli.runtime.errors import UsageError
 from dscli.runtime.settings import Settings
 from dscli.runtime.write_options import WriteOptions
 from dscli.storage.base import Output
 from dscli.storage.compression import CompressedOutput
-from dscli.stream.columns import as_rows
-from dscli.stream.spool import RowSpool
-from dscli.stream.stream import Stream, rows_before_error
 
 _UNLIMITED = 2**63
 _MOST_FILES = 1_000_000

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from string import Formatter
 from typing import Any
 
+from dscli.batch.field_values import values_at
 from dscli.kernel import Rows, from_python, to_python
 from dscli.runtime.errors import TypeConflictError, UsageError
 from dscli.runtime.origins import error_at
@@ -15,7 +16,6 @@ from dscli.schema.conversions import as_iso_text, leaf_at
 from dscli.schema.features import class_names
 from dscli.schema.paths import type_at
 from dscli.schema.types import LOOSE, Type
-from dscli.stream.field_values import values_at
 
 _INDEX = "index"
 

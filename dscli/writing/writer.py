@@ -3,13 +3,17 @@
 import os
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
 from functools import cache, partial
 
+from dscli.batch.batches import Batches
+from dscli.batch.columns import as_rows
 from dscli.formats.base import Encoding
 from dscli.kernel import Rows, round_to_float32
 from dscli.layouts.destination import Destination, WrittenFile, part_names
 from dscli.layouts.registry import LAYOUTS
-from dscli.runtime.dataclasses import replace
+from dscli.nodes.profiling import profile_rows, profile_stream, with_json_closed
+from dscli.nodes.stream import Epoch, Stream, giving_columns
 from dscli.runtime.errors import DscliError, StorageError, TypeConflictError, UsageError
 from dscli.runtime.origins import translate_errors
 from dscli.runtime.settings import BATCH_BYTES
@@ -23,9 +27,6 @@ from dscli.schema.types import NARROWED, Type
 from dscli.storage.base import Output
 from dscli.storage.commit import Commit
 from dscli.storage.store import store_for, transaction_at
-from dscli.stream.columns import as_rows
-from dscli.stream.profiling import profile_rows, profile_stream, with_json_closed
-from dscli.stream.stream import Batches, Epoch, Stream, giving_columns
 from dscli.writing.parts import write_parts
 from dscli.writing.publishing import concluded, publish, staged_shards
 from dscli.writing.sharding import PartWriter, plan_ahead, require_few_files

@@ -9,7 +9,7 @@ HEAVY = {
     *("numpy", "pyarrow", "pandas", "rich", "typer", "isal", "PIL", "simplejpeg", "tokenizers"),
     *("obstore", "distributed", "tensorflow", "array_record", "multiprocessing", "asyncio"),
     *("http.client", "ssl", "tarfile", "zipfile", "subprocess"),
-    *("dscli.loading", "dscli.executors.cluster"),
+    *("dscli.loading", "dscli.execution.cluster"),
 }
 # In one process, since each would otherwise pay for a start.
 LIGHT = [
@@ -48,8 +48,8 @@ def test_count_loads_no_other_command(cli):
     cli.tfrecord("t.tfrecord", [{"a": 1}])
     imported = imported_by(cli, "-m", "dscli", "count", "t.tfrecord")
     assert "dscli.kernel" in imported
-    assert not imported & {*HEAVY, "dscli.api", "dscli.writing.writer", "dscli.stream.expressions"}
-    assert not imported & {"dataclasses", "inspect", "dscli.layouts.registry"}
+    assert not imported & {*HEAVY, "dscli.api", "dscli.writing.writer", "dscli.expressions"}
+    assert "dscli.layouts.registry" not in imported
     operations = {name for name in imported if name.startswith("dscli.operations.")}
     assert operations == {"dscli.operations.base", "dscli.operations.read"}
 

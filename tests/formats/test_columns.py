@@ -174,7 +174,7 @@ CELLS = {
 def test_csv_as_columns_is_csv_as_rows(inline, seeds, monkeypatch):
     monkeypatch.setattr(parquet_writing, "_ROW_GROUP_BYTES", 50_000)
     monkeypatch.setattr("dscli.writing.writer.BATCH_BYTES", 2)
-    monkeypatch.setattr("dscli.stream.stream.BATCH_BYTES", 1 << 14)
+    monkeypatch.setattr("dscli.nodes.stream.BATCH_BYTES", 1 << 14)
     Path("out").mkdir()
     built = counting(monkeypatch, CsvBatch, "built")
     for seed in seeds(50):

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import dscli
-from dscli.executors.cluster import sizing
+from dscli.execution.cluster import sizing
 
 USERS = [{"v": n, "user": 100 - 3 * n} for n in range(50)]
 

@@ -8,12 +8,12 @@ from dataclasses import replace
 import numpy as np
 
 from dscli import kernel
+from dscli.batch.python_values import packed, records_in, stacked_runs
+from dscli.expressions import Program, compile_expression
 from dscli.formats.tfrecord.placement import example_node
 from dscli.kernel import IDENTITY, Fault, rows_from_list
 from dscli.schema.nodes import conformer
 from dscli.schema.types import Type, list_of, struct
-from dscli.stream.expressions import Program, compile_expression
-from dscli.stream.python_values import packed, records_in, stacked_runs
 
 from support import wire
 from support.generate import FLOATS, INTEGERS, mutated, random_json

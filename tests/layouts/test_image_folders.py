@@ -10,7 +10,7 @@ import pytest
 
 import dscli
 from dscli import ReadConfig, Settings
-from dscli.executors.cluster.dividing import divide_inputs
+from dscli.execution.cluster.dividing import divide_inputs
 from dscli.layouts.slices import natural_key
 
 from support.images import write_files, write_photos

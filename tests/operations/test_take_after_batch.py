@@ -1,4 +1,4 @@
-"""`take --skip` passes over whole batches without making them."""
+"""`take --skip` counts the records that `batch` made."""
 
 import random
 

@@ -13,8 +13,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import dscli
+from dscli.nodes.stream import Epoch
 from dscli.reports.statistics.gathering import Gatherer
-from dscli.stream.stream import Epoch
 
 STORED = Path(__file__).parents[1] / "data" / "formats" / "statistics-v1.json"
 

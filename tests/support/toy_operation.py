@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from dscli import kernel
+from dscli.nodes.stream import Stream
 from dscli.operations.base import Operation, Scope
 from dscli.runtime.options import option
 from dscli.schema.types import struct
-from dscli.stream.stream import Stream
 
 
 @dataclass(frozen=True)

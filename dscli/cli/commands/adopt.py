@@ -1,12 +1,12 @@
+from dataclasses import replace
 from typing import Annotated
 
 from dscli.cli.stage import Stage
-from dscli.executors.local import apply
+from dscli.execution.local import apply
 from dscli.layouts.tfds.adoption import adopt, misstated_shards
 from dscli.layouts.tfds.folder import Folder, load_folder
 from dscli.operations.read import Read
 from dscli.reading.config import ReadConfig
-from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import UsageError
 from dscli.runtime.options import option
 from dscli.runtime.origins import translate_errors

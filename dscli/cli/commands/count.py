@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 from dscli.cli.render.counts import Files, Steps, print_groups, print_total, print_workers
 from dscli.cli.stage import Stage
-from dscli.executors.local import Executor
+from dscli.execution.local import Executor
 from dscli.reports.count import require_workers
 from dscli.runtime.errors import ExpectationError, UsageError, require_positive
 from dscli.runtime.options import option, parse_names
 
 if TYPE_CHECKING:
-    from dscli.executors.workers import WorkerCounts
+    from dscli.execution.workers import WorkerCounts
 
 
 def run(
@@ -103,7 +103,7 @@ def _count_total(executor: Executor, fast: bool, needs_files: bool) -> tuple[int
 
 
 def _count_workers(stage: Stage, executor: Executor, workers: int, fast: bool) -> "WorkerCounts":
-    from dscli.executors.workers import count_workers
+    from dscli.execution.workers import count_workers
     from dscli.plan.workers import down_to_divided
 
     require_workers(workers)

@@ -10,7 +10,7 @@ from dscli.runtime.text import printable
 from dscli.writing.stdout import StandardOutput
 
 if TYPE_CHECKING:
-    from dscli.executors.workers import WorkerCounts
+    from dscli.execution.workers import WorkerCounts
     from dscli.reports.tally import Tallies
 
 Files = list[tuple[str, int]]

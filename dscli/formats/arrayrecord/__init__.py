@@ -5,9 +5,9 @@ from functools import partial
 from dscli.formats.arrayrecord.library import library
 from dscli.formats.base import EncodeOptions, Encoding, deferred
 from dscli.formats.tfrecord.records import FRAME_BYTES, PayloadFormat
+from dscli.nodes.stream import Stream
 from dscli.runtime.settings import Settings
 from dscli.schema.types import Type
-from dscli.stream.stream import Stream
 
 _BLOCK_BYTES, _BLOCK_HEADER_BYTES = 1 << 16, 24
 _CHUNK_BYTES = 80

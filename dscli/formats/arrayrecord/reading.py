@@ -8,6 +8,8 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import pairwise, starmap
 from typing import IO, Any
 
+from dscli.batch.batches import Batches
+from dscli.batch.spool import ByteSpool
 from dscli.formats.arrayrecord.library import library, path_of
 from dscli.formats.base import FileHeader, OpenOptions, ReadContext
 from dscli.formats.pieces import Piece
@@ -19,8 +21,6 @@ from dscli.runtime.settings import Settings
 from dscli.runtime.urls import is_url
 from dscli.storage.copies import Copy
 from dscli.storage.source import Source
-from dscli.stream.spool import ByteSpool
-from dscli.stream.stream import Batches
 
 # With the index "offloaded", the library parses all of it again for each record.
 _OPTIONS = "readahead_buffer_size:0,max_parallelism:0"

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
+from dscli.batch.spool import ByteSpool
 from dscli.formats.arrayrecord.library import library, path_of
 from dscli.kernel import Rows
 from dscli.runtime.errors import StorageError
 from dscli.runtime.settings import BATCH_BYTES, Settings
 from dscli.storage.base import Output
 from dscli.storage.local import DescriptorOutput
-from dscli.stream.spool import ByteSpool
 
 # Grain requires groups of one, and compressing each record alone costs more than it saves.
 _OPTIONS = "group_size:1,uncompressed,max_parallelism:1"

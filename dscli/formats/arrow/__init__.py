@@ -1,13 +1,13 @@
 """Arrow IPC and Parquet. Their modules import pyarrow, so they load only when used."""
 
+from dataclasses import dataclass
 from typing import Annotated
 
+from dscli.batch.batches import Step
 from dscli.formats.base import FileHeader, Format, deferred
 from dscli.kernel import drop_fields
-from dscli.runtime.dataclasses import dataclass
 from dscli.runtime.errors import UsageError
 from dscli.runtime.options import option
-from dscli.stream.stream import Step
 
 
 class _Columnar(Format):

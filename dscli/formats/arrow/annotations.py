@@ -3,6 +3,7 @@
 import json
 import re
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import pyarrow.parquet as pq
@@ -10,7 +11,6 @@ import pyarrow.parquet as pq
 from dscli.formats.arrow import thrift
 from dscli.formats.arrow.arrow_types import unsupported
 from dscli.formats.base import FileHeader
-from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import MALFORMED
 from dscli.schema.paths import leaves as leaves_of_type
 from dscli.schema.types import Type

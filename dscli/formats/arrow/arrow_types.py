@@ -5,11 +5,11 @@ A hint holds only while the node still fits it. Without one, lists and text have
 
 import base64
 import re
+from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
 
-from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import DataError, TypeConflictError
 from dscli.schema.logical import ARROW_UNITS, NULL, Logical, of_arrow
 from dscli.schema.paths import join_path

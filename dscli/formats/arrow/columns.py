@@ -9,6 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from dscli import kernel
+from dscli.batch.batches import Batches, rows_before_error
+from dscli.batch.columns import BuiltColumn
 from dscli.formats.arrow.arrow_types import is_list, physical, storage_of, storage_type
 from dscli.formats.arrow.batching import slices_of
 from dscli.formats.arrow.flat import FlatBatch, FlatTable, Packer, is_flat, is_small
@@ -21,8 +23,6 @@ from dscli.runtime.errors import DataError, TypeConflictError
 from dscli.schema.nodes import conformer, plain_node
 from dscli.schema.paths import join_path
 from dscli.schema.types import BARE_NAME, Type
-from dscli.stream.columns import BuiltColumn
-from dscli.stream.stream import Batches, rows_before_error
 
 Column = tuple[Any, Any, Any]
 """Validity, offsets and data."""

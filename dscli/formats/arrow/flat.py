@@ -1,6 +1,7 @@
 """Record batches of scalar columns, which can stand for their rows: packing them cannot fail."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -8,16 +9,15 @@ import numpy as np
 import pyarrow as pa
 
 from dscli import kernel
+from dscli.batch.batches import PAUSE
+from dscli.batch.columns import LEAST_ROWS, ColumnStore, StoredColumns
 from dscli.formats.arrow.arrow_types import storage_type
 from dscli.formats.arrow.taking import OFFSET_BYTES, Taker
 from dscli.formats.base import OpenOptions
 from dscli.kernel import Rows
-from dscli.runtime.dataclasses import dataclass
 from dscli.runtime.settings import BATCH_BYTES
 from dscli.schema.logical import of_arrow
 from dscli.schema.types import NUMERIC, Type
-from dscli.stream.columns import LEAST_ROWS, ColumnStore, StoredColumns, in_place_of_rows
-from dscli.stream.stream import PAUSE
 
 _LEAST_BYTES = 1 << 14
 """Smaller batches are packed too, since rows are joined before they go to the pool."""
@@ -93,7 +93,7 @@ class FlatTable:
         if batch.num_rows < LEAST_ROWS or batch.get_total_buffer_size() < _LEAST_BYTES:
             return self.packed(batch, first, None)
         labels = self.labels(batch, np.arange(first, first + batch.num_rows))
-        return in_place_of_rows(FlatBatch(self, batch, labels, first))
+        return FlatBatch(self, batch, labels, first)
 
     def labels(self, batch: pa.RecordBatch, indexes: Any) -> Any:
         count, fixed = batch.num_rows, self._fixed
@@ -169,11 +169,11 @@ class FlatBatch(StoredColumns):
 
     def chosen(self, rows: Rows) -> Rows:
         if len(rows) in (0, len(self)):
-            return in_place_of_rows(self) if rows else rows
+            return (self) if rows else rows
         positions = kernel.positions_among(rows, self.labels.data)
         labels = self.labels.take(np.frombuffer(positions, np.int64))
         kept = FlatBatch(self.table, Taker([self.batch])(positions), labels)
-        return kept.rows() if len(kept) < LEAST_ROWS else in_place_of_rows(kept)
+        return kept.rows() if len(kept) < LEAST_ROWS else (kept)
 
     def store(self) -> ColumnStore:
         return self.table.make_store(self)

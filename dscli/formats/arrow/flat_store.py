@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from dscli import kernel
+from dscli.batch.columns import Columns, ColumnStore, Portions
 from dscli.formats.arrow.batching import widened
 from dscli.formats.arrow.flat import LABEL, FlatBatch, FlatTable
 from dscli.formats.arrow.taking import Taker
@@ -15,7 +16,6 @@ from dscli.kernel import Buffer, Fault, Rows
 from dscli.runtime.errors import TypeConflictError
 from dscli.runtime.settings import BATCH_BYTES
 from dscli.storage.spans import origins_of
-from dscli.stream.columns import Columns, ColumnStore, Portions
 
 _LARGEST_SLAB = 32 << 20
 _WINDOW = 1 << 15

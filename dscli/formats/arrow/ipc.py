@@ -9,6 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from dscli import kernel
+from dscli.batch.batches import PAUSE, Batches, rows_before_error
+from dscli.batch.codec import VALUES, Codec
 from dscli.formats.arrow.batching import Blocks, rows_within, slices_of
 from dscli.formats.arrow.columns import to_values
 from dscli.formats.arrow.huggingface import FeatureBuilder, types_with_features
@@ -20,6 +22,7 @@ from dscli.formats.jsonl import JSON
 from dscli.formats.pieces import Piece, grouped_pieces
 from dscli.formats.tfrecord.records import LOOSE_EXAMPLE, RAW, SEQUENCE
 from dscli.kernel import IDENTITY, Fault, Rows, join_rows, offsets_of, rows_from_offsets
+from dscli.nodes.stream import Stream
 from dscli.runtime.errors import DataError, DscliError, UsageError
 from dscli.runtime.settings import BATCH_BYTES
 from dscli.schema.nodes import conformer
@@ -27,8 +30,6 @@ from dscli.schema.types import Type
 from dscli.storage.base import Output
 from dscli.storage.seekable import OutputFile
 from dscli.storage.source import ChunkFile, Source
-from dscli.stream.codec import VALUES, Codec
-from dscli.stream.stream import PAUSE, Batches, Stream, rows_before_error
 
 _ROW_CODECS = {codec.name: codec for codec in (JSON, LOOSE_EXAMPLE, SEQUENCE, RAW, VALUES)}
 _ROWS_SCHEMA = pa.schema([pa.field("record", pa.large_binary(), nullable=False)])

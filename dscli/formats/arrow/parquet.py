@@ -10,6 +10,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from dscli.batch.batches import Batches
 from dscli.formats.arrow.annotations import annotated, require_understood
 from dscli.formats.arrow.int96 import Int96Guard, int96_leaves, likely_unit
 from dscli.formats.arrow.ipc import header_of, naming_errors, placing_errors, rows_of
@@ -22,7 +23,6 @@ from dscli.kernel import Rows
 from dscli.runtime.errors import DataError
 from dscli.runtime.threads import Backlog
 from dscli.storage.source import Source
-from dscli.stream.stream import Batches
 
 _RUN_BYTES = 30 << 20
 """How many bytes of rows a thread makes ahead of time."""

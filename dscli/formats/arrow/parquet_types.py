@@ -7,6 +7,7 @@ footer, which comes last, and so can leave out any that the values turn out not 
 import base64
 import io
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -25,7 +26,6 @@ from dscli.formats.arrow.arrow_types import (
 )
 from dscli.formats.arrow.huggingface import FeatureBuilder
 from dscli.formats.arrow.schemas import Metadata
-from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import TypeConflictError
 from dscli.schema.conversions import logical_leaves
 from dscli.schema.types import TEXT, Type

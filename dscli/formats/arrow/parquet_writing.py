@@ -10,6 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from dscli.batch.batches import Step
+from dscli.batch.columns import Columns
+from dscli.batch.steps import ColumnStep
 from dscli.formats.arrow.annotations import with_utc_flags
 from dscli.formats.arrow.batching import Blocks, rows_within
 from dscli.formats.arrow.columns import BatchBuilder, flat_table
@@ -20,14 +23,13 @@ from dscli.formats.arrow.row_groups import leaves_of
 from dscli.formats.arrow.stitching import MAGIC, GroupFile, Stitcher
 from dscli.formats.base import EncodeOptions, Encoding
 from dscli.kernel import Rows, join_rows
+from dscli.nodes.stream import Stream
 from dscli.runtime.errors import TypeConflictError
 from dscli.runtime.settings import BATCH_BYTES
 from dscli.runtime.threads import Backlog
 from dscli.schema.nodes import conformer, only_checks
 from dscli.schema.types import Type
 from dscli.storage.base import Output
-from dscli.stream.columns import Columns, ColumnStep, in_place_of_rows
-from dscli.stream.stream import Step, Stream
 
 _ROW_GROUP_BYTES = 24 << 20
 _SPARSE_GROUP_BYTES = 64 << 20
@@ -67,10 +69,10 @@ def _from_columns(schema: Type, stored: pa.Schema, convert: Step) -> Callable[[C
 
     def converted(columns: Columns) -> Rows:
         if isinstance(columns, FlatBatch) and columns.is_as_built(schema, stored):
-            return in_place_of_rows(columns)
+            return columns
         if builder and builder.schema == stored and (built := columns.built(schema)):
             batch = builder.of_columns(built)
-            return in_place_of_rows(FlatBatch(table, batch, table.labels(batch, 0)))
+            return FlatBatch(table, batch, table.labels(batch, 0))
         return convert(columns.rows())
 
     return converted

@@ -1,5 +1,6 @@
 """Reading only the columns that are wanted."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -7,7 +8,6 @@ import pyarrow as pa
 from dscli.formats.arrow.pandas_index import RangeIndex
 from dscli.formats.arrow.schemas import read_metadata
 from dscli.formats.base import OpenOptions
-from dscli.runtime.dataclasses import replace
 
 
 class Projection(NamedTuple):

@@ -1,6 +1,7 @@
 """Arrow schemas, and what dscli stores in their metadata."""
 
 import json
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
@@ -13,7 +14,6 @@ from dscli.formats.arrow.arrow_types import (
     struct_of,
 )
 from dscli.formats.arrow.units import COLUMN_UNIT
-from dscli.runtime.dataclasses import dataclass, replace
 from dscli.runtime.errors import MALFORMED, DataError
 from dscli.runtime.versions import require_readable
 from dscli.schema.types import BARE_NAME, VARIES, Type

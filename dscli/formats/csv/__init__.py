@@ -9,9 +9,9 @@ from dscli.formats.base import (
     deferred,
 )
 from dscli.formats.csv.options import CsvReading, CsvWriting
+from dscli.nodes.stream import Stream
 from dscli.schema.types import Type
 from dscli.storage.source import Source
-from dscli.stream.stream import Stream
 
 
 class Csv(Format):

@@ -1,23 +1,23 @@
 """A block of a surveyed table, which stays columns of text until a step needs rows."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from dscli import kernel
+from dscli.batch.batches import PAUSE
+from dscli.batch.columns import BuiltColumn, Columns
 from dscli.formats.arrow.taking import Taker
 from dscli.formats.base import OpenOptions
 from dscli.formats.csv.columns import STRING, buffers_of
 from dscli.kernel import Rows
-from dscli.runtime.dataclasses import dataclass
 from dscli.runtime.errors import DscliError
 from dscli.schema.nodes import plain_node
 from dscli.schema.types import NUMERIC, Type, struct
 from dscli.storage.spans import origins_of
-from dscli.stream.columns import BuiltColumn, Columns, in_place_of_rows
-from dscli.stream.stream import PAUSE
 
 
 @dataclass
@@ -53,10 +53,10 @@ class CsvBatch(Columns):
 
     def chosen(self, rows: Rows) -> Rows:
         if len(rows) in (0, len(self)):
-            return in_place_of_rows(self) if rows else rows
+            return (self) if rows else rows
         origins = origins_of(rows)
         positions = self.origins[:, 1].searchsorted(origins[:, 1])
-        return in_place_of_rows(CsvBatch(Taker([self.batch])(positions.data), self.types, origins))
+        return CsvBatch(Taker([self.batch])(positions.data), self.types, origins)
 
     def built(self, schema: Type) -> list[BuiltColumn] | None:
         if self.refusal or list(schema.fields) != list(self.types):

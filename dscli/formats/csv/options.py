@@ -1,11 +1,11 @@
 """The options of CSV and TSV."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Annotated
 
 from dscli.formats.decoding import PANEL, TextOptions
-from dscli.runtime.dataclasses import dataclass
 from dscli.runtime.errors import UsageError, require_count
 from dscli.runtime.options import option
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -10,6 +11,9 @@ import numpy as np
 import pyarrow as pa
 
 from dscli import kernel
+from dscli.batch.batches import Batches, rows_before_error
+from dscli.batch.codec import VALUES
+from dscli.batch.columns import LEAST_ROWS
 from dscli.formats.base import FileHeader, OpenOptions, ReadContext
 from dscli.formats.csv import declared
 from dscli.formats.csv.batches import CsvBatch
@@ -20,15 +24,11 @@ from dscli.formats.csv.survey import survey
 from dscli.formats.csv.table import Table, open_table
 from dscli.formats.pieces import Piece, guessed_pieces, line_start
 from dscli.kernel import IDENTITY, Fault
-from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import TypeConflictError
 from dscli.runtime.text import shortened
 from dscli.schema.nodes import plain_node
 from dscli.schema.types import BARE_NAME, LOOSE, Type, struct
 from dscli.storage.source import Source
-from dscli.stream.codec import VALUES
-from dscli.stream.columns import LEAST_ROWS, in_place_of_rows
-from dscli.stream.stream import Batches, rows_before_error
 
 
 class Columns(NamedTuple):
@@ -107,7 +107,7 @@ def read(context: ReadContext) -> Batches:
     with closing(table.each_block(work, context.chunks(), not table.source.live)) as batches:
         for columns in batches:
             if table.refusal or (stays and len(columns.lines) >= LEAST_ROWS and columns.arrays):
-                yield in_place_of_rows(_to_batch(columns, table, context.number, index))
+                yield (_to_batch(columns, table, context.number, index))
             else:
                 for rows in _to_rows(columns, table, context.number, index):
                     yield from rows_before_error(finish, rows)

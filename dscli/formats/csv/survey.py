@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 from functools import cache, partial, reduce
 from itertools import takewhile
 from operator import or_
@@ -19,7 +20,6 @@ from dscli.formats.csv.odd_rows import (
 )
 from dscli.formats.csv.splitting import Records
 from dscli.formats.csv.table import Table
-from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import DataError, DscliError
 
 Result = TypeVar("Result")

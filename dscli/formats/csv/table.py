@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterable, Mapping
 from contextlib import closing, suppress
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -24,7 +25,6 @@ from dscli.formats.csv.splitting import (
     without_footer,
 )
 from dscli.formats.decoding import as_utf8, encoding_of, placed
-from dscli.runtime.dataclasses import dataclass, field, replace
 from dscli.runtime.errors import DataError, DscliError, UsageError
 from dscli.runtime.settings import BATCH_BYTES
 from dscli.runtime.threads import ordered_map

@@ -13,6 +13,7 @@ from dscli.formats.csv.declared import FORMULA, GUARDED, columns_of, header_row
 from dscli.formats.csv.dialect import Dialect
 from dscli.formats.csv.reading_back import ReadingBack
 from dscli.kernel import Converter, Rows
+from dscli.nodes.stream import Stream
 from dscli.runtime.errors import TypeConflictError
 from dscli.runtime.settings import Settings
 from dscli.runtime.text import counted
@@ -21,7 +22,6 @@ from dscli.schema.logical import NULL
 from dscli.schema.nodes import conformer, plain_node
 from dscli.schema.types import CELLS, LOOSE, Type
 from dscli.storage.base import Output
-from dscli.stream.stream import Stream
 
 # Within a cell every quote is doubled, so a single one before an apostrophe opens a cell.
 _GUARDED_CELL = re.compile(rf"""\"'(?<!""'){FORMULA}""".encode())

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from dscli.batch.field_values import only
 from dscli.formats.images import SUFFIXES, kind_of_name
 from dscli.formats.images.naming import IMAGE_WORDS, words_of
 from dscli.formats.images.resizing import Resized
-from dscli.stream.field_values import only
 
 _AROUND = {"size", "json", "meta", "metadata", "info", "num", "n", "file", "px", "pixel", "pixels"}
 _SIDES = {"width": 0, "w": 0, "height": 1, "h": 1}

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
+from dscli.batch.field_values import values_at
 from dscli.kernel import Rows
 from dscli.runtime.errors import DataError, DscliError
 from dscli.runtime.origins import describe_origin, error_at, record_name
 from dscli.runtime.text import shortened
 from dscli.schema.paths import join_path
 from dscli.schema.types import BARE_NAME
-from dscli.stream.field_values import values_at
 
 IMAGE_WORDS = {"image", "img"}
 MASK_WORDS = {

@@ -10,6 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dscli import kernel
+from dscli.batch.batches import PAUSE
+from dscli.batch.field_values import field_reader, file_content, only
+from dscli.batch.python_values import packed, records_in
 from dscli.formats.images import BadImage, UnfitImage, kind_of_name
 from dscli.formats.images.descriptions import new_descriptions
 from dscli.formats.images.labels import untrue_labels
@@ -30,9 +33,6 @@ from dscli.schema.features import tfds_class
 from dscli.schema.nodes import conformer
 from dscli.schema.paths import join_path, leaves, type_at
 from dscli.schema.types import BARE_NAME, LOOSE, Type, list_of, struct
-from dscli.stream.field_values import field_reader, file_content, only
-from dscli.stream.python_values import packed, records_in
-from dscli.stream.stream import PAUSE
 
 _NEW = "\0resized"
 

@@ -1,6 +1,7 @@
 """Gives one image another size."""
 
 import io
+from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -18,7 +19,6 @@ from dscli.formats.images.samples import (
     on_white,
     with_own_channels,
 )
-from dscli.runtime.dataclasses import dataclass
 
 Size: TypeAlias = tuple[int, int]
 """Width and height."""

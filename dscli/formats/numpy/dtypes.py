@@ -2,20 +2,20 @@
 
 import json
 import re
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from dscli import kernel
+from dscli.batch.codec import Codec
 from dscli.kernel import Node
-from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import DataError
 from dscli.schema.conversions import from_nat, logical_leaves
 from dscli.schema.features import tokenizer_of, with_tokenizer
 from dscli.schema.logical import NULL, numpy_dtype, of_numpy
 from dscli.schema.paths import join_path
 from dscli.schema.types import BARE_NAME, INTEGERS, NUMERIC, REQUIRED, TEXT, Type, struct, tensor
-from dscli.stream.codec import Codec
 
 DType = np.dtype[Any]
 

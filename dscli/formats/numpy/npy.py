@@ -9,6 +9,8 @@ from functools import partial
 import numpy as np
 
 from dscli import kernel
+from dscli.batch.batches import Batches
+from dscli.batch.spool import ByteSpool
 from dscli.formats.base import EncodeOptions, Encoding, FileHeader, OpenOptions, ReadContext, Seeker
 from dscli.formats.damage import Damage, OnDamage, SoundChunks
 from dscli.formats.numpy.dtypes import (
@@ -26,6 +28,7 @@ from dscli.formats.numpy.header import MAGIC, Header, header_bytes, read_header
 from dscli.formats.pieces import Piece, fixed_pieces
 from dscli.formats.seeking import FixedRows
 from dscli.kernel import IDENTITY, Converter, Rows, rows_from_fixed
+from dscli.nodes.stream import Stream
 from dscli.runtime.errors import DataError, DscliError, TypeConflictError
 from dscli.runtime.origins import error_at
 from dscli.runtime.settings import BATCH_BYTES, Settings
@@ -34,8 +37,6 @@ from dscli.schema.types import Type
 from dscli.storage.base import Output
 from dscli.storage.copies import Copy
 from dscli.storage.source import ChunkFile, Source
-from dscli.stream.spool import ByteSpool
-from dscli.stream.stream import Batches, Stream
 
 _ROW_BOOKKEEPING = 32
 _TRANSPOSE_BYTES = 16 << 20

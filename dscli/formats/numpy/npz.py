@@ -11,6 +11,8 @@ from typing import IO, cast
 
 import numpy as np
 
+from dscli.batch.batches import Batches
+from dscli.batch.spool import ByteSpool
 from dscli.formats.base import EncodeOptions, Encoding, FileHeader, OpenOptions, ReadContext
 from dscli.formats.numpy.dtypes import (
     DType,
@@ -29,14 +31,13 @@ from dscli.formats.numpy.npy import (
     rows_per_batch,
 )
 from dscli.kernel import Rows, join_rows_across
+from dscli.nodes.stream import Stream
 from dscli.runtime.errors import DataError, DscliError, TypeConflictError, UsageError, suggestion
 from dscli.runtime.settings import BATCH_BYTES, Settings
 from dscli.schema.types import Type, struct
 from dscli.storage.base import Output
 from dscli.storage.seekable import OutputFile
 from dscli.storage.source import PEEK_BYTES, ChunkFile, Source
-from dscli.stream.spool import ByteSpool
-from dscli.stream.stream import Batches, Stream
 
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OverflowError)
 _DIRECTORY_ENTRY = b"PK\x01\x02"

@@ -3,9 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
+from dataclasses import replace
 from functools import partial
 
 from dscli import kernel
+from dscli.batch.batches import PAUSE, Batches, rows_before_error
+from dscli.batch.codec import Codec
 from dscli.formats.base import (
     EncodeOptions,
     Encoding,
@@ -19,7 +22,7 @@ from dscli.formats.base import (
 from dscli.formats.damage import OnDamage, salvaged
 from dscli.formats.pieces import Piece, guessed_pieces
 from dscli.kernel import IDENTITY, Converter, Fault, Rows
-from dscli.runtime.dataclasses import replace
+from dscli.nodes.stream import Stream
 from dscli.runtime.errors import DataError, TypeConflictError
 from dscli.runtime.origins import place_of
 from dscli.runtime.settings import Settings
@@ -31,8 +34,6 @@ from dscli.schema.profile import Profile
 from dscli.schema.settling import MESSAGE, FormatLimits, settle
 from dscli.schema.types import COMPLEX, LOOSE_RECORD, Type
 from dscli.storage.source import Source
-from dscli.stream.codec import Codec
-from dscli.stream.stream import PAUSE, Batches, Stream, rows_before_error
 
 LOOSE_EXAMPLE = Codec(
     "example", kernel.decode_loose_example, wraps_scalars=True, narrow_floats=True
@@ -124,12 +125,6 @@ class TFRecord(PayloadFormat):
             options = options._replace(variant=_message_of(_first_salvaged(source)))
         header = payload_header(payloads, options, self.name)
         return header._replace(is_empty=header.is_empty and not source.head(1))
-
-    def describe_like(self, other: FileHeader, content: bytes) -> FileHeader | None:
-        checksum = kernel.checksum_of_first_example(content, _SAMPLE_RECORDS)
-        if checksum is None or other.variant:
-            return None
-        return other._replace(first_checksum=checksum)
 
     def read(self, context: ReadContext) -> Batches:
         source = context.source

@@ -1,13 +1,14 @@
 """The one field of numbers that a token file holds."""
 
+from dataclasses import replace
+
 from dscli import kernel
 from dscli.kernel import Converter
-from dscli.runtime.dataclasses import replace
+from dscli.nodes.stream import Stream
 from dscli.runtime.errors import TypeConflictError
 from dscli.schema.nodes import conformer
 from dscli.schema.paths import join_path
 from dscli.schema.types import BARE_NAME, Type
-from dscli.stream.stream import Stream
 
 
 def lone_field(schema: Type, holds: str) -> tuple[str, Type]:

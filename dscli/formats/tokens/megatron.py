@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dscli import kernel
+from dscli.batch.batches import Batches
+from dscli.batch.codec import VALUES
 from dscli.formats.base import FileHeader, OpenOptions, ReadContext, Seeker
 from dscli.formats.seeking import START_AND_NUMBER
 from dscli.formats.tokens.documents import DOCUMENT
@@ -21,8 +23,6 @@ from dscli.schema.types import struct as struct_of
 from dscli.storage.base import Entry
 from dscli.storage.source import ChunkFile, Source
 from dscli.storage.spans import Index, Spans, placed, with_next
-from dscli.stream.codec import VALUES
-from dscli.stream.stream import Batches
 
 Array = np.ndarray[Any, np.dtype[Any]]
 

@@ -7,12 +7,14 @@ from functools import partial
 import numpy as np
 
 from dscli import kernel
+from dscli.batch.spool import ByteSpool
 from dscli.formats.base import EncodeOptions, Encoding
 from dscli.formats.tokens.documents import DOCUMENT, Runs, Summary, require_whole
 from dscli.formats.tokens.fields import lone_field, number_encoder, with_dtype
 from dscli.formats.tokens.megatron import DTYPES, HEADER, VERSION, Array
 from dscli.formats.tokens.pairs import MAGIC
 from dscli.kernel import Rows
+from dscli.nodes.stream import Stream
 from dscli.runtime.errors import TypeConflictError, UsageError
 from dscli.runtime.origins import error_at
 from dscli.runtime.settings import BATCH_BYTES, Settings
@@ -20,8 +22,6 @@ from dscli.schema.features import tokenizer_of
 from dscli.schema.paths import leaves
 from dscli.schema.types import INTEGERS, Type
 from dscli.storage.base import Output
-from dscli.stream.spool import ByteSpool
-from dscli.stream.stream import Stream
 
 _HOLDS = "Megatron holds one list of integers"
 

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from dscli.batch.batches import Batches
 from dscli.formats.base import EncodeOptions, Encoding, FileHeader, OpenOptions, ReadContext, Seeker
 from dscli.formats.numpy.dtypes import array_codec
 from dscli.formats.numpy.npy import rows_per_batch
@@ -11,12 +12,12 @@ from dscli.formats.pieces import Piece, fixed_pieces
 from dscli.formats.seeking import FixedRows
 from dscli.formats.tokens.fields import lone_field, number_encoder, with_dtype
 from dscli.kernel import rows_from_fixed
+from dscli.nodes.stream import Stream
 from dscli.runtime.errors import DataError, TypeConflictError, UsageError
 from dscli.runtime.origins import error_at, place_of
 from dscli.runtime.text import counted
 from dscli.schema.types import NUMERIC, VARIES, Type, parse_type, tensor, type_text
 from dscli.storage.source import Source
-from dscli.stream.stream import Batches, Stream
 
 _HOLDS = "raw holds one field of numbers"
 

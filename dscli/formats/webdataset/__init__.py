@@ -5,6 +5,7 @@ from contextlib import closing, suppress
 from functools import partial
 
 from dscli import kernel
+from dscli.batch.batches import Batches, Step, rows_before_error
 from dscli.formats.base import (
     EncodeOptions,
     Encoding,
@@ -27,6 +28,7 @@ from dscli.formats.webdataset.members import (
     without_members,
 )
 from dscli.kernel import IDENTITY, Converter, Fault, Rows
+from dscli.nodes.stream import Stream
 from dscli.runtime.errors import DataError, UsageError
 from dscli.runtime.origins import error_at, file_of, place_of, translate_errors
 from dscli.runtime.settings import Settings
@@ -34,7 +36,6 @@ from dscli.runtime.text import counted
 from dscli.schema.settling import FormatLimits
 from dscli.schema.types import LOOSE_RECORD, Type
 from dscli.storage.source import Source
-from dscli.stream.stream import Batches, Step, Stream, rows_before_error
 
 _END_BLOCKS = bytes(1024)
 _USUAL_END_BYTES = len(_END_BLOCKS) + 20 * 512

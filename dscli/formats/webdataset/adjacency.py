@@ -4,15 +4,15 @@ from collections.abc import Iterable
 from contextlib import closing, suppress
 
 from dscli import kernel
+from dscli.batch.batches import Batches, rows_before_error
+from dscli.batch.sorting import sorted_by_key
+from dscli.batch.spool import RowSpool
 from dscli.formats.base import ReadContext
 from dscli.kernel import Fault, Rows
 from dscli.runtime.errors import DataError
 from dscli.runtime.origins import error_at
 from dscli.runtime.settings import Settings
 from dscli.schema.types import Type
-from dscli.stream.sorting import sorted_by_key
-from dscli.stream.spool import RowSpool
-from dscli.stream.stream import Batches, rows_before_error
 
 _MOST_MEMORY = 32 << 20
 

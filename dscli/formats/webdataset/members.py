@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from functools import partial
 
 from dscli import kernel
+from dscli.batch.codec import Codec
 from dscli.kernel import IDENTITY, Converter
 from dscli.runtime.errors import TypeConflictError
 from dscli.schema.conversions import from_nat
 from dscli.schema.nodes import conformer, plain_node
 from dscli.schema.types import BARE_NAME, COMPLEX, INTEGERS, NUMERIC, TEXT, Type, struct
-from dscli.stream.codec import Codec
 
 KEY = "__key__"
 RAW_MEMBERS = Codec("tar members", lambda wanted: IDENTITY, "raw")

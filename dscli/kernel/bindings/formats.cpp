@@ -63,17 +63,6 @@ Convert decode_example(NodePtr type, bool partial) {
 }
 Convert encode_example(NodePtr type) { return ExampleEncoder(type, use_zlib<false>); }
 
-std::optional<u32> checksum_of_first_example(Text file, size_t count) {
-  Batch frames;
-  FrameScanner(0, file.size(), file.size()).feed({bytes_of(file), file.size()}, true, frames);
-  if (frames.fault || frames.rows.empty()) return {};
-  LooseDecoder decoder;
-  Buffer unused;
-  for (size_t at = 0; at < std::min(count, frames.rows.size()); ++at)
-    if (Text(classify_with(decoder, unused, frames.rows[at].text())) != "example") return {};
-  return load<u32>(frames.rows[0].data + frames.rows[0].size);
-}
-
 Converter encode_flat_example(NodePtr type, const Converter& general) {
   general.takes.require(Form::VALUES);
   if (!FlatEncoder::takes(*type)) return general;
@@ -161,8 +150,6 @@ DSCLI_COLD void bind_formats(nb::module_& m) {
   m.def("classify_payload", classify_payload,
         nb::sig("def classify_payload(payload: bytes, /) -> "
                 "typing.Literal['empty', 'example', 'sequence', 'unprintable', 'other']"));
-  m.def("checksum_of_first_example", checksum_of_first_example, "file"_a, "count"_a,
-        "None unless this is a whole, sound TFRecord whose first `count` payloads are Examples.");
   m.def("example_keys", example_keys, "type"_a);
   m.def("decode_loose_example", converter(decode_loose_example, Form::BYTES),
         "wanted"_a = nb::tuple());

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 
 from dscli.formats.base import Encoding, Format
@@ -24,7 +25,7 @@ from dscli.layouts.files.sidecar import (
     sidecar_entry,
     sidecar_path,
 )
-from dscli.runtime.dataclasses import replace
+from dscli.nodes.stream import Stream
 from dscli.runtime.errors import StorageError, TypeConflictError, UsageError
 from dscli.runtime.urls import is_url
 from dscli.runtime.write_options import WriteOptions
@@ -34,7 +35,6 @@ from dscli.storage.compression import SUFFIXES, split_suffix
 from dscli.storage.permissions import OPEN, Permissions
 from dscli.storage.shard_names import parse_shard, shard_path, stored_sets, stored_shards
 from dscli.storage.store import store_for
-from dscli.stream.stream import Stream
 
 
 class FileDestination(Destination):

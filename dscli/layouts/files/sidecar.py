@@ -4,10 +4,10 @@ import json
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from dscli.formats.registry import FORMATS
-from dscli.runtime.dataclasses import dataclass
 from dscli.runtime.errors import MALFORMED, DataError
 from dscli.runtime.versions import require_readable
 from dscli.schema.paths import require_utf8_names

@@ -1,6 +1,7 @@
 """Adds the values that folders name to the records of the files below them."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from dscli import kernel
 from dscli.formats.base import FileHeader
@@ -8,7 +9,6 @@ from dscli.kernel import Converter
 from dscli.layouts.hive.names import keys_in
 from dscli.layouts.hive.values import Column, column_of, packed_json
 from dscli.layouts.slices import FileSlice
-from dscli.runtime.dataclasses import dataclass, replace
 from dscli.runtime.errors import DataError
 from dscli.schema.types import Type
 

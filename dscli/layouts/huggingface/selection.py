@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from dscli.batch.batches import Batches
+from dscli.batch.codec import VALUES
 from dscli.formats.base import FileHeader, Format, OpenOptions, ReadContext
 from dscli.layouts.search import Search
 from dscli.layouts.slices import DataFile, FileSlice
@@ -16,8 +18,6 @@ from dscli.schema.types import LOOSE
 from dscli.storage.base import Entry
 from dscli.storage.source import Source
 from dscli.storage.store import read_named, store_for
-from dscli.stream.codec import VALUES
-from dscli.stream.stream import Batches
 
 _STATE, _DICT = "state.json", "dataset_dict.json"
 

@@ -8,12 +8,12 @@ from dscli.layouts.destination import Destination
 from dscli.layouts.files.names import data_files
 from dscli.layouts.search import Search
 from dscli.layouts.slices import FileSlice, in_natural_order
+from dscli.nodes.stream import Stream
 from dscli.runtime.errors import StorageError
 from dscli.runtime.urls import is_url, shown
 from dscli.runtime.write_options import WriteOptions
 from dscli.storage.base import Entry
 from dscli.storage.store import store_for
-from dscli.stream.stream import Stream
 
 _INFO = "dataset_info.json"
 _DEPTH = 3  # name/config/version

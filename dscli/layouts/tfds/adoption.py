@@ -5,8 +5,10 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 from typing import NamedTuple
 
+from dscli.batch.batches import Step
 from dscli.formats.registry import titles
 from dscli.formats.tfrecord.records import PayloadFormat, stored_type
 from dscli.layouts.split_names import words_in
@@ -19,7 +21,8 @@ from dscli.layouts.tfds.encoding import (
 from dscli.layouts.tfds.features import FeatureSet
 from dscli.layouts.tfds.folder import DEFAULT_TEMPLATE, Folder, shard_formats, shard_names
 from dscli.layouts.tfds.update import FolderUpdate, NewSplit
-from dscli.runtime.dataclasses import replace
+from dscli.nodes.profiling import profile_stream
+from dscli.nodes.stream import Epoch, FileRun, Stream
 from dscli.runtime.errors import TypeConflictError, UsageError
 from dscli.runtime.origins import translate_errors
 from dscli.schema.settling import FormatLimits, settle
@@ -27,8 +30,6 @@ from dscli.schema.types import VARIES, Type
 from dscli.storage.commit import Commit
 from dscli.storage.permissions import OPEN, Permissions
 from dscli.storage.store import transaction_at
-from dscli.stream.profiling import profile_stream
-from dscli.stream.stream import Epoch, FileRun, Step, Stream
 
 _REWRITE = "write them again with convert --tfds"
 

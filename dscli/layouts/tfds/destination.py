@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property, lru_cache, partial
 
 from dscli import kernel
+from dscli.batch.batches import Step
+from dscli.batch.rounding import rounding_if
 from dscli.formats.base import Encoding
 from dscli.formats.registry import parse_format, titles
 from dscli.formats.tfrecord.records import FRAME_BYTES, PayloadFormat, raw_float_notes
@@ -16,6 +18,7 @@ from dscli.layouts.tfds.folder import DEFAULT_TEMPLATE, INFO_FILE, shard_formats
 from dscli.layouts.tfds.images import watching_images
 from dscli.layouts.tfds.supervised import require_supervised, supervised_keys
 from dscli.layouts.tfds.update import FolderUpdate, NewSplit
+from dscli.nodes.stream import Stream
 from dscli.runtime.errors import StorageError, UsageError
 from dscli.runtime.write_options import WriteOptions
 from dscli.schema.features import require_stored_meanings
@@ -24,8 +27,6 @@ from dscli.schema.types import Type
 from dscli.storage.permissions import OPEN, Permissions
 from dscli.storage.shard_names import shard_path, stored_sets
 from dscli.storage.store import store_for
-from dscli.stream.rounding import rounding_if
-from dscli.stream.stream import Step, Stream
 
 _names = lru_cache(maxsize=1)(shard_names)
 

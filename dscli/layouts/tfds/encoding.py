@@ -1,9 +1,11 @@
 """How a stream's rows become the Examples that TFDS features describe."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from dscli import kernel
+from dscli.batch.batches import Step
 from dscli.formats.tfrecord.placement import (
     Dimension,
     dimension_of,
@@ -17,7 +19,7 @@ from dscli.layouts.tfds.feature_json import LABEL_NAMES, class_of, settings_of
 from dscli.layouts.tfds.feature_types import kept_feature
 from dscli.layouts.tfds.features import FeatureSet
 from dscli.layouts.tfds.folder import Folder
-from dscli.runtime.dataclasses import replace
+from dscli.nodes.stream import Stream
 from dscli.runtime.errors import TypeConflictError
 from dscli.runtime.origins import error_at, explain
 from dscli.schema.conversions import converting, to_nat
@@ -25,7 +27,6 @@ from dscli.schema.features import class_names, has_own_classes
 from dscli.schema.nodes import ROUNDED, conformer
 from dscli.schema.paths import join_path, leaves, with_type_at
 from dscli.schema.types import VARIES, Type
-from dscli.stream.stream import Step, Stream
 
 _PLAIN_CLASSES = ("Tensor", "Scalar", "Text")
 
@@ -176,7 +177,7 @@ def require_same_meaning(schema: Type, features: FeatureSet, whose: str) -> None
 
 def _label_checker(features: FeatureSet, whose: str) -> Step:
     """Passes on Examples whose class labels exist. To TFDS, -1 is no label."""
-    from dscli.stream.profiling import profile_rows
+    from dscli.nodes.profiling import profile_rows
 
     classes = {}
     for path, leaf in leaves(features.schema):

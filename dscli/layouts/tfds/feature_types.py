@@ -5,6 +5,7 @@ survives any stage that leaves its field alone.
 """
 
 import json
+from dataclasses import replace
 
 from dscli.layouts.tfds.feature_json import (
     Feature,
@@ -16,7 +17,6 @@ from dscli.layouts.tfds.feature_json import (
     size_of,
     walk,
 )
-from dscli.runtime.dataclasses import replace
 from dscli.schema.types import NUMERIC, VARIES, Type, list_of, struct
 
 _TEXT = make_feature("Text")

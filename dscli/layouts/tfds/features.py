@@ -3,12 +3,12 @@
 import copy
 import json
 from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 from dscli.layouts.files.sidecar import parsed_sidecar
 from dscli.layouts.tfds.feature_json import LABEL_NAMES, Feature, labelled
 from dscli.layouts.tfds.feature_types import record_type
-from dscli.runtime.dataclasses import dataclass, field, replace
 from dscli.schema.conversions import logical_leaves, with_stored_logical
 from dscli.schema.features import as_image, is_marked_image, tokenizer_of, with_tokenizer
 from dscli.schema.paths import leaves, with_type_at

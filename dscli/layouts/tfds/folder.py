@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from dscli.formats.registry import FORMATS, titles
@@ -17,11 +18,10 @@ from dscli.layouts.tfds.feature_json import (
     whole_number,
 )
 from dscli.layouts.tfds.features import FEATURES_FILE, SIDECAR_FILE, FeatureSet
-from dscli.runtime.dataclasses import dataclass
+from dscli.nodes.provenance import DatasetInfo
 from dscli.runtime.errors import MALFORMED, DataError
 from dscli.storage.base import Entry
 from dscli.storage.store import read_whole, store_for
-from dscli.stream.provenance import DatasetInfo
 
 INFO_FILE = "dataset_info.json"
 DEFAULT_TEMPLATE = "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_X_OF_Y}"

@@ -3,6 +3,7 @@
 import copy
 import shlex
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 from dscli.formats.base import Encoding, Sink
@@ -17,12 +18,11 @@ from dscli.layouts.tfds.feature_json import (
     walk,
 )
 from dscli.layouts.tfds.features import FeatureSet
-from dscli.runtime.dataclasses import replace
+from dscli.nodes.stream import Stream
 from dscli.runtime.errors import TypeConflictError
 from dscli.schema.features import is_marked_image
 from dscli.schema.paths import leaves
 from dscli.storage.base import Output
-from dscli.stream.stream import Stream
 
 _Seen: TypeAlias = dict[str, dict[Form, str]]
 _DECODED = ("JPEG", "PNG", "BMP")

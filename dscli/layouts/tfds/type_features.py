@@ -1,5 +1,7 @@
 """The TFDS features that describe a settled type, reusing those that it was read with."""
 
+from dataclasses import replace
+
 from dscli.layouts.tfds.feature_json import (
     LABEL_NAMES,
     Feature,
@@ -9,7 +11,6 @@ from dscli.layouts.tfds.feature_json import (
     walk,
 )
 from dscli.layouts.tfds.feature_types import feature_type, kept_feature
-from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import TypeConflictError
 from dscli.schema.features import class_names, has_own_classes, is_marked_image
 from dscli.schema.paths import join_path

@@ -11,9 +11,9 @@ from dscli.layouts.destination import OutdatedError, require_force
 from dscli.layouts.tfds.feature_json import labelled, normalized
 from dscli.layouts.tfds.features import FEATURES_FILE, SIDECAR_FILE, FeatureSet, json_file
 from dscli.layouts.tfds.folder import DEFAULT_TEMPLATE, INFO_FILE, Folder, load_folder
+from dscli.nodes.stream import Stream
 from dscli.runtime.errors import TypeConflictError, UsageError
 from dscli.storage.store import store_for
-from dscli.stream.stream import Stream
 
 _INHERITED = ("description", "citation", "location", "redistributionInfo")
 

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 
 from dscli import kernel
+from dscli.batch.batches import Batches
+from dscli.batch.sorting import sorted_rows
 from dscli.kernel import Rows
 from dscli.runtime.settings import Settings
-from dscli.stream.sorting import sorted_rows
-from dscli.stream.stream import Batches
 
 BLOCK = 256
 ORDER = "\0order"

@@ -9,6 +9,7 @@ from contextlib import closing
 from typing import NamedTuple
 
 from dscli import kernel
+from dscli.batch.spool import RowSpool
 from dscli.formats.base import FileHeader, Format, OpenOptions, ReadContext
 from dscli.formats.detection import identify
 from dscli.formats.registry import format_of_name, own_options
@@ -36,7 +37,6 @@ from dscli.schema.paths import choose
 from dscli.schema.unify import unify
 from dscli.storage.source import Source
 from dscli.storage.store import store_for
-from dscli.stream.spool import RowSpool
 
 _KEY = "file_name"
 

@@ -2,11 +2,14 @@
 
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, repeat, tee
 from typing import Any
 
 from dscli import kernel
+from dscli.batch.batches import Batches, Step
+from dscli.batch.codec import VALUES
 from dscli.formats.base import FileHeader, Format, OpenOptions, ReadContext, Seeker
 from dscli.formats.registry import format_of_name
 from dscli.kernel import Rows
@@ -15,7 +18,6 @@ from dscli.layouts.tree.listing import Listing
 from dscli.layouts.tree.metadata import Metadata
 from dscli.layouts.tree.names import as_text
 from dscli.layouts.tree.splitting import Places
-from dscli.runtime.dataclasses import dataclass, field
 from dscli.runtime.errors import DscliError, UsageError
 from dscli.runtime.origins import name_records
 from dscli.runtime.settings import BATCH_BYTES
@@ -25,8 +27,6 @@ from dscli.schema.types import Type, struct
 from dscli.storage.base import Entry
 from dscli.storage.source import Source
 from dscli.storage.tree import contents
-from dscli.stream.codec import VALUES
-from dscli.stream.stream import Batches, Step
 
 _MOST_RECORDS = 512
 """In a batch, so that `head` opens few files."""

@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import groupby, pairwise
 
 from dscli.layouts.files.names import is_boilerplate
@@ -16,7 +17,6 @@ from dscli.layouts.tree.names import as_text, is_skipped
 from dscli.layouts.tree.records import FileRecords, Tree
 from dscli.layouts.tree.splitting import Places, places_of
 from dscli.layouts.tree.survey import HoldsData, Survey
-from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import StorageError, UsageError
 from dscli.runtime.origins import translate_errors
 from dscli.runtime.text import counted

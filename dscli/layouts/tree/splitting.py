@@ -1,6 +1,7 @@
 """Which records of a folder of images or files lie in which split."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 
 from dscli.layouts.split_names import (
     OTHER,
@@ -14,7 +15,6 @@ from dscli.layouts.split_names import (
 )
 from dscli.layouts.tree.listing import Listing, order_key
 from dscli.layouts.tree.survey import Survey
-from dscli.runtime.dataclasses import dataclass, field
 from dscli.runtime.read_options import ReadOptions
 
 _MOST_UNNAMED = 100

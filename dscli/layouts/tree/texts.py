@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 
 from dscli import kernel
+from dscli.batch.codec import VALUES
 from dscli.formats.base import FileHeader, OpenOptions, ReadContext
 from dscli.formats.decoding import TextOptions, marked_encoding
 from dscli.formats.text import FILE_TYPE, whole_text
@@ -16,7 +17,6 @@ from dscli.schema.nodes import conformer
 from dscli.schema.paths import choose
 from dscli.storage import compression
 from dscli.storage.source import Source
-from dscli.stream.codec import VALUES
 
 
 class Texts(FileRecords):

@@ -1,23 +1,25 @@
 """Keeps the first of equal records, in their order."""
 
 from contextlib import closing
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Annotated
 
+from dscli.batch.batches import Batches, until_empty
+from dscli.batch.columns import as_rows
+from dscli.batch.keyed import KeyedColumns, keying, keys_in
+from dscli.batch.sorting import map_positioned, sorted_by_key, sorted_rows
+from dscli.batch.spool import RowSpool
 from dscli.kernel import Deduplicator, number_rows, release_freed_memory, with_key
+from dscli.nodes.fields import requiring_fields
+from dscli.nodes.key_kinds import one_input_watch
+from dscli.nodes.keys import whole_key
+from dscli.nodes.shares import cluster_of
+from dscli.nodes.stream import Epoch, Stream, giving_columns
 from dscli.operations.base import Operation, Scope
-from dscli.runtime.dataclasses import dataclass, replace
 from dscli.runtime.errors import UsageError
 from dscli.runtime.options import option, parse_names, parse_number
 from dscli.runtime.settings import Settings
-from dscli.stream.columns import as_rows
-from dscli.stream.fields import requiring_fields
-from dscli.stream.key_kinds import one_input_watch
-from dscli.stream.keyed_columns import KeyedColumns, keying, keys_in
-from dscli.stream.shares import cluster_of
-from dscli.stream.sorting import map_positioned, sorted_by_key, sorted_rows, whole_key
-from dscli.stream.spool import RowSpool
-from dscli.stream.stream import Batches, Epoch, Stream, giving_columns, until_empty
 
 
 @dataclass(frozen=True)

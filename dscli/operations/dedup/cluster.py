@@ -1,9 +1,10 @@
 """`dedup` on a cluster. Keys travel, and records stay in their shares."""
 
 from dscli import kernel
-from dscli.stream.marks import keys_by_hash, marked
-from dscli.stream.positions import each_share, spaced_starts
-from dscli.stream.stream import Batches, Stream
+from dscli.batch.batches import Batches
+from dscli.nodes.marks import keys_by_hash, marked
+from dscli.nodes.positions import each_share, spaced_starts
+from dscli.nodes.stream import Stream
 
 
 def first_of_each_key(stream: Stream, keyed: Stream) -> Stream:

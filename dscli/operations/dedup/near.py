@@ -11,18 +11,19 @@ from contextlib import closing
 from functools import cached_property
 
 from dscli import kernel
+from dscli.batch.batches import Batches
+from dscli.batch.sorting import map_positioned, sorted_by_key
+from dscli.batch.spool import ByteSpool
 from dscli.kernel import Origin, Rows
 from dscli.layouts.destination import refuse_inputs
+from dscli.nodes.stream import Epoch, Stream
+from dscli.nodes.words import words_at
 from dscli.runtime.errors import StorageError, UsageError
 from dscli.runtime.origins import origin_json
 from dscli.runtime.settings import Settings
 from dscli.runtime.text import counted
 from dscli.storage.compression import split_suffix
 from dscli.storage.store import store_for
-from dscli.stream.sorting import map_positioned, sorted_by_key
-from dscli.stream.spool import ByteSpool
-from dscli.stream.stream import Batches, Epoch, Stream
-from dscli.stream.words import words_at
 from dscli.writing.document import Document
 
 _FOUND_AT_THRESHOLD = 0.92

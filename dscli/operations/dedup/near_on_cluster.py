@@ -13,17 +13,18 @@ from typing import Any
 import numpy as np
 
 from dscli import kernel
+from dscli.batch.batches import PAUSE, Batches
+from dscli.batch.spool import RowSpool
 from dscli.kernel import Rows, key_by_rows, keys_of, strip_keys, take_rows
+from dscli.nodes.exchanges import by_hash, exchanged
+from dscli.nodes.marks import Indexes, blanks, marked
+from dscli.nodes.positions import counted_starts, each_share, positioned
+from dscli.nodes.shares import Concluder, cluster_of
+from dscli.nodes.stream import Epoch, Stream
+from dscli.nodes.words import words_at
 from dscli.operations.dedup.near import Clusters, band_size, note_dropped
 from dscli.runtime.settings import BATCH_BYTES, Settings
 from dscli.storage.store import store_for, write_whole
-from dscli.stream.exchanges import by_hash, exchanged
-from dscli.stream.marks import Indexes, blanks, marked
-from dscli.stream.positions import counted_starts, each_share, positioned
-from dscli.stream.shares import Concluder, cluster_of
-from dscli.stream.spool import RowSpool
-from dscli.stream.stream import PAUSE, Batches, Epoch, Stream
-from dscli.stream.words import words_at
 from dscli.writing.document import Document
 
 # As kernel/words/near.hpp lays them out.

@@ -1,18 +1,18 @@
 """`join`: each record gains the fields of the one in a second input that has its key."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 from dscli import kernel
+from dscli.batch.codec import VALUES
+from dscli.batch.steps import ColumnStep
+from dscli.nodes.stream import Stream, merged
 from dscli.operations.base import Input, Operation, Scope
 from dscli.operations.join.sides import ColumnSides, KeyPairs, NgramSides, Terms
 from dscli.operations.zip import merged_type
-from dscli.runtime.dataclasses import dataclass, replace
 from dscli.runtime.errors import UsageError
 from dscli.schema.paths import choose
 from dscli.schema.types import BARE_NAME
-from dscli.stream.codec import VALUES
-from dscli.stream.columns import ColumnStep, in_place_of_rows
-from dscli.stream.stream import Stream, merged
 
 HOWS = ("strict", "inner", "left", "semi", "anti")
 
@@ -67,5 +67,5 @@ class Join(Operation):
         both = [replace(sides.left, label=BARE_NAME), replace(right, schema=added)]
         schema = merged_type(both, [sides.left_name, sides.right_name])
         merge = kernel.merge_records([BARE_NAME] * 2)
-        step = ColumnStep(merge, in_place_of_rows) if joined.has_columns else merge
+        step = ColumnStep(merge, lambda columns: columns) if joined.has_columns else merge
         return joined.map(step, codec=VALUES, schema=schema, provenance=None)

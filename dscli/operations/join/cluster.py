@@ -5,13 +5,14 @@ from contextlib import closing
 from functools import partial
 
 from dscli import kernel
+from dscli.batch.batches import Batches
 from dscli.kernel import Rows
+from dscli.nodes.exchanges import by_hash, either, sent_home
+from dscli.nodes.positions import positioned, spaced_starts
+from dscli.nodes.shares import Concluder, cluster_of, shares_of
+from dscli.nodes.stream import Epoch, Stream
 from dscli.operations.join.matching import Matcher, SortedBlocks
 from dscli.runtime.errors import DscliError
-from dscli.stream.exchanges import by_hash, either, sent_home
-from dscli.stream.positions import positioned, spaced_starts
-from dscli.stream.shares import Concluder, cluster_of, shares_of
-from dscli.stream.stream import Batches, Epoch, Stream
 
 _MOST_READ_WHOLE = 64 << 20
 _Found = tuple[int, int, tuple[int, DscliError] | None]

@@ -5,14 +5,15 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from dscli import kernel
+from dscli.batch.batches import PAUSE, Batches, load_of, rows_before_error
+from dscli.batch.columns import Columns, Portions, StoredColumns, as_rows
+from dscli.batch.holding import HeldColumns
+from dscli.batch.keyed import KeyedColumns, keys_in
 from dscli.kernel import Rows
+from dscli.nodes.stream import Epoch
 from dscli.operations.join.matching import Matcher, Numbers
 from dscli.runtime.settings import Settings
 from dscli.runtime.threads import ordered_map
-from dscli.stream.columns import Columns, Portions, StoredColumns, as_rows, in_place_of_rows
-from dscli.stream.holding import HeldColumns
-from dscli.stream.keyed_columns import KeyedColumns, keys_in
-from dscli.stream.stream import PAUSE, Batches, Epoch, load_of, rows_before_error
 
 _NO_FIELDS = kernel.from_python([{}])
 
@@ -62,7 +63,7 @@ class ColumnTable:
             own, matched = matched[: len(right)], matched[len(right) :]
             stop = int(own[-1]) + 1 if len(matched) else len(numbers)
             if isinstance(left := records[start:stop], StoredColumns) and len(left) == len(right):
-                yield in_place_of_rows(left.beside(right))
+                yield (left.beside(right))
             else:
                 yield from _bundles(as_rows(left), own - start, right.rows())
             start = stop

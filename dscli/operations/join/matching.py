@@ -3,19 +3,19 @@
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
 from dscli import kernel
+from dscli.batch.batches import Batches, rows_before_error
+from dscli.batch.sorting import map_positioned, sorted_by_key
+from dscli.batch.spool import RowSpool
 from dscli.kernel import Rows
-from dscli.runtime.dataclasses import dataclass
 from dscli.runtime.errors import DscliError
 from dscli.runtime.settings import BATCH_BYTES, Settings
-from dscli.stream.sorting import map_positioned, sorted_by_key
-from dscli.stream.spool import RowSpool
-from dscli.stream.stream import Batches, rows_before_error
 
 Numbers: TypeAlias = np.ndarray[Any, np.dtype[np.int64]]
 Made: TypeAlias = Iterator[tuple[Numbers, Rows]]

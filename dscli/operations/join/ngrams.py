@@ -6,11 +6,11 @@ from contextlib import closing
 import numpy as np
 
 from dscli import kernel
+from dscli.batch.batches import Batches
+from dscli.batch.spool import RowSpool
 from dscli.kernel import Rows
 from dscli.operations.join.matching import Numbers, Table
 from dscli.runtime.settings import BATCH_BYTES, Settings
-from dscli.stream.spool import RowSpool
-from dscli.stream.stream import Batches
 
 _HASH_BYTES = 8  # that lead the key of a numbered row
 

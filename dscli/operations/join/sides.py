@@ -8,17 +8,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from dscli import kernel
+from dscli.batch.batches import Batches, Step
+from dscli.batch.holding import HeldColumns
+from dscli.batch.keyed import keying
 from dscli.kernel import Rows
-from dscli.runtime.errors import DscliError, ExpectationError, TypeConflictError
-from dscli.runtime.origins import error_at
-from dscli.runtime.text import counted, shortened
-from dscli.schema.comparable import comparable
-from dscli.schema.conversions import as_iso_text
-from dscli.schema.paths import choose, type_at
-from dscli.schema.types import BARE_NAME, Type
-from dscli.stream.fields import requiring_keys
-from dscli.stream.holding import HeldColumns
-from dscli.stream.key_kinds import (
+from dscli.nodes.fields import requiring_keys
+from dscli.nodes.key_kinds import (
     Kinds,
     KindWatch,
     Sighting,
@@ -28,10 +23,16 @@ from dscli.stream.key_kinds import (
     require_comparable,
     require_no_lookalike,
 )
-from dscli.stream.keyed_columns import keying
-from dscli.stream.shares import cluster_of, whole_by_shares
-from dscli.stream.stream import Batches, Epoch, Step, Stream, giving_columns
-from dscli.stream.words import note_short_texts, require_ngrams, require_text, with_words
+from dscli.nodes.shares import cluster_of, whole_by_shares
+from dscli.nodes.stream import Epoch, Stream, giving_columns
+from dscli.nodes.words import note_short_texts, require_ngrams, require_text, with_words
+from dscli.runtime.errors import DscliError, ExpectationError, TypeConflictError
+from dscli.runtime.origins import error_at
+from dscli.runtime.text import counted, shortened
+from dscli.schema.comparable import comparable
+from dscli.schema.conversions import as_iso_text
+from dscli.schema.paths import choose, type_at
+from dscli.schema.types import BARE_NAME, Type
 
 if TYPE_CHECKING:
     from dscli.operations.join.columns import ColumnTable
@@ -206,8 +207,8 @@ class Sides:
         return self._matched(matcher, self._keyed_left.batches(epoch), self._right_rows(epoch))
 
     def on_cluster(self) -> Stream:
+        from dscli.nodes.exchanges import stored
         from dscli.operations.join.cluster import matched
-        from dscli.stream.exchanges import stored
 
         self._keyed_right = stored(whole_by_shares(self._keyed_right))
         return matched(

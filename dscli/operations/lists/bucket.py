@@ -5,14 +5,14 @@ from itertools import pairwise
 
 from dscli import kernel
 from dscli.kernel import from_python
+from dscli.nodes.fields import requiring_fields
+from dscli.nodes.peek import with_peek
+from dscli.nodes.stream import Stream
 from dscli.operations.lists.transpose import transposed
 from dscli.operations.lists.windows import Windows, collect
 from dscli.runtime.errors import TypeConflictError, UsageError, require_positive
 from dscli.schema.profile import EMPTY_PROFILE, Profile
 from dscli.schema.types import UNSETTLED
-from dscli.stream.fields import requiring_fields
-from dscli.stream.peek import with_peek
-from dscli.stream.stream import Stream
 
 
 def bucket(

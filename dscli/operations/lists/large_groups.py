@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from dscli import kernel
+from dscli.batch.batches import Batches, rows_before_error
 from dscli.kernel import release_freed_memory
+from dscli.nodes.stream import Epoch, Stream
 from dscli.operations.lists.transpose import listed_type
 from dscli.schema.types import UNSETTLED
-from dscli.stream.stream import Batches, Epoch, Stream, rows_before_error
 
 
 def transposed_groups(bundles: Stream, by: Sequence[str]) -> Stream:

@@ -5,16 +5,16 @@ Lists of its fields could not tell that an object is missing, so one that ever i
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
-from dscli.runtime.dataclasses import replace
+from dscli.nodes.profiling import profile_rows, profile_stream
+from dscli.nodes.shares import cluster_of
+from dscli.nodes.stream import Epoch, Stream
 from dscli.runtime.errors import DscliError
 from dscli.schema.nodes import conformer
 from dscli.schema.paths import join_path, lies_under
 from dscli.schema.profile import EMPTY_PROFILE, Profile
 from dscli.schema.types import Type, struct
-from dscli.stream.profiling import profile_rows, profile_stream
-from dscli.stream.shares import cluster_of
-from dscli.stream.stream import Epoch, Stream
 
 _SAMPLE = 1000
 

@@ -1,15 +1,15 @@
 """The --pad options, which `batch` and `group` share."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any
 
+from dscli.nodes.stream import Stream
 from dscli.operations.base import Operation
 from dscli.operations.lists.layout import with_one_layout
-from dscli.runtime.dataclasses import dataclass
 from dscli.runtime.errors import UsageError
 from dscli.runtime.options import option, parse_literal, parse_pairs
-from dscli.stream.stream import Stream
 
 PadValues = tuple[tuple[str | None, Any], ...]
 """By field; None stands for the other fields."""

@@ -2,13 +2,18 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from dscli import kernel
+from dscli.batch.batches import PAUSE, Batches, rows_before_error
 from dscli.kernel import Converter
+from dscli.nodes.fields import requiring_fields
+from dscli.nodes.peek import with_peek
+from dscli.nodes.profiling import profile_rows
+from dscli.nodes.stream import Epoch, Stream
 from dscli.operations.lists.pad_marks import LENGTH_SUFFIX, PadMark, marks_of, with_marks
 from dscli.reading.float32 import rounding
-from dscli.runtime.dataclasses import dataclass, field, replace
 from dscli.runtime.errors import DscliError, TypeConflictError, UsageError
 from dscli.runtime.settings import BATCH_BYTES
 from dscli.runtime.text import first_field
@@ -17,10 +22,6 @@ from dscli.schema.literals import packed_literal
 from dscli.schema.paths import join_path, lies_under, type_at
 from dscli.schema.profile import EMPTY_PROFILE, Profile
 from dscli.schema.types import BARE_NAME, LOOSE, NUMERIC, TEXT, VARIES, Type, list_of
-from dscli.stream.fields import requiring_fields
-from dscli.stream.peek import with_peek
-from dscli.stream.profiling import profile_rows
-from dscli.stream.stream import PAUSE, Batches, Epoch, Stream, rows_before_error
 
 
 @dataclass(frozen=True)

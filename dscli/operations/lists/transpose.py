@@ -1,13 +1,13 @@
 """Turns bundles of records into records of lists, for `batch` and `group`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from dscli import kernel
+from dscli.nodes.stream import Stream
 from dscli.operations.lists.pad_marks import marks_of, with_marks
-from dscli.runtime.dataclasses import replace
 from dscli.schema.paths import lies_under
 from dscli.schema.types import LOOSE, Type, list_of
-from dscli.stream.stream import Stream
 
 
 def listed_type(schema: Type, length: int, single: Sequence[str] = ()) -> Type:

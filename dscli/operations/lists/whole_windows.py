@@ -5,10 +5,11 @@ from collections.abc import Callable
 from functools import partial
 from itertools import chain
 
+from dscli.batch.batches import Batches, skipping
 from dscli.kernel import key_at
-from dscli.stream.positions import between, counted_starts
-from dscli.stream.shares import cluster_of, number_of
-from dscli.stream.stream import Batches, Epoch, Stream, skipping
+from dscli.nodes.positions import between, counted_starts
+from dscli.nodes.shares import cluster_of, number_of
+from dscli.nodes.stream import Epoch, Stream
 
 _Ends = list[tuple[bytes, int, int]]
 """The first key of a share and its last, each with the range of its rows there."""

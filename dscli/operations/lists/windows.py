@@ -1,22 +1,15 @@
 """Collects records with equal keys, in the order of tf.data's group_by_window."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from dscli import kernel
+from dscli.batch.batches import PAUSE, Batches, coalesced, rows_before_error, until_empty
+from dscli.batch.sorting import sorted_by_key
 from dscli.kernel import Rows, release_freed_memory
-from dscli.runtime.dataclasses import dataclass, field, replace
+from dscli.nodes.stream import Epoch, Stream
 from dscli.runtime.settings import Settings
-from dscli.stream.sorting import sorted_by_key
-from dscli.stream.stream import (
-    PAUSE,
-    Batches,
-    Epoch,
-    Stream,
-    coalesced,
-    rows_before_error,
-    until_empty,
-)
 
 
 @dataclass(frozen=True)
@@ -88,10 +81,10 @@ def _collect_on_disk(
 
 def _collect_on_cluster(keyed_values: Stream, windows: Windows) -> Stream:
     """The same two sorts, as exchanges."""
+    from dscli.nodes.exchanges import by_range
+    from dscli.nodes.positions import each_share, spaced_starts
+    from dscli.nodes.shares import cluster_of, number_of
     from dscli.operations.lists.whole_windows import by_whole_windows
-    from dscli.stream.exchanges import by_range
-    from dscli.stream.positions import each_share, spaced_starts
-    from dscli.stream.shares import cluster_of, number_of
 
     starts = spaced_starts(keyed_values)
     ascending = cluster_of(keyed_values).total(keyed_values, all)

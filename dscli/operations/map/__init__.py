@@ -1,14 +1,14 @@
 """`map`: a user's function, called on each record or batch."""
 
+from dataclasses import dataclass, replace
 from typing import Annotated
 
+from dscli.nodes.stream import Stream
 from dscli.operations.base import Operation, Scope
 from dscli.operations.map.function import Function, require_loadable, source_files, yields
-from dscli.runtime.dataclasses import dataclass, replace
 from dscli.runtime.errors import UsageError, require_positive
 from dscli.runtime.options import option, parse_names
 from dscli.schema.types import Type
-from dscli.stream.stream import Stream
 
 _MOST_PROCESSES = 1024
 

@@ -10,15 +10,16 @@ from typing import Any
 import numpy as np
 
 from dscli import kernel
+from dscli.batch.batches import Batches
+from dscli.batch.python_values import as_mapping, is_tuple_of_arrays, packed_with_times, records_in
 from dscli.kernel import Fault, Rows
+from dscli.nodes.stream import Epoch, Stream
 from dscli.operations.map.changes import NOTE, RESULT, Comparison, Watched
 from dscli.operations.map.function import instance_of, yields
 from dscli.operations.unbatch import portions
 from dscli.runtime.origins import pass_untranslated
 from dscli.runtime.pace import PORTION_SECONDS, Pace
 from dscli.runtime.settings import BATCH_BYTES
-from dscli.stream.python_values import as_mapping, is_tuple_of_arrays, packed_with_times, records_in
-from dscli.stream.stream import Batches, Epoch, Stream
 
 _CONFLICT = 4
 _BATCHES = dict, list, tuple, np.ndarray

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dscli.batch.python_times import is_time
 from dscli.schema.features import class_names, is_image, tokenizer_of
 from dscli.schema.logical import NULL, Logical
 from dscli.schema.paths import join_path
 from dscli.schema.types import BARE_NAME, LOOSE, SIGNED, Type
-from dscli.stream.python_times import is_time
 
 RESULT, NOTE = "r", "n"
 CHANGED = -1

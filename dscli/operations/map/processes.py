@@ -15,13 +15,14 @@ from typing import Any
 
 import cloudpickle
 
+from dscli.batch.batches import PAUSE, Batches
 from dscli.kernel import Fault, Rows, unpack_rows
+from dscli.nodes.stream import Epoch, Stream
 from dscli.operations.map.changes import Watched
 from dscli.operations.map.function import Function
 from dscli.runtime.errors import DscliError, StorageError, TypeConflictError, UsageError
 from dscli.runtime.origins import error_at
 from dscli.runtime.pace import Pace
-from dscli.stream.stream import PAUSE, Batches, Epoch, Stream
 
 _IN_FLIGHT = 2
 _START = (

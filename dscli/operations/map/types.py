@@ -6,25 +6,26 @@ results made ahead, or all, and kept for it. The later ones must bear those out.
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache, partial
 
 from dscli import kernel
+from dscli.batch.batches import Batches, Step, rows_before_error
+from dscli.batch.field_values import field_reader
+from dscli.batch.python_times import common_time, declaring
 from dscli.kernel import Fault, Rows
+from dscli.nodes.look import GLANCE, WHOLE, Look
+from dscli.nodes.replay import made_once
+from dscli.nodes.shares import cluster_of
+from dscli.nodes.stream import Epoch, Stream
 from dscli.operations.map.changes import CHANGED, NOTE, RESULT, Verdict, Watched, read_note
 from dscli.reading.float32 import rounding
-from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import UsageError, suggestion
 from dscli.runtime.text import first_field
 from dscli.schema.logical import Logical
 from dscli.schema.nodes import conformer
 from dscli.schema.paths import lies_under
 from dscli.schema.types import BARE_NAME, LOOSE, Type, struct
-from dscli.stream.field_values import field_reader
-from dscli.stream.look import GLANCE, WHOLE, Look
-from dscli.stream.python_times import common_time, declaring
-from dscli.stream.replay import made_once
-from dscli.stream.shares import cluster_of
-from dscli.stream.stream import Batches, Epoch, Step, Stream, rows_before_error
 
 _CONFLICT = 4
 _GLANCED = 16
@@ -120,7 +121,7 @@ class Results:
         return True
 
     def _on_cluster(self) -> Stream:
-        from dscli.stream.exchanges import stored
+        from dscli.nodes.exchanges import stored
 
         if not self._watched:
             return self._plain(self._noted)

@@ -1,11 +1,14 @@
 """`tokenize`: text becomes token ids."""
 
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 from dscli import kernel
+from dscli.batch.batches import apply_steps
 from dscli.kernel import Rows
+from dscli.nodes.fields import requiring_fields
+from dscli.nodes.stream import Stream
 from dscli.operations.base import Operation, Scope
-from dscli.runtime.dataclasses import dataclass, replace
 from dscli.runtime.errors import TypeConflictError, UsageError
 from dscli.runtime.extras import require_extra
 from dscli.runtime.options import option
@@ -13,8 +16,6 @@ from dscli.schema.editing import renamed_type, with_field
 from dscli.schema.features import with_tokenizer
 from dscli.schema.paths import type_at
 from dscli.schema.types import INTEGERS, TEXT, Type, list_of
-from dscli.stream.fields import requiring_fields
-from dscli.stream.stream import Stream, apply_steps
 
 
 @dataclass(frozen=True)

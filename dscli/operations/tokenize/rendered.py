@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import cache
 
+from dscli.batch.batches import PAUSE, Batches, apply_steps
 from dscli.kernel import Converter, Fault, Origin, Rows, to_python
+from dscli.nodes.shares import cluster_of, whole_by_shares
+from dscli.nodes.stream import Epoch, Stream
 from dscli.runtime.errors import DscliError, UsageError
 from dscli.runtime.origins import explain
-from dscli.stream.shares import cluster_of, whole_by_shares
-from dscli.stream.stream import PAUSE, Batches, Epoch, Stream, apply_steps
 
 _SAMPLE = 100
 _MARKERS_OF_A_CHAT = 3

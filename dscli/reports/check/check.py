@@ -5,19 +5,20 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from dscli import kernel
 from dscli.kernel import IDENTITY, Fault, Observer, Rows
 from dscli.layouts.hive.names import keys_in
 from dscli.layouts.slices import natural_key
+from dscli.nodes.stream import Epoch, Stream
 from dscli.reading.config import ReadConfig
 from dscli.reading.rejects import sift
 from dscli.reports.check import lock as locks
 from dscli.reports.check.findings import CheckedFile, CheckReport, Findings
 from dscli.reports.check.inputs import FileCheck, open_inputs
 from dscli.reports.check.odd_kinds import odd_kinds
-from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import DscliError, ExpectationError, UsageError
 from dscli.runtime.fault_policy import surviving
 from dscli.runtime.origins import error_at, explain, file_of
@@ -28,13 +29,12 @@ from dscli.schema.conversions import as_iso_text
 from dscli.schema.profile import Profile
 from dscli.storage.permissions import Permissions
 from dscli.storage.store import write_whole
-from dscli.stream.stream import Epoch, Stream
 
 if TYPE_CHECKING:
+    from dscli.expressions import Expression, Program
     from dscli.reports.check.images import ImageCheck
     from dscli.reports.statistics.drift import DriftCheck, FieldDrift
     from dscli.reports.statistics.gathering import Gatherer
-    from dscli.stream.expressions import Expression, Program
 
 _PREVIEW = 120
 
@@ -180,7 +180,7 @@ def _scan_all(
 def _compiled(texts: Sequence[str]) -> list["Expression"]:
     if not texts:
         return []
-    from dscli.stream.expressions import compile_expression
+    from dscli.expressions import compile_expression
 
     return [compile_expression(text) for text in texts]
 
@@ -200,8 +200,8 @@ def scan(
     expressions, tests = _compiled(require), []
     stream = extras.images.decoding(stream) if extras.images else stream
     if expressions:
-        from dscli.stream.expressions import as_test
-        from dscli.stream.fields import requiring_fields
+        from dscli.expressions import as_test
+        from dscli.nodes.fields import requiring_fields
 
         stream = requiring_fields(stream, [path for each in expressions for path in each.paths])
         for expression in expressions:

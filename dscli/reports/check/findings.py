@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from dscli.runtime.dataclasses import dataclass
 from dscli.runtime.errors import DataError, DscliError
 from dscli.runtime.text import counted, printable
 

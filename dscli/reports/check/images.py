@@ -6,9 +6,11 @@ from functools import partial
 from typing import NamedTuple
 
 from dscli import kernel
+from dscli.batch.batches import Batches, load_of
 from dscli.formats.images import BadImage, kind_of_name, require_decoders
 from dscli.formats.images.naming import file_name, files_in, image_error, image_name
 from dscli.kernel import Rows
+from dscli.nodes.stream import Epoch, Stream
 from dscli.reports.check.findings import Findings
 from dscli.runtime.errors import DscliError, UsageError
 from dscli.runtime.settings import Settings
@@ -16,7 +18,6 @@ from dscli.runtime.text import counted
 from dscli.runtime.threads import ordered_map
 from dscli.schema.features import is_image
 from dscli.schema.paths import leaves, type_at
-from dscli.stream.stream import Batches, Epoch, Stream, load_of
 
 _SAMPLE = 100
 _TASK_RECORDS = 64

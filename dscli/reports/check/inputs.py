@@ -4,10 +4,14 @@ import hashlib
 from collections.abc import Sequence
 from contextlib import closing
 from copy import copy
+from dataclasses import replace
 
+from dscli.batch.batches import Batches
+from dscli.batch.codec import VALUES
 from dscli.formats.damage import Damage
 from dscli.kernel import Rows
 from dscli.layouts.slices import DataFile, FileSlice
+from dscli.nodes.stream import Epoch, Stream
 from dscli.reading.config import ReadConfig
 from dscli.reading.input_types import common_type, stored_names
 from dscli.reading.locate import locate
@@ -18,14 +22,11 @@ from dscli.reading.shaping import finish_shaping, shape_input
 from dscli.reading.together import require_formats, surveyed
 from dscli.reports.check.findings import Findings
 from dscli.reports.check.lock import without_locks
-from dscli.runtime.dataclasses import replace
 from dscli.runtime.fault_policy import surviving
 from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.settings import Settings
 from dscli.runtime.threads import ordered_map
 from dscli.storage.pipes import STDIN, STDIN_NAME
-from dscli.stream.codec import VALUES
-from dscli.stream.stream import Batches, Epoch, Stream
 
 
 class FileCheck:

@@ -3,10 +3,10 @@
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from dscli.layouts.slices import DataFile
-from dscli.runtime.dataclasses import dataclass
 from dscli.runtime.errors import (
     MALFORMED,
     DataError,

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from dscli.nodes.stream import Stream
 from dscli.reports.inspect.report import Inspection, inspection_of
 from dscli.reports.inspect.sampling import Sample
 from dscli.runtime.errors import UsageError
-from dscli.stream.stream import Stream
 
 if TYPE_CHECKING:
     from dscli.reports.statistics.gathering import Gatherer

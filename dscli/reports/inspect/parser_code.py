@@ -1,6 +1,7 @@
 """Chooses the type for which `inspect --tf-spec` prints a parser."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -9,8 +10,8 @@ from dscli.formats.images.headers import Form, add_forms
 from dscli.formats.registry import format_of
 from dscli.formats.tfrecord.records import TFRecord, stored_type
 from dscli.formats.tfrecord.tf_spec import Changes, tf_spec
+from dscli.nodes.stream import Stream
 from dscli.reports.inspect.sampling import take_sample
-from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import UsageError
 from dscli.runtime.read_options import ReadOptions
 from dscli.schema.features import is_marked_image
@@ -18,7 +19,6 @@ from dscli.schema.paths import choose, leaves
 from dscli.schema.profile import EMPTY_PROFILE, Profile
 from dscli.schema.settling import needs_profile, settle
 from dscli.schema.types import Type
-from dscli.stream.stream import Stream
 
 
 class Shaping(NamedTuple):

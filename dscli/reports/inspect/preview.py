@@ -4,13 +4,13 @@ from html import escape
 from typing import NamedTuple
 
 from dscli.kernel import abridge, to_python
+from dscli.nodes.stream import Stream
 from dscli.reports.inspect.text import preview
 from dscli.runtime.errors import DscliError
 from dscli.runtime.origins import translate_errors
 from dscli.runtime.text import printable, shortened
 from dscli.schema.conversions import as_iso_text
 from dscli.schema.types import BARE_NAME
-from dscli.stream.stream import Stream
 
 _RECORDS, _FIELDS, _ITEMS, _WIDTH = 5, 20, 3, 40
 

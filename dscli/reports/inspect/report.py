@@ -6,7 +6,9 @@ import math
 from collections import Counter
 from typing import Any
 
+from dscli.batch.codec import VALUES
 from dscli.formats.registry import format_of
+from dscli.nodes.stream import Epoch, Stream
 from dscli.reports.inspect.blobs import as_bytes
 from dscli.reports.inspect.features import holds_images
 from dscli.reports.inspect.page import page
@@ -22,8 +24,6 @@ from dscli.reports.inspect.text import type_name
 from dscli.schema.features import class_names, tfds_class
 from dscli.schema.field_table import table_entry, unique_paths
 from dscli.schema.settling import FormatLimits, settle
-from dscli.stream.codec import VALUES
-from dscli.stream.stream import Epoch, Stream
 
 _LONGEST_JSON_VALUE = 200
 

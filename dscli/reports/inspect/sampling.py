@@ -5,16 +5,17 @@ import math
 import random
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Literal, NamedTuple
 
+from dscli.batch.batches import Batches
 from dscli.kernel import IDENTITY, Observer, Rows, rows_from_list
-from dscli.runtime.dataclasses import dataclass
+from dscli.nodes.profiling import profile_rows
+from dscli.nodes.stream import Epoch, Stream
 from dscli.runtime.errors import DscliError
 from dscli.runtime.origins import translate_errors
 from dscli.schema.profile import Profile
-from dscli.stream.profiling import profile_rows
-from dscli.stream.stream import Batches, Epoch, Stream
 
 FIRST_RECORDS = 1000
 FIRST_BYTES = 64_000_000

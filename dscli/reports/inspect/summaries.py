@@ -5,8 +5,10 @@ import struct
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from dscli.batch.codec import Codec
 from dscli.kernel import (
     Rows,
     abridge,
@@ -16,18 +18,16 @@ from dscli.kernel import (
     to_python,
     validate_values,
 )
+from dscli.nodes.provenance import DatasetInfo
+from dscli.nodes.stream import InputFile
 from dscli.reports.inspect.blobs import Blob, as_bytes, recognise
 from dscli.reports.inspect.histogram import Histogram, Measure, histogram
 from dscli.reports.inspect.sampling import Sample
-from dscli.runtime.dataclasses import dataclass
 from dscli.runtime.origins import translate_errors
 from dscli.schema.conversions import as_iso_text
 from dscli.schema.field_table import Field, fields_of
 from dscli.schema.profile import EMPTY_PROFILE, Extent, Profile
 from dscli.schema.types import COMPLEX, FLOATS, INTEGERS, TEXT, Type
-from dscli.stream.codec import Codec
-from dscli.stream.provenance import DatasetInfo
-from dscli.stream.stream import InputFile
 
 COMMONEST = 10
 SHOWN_ITEMS = 6

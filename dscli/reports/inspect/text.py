@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+from dscli.nodes.provenance import DatasetInfo
 from dscli.reports.inspect.blobs import recognise
 from dscli.reports.inspect.features import class_name, feature_of
 from dscli.reports.inspect.sampling import FIRST_BYTES
@@ -20,7 +21,6 @@ from dscli.runtime.settings import format_size
 from dscli.runtime.text import printable
 from dscli.schema.conversions import iso_text
 from dscli.schema.types import type_text
-from dscli.stream.provenance import DatasetInfo
 
 _UNEVEN = 1.5
 _KEY_WIDTH = 100

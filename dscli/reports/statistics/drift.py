@@ -2,12 +2,12 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from dscli.reports.statistics.distances import CHANCE, chance_of_one_side
 from dscli.reports.statistics.measures import is_key, measures
 from dscli.reports.statistics.stored import FieldStatistics, Statistics
-from dscli.runtime.dataclasses import dataclass, replace
 from dscli.runtime.errors import ExpectationError, UsageError
 from dscli.runtime.text import counted, shortened
 from dscli.schema.paths import lies_under

@@ -8,6 +8,7 @@ from typing import Any
 
 from dscli import kernel
 from dscli.kernel import Rows
+from dscli.nodes.stream import Stream
 from dscli.reports.statistics.stored import (
     Dimension,
     Distribution,
@@ -21,7 +22,6 @@ from dscli.runtime.origins import translate_errors
 from dscli.schema.conversions import decimals_as_numbers, logical_leaves
 from dscli.schema.features import class_names
 from dscli.schema.paths import leaves
-from dscli.stream.stream import Stream
 
 
 class Gatherer:

@@ -4,9 +4,9 @@ import base64
 import json
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, TypeAlias
 
-from dscli.runtime.dataclasses import dataclass, field, fields, replace
 from dscli.runtime.errors import MALFORMED, DataError, UsageError, suggestion
 from dscli.runtime.origins import translate_errors
 from dscli.runtime.versions import require_readable

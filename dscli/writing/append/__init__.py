@@ -5,11 +5,14 @@ or the file that is being rewritten, the append starts again, and this time hold
 """
 
 from collections import deque
+from dataclasses import replace
 
+from dscli.batch.batches import Step
 from dscli.formats.base import Encoding
 from dscli.layouts.destination import Destination, OutdatedError, WrittenFile
 from dscli.layouts.files.destination import FileDestination
-from dscli.runtime.dataclasses import replace
+from dscli.nodes.profiling import profile_rows, profile_stream, with_json_closed
+from dscli.nodes.stream import Epoch, Stream
 from dscli.runtime.errors import TypeConflictError
 from dscli.runtime.origins import translate_errors
 from dscli.runtime.write_options import WriteOptions
@@ -20,8 +23,6 @@ from dscli.schema.settling import needs_profile, settle
 from dscli.schema.types import Type
 from dscli.schema.unify import with_first_types
 from dscli.storage.commit import Commit
-from dscli.stream.profiling import profile_rows, profile_stream, with_json_closed
-from dscli.stream.stream import Epoch, Step, Stream
 from dscli.writing import writer
 from dscli.writing.append.files import AppendedFiles, refuse_counted_name
 from dscli.writing.append.holding import checked, held_to

@@ -6,13 +6,13 @@ from functools import partial
 from typing import IO, Any
 
 from dscli import kernel
+from dscli.batch.batches import PAUSE, Step
+from dscli.batch.spool import ByteSpool
 from dscli.formats.base import Encoding, Sink
 from dscli.kernel import Buffer, Fault, Rows
 from dscli.runtime.settings import BATCH_BYTES
 from dscli.storage.base import Output
 from dscli.storage.seekable import OutputFile
-from dscli.stream.spool import ByteSpool
-from dscli.stream.stream import PAUSE, Step
 from dscli.writing.append.stored import Stored, reading
 
 

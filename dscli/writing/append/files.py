@@ -2,18 +2,19 @@
 
 import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
 
+from dscli.batch.batches import Batches, Step
 from dscli.formats.base import Encoding
 from dscli.layouts.destination import OutdatedError, Shard, WrittenFile, refuse_inputs
 from dscli.layouts.files.destination import FileDestination
+from dscli.nodes.stream import Stream
 from dscli.reading.reader import concat_streams
-from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import TypeConflictError, UsageError
 from dscli.runtime.write_options import WriteOptions
 from dscli.schema.types import Type
 from dscli.schema.unify import with_first_types
 from dscli.storage.shard_names import renumbered, stored_sets, stored_shards
-from dscli.stream.stream import Batches, Step, Stream
 from dscli.writing.append.continuing import continued
 from dscli.writing.append.stored import Stored, reading
 

@@ -1,16 +1,18 @@
 """Holds new records to the type of stored ones."""
 
+from dataclasses import replace
+
 from dscli import kernel
+from dscli.batch.batches import Step
+from dscli.batch.codec import VALUES
+from dscli.batch.rounding import rounding_if
 from dscli.kernel import Converter
+from dscli.nodes.profiling import profile_rows
+from dscli.nodes.stream import Stream
 from dscli.reading.float32 import rounding
-from dscli.runtime.dataclasses import replace
 from dscli.schema.features import require_stored_meanings
 from dscli.schema.nodes import conformer
 from dscli.schema.types import BARE_NAME, LOOSE, Type
-from dscli.stream.codec import VALUES
-from dscli.stream.profiling import profile_rows
-from dscli.stream.rounding import rounding_if
-from dscli.stream.stream import Step, Stream
 
 _ADVICE = " (--append holds records to the stored types)"
 

@@ -6,6 +6,7 @@ import sys
 from collections import deque
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import cached_property
 
 from dscli.formats.base import Evidence, Format
@@ -16,12 +17,12 @@ from dscli.layouts.files.sidecar import sidecar_entry, sidecar_path
 from dscli.layouts.registry import LAYOUTS
 from dscli.layouts.search import Search
 from dscli.layouts.slices import FileMetadata, FileSlice, in_natural_order
+from dscli.nodes.stream import Stream
 from dscli.reading.config import ReadConfig
 from dscli.reading.locate import locate
 from dscli.reading.opening import OpenFile, open_file
 from dscli.reading.reader import read_stream
 from dscli.reading.together import surveyed
-from dscli.runtime.dataclasses import replace
 from dscli.runtime.errors import DscliError, TypeConflictError, UsageError
 from dscli.runtime.origins import translate_errors
 from dscli.runtime.read_options import ReadOptions
@@ -31,7 +32,6 @@ from dscli.storage.base import Entry, Output
 from dscli.storage.shard_names import shard_sets
 from dscli.storage.source import ChunkFile, Source
 from dscli.storage.store import store_for
-from dscli.stream.stream import Stream
 
 _JOINABLE = (None, "gzip")
 """Other programs stop reading after the first member of any other compression."""

@@ -1,0 +1,49 @@
+"""What each worker would count, if it ran the same plan with --worker I/W."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from dscli.execution.local import Executor
+from dscli.operations.base import Scope
+from dscli.plan.workers import down_to_divided, for_worker
+from dscli.runtime.errors import UsageError
+from dscli.runtime.options import RandomSeed
+
+
+class WorkerCounts(NamedTuple):
+    records: list[int]
+    """For each worker."""
+    files: list[tuple[str, int]]
+    slices: int | None
+    """How many files there are to share out; None if several inputs are read side by side."""
+
+
+def count_workers(executor: Executor, workers: int, fast: bool) -> WorkerCounts:
+    plan, stream = executor.plan, executor.stream
+    if executor.counts_by_file and len(stream.slice_sizes) > len(stream.files):
+        raise UsageError("with --cluster, count --workers cannot read a file twice, or images")
+    if stream.runs is not None or executor.counts_by_file:
+        counted = executor.count(fast)
+        return WorkerCounts(counted.by_worker(workers), counted.files, len(counted.pieces))
+    *later, divided = down_to_divided(plan)
+    if divided.operation.pairs and all(each.operation.scope is Scope.ONE_TO_ONE for each in later):
+        pairs, files, _ = executor.count(fast)
+        return WorkerCounts(
+            [len(range(i, pairs or 0, workers)) for i in range(workers)], files, None
+        )
+    if workers > 1 and stream.live:
+        raise UsageError("--workers runs this chain for each worker, so it cannot read a pipe")
+    arguments = (value for node in plan.walk() for value in vars(node.operation).values())
+    if workers > 1 and any(isinstance(value, RandomSeed) for value in arguments):
+        raise UsageError("--workers runs this chain for each worker, so give --seed a number")
+
+    slices = len(list(divided.read.slices())) if divided.read else None
+    busy = min(workers, slices or workers)
+    records, by_file = [0] * workers, Counter[str]({file.path: 0 for file in stream.files})
+    for worker in range(busy):
+        own = executor if workers == 1 else executor.with_plan(for_worker(plan, worker, busy))
+        counted = own.count(fast)
+        records[worker] = counted.records or 0
+        for path, count in counted.files:
+            by_file[path] += count
+    return WorkerCounts(records, list(by_file.items()), slices)

@@ -1,0 +1,123 @@
+"""Expressions: Python's parser reads them, and the kernel evaluates the forms allowed here."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from dscli import kernel
+from dscli.batch.batches import apply_steps
+from dscli.batch.codec import VALUES
+from dscli.expressions.binding import Binder
+from dscli.expressions.readings import deciding
+from dscli.expressions.syntax import parse
+from dscli.expressions.tree import Node
+from dscli.kernel import IDENTITY, Converter, Fault, Rows, Searches, Term
+from dscli.nodes.stream import Stream
+from dscli.schema.editing import type_of_field, with_field
+from dscli.schema.nodes import conformer
+from dscli.schema.types import LOOSE, Type, struct
+
+_NESTING = ("list", "dict", "comprehension", "generator", "zip", "enumerate", "member")
+
+
+@dataclass(frozen=True)
+class Expression:
+    text: str
+    tree: Node
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        """The fields that it reads."""
+        return tuple({node.name: None for node in self.tree.walk() if node.operation == "field"})
+
+
+def compile_expression(text: str, resolve: Callable[[str], str] = str) -> Expression:
+    """`resolve` gives the path at which the records hold a field that the text names."""
+    text = text.strip()
+    tree = parse(text, resolve)
+    for node in tree.walk():
+        if node.operation == "search":
+            from dscli.expressions.regex import require_valid
+
+            require_valid(node)
+    return Expression(text, tree)
+
+
+class Program:
+    """A tree that is bound to a type, ready for the kernel. An error in it raises a Fault."""
+
+    def __init__(self, tree: Node, limit: int) -> None:
+        self._term = tree.term()
+        self._limit = limit
+        self._askers: list[Term] = []
+        if any(node.operation == "search" for node in tree.walk()):
+            from dscli.expressions.regex import askers
+
+            self._askers = [asker.term() for asker in askers(tree)]
+
+    @property
+    def has_searches(self) -> bool:
+        return bool(self._askers)
+
+    def converter(self, values: Rows | None = None) -> Converter:
+        """A record's value becomes the expression's. With searches, it serves only `values`."""
+        return kernel.evaluator(self._term, self._limit, self._searches(values))
+
+    def passing(self, rows: Rows, decoder: Converter, wanted: bool = True) -> Rows:
+        """The rows for which its truth is `wanted`, untouched."""
+        tested, whole, fault = rows, rows, None
+        if self._askers:
+            tested, fault = apply_steps([decoder], rows)
+            rows, decoder = rows[: len(tested)], IDENTITY
+        searches = self._searches(tested)
+        view = kernel.rows_where(tested, rows, decoder, self._term, wanted, self._limit, searches)
+        if fault:
+            raise Fault(fault.code, fault.message, fault.field, fault.origin, view)
+        # A few rows must not keep their whole batch alive in a stage that counts its memory.
+        return view if view.nbytes * 8 >= whole.nbytes * 7 else view.copy()
+
+    def _searches(self, values: Rows | None) -> Searches:
+        if not self._askers or values is None:
+            return Searches()
+        from dscli.expressions.regex import answered
+
+        return answered(values, self._askers, self._limit)
+
+
+def as_test(stream: Stream, expression: Expression) -> tuple[Stream, Program]:
+    """The expression as a test of the records of the stream that comes with it."""
+    binder = _binder(stream)
+    program = Program(binder.bound(expression.tree), stream.settings.max_record_size)
+    return deciding(stream, binder.readings) if binder.readings else stream, program
+
+
+def with_value(stream: Stream, path: str, expression: Expression) -> Stream:
+    """A stream of values, with the field at `path` set to the expression."""
+    binder, tree, limit = _binder(stream), expression.tree, stream.settings.max_record_size
+    if tree.operation == "field":
+        field, conform = type_of_field(stream.schema, tree.name), IDENTITY
+    else:
+        tree = binder.stored(binder.bound(tree))
+        field = tree.type
+        conform = IDENTITY if field == LOOSE else _conformer_of_field(path, field)
+    program = Program(tree, limit)
+    may_deepen = "/" in path or any(node.action in _NESTING for node in tree.walk())
+
+    def setter(values: Rows | None = None) -> Converter:
+        edit = kernel.set_field(path, program.converter(values).then(conform))
+        return kernel.within_limits(edit, path, limit, may_deepen)
+
+    stream = deciding(stream, binder.readings) if binder.readings else stream
+    step = (lambda values: setter(values)(values)) if program.has_searches else setter()
+    return stream.map(step, schema=with_field(stream.schema, path, field))
+
+
+def _conformer_of_field(path: str, field: Type) -> Converter:
+    """A conformer takes whole records, so the value goes inside one and comes out again."""
+    conform = conformer(struct({path: field}), "adopt", source=LOOSE)
+    taken = kernel.evaluator(Node("field", path, name=path).term())
+    return kernel.nest_under(path).then(conform).then(taken)
+
+
+def _binder(stream: Stream) -> Binder:
+    may_be_features = stream.codec.wraps_scalars or stream.codec == VALUES
+    return Binder(stream.schema, may_be_features and not stream.from_python)

@@ -1,0 +1,106 @@
+"""Decides once, from a stream's first records, which loose features are lists."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import closing, suppress
+from dataclasses import replace
+
+from dscli.batch.batches import Batches, apply_steps
+from dscli.kernel import Converter, Fault, Observer, Reading, Rows, keep_fields
+from dscli.nodes.stream import Epoch, Stream
+from dscli.runtime.errors import DscliError
+from dscli.schema.paths import join_path
+from dscli.schema.profile import Profile
+from dscli.schema.types import BARE_NAME
+
+_SAMPLE = 1000
+_HOLD_BYTES = 32 << 20
+
+
+def deciding(stream: Stream, readings: Mapping[str, Reading]) -> Stream:
+    """The same stream, which sets `readings` before its first record goes on."""
+    if not all(isinstance(step, Converter) for step in stream.steps):
+        stream = stream.derive(stream.batches, count=stream.count)
+    is_decided = False
+
+    # Converters can run twice on the sample, so they stay steps, and fuse with those to come.
+    def source(epoch: Epoch) -> Batches:
+        nonlocal is_decided
+        with closing(stream.source(epoch)) as batches:
+            if not is_decided:
+                sample, error = _Sample(stream, list(readings)), None
+                held: list[Rows] = []
+                try:
+                    is_whole = not epoch.share and sample.hold(batches, held)
+                except (DscliError, Fault) as raised:
+                    is_whole, error = True, raised  # it waits for the sound records before it
+                if not is_whole and not stream.live:
+                    sample = _Sample(stream, list(readings))
+                    sample.read_again()
+                for path, is_list in sample.lists.items():
+                    readings[path].decide(is_list)
+                is_decided = True
+                while held:
+                    yield held.pop(0)
+                if error:
+                    raise error
+            yield from batches
+
+    return replace(stream, source=source, runs=None)
+
+
+class _Sample:
+    def __init__(self, stream: Stream, paths: list[str]) -> None:
+        self._stream = stream
+        self._paths = paths
+        self._decoder = stream.codec.decoder(paths).then(keep_fields(paths))
+        self._observer = Observer()
+        self._left = _SAMPLE
+        self.lists: dict[str, bool] = {}
+        """For each path at which features were seen, whether some had not just one element."""
+
+    def hold(self, batches: Batches, held: list[Rows]) -> bool:
+        """False if the records are too large to hold until all is known."""
+        size = 0
+        for rows in batches:
+            held.append(rows)
+            size += rows.footprint
+            # A quiet pipe is waited for only while a feature may yet turn out to be a list.
+            if self._add(rows) if rows else self._left < _SAMPLE and all(self.lists.values()):
+                return True
+            if size > _HOLD_BYTES:
+                return False
+        return True
+
+    def read_again(self) -> None:
+        """From the start of the whole stream, of which a task on a cluster has only a share."""
+        with (
+            suppress(DscliError, Fault),
+            closing(self._stream.source(Epoch(replay=True))) as batches,
+        ):
+            any(map(self._add, batches))
+
+    def _add(self, rows: Rows) -> bool:
+        """Tells whether later records can change nothing."""
+        rows, fault = apply_steps(self._stream.steps, rows[: self._left])
+        self._left = 0 if fault else self._left - len(rows)
+        try:
+            self._observer.observe(rows, self._decoder)
+        except Fault:
+            self._left = 0  # the stage that decodes the record will report it
+        plain = set()
+        for path, seen in _by_path(Profile.from_report(self._observer.report()), ""):
+            if path in self._paths and seen.times("feature") and seen.lengths:
+                is_list = not seen.lengths.least == seen.lengths.most == 1
+                self.lists[path] = is_list or self.lists.get(path, False)
+            elif seen.count > seen.times("null"):
+                plain.add(path)
+        return not self._left or all(self.lists.get(path, path in plain) for path in self._paths)
+
+
+def _by_path(profile: Profile, path: str) -> Iterator[tuple[str, Profile]]:
+    """The items of a list have the path of the list."""
+    yield path or BARE_NAME, profile
+    if profile.item:
+        yield from _by_path(profile.item, path or BARE_NAME)
+    for name, field in profile.fields.items():
+        yield from _by_path(field, join_path(path, name))

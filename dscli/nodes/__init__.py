@@ -1,0 +1,1 @@
+"""The nodes to which operations lower, and the stream that each of them gives."""

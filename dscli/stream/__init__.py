@@ -1,1 +1,0 @@
-"""Batches of rows on their way: the stream, and what its stages share."""

@@ -18,11 +18,13 @@ from dscli.api.arguments import (
     with_plain_integers,
 )
 from dscli.execution.choosing import executor_for
-from dscli.execution.local import Executor, apply, changed
+from dscli.execution.executor import Executor
 from dscli.kernel import to_python
-from dscli.nodes.stream import Epoch, Stream
+from dscli.nodes.look import GLANCE
+from dscli.nodes.stream import Stream, Task
 from dscli.operations.base import Operation
 from dscli.operations.read import Read
+from dscli.plan.lowering import apply, changed
 from dscli.plan.plan import Plan
 from dscli.reading.config import ReadConfig
 from dscli.runtime.errors import UsageError, require_count, require_positive
@@ -451,6 +453,12 @@ class Dataset:
             Split(parts_of(into), seed, field_names(stratify), field_names(by), consecutive)
         )
 
+    def explain(self) -> None:
+        """Prints the optimized nodes, with the fields that each scan reads. It runs nothing."""
+        from dscli.plan.explain import explained
+
+        print(explained(self._executor.built))
+
     def count(self, *, fast: bool = False) -> int:
         """The number of records. It verifies every checksum, unless `fast` finds it declared."""
         self._built.require_finite("count")
@@ -475,9 +483,11 @@ class Dataset:
 
     def count_by(self, by: Names) -> Iterator[tuple[Any, int]]:
         """Each value of a field, in order, with its count. Several fields give a tuple."""
-        from dscli.reports.tally import Tallies
+        from dscli.reports.tally import tallying
 
-        with self._single.reporting("count_by", partial(Tallies, paths=field_names(by))) as tallies:
+        with self._single.reporting(
+            "count_by", partial(tallying, paths=field_names(by))
+        ) as tallies:
             for rows in tallies.batches():
                 for count, *key in to_python(rows):
                     yield key[0] if len(key) == 1 else tuple(key), count
@@ -495,12 +505,18 @@ class Dataset:
         With `html`, it also writes a page of charts there. With `write_stats`, it reads all, and
         writes the statistics that `encode` and `check` take. `force` replaces an existing file.
         """
+        from dscli.reports.inspect.merging import sampling
         from dscli.reports.inspect.outputs import inspect_and_write
 
         self.plan.require_one_output()
         executor = self._runner if all or write_stats is not None else self._executor
         paths = path_text(html), path_text(write_stats)
-        return inspect_and_write(executor.stream, executor.sample, all, *paths, force)
+
+        def sample(whole: bool, gathers: bool) -> Any:
+            report = partial(sampling, whole=whole, gathers=gathers)
+            return executor.report("inspect", report, look=GLANCE)
+
+        return inspect_and_write(executor.stream, sample, all, *paths, force)
 
     def tf_spec(self, *, all: bool = False) -> str:
         """Python code that defines `parse(serialized)`, for plain TensorFlow.
@@ -534,8 +550,7 @@ class Dataset:
         require_count("--limit", limit)
         other.plan.require_one_output()
         report = partial(diff, unordered=unordered, limit=limit)
-        with self._single.reporting("diff", report, other._executor) as found:
-            return found
+        return self._single.report("diff", report, other._executor)
 
     def overlap(
         self, other: "Dataset", *, by: Names = (), limit: int = 10, ngrams: int | None = None
@@ -550,8 +565,7 @@ class Dataset:
         report = partial(
             overlap, by=() if by == () else field_names(by), limit=limit, ngrams=ngrams
         )
-        with self._single.reporting("overlap", report, other._executor) as found:
-            return found
+        return self._single.report("overlap", report, other._executor)
 
     def index(self, output: Path | None = None, *, force: bool = False) -> None:
         """Writes `offset length` lines for one uncompressed TFRecord. No `output` means stdout."""
@@ -574,9 +588,7 @@ class Dataset:
             from dscli.loading.iteration import batches_of
 
             return batches_of(self._stream)
-        return (
-            each for rows in self._stream.values().batches(Epoch()) for each in records_in(rows)
-        )
+        return (each for rows in self._stream.values().batches(Task()) for each in records_in(rows))
 
     def indexed(self, cache: Path | None = None) -> "IndexedSource":
         """Any record by its position: `len(source)`, `source[i]` and `source.batch(indexes)`.

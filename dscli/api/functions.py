@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 from dscli.api.arguments import Names, Path, input_texts, known_format_options, listed, path_text
 from dscli.api.dataset import Dataset
 from dscli.execution.choosing import executor_for
-from dscli.execution.local import Executor, build
+from dscli.execution.executor import Executor
 from dscli.operations.read import Read
+from dscli.plan.lowering import build
 from dscli.plan.plan import Plan
 from dscli.plan.reads import repaired
 from dscli.reading.config import ReadConfig

@@ -9,7 +9,7 @@ import pyarrow as pa
 from dscli.formats.arrow.huggingface import FeatureBuilder
 from dscli.kernel import to_columns
 from dscli.nodes.profiling import profile_stream
-from dscli.nodes.stream import Epoch, Stream
+from dscli.nodes.stream import Stream, Task
 from dscli.operations.lists.pad_marks import marks_of
 from dscli.runtime.extras import require_extra
 from dscli.schema.nodes import conformer, plain_node
@@ -24,7 +24,7 @@ def _settled(stream: Stream, target: FormatLimits) -> Stream:
     profile = EMPTY_PROFILE
     if needs_profile(stream.schema, target):
         stream.require_finite("settling the types")
-        profile = profile_stream(stream, Epoch(replay=True))
+        profile = profile_stream(stream, Task(replay=True))
     schema = settle(stream.schema, profile, target)
     return stream.values().map(conformer(schema, json_as_text=True), schema=schema)
 
@@ -32,7 +32,7 @@ def _settled(stream: Stream, target: FormatLimits) -> Stream:
 def arrow_reader(stream: Stream) -> pa.RecordBatchReader:
     settled = _settled(stream, FormatLimits("Arrow"))
     build = FeatureBuilder(settled.schema)
-    batches = (build(values) for values in settled.batches(Epoch()) if values)
+    batches = (build(values) for values in settled.batches(Task()) if values)
     return pa.RecordBatchReader.from_batches(build.schema, batches)
 
 
@@ -46,7 +46,7 @@ def tf_dataset(stream: Stream, of_batches: bool = False) -> Any:
     epochs = iter(range(2**63))
 
     def batches() -> Iterator[Any]:
-        for values in filter(None, settled.batches(Epoch(next(epochs), replay=stream.live))):
+        for values in filter(None, settled.batches(Task(next(epochs), replay=stream.live))):
             yield _tensors(tf, settled.schema, iter(to_columns(values, node)), ())
 
     signature = _signature(tf, settled.schema, ())

@@ -14,7 +14,7 @@ from dscli.batch.python_times import common_time, declaring
 from dscli.batch.python_values import is_tuple_of_arrays, known_array, packed_with_times
 from dscli.formats.numpy.dtypes import array_codec, type_of
 from dscli.kernel import Rows
-from dscli.nodes.replay import Recording
+from dscli.nodes.store import Recording
 from dscli.operations.records import Records
 from dscli.runtime.errors import TypeConflictError, UsageError
 from dscli.runtime.origins import pass_untranslated, translate_errors

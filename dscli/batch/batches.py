@@ -3,36 +3,24 @@
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 from math import inf
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 from dscli.batch.columns import Batch, Columns, as_rows
-from dscli.batch.steps import ColumnStep
 from dscli.kernel import Fault, Rows, join_rows, rows_from_list
 from dscli.runtime.settings import BATCH_BYTES
 
 Batches: TypeAlias = Generator[Rows, None, None]
 MixedBatches: TypeAlias = Generator[Batch, None, None]
 """Each may be rows, or still columns."""
-Step: TypeAlias = Callable[[Rows], Rows]
+Form = TypeVar("Form", Rows, Batch)
 
 PAUSE = rows_from_list([])
 """An empty batch says that a pipe has gone quiet: stages pass on what they can, and the pause."""
 
 
-def load_of(rows: Rows, room: int) -> float:
+def load_of(rows: Batch, room: int) -> float:
     """For `ordered_map`. After a pause, it hands over every result before it reads on."""
     return rows.footprint / max(1, room) if rows else inf
-
-
-def apply_steps(steps: Iterable[Step], rows: Rows) -> tuple[Rows, Fault | None]:
-    """The rows that came through every step, and the fault that stopped the next one."""
-    earliest = None
-    for step in steps:
-        try:
-            rows = step(rows if isinstance(step, ColumnStep) else as_rows(rows))
-        except Fault as fault:
-            rows, earliest = fault.sound, fault
-    return rows, earliest
 
 
 def rows_before_error(make: Callable[..., Rows], *arguments: Any) -> Batches:
@@ -52,7 +40,7 @@ def until_empty(take: Callable[[int], Rows], size: int = BATCH_BYTES) -> Batches
         yield rows
 
 
-def limited(batches: Iterable[Rows], count: int) -> Batches:
+def limited(batches: Iterable[Form], count: int) -> Generator[Form, None, None]:
     """The first `count` rows. Nothing past them is asked for."""
     for rows in batches if count else ():
         yield rows[:count]
@@ -61,14 +49,14 @@ def limited(batches: Iterable[Rows], count: int) -> Batches:
             return
 
 
-def skipping(batches: Iterable[Rows], count: int) -> Batches:
+def skipping(batches: Iterable[Form], count: int) -> Generator[Form, None, None]:
     for rows in batches:
         if len(rows) > count or not rows:
             yield rows[count:]
         count = max(0, count - len(rows))
 
 
-def strided(batches: Iterable[Rows], start: int, step: int) -> Batches:
+def strided(batches: Iterable[Form], start: int, step: int) -> Generator[Form, None, None]:
     """Rows start, start + step, and so on."""
     for rows in batches:
         if len(rows) > start or not rows:
@@ -76,7 +64,9 @@ def strided(batches: Iterable[Rows], start: int, step: int) -> Batches:
         start = start - len(rows) if start >= len(rows) else (start - len(rows)) % step
 
 
-def coalesced(batches: Batches, size: int = BATCH_BYTES // 2) -> Batches:
+def coalesced(
+    batches: Generator[Form, None, None], size: int = BATCH_BYTES // 2
+) -> Generator[Form, None, None]:
     """Joins small batches, so that Python's work per batch stays negligible.
 
     The size doubles up to `size`, since a reader such as `head` may want only the first few.
@@ -88,7 +78,8 @@ def coalesced(batches: Batches, size: int = BATCH_BYTES // 2) -> Batches:
             for rows in batches:
                 if isinstance(rows, Columns):
                     ready, held, footprint = join_rows(held), [], 0
-                    yield from filter(None, [ready, rows])
+                    yield from [ready] if ready else ()
+                    yield rows
                     continue
                 if rows:
                     held.append(rows)

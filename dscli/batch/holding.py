@@ -3,8 +3,9 @@
 from collections import deque
 from collections.abc import Iterable, Sequence
 
-from dscli.batch.batches import Batches, Step
+from dscli.batch.batches import Batches
 from dscli.batch.columns import Columns, ColumnStore, Portions, StoredColumns
+from dscli.batch.steps import Step
 from dscli.kernel import Rows, release_freed_memory
 from dscli.runtime.settings import Settings
 from dscli.runtime.threads import ordered_map

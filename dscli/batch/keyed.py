@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from dscli.batch.batches import Step
-from dscli.batch.columns import Columns
-from dscli.batch.steps import ColumnStep
+from dscli import kernel
+from dscli.batch.columns import Batch, Columns
+from dscli.batch.steps import ColumnStep, Step
 from dscli.kernel import Fault, Rows
 
 
@@ -30,21 +30,28 @@ class KeyedColumns(Columns):
     def rows(self, wanted: Sequence[str] | None = None) -> Rows:
         return self.add_keys(self.columns.rows())
 
-    def chosen(self, rows: Rows) -> Rows:
-        return rows  # it packs every field, whatever is wanted
+    def chosen(self, rows: Rows) -> Batch:
+        """For rows of `keyed`, with their keys or without: the records, without."""
+        return self.columns.chosen(rows)
 
 
-def keying(add_keys: Step, paths: Sequence[str]) -> ColumnStep:
-    """For a step that puts a key before each row, and reads only the fields at `paths`."""
+def keying(add_keys: Step, paths: Sequence[str]) -> Step | ColumnStep:
+    """For a step that puts a key before each row, and reads the fields at `paths`, or else all."""
 
-    def on_columns(columns: Columns) -> Rows:
+    def on_columns(columns: Columns) -> Batch:
         try:
             return KeyedColumns(columns, add_keys(columns.rows(paths)), add_keys)
         except Fault:
             return add_keys(columns.rows())  # it fails again, and leaves the sound rows whole
 
-    return ColumnStep(add_keys, on_columns)
+    return ColumnStep(add_keys, on_columns) if paths else add_keys
 
 
-def keys_in(batch: Rows | KeyedColumns) -> Rows:
-    return batch.keyed if isinstance(batch, KeyedColumns) else batch
+def keys_in(batch: Batch) -> Rows:
+    keyed = batch.keyed if isinstance(batch, KeyedColumns) else batch
+    assert isinstance(keyed, Rows)
+    return keyed
+
+
+def without_keys(batch: Batch) -> Batch:
+    return batch.columns if isinstance(batch, KeyedColumns) else kernel.strip_keys(keys_in(batch))

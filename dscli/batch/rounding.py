@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from dscli.batch.batches import Step
+from dscli.batch.steps import Step
 from dscli.kernel import Fault, Rows
 from dscli.runtime.errors import TypeConflictError
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from dscli import kernel
 from dscli.batch.batches import Batches, coalesced, load_of, until_empty
+from dscli.batch.columns import Batch, as_rows
 from dscli.batch.spool import RowSpool
 from dscli.kernel import Rows, release_freed_memory
 from dscli.runtime.settings import BATCH_BYTES, Settings
@@ -26,11 +27,11 @@ class _Run(NamedTuple):
 
 
 def map_positioned(
-    work: Callable[[Rows, int], Rows], batches: Iterable[Rows], settings: Settings
+    work: Callable[[Rows, int], Rows], batches: Iterable[Batch], settings: Settings
 ) -> Batches:
     """Calls `work` on the pool, with each batch and the position of its first row."""
 
-    def positioned() -> Iterator[tuple[Rows, int]]:
+    def positioned() -> Iterator[tuple[Batch, int]]:
         position = 0
         for rows in filter(None, batches):
             yield rows, position
@@ -38,17 +39,11 @@ def map_positioned(
 
     room = settings.in_flight() // 4
     return ordered_map(
-        lambda item: work(*item),
+        lambda item: work(as_rows(item[0]), item[1]),
         positioned(),
         settings.threads,
         load=lambda item: load_of(item[0], room),
     )
-
-
-def sorted_rows(batches: Iterable[Rows], settings: Settings, memory: int | None = None) -> Batches:
-    """Sorts keyed rows, and takes their keys off."""
-    with closing(sorted_by_key(batches, settings, memory)) as in_order:
-        yield from map(kernel.strip_keys, in_order)
 
 
 def sorted_by_key(

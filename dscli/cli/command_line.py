@@ -45,8 +45,12 @@ def run_command_line(words: list[str], reporter: TerminalReporter) -> None:
     stage, command = line.last, COMMANDS[line.last.command]
     if (memory := stage.read.settings.memory) < Settings.memory:
         limit_arenas(max(1, memory // _BYTES_PER_ARENA))
+    if line.run.plan and line.run.explain:
+        raise UsageError("give either --plan or --explain")
     if line.run.plan:
         _print_slices(line)
+    elif line.run.explain:
+        _explain(line)
     elif command.writes:
         if line.write.to_stdout and os.isatty(1):
             reporter.stop_drawing()  # the records themselves show progress
@@ -130,7 +134,10 @@ def _announce_output(stages: list[StageWords]) -> None:
     to, output, compress = (
         stages[-1].last(WriteOptions, name) for name in ("to", "output", "compress")
     )
-    only_prints = any(stage.wants_help or stage.last(RunOptions, "plan") for stage in stages)
+    only_prints = any(
+        stage.wants_help or stage.last(RunOptions, "plan") or stage.last(RunOptions, "explain")
+        for stage in stages
+    )
     if to and output in (None, "-") and not only_prints:
         from dscli.writing.stdout import announce
 
@@ -206,14 +213,33 @@ def _stdin_for(name: str) -> str:
     return "-"
 
 
+def _plans_of(line: CommandLine) -> list[Plan]:
+    command, looking = COMMANDS[line.last.command], line.last.with_every_split()
+    if command.writes:
+        return [line.plan()]
+    return looking.plans() if command.apart else [looking.plan()]
+
+
+def _explain(line: CommandLine) -> None:
+    from dscli.plan.explain import Idle, explained
+    from dscli.plan.lowering import build, named
+    from dscli.plan.optimizer import Write
+
+    name, command = line.last.command, COMMANDS[line.last.command]
+    plans = line.last.two_plans() if command.apart else _plans_of(line)
+    streams = [build(plan, Idle()) for plan in plans]
+    if command.parallel:
+        root = named(command.load("report")(*streams, **line.arguments), name)
+    else:
+        output = (line.write.output or "stdout") if command.writes else name
+        root = Write(tuple(streams), operation=output)
+    print_line(explained(root))
+
+
 def _print_slices(line: CommandLine) -> None:
     if line.write != WriteOptions():
         raise UsageError("--plan writes nothing, so it takes no output options")
-    command, looking = COMMANDS[line.last.command], line.last.with_every_split()
-    plans = (
-        [line.plan()] if command.writes else looking.plans() if command.apart else [looking.plan()]
-    )
-    reads = [node.read for plan in plans for node in plan.walk() if node.read]
+    reads = [node.read for plan in _plans_of(line) for node in plan.walk() if node.read]
     entries = [
         {"file": each.filename, "skip": each.skip, "take": each.take}
         for read in reads

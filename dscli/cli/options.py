@@ -33,6 +33,9 @@ class RunOptions:
     plan: Annotated[
         bool, run_option("--plan", "Read no record; print the pieces that would be read.", rank=3)
     ] = False
+    explain: Annotated[
+        bool, run_option("--explain", "Run nothing; print the steps, and the fields read.", rank=3)
+    ] = False
 
 
 class Parameter(NamedTuple):

@@ -15,11 +15,11 @@ class Command(NamedTuple):
     apart: bool = False
     """A report that reads each input on its own."""
     parallel: bool = False
-    """A report that can use a cluster. Of a plan, its operations tell."""
+    """A report that is an aggregate, which `report` in its module makes. It can use a cluster."""
 
-    def load(self) -> Callable[..., Any]:
+    def load(self, other: str = "") -> Callable[..., Any]:
         module, _, name = self.target.partition(":")
-        target: Callable[..., Any] = getattr(import_module(module), name)
+        target: Callable[..., Any] = getattr(import_module(module), other or name)
         return target
 
     @property

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from dscli.cli.terminal import TerminalReporter
 from dscli.execution.choosing import executor_for
-from dscli.execution.local import Executor
+from dscli.execution.executor import Executor
 from dscli.operations.read import Read
 from dscli.plan.plan import Plan
 from dscli.plan.reads import apart, together
@@ -47,11 +47,14 @@ class Stage:
 
         return Dataset(self.executor())
 
-    def two_datasets(self) -> "list[Dataset]":
-        from dscli.api.dataset import Dataset
-
+    def two_plans(self) -> list[Plan]:
         if (given := len(self.read.paths) + bool(self.before)) != 2:
             raise UsageError(
                 f"{self.command} compares two inputs, not {given}; quote a glob to make it one"
             )
-        return [Dataset(self.executor(plan)) for plan in self.plans()]
+        return self.plans()
+
+    def two_datasets(self) -> "list[Dataset]":
+        from dscli.api.dataset import Dataset
+
+        return [Dataset(self.executor(plan)) for plan in self.two_plans()]

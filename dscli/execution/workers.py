@@ -3,7 +3,8 @@
 from collections import Counter
 from typing import NamedTuple
 
-from dscli.execution.local import Executor
+from dscli.execution.executor import Executor
+from dscli.nodes.scan import Scan
 from dscli.operations.base import Scope
 from dscli.plan.workers import down_to_divided, for_worker
 from dscli.runtime.errors import UsageError
@@ -20,7 +21,8 @@ class WorkerCounts(NamedTuple):
 
 def count_workers(executor: Executor, workers: int, fast: bool) -> WorkerCounts:
     plan, stream = executor.plan, executor.stream
-    if executor.counts_by_file and len(stream.slice_sizes) > len(stream.files):
+    slices_read = sum(node.slices for node in stream.node.walk() if isinstance(node, Scan))
+    if executor.counts_by_file and slices_read > len(stream.files):
         raise UsageError("with --cluster, count --workers cannot read a file twice, or images")
     if stream.runs is not None or executor.counts_by_file:
         counted = executor.count(fast)

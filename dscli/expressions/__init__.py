@@ -4,14 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from dscli import kernel
-from dscli.batch.batches import apply_steps
 from dscli.batch.codec import VALUES
+from dscli.batch.steps import apply_steps
 from dscli.expressions.binding import Binder
 from dscli.expressions.readings import deciding
 from dscli.expressions.syntax import parse
 from dscli.expressions.tree import Node
 from dscli.kernel import IDENTITY, Converter, Fault, Rows, Searches, Term
-from dscli.nodes.stream import Stream
+from dscli.nodes.stream import Paths, Stream
 from dscli.schema.editing import type_of_field, with_field
 from dscli.schema.nodes import conformer
 from dscli.schema.types import LOOSE, Type, struct
@@ -108,7 +108,9 @@ def with_value(stream: Stream, path: str, expression: Expression) -> Stream:
 
     stream = deciding(stream, binder.readings) if binder.readings else stream
     step = (lambda values: setter(values)(values)) if program.has_searches else setter()
-    return stream.map(step, schema=with_field(stream.schema, path, field))
+    return stream.map(
+        step, Paths([*expression.paths, path], True), schema=with_field(stream.schema, path, field)
+    )
 
 
 def _conformer_of_field(path: str, field: Type) -> Converter:

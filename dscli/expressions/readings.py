@@ -1,12 +1,15 @@
 """Decides once, from a stream's first records, which loose features are lists."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 
-from dscli.batch.batches import Batches, apply_steps
+from dscli.batch.batches import Batches
+from dscli.batch.codec import VALUES
+from dscli.batch.steps import Step, apply_steps
 from dscli.kernel import Converter, Fault, Observer, Reading, Rows, keep_fields
-from dscli.nodes.stream import Epoch, Stream
+from dscli.nodes.stream import Map, Stream
+from dscli.nodes.watch import watched
 from dscli.runtime.errors import DscliError
 from dscli.schema.paths import join_path
 from dscli.schema.profile import Profile
@@ -16,43 +19,45 @@ _SAMPLE = 1000
 _HOLD_BYTES = 32 << 20
 
 
-def deciding(stream: Stream, readings: Mapping[str, Reading]) -> Stream:
+def deciding(stream: Stream, readings: Mapping[str, Reading], *later: Step) -> Stream:
     """The same stream, which sets `readings` before its first record goes on."""
-    if not all(isinstance(step, Converter) for step in stream.steps):
-        stream = stream.derive(stream.batches, count=stream.count)
+    node = stream.node
+    if isinstance(node, Map) and isinstance(node.step, Converter) and not node.operation:
+        # A converter can run twice on the sample, so it goes after, and fuses with those to come.
+        before = deciding(node.inputs[0], readings, node.step, *later)
+        return replace(stream, node=replace(node, inputs=(before,)))
     is_decided = False
 
-    # Converters can run twice on the sample, so they stay steps, and fuse with those to come.
-    def source(epoch: Epoch) -> Batches:
+    def watch(batches: Batches) -> Batches:
         nonlocal is_decided
-        with closing(stream.source(epoch)) as batches:
-            if not is_decided:
-                sample, error = _Sample(stream, list(readings)), None
-                held: list[Rows] = []
-                try:
-                    is_whole = not epoch.share and sample.hold(batches, held)
-                except (DscliError, Fault) as raised:
-                    is_whole, error = True, raised  # it waits for the sound records before it
-                if not is_whole and not stream.live:
-                    sample = _Sample(stream, list(readings))
-                    sample.read_again()
-                for path, is_list in sample.lists.items():
-                    readings[path].decide(is_list)
-                is_decided = True
-                while held:
-                    yield held.pop(0)
-                if error:
-                    raise error
-            yield from batches
+        if not is_decided:
+            sample, error = _Sample(stream, later, list(readings)), None
+            held: list[Rows] = []
+            try:
+                is_whole = sample.hold(batches, held)
+            except DscliError as raised:
+                is_whole, error = True, raised  # it waits for the sound records before it
+            if not is_whole and not stream.live:
+                sample = _Sample(stream, later, list(readings))
+                sample.read_again()
+            for path, is_list in sample.lists.items():
+                readings[path].decide(is_list)
+            is_decided = True
+            while held:
+                yield held.pop(0)
+            if error:
+                raise error
+        yield from batches
 
-    return replace(stream, source=source, runs=None)
+    return watched(stream, watch)
 
 
 class _Sample:
-    def __init__(self, stream: Stream, paths: list[str]) -> None:
-        self._stream = stream
+    def __init__(self, stream: Stream, steps: Sequence[Step], paths: list[str]) -> None:
+        """Any `steps` end in values."""
+        self._stream, self._steps = stream, steps
         self._paths = paths
-        self._decoder = stream.codec.decoder(paths).then(keep_fields(paths))
+        self._decoder = (VALUES if steps else stream.codec).decoder(paths).then(keep_fields(paths))
         self._observer = Observer()
         self._left = _SAMPLE
         self.lists: dict[str, bool] = {}
@@ -72,16 +77,12 @@ class _Sample:
         return True
 
     def read_again(self) -> None:
-        """From the start of the whole stream, of which a task on a cluster has only a share."""
-        with (
-            suppress(DscliError, Fault),
-            closing(self._stream.source(Epoch(replay=True))) as batches,
-        ):
+        with suppress(DscliError), closing(self._stream.head(_SAMPLE)) as batches:
             any(map(self._add, batches))
 
     def _add(self, rows: Rows) -> bool:
         """Tells whether later records can change nothing."""
-        rows, fault = apply_steps(self._stream.steps, rows[: self._left])
+        rows, fault = apply_steps(self._steps, rows[: self._left])
         self._left = 0 if fault else self._left - len(rows)
         try:
             self._observer.observe(rows, self._decoder)

@@ -8,8 +8,9 @@ from importlib import import_module
 from typing import Any, NamedTuple, Protocol
 
 from dscli import kernel
-from dscli.batch.batches import Batches, Step
+from dscli.batch.batches import Batches
 from dscli.batch.codec import Codec
+from dscli.batch.steps import ColumnStep, Step
 from dscli.formats.damage import Damage, OnDamage
 from dscli.formats.pieces import Piece
 from dscli.kernel import Rows
@@ -166,7 +167,7 @@ class PlainSink:
 class Encoding(NamedTuple):
     """How one stream becomes one format. A sidecar keeps the `variant` and `schema`, if any."""
 
-    convert: Step
+    convert: Step | ColumnStep
     """From the stream's rows to what the sink takes."""
     open_sink: Callable[[Output, int | None], Sink] = PlainSink
     """Given the number of records that will come, if it is known."""
@@ -178,8 +179,6 @@ class Encoding(NamedTuple):
     open_framer: Callable[[int], Step] | None = None
     """A last step that sees each part's rows in order, given the number of the first."""
     notes: tuple[str, ...] = ()
-    takes_columns: bool = False
-    """The sink takes the `Columns` that `convert` lets through."""
     conclude: "Callable[[Encoding, Sequence[Any]], Encoding] | None" = None
     """Has the last word before the commit, given the `summary` of each finished sink."""
 

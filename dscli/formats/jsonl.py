@@ -5,9 +5,9 @@ from contextlib import suppress
 from itertools import chain
 
 from dscli import kernel
-from dscli.batch.batches import Batches, Step, rows_before_error
+from dscli.batch.batches import Batches, rows_before_error
 from dscli.batch.codec import Codec
-from dscli.batch.steps import ColumnStep
+from dscli.batch.steps import ColumnStep, Step
 from dscli.formats.base import (
     EncodeOptions,
     Encoding,
@@ -125,7 +125,7 @@ class Jsonl(Format):
             return Encoding(kernel.end_line(), _JsonSink)
         show = as_iso_text(stream.schema)
         convert: Step = stream.codec.decoder().then(show).then(kernel.print_json_line())
-        if stream.has_columns and show is kernel.IDENTITY:
+        if show is kernel.IDENTITY:
             convert = ColumnStep(convert, lambda columns: columns.json_lines())
         return Encoding(convert, _JsonSink)
 

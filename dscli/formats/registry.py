@@ -15,7 +15,7 @@ from dscli.formats.text import Text
 from dscli.formats.tfrecord.records import TFRecord
 from dscli.formats.tokens import Megatron, Raw
 from dscli.formats.webdataset import WebDataset
-from dscli.nodes.stream import InputFile
+from dscli.nodes.inputs import InputFile
 from dscli.runtime.errors import UsageError, suggestion
 from dscli.storage.compression import split_suffix
 from dscli.storage.shard_names import parse_shard

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from dscli.formats.base import FileHeader, Format
-from dscli.nodes.provenance import Provenance
+from dscli.nodes.inputs import DatasetMetadata
 from dscli.runtime.errors import ExpectationError
 from dscli.runtime.origins import sidecar_advice
 from dscli.schema.types import Type
@@ -27,7 +27,7 @@ class FileMetadata:
     variant: str = ""
     schema: Type | None = None
     first_checksum: int | None = None
-    provenance: Provenance | None = None
+    dataset: DatasetMetadata | None = None
 
     def require_count(self, file: str, found: int, damaged: int = 0, advice: str = "") -> None:
         """Each `damaged` place may have held a record."""

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from copy import copy
 from functools import cached_property, partial
@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dscli.batch.batches import Batches
+from dscli.batch.batches import MixedBatches, packed
+from dscli.batch.pushdown import Pushdown
 from dscli.formats.base import Seeker
 from dscli.kernel import Rows
 from dscli.layouts.slices import FileSlice
@@ -20,8 +21,8 @@ from dscli.loading.cache import Entry, Facts, Piece, Writer
 from dscli.loading.contents import context_of, file_digests, needs_no_pass
 from dscli.loading.copies import Copy, write_copy
 from dscli.loading.digests import UNKNOWN, digest
-from dscli.loading.lookups import Fetch, blanks, given_or, grouped, marked, restored
-from dscli.nodes.stream import Epoch
+from dscli.loading.lookups import Fetch, grouped, restored
+from dscli.loading.marks import blanks, marked
 from dscli.reading.fetch import Fetcher
 from dscli.reading.guards import miscount, unchanged
 from dscli.reading.opening import ANYWAY, OpenFile
@@ -57,28 +58,25 @@ class _Unwanted(Exception):
 class Files(Fetcher):
     """A record's number counts through the slices in their stored order."""
 
-    first_id: int | None = None
-    """While it is set, the rows that are read are marks."""
+    _first_id: int | None = None
     _is_blank = False
 
-    def __call__(self, epoch: Epoch) -> Batches:
-        return given_or(super().__call__, self, epoch)
+    def marking(self, first_id: int, blank: bool) -> "Files":
+        """One that gives marks in the same order. No file is read for `blank` ones."""
+        other = copy(self)
+        other._first_id, other._is_blank = first_id, blank
+        return other
 
-    def _read(
-        self, position: int, chunk_size: int, keep: bool, room: int = 0, columns: bool = False
-    ) -> Batches:
-        if self.first_id is None:
-            return super()._read(position, chunk_size, keep, room, columns)
-        first = self.first_id + int(self._starts[position])
+    def narrowed(self, pushdown: Pushdown) -> Fetcher:
+        return super().narrowed(Pushdown(pushdown.fields))  # ids count every record
+
+    def _read(self, position: int, chunk_size: int, keep: bool, room: int = 0) -> MixedBatches:
+        if self._first_id is None:
+            return super()._read(position, chunk_size, keep, room)
+        first = self._first_id + int(self._starts[position])
         if self._is_blank:
             return blanks(first, self._counts[position])
-        return _marked(super()._read(position, chunk_size, keep, room), first)
-
-    def blank(self, first_id: int) -> "Files":
-        """Its marks come in the same order, and no file is read for them."""
-        other = copy(self)
-        other.first_id, other._is_blank = first_id, True
-        return other
+        return marked(packed(super()._read(position, chunk_size, keep, room)), first)
 
     @property
     def repeats(self) -> bool:
@@ -224,7 +222,7 @@ class Files(Fetcher):
         total = 0
         for position in positions:
             first = total
-            with closing(self._read(position, BATCH_BYTES, keep=False)) as batches:
+            with closing(packed(self._read(position, BATCH_BYTES, keep=False))) as batches:
                 for rows in batches:
                     total += len(rows)
                     yield rows
@@ -261,9 +259,3 @@ def _others_of(file: OpenFile) -> _Others:
 
 def _sought(file: OpenFile, seeker: Seeker, index: Index, records: Array) -> Rows:
     return file.convert(seeker.read(index, records))
-
-
-def _marked(batches: Iterable[Rows], first: int) -> Batches:
-    for rows in batches:
-        yield marked(rows, first)
-        first += len(rows)

@@ -5,18 +5,16 @@ floats whole, or its lists of one length by chance.
 """
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from dscli import kernel
-from dscli.batch.codec import VALUES
 from dscli.batch.python_values import records_in, stacked_runs
 from dscli.kernel import Fault, Rows
-from dscli.loading.lookups import Inlet, looked_up
-from dscli.nodes.stream import Epoch, Stream
+from dscli.loading.lookups import function_of
+from dscli.nodes.stream import Stream
 from dscli.operations.lists.pad_marks import LENGTH_SUFFIX
 from dscli.operations.lists.padded import Padded
 from dscli.operations.lists.transpose import transposed
@@ -127,7 +125,7 @@ class Batcher:
     """Makes batches of any records of a stream of values, in its `form` if it has one."""
 
     def __init__(self, stream: Stream, form: Type | None, padding: Padded) -> None:
-        self._form, self._inlet = form, Inlet(stream.batches)
+        self._form = form
         self._prepare: Callable[[Rows], Rows] = kernel.IDENTITY
         self.schema = form.map(_as_declared) if form else stream.schema
         is_padded, self._only_stacks = padding != Padded(), False
@@ -142,18 +140,13 @@ class Batcher:
             self._prepare = prepare
 
         def as_lists(records: Stream) -> Stream:
-            self._only_stacks = not records.steps and not is_padded
+            self._only_stacks = records.node is stream.node and not is_padded
             bundles = records.values().map(lambda rows: kernel.bundle_runs(rows, len(rows) or 1))
             return transposed(bundles, UNSETTLED)
 
-        records = stream.derive(
-            self._inlet, codec=VALUES, schema=self.schema, count=stream.count, runs=stream.runs
-        )
-        self._batches = padding.padded(records, as_lists)
-        if is_padded:
-            # It learns from the first records, and must not depend on which are read first.
-            with closing(self._batches.source(Epoch())) as first:
-                next(first, None)
+        # What it learns of the first records must not depend on which are read first.
+        batches = padding.padded(replace(stream, schema=self.schema), as_lists)
+        self._batch = function_of(batches, stream)
 
     def __call__(self, rows: Rows, size: int) -> list[Any]:
         """Every `size` of these rows as one record."""
@@ -168,7 +161,7 @@ class Batcher:
             raise
         if not (batches := self._only_stacks and stacked_runs(rows, size)):
             runs = (rows[start : start + size] for start in range(0, len(rows), size))
-            batches = [records_in(looked_up(self._batches, {self._inlet: run}))[0] for run in runs]
+            batches = [records_in(self._batch(run))[0] for run in runs]
         if not (form := self._form):
             return batches
         if form.is_bare and not isinstance(batches[0], dict):

@@ -1,65 +1,95 @@
-"""Runs operations on records that were looked up, and on marks that stand for records.
+"""Runs nodes that give one record for each on the records that were looked up."""
 
-A lookup is a share of a stream, so stages treat it as they do a cluster's task. A mark is a row
-whose origin has a record's id in place of its position.
-"""
-
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from functools import reduce
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache, reduce
+from itertools import accumulate
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from dscli import kernel
-from dscli.batch.batches import PAUSE, Batches
-from dscli.batch.codec import VALUES
+from dscli.batch.batches import PAUSE, Batches, packed
+from dscli.batch.steps import Step, fused, on_rows
 from dscli.kernel import Rows
-from dscli.nodes.stream import Epoch, Share, Stream
+from dscli.nodes.fields import RequireFields
+from dscli.nodes.store import Store, rest_of
+from dscli.nodes.stream import Map, Node, PerPartition, Stream, Task
+from dscli.nodes.unions import Concat
+from dscli.nodes.watch import Watch
 from dscli.runtime.settings import BATCH_BYTES
-from dscli.schema.types import LOOSE
-from dscli.storage.spans import Array, origins_of, placed
+from dscli.storage.spans import Array
 
 Fetch = Callable[[Array], Rows]
 """The rows with these numbers, in that order. They are int64, and there is at least one."""
-Source = Callable[[Epoch], Batches]
-
-_NULL = bytes(kernel.from_python([None]).joined())
-_MOST_MARKS = 1 << 15
 
 
-class _Lookup(Share):
-    given: Mapping[Hashable, Rows]
+class Lookup(NamedTuple):
+    fetch: Fetch
+    size: int
 
 
-def given_or(source: Source, inlet: Source, epoch: Epoch) -> Batches:
-    if not isinstance(epoch.share, _Lookup):
-        yield from source(epoch)
-    elif rows := epoch.share.given.get(inlet):
-        yield rows
+def _from_the_start(stream: Stream) -> Batches:
+    return stream.batches(Task(replay=True))
 
 
-class Inlet:
-    """A stream's source, which gives the rows of a lookup instead of its own."""
+def lookup_of(
+    stream: Stream,
+    given: Mapping[object, Lookup],
+    start_of: Callable[[Stream], Batches] = _from_the_start,
+) -> Lookup:
+    """`given` has one for each node that the stream starts from, by its key."""
+    node, steps, watches = stream.node, list[Step](), list[Watch]()
+    while node.key not in given and isinstance(node, Map | Watch | RequireFields | Store):
+        if isinstance(node, Map):
+            steps.insert(0, on_rows(node.step))
+        # A lookup may start anywhere, so a mere check is made only where the start is cheap.
+        elif isinstance(node, Watch) and (node.inputs[0].runs or not node.only_checks):
+            watches.insert(0, node)
+        node = node.inputs[0].node
+    fetch, size = given.get(node.key) or _of_inputs(
+        node, [lookup_of(each, given, start_of) for each in node.inputs]
+    )
+    steps = list(map(on_rows, fused(steps)))
 
-    def __init__(self, source: Source) -> None:
-        self.source = source
+    @cache
+    def look_ahead() -> None:
+        for watch in watches:
+            watch.look_ahead(start_of(watch.inputs[0]))
 
-    def __call__(self, epoch: Epoch) -> Batches:
-        return given_or(self.source, self, epoch)
+    def looked_up(ids: Array) -> Rows:
+        look_ahead()
+        return reduce(lambda rows, step: step(rows), steps, fetch(ids))
+
+    return Lookup(looked_up if steps or watches else fetch, size)
 
 
-def with_inlet(stream: Stream) -> Stream:
-    return stream.derive(Inlet(stream.batches), count=stream.count, runs=stream.runs)
+def function_of(stream: Stream, start: Stream) -> Step:
+    """What the nodes above `start` make of some of its rows."""
+    same: Any = Lookup(lambda rows: cast(Rows, rows), 0)  # they stand in for their ids
+    return cast(Step, lookup_of(stream, {start.node.key: same}).fetch)
 
 
-def looked_up(stream: Stream, given: Mapping[Any, Rows], searches: list[Any] | None = None) -> Rows:
-    """What a stream makes of the rows that are `given` to its inlets."""
-    if stream.source in given:
-        return reduce(lambda rows, step: step(rows), stream.steps, given[stream.source])
-    lookup = _Lookup(0, None, [] if searches is None else searches, 0, {})
-    lookup.given = given
-    return kernel.join_rows([*stream.batches(Epoch(share=lookup))] or [PAUSE])
+def _of_inputs(node: Node, inputs: Sequence[Lookup]) -> Lookup:
+    if isinstance(node, Concat):
+        return end_to_end(inputs)
+    assert isinstance(node, PerPartition)
+
+    def fetch(ids: Array) -> Rows:
+        own = (rest_of(s, [each.fetch(ids)]) for s, each in zip(node.inputs, inputs, strict=True))
+        return kernel.join_rows([*packed(node.work(Task(), *own))] or [PAUSE])
+
+    return Lookup(fetch, min(each.size for each in inputs))
+
+
+def end_to_end(parts: Sequence[Lookup]) -> Lookup:
+    starts = np.array([0, *accumulate(each.size for each in parts)], np.int64)
+
+    def fetch(ids: Array) -> Rows:
+        branches = np.searchsorted(starts, ids, "right") - 1
+        within, (groups, order) = ids - starts[branches], grouped(branches)
+        return restored([parts[each].fetch(within[at]) for each, at in groups], order)
+
+    return Lookup(fetch, int(starts[-1]))
 
 
 def grouped(groups: Array) -> tuple[list[tuple[int, Array | slice]], Array | None]:
@@ -85,30 +115,3 @@ def in_order(fetch: Fetch, count: int) -> Iterator[tuple[int, Rows]]:
         rows = fetch(np.arange(start, min(start + size, count), dtype=np.int64))
         yield start, rows
         start, size = start + len(rows), max(1, min(8 * size, size * BATCH_BYTES // rows.footprint))
-
-
-def marked(rows: Rows, first: int) -> Rows:
-    origins = origins_of(rows)
-    return placed(rows, origins[:, 0], origins[:, 1], np.arange(first, first + len(rows)))
-
-
-def ids_of(marks: Rows) -> Array:
-    return origins_of(marks)[:, 2]
-
-
-def blanks(first: int, count: int) -> Batches:
-    """Marks that hold nothing, for operations that go by position alone."""
-    for start in range(first, first + count, _MOST_MARKS):
-        yield _blanks(start, min(_MOST_MARKS, first + count - start))
-
-
-def _blanks(first: int, count: int) -> Rows:
-    return kernel.validate_values()(kernel.rows_from_fixed(_NULL * count, 1, count, 0, 0, first))
-
-
-def blanked(marks: Rows) -> Rows:
-    return kernel.with_origins(_blanks(0, len(marks)), kernel.origins_of(marks))
-
-
-def blank_stream(like: Stream, source: Source, **changes: Any) -> Stream:
-    return replace(like.derive(source, **changes), codec=VALUES, schema=LOOSE, recordings=())

@@ -12,7 +12,6 @@ from itertools import accumulate
 
 import numpy as np
 
-from dscli.execution.local import build
 from dscli.loading.schedule import Positions, Schedule, permuted
 from dscli.loading.source import IndexedSource
 from dscli.nodes.stream import Stream
@@ -22,6 +21,7 @@ from dscli.operations.read import Read
 from dscli.operations.repeat import Repeat
 from dscli.operations.shuffle import Shuffle
 from dscli.operations.take import Take
+from dscli.plan.lowering import build
 from dscli.plan.plan import Plan
 from dscli.reading.config import ReadConfig
 from dscli.runtime.errors import UsageError

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 from dscli.batch.batches import Batches
 from dscli.batch.codec import VALUES
-from dscli.execution.local import build
 from dscli.loading.mixtures import scheduled
 from dscli.loading.schedule import part_of_batch
-from dscli.nodes.stream import Epoch, Stream
+from dscli.nodes.stream import Stream, Task
 from dscli.operations.base import Operation
+from dscli.plan.lowering import build
 from dscli.plan.plan import Plan
 from dscli.runtime.errors import require_count
 
@@ -30,14 +30,14 @@ class Replay(Operation):
         require_count("--step", self.step)
         part = part_of_batch(self.batch, *self.rank, self.remainder)
         stream = build(self.data)
-        choices = self.batch, self.seed, self.shuffle, self.remainder
-        records, schedule = scheduled(self.data, stream, self.cache, None, *choices)
-        if self.shuffle:
-            records.require_shuffling("--no-shuffle")
 
-        def source(epoch: Epoch) -> Batches:
+        def source(task: Task) -> Batches:
+            choices = self.batch, self.seed, self.shuffle, self.remainder
+            records, schedule = scheduled(self.data, stream, self.cache, None, *choices)
+            if self.shuffle:
+                records.require_shuffling("--no-shuffle")
             indexes = schedule.indexes(range(self.step, self.step + 1), part)
             for start in range(0, len(part), _PORTION):
                 yield records.rows(indexes[start : start + _PORTION])
 
-        return stream.derive(source, codec=VALUES, count=len(part), ordered=False, live=False)
+        return stream.with_source(source, codec=VALUES, count=len(part), ordered=False, live=False)

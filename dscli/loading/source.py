@@ -14,19 +14,19 @@ import numpy as np
 from dscli.batch.batches import PAUSE, Batches
 from dscli.batch.codec import VALUES
 from dscli.batch.python_values import records_in
-from dscli.execution.local import build
 from dscli.kernel import Rows
+from dscli.loading.access import access_of
 from dscli.loading.cache import Cache, DamagedEntry, Listener, cache_folder
 from dscli.loading.copies import Copy, write_copy
 from dscli.loading.digests import digest, fingerprint_of
 from dscli.loading.forms import Batcher, may_change
 from dscli.loading.iteration import Shaper, first_of
 from dscli.loading.lookups import Fetch, in_order
-from dscli.loading.nodes import node_of
 from dscli.loading.survey import Records, sampled, surveyed, without_costly_steps, witnesses_of
 from dscli.loading.table import Table, remembered
-from dscli.nodes.stream import Epoch, Stream
+from dscli.nodes.stream import Stream, Task
 from dscli.operations.lists.padded import Padded
+from dscli.plan.lowering import build
 from dscli.plan.plan import Plan
 from dscli.runtime.errors import StorageError, TypeConflictError, UsageError
 from dscli.runtime.origins import translate_errors
@@ -51,11 +51,11 @@ class _Opened:
         plan, listener = _listened_to(plan)
         self.cache = cache = Cache(folder, listener)
         if pipe:
-            entry = cache.entry(None, lambda writer: write_copy(writer, pipe.batches(Epoch())))
+            entry = cache.entry(None, lambda writer: write_copy(writer, pipe.batches(Task())))
             copy = Copy(entry, entry.facts)
             self.stream, self.count, self.fetch = pipe, len(copy), copy.fetch
         else:
-            self.table = table = Table(node_of(plan), cache)
+            self.table = table = Table(access_of(plan), cache)
             self.stream, self.count, self.fetch = table.node.stream, table.count, table.fetch
         self.version = self.table and digest(self.table.node.versions())
         self.decode = self.stream.codec.decoder()
@@ -160,7 +160,7 @@ class IndexedSource:
             return records_in(rows)
         opened = self._opened
         if not opened.shaper:
-            opened.shaper = Shaper(self.schema, first_of(self._values().batches(Epoch()))[0])
+            opened.shaper = Shaper(self.schema, first_of(self._values().batches(Task()))[0])
         return opened.shaper(rows)
 
     def batch(
@@ -229,11 +229,11 @@ class IndexedSource:
         return batcher
 
     def _values(self) -> Stream:
-        def every(epoch: Epoch) -> Batches:
+        def every(task: Task) -> Batches:
             return (rows for _, rows in in_order(self.rows, self._count))
 
         stream = self._opened.stream
-        return stream.derive(every, codec=VALUES, count=self._count, runs=stream.runs)
+        return stream.with_source(every, codec=VALUES, count=self._count, runs=stream.runs)
 
     def _records(self) -> Records:
         table, stream = self._opened.table, self._opened.stream

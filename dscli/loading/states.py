@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from dscli.loading.access import access_of
 from dscli.loading.digests import arguments_of, digest, fingerprint_of
-from dscli.loading.nodes import node_of
 from dscli.loading.source import IndexedSource
 from dscli.plan.plan import Plan
 
@@ -28,4 +28,4 @@ def is_of_version_1(
     may_differ = any(each.operation.name in _RECOUNTED for each in plan.walk())
     if source.stream.live or (state["records"] != records and not may_differ):
         return False
-    return bool(state["data"] == fingerprint_of(state["records"], node_of(plan).contents()))
+    return bool(state["data"] == fingerprint_of(state["records"], access_of(plan).contents()))

@@ -1,24 +1,27 @@
-"""What a node of a plan offers for random access, and its records by their positions."""
+"""What an operation of a plan offers for random access, and its records by their positions."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from dscli.batch.batches import Batches
-from dscli.execution.local import with_documents
+from dscli.batch.batches import Batches, packed
+from dscli.execution.executor import with_documents
 from dscli.kernel import Rows
 from dscli.loading.cache import Build, Cache, Entry, Facts, Writer
 from dscli.loading.copies import Copy, write_copy
 from dscli.loading.digests import arguments_of, digest, is_known
 from dscli.loading.files import Files
-from dscli.loading.lookups import Fetch, ids_of
-from dscli.nodes.stream import Stream
+from dscli.loading.lookups import Fetch
+from dscli.loading.marks import ids_of
+from dscli.nodes.exchange import run_here
+from dscli.nodes.stream import Node, Stream, Task
 from dscli.operations.base import Operation
+from dscli.plan.optimizer import optimized_stream
 from dscli.plan.plan import Plan
 from dscli.runtime.errors import DscliError, StorageError, UsageError
 from dscli.runtime.urls import is_url
@@ -30,23 +33,24 @@ class Unnumbered(Exception):
     """A leaf has other records in a later epoch, so what reads it is copied."""
 
 
-class Node:
+class Access:
     """`stream` is the ordinary one. After `open`, it has `count` ids, from `first` on."""
 
     stream: Stream
+    fetch: Fetch
+    """In the codec of the stream. The ids count from its own first."""
     files: Files | None = None
     """Those that it reads itself."""
     first = count = 0
-    _is_marking = False
 
-    def __init__(self, operation: Operation, inputs: Sequence["Node"]) -> None:
+    def __init__(self, operation: Operation, inputs: Sequence["Access"]) -> None:
         self.operation, self.inputs = operation, inputs
 
     @property
     def plan(self) -> Plan:
         return Plan(self.operation, tuple(node.plan for node in self.inputs))
 
-    def walk(self) -> Iterator["Node"]:
+    def walk(self) -> Iterator["Access"]:
         for node in self.inputs:
             yield from node.walk()
         yield self
@@ -54,19 +58,13 @@ class Node:
     def open(self, cache: Cache, first: int) -> None:
         raise NotImplementedError
 
-    def fetch(self, ids: Array) -> Rows:
-        """In the codec of the stream. The ids count from its own first."""
-        raise NotImplementedError
-
     def marks(self) -> Stream:
         """Its records, in their order, as blank marks."""
         raise NotImplementedError
 
-    def mark_records(self, is_on: bool) -> None:
-        """Makes marks of the rows of the `stream`."""
-        self._is_marking = is_on
-        for node in self.inputs:
-            node.mark_records(is_on)
+    def marking_leaves(self) -> dict[object, Node]:
+        """For the key of each node that numbers records, one that gives them as marks."""
+        return {key: leaf for each in self.inputs for key, leaf in each.marking_leaves().items()}
 
     def require_fields(self) -> None:
         """Catches a misspelt field, which no one lookup can."""
@@ -122,7 +120,7 @@ class Node:
             )
 
 
-def entry_for(cache: Cache, kind: str, node: Node, build: Build) -> Entry:
+def entry_for(cache: Cache, kind: str, node: Access, build: Build) -> Entry:
     # Users who share a folder cannot read each other's entries, so each has their own.
     versions = [VERSION, os.getuid(), node.versions(), list(_times_of_change(node.stream))]
     return cache.entry(f"{kind}-{digest(versions)}" if is_known(versions) else None, build)
@@ -136,7 +134,7 @@ def _times_of_change(stream: Stream) -> Iterator[int]:
                 yield os.stat(file.path).st_ctime_ns
 
 
-def remembered(cache: Cache, kind: str, node: Node, find: Callable[[], Any]) -> Any:
+def remembered(cache: Cache, kind: str, node: Access, find: Callable[[], Any]) -> Any:
     """What `find` gives, as JSON. Data that needs no index needs no cache that can be written."""
     try:
         return entry_for(cache, kind, node, lambda writer: {"found": find()}).facts["found"]
@@ -146,7 +144,7 @@ def remembered(cache: Cache, kind: str, node: Node, find: Callable[[], Any]) -> 
         return find()
 
 
-def copy_of(node: Node, cache: Cache) -> Copy:
+def copy_of(node: Access, cache: Cache) -> Copy:
     what = f"the results of {node.operation.name}"
     node.require_no_code(what)
 
@@ -162,7 +160,10 @@ def copy_of(node: Node, cache: Cache) -> Copy:
 @contextmanager
 def _one_pass(stream: Stream) -> Iterator[Batches]:
     try:
-        with with_documents(stream), stream.open() as batches:
+        with (
+            with_documents(stream),
+            closing(packed(run_here(optimized_stream(stream), Task()))) as batches,
+        ):
             yield batches
     finally:
         for forget in stream.recordings:
@@ -170,11 +171,11 @@ def _one_pass(stream: Stream) -> Iterator[Batches]:
 
 
 class Table:
-    """The records of a finite node, by their positions."""
+    """The records of a finite plan, by their positions."""
 
     fetch: Fetch
 
-    def __init__(self, node: Node, cache: Cache) -> None:
+    def __init__(self, node: Access, cache: Cache) -> None:
         self.node, self._is_copy = node, False
         if node.is_numbered:
             node.open(cache, 0)
@@ -204,15 +205,12 @@ class Table:
                         writer.add_index(ids_of(rows).astype(item))
             except DscliError as error:
                 if error.place:  # which is a mark's, so the records themselves must tell
-                    node.mark_records(False)
                     sum(node.stream.reduce_batches(len))
                 raise
         except Unnumbered:
             return {}
-        finally:
-            node.mark_records(False)
         return {"ids": [place, item]}
 
 
-def _mapped(node: Node, ids: Index, positions: Array) -> Rows:
+def _mapped(node: Access, ids: Index, positions: Array) -> Rows:
     return node.fetch(ids[positions].astype(np.int64))

@@ -1,12 +1,17 @@
 """Catches a misspelt field before it can pass for a missing one."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 
-from dscli.batch.batches import Batches
+from dscli.batch.batches import MixedBatches
+from dscli.batch.columns import Batch, as_rows
+from dscli.batch.steps import fields_of
 from dscli.kernel import Fault, Rows, find_paths
-from dscli.nodes.stream import Epoch, Stream
+from dscli.nodes.aggregate import Aggregate, total
+from dscli.nodes.stream import Node, Stream, Task
 from dscli.runtime.errors import UsageError, suggestion
 from dscli.schema.paths import leaves, type_at
 from dscli.schema.types import LOOSE
@@ -41,58 +46,56 @@ def requiring_fields(
     if not unsure or stream.count == 0:
         return stream
     if stream.count and (absent := [path for path in unsure if types[path] is None]):
-        raise _unknown(absent[0], dict.fromkeys(chain(dict(leaves(stream.schema)), left_out())))
-
-    def source(epoch: Epoch) -> Batches:
-        search = FieldSearch(stream, unsure, left_out, file)
-        if epoch.share:
-            epoch.share.searches.append(search)
-            yield from search.watch(stream.batches(epoch))
-            return
-        held: list[Rows] = []
-        with stream.open(epoch) as batches:
-            size = 0
-            for rows in batches:
-                held.append(rows)
-                size += rows.footprint
-                if search.finds_all(rows) or size > _HOLD_BYTES:
-                    break
-            else:
-                search.conclude()
-                search.missing = []
-            if not search.missing or stream.live or stream.endless or stream.recordings:
-                while held:
-                    yield held.pop(0)
-                yield from search.watch(batches)
-                search.conclude()
-                return
-            held.clear()
-            any(map(search.finds_all, batches))
-            search.conclude()
-        yield from stream.batches(epoch)
-
-    return stream.derive(source, count=stream.count)
+        error = _unknown(absent[0], dict.fromkeys(chain(dict(leaves(stream.schema)), left_out())))
+        error.file = file
+        raise error
+    search = partial(FieldSearch, stream, unsure, left_out, file)
+    # Its message suggests other fields, so it needs them all.
+    node = RequireFields((stream,), search, needs=(total(stream, _require_seen),), one_to_one=True)
+    return stream.derive(node)
 
 
 def requiring_keys(stream: Stream, by: Sequence[str]) -> Stream:
     """As `requiring_fields`, but it says which input lacks one."""
-    file = stream.files[0].path if stream.files else None
+    return requiring_fields(stream, by, file=stream.files[0].path if stream.files else None)
 
-    @contextmanager
-    def naming() -> Iterator[None]:
-        try:
-            yield
-        except UsageError as error:
-            error.file = error.file or file
-            raise
 
-    def source(epoch: Epoch) -> Batches:
-        with naming():
-            yield from checked.batches(epoch)
+@dataclass(eq=False)
+class RequireFields(Node):
+    search: Callable[[], "FieldSearch"]
 
-    with naming():
-        checked = requiring_fields(stream, by, file=file)
-    return stream if checked is stream else checked.derive(source, count=checked.count)
+    def execute(self, task: Task) -> MixedBatches:
+        stream, search, held, size = self.inputs[0], self.search(), list[Batch](), 0
+        (unseen,) = self.needs
+        assert isinstance(unseen, Aggregate)
+        with closing(stream.mixed_batches(task)) as batches:
+            for batch in batches:
+                held.append(batch)
+                size += batch.footprint
+                if search.finds_all(batch) or size > _HOLD_BYTES:
+                    break
+            is_open = search.missing and size > _HOLD_BYTES
+            if not is_open:
+                unseen.offer(task, search.unseen())
+            if not is_open or stream.live or stream.endless or stream.recordings:
+                while held:
+                    yield held.pop(0)
+                for batch in batches:
+                    search.finds_all(batch)
+                    yield batch
+                unseen.offer(task, search.unseen())
+                return
+            held.clear()
+            any(map(search.finds_all, batches))
+            unseen.offer(task, search.unseen())
+        yield from stream.mixed_batches(task)
+
+
+def _require_seen(unseen: list[dict[str, UsageError] | None]) -> None:
+    searched = [each for each in unseen if each is not None]
+    for path, error in searched[0].items() if searched else ():
+        if all(path in each for each in searched):
+            raise error
 
 
 class FieldSearch:
@@ -108,29 +111,27 @@ class FieldSearch:
         self._stream = stream
         self._sample: Rows | None = None
 
-    def watch(self, batches: Batches) -> Batches:
-        for rows in batches:
-            self.finds_all(rows)
-            yield rows
-
-    def finds_all(self, rows: Rows) -> bool:
-        if self.missing and rows:
-            self._sample = self._sample or rows[:1000].copy()
+    def finds_all(self, batch: Batch) -> bool:
+        if self.missing and batch:
+            self._sample = self._sample or as_rows(batch[:1000]).copy()
+            rows, decoder = fields_of(batch, self.missing), self._stream.codec.decoder(self.missing)
             try:
-                found = find_paths(rows, self._stream.codec.decoder(self.missing), self.missing)
+                found = find_paths(rows, decoder, self.missing)
             except Fault:
                 found = set(self.missing)  # the stage that decodes the record will report it
             self.missing = [path for path in self.missing if path not in found]
         return not self.missing
 
-    def conclude(self) -> None:
+    def unseen(self) -> dict[str, UsageError] | None:
+        """The error for each field that is still missing. None if there was no record."""
+        if not (self.missing and self._sample):
+            return {} if self._sample else None
         from dscli.nodes.profiling import profile_rows
 
-        if self.missing and self._sample:
-            seen = profile_rows([self._sample], self._stream.codec).paths()
-            declared = (path for path, _ in leaves(self._stream.schema) if path not in self.missing)
-            error = _unknown(
-                self.missing[0], dict.fromkeys(chain(seen, declared, self._left_out()))
-            )
+        seen = profile_rows([self._sample], self._stream.codec).paths()
+        declared = (path for path, _ in leaves(self._stream.schema) if path not in self.missing)
+        known = dict.fromkeys(chain(seen, declared, self._left_out()))
+        errors = {path: _unknown(path, known) for path in self.missing}
+        for error in errors.values():
             error.file = self._file
-            raise error
+        return errors

@@ -11,11 +11,11 @@ from contextlib import closing
 from typing import NamedTuple
 
 from dscli import kernel
-from dscli.batch.batches import Batches
+from dscli.batch.batches import MixedBatches
 from dscli.batch.keyed import keys_in
 from dscli.kernel import Rows
-from dscli.nodes.shares import cluster_of
-from dscli.nodes.stream import Epoch, Stream
+from dscli.nodes.aggregate import aggregate, total
+from dscli.nodes.stream import NO_FIELDS, PASSED_ON, Node, Stream, Task
 from dscli.runtime.errors import TypeConflictError
 from dscli.runtime.origins import file_of, place_of
 from dscli.runtime.text import shortened
@@ -64,8 +64,8 @@ class Kinds(NamedTuple):
 class KindWatch:
     """Looks at the keys of `paths` as they pass, or those of whole records.
 
-    `judge` gets each sighting, with those before it, and `conclude` all that a pass found. On a
-    cluster both wait until every share has been read. `fields` are the paths in this input's names.
+    `judge` gets each sighting, with those before it, and `conclude` all that a pass found.
+    `fields` are the paths in this input's names.
     """
 
     def __init__(
@@ -81,39 +81,42 @@ class KindWatch:
         self._paths, self._reverse = paths, reverse
         self._fields = dict(zip(paths, fields, strict=False))
         self._judge, self._conclude = judge, conclude
-        self._total = cluster_of(stream).total(stream, self._merged) if stream.shares else None
-        self._found = Kinds({}, frozenset(), 0)
+        self.kinds = total(stream, self._merged)
+        """It has a value once a pass has ended."""
 
-    def found(self) -> Kinds:
-        """Once a pass has ended."""
-        return self._total.value() if self._total else self._found
-
-    def watching(self, keyed: Stream) -> Stream:
-        return keyed.derive(
-            lambda epoch: self.over(keyed.batches(epoch), epoch),
-            count=keyed.count,
-            share_counts=keyed.share_counts,
+    def watching(self, keyed: Stream, *needs: Node) -> Stream:
+        return keyed.per_partition(
+            lambda task, keyed: self.over(task, keyed.mixed_batches(task)),
+            fields=PASSED_ON,
+            needs=[*needs, self.kinds],
+            one_to_one=True,
         )
 
-    def over(self, keyed: Batches, epoch: Epoch) -> Batches:
+    def surveying(self, keyed: Stream) -> None:
+        """For keys that only `over` will see: where that is not enough, they get a pass."""
+
+        def survey(task: Task, keyed: Stream) -> Kinds:
+            kinds, first = kernel.KeyKinds(self._paths, self._reverse), Sightings()
+            for batch in keyed.mixed_batches(task):
+                first |= {(n.path, n.sort): n for _, n in self._sightings(kinds, keys_in(batch))}
+            return Kinds(first, frozenset(kinds.always()), kinds.keys)
+
+        self.kinds = aggregate([keyed], survey, self._merged, fields=NO_FIELDS)
+
+    def over(self, task: Task, keyed: MixedBatches) -> MixedBatches:
         kinds, first = kernel.KeyKinds(self._paths, self._reverse), Sightings()
         with closing(keyed):
             for batch in keyed:
                 for index, new in self._sightings(kinds, keys_in(batch)):
                     try:
-                        if not self._total:
+                        if not task.partition:  # a later one has not seen all that came before
                             self._judge(new, first)
                     except TypeConflictError:
-                        yield from filter(None, [batch[:index]])
+                        yield from [batch[:index]] if index else ()
                         raise
                     first[new.path, new.sort] = new
                 yield batch
-        found = Kinds(first, frozenset(kinds.always()), kinds.keys)
-        if self._total:
-            self._total.add(epoch, found)
-        else:
-            self._found = found
-            self._conclude(found)
+        self.kinds.offer(task, Kinds(first, frozenset(kinds.always()), kinds.keys))
 
     def kinds_in(self, keyed: Rows) -> Kinds:
         kinds = kernel.KeyKinds(self._paths, self._reverse)
@@ -128,14 +131,16 @@ class KindWatch:
             found.append((index, seen))
         return found
 
-    def _merged(self, by_share: list[Kinds]) -> Kinds:
+    def _merged(self, by_partition: list[Kinds]) -> Kinds:
         first = Sightings()
-        for where, new in (item for each in by_share for item in each.first.items()):
+        for where, new in (item for each in by_partition for item in each.first.items()):
             if where not in first:
                 self._judge(new, first)
                 first[where] = new
-        always = [each.always for each in by_share if each.keys] or [frozenset()]
-        found = Kinds(first, always[0].intersection(*always), sum(each.keys for each in by_share))
+        always = [each.always for each in by_partition if each.keys] or [frozenset()]
+        found = Kinds(
+            first, always[0].intersection(*always), sum(each.keys for each in by_partition)
+        )
         self._conclude(found)
         return found
 

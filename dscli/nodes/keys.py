@@ -4,27 +4,26 @@ from collections.abc import Sequence
 from functools import partial
 
 from dscli import kernel
+from dscli.batch.keyed import keying
 from dscli.nodes.key_kinds import unambiguous
-from dscli.nodes.stream import Stream
+from dscli.nodes.stream import Paths, Stream
 
 
-def key_adder(
-    stream: Stream,
-    paths: Sequence[str] = (),
-    *,
-    reverse: bool = False,
-    before: kernel.Converter = kernel.IDENTITY,
-) -> kernel.Converter:
-    """Puts the key of the fields at `paths`, or of the whole record, before each untouched row."""
-    key = stream.codec.decoder(paths).then(before).then(kernel.record_key(paths, reverse))
-    return kernel.with_key(key)
+def with_keys(stream: Stream, key: kernel.Converter, paths: Sequence[str]) -> Stream:
+    """`key` takes a value, and reads the fields at `paths`, or else the whole record."""
+    add_keys = kernel.with_key(stream.codec.decoder(paths).then(key))
+    return stream.map(keying(add_keys, paths), Paths(paths or None, passes_on=True))
 
 
 def keyed(
-    stream: Stream, paths: Sequence[str], before: kernel.Converter = kernel.IDENTITY
+    stream: Stream,
+    paths: Sequence[str],
+    before: kernel.Converter = kernel.IDENTITY,
+    reverse: bool = False,
 ) -> Stream:
     """For a stage that brings equal keys together, missing ones too."""
-    return unambiguous(stream.map(key_adder(stream, paths, before=before)), paths)
+    key = before.then(kernel.record_key(paths, reverse))
+    return unambiguous(with_keys(stream, key, paths), paths, reverse=reverse)
 
 
 def whole_key(

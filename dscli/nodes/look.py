@@ -12,6 +12,8 @@ class Look(NamedTuple):
     """The fields by which later stages choose records."""
     repeats: bool = False
     """More epochs will follow."""
+    is_dear: bool = False
+    """Results that are made ahead cost a pass, or are made again. Only declared types pay that."""
 
 
 GLANCE = Look()

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from dscli.batch.codec import Codec
 from dscli.kernel import Observer, Rows
-from dscli.nodes.stream import Epoch, Stream
+from dscli.nodes.stream import Stream, Task
 from dscli.runtime.origins import translate_errors
 from dscli.schema.nodes import conformer
 from dscli.schema.profile import Profile
@@ -37,7 +37,7 @@ def profile_rows(batches: Iterable[Rows], codec: Codec) -> Profile:
     return Profile.from_report(observer.report())
 
 
-def profile_stream(stream: Stream, epoch: Epoch) -> Profile:
+def profile_stream(stream: Stream, task: Task) -> Profile:
     """Reads the whole stream, on the pool."""
     decoder = stream.codec.decoder()
 
@@ -48,6 +48,6 @@ def profile_stream(stream: Stream, epoch: Epoch) -> Profile:
 
     total = Observer()
     with translate_errors():
-        for observer in stream.reduce_batches(observe, epoch):
+        for observer in stream.reduce_batches(observe, task):
             total.merge(observer)
     return Profile.from_report(total.report())

@@ -3,54 +3,56 @@
 from collections.abc import Callable, Sequence
 from contextlib import closing
 
-from dscli.batch.batches import Batches, Step
-from dscli.batch.columns import Columns, as_rows
+from dscli.batch.batches import MixedBatches
 from dscli.batch.holding import HeldColumns
-from dscli.batch.sorting import INDEX_BYTES, map_positioned, sorted_rows, sorted_run
-from dscli.kernel import Buffer, Rows
-from dscli.nodes.stream import Epoch, Stream, giving_columns
-from dscli.runtime.settings import Settings
+from dscli.batch.keyed import keys_in
+from dscli.batch.sorting import INDEX_BYTES, sorted_run
+from dscli.kernel import Buffer
+from dscli.nodes.exchange import adaptive, by, exchanged, run_here
+from dscli.nodes.store import rest_of
+from dscli.nodes.stream import Paths, Stream, Task
 from dscli.runtime.threads import ordered_map
 
 
 def reordered(
     stream: Stream,
-    add_keys: Callable[[Epoch, Rows, int], Rows],
-    order: Callable[[Epoch, HeldColumns], Buffer | None],
+    with_keys: Callable[[Stream], Stream],
+    paths: Sequence[str] | None,
+    partitioning: str,
+    order: Callable[[Task, int], Buffer] | None = None,
 ) -> Stream:
-    """`add_keys` is given the position of its first row. `order` tells the int64 positions of the
-    held records in the order of those same keys, unless that takes too much memory.
+    """By the keys that `with_keys` makes of the fields at `paths`.
+
+    If those depend on positions alone, `order` tells the int64 positions of so many in key order.
     """
     settings = stream.settings
 
-    def source(epoch: Epoch) -> Batches:
-        def taken(portion: Callable[[], Columns]) -> Rows:
-            return (portion()) if epoch.columns else portion().rows()
+    def exchanges(stream: Stream) -> Stream:
+        keyed = with_keys(stream)
+        return exchanged(keyed, by(partitioning, keyed), strips=True)
 
-        def keyed(batch: Rows, position: int) -> Rows:
-            return add_keys(epoch, as_rows(batch), position)
+    def key_order(task: Task, stream: Stream, held: HeldColumns) -> Buffer | None:
+        """None if the keys take too much memory."""
+        keyed, size = [], held.size
+        fields = stream.with_source(lambda task: held.keyed(lambda rows: rows, paths or ()))
+        with closing(with_keys(fields).mixed_batches(task)) as batches:
+            for rows in map(keys_in, batches):
+                keyed.append(rows)
+                if (size := size + rows.footprint + INDEX_BYTES * len(rows)) > settings.memory:
+                    return None
+        return sorted_run(keyed, settings).order()
 
-        held = HeldColumns(settings)
-        with closing(stream.batches(epoch, columns=stream.has_columns)) as batches:
-            if held.fill(batches) and (positions := order(epoch, held)) is not None:
-                yield from ordered_map(taken, held.portions()(positions), settings.threads)
+    def in_memory(task: Task, stream: Stream) -> MixedBatches:
+        held, positions = HeldColumns(settings), None
+        with closing(stream.mixed_batches(task)) as batches:
+            if held.fill(batches):
+                positions = order(task, held.count) if order else key_order(task, stream, held)
+            if positions is None:
+                rest = rest_of(stream, held.released(batches))
+                yield from run_here(exchanges(rest), task)
             else:
-                with closing(map_positioned(keyed, held.released(batches), settings)) as rows:
-                    yield from sorted_rows(rows, settings)
+                portions = held.portions()(positions)
+                yield from ordered_map(lambda take: take(), portions, settings.threads)
 
-    return stream.derive(
-        giving_columns(source) if stream.has_columns else source, count=stream.count
-    )
-
-
-def key_order(
-    held: HeldColumns, add_keys: Step, paths: Sequence[str], settings: Settings
-) -> Buffer | None:
-    """For keys that are made of the fields at `paths`."""
-    keyed, size = [], held.size
-    with closing(held.keyed(add_keys, paths)) as batches:
-        for rows in batches:
-            keyed.append(rows)
-            if (size := size + rows.footprint + INDEX_BYTES * len(rows)) > settings.memory:
-                return None
-    return sorted_run(keyed, settings).order()
+    shortcut = None if paths is None else in_memory
+    return adaptive([stream], exchanges, shortcut, Paths(paths, True), count=stream.count)

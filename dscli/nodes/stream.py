@@ -1,94 +1,152 @@
-"""The stream: batches of rows, and what is known about them ahead."""
+"""A node of a physical plan, and the stream that it gives."""
 
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
-from functools import partial
-from itertools import count as counting
-from math import inf
-from typing import Any, NamedTuple, TypeVar
+from dataclasses import KW_ONLY, dataclass, field, replace
+from itertools import chain
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
-from dscli.batch.batches import Batches, Step, apply_steps, coalesced, limited, load_of
+from dscli.batch.batches import Batches, MixedBatches, limited, load_of
 from dscli.batch.codec import VALUES, Codec
-from dscli.batch.columns import as_rows
-from dscli.batch.steps import ColumnStep, choosing
-from dscli.kernel import IDENTITY, Converter, Rows, join_rows
+from dscli.batch.columns import Batch, as_rows
+from dscli.batch.pushdown import Predicate
+from dscli.batch.steps import ColumnStep, Step, choosing, fields_of, fused, on_rows, run_steps
+from dscli.kernel import IDENTITY, Converter, Rows
+from dscli.nodes.inputs import DatasetMetadata, FileRun, InputFile
 from dscli.nodes.look import Look
-from dscli.nodes.provenance import Provenance
 from dscli.runtime.errors import UsageError
 from dscli.runtime.origins import translate_errors
-from dscli.runtime.settings import BATCH_BYTES, Settings
+from dscli.runtime.settings import Settings
 from dscli.runtime.threads import ordered_map
 from dscli.schema.types import BARE_NAME, LOOSE, Type
 
 Result = TypeVar("Result")
+Work: TypeAlias = Callable[..., MixedBatches]
+"""It gets a `Task`, and the stream of each of its node's inputs."""
 
 
-class Share(NamedTuple):
-    """The part of a stream that one task of a cluster reads."""
+class Task(NamedTuple):
+    """One pass over one partition of a stream."""
 
-    start: int
-    stop: int | None
-    """Positions in the order in which the pieces are read."""
-    searches: list[Any]
-    """Receives each search for fields, which only all shares together can conclude."""
-    number: int
-    """Which share it is. The read's stream turns that into `start`, `stop` and `piece`."""
-    totals: dict[tuple[int, int], Any]
-    """Receives what stages have found, by step and share."""
-    piece: Any = None
-    """If it is not all of its one slice, a `formats.pieces.Piece` of that."""
-
-
-class Shares(NamedTuple):
-    """How a cluster has divided a stream. `stream/shares.py` explains it."""
-
-    cluster: Any
-    sizes: Callable[[], Sequence[int]]
-    """About how many bytes each has."""
-
-
-class Epoch(NamedTuple):
-    """One pass over a stream."""
-
-    number: int = 0
+    epoch: int = 0
     replay: bool = False
     """The stream may be opened again, so pipes must keep what they read."""
     repeats: bool = False
     """More epochs will follow, so caching pays."""
-    share: Share | None = None
     width: int = 1
     """How many streams are open side by side, and so divide the memory."""
-    columns: bool = False
-    """For a source that `gives_columns`: it may."""
+    partition: int | None = None
+    """None is the whole stream, as its only partition."""
+    offers: dict[Any, Any] | None = None
+    """Where a runner collects what is offered to aggregates."""
 
-    def among(self, streams: int) -> "Epoch":
+    def among(self, streams: int) -> "Task":
         return self._replace(width=self.width * streams)
 
-    def allowance(self, settings: Settings) -> int:
-        """The bytes that one stream may have in flight: read ahead, or on the pool."""
-        return max(settings.memory // 4, 8 << 20) // self.width
 
-    def batch_bytes(self, settings: Settings) -> int:
-        return min(BATCH_BYTES, max(1 << 14, self.allowance(settings) // 16))
+WHOLE_STREAM = Task()
 
 
-class InputFile(NamedTuple):
-    path: str
-    format: str
-    compression: str | None
-    size: int | None
-    source: int
-    """The number that its rows carry in their origins."""
+class Paths(NamedTuple):
+    """The fields of its inputs that a node needs."""
+
+    own: Sequence[str] | None = None
+    """Those that it reads itself. None is all."""
+    passes_on: bool = False
+    """Also those that are needed of its output."""
 
 
-class FileRun(NamedTuple):
-    """Consecutive records of one file, which can be read on their own."""
+NO_FIELDS, PASSED_ON = Paths(()), Paths((), True)
 
-    file: InputFile
-    declared: int | None
-    batches: Callable[..., Batches]
-    """With `columns=True`, some may be `Columns`."""
+
+@dataclass(eq=False)
+class Node:
+    inputs: tuple["Stream", ...]
+    _: KW_ONLY
+    fields: Paths = Paths()  # noqa: RUF009
+    needs: tuple["Node", ...] = ()
+    """The aggregates that it asks or makes offers to."""
+    one_to_one: bool = False
+    operation: str = ""
+    """The name of the one that lowered to it."""
+    key: object = field(default_factory=object)
+    """It stays the same when the optimizer rewrites the node."""
+
+    def execute(self, task: Task) -> MixedBatches:
+        raise NotImplementedError
+
+    @property
+    def children(self) -> list["Node"]:
+        return [*(stream.node for stream in self.inputs), *self.needs]
+
+    def walk(self, is_known: Callable[["Node"], object] = lambda node: False) -> Iterator["Node"]:
+        """Each node once, after its children. It does not enter those that are known."""
+        seen: set[Node] = set()
+
+        def visit(node: Node) -> Iterator[Node]:
+            if node not in seen and not is_known(node):
+                seen.add(node)
+                for child in node.children:
+                    yield from visit(child)
+                yield node
+
+        return visit(self)
+
+
+@dataclass(eq=False)
+class Map(Node):
+    """One batch to one batch, on the pool. A `Stream` runs neighbouring ones together."""
+
+    step: Step | ColumnStep
+    only_narrows: bool = False
+    """It does nothing but leave fields out."""
+
+
+@dataclass(eq=False)
+class Choose(Map):
+    """Keeps some records of each batch as they are, by some of their fields."""
+
+    predicate: Predicate | None = None
+
+
+@dataclass(eq=False)
+class PerPartition(Node):
+    """An iterator to an iterator. It has the partitions of its first input."""
+
+    work: Work
+
+    def execute(self, task: Task) -> MixedBatches:
+        return self.work(task, *self.inputs)
+
+
+@dataclass(eq=False)
+class Source(Node):
+    """Records that are at hand in this process."""
+
+    batches: Callable[[Task], MixedBatches]
+
+    def execute(self, task: Task) -> MixedBatches:
+        return self.batches(task)
+
+
+class Runner:
+    """Runs nodes here, where every stream is one partition. A subclass spreads them out."""
+
+    def placed(self, stream: "Stream") -> "Stream":
+        """It sees each new node, and may put others that give the same records in its place."""
+        return stream
+
+    def execute(self, node: Node, task: Task) -> MixedBatches:
+        return node.execute(task)
+
+    def value(self, aggregate: Any, task: Task, arguments: tuple[Any, ...]) -> Any:
+        return aggregate.of_whole(task, arguments)
+
+    def offer(self, aggregate: Any, task: Task, found: Any) -> None:
+        aggregate.latest[:] = [aggregate.conclude([found])]
+
+
+LOCAL = Runner()
 
 
 @dataclass(frozen=True)
@@ -101,14 +159,13 @@ class Part:
 
 @dataclass(frozen=True)
 class Stream:
-    """Lazy and immutable: each stage derives a new one, and opening it runs them all."""
+    """A node's output, and what is known of it ahead. Nothing runs until it is opened."""
 
-    source: Callable[[Epoch], Batches]
+    node: Node
     codec: Codec
     schema: Type
     settings: Settings
-    steps: tuple[Step, ...] = ()
-    """Applied to each batch of the source, on the pool."""
+    runner: Runner = LOCAL
     count: int | None = None
     """Only if it is certain: a stream that turns out otherwise raises an error."""
     endless: bool = False
@@ -125,11 +182,6 @@ class Stream:
     """While the stream is just its files' records, those runs."""
     steady: bool = False
     """Every epoch gives the same records, and may come from memory."""
-    slice_sizes: tuple[int, ...] = ()
-    """For each slice that its read opens, the size of that file. A `Share` counts in these."""
-    shares: Shares | None = None
-    share_counts: Callable[[], Sequence[int] | None] | None = None
-    """The records in each share, if that needs no pass."""
     parts: tuple[Part, ...] = ()
     label: str = BARE_NAME
     """What `zip` calls its value, if that is bare."""
@@ -137,100 +189,61 @@ class Stream:
     """A user's function made its values, so none is a feature of an Example."""
     typed: "Callable[[Look], Stream | None] | None" = None
     """Given if its records may tell more of its type: makes the stream that knows, if they do."""
-    provenance: Provenance | None = None
+    dataset: DatasetMetadata | None = None
     recordings: tuple[Callable[[], None], ...] = ()
-    """For each costly stage in it, what drops the results that it keeps for another pass."""
+    """For each `Store` in it, what drops the results that it keeps for another pass."""
     documents: tuple[Any, ...] = ()
     """The `writing.document.Document`s that its stages fill. They commit with the run's output."""
 
-    def open(self, epoch: Epoch = Epoch()) -> closing[Batches]:  # noqa: B008
-        """Use it as `with stream.open() as batches`. Leaving early stops all reading."""
-        return closing(self.batches(epoch))
+    def derive(self, node: Node, **changes: Any) -> "Stream":
+        """The stream of a node that reads this one. If one to one, it keeps the count."""
+        fresh = {"runs": None, "steady": False, "count": self.count if node.one_to_one else None}
+        return self.runner.placed(replace(self, node=node, **{**fresh, **changes}))
 
-    @property
-    def has_columns(self) -> bool:
-        """Whether its batches may still be the `Columns` that were read."""
-        return (
-            self.codec == VALUES
-            and hasattr(self.source, "gives_columns")
-            and all(isinstance(step, ColumnStep) for step in self.steps)
-        )
-
-    def _for_steps(self, epoch: Epoch, columns: bool = False) -> closing[Batches]:
-        """The source's batches, which are left as columns for the pool to pack."""
-        columns = (columns or bool(self.steps)) and hasattr(self.source, "gives_columns")
-        return closing(self.source(epoch._replace(columns=columns)))
-
-    def batches(self, epoch: Epoch, *, columns: bool = False) -> Batches:
-        """With `columns`, those that its steps leave as `Columns` are not packed."""
-        steps = self.steps if columns else (*self.steps, as_rows)
-        with translate_errors(), self._for_steps(epoch, columns) as batches:
-            if not self.steps:
-                yield from batches
-                return
-            for rows, fault in self._map(lambda rows: apply_steps(steps, rows), batches, epoch):
-                if rows or not fault:
-                    yield rows
-                if fault:
-                    raise fault
-
-    def reduce_batches(
-        self,
-        work: Callable[[Rows], Result],
-        epoch: Epoch = Epoch(),  # noqa: B008
-    ) -> Generator[Result, None, None]:
-        """What `work` makes of each batch, computed on the pool and given in order."""
-
-        def finish(rows: Rows) -> Result:
-            rows, fault = apply_steps((*self.steps, as_rows), rows)
-            result = work(rows)
-            if fault:
-                raise fault
-            return result
-
-        with translate_errors(), self._for_steps(epoch) as batches:
-            yield from self._map(finish, batches, epoch)
-
-    def _map(
-        self, work: Callable[[Rows], Result], batches: Batches, epoch: Epoch
-    ) -> Iterable[Result]:
-        threads = self.decode_threads or self.settings.threads
-        room = epoch.allowance(self.settings) // 4
-        return ordered_map(work, batches, threads, load=lambda rows: load_of(rows, room))
-
-    def map(self, step: Step, **changes: Any) -> "Stream":
-        """Adds a step that treats each batch on its own. Give the `count` if that changes it."""
-        steps = self.steps
-        if "count" in changes:
-            changes["share_counts"] = None
-        if isinstance(step, Converter) and steps and isinstance(last := steps[-1], Converter):
-            steps, step = steps[:-1], last.then(step)
-        if step is IDENTITY:
+    def map(self, step: Step | ColumnStep, fields: Paths = Paths(), **changes: Any) -> "Stream":  # noqa: B008
+        """Treats each batch on its own. Give the `count` if the step changes that."""
+        if on_rows(step) is IDENTITY:
             return replace(self, **changes)
-        steady = self.steady and isinstance(step, Converter)
-        return replace(self, steps=(*steps, step), runs=None, steady=steady, **changes)
+        node = Map((self,), step, fields=fields, one_to_one="count" not in changes)
+        steady = self.steady and isinstance(on_rows(step), Converter)
+        return self.derive(node, steady=steady, **changes)
 
-    def choose(self, step: Step, paths: Sequence[str]) -> "Stream":
-        """Adds a step that keeps some rows as they are, by the fields at `paths` alone."""
-        return self.map(choosing(step, paths) if self.has_columns else step, count=None)
+    def choose(self, step: Step, paths: Sequence[str], predicate: Predicate | None) -> "Stream":
+        """Keeps the rows that `step` keeps, which reads only the fields at `paths`."""
+        fields = Paths(paths, passes_on=True)
+        node = Choose((self,), choosing(step, paths), predicate=predicate, fields=fields)
+        return self.derive(node)
 
-    def derive(self, source: Callable[[Epoch], Batches], **changes: Any) -> "Stream":
-        """A stream with another source, which usually reads this one. Its count starts unknown."""
-        fresh = {"source": source, "steps": (), "runs": None, "steady": False, "count": None}
-        return replace(self, **{**fresh, "share_counts": None, **changes})
+    def per_partition(
+        self,
+        work: Work,
+        *others: "Stream",
+        fields: Paths = Paths(),  # noqa: B008
+        needs: Iterable[Node] = (),
+        one_to_one: bool = False,
+        **changes: Any,
+    ) -> "Stream":
+        node = PerPartition(
+            (self, *others), work, fields=fields, needs=tuple(needs), one_to_one=one_to_one
+        )
+        return self.derive(node, **changes)
+
+    def with_source(self, batches: Callable[[Task], MixedBatches], **changes: Any) -> "Stream":
+        """Like this one, but of other batches."""
+        return replace(self, runner=LOCAL).derive(Source((), batches), **changes)
 
     def values(self, wanted: Sequence[str] = ()) -> "Stream":
         """The same records, decoded. Given `wanted` paths, other fields may be left out."""
-        return self.map(self.codec.decoder(wanted), codec=VALUES)
+        fields = Paths(wanted) if wanted else PASSED_ON
+        return self.map(self.codec.decoder(wanted), fields, codec=VALUES)
 
     def with_json_opened(self) -> "Stream":
         """Records that were stored whole, as json, may have fields all the same."""
         return replace(self, schema=LOOSE) if self.schema.kind == "json" else self
 
-    def head(self, count: int) -> Batches:
-        """The first records, leaving the stream as it was."""
-        with self.open(Epoch(replay=True)) as batches:
-            yield from limited(batches, count)
+    def runs_in(self, task: Task) -> tuple[FileRun, ...] | None:
+        """Its `runs`, if they are what the task reads."""
+        return self.runs if task.partition is None else None
 
     def require_finite(self, what: str) -> None:
         if self.endless:
@@ -242,11 +255,83 @@ class Stream:
             guard_order(what, "the data is ordered", self.guarded, self.settings)
         return replace(self, ordered=False)
 
+    def open(self, task: Task = WHOLE_STREAM) -> closing[Batches]:
+        """Use it as `with stream.open() as batches`. Leaving early stops all reading."""
+        return closing(self.batches(task))
 
-def giving_columns(source: Callable[[Epoch], Batches]) -> Callable[[Epoch], Batches]:
-    """Marks a source whose batches may be `Columns`, if the epoch allows it."""
-    vars(marked := partial(source))["gives_columns"] = True
-    return marked
+    def head(self, count: int) -> Batches:
+        """The first records, leaving the stream as it was."""
+        with self.open(Task(replay=True)) as batches:
+            yield from limited(batches, count)
+
+    def mixed_batches(self, task: Task) -> MixedBatches:
+        """Those that no step has needed as rows are still columns."""
+        steps, source = self._pipeline(task)
+        with translate_errors(), closing(source):
+            yield from self._mapped(steps, source, task, lambda batch: batch) if steps else source
+
+    def batches(self, task: Task = WHOLE_STREAM) -> Batches:
+        steps, source = self._pipeline(task)
+        with translate_errors(), closing(source):
+            first: list[Batch] = []
+            for batch in () if steps else source:  # only packing is worth the pool
+                if not isinstance(batch, Rows):
+                    first.append(batch)
+                    break
+                yield batch
+            if steps or first:
+                yield from self._mapped(steps, chain(first, source), task, as_rows)
+
+    def reduce_batches(
+        self,
+        work: Callable[[Rows], Result],
+        task: Task = WHOLE_STREAM,
+        paths: Sequence[str] | None = None,
+    ) -> Generator[Result, None, None]:
+        """What `work` makes of each batch, on the pool. Given `paths`, it needs only those."""
+        steps, source = self._pipeline(task)
+
+        def finish(batch: Batch) -> Result:
+            batch, fault = run_steps(steps, batch)
+            result = work(as_rows(batch) if paths is None else fields_of(batch, paths))
+            if fault:
+                raise fault
+            return result
+
+        with translate_errors(), closing(source):
+            yield from self.on_pool(finish, source, task)
+
+    def on_pool(
+        self, work: Callable[[Any], Result], batches: Iterable[Batch], task: Task
+    ) -> Generator[Result, None, None]:
+        """In order, and within the memory that a stream may have in flight."""
+        threads = self.decode_threads or self.settings.threads
+        room = self.settings.in_flight(task.width) // 4
+        return ordered_map(work, batches, threads, load=lambda batch: load_of(batch, room))
+
+    def _pipeline(self, task: Task) -> tuple[list[Step | ColumnStep], MixedBatches]:
+        """The steps of the `Map`s that it ends in, and the batches that they start from."""
+        stream, steps = self, list[Step | ColumnStep]()
+        while isinstance(node := stream.node, Map):
+            stream, steps = node.inputs[0], [node.step, *steps]
+        return fused(steps), stream.runner.execute(node, task)
+
+    def _mapped(
+        self,
+        steps: list[Step | ColumnStep],
+        batches: Iterable[Batch],
+        task: Task,
+        finish: Callable[[Batch], Result],
+    ) -> Iterator[Result]:
+        def work(batch: Batch) -> tuple[Result, Exception | None]:
+            batch, fault = run_steps(steps, batch)
+            return finish(batch), fault
+
+        for made, fault in self.on_pool(work, batches, task):
+            if made or not fault:
+                yield made
+            if fault:
+                raise fault
 
 
 def guard_order(what: str, reason: str, guarded: bool, settings: Settings) -> None:
@@ -256,7 +341,7 @@ def guard_order(what: str, reason: str, guarded: bool, settings: Settings) -> No
     settings.warn(f"{problem}; going on because of --no-ordering-guard")
 
 
-def merged(streams: Sequence[Stream], source: Callable[[Epoch], Batches], **changes: Any) -> Stream:
+def merged(streams: Sequence[Stream], node: Node, **changes: Any) -> Stream:
     """A stream drawn from several others, which is ordered or endless if any of them is."""
     inherited = {
         "files": tuple(file for stream in streams for file in stream.files),
@@ -269,50 +354,4 @@ def merged(streams: Sequence[Stream], source: Callable[[Epoch], Batches], **chan
         "from_python": all(stream.from_python for stream in streams),
         "guarded": all(stream.guarded for stream in streams),
     }
-    return streams[0].derive(source, **{**inherited, **changes})
-
-
-def repeated(
-    stream: Stream, times: int | None, on_epoch: Callable[[int], None] = lambda records: None
-) -> Stream:
-    """The stream again and again, as further epochs; None is for ever."""
-
-    def source(epoch: Epoch) -> Batches:
-        first, size = epoch.number * (times or 1), epoch.batch_bytes(stream.settings) // 2
-        for number in counting(first) if times is None else range(first, first + times):
-            records, room = 0, size // 2 if stream.steady else -1
-            small = []
-            for rows in stream.batches(Epoch(number, True, True, width=epoch.width)):
-                records, room = records + len(rows), room - rows.footprint
-                if rows and room >= 0:
-                    small.append(rows.copy())
-                yield rows
-            if not records:
-                return
-            on_epoch(records)
-            if room >= 0:
-                yield from _copies(join_rows(small), inf if times is None else times - 1, size)
-                return
-
-    if times == 1 or (stream.endless and times != 0):
-        return stream
-    if times == 0 or stream.count == 0:
-        return stream.derive(source, count=0, endless=False)
-    total = None if times is None or stream.count is None else stream.count * times
-    endless = {"endless": True, "loop": stream} if times is None else {}
-    return stream.derive(
-        lambda epoch: coalesced(source(epoch), epoch.batch_bytes(stream.settings) // 2),
-        count=total,
-        **endless,
-    )
-
-
-def _copies(rows: Rows, times: float, size: int) -> Batches:
-    """Small `rows` so many times, in batches that double up to `size` bytes."""
-    copies = 1
-    while times:
-        if 2 * copies <= times and 2 * rows.footprint <= size:
-            rows, copies = join_rows([rows, rows]).copy(), 2 * copies
-        given = int(min(copies, times))
-        yield rows[: len(rows) // copies * given]
-        times -= given
+    return streams[0].derive(node, **{**inherited, **changes})

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from functools import cache, partial
 
 from dscli import kernel
-from dscli.batch.batches import Step, apply_steps
+from dscli.batch.steps import ColumnStep, Step, apply_steps
 from dscli.kernel import Rows
-from dscli.nodes.stream import Stream
+from dscli.nodes.stream import Paths, Stream
 from dscli.runtime.errors import TypeConflictError, UsageError
 from dscli.runtime.settings import Settings
 from dscli.runtime.text import counted
@@ -91,7 +91,8 @@ def with_words(stream: Stream, path: str, make: Callable[[Rows, Rows], Rows]) ->
 
 def words_at(stream: Stream, path: str) -> Stream:
     """Each row is a record's words, as `kernel/words/words.hpp` describes them."""
-    return stream.map(with_words(stream, path, lambda rows, words: words))
+    step = with_words(stream, path, lambda rows, words: words)
+    return stream.map(ColumnStep(step, lambda columns: step(columns.rows([path]))), Paths([path]))
 
 
 def require_ngrams(length: int, keys: int, flag: str) -> None:
@@ -101,8 +102,8 @@ def require_ngrams(length: int, keys: int, flag: str) -> None:
         raise UsageError(f"with --ngrams, {flag} names one text field, or left=right")
 
 
-def note_short_texts(count: int, name: str, settings: Settings) -> None:
-    if count:
+def note_short_texts(name: str, settings: Settings, counts: list[int]) -> None:
+    if count := sum(counts):
         settings.note(
             f"{name} has {counted(count, 'text')} under five words, which only equal ones match"
         )

@@ -1,4 +1,4 @@
-"""What an operation is: its arguments, its traits, and how it builds its stream."""
+"""What an operation is: its arguments, its traits, and the nodes to which it lowers."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ class Scope(Enum):
     PER_RECORD = auto()
     """The record alone, which may give none or several."""
     EXCHANGE = auto()
-    """Other records too, which on a cluster it reaches through `stream/shares.py`."""
+    """Other records too, which it reaches through positions, exchanges and aggregates."""
     STREAM = auto()
     """The records before it, one after another."""
 
@@ -33,7 +33,7 @@ class Operation:
     """
 
     def build(self, *inputs: Any, **unused: Any) -> Stream:
-        """Checks the arguments, and derives a stream from one for each input. No record flows."""
+        """Checks the arguments, and lowers to nodes above each input's stream. No record flows."""
         raise NotImplementedError
 
     def side_files(self) -> tuple[str, ...]:
@@ -96,6 +96,16 @@ class Operation:
     @property
     def varies(self) -> bool:
         """The same input may give other results in another epoch."""
+        return False
+
+    @property
+    def epochs(self) -> int | None:
+        """How many of its input's make one of its own. None is any number."""
+        return 1
+
+    @property
+    def stops_early(self) -> bool:
+        """It may leave the rest of its input unread."""
         return False
 
     @property

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from dscli import kernel
-from dscli.batch.batches import PAUSE, Batches, apply_steps
+from dscli.batch.batches import PAUSE, Batches
 from dscli.batch.codec import VALUES
+from dscli.batch.steps import apply_steps
 from dscli.kernel import Rows, join_rows
-from dscli.nodes.stream import Epoch, Stream
+from dscli.nodes.positions import Positions
+from dscli.nodes.stream import Stream, Task
 from dscli.operations.base import Scope
 from dscli.operations.lists.padded import Padded
 from dscli.operations.lists.transpose import transposed
@@ -66,17 +68,14 @@ class Batch(Padded):
 
 def _consecutive(stream: Stream, size: int, drop_remainder: bool) -> Stream:
     require_positive("--size", size)
-    if stream.shares:
-        from dscli.nodes.positions import in_runs_of
-
-        stream = in_runs_of(stream, size)
+    positions = Positions.of(stream)
     decoder = stream.codec.decoder()
 
-    def whole_runs(epoch: Epoch) -> Batches:
+    def whole_runs(task: Task, stream: Stream) -> Batches:
         """Batches whose lengths are multiples of `size`, but for the last."""
         held: list[Rows] = []
         count = 0
-        for rows in stream.batches(epoch):
+        for rows in positions.whole_runs(task, stream, size):
             if not rows:
                 yield PAUSE
                 continue
@@ -102,6 +101,6 @@ def _consecutive(stream: Stream, size: int, drop_remainder: bool) -> Stream:
         is_even = drop_remainder or stream.count % size == 0
         length = size if is_even else stream.count if count == 1 else VARIES
     return transposed(
-        stream.derive(whole_runs, count=count).map(bundle, codec=VALUES),
+        stream.per_partition(whole_runs, needs=[positions], count=count).map(bundle, codec=VALUES),
         length if length < 2**32 - 1 else VARIES,
     )

@@ -50,5 +50,6 @@ class Filter(Operation):
         for expression in map(compile_expression, self.where):
             stream, test = as_test(stream, expression)
             decoder = stream.codec.decoder(expression.paths)
-            stream = stream.choose(partial(test.passing, decoder=decoder), expression.paths)
+            step = partial(test.passing, decoder=decoder)
+            stream = stream.choose(step, expression.paths, None)
         return stream

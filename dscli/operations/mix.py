@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from dscli.batch.batches import PAUSE, Batches
 from dscli.batch.seeds import seed_pair
 from dscli.kernel import Gatherer
-from dscli.nodes.stream import Epoch, Stream, merged, repeated
+from dscli.nodes.stream import PASSED_ON, Stream, Task, merged
+from dscli.nodes.unions import Interleave, repeated
 from dscli.operations.base import Operation
 from dscli.reading.input_types import of_one_type
 from dscli.runtime.errors import ExpectationError, UsageError, require_count
@@ -35,14 +36,13 @@ class Mix(Operation):
     def made_alike(self, *inputs: Stream) -> Sequence[Stream]:
         return of_one_type(inputs, self.union)
 
-    def build(self, *given: Stream) -> Stream:
-        streams = self.made_alike(*given)
-        if not streams[0].shares:
-            return self._mixed(streams)
-        from dscli.operations.mix_on_cluster import mixed
+    @property
+    def epochs(self) -> int | None:
+        return 1 if self.count is None else None
 
-        drawn = [n for n, weight in enumerate(self.checked_weights(len(given))) if weight]
-        return mixed(streams, drawn, [each.steady for each in given], self._mixed)
+    @property
+    def stops_early(self) -> bool:
+        return self.count is not None
 
     def checked_weights(self, inputs: int) -> list[float]:
         if (weights := self.weights) is None:
@@ -59,61 +59,64 @@ class Mix(Operation):
             raise UsageError("every weight is 0, so there is nothing to draw from")
         return list(map(float, weights))
 
-    def _mixed(self, streams: Sequence[Stream]) -> Stream:
+    def build(self, *given: Stream) -> Stream:
+        streams = self.made_alike(*given)
         seed, stop_on_empty, count = self.seed, self.stop_on_empty, self.count
         require_count("--count", count)
         weights = self.checked_weights(len(streams))
-        inputs = [
-            _Input(number, stream, weights[number] / sum(weights), repeats=count is not None)
-            for number, stream in enumerate(streams)
-            if weights[number]
-        ]
-        settings = streams[0].settings
+        drawn = tuple(number for number, weight in enumerate(weights) if weight)
         has_warned = False
 
-        def draw(epoch: Epoch, dry: list[_Input]) -> Batches:
-            gatherer = Gatherer(len(inputs), 1)
+        def inputs_of(streams: Sequence[Stream]) -> list[_Input]:
+            return [
+                _Input(number, stream, weights[number] / sum(weights), repeats=count is not None)
+                for number, stream in zip(drawn, streams, strict=True)
+            ]
+
+        def work(task: Task, *streams: Stream) -> Batches:
+            inputs, settings = inputs_of(streams), streams[0].settings
+            gatherer, dry, early = Gatherer(len(inputs), 1), list[_Input](), 0
             gatherer.draw_by(list(filter(None, weights)), *seed_pair(seed))
             if count is not None:
                 gatherer.wanted = count
-            yield from self._draw(gatherer, inputs, epoch.among(len(inputs)), dry)
-            if repeats := _repeats(inputs, gatherer.taken):
-                settings.note(f"--count repeated {repeats}")
 
-        def warn(dry: list[_Input]) -> None:
-            nonlocal has_warned
-            if dry and not has_warned:
-                settings.warn(_ran_dry(dry))
-                has_warned = True
+            def warn() -> None:
+                nonlocal has_warned
+                if early and dry and not has_warned:
+                    settings.warn(_ran_dry(dry[:early]))
+                    has_warned = True
 
-        def source(epoch: Epoch) -> Batches:
-            dry: list[_Input] = []
-            early = 0
-            with closing(draw(epoch, dry)) as batches, ExitStack() as at_end:
+            draws = self._draw(gatherer, inputs, task.among(len(inputs)), dry)
+            with closing(draws) as batches, ExitStack() as at_end:
                 if not settings.strict:
-                    at_end.callback(lambda: warn(dry[:early]))
+                    at_end.callback(warn)
                 for rows in batches:
                     # Only a record that follows shows that an input has ended early.
                     early = len(dry) if rows else early
                     if settings.strict or is_endless:
-                        warn(dry[:early])
+                        warn()
                     yield rows
+                if repeats := _repeats(inputs, gatherer.taken):
+                    settings.note(f"--count repeated {repeats}")
 
+        read = tuple(streams[number] for number in drawn)
+        inputs = inputs_of(read)
         counts = [each.stream.count for each in inputs]
         total = sum(filter(None, counts)) if None not in counts and not stop_on_empty else None
         endless = [each.stream.endless for each in inputs]
         is_endless = count is None and (all if stop_on_empty else any)(endless)
         if total is not None and count is not None:
             total = min(total, count)
-        return merged(streams, source, count=total, endless=is_endless)
+        node = Interleave(read, work, drawn, fields=PASSED_ON)
+        return merged(streams, node, count=total, endless=is_endless)
 
     def _draw(
-        self, gatherer: Gatherer, inputs: list["_Input"], epoch: Epoch, dry: list["_Input"]
+        self, gatherer: Gatherer, inputs: list["_Input"], task: Task, dry: list["_Input"]
     ) -> Batches:
         """Adds each input that is spent to `dry`."""
         given, most, refusal = 0, math.inf, ""
         with ExitStack() as stack:
-            sources = [stack.enter_context(each.stream.open(epoch)) for each in inputs]
+            sources = [stack.enter_context(each.stream.open(task)) for each in inputs]
             while len(dry) < len(inputs) and gatherer.wanted:
                 rows, slot = gatherer.gather(BATCH_BYTES)
                 if given + len(rows) > most:

@@ -1,6 +1,7 @@
 """`pack`: lists of any length fill rows of one."""
 
 from bisect import bisect_left
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -13,10 +14,10 @@ from dscli.batch.batches import PAUSE, Batches, rows_before_error
 from dscli.batch.sorting import sorted_by_key
 from dscli.batch.spool import RowSpool
 from dscli.kernel import Rows
+from dscli.nodes.aggregate import Aggregate, aggregate, total
 from dscli.nodes.fields import requiring_fields
-from dscli.nodes.positions import in_runs_of
-from dscli.nodes.shares import Concluder, cluster_of, number_of, of_share
-from dscli.nodes.stream import Epoch, Stream
+from dscli.nodes.positions import Positions, before, following
+from dscli.nodes.stream import Stream, Task
 from dscli.operations.base import Operation, Scope
 from dscli.operations.lists.padded import PadValues, parse_pad_values
 from dscli.runtime.errors import TypeConflictError, UsageError, require_positive
@@ -112,25 +113,18 @@ class Pack(Operation):
         def start() -> _Run:
             return _Run(self, stream.settings, kernel.RowPacker(self.length, fillers, names))
 
-        report = partial(_report, self, stream.settings)
-        if values.shares and not self.reorders:
-            return replace(
-                _end_to_end_on_cluster(values, self.length, start, report), schema=schema
-            )
-        if values.shares:
-            values = in_runs_of(values, self.window or _WINDOW)
-        concluder = Concluder(values, report)
+        counts = total(values, partial(_report, self, stream.settings))
+        if not self.reorders:
+            return replace(_end_to_end(values, self.length, start, counts), schema=schema)
+        positions = Positions.of(values)
 
-        def source(epoch: Epoch) -> Batches:
+        def work(task: Task, values: Stream) -> Batches:
             run = start()
-            with values.open(epoch) as batches:
-                if self.reorders:
-                    yield from run.best_fit(batches, values.live)
-                else:
-                    yield from run.end_to_end(run.pieces(batches))
-            concluder.add(epoch, run.counts())
+            with closing(positions.whole_runs(task, values, self.window or _WINDOW)) as batches:
+                yield from run.best_fit(batches, values.live)
+            counts.offer(task, run.counts())
 
-        return values.derive(source, schema=schema)
+        return values.per_partition(work, needs=[positions, counts], schema=schema)
 
     def _require_sound(self, settings: Settings) -> None:
         require_positive("--length", self.length)
@@ -193,10 +187,11 @@ class _Run:
         self._cutter = kernel.ListCutter(pack.field, pack.length, policy, not pack.reorders)
         self._rows = self._tokens = 0
         self._plainly_padded: set[str] = set()
+        self.labels_before: set[str] = set()
 
     @property
     def _labels(self) -> set[str]:
-        return set(self._cutter.labels) - dict(self._pack.pad_value).keys()
+        return {*self.labels_before, *self._cutter.labels} - dict(self._pack.pad_value).keys()
 
     def pad_as_labels(self, labels: set[str]) -> None:
         _require_padded_alike(labels, self._plainly_padded)
@@ -296,46 +291,50 @@ def _require_padded_alike(labels: set[str], plainly_padded: set[str]) -> None:
         raise TypeConflictError(cause, field=path)
 
 
-def _end_to_end_on_cluster(
-    values: Stream, length: int, start: Callable[[], _Run], report: Callable[[list[_Counts]], None]
+def _end_to_end(
+    values: Stream, length: int, start: Callable[[], _Run], counts: Aggregate[None]
 ) -> Stream:
-    """A share makes the rows that start among its tokens, and reads on to finish the last."""
+    """A partition makes the rows that start among its tokens, and reads on to finish the last."""
 
-    def count(epoch: Epoch) -> _Counts:
-        for _ in (run := start()).pieces(values.batches(epoch)):
-            pass
+    def count(task: Task, values: Stream) -> _Counts:
+        deque((run := start()).pieces(values.batches(task)), 0)
         return run.counts()
 
-    def conclude(by_share: list[_Counts]) -> tuple[list[int], set[str]]:
-        report(by_share)
-        labels = set[str]().union(*(each.labels for each in by_share))
-        return [0, *accumulate(each.tokens for each in by_share)], labels
+    survey = aggregate([values], count, list)
 
-    found = cluster_of(values).survey(values, count, conclude)
-
-    def own_pieces(epoch: Epoch) -> Iterator[tuple[Rows, bytes]]:
-        own, starts = number_of(epoch), found()[0]
-        first, stop = (-(-at // length) * length for at in starts[own : own + 2])
-        for number, at in enumerate(starts[own:-1] if first < stop else (), own):
-            with values.open(of_share(epoch, number)) as batches:
-                for pieces, lengths in start().pieces(batches, after=at):
-                    *places, at = accumulate(memoryview(lengths).cast("q"), initial=at)
-                    left, right = bisect_left(places, first), bisect_left(places, stop)
-                    if left < right:
-                        yield pieces[left:right], lengths[8 * left : 8 * right]
-                    if at >= stop:
+    def own_pieces(run: _Run, task: Task, values: Stream) -> Iterator[tuple[Rows, bytes]]:
+        earlier: list[_Counts] = before(survey, task)
+        at = sum(each.tokens for each in earlier)
+        run.labels_before.update(*(each.labels for each in earlier))
+        others = -at % length  # they finish a row that an earlier partition has begun
+        with values.open(task) as batches:
+            for pieces, lengths in run.pieces(batches, after=at):
+                skip, others = _leading(lengths, others)
+                yield pieces[skip:], lengths[8 * skip :]
+        counts.offer(task, own := run.counts())
+        if wanted := 0 if others else -(at + own.tokens) % length:
+            with closing(following(survey, task, values)) as batches:
+                for pieces, lengths in run.pieces(batches, after=at + own.tokens):
+                    taken, wanted = _leading(lengths, wanted)
+                    yield pieces[:taken], lengths[: 8 * taken]
+                    if not wanted:
                         return
 
-    def source(epoch: Epoch) -> Batches:
-        (run := start()).pad_as_labels(found()[1])
-        return run.end_to_end(own_pieces(epoch))
+    def work(task: Task, values: Stream) -> Batches:
+        return (run := start()).end_to_end(own_pieces(run, task, values))
 
-    return values.derive(source)
+    return values.per_partition(work, needs=[survey, counts])
 
 
-def _report(pack: Pack, settings: Settings, by_share: list[_Counts]) -> None:
+def _leading(lengths: bytes, tokens: int) -> tuple[int, int]:
+    """How many pieces hold the next `tokens`, and how many of those are still to come."""
+    places = [0, *accumulate(memoryview(lengths).cast("q"))] if tokens else [0]
+    return min(bisect_left(places, tokens), len(places) - 1), max(0, tokens - places[-1])
+
+
+def _report(pack: Pack, settings: Settings, by_partition: list[_Counts]) -> None:
     note = settings.note
-    names, labels, plainly_padded, *numbers = zip(*by_share, strict=True)
+    names, labels, plainly_padded, *numbers = zip(*by_partition, strict=True)
     _require_padded_alike(set().union(*labels), set().union(*plainly_padded))
     empty, too_long, lost, tokens, rows = map(sum, numbers)
     if other_fields := sorted(set().union(*names)):

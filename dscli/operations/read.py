@@ -1,17 +1,18 @@
 """The operation at the leaves of every plan."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 from dscli.layouts.slices import FileSlice
-from dscli.nodes.stream import Stream
+from dscli.nodes.stream import LOCAL, Runner, Stream
+from dscli.nodes.unions import concatenated
 from dscli.operations.base import Operation, Scope
 from dscli.reading.config import ReadConfig
 from dscli.reading.fetch import Fetcher
+from dscli.reading.input_types import of_one_type
 from dscli.reading.reader import (
     OpenedInputs,
-    concat_streams,
     first_epoch,
     open_inputs,
     read_stream,
@@ -39,16 +40,15 @@ class Read(Operation):
 
     reads_pieces = True
 
-    def build(self, *before: Stream) -> Stream:
-        return self.build_with(Fetcher, before)
-
-    def build_with(self, fetcher_of: Callable[..., Fetcher], before: Sequence[Stream]) -> Stream:
+    def build(
+        self, *before: Stream, runner: Runner = LOCAL, fetcher_of: Callable[..., Fetcher] = Fetcher
+    ) -> Stream:
         if not self.paths and self != self.without_files():
             raise UsageError(
                 "options for reading files need inputs in their own stage; put them before then"
             )
         if len(before) > 1:
-            before = (concat_streams(before, union=self.options.union),)
+            before = (concatenated(of_one_type(before, self.options.union)),)
         return read_stream(
             self.paths,
             self.config,
@@ -58,6 +58,7 @@ class Read(Operation):
             paired=self.paired,
             ready=self.opened(),
             fetcher_of=fetcher_of,
+            runner=runner,
         )
 
     def identity(self) -> "Read":
@@ -70,7 +71,7 @@ class Read(Operation):
         return Read((), config, options, self.settings)
 
     def opened(self) -> OpenedInputs:
-        """For a cluster they are opened once, and workers are sent the result."""
+        """Where workers will be sent the result, they are opened only once."""
         inputs: OpenedInputs = vars(self).get(_KEPT) or open_inputs(
             self.paths, self.config, self.options, self.settings, self.paired
         )
@@ -112,6 +113,10 @@ class Read(Operation):
     @property
     def varies(self) -> bool:
         return self.config.shuffle_files
+
+    @property
+    def epochs(self) -> int | None:
+        return self.options.repeat
 
     @property
     def stdin_count(self) -> int:

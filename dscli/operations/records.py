@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from dscli.batch.batches import Batches
 from dscli.batch.codec import VALUES
 from dscli.kernel import unpack_rows
-from dscli.nodes.replay import Recording
-from dscli.nodes.stream import Epoch, Stream
+from dscli.nodes.store import Recording
+from dscli.nodes.stream import Source, Stream, Task
 from dscli.operations.base import Operation
 from dscli.runtime.settings import Settings
 from dscli.schema.types import Type
@@ -33,10 +33,12 @@ class Records(Operation):
         return replace(self, packed=(values.digest(),))
 
     def build(self) -> Stream:
-        def source(epoch: Epoch) -> Batches:
+        def source(task: Task) -> Batches:
             yield from (
                 self.recording.read(keep=True) if self.recording else map(unpack_rows, self.packed)
             )
 
         is_live = self.recording is not None
-        return Stream(source, VALUES, self.schema, self.settings, count=self.count, live=is_live)
+        return Stream(
+            Source((), source), VALUES, self.schema, self.settings, count=self.count, live=is_live
+        )

@@ -18,7 +18,7 @@ class Repair(Read):
     scope = Scope.STREAM
     obstacle = "repair, which finds each sound record from the one before"
 
-    def build(self, *before: Stream) -> Stream:
+    def build(self, *before: Stream, **unused: object) -> Stream:
         self.require_plain("repair")
         files = [each.file for each in locate(self.paths, self.options, self.settings)]
         if len(files) != 1:

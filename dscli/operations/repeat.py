@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from dscli.nodes.replay import made_once
-from dscli.nodes.stream import Stream, repeated
+from dscli.nodes.store import stored
+from dscli.nodes.stream import Stream
+from dscli.nodes.unions import repeated
 from dscli.operations.base import Operation
 from dscli.runtime.errors import require_count
 from dscli.runtime.options import option
@@ -31,13 +32,12 @@ class Repeat(Operation):
     def obstacle(self) -> str | None:
         return "repeat without --times, which never ends" if self.times is None else None
 
-    def build(self, stream: Stream, *later: Stream) -> Stream:
-        """A cluster gives the `later` epochs too, if they may differ from the first."""
-        require_count("--times", self.times)
-        if stream.shares and self.times and self.times > 1:
-            from dscli.nodes.epochs import in_turn
+    @property
+    def epochs(self) -> int | None:
+        return self.times
 
-            return in_turn([stream, *later], 1 if later else self.times)
+    def build(self, stream: Stream) -> Stream:
+        require_count("--times", self.times)
         epochs = repeated(stream, self.times)
         # A costly stage keeps only its latest epoch.
-        return made_once(epochs) if stream.recordings and self.times != 1 else epochs
+        return stored(epochs) if stream.recordings and self.times != 1 else epochs

@@ -2,24 +2,23 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Annotated
 
-from dscli.batch.batches import Batches, coalesced, load_of
+from dscli.batch.batches import Batches, coalesced
 from dscli.formats.images import LONGEST_JPEG, MOST_PIXELS, require_decoders
 from dscli.formats.images.naming import MASK_WORDS, words_of
 from dscli.kernel import Rows
 from dscli.layouts.tfds.feature_json import class_of, settings_of
 from dscli.layouts.tfds.feature_types import kept_feature
+from dscli.nodes.aggregate import total
 from dscli.nodes.fields import requiring_fields
-from dscli.nodes.shares import Concluder
-from dscli.nodes.stream import Epoch, Stream
+from dscli.nodes.stream import Stream, Task
 from dscli.operations.base import Operation, Scope
 from dscli.runtime.errors import TypeConflictError, UsageError
 from dscli.runtime.options import option
 from dscli.runtime.text import counted
-from dscli.runtime.threads import ordered_map
 from dscli.schema.editing import type_of_field, with_field
 from dscli.schema.features import as_image, is_image
 from dscli.schema.types import UNSETTLED, Type, list_of, tensor
@@ -95,27 +94,28 @@ class Resize(Operation):
         resizer = Resizer(self.size, self._output, quality, self._has_masks(stream.schema))
         work = RecordResizer(resizer, self.field, stream.schema, self.skip_bad)
         step = min(_TASK_IMAGES, max(1, _TASK_PIXELS // (self.size[0] * self.size[-1])))
-        threads, told = stream.decode_threads or stream.settings.threads, set[str]()
+        told = set[str]()
 
         def tasks(batches: Batches) -> Iterator[Rows]:
             for rows in batches:
                 yield from (rows[at : at + step] for at in range(0, len(rows) or 1, step))
 
-        def tell(by_share: list[tuple[int, str]]) -> None:
-            skipped = sum(count for count, _ in by_share)
-            first = next((name for count, name in by_share if count), "")
+        def tell(by_partition: list[tuple[int, str]]) -> None:
+            skipped = sum(count for count, _ in by_partition)
+            first = next((name for count, name in by_partition if count), "")
             message = f"resize left out {counted(skipped, 'bad image')}: {first}"
             if skipped and message not in told:
                 told.add(message)
                 stream.settings.warn(message + ", ..." * (skipped > 1))
 
-        left_out = Concluder(stream, tell)
+        left_out = total(stream, tell)
 
-        def source(epoch: Epoch) -> Batches:
+        def resized(task: Task, stream: Stream) -> Batches:
             skipped, first = 0, ""
-            with stream.open(epoch) as batches:
-                load = partial(load_of, room=epoch.allowance(stream.settings) // 4)
-                results = ordered_map(work, tasks(batches), threads, load=load)
+            with (
+                stream.open(task) as batches,
+                closing(stream.on_pool(work, tasks(batches), task)) as results,
+            ):
                 try:
                     for rows, bad, error in results:
                         skipped, first = skipped + len(bad), first or "".join(bad[:1])
@@ -124,17 +124,18 @@ class Resize(Operation):
                         if error:
                             raise error
                 except GeneratorExit:
-                    if not stream.shares:  # a later task reads all of this share
-                        tell([(skipped, first)])
+                    left_out.offer(task, (skipped, first))
                     raise
-                finally:
-                    results.close()
-            left_out.add(epoch, (skipped, first))
+            left_out.offer(task, (skipped, first))
 
         optional = type_of_field(stream.schema, self.field).optional
         schema = with_field(stream.schema, self.field, replace(self._type(), optional=optional))
-        count = None if self.skip_bad else stream.count
-        return stream.derive(lambda epoch: coalesced(source(epoch)), schema=schema, count=count)
+        return stream.per_partition(
+            lambda task, stream: coalesced(resized(task, stream)),
+            needs=[left_out],
+            one_to_one=not self.skip_bad,
+            schema=schema,
+        )
 
     def _has_masks(self, schema: Type) -> bool:
         """By the field's name or feature."""

@@ -1,18 +1,20 @@
 """`sample`: some of the records, drawn at random, in their order."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from contextlib import closing
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Annotated
 
 from dscli import kernel
-from dscli.batch.batches import Batches, limited
+from dscli.batch.batches import MixedBatches
+from dscli.batch.steps import chosen, fields_of
 from dscli.kernel import Rows
 from dscli.nodes.fields import requiring_fields
-from dscli.nodes.positions import first_position
-from dscli.nodes.stream import Epoch, Stream
+from dscli.nodes.positions import Positions
+from dscli.nodes.stream import PASSED_ON, Stream, Task
 from dscli.operations.base import SEED, Operation, Scope
-from dscli.operations.split import Splitter
+from dscli.operations.dealing import Splitter
 from dscli.runtime.errors import UsageError, require_count
 from dscli.runtime.options import option, parse_names, parse_number
 
@@ -60,13 +62,10 @@ class Sample(Operation):
             return _by_chance(stream, self.fraction, seed)
         stream.require_finite(f"sample {'--stratify' if self.stratify else '--count'}")
         drawer = _Drawer(requiring_fields(stream, self.stratify), self, seed)
-        marked = drawer.at_random(self.stratify)
-
-        def source(epoch: Epoch) -> Batches:
-            return (kept for rows in marked(epoch) if (kept := _kept(rows)))
-
-        return stream.derive(
-            source, count=None if stream.count is None else self.size(stream.count)
+        return drawer.at_random(self.stratify).per_partition(
+            lambda task, dealt: (kept for rows in dealt.batches(task) if (kept := _kept(rows))),
+            fields=PASSED_ON,
+            count=None if stream.count is None else self.size(stream.count),
         )
 
     def size(self, total: int) -> int:
@@ -83,21 +82,19 @@ def _kept(marked: Rows) -> Rows:
 
 
 def _by_chance(stream: Stream, fraction: float, seed: int) -> Stream:
-    bounds = [int(fraction * 2**63), 2**63]
-    start_of = first_position(stream)
+    bounds, positions = [int(fraction * 2**63), 2**63], Positions.of(stream)
 
-    def source(epoch: Epoch) -> Batches:
-        position = start_of(epoch)
-        with stream.open(epoch) as batches:
-            for rows in batches:
-                ranked = kernel.add_shuffle_keys(rows, seed, 0, position)
-                position += len(rows)
-                if (kept := _kept(kernel.assign_by_hash(ranked, seed, bounds))) or not rows:
-                    yield kept
+    def work(task: Task, stream: Stream) -> MixedBatches:
+        position = positions.start(task)
+        with closing(stream.mixed_batches(task)) as batches:
+            for batch in batches if fraction else ():
+                ranked = kernel.add_shuffle_keys(fields_of(batch, ()), seed, 0, position)
+                position += len(batch)
+                if (kept := _kept(kernel.assign_by_hash(ranked, seed, bounds))) or not batch:
+                    yield chosen(batch, kept)
 
-    if not fraction:
-        return stream.derive(lambda epoch: limited((), 0), count=0, endless=False)
-    return stream.derive(source)
+    drawn = stream.per_partition(work, fields=PASSED_ON, needs=[positions])
+    return drawn if fraction else replace(drawn, count=0, endless=False)
 
 
 class _Drawer(Splitter):

@@ -8,13 +8,14 @@ from typing import Annotated
 from dscli import kernel
 from dscli.expressions import compile_expression, with_value
 from dscli.nodes.fields import requiring_fields
-from dscli.nodes.stream import Stream
+from dscli.nodes.projection import projected
+from dscli.nodes.stream import Paths, Stream
 from dscli.operations.base import Operation, Scope
 from dscli.operations.lists.pad_marks import with_renamed_marks
 from dscli.runtime.errors import UsageError
 from dscli.runtime.options import option, parse_names, parse_pairs
 from dscli.schema.editing import moved_path, renamed_type
-from dscli.schema.paths import choose, join_path, lies_under
+from dscli.schema.paths import join_path, lies_under
 from dscli.schema.settling import MAX_DEPTH
 from dscli.schema.types import Type
 
@@ -129,22 +130,24 @@ class Select(Operation):
         required = [path for path in used if not any(lies_under(new, path) for new in names.made)]
         wanted = list(dict.fromkeys([*used, *keep])) if keep else []
         stream = requiring_fields(stream, list(dict.fromkeys([*rename, *required]))).values(wanted)
-        stream = _without(_only(stream, wanted), replaced)
+        stream = projected(projected(stream, wanted), replaced, keep=False)
         if names.rename:
             schema = with_renamed_marks(renamed_type(stream.schema, names.rename), names.rename)
             deepens = any(new.count("/") > old.count("/") for old, new in names.rename.items())
             renamer, limit = kernel.rename_fields(names.rename), stream.settings.max_record_size
-            stream = stream.map(kernel.within_limits(renamer, "", limit, deepens), schema=schema)
+            fields = Paths([*names.rename, *names.rename.values()], passes_on=True)
+            step = kernel.within_limits(renamer, "", limit, deepens)
+            stream = stream.map(step, fields, schema=schema)
         for path, expression in expressions:
             stream = with_value(stream, path, expression)
         if keep and names.made:
-            stream = _only(stream, [*kept, *names.made])
-        stream = _without(stream, dropped)
+            stream = projected(stream, [*kept, *names.made])
+        stream = projected(stream, dropped, keep=False)
         # Typed formats cannot hold a struct that has lost its last field.
         while emptied := [
             path for path in _empty_structs(stream.schema, "") if path not in was_empty
         ]:
-            stream = _without(stream, emptied)
+            stream = projected(stream, emptied, keep=False)
         return stream
 
 
@@ -158,15 +161,3 @@ def _empty_structs(node: Type, parent: str) -> Iterator[str]:
 
 def _is_within(path: str, parents: Iterable[str]) -> bool:
     return any(path == parent or lies_under(path, parent) for parent in parents)
-
-
-def _only(stream: Stream, paths: list[str]) -> Stream:
-    if not paths:
-        return stream
-    return stream.map(kernel.keep_fields(paths), schema=choose(stream.schema, paths))
-
-
-def _without(stream: Stream, paths: list[str]) -> Stream:
-    if not paths:
-        return stream
-    return stream.map(kernel.drop_fields(paths), schema=choose(stream.schema, paths, keep=False))

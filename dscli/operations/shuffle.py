@@ -1,14 +1,15 @@
 """A uniform permutation of any size, or TensorFlow's shuffle through a buffer."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Annotated
 
 from dscli.batch.batches import Batches, until_empty
 from dscli.batch.seeds import shuffle_seeds
-from dscli.kernel import Buffer, Rows, ShuffleBuffer, add_shuffle_keys, rank_positions, strip_keys
+from dscli.kernel import Buffer, Rows, ShuffleBuffer, add_shuffle_keys, rank_positions
+from dscli.nodes.positions import Positions, positioned
 from dscli.nodes.reordering import reordered
-from dscli.nodes.stream import Epoch, Stream
+from dscli.nodes.stream import PASSED_ON, Stream, Task
 from dscli.operations.base import SEED, Operation, Scope
 from dscli.runtime.errors import require_positive
 from dscli.runtime.options import option
@@ -48,44 +49,35 @@ class Shuffle(Operation):
             else "shuffle --buffer, in which each record's place depends on all before it"
         )
 
-    def _add_keys(self, epoch: int, rows: Rows, position: int) -> Rows:
-        return add_shuffle_keys(rows, self.seed % 2**64, epoch, position)
-
-    def _order(self, epoch: int, count: int) -> Buffer:
-        """The positions by their keys, which are distinct and can be undone."""
-        import numpy as np
-
-        numbers = np.arange(count, dtype=np.uint64)
-        rank_positions(numbers.data, self.seed % 2**64, epoch, back=False)
-        numbers.sort()
-        rank_positions(numbers.data, self.seed % 2**64, epoch, back=True)
-        return numbers.data
-
     def build(self, stream: Stream) -> Stream:
         require_positive("--buffer", self.buffer)
-        if self.buffer is None:
-            stream.require_finite("shuffle without --buffer")
-        if stream.shares:
-            from dscli.nodes.exchanges import by_hash
-            from dscli.nodes.positions import counted_starts, positioned
+        if self.buffer is not None:
+            work = partial(self._buffered, self.buffer)
+            return stream.per_partition(work, fields=PASSED_ON, count=stream.count)
+        stream.require_finite("shuffle without --buffer")
+        seed, reshuffles = self.seed % 2**64, stream.reshuffles
 
-            number = stream.shares.cluster.epoch if stream.reshuffles else 0
-            (ranked,) = by_hash(
-                positioned(stream, counted_starts(stream), partial(self._add_keys, number))
-            )
-            return replace(ranked.map(strip_keys), count=stream.count)
-        if self.buffer is None:
-            varies = stream.reshuffles
-            return reordered(
-                stream,
-                lambda epoch, rows, at: self._add_keys(epoch.number if varies else 0, rows, at),
-                lambda epoch, held: self._order(epoch.number if varies else 0, held.count),
-            )
-        return stream.derive(partial(self._buffered, self.buffer, stream), count=stream.count)
+        def ranked(task: Task, rows: Rows, position: int) -> Rows:
+            return add_shuffle_keys(rows, seed, task.epoch * reshuffles, position)
 
-    def _buffered(self, size: int, stream: Stream, epoch: Epoch) -> Batches:
-        queue = ShuffleBuffer(size, *shuffle_seeds(self.seed, epoch.number, stream.reshuffles))
-        with stream.open(epoch) as batches:
+        def order(task: Task, count: int) -> Buffer:
+            """The ranks are distinct, and can be undone."""
+            import numpy as np
+
+            numbers = np.arange(count, dtype=np.uint64)
+            rank_positions(numbers.data, seed, task.epoch * reshuffles, back=False)
+            numbers.sort()
+            rank_positions(numbers.data, seed, task.epoch * reshuffles, back=True)
+            return numbers.data
+
+        def with_keys(stream: Stream) -> Stream:
+            return positioned(stream, Positions.of(stream), ranked)
+
+        return reordered(stream, with_keys, (), "hash", order)
+
+    def _buffered(self, size: int, task: Task, stream: Stream) -> Batches:
+        queue = ShuffleBuffer(size, *shuffle_seeds(self.seed, task.epoch, stream.reshuffles))
+        with stream.open(task) as batches:
             for rows in batches:
                 if (ready := queue.add(rows)) or not rows:
                     yield ready

@@ -1,16 +1,13 @@
 """A stable sort of any size."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from typing import Annotated
 
-from dscli.batch.batches import Batches
-from dscli.batch.sorting import sorted_rows
-from dscli.kernel import strip_keys
 from dscli.nodes.fields import requiring_fields
-from dscli.nodes.key_kinds import may_vary, unambiguous
-from dscli.nodes.keys import key_adder
-from dscli.nodes.reordering import key_order, reordered
-from dscli.nodes.stream import Epoch, Stream
+from dscli.nodes.keys import keyed
+from dscli.nodes.reordering import reordered
+from dscli.nodes.stream import Stream
 from dscli.operations.base import Operation, Scope
 from dscli.runtime.options import option, parse_names
 from dscli.schema.conversions import in_value_order
@@ -46,27 +43,5 @@ class Sort(Operation):
     def build(self, stream: Stream) -> Stream:
         stream.require_finite("sort")
         by_value = in_value_order(stream.schema)
-        checked = requiring_fields(stream, self.by)
-        add_keys = key_adder(checked, self.by, reverse=self.reverse, before=by_value)
-        with_keys = unambiguous(checked.map(add_keys), self.by, reverse=self.reverse)
-        if stream.shares:
-            from dscli.nodes.exchanges import by_range
-
-            return replace(by_range(with_keys, together=False).map(strip_keys), count=stream.count)
-
-        # The columns of one format have one kind each.
-        is_mixed = len({file.format for file in stream.files}) > 1 and any(
-            may_vary(stream.schema, path) for path in self.by
-        )
-        if self.by and checked.has_columns and not is_mixed:
-            return reordered(
-                checked,
-                lambda epoch, rows, position: add_keys(rows),
-                lambda epoch, held: key_order(held, add_keys, self.by, stream.settings),
-            )
-
-        def source(epoch: Epoch) -> Batches:
-            with with_keys.open(epoch) as batches:
-                yield from sorted_rows(batches, stream.settings)
-
-        return stream.derive(source, count=stream.count)
+        with_keys = partial(keyed, paths=self.by, before=by_value, reverse=self.reverse)
+        return reordered(requiring_fields(stream, self.by), with_keys, self.fields, "range")

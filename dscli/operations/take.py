@@ -1,12 +1,13 @@
 """Skips, steps, and then stops reading."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from contextlib import closing
+from dataclasses import dataclass
 from typing import Annotated
 
-from dscli.batch.batches import Batches, limited, skipping, strided
-from dscli.kernel import Rows
-from dscli.nodes.stream import Epoch, Stream
+from dscli.batch.batches import MixedBatches, limited, skipping, strided
+from dscli.nodes.aggregate import total
+from dscli.nodes.positions import Positions
+from dscli.nodes.stream import PASSED_ON, Stream, Task
 from dscli.operations.base import Operation, Scope
 from dscli.runtime.errors import require_count, require_positive
 from dscli.runtime.options import option
@@ -30,36 +31,48 @@ class Take(Operation):
     scope = Scope.EXCHANGE
     fields = ()
 
+    @property
+    def stops_early(self) -> bool:
+        return self.count is not None
+
     def build(self, stream: Stream) -> Stream:
         count, skip, step = self.count, self.skip, self.step
         require_count("--count", count)
         require_count("--skip", skip)
         require_positive("--step", step)
 
-        def noting_end(batches: Batches) -> Batches:
-            total = 0
-            for rows in batches:
-                total += len(rows)
-                yield rows
-            note_total(total)
-
-        def note_total(total: int) -> None:
-            if skip and total <= skip:
-                has = counted(total, "record")
+        def note(lengths: list[int]) -> None:
+            if skip and sum(lengths) <= skip:
+                has = counted(sum(lengths), "record")
                 stream.settings.note(f"--skip {skip} leaves nothing: the input has {has}")
 
-        def source(epoch: Epoch) -> Batches:
-            with stream.open(epoch) as batches:
-                chosen: Iterable[Rows] = strided(skipping(noting_end(batches), skip), 0, step)
-                yield from chosen if count is None else limited(chosen, count)
+        positions, length = Positions.of(stream), total(stream, note)
 
-        left = None if stream.count is None else len(range(skip, stream.count, step)[:count])
-        if stream.shares:
-            from dscli.nodes.positions import sliced
+        def measured(task: Task, batches: MixedBatches) -> MixedBatches:
+            seen = 0
+            for batch in batches:
+                seen += len(batch)
+                yield batch
+            length.offer(task, seen)
 
-            stop = None if count is None else skip + count * step
-            return replace(sliced(stream, slice(skip, stop, step), note_total), count=left)
-        return stream.derive(source, count=left, endless=stream.endless and count is None)
+        def work(task: Task, stream: Stream) -> MixedBatches:
+            start, stop = positions.start(task), positions.stop(task)
+            if stop is not None and stop <= skip:
+                length.offer(task, stop - start)
+                return
+            before = len(range(skip, start, step))
+            with closing(stream.mixed_batches(task)) as batches:
+                rest = skipping(measured(task, batches), skip + before * step - start)
+                kept = strided(rest, 0, step)
+                yield from kept if count is None else limited(kept, max(0, count - before))
+
+        return stream.per_partition(
+            work,
+            fields=PASSED_ON,
+            needs=[positions, length],
+            count=None if stream.count is None else len(range(skip, stream.count, step)[:count]),
+            endless=stream.endless and count is None,
+        )
 
 
 @dataclass(frozen=True)

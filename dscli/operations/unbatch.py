@@ -8,8 +8,8 @@ from typing import Annotated
 from dscli import kernel
 from dscli.batch.batches import PAUSE, Batches, rows_before_error
 from dscli.nodes.fields import requiring_fields
-from dscli.nodes.peek import with_peek
-from dscli.nodes.stream import Epoch, Stream
+from dscli.nodes.stream import Stream, Task
+from dscli.nodes.watch import with_peek
 from dscli.operations.base import Operation, Scope
 from dscli.operations.lists.pad_marks import LENGTH_SUFFIX, PadMark, marks_of, with_marks
 from dscli.runtime.errors import UsageError
@@ -61,16 +61,16 @@ class Unbatch(Operation):
         schema = schema.with_hints(**{MESSAGE: None})  # a step of a sequence is no sequence
         values = requiring_fields(stream, keep).values()
 
-        def source(epoch: Epoch) -> Batches:
+        def work(task: Task, values: Stream) -> Batches:
             unbatcher = kernel.Unbatcher(keep, mark and mark.exceptions, bool(mark and mark.bare))
-            with values.open(epoch) as batches:
+            with values.open(task) as batches:
                 for rows in batches:
                     if not rows:
                         yield PAUSE
                     unbatcher.supply(rows)
                     yield from portions(unbatcher)
 
-        return values.derive(source, schema=schema)
+        return values.per_partition(work, schema=schema)
 
 
 def _require_lengths(seen: Profile) -> None:

@@ -1,14 +1,15 @@
 """`zip`: record i of each input becomes one record."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 
 from dscli import kernel
 from dscli.batch.batches import PAUSE, Batches, coalesced, rows_before_error
 from dscli.batch.codec import VALUES
-from dscli.nodes.shares import number_of
-from dscli.nodes.stream import Epoch, Stream, merged
+from dscli.nodes.positions import Alignment
+from dscli.nodes.projection import projected
+from dscli.nodes.stream import PerPartition, Stream, Task, merged
 from dscli.operations.base import Operation, Scope
 from dscli.operations.lists.pad_marks import joined_marks, marks_of, with_marks
 from dscli.reading.float32 import rounding
@@ -18,7 +19,6 @@ from dscli.runtime.errors import (
     UsageError,
 )
 from dscli.schema.nodes import conformer
-from dscli.schema.paths import choose
 from dscli.schema.types import BARE_NAME, LOOSE, Type, list_of, struct
 from dscli.schema.unify import MissingFieldError, unify
 
@@ -36,12 +36,7 @@ class Zip(Operation):
     def build(self, *streams: Stream) -> Stream:
         if self.keep:
             wanted = [*self.keep, BARE_NAME]
-            streams = tuple(
-                stream.values(wanted).map(
-                    kernel.keep_fields(wanted), schema=choose(stream.schema, wanted)
-                )
-                for stream in streams
-            )
+            streams = tuple(projected(stream.values(wanted), wanted) for stream in streams)
         return _zipped(streams, self.shortest, self.stack)
 
 
@@ -77,19 +72,17 @@ def _zipped(streams: Sequence[Stream], shortest: bool, stack: int | None) -> Str
         raise _unequal(short, counts[short], f"{long} has {counts[long]}")
     is_certain = counts and (len(counts) == len(finite) or not shortest)
 
-    if inputs[0].shares:
-        from dscli.nodes.positions import side_by_side
+    alignment = Alignment(inputs)
 
-        inputs, starts = side_by_side(inputs)
+    def work(task: Task, *inputs: Stream) -> Batches:
+        own = task.among(len(inputs))
+        sides = [alignment.batches(own, *each) for each in enumerate(inputs)]
+        return coalesced(_bundles(sides, names, shortest, alignment.start(task)))
 
-    def source(epoch: Epoch) -> Batches:
-        start = starts()[number_of(epoch)] if inputs[0].shares else 0
-        return coalesced(_bundles(inputs, names, epoch, shortest, start))
-
+    node = PerPartition(tuple(inputs), work, needs=alignment.needs)
     count = min(counts.values()) if is_certain else None
-    return merged(
-        inputs, source, codec=VALUES, count=count, endless=not finite, provenance=None
-    ).map(combine, schema=schema)
+    pairs = merged(inputs, node, codec=VALUES, count=count, endless=not finite, dataset=None)
+    return pairs.map(combine, schema=schema)
 
 
 def _name(stream: Stream, position: int) -> str:
@@ -105,11 +98,9 @@ def _unequal(short: str, count: int, other: str) -> ExpectationError:
     )
 
 
-def _bundles(
-    inputs: list[Stream], names: list[str], epoch: Epoch, shortest: bool, paired: int
-) -> Batches:
+def _bundles(inputs: list[Batches], names: list[str], shortest: bool, paired: int) -> Batches:
     with ExitStack() as stack:
-        sources = [stack.enter_context(stream.open(epoch.among(len(inputs)))) for stream in inputs]
+        sources = [stack.enter_context(closing(batches)) for batches in inputs]
         held = [PAUSE] * len(inputs)
         while True:
             for position, source in enumerate(sources):

@@ -46,6 +46,11 @@ class Plan:
         return self.operation.name == "batch"
 
     @property
+    def varies(self) -> bool:
+        """Another epoch may have other records, or another order."""
+        return any(node.operation.varies for node in self.walk())
+
+    @property
     def read(self) -> Read | None:
         """Its own operation, if that opens files."""
         return self.operation if isinstance(self.operation, Read) and self.operation.paths else None

@@ -4,13 +4,18 @@ import threading
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
+from copy import copy
 from functools import partial
 from itertools import islice
 
-from dscli.batch.batches import Batches, coalesced, packed
+from dscli.batch.batches import MixedBatches, coalesced, packed
+from dscli.batch.columns import Batch
+from dscli.batch.pushdown import EVERYTHING, Pushdown
 from dscli.kernel import Rows
 from dscli.layouts.slices import FileSlice
-from dscli.nodes.stream import Epoch, FileRun
+from dscli.nodes.inputs import FileRun
+from dscli.nodes.scan import FileRange
+from dscli.nodes.stream import Task
 from dscli.reading.cache import Autocache
 from dscli.reading.config import ReadConfig
 from dscli.reading.interleave import Reader, interleave
@@ -31,9 +36,9 @@ _WIDEST_CYCLE = 10_000
 
 
 class Fetcher:
-    """The source of a stream that reads files."""
+    """The reader of a `Scan`."""
 
-    gives_columns = True
+    _pushdown = EVERYTHING
 
     def __init__(
         self,
@@ -42,7 +47,10 @@ class Fetcher:
         cycle: int,
         capped: bool,
         settings: Settings,
+        is_decoded: bool,
     ) -> None:
+        """Columns stand for values, so they are passed on only if its rows are those."""
+        self._is_decoded = is_decoded
         self._slices = slices
         self._config = config
         self._capped = capped
@@ -61,33 +69,40 @@ class Fetcher:
         """Every epoch has the same order, and may come from memory."""
         return self._cache is not None and self._cache.may_fit and not self._config.shuffle_files
 
-    def _read_ahead(self, epoch: Epoch) -> tuple[int, int]:
+    def narrowed(self, pushdown: Pushdown) -> "Fetcher":
+        other = copy(self)
+        other._pushdown = pushdown
+        if self._cache is not None:
+            other._cache = Autocache(sum(filter(None, self._sizes)))
+        return other
+
+    def _read_ahead(self, task: Task) -> tuple[int, int]:
         """The size of a chunk, and how many each file may have ready."""
         config, settings = self._config, self._settings
-        budget = min(_READ_AHEAD_BYTES, epoch.allowance(settings) // 2) // self._width
-        fitting = min(epoch.batch_bytes(settings), max(_SMALLEST_CHUNK, budget))
+        budget = min(_READ_AHEAD_BYTES, settings.in_flight(task.width) // 2) // self._width
+        fitting = min(settings.batch_bytes(task.width), max(_SMALLEST_CHUNK, budget))
         size = min(config.override_buffer_size or fitting, 1 << 30)
         return size, 0 if config.skip_prefetch else min(_DEEPEST, max(1, budget // size))
 
     def runs(self) -> tuple[FileRun, ...]:
-        def batches(position: int, columns: bool = False) -> Batches:
-            size, room = self._read_ahead(Epoch())[0], self._room(Epoch())
+        def batches(position: int) -> MixedBatches:
+            size, room = self._read_ahead(Task())[0], self._room(Task())
             with translate_errors():
-                yield from self._read(position, size, False, room, columns)
+                yield from self._read(position, size, False, room)
 
         return tuple(
             FileRun(file.info, file.count_of(wanted, check=True), partial(batches, position))
             for position, (file, wanted) in enumerate(self._slices)
         )
 
-    def __call__(self, epoch: Epoch) -> Batches:
+    def __call__(self, task: Task, part: FileRange | None = None) -> MixedBatches:
         is_known = None not in self._sizes and not self._config.repeat_filenames
         if not self._cache:
             self._settings.reporter.expect(sum(filter(None, self._sizes)) if is_known else None)
-        changed, size = threading.Condition(), epoch.batch_bytes(self._settings) // 2
-        with closing(self._open_in_order(epoch, changed)) as readers:
+        changed, size = threading.Condition(), self._settings.batch_bytes(task.width) // 2
+        cycle = 1 if part else self._cycle
+        with closing(self._open_in_order(task, part, changed)) as readers:
             if self._config.deterministic:
-                cycle = 1 if epoch.share else self._cycle  # a cluster interleaves afterwards
                 yield from coalesced(
                     interleave(readers, cycle, self._config.interleave_block_length), size
                 )
@@ -95,53 +110,54 @@ class Fetcher:
                 ahead = (reader for reader in readers if isinstance(reader, ReadAhead))
                 yield from coalesced(as_they_come(ahead, self._width, changed), size)
 
-    def _room(self, epoch: Epoch) -> int:
+    def _room(self, task: Task) -> int:
         """What each file may hold besides, to decode ahead."""
-        room = min(_DECODE_AHEAD_BYTES, epoch.allowance(self._settings) // 2)
+        room = min(_DECODE_AHEAD_BYTES, self._settings.in_flight(task.width) // 2)
         return 0 if self._config.skip_prefetch else room // self._width
 
-    def _read(
-        self, position: int, chunk_size: int, keep: bool, room: int = 0, columns: bool = False
-    ) -> Batches:
+    def _read(self, position: int, chunk_size: int, keep: bool, room: int = 0) -> MixedBatches:
         file, wanted = self._slices[position]
-        check = self._config.assert_cardinality
-        read = file.read(
+        return file.read(
             wanted,
             chunk_size,
             keep=keep,
-            check=check,
+            check=self._config.assert_cardinality,
             capped=self._capped,
             room=room,
+            pushdown=self._pushdown,
         )
-        return read if columns else packed(read)
 
     def _open_in_order(
-        self, epoch: Epoch, changed: threading.Condition
+        self, task: Task, part: FileRange | None, changed: threading.Condition
     ) -> Generator[Reader, None, None]:
         """Starts on slices early, if more may be read at once than are interleaved."""
         config, cache = self._config, self._cache
-        chunk_size, depth = self._read_ahead(epoch)
+        chunk_size, depth = self._read_ahead(task)
         room = max(1, depth) * max(chunk_size, _SMALLEST_CHUNK)
-        repeats = epoch.repeats or config.repeat_filenames
-        columns = epoch.columns and self._cycle == 1 and not (cache is not None and repeats)
+        repeats = task.repeats or config.repeat_filenames
+        needs_rows = not self._is_decoded or (self._cycle > 1 and not part)
         empty: set[int] = set()
 
         def cached(position: int) -> Iterable[Rows] | None:
             return None if cache is None else cache.get(position)
 
-        def batches(position: int) -> Batches:
+        def batches(position: int) -> MixedBatches:
+            read: Iterable[Batch] | None
             if (read := cached(position)) is None:
-                if epoch.share and epoch.share.piece:
+                if part and part.piece:
                     whole = partial(self._read, position, chunk_size, keep=False)
                     read = read_piece(
-                        self._slices[position][0], epoch.share.piece, chunk_size, whole
+                        self._slices[position][0], part.piece, chunk_size, whole, self._pushdown
                     )
                 else:
                     read = self._read(
-                        position, chunk_size, epoch.replay or repeats, self._room(epoch), columns
+                        position, chunk_size, task.replay or repeats, self._room(task)
                     )
+                read = packed(read) if needs_rows else read
                 if cache is not None and repeats:
-                    read = cache.storing(position, read, self._settings.memory // epoch.width)
+                    read = cache.storing(
+                        position, packed(read), self._settings.memory // task.width
+                    )
             is_empty = True
             for rows in read:
                 is_empty = False
@@ -160,9 +176,9 @@ class Fetcher:
                 batches(position), shared_pool("read", self._parallel), depth, room, changed
             )
 
-        order: Iterator[int] = reading_order(len(self._slices), config, epoch.number)
-        if epoch.share:
-            order = islice(order, epoch.share.start, epoch.share.stop)
+        order: Iterator[int] = reading_order(len(self._slices), config, task.epoch)
+        if part:
+            order = islice(order, part.start, part.stop)
         extra = self._parallel - self._cycle if depth and config.deterministic else 0
         started = deque(map(start, islice(order, max(0, extra))))
         try:

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 
 from dscli.batch.batches import Batches, limited
 from dscli.batch.codec import VALUES, Codec
 from dscli.kernel import IDENTITY, Converter
+from dscli.nodes.projection import projected
 from dscli.nodes.stream import Stream
 from dscli.runtime.errors import DscliError, TypeConflictError
 from dscli.runtime.fault_policy import OnFault
@@ -45,6 +46,8 @@ class UnifiedInputs:
     """For each input on its own, if they differ."""
     shared: tuple[Converter, Type] | None = None
     """For all of them together, if they do not."""
+    fields: Sequence[str] = ()
+    """If all that is to be done is to keep these."""
 
     def converter(self, kind: InputType) -> Converter:
         return self.converters.get(kind, IDENTITY)
@@ -56,7 +59,7 @@ class UnifiedInputs:
 
     def finish(self, stream: Stream) -> Stream:
         if not self.shared:
-            return stream
+            return projected(stream.values(self.fields), self.fields) if self.fields else stream
         return stream.map(self.shared[0], codec=VALUES, schema=self.shared[1])
 
 
@@ -71,8 +74,8 @@ def unify_inputs(
     if not kinds:
         return UnifiedInputs(VALUES, LOOSE_RECORD)
     first = kinds[0]
-    if len(kinds) == 1 and not first.name and not reshapes(options):
-        return UnifiedInputs(first.codec, first.schema)
+    if len(kinds) == 1 and not first.name and not reshapes(replace(options, fields=())):
+        return UnifiedInputs(first.codec, first.schema, fields=options.fields)
 
     from dscli.reading.float32 import rounding
     from dscli.reading.shaping import allow_missing, shape_input

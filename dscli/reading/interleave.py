@@ -3,15 +3,16 @@
 from collections.abc import Iterator
 from contextlib import closing
 
-from dscli.batch.batches import PAUSE, Batches
+from dscli.batch.batches import PAUSE, MixedBatches
+from dscli.batch.columns import as_rows
 from dscli.kernel import Gatherer
 from dscli.reading.prefetch import ReadAhead
 from dscli.runtime.settings import BATCH_BYTES
 
-Reader = Batches | ReadAhead
+Reader = MixedBatches | ReadAhead
 
 
-def interleave(readers: Iterator[Reader], cycle: int, block: int) -> Batches:
+def interleave(readers: Iterator[Reader], cycle: int, block: int) -> MixedBatches:
     if cycle == 1:
         for reader in readers:
             with closing(reader):
@@ -36,7 +37,7 @@ def interleave(readers: Iterator[Reader], cycle: int, block: int) -> Batches:
                 slots.pop(slot).close()
                 gatherer.end_visit()
             elif supplied:
-                gatherer.supply(supplied)
+                gatherer.supply(as_rows(supplied))
             else:
                 yield PAUSE
     finally:

@@ -13,7 +13,7 @@ from dscli.formats.detection import identify
 from dscli.formats.registry import FORMATS, own_options, parse_format, titles
 from dscli.kernel import IDENTITY, Converter
 from dscli.layouts.slices import DataFile, FileMetadata, FileSlice
-from dscli.nodes.stream import InputFile
+from dscli.nodes.inputs import InputFile
 from dscli.reading.guards import held_to_count, miscount, unchanged
 from dscli.reading.input_types import InputType
 from dscli.runtime.errors import DataError, TypeConflictError, UsageError

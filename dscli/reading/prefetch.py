@@ -4,8 +4,8 @@ import threading
 from collections import deque
 from collections.abc import Iterator
 
-from dscli.batch.batches import PAUSE, Batches
-from dscli.kernel import Rows
+from dscli.batch.batches import PAUSE, MixedBatches
+from dscli.batch.columns import Batch
 from dscli.runtime.threads import Pool
 
 _QUIET_SECONDS = 0.02
@@ -16,7 +16,7 @@ class ReadAhead:
 
     def __init__(
         self,
-        batches: Batches,
+        batches: MixedBatches,
         pool: Pool | None,
         depth: int,
         room: int,
@@ -29,7 +29,7 @@ class ReadAhead:
         self._depth = depth
         self._room = room
         self._changed = changed
-        self._ready: deque[Rows] = deque()
+        self._ready: deque[Batch] = deque()
         self._end: BaseException | None = None
         self._running = self._closed = self._paused = False
         with changed:
@@ -68,7 +68,7 @@ class ReadAhead:
     def __iter__(self) -> "ReadAhead":
         return self
 
-    def __next__(self) -> Rows:
+    def __next__(self) -> Batch:
         with self._changed:
             while not self.is_ready:
                 self.request()
@@ -95,7 +95,9 @@ class ReadAhead:
             self._pool.close()
 
 
-def as_they_come(readers: Iterator[ReadAhead], width: int, changed: threading.Condition) -> Batches:
+def as_they_come(
+    readers: Iterator[ReadAhead], width: int, changed: threading.Condition
+) -> MixedBatches:
     """Reads `width` files at once, and yields whichever batch is ready first."""
     active: deque[ReadAhead] = deque()
     paused = False

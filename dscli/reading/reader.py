@@ -6,16 +6,17 @@ from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple
 
-from dscli.batch.batches import Batches
+from dscli.batch.codec import VALUES
 from dscli.kernel import add_tfds_id
 from dscli.layouts.slices import DataFile, FileSlice
-from dscli.nodes.stream import Epoch, Stream, merged, repeated
+from dscli.nodes.scan import Scan
+from dscli.nodes.stream import LOCAL, Runner, Stream
+from dscli.nodes.unions import concatenated, repeated
 from dscli.reading.config import ReadConfig
 from dscli.reading.fetch import Fetcher
 from dscli.reading.input_types import (
     InputType,
     UnifiedInputs,
-    of_one_type,
     reshapes,
     stored_names,
     unify_inputs,
@@ -112,6 +113,7 @@ def read_stream(
     paired: bool = False,
     fetcher_of: Callable[..., Fetcher] = Fetcher,
     ready: OpenedInputs | None = None,
+    runner: Runner = LOCAL,
 ) -> Stream:
     """The records of `before`, then those of the inputs. `paired` guards an input of `zip`."""
     ready = ready or open_inputs(inputs, config, options, settings, paired)
@@ -129,9 +131,9 @@ def read_stream(
         for file, kind in kinds.items() if unified.converters else ():
             files[file] = files[file]._replace(convert=unified.converter(kind))
         streams.append(
-            _file_stream(files, selected, unified, config, ordered, settings, fetcher_of)
+            _file_stream(files, selected, unified, config, ordered, settings, fetcher_of, runner)
         )
-    stream = streams[0] if len(streams) == 1 else _joined(streams)
+    stream = concatenated(streams)
     stream = replace(
         unified.finish(stream),
         ordered=(ordered or stream.ordered) and keeps_order,
@@ -171,10 +173,12 @@ def _file_stream(
     ordered: bool,
     settings: Settings,
     fetcher_of: Callable[..., Fetcher],
+    runner: Runner,
 ) -> Stream:
     own = [(opened[each.file], each) for each in selected.own]
     capped = any(each.ends_early for each in selected.every)
-    fetcher = fetcher_of(own, config, config.cycle_length(ordered), capped, settings)
+    cycle = config.cycle_length(ordered)
+    fetcher = fetcher_of(own, config, cycle, capped, settings, types.codec == VALUES)
     counts = [file.count_of(wanted, config.assert_cardinality) for file, wanted in own]
     files = [file for file, _ in own]
     has_records = any(
@@ -182,21 +186,22 @@ def _file_stream(
     )
     endless = config.repeat_filenames and has_records
     declared = [each.file.declared for each in selected.every if each.file.declared]
-    return Stream(
-        fetcher,
+    stream = Stream(
+        Scan((), fetcher, len(own), cycle, config.interleave_block_length),
         types.codec,
         types.schema,
         settings,
+        runner,
         count=None if endless or None in counts else sum(filter(None, counts)),
         endless=endless,
         live=any(file.source.live for file in files),
         files=tuple(dict.fromkeys(file.info for file in files)),
         steady=fetcher.is_steady,
         runs=None if endless else fetcher.runs(),
-        slice_sizes=tuple(file.info.size or 0 for file in files),
         label=_label(opened[selected.every[0].file]),
-        provenance=next((each.provenance for each in declared if each.provenance), None),
+        dataset=next((each.dataset for each in declared if each.dataset), None),
     )
+    return runner.placed(stream)
 
 
 def _label(opened: OpenFile) -> str:
@@ -207,20 +212,6 @@ def _label(opened: OpenFile) -> str:
     shard = parse_shard(name)
     stem = os.path.splitext(split_suffix(shard.set_name if shard else name)[0])[0]
     return os.fsencode(stem).decode(errors="replace")
-
-
-def _joined(streams: list[Stream]) -> Stream:
-    def source(epoch: Epoch) -> Batches:
-        for stream in streams:
-            yield from stream.batches(epoch)
-
-    counts = [stream.count for stream in streams]
-    count = None if None in counts else sum(filter(None, counts))
-    if streams[0].shares:
-        from dscli.nodes.positions import chained
-
-        return chained(streams, count)
-    return merged(streams, source, count=count)
 
 
 def _with_ids(stream: Stream) -> Stream:
@@ -234,7 +225,3 @@ def _with_ids(stream: Stream) -> Stream:
     return stream.values().map(
         add_tfds_id({file.source: prefixes[file.path] for file in stream.files}), schema=schema
     )
-
-
-def concat_streams(streams: Sequence[Stream], *, union: bool = False) -> Stream:
-    return _joined(of_one_type(streams, union))

@@ -7,7 +7,7 @@ from dscli.batch.batches import Batches, coalesced
 from dscli.formats.damage import Damage, OnDamage
 from dscli.kernel import Rows
 from dscli.layouts.slices import DataFile
-from dscli.nodes.stream import Epoch, Stream
+from dscli.nodes.stream import Source, Stream, Task
 from dscli.reading.opening import OpenFile, open_file
 from dscli.reading.rejects import sift
 from dscli.reading.together import require_formats
@@ -27,7 +27,7 @@ def repaired(
     log = _Log(opened, settings, lost)
     decoder = header.codec.decoder()
 
-    def source(epoch: Epoch) -> Batches:
+    def source(task: Task) -> Batches:
         found: list[Damage] = []
         kept = damages = 0
 
@@ -56,7 +56,7 @@ def repaired(
             if len(found) > 100_000:
                 report()
 
-        with closing(opened.salvage(noted, keep=epoch.replay)) as batches:
+        with closing(opened.salvage(noted, keep=task.replay)) as batches:
             for rows in batches:
                 rows = parsed(rows) if header.undecodable_advice else rows
                 report()
@@ -67,9 +67,9 @@ def repaired(
         log.conclude(kept, damages)
 
     settings.reporter.expect(file.entry.size)
-    stream = Stream(source, header.codec, header.schema, settings, live=live, files=(opened.info,))
-    stream = replace(stream, ordered=bool(file.declared and file.declared.ordered))
-    return stream if live else stream.derive(lambda epoch: coalesced(source(epoch)))
+    node = Source((), source if live else lambda task: coalesced(source(task)))
+    stream = Stream(node, header.codec, header.schema, settings, live=live, files=(opened.info,))
+    return replace(stream, ordered=bool(file.declared and file.declared.ordered))
 
 
 class _Log:

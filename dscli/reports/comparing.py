@@ -1,16 +1,18 @@
 """What `diff` and `overlap` share: keys under which two streams' equal records are equal."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from typing import Any, NamedTuple
 
 from dscli import kernel
-from dscli.batch.sorting import sorted_by_key
-from dscli.kernel import IDENTITY, Converter, Origin, Rows, rows_from_list
+from dscli.kernel import IDENTITY, Converter, Origin, rows_from_list
+from dscli.nodes.aggregate import Aggregate, aggregate
+from dscli.nodes.exchange import by, exchanged
 from dscli.nodes.key_kinds import KindWatch
 from dscli.nodes.keys import whole_key
 from dscli.nodes.profiling import profile_rows
-from dscli.nodes.stream import Epoch, Stream
+from dscli.nodes.stream import Paths, Stream, Task
+from dscli.nodes.unions import concatenated
 from dscli.runtime.errors import DataError
 from dscli.runtime.origins import translate_errors
 from dscli.runtime.text import shortened
@@ -113,65 +115,44 @@ class Matches(NamedTuple):
     shared_examples: list[Match]
 
 
-def match_streams(comparer: Comparer, examples: int, watches: Sequence[KindWatch] = ()) -> Matches:
+def matching(
+    comparer: Comparer, examples: int, watches: Sequence[KindWatch] = ()
+) -> Aggregate[Matches]:
     """Sorts both streams together, so that equal records meet. Each side may have a watch."""
     sides = [
-        stream.map(kernel.sided(comparer.key(side), side))
+        stream.map(kernel.sided(comparer.key(side), side), Paths(comparer.paths or None))
         for side, stream in enumerate(comparer.streams)
     ]
     if watches:
         sides = [watch.watching(side) for watch, side in zip(watches, sides, strict=True)]
+    both = concatenated(sides)
 
-    def match(times: tuple[int, int], first: Any, row: bytes) -> Match:
-        return Match(times, first, comparer.preview(0 if times[0] else 1, row))
+    def match(task: Task, in_order: Stream) -> dict[str, Any]:
+        matcher = kernel.Matcher(examples)
+        for rows in in_order.batches(task):
+            matcher.add(rows)
+        return matcher.finish()
 
-    if sides[0].shares:
-        found = _found_on_cluster(sides, examples)
-    else:
-        with closing(rows for side in sides for rows in side.batches(Epoch())) as batches:
-            found = _found(sorted_by_key(batches, sides[0].settings), examples)
-    for name in ("surplus_examples", "shared_examples"):
-        found[name] = [match(*example) for example in found[name]]
-    return Matches(**found)
+    def add_up(found: list[dict[str, Any]]) -> Matches:
+        def summed(name: str) -> tuple[int, int]:
+            return sum(each[name][0] for each in found), sum(each[name][1] for each in found)
 
+        def earliest(name: str, wanted: Callable[[tuple[int, int]], bool]) -> list[Match]:
+            every = (one for each in found for one in each[name] if wanted(one[0]))
+            first = sorted(every, key=lambda one: one[1][not one[0][0]])[:examples]
+            return [Match(n, at, comparer.preview(0 if n[0] else 1, row)) for n, at, row in first]
 
-def _found(in_order: Iterable[Rows], examples: int) -> dict[str, Any]:
-    matcher = kernel.Matcher(examples)
-    for rows in in_order:
-        matcher.add(rows)
-    return matcher.finish()
+        return Matches(
+            summed("records"),
+            summed("surplus"),
+            summed("in_shared"),
+            sum(each["shared"] for each in found),
+            earliest("surplus_examples", lambda times: times[0] > times[1])
+            + earliest("surplus_examples", lambda times: times[0] < times[1]),
+            earliest("shared_examples", all),
+        )
 
-
-def _found_on_cluster(sides: Sequence[Stream], examples: int) -> dict[str, Any]:
-    """Equal records meet in one task, so the tasks' counts add up."""
-    from dscli.nodes.exchanges import by_range
-    from dscli.nodes.positions import chained
-    from dscli.nodes.shares import cluster_of
-
-    both = by_range(chained(sides), together=True)
-    cluster = cluster_of(both)
-    numbering = cluster.numbering(both)
-    by_share = cluster.survey(
-        both, lambda epoch: _found(map(numbering.outward_rows, both.batches(epoch)), examples), list
-    )()
-
-    def earliest(name: str, wanted: Callable[[tuple[int, int]], bool]) -> list[Any]:
-        every = (each for found in by_share for each in found[name] if wanted(each[0]))
-        return [
-            (times, tuple(origin and numbering.inward(origin) for origin in first), row)
-            for times, first, row in sorted(every, key=lambda one: one[1][not one[0][0]])[:examples]
-        ]
-
-    return {
-        **{
-            name: tuple(sum(found[name][side] for found in by_share) for side in (0, 1))
-            for name in ("records", "surplus", "in_shared")
-        },
-        "shared": sum(found["shared"] for found in by_share),
-        "surplus_examples": earliest("surplus_examples", lambda times: times[0] > times[1])
-        + earliest("surplus_examples", lambda times: times[0] < times[1]),
-        "shared_examples": earliest("shared_examples", all),
-    }
+    return aggregate([exchanged(both, by("key", both))], match, add_up)
 
 
 def name_of(stream: Stream) -> str:

@@ -1,14 +1,18 @@
 """Compares two streams by value."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 from dscli import kernel
 from dscli.batch.batches import PAUSE, Batches
 from dscli.kernel import Converter, Rows
-from dscli.nodes.stream import Epoch, Stream
-from dscli.reports.comparing import Comparer, Match, match_streams, name_of
+from dscli.nodes.aggregate import Aggregate, aggregate
+from dscli.nodes.positions import Alignment
+from dscli.nodes.stream import Stream, Task
+from dscli.reports.comparing import Comparer, Match, Matches, matching, name_of
 from dscli.runtime.origins import describe_origin, translate_errors
 from dscli.runtime.text import counted, printable
 from dscli.runtime.threads import ordered_map
@@ -79,17 +83,27 @@ class DiffReport:
         return f"{self.names[0]} and {self.names[1]} differ: {'; '.join(parts)}"
 
 
-def diff(left: Stream, right: Stream, *, unordered: bool, limit: int) -> DiffReport:
+def diff(left: Stream, right: Stream, *, unordered: bool, limit: int) -> Aggregate[DiffReport]:
     left.require_finite("diff")
     right.require_finite("diff")
     comparer, names = Comparer(left, right), (name_of(left), name_of(right))
-    if not unordered:
-        if left.shares:
-            return _in_order_on_cluster(comparer, names, limit)
-        return _in_order(comparer, names, limit, (left, right), Epoch(), 0)
-    found = match_streams(comparer, limit)
-    differences = list(map(_surplus, found.surplus_examples))
-    return DiffReport(names, found.records, 0, found.surplus, differences)
+
+    def without_order(found: Matches) -> DiffReport:
+        differences = list(map(_surplus, found.surplus_examples))
+        return DiffReport(names, found.records, 0, found.surplus, differences)
+
+    def join(reports: list[DiffReport]) -> DiffReport:
+        """Only the last partition has records without partners."""
+        pairs = [one for each in reports for one in each.differences if one.left and one.right]
+        extra = [one for one in reports[-1].differences if not (one.left and one.right)]
+        changed = sum(each.changed for each in reports)
+        return replace(reports[-1], changed=changed, differences=pairs[:limit] + extra)
+
+    if unordered:
+        return matching(comparer, limit).then(without_order)
+    alignment = Alignment([left, right])
+    work = partial(_in_order, comparer, names, limit, alignment)
+    return aggregate([left, right], work, join, needs=alignment.needs)
 
 
 def _surplus(match: Match) -> Difference:
@@ -103,44 +117,28 @@ def _surplus(match: Match) -> Difference:
     return Difference(what, left, right, (Change("", *shown),))
 
 
-def _in_order_on_cluster(comparer: Comparer, names: tuple[str, str], limit: int) -> DiffReport:
-    """Both are cut at the same positions, and only the last share has records without partners."""
-    from dscli.nodes.positions import side_by_side
-    from dscli.nodes.shares import cluster_of, number_of
-
-    sides, cuts = side_by_side(comparer.streams)
-
-    def compare(epoch: Epoch) -> DiffReport:
-        return _in_order(comparer, names, limit, sides, epoch, cuts()[number_of(epoch)])
-
-    def join(reports: list[DiffReport]) -> DiffReport:
-        pairs = [one for each in reports for one in each.differences if one.left and one.right]
-        extra = [one for one in reports[-1].differences if not (one.left and one.right)]
-        changed = sum(each.changed for each in reports)
-        return replace(reports[-1], changed=changed, differences=pairs[:limit] + extra)
-
-    return cluster_of(sides[0]).survey(sides[0], compare, join)()
-
-
 def _in_order(
     comparer: Comparer,
     names: tuple[str, str],
     limit: int,
-    sides: Sequence[Stream],
-    epoch: Epoch,
-    start: int,
+    alignment: Alignment,
+    task: Task,
+    left: Stream,
+    right: Stream,
 ) -> DiffReport:
-    """`start` is the position of the first pair that `epoch` reads."""
-    left, right = sides
     keys, same_codec = (comparer.key(0), comparer.key(1)), comparer.same_rows
 
     def compare(pair: tuple[Rows, Rows]) -> tuple[tuple[Rows, Rows], list[int]]:
         return pair, kernel.find_unequal(*pair, *keys, same_codec) if all(pair) else []
 
     differences: list[Difference] = []
-    paired, changed = start, 0
+    paired, changed = alignment.start(task), 0
     unmatched = [0, 0]
-    with translate_errors(), left.open(epoch) as lefts, right.open(epoch) as rights:
+    with (
+        translate_errors(),
+        closing(alignment.batches(task, 0, left)) as lefts,
+        closing(alignment.batches(task, 1, right)) as rights,
+    ):
         for pair, unequal in ordered_map(compare, _aligned(lefts, rights), left.settings.threads):
             if all(pair):
                 for at in unequal[: max(0, limit - changed)]:

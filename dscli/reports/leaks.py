@@ -1,7 +1,7 @@
 """`overlap --ngrams`: which texts of the second stream stand, in part, in the first."""
 
-from collections.abc import Callable, Iterator
-from functools import reduce
+from collections.abc import Iterator
+from functools import partial, reduce
 from heapq import nsmallest
 from operator import or_
 from typing import NamedTuple
@@ -11,9 +11,9 @@ import numpy as np
 from dscli import kernel
 from dscli.batch.batches import Batches
 from dscli.kernel import Origin, Rows
-from dscli.nodes.exchanges import stored
-from dscli.nodes.shares import cluster_of
-from dscli.nodes.stream import Epoch, Stream
+from dscli.nodes.aggregate import Aggregate, aggregate
+from dscli.nodes.exchange import broadcast
+from dscli.nodes.stream import Stream, Task
 from dscli.runtime.origins import translate_errors
 from dscli.runtime.settings import BATCH_BYTES
 
@@ -33,38 +33,22 @@ class Leaks(NamedTuple):
         return self.right_bits.bit_count()
 
 
-def find_leaks(left: Stream, right: Stream, length: int, limit: int) -> Leaks:
+def find_leaks(left: Stream, right: Stream, length: int, limit: int) -> Aggregate[Leaks]:
     """For two streams of words. A second that outgrows memory costs more passes over the first."""
-    if not left.shares:
-        return _search(left, right, length, limit, Epoch())
-    cluster, right = cluster_of(left), stored(right)
-    lefts, rights = cluster.numbering(left), cluster.numbering(right)
 
-    def search(epoch: Epoch) -> Leaks:
-        return _renumbered(
-            _search(left, right, length, limit, epoch), lefts.outward, rights.outward
-        )
-
-    def add_up(by_share: list[Leaks]) -> Leaks:
-        first = {at: each for found in reversed(by_share) for at, each in found.examples.items()}
-        return by_share[0]._replace(
-            left_records=sum(found.left_records for found in by_share),
-            left_matched=sum(found.left_matched for found in by_share),
-            right_bits=reduce(or_, (found.right_bits for found in by_share)),
+    def add_up(found: list[Leaks]) -> Leaks:
+        first = {at: each for own in reversed(found) for at, each in own.examples.items()}
+        return found[0]._replace(
+            left_records=sum(own.left_records for own in found),
+            left_matched=sum(own.left_matched for own in found),
+            right_bits=reduce(or_, (own.right_bits for own in found)),
             examples=dict(sorted(first.items())[:limit]),
         )
 
-    return _renumbered(cluster.survey(left, search, add_up)(), lefts.inward, rights.inward)
+    return aggregate([left, broadcast(right)], partial(_search, length, limit), add_up)
 
 
-def _renumbered(
-    leaks: Leaks, left: Callable[[Origin], Origin], right: Callable[[Origin], Origin]
-) -> Leaks:
-    examples = leaks.examples.items()
-    return leaks._replace(examples={at: (w, left(a), right(b)) for at, (w, a, b) in examples})
-
-
-def _search(left: Stream, right: Stream, length: int, limit: int, epoch: Epoch) -> Leaks:
+def _search(length: int, limit: int, task: Task, left: Stream, right: Stream) -> Leaks:
     matched, leaked = _Bits(), _Bits()
     examples: dict[int, tuple[str, Origin, Origin]] = {}
     position = start = short_texts = 0
@@ -72,7 +56,7 @@ def _search(left: Stream, right: Stream, length: int, limit: int, epoch: Epoch) 
         for index, texts, is_last in _indexes(texts_to_index, length, left.settings.memory):
             first: list[tuple[int, Origin, str]] = []
             position = 0
-            with left.open(epoch._replace(replay=not is_last)) as batches:
+            with left.open(task._replace(replay=not is_last)) as batches:
                 for words in batches:
                     flags, leaks = index.find_leaks(words)
                     matched.set(position + np.flatnonzero(np.frombuffer(flags, np.uint8)))

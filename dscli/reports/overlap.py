@@ -6,11 +6,13 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from dscli import kernel
+from dscli.nodes.aggregate import Aggregate
 from dscli.nodes.fields import requiring_keys
 from dscli.nodes.key_kinds import Kinds, KindWatch, require_comparable
 from dscli.nodes.profiling import profile_rows
+from dscli.nodes.projection import projected
 from dscli.nodes.stream import Stream
-from dscli.reports.comparing import Comparer, match_streams, name_of
+from dscli.reports.comparing import Comparer, Matches, matching, name_of
 from dscli.runtime.errors import TypeConflictError, UsageError
 from dscli.runtime.origins import describe_origin
 from dscli.runtime.text import counted, printable, shortened
@@ -78,20 +80,20 @@ class OverlapReport:
 
 def overlap(
     left: Stream, right: Stream, by: Sequence[str], limit: int, ngrams: int | None = None
-) -> OverlapReport:
+) -> Aggregate[OverlapReport]:
     left.require_finite("overlap")
     right.require_finite("overlap")
     pairs = [_pair(name, left) for name in by]
-    report = (
-        _equal(left, right, pairs, limit)
-        if ngrams is None
-        else _by_ngrams(left, right, pairs, limit, ngrams)
-    )
-    if not all(report.records):
-        left.settings.warn(
-            f"{report.names[report.records.index(0)]} has no records, so none can be shared"
-        )
-    return replace(report, by=tuple(by))
+
+    def finish(report: OverlapReport) -> OverlapReport:
+        if not all(report.records):
+            empty = report.names[report.records.index(0)]
+            left.settings.warn(f"{empty} has no records, so none can be shared")
+        return replace(report, by=tuple(by))
+
+    if ngrams is None:
+        return _equal(left, right, pairs, limit).then(finish)
+    return _by_ngrams(left, right, pairs, limit, ngrams).then(finish)
 
 
 def _pair(name: str, left: Stream) -> tuple[str, str]:
@@ -114,56 +116,68 @@ def _under_left_names(right: Stream, pairs: Sequence[tuple[str, str]]) -> Stream
     if len(set(paths)) < len(paths) or len(dict(pairs)) < len(pairs):
         raise UsageError("--by names a field twice")
     schema = renamed_type(choose(right.schema, paths), renames)
-    step = kernel.keep_fields(paths).then(kernel.rename_fields(renames))
-    renamed = requiring_keys(right, paths).values(paths).map(step, schema=schema)
+    kept = projected(requiring_keys(right, paths).values(paths), paths)
+    renamed = kept.map(kernel.rename_fields(renames), schema=schema)
     wrapping = {trait: getattr(right.codec, trait) for trait in ("wraps_scalars", "sized_floats")}
     return replace(renamed, codec=replace(renamed.codec, **wrapping))
 
 
 def _by_ngrams(
     left: Stream, right: Stream, pairs: Sequence[tuple[str, str]], limit: int, length: int
-) -> OverlapReport:
+) -> Aggregate[OverlapReport]:
     from dscli.nodes.words import note_short_texts, require_ngrams, words_at
-    from dscli.reports.leaks import find_leaks
+    from dscli.reports.leaks import Leaks, find_leaks
 
     require_ngrams(length, len(pairs), "--by")
     sides = [
         words_at(requiring_keys(stream, [path]), path)
         for stream, path in zip((left, right), pairs[0], strict=True)
     ]
-    found, names = find_leaks(sides[0], sides[1], length, limit), (name_of(left), name_of(right))
-    note_short_texts(found.short_texts, names[1], left.settings)
-    examples = [
-        SharedRecord(shortened(words, 200), *map(describe_origin, places))
-        for words, *places in found.examples.values()
-    ]
-    records, matched = (found.left_records, found.right_records), (found.left_matched, found.leaked)
-    return OverlapReport(names, (), found.leaked, records, matched, examples, length)
+    names = name_of(left), name_of(right)
+
+    def report(found: Leaks) -> OverlapReport:
+        note_short_texts(names[1], left.settings, [found.short_texts])
+        examples = [
+            SharedRecord(shortened(words, 200), *map(describe_origin, places))
+            for words, *places in found.examples.values()
+        ]
+        records = found.left_records, found.right_records
+        matched = found.left_matched, found.leaked
+        return OverlapReport(names, (), found.leaked, records, matched, examples, length)
+
+    return find_leaks(sides[0], sides[1], length, limit).then(report)
 
 
 def _equal(
     left: Stream, right: Stream, pairs: Sequence[tuple[str, str]], limit: int
-) -> OverlapReport:
+) -> Aggregate[OverlapReport]:
     by, right = [own for own, _ in pairs], _under_left_names(right, pairs)
     names = (name_of(left), name_of(right))
     left, right = requiring_keys(left, by), requiring_keys(right, by)
     watches = [KindWatch(left, by), KindWatch(right, by, fields=[other for _, other in pairs])]
     comparer = Comparer(left, right, by, for_overlap=True)
-    found = match_streams(comparer, limit, watches)
-    kinds = [watch.found() for watch in watches]
-    if all(side.keys for side in kinds):
-        require_comparable(kinds[0], kinds[1], comparer.meanings)
-        if not by:
-            _require_same_fields(kinds, names)
-    elif all(found.records):
-        name = names[bool(kinds[0].keys)]
-        cause = "no record has a key to compare; name other fields with --by"
-        raise TypeConflictError(cause, file=name, field=",".join(by))
-    examples = [
-        SharedRecord(match.preview, *(describe_origin(origin) for origin in match.first if origin))
-        for match in found.shared_examples
-    ]
-    return OverlapReport(names, tuple(by), found.shared, found.records, found.in_shared, examples)
+
+    def report(found: Matches) -> OverlapReport:
+        kinds = [watch.kinds.value() for watch in watches]
+        if all(side.keys for side in kinds):
+            require_comparable(kinds[0], kinds[1], comparer.meanings)
+            if not by:
+                _require_same_fields(kinds, names)
+        elif all(found.records):
+            name = names[bool(kinds[0].keys)]
+            cause = "no record has a key to compare; name other fields with --by"
+            raise TypeConflictError(cause, file=name, field=",".join(by))
+        examples = [
+            SharedRecord(
+                match.preview, *(describe_origin(origin) for origin in match.first if origin)
+            )
+            for match in found.shared_examples
+        ]
+        return OverlapReport(
+            names, tuple(by), found.shared, found.records, found.in_shared, examples
+        )
+
+    return matching(comparer, limit, watches).then(report)
 
 
 def _require_same_fields(kinds: Sequence[Kinds], names: Sequence[str]) -> None:

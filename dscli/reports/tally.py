@@ -5,60 +5,50 @@ from collections.abc import Iterator, Sequence
 
 from dscli import kernel
 from dscli.batch.batches import Batches
-from dscli.batch.sorting import sorted_by_key
 from dscli.kernel import Rows
+from dscli.nodes.aggregate import Aggregate, StreamedAggregate, total
+from dscli.nodes.exchange import broadcast, by, exchanged
 from dscli.nodes.fields import requiring_fields
 from dscli.nodes.key_kinds import unambiguous
-from dscli.nodes.shares import Concluder
-from dscli.nodes.stream import Epoch, Stream
+from dscli.nodes.stream import Paths, Stream, Task
 from dscli.reports.count import Count
 from dscli.schema.conversions import as_iso_text, in_value_order
 from dscli.schema.editing import type_of_field
 
 
+def tallying(stream: Stream, paths: Sequence[str]) -> "Aggregate[Tallies]":
+    stream.require_finite("count --by")
+    stream = requiring_fields(stream, paths)
+    decoder = stream.codec.decoder(paths)
+    key = in_value_order(stream.schema).then(kernel.record_key(paths))
+    by_source: Aggregate[Counter[int]] = total(stream, lambda found: sum(found, Counter()))
+
+    def tally(rows: Rows) -> tuple[Rows, dict[int, int]]:
+        return kernel.tally(rows, decoder, key, paths), rows.count_by_source()
+
+    def work(task: Task, stream: Stream) -> Batches:
+        counts: Counter[int] = Counter()
+        for tallies, more in stream.reduce_batches(tally, task, paths):
+            counts.update(more)
+            yield tallies
+        by_source.offer(task, counts)
+
+    partial = unambiguous(stream.per_partition(work, fields=Paths(paths), needs=[by_source]), paths)
+    merged = broadcast(exchanged(partial, by("key", partial)).per_partition(_merge))
+    return StreamedAggregate(
+        (merged,), stream.runner, None, lambda inputs: Tallies(inputs[0], paths, by_source)
+    )
+
+
 class Tallies:
-    def __init__(self, stream: Stream, paths: Sequence[str]) -> None:
-        stream.require_finite("count --by")
-        self._stream = requiring_fields(stream, paths)
-        self._paths = paths
-        self._files = list(dict.fromkeys(stream.files))
-        self._by_file: Counter[int] = Counter()
-        self._concluder = Concluder(self._stream, self._add_up)
-        self._partial = unambiguous(self._stream.derive(self._tally), paths)
-        self._merged = self._on_cluster() if stream.shares else None
+    def __init__(
+        self, stream: Stream, paths: Sequence[str], by_source: Aggregate[Counter[int]]
+    ) -> None:
+        self._stream, self._paths, self._by_source = stream, paths, by_source
 
     def batches(self) -> Batches:
         """Values `[count, key...]`, in the order of their keys."""
-        if self._merged:
-            yield from self._merged.batches(Epoch())
-            return
-        with self._partial.open() as partial:
-            yield from _merge(sorted_by_key(partial, self._stream.settings))
-
-    def _on_cluster(self) -> Stream:
-        from dscli.nodes.exchanges import by_range, stored
-        from dscli.nodes.positions import each_share
-
-        return stored(each_share(by_range(self._partial, together=True), _merge))
-
-    def _tally(self, epoch: Epoch) -> Batches:
-        decoder = self._stream.codec.decoder(self._paths)
-        key = in_value_order(self._stream.schema).then(kernel.record_key(self._paths))
-
-        def tally(rows: Rows) -> tuple[Rows, dict[int, int]]:
-            return kernel.tally(rows, decoder, key, self._paths), rows.count_by_source()
-
-        by_source: Counter[int] = Counter()
-        for tallies, counts in self._stream.reduce_batches(tally, epoch):
-            by_source.update(counts)
-            yield tallies
-        by_file = {at: by_source.pop(file.source, 0) for at, file in enumerate(self._files)}
-        self._concluder.add(epoch, +Counter({**by_file, -1: by_source.total()}))
-
-    def _add_up(self, by_share: list[Counter[int]]) -> None:
-        self._by_file = Counter()
-        for counts in by_share:
-            self._by_file.update(counts)
+        return self._stream.batches()
 
     def text(self, batch: int | None, drop_remainder: bool, as_json: bool) -> Iterator[bytes]:
         """Lines, or JSON objects that are each followed by a comma."""
@@ -68,12 +58,13 @@ class Tallies:
 
     def count(self) -> Count:
         """Of the records, once the tallies have been read."""
-        files = [(file.path, self._by_file[at]) for at, file in enumerate(self._files)]
-        return Count(self._by_file.total(), files, [count for _, count in files])
+        counts = self._by_source.value()
+        files = [(file.path, counts[file.source]) for file in dict.fromkeys(self._stream.files)]
+        return Count(counts.total(), files, [count for _, count in files])
 
 
-def _merge(in_order: Batches) -> Batches:
+def _merge(task: Task, in_order: Stream) -> Batches:
     merger = kernel.TallyMerger()
-    yield from filter(None, map(merger.add, in_order))
+    yield from filter(None, map(merger.add, in_order.batches(task)))
     if last := merger.finish():
         yield last

@@ -1,8 +1,10 @@
 """Turns the origin that every row carries back into a file and a place."""
 
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from typing import Literal, NamedTuple, Protocol, TypeAlias, TypeVar
 from weakref import WeakValueDictionary
 
@@ -34,7 +36,9 @@ class NamedRecords(Protocol):
     def name_of(self, index: int) -> str | None: ...
 
 
-_names = [SourceName("", "record")]
+_names = {0: SourceName("", "record")}
+_upcoming = count(1 + (int.from_bytes(os.urandom(4), "little") >> 1))
+"""It starts at random, so that a cluster's worker can adopt the numbers of all its clients."""
 _numbers: dict[SourceName, int] = {}
 _named: WeakValueDictionary[int, NamedRecords] = WeakValueDictionary()
 _lock = threading.Lock()
@@ -43,9 +47,13 @@ _lock = threading.Lock()
 def source_number(name: SourceName) -> int:
     with _lock:
         if name not in _numbers:
-            _numbers[name] = len(_names)
-            _names.append(name)
+            _numbers[name] = next(_upcoming)
+            _names[_numbers[name]] = name
         return _numbers[name]
+
+
+def adopt_source(source: int, name: SourceName) -> None:
+    _names[source] = name
 
 
 def source_name(source: int) -> SourceName:

@@ -13,7 +13,7 @@ from dscli.batch.batches import Batches
 from dscli.batch.spool import ByteSpool
 from dscli.kernel import Buffer
 from dscli.layouts.destination import refuse_inputs, require_apart, require_force
-from dscli.nodes.stream import Epoch, Stream
+from dscli.nodes.stream import Stream, Task
 from dscli.runtime.errors import UsageError
 from dscli.runtime.origins import translate_errors
 from dscli.runtime.urls import is_url, scheme_of
@@ -178,11 +178,11 @@ def _publish(documents: dict[str, Document]) -> None:
 def handed_out(stream: Stream) -> Stream:
     """For a program that takes the records itself: its pass is the run."""
 
-    def source(epoch: Epoch) -> Batches:
-        with committing(() if epoch.replay else stream.documents):
-            yield from stream.batches(epoch)
+    def source(task: Task) -> Batches:
+        with committing(() if task.replay else stream.documents):
+            yield from stream.batches(task)
 
-    return stream.derive(source, count=stream.count)
+    return stream.with_source(source, count=stream.count)
 
 
 def write_text(lines: Stream, path: str | None, force: bool) -> None:

@@ -7,10 +7,11 @@ from contextlib import closing
 from functools import partial
 
 from dscli.batch.batches import Batches
+from dscli.batch.columns import as_rows
 from dscli.batch.spool import RowSpool
 from dscli.kernel import Rows, count_parts, join_rows
 from dscli.layouts.destination import WrittenFile
-from dscli.nodes.stream import Epoch, Stream
+from dscli.nodes.stream import Stream, Task
 from dscli.runtime.settings import BATCH_BYTES, Settings
 from dscli.storage.base import Output
 from dscli.writing.sharding import PartWriter
@@ -20,17 +21,17 @@ _MOST_OPEN_PARTS = 5
 
 
 def write_parts(
-    encoded: Stream, start: Callable[[int, int | None], PartWriter], columns: bool = False
+    encoded: Stream, start: Callable[[int, int | None], PartWriter]
 ) -> list[list[tuple[WrittenFile, list[Output]]]]:
     """`start` takes a part's number and, if that is known, its count."""
     if len(encoded.parts) > _MOST_OPEN_PARTS:
         return _write_in_turn(encoded, start)
     counts = [part.count for part in encoded.parts] or [encoded.count]
     writers = [start(part, count) for part, count in enumerate(counts)]
-    with closing(encoded.batches(Epoch(), columns=columns and not encoded.parts)) as batches:
+    with closing(encoded.mixed_batches(Task())) as batches:
         for rows in batches:
             for part, writer in enumerate(writers):
-                writer.write(rows.of_part(part) if encoded.parts else rows)
+                writer.write(as_rows(rows).of_part(part) if encoded.parts else rows)
     return [writer.finish() for writer in writers]
 
 

@@ -6,14 +6,15 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from functools import cache, partial
 
-from dscli.batch.batches import Batches
+from dscli.batch.batches import MixedBatches
+from dscli.batch.codec import VALUES
 from dscli.batch.columns import as_rows
 from dscli.formats.base import Encoding
-from dscli.kernel import Rows, round_to_float32
+from dscli.kernel import IDENTITY, Rows, round_to_float32
 from dscli.layouts.destination import Destination, WrittenFile, part_names
 from dscli.layouts.registry import LAYOUTS
 from dscli.nodes.profiling import profile_rows, profile_stream, with_json_closed
-from dscli.nodes.stream import Epoch, Stream, giving_columns
+from dscli.nodes.stream import Stream, Task
 from dscli.runtime.errors import DscliError, StorageError, TypeConflictError, UsageError
 from dscli.runtime.origins import translate_errors
 from dscli.runtime.settings import BATCH_BYTES
@@ -143,7 +144,7 @@ def _write_settled(stream: Stream, destination: Destination, commit: Commit) -> 
             # If a later record contradicts the first ones, look at all of them and start again.
             with suppress(TypeConflictError):
                 return _write_optimistically(stream, destination, commit)
-        profile = profile_stream(with_json_closed(stream), Epoch(replay=True))
+        profile = profile_stream(with_json_closed(stream), Task(replay=True))
     return write_encoded(
         stream, settled_encoding(stream, profile, destination), destination, commit
     )
@@ -153,16 +154,16 @@ def _write_optimistically(
     stream: Stream, destination: Destination, commit: Commit
 ) -> list[WrittenFile]:
     """One pass, with the types of the first records."""
-    with closing(stream.batches(Epoch(replay=True), columns=stream.has_columns)) as batches:
+    with closing(stream.mixed_batches(Task(replay=True))) as batches:
         first = _sample(map(as_rows, batches))
         profile = profile_rows(first, with_json_closed(stream).codec) if first else EMPTY_PROFILE
 
-        def resumed(epoch: Epoch) -> Batches:
+        def resumed(task: Task) -> MixedBatches:
             while first:
                 yield first.pop(0)
-            yield from batches if epoch.columns else map(as_rows, batches)
+            yield from batches
 
-        rest = stream.derive(giving_columns(resumed), count=stream.count)
+        rest = stream.with_source(resumed, count=stream.count)
         encoding = settled_encoding(stream, profile, destination)
         return write_encoded(rest, encoding, destination, commit)
 
@@ -177,6 +178,12 @@ def _sample(batches: Iterable[Rows]) -> list[Rows]:
         if count > 1 and size >= BATCH_BYTES // 2:
             break
     return sample
+
+
+def encoded(stream: Stream, encoding: Encoding) -> Stream:
+    """Only an encoding that asks for columns may pass any on to its sink."""
+    is_packed = encoding.convert is IDENTITY and stream.codec == VALUES
+    return stream.map(as_rows if is_packed else encoding.convert)
 
 
 def write_encoded(
@@ -200,7 +207,7 @@ def write_encoded(
         return writer
 
     with transaction_at(options.output or "") as transaction:
-        parts = write_parts(stream.map(encoding.convert), part_writer, encoding.takes_columns)
+        parts = write_parts(encoded(stream, encoding), part_writer)
         if destination.in_place:
             written = [file._replace(path=destination.path(0, 0, 1)) for file, _ in parts[0]]
             concluded(encoding, written)

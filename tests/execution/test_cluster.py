@@ -14,11 +14,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dscli.execution.cluster.profiles import joined_profile
 from dscli.execution.cluster.sizing import divide_files, divide_shards, partition_count
 from dscli.formats.jsonl import JSON
 from dscli.kernel import rows_from_list
 from dscli.nodes.profiling import profile_rows
+from dscli.schema.joining import joined_profile
 from dscli.writing.sharding import shard_lengths
 
 from support.servers import Fault
@@ -274,12 +274,14 @@ def test_shard_runs_cover_every_record_once(counts, shards):
     shares = [[next(records) for _ in range(count)] for count in counts]
     runs = list(divide_shards(shard_lengths(sum(counts), shards), counts))
     read = [
-        [record for share in run.shares for record in shares[share]][run.skip :][: sum(run.lengths)]
+        [record for share in run.partitions for record in shares[share]][run.skip :][
+            : sum(run.lengths)
+        ]
         for run in runs
     ]
     assert [record for part in read for record in part] == list(range(sum(counts)))
     assert sum(len(run.lengths) for run in runs) == shards
-    assert all(sum(share in run.shares for run in runs) <= 2 for share in range(len(counts)))
+    assert all(sum(share in run.partitions for run in runs) <= 2 for share in range(len(counts)))
 
 
 VALUES = st.recursive(

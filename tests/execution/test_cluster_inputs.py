@@ -17,8 +17,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import dscli
-from dscli.execution.cluster import connection, sizing
-from dscli.nodes.stream import Epoch
+from dscli.execution.cluster import sizing
+from dscli.execution.dask import connection
+from dscli.nodes.stream import Task
 from dscli.reports.statistics.gathering import Gatherer
 
 from support.images import write_photos
@@ -59,7 +60,7 @@ def compare(inline, cluster, tmp_path):
 @pytest.fixture
 def shares(monkeypatch):
     """Any file counts as large. It receives the shares of the latest run."""
-    from dscli.execution.cluster import dividing
+    from dscli.execution.cluster import scans
 
     def spy(*arguments):
         found[:] = sizing.divide_files(*arguments)
@@ -67,7 +68,7 @@ def shares(monkeypatch):
 
     found = []
     monkeypatch.setattr(sizing, "_SMALLEST_PIECE", 200)
-    monkeypatch.setattr(dividing, "divide_files", spy)
+    monkeypatch.setattr(scans, "divide_files", spy)
     return found
 
 
@@ -212,7 +213,7 @@ def data(inline):
 
 def test_a_users_function_runs_once_a_record(cluster, inline, data, monkeypatch):
     """Its files are gone once the client has sent them, as on another machine."""
-    from dscli.execution.cluster import dispatcher
+    from dscli.execution.dask import dispatcher
 
     (inline / "helper.py").write_text("FACTOR = 3\n")
     (inline / "mine.py").write_text(
@@ -297,7 +298,7 @@ def test_merged_statistics_equal_one_pass_past_every_limit():
     whole, merged = Gatherer(streams[0]), Gatherer(streams[0])
     for stream in streams:
         own = Gatherer(stream)
-        for rows in stream.batches(Epoch()):
+        for rows in stream.batches(Task()):
             own.observe(rows), whole.observe(rows)
         merged.merge(own.saved())
     assert merged.statistics().to_bytes() == whole.statistics().to_bytes()

@@ -11,8 +11,9 @@ import numpy as np
 import pytest
 
 import dscli
-from dscli.execution.cluster import dispatcher, exchange
+from dscli.execution.cluster.files import Partitions
 from dscli.execution.cluster.interleaving import Turns
+from dscli.execution.dask import dispatcher
 from dscli.kernel import rows_from_list
 from dscli.reading.interleave import interleave
 
@@ -279,13 +280,13 @@ def test_python_reaches_the_reports(data, cluster, tmp_path, passes):
 @pytest.fixture
 def passes(monkeypatch):
     """The partitions of each exchange."""
-    seen, make = [], exchange.Partitions.__init__
+    seen, make = [], Partitions.__init__
 
     def noting(self, *arguments):
         make(self, *arguments)
         seen.append(self.counts)
 
-    monkeypatch.setattr(exchange.Partitions, "__init__", noting)
+    monkeypatch.setattr(Partitions, "__init__", noting)
     return seen
 
 
@@ -332,14 +333,14 @@ def test_without_an_output_an_exchange_asks_for_tmp(data, cluster):
 def test_a_worker_dies_during_each_exchange(
     compare, cluster, monkeypatch, tmp_path, line, exchanges
 ):
-    perform, deaths = dispatcher.Dispatcher.perform, []
+    perform, deaths = dispatcher.Dispatcher.submit, []
 
-    def dying(mark, work, task):
+    def dying(mark, work, runner):
         """On its first attempt, while it reads and has its file open."""
         if not os.path.exists(mark):
             open(mark, "w").close()
-            task.phases.steps.interrupt = lambda: os.kill(os.getpid(), signal.SIGKILL)
-        return work(task)
+            runner.interrupt = lambda: os.kill(os.getpid(), signal.SIGKILL)
+        return work(runner)
 
     def with_a_death(self, name, works, *rest, **named):
         works = list(works)
@@ -349,6 +350,6 @@ def test_a_worker_dies_during_each_exchange(
             works[0] = partial(dying, deaths[-1], works[0])
         return perform(self, name, works, *rest, **named)
 
-    monkeypatch.setattr(dispatcher.Dispatcher, "perform", with_a_death)
+    monkeypatch.setattr(dispatcher.Dispatcher, "submit", with_a_death)
     compare(f"{line} --shards 4 -o OUT/{{split}}.jsonl")
     assert len(deaths) == exchanges and all(map(os.path.exists, deaths))

@@ -10,7 +10,7 @@ import pytest
 
 import dscli
 from dscli import ReadConfig, Settings
-from dscli.execution.cluster.dividing import divide_inputs
+from dscli.execution.cluster.sizing import divide_files
 from dscli.layouts.slices import natural_key
 
 from support.images import write_files, write_photos
@@ -279,6 +279,6 @@ def test_a_cluster_shares_out_one_folder(inline, cluster):
     inline("resize p --size 8 then shuffle -o a.tfrecord")
     spread = f"-o {inline / 'b.tfrecord'} --cluster {cluster.scheduler.address}"
     inline(f"resize {inline / 'p'} --size 8 then shuffle {spread}")
-    plan = dscli.read("p", fields="image").plan
-    assert len(divide_inputs(plan, plan.read, 0, slots=2, perform=None)) > 1
+    slices = dscli.read("p", fields="image").plan.read.slices()
+    assert len(divide_files([each.file.entry.size or 0 for each in slices], slots=2)) > 1
     assert Path("a.tfrecord").read_bytes() == Path("b.tfrecord").read_bytes()

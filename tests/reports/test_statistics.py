@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import dscli
-from dscli.nodes.stream import Epoch
+from dscli.nodes.stream import Task
 from dscli.reports.statistics.gathering import Gatherer
 
 STORED = Path(__file__).parents[1] / "data" / "formats" / "statistics-v1.json"
@@ -182,7 +182,7 @@ def test_dimensions_are_the_same_however_the_records_are_divided(inline):
     merged = Gatherer(streams[0])
     for stream in streams:
         own = Gatherer(stream)
-        for rows in stream.batches(Epoch()):
+        for rows in stream.batches(Task()):
             own.observe(rows)
         merged.merge(own.saved())
     assert json.loads(merged.statistics().to_bytes()) == found

@@ -2,10 +2,10 @@ from dataclasses import replace
 from typing import Annotated
 
 from dscli.cli.stage import Stage
-from dscli.execution.local import apply
 from dscli.layouts.tfds.adoption import adopt, misstated_shards
 from dscli.layouts.tfds.folder import Folder, load_folder
 from dscli.operations.read import Read
+from dscli.plan.lowering import apply
 from dscli.reading.config import ReadConfig
 from dscli.runtime.errors import UsageError
 from dscli.runtime.options import option

@@ -3,7 +3,9 @@ from typing import Annotated
 
 from dscli.cli.stage import Stage
 from dscli.cli.terminal import print_line
+from dscli.nodes.stream import Node, Stream
 from dscli.reports.check.check import drift_check
+from dscli.reports.check.scanning import scanning
 from dscli.runtime.errors import UsageError
 from dscli.runtime.options import option, parse_number
 
@@ -57,22 +59,26 @@ def run(
     held = drift_check(drift, max_drift)
     held = held and held.of_fields(stage.read.options.fields)
     if stage.before is None:
-        report = stage.executor().check_files(require, lock, write_lock, force, held, images)
+        found = stage.executor().check_files(require, lock, write_lock, force, held, images)
     elif lock is not None or write_lock is not None or force:
         raise UsageError(
             "a lock describes files as they are stored, so check must be the only stage"
         )
     else:
-        report = stage.with_every_split().executor().check(require, held, images)
+        found = stage.with_every_split().executor().check(require, held, images)
     stage.reporter.stop_drawing()
     if as_json:
-        print_line(json.dumps(report.to_json()))
-    elif report.ok:
-        print_line(report.summary())
+        print_line(json.dumps(found.to_json()))
+    elif found.ok:
+        print_line(found.summary())
     else:
-        for fault in report.causes:
+        for fault in found.causes:
             stage.reporter.say("error", str(fault))
-    if report.lock_written:
-        stage.reporter.note(f"wrote {report.lock_written}")
-    if report.gravest:
-        raise report.gravest(report.summary() + "; no lock was written" * bool(write_lock))
+    if found.lock_written:
+        stage.reporter.note(f"wrote {found.lock_written}")
+    if found.gravest:
+        raise found.gravest(found.summary() + "; no lock was written" * bool(write_lock))
+
+
+def report(stream: Stream, require: tuple[str, ...] = (), **others: object) -> Node:
+    return scanning(stream, require, None, images=False)

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from dscli.cli.render.counts import Files, Steps, print_groups, print_total, print_workers
 from dscli.cli.stage import Stage
-from dscli.execution.local import Executor
-from dscli.reports.count import require_workers
+from dscli.execution.executor import Executor
+from dscli.nodes.stream import Node, Stream
+from dscli.reports.count import counting, require_workers
 from dscli.runtime.errors import ExpectationError, UsageError, require_positive
 from dscli.runtime.options import option, parse_names
 
@@ -75,9 +76,9 @@ def run(
     executor, steps = stage.with_every_split().executor(), Steps(batch, drop_remainder)
     executor.plan.require_one_output()
     if by is not None:
-        from dscli.reports.tally import Tallies
+        from dscli.reports.tally import tallying
 
-        with executor.reporting("count --by", partial(Tallies, paths=by)) as tallies:
+        with executor.reporting("count --by", partial(tallying, paths=by)) as tallies:
             total: float = print_groups(tallies, steps, as_json, stage.reporter)
     elif workers:
         counted = _count_workers(stage, executor, workers, fast)
@@ -134,3 +135,9 @@ def _bounds(expect: str | None) -> tuple[float, float]:
     if not match or expect == ".." or int(match[1] or 0) > float(match[2] or "inf"):
         raise UsageError(f"--expect is N, MIN..MAX, MIN.. or ..MAX, not '{expect}'")
     return int(match[1] or 0), int(match[2]) if match[2] else math.inf
+
+
+def report(stream: Stream, by: tuple[str, ...] | None = None, **others: object) -> Node:
+    from dscli.reports.tally import tallying
+
+    return counting(stream) if by is None else tallying(stream, by)

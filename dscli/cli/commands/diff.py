@@ -2,6 +2,7 @@ from typing import Annotated
 
 from dscli.cli.stage import Stage
 from dscli.cli.terminal import print_line
+from dscli.nodes.stream import Node, Stream
 from dscli.runtime.errors import ExpectationError
 from dscli.runtime.options import option
 
@@ -24,9 +25,15 @@ def run(
     Memory: streams. --unordered holds up to --memory, then spills to --tmp.
     """
     left, right = stage.two_datasets()
-    report = left.diff(right, unordered=unordered, limit=limit)
+    found = left.diff(right, unordered=unordered, limit=limit)
     stage.reporter.stop_drawing()
-    if report.differences:
-        print_line("\n".join(report.lines()))
-    if not report.equal:
-        raise ExpectationError(report.summary())
+    if found.differences:
+        print_line("\n".join(found.lines()))
+    if not found.equal:
+        raise ExpectationError(found.summary())
+
+
+def report(left: Stream, right: Stream, unordered: bool = False, **others: object) -> Node:
+    from dscli.reports.diff import diff
+
+    return diff(left, right, unordered=unordered, limit=0)

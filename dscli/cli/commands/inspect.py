@@ -3,6 +3,7 @@ from typing import Annotated, Any
 
 from dscli.cli.stage import Stage
 from dscli.cli.terminal import print_line
+from dscli.nodes.stream import Node, Stream
 from dscli.runtime.errors import UsageError
 from dscli.runtime.options import option
 
@@ -81,3 +82,9 @@ def _json_text(findings: dict[str, Any]) -> str:
 def _block(opening: str, items: list[str], closing: str) -> str:
     inside = ",\n".join(items).replace("\n", "\n  ")
     return f"{opening}\n  {inside}\n{closing}" if items else opening + closing
+
+
+def report(stream: Stream, **others: object) -> Node:
+    from dscli.reports.inspect.merging import sampling
+
+    return sampling(stream, whole=False, gathers=False)

@@ -3,6 +3,7 @@ from typing import Annotated
 
 from dscli.cli.stage import Stage
 from dscli.cli.terminal import print_line
+from dscli.nodes.stream import Node, Stream
 from dscli.runtime.errors import ExpectationError
 from dscli.runtime.options import option, parse_names
 from dscli.runtime.text import printable
@@ -41,14 +42,22 @@ def run(
     Memory: holds up to --memory, then spills to --tmp.
     """
     left, right = stage.two_datasets()
-    report = left.overlap(right, by=by, limit=limit, ngrams=ngrams)
+    found = left.overlap(right, by=by, limit=limit, ngrams=ngrams)
     stage.reporter.stop_drawing()
     if as_json:
-        print_line(json.dumps(report.to_json()))
-    elif not report.shared:
-        print_line(printable(report.summary()))
+        print_line(json.dumps(found.to_json()))
+    elif not found.shared:
+        print_line(printable(found.summary()))
     else:
-        for line in report.lines():
+        for line in found.lines():
             print_line(line)
-    if report.shared:
-        raise ExpectationError(report.summary())
+    if found.shared:
+        raise ExpectationError(found.summary())
+
+
+def report(
+    *sides: Stream, by: tuple[str, ...] = (), ngrams: int | None = None, **others: object
+) -> Node:
+    from dscli.reports.overlap import overlap
+
+    return overlap(sides[0], sides[1], by, 0, ngrams)

@@ -1,1 +1,1 @@
-"""Runs a plan on a Dask cluster, with the same output as on one machine."""
+"""Runs nodes in several partitions, with files in shared storage between the passes."""

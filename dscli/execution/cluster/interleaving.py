@@ -7,16 +7,17 @@ from collections import Counter
 from collections.abc import Sequence
 from heapq import heapreplace
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 
-from dscli.execution.cluster.sizing import Files
-from dscli.kernel import Rows, key_by_numbers, strip_keys
-from dscli.nodes.exchanges import sent_home
+from dscli.execution.cluster.passes import Passes
+from dscli.kernel import Rows, key_by_numbers
+from dscli.nodes.exchange import by, exchanged
 from dscli.nodes.marks import Indexes
-from dscli.nodes.positions import positioned
-from dscli.nodes.shares import Later, cluster_of, number_of
-from dscli.nodes.stream import Epoch, Share, Stream
+from dscli.nodes.positions import Positions, positioned
+from dscli.nodes.scan import FileRange, Scan
+from dscli.nodes.stream import NO_FIELDS, Stream, Task
 
 
 class Turns:
@@ -49,34 +50,31 @@ class Turns:
         return np.asarray(places, np.int64)
 
 
-def interleaved(
-    files: Stream, divided: Stream, runs: Later[list[Files]], number: int, cycle: int, block: int
-) -> Stream:
-    """`divided` has the `files` of epoch `number`, one after another, in `runs`."""
-    total = len(files.slice_sizes)
+class _Starts(list[int]):
+    """Of the partitions, when their files are read one after another."""
 
-    def count(epoch: Epoch) -> Counter[int]:
-        start, stop, _, piece = runs()[number_of(epoch)]
-        counts: Counter[int] = Counter()
-        for at in range(start, total if stop is None else stop):
-            one = Epoch(number, share=Share(at, at + 1, [], 0, {}, piece))
-            counts[at] = sum(files.reduce_batches(len, one))
+    turns: Turns
+
+
+def interleaved(files: Stream, scan: Scan, runner: Passes) -> Stream:
+    def count(task: Task, files: Stream) -> Counter[int]:
+        start, stop, _, piece = runner.division(scan).ranges(task.epoch)[task.partition]
+        reader, counts = runner.latest(scan).reader, Counter[int]()
+        for at in range(start, scan.slices if stop is None else stop):
+            counts[at] = sum(map(len, reader(task, FileRange(at, at + 1, 0, piece))))
         return counts
 
-    def conclude(found: list[Counter[int]]) -> tuple[list[int], Turns]:
-        counts: Counter[int] = Counter()
-        for each in found:
-            counts.update(each)
-        starts = [0, *accumulate(each.total() for each in found)]
-        return starts, Turns([counts[at] for at in range(total)], cycle, block)
+    def conclude(found: list[Counter[int]]) -> _Starts:
+        counts = sum(found, Counter())
+        starts = _Starts([0, *accumulate(each.total() for each in found)])
+        starts.turns = Turns([counts[at] for at in range(scan.slices)], scan.cycle, scan.block)
+        return starts
 
-    survey = cluster_of(divided).survey(divided, count, conclude)
-
-    def starts() -> list[int]:
-        return survey()[0]
-
-    def add_places(rows: Rows, position: int) -> Rows:
-        places = survey()[1].places(np.arange(position, position + len(rows)))
+    def add_places(task: Task, rows: Rows, position: int) -> Rows:
+        starts: Any = positions.value(task)
+        places = starts.turns.places(np.arange(position, position + len(rows)))
         return key_by_numbers(rows, places.tobytes())
 
-    return sent_home(positioned(divided, starts, add_places), starts).map(strip_keys)
+    positions = Positions((files,), runner, count, conclude, fields=NO_FIELDS)
+    home = by("home", files, positions=positions)
+    return exchanged(positioned(files, positions, add_places), home, strips=True)

@@ -1,6 +1,6 @@
 """`--shard-size`. A shard starts where the last was full, which only the rows' sizes decide.
 
-So every share stores those, and one task for each part finds the cuts before anything is written.
+So every partition stores those, and one task for each part finds the cuts before the writing.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -9,45 +9,50 @@ from itertools import accumulate
 
 import numpy as np
 
-from dscli.execution.cluster.dispatcher import Dispatcher
+from dscli.execution.cluster.runner import ClusterRunner
 from dscli.execution.cluster.scratch import new_path, read_range
-from dscli.execution.cluster.worker import Task
 from dscli.formats.base import Encoding
 from dscli.kernel import offsets_of
-from dscli.nodes.shares import of_share
-from dscli.nodes.stream import Epoch, Stream
+from dscli.nodes.stream import Node, Stream, Task
 from dscli.storage.base import Entry
 from dscli.storage.source import ChunkFile
 from dscli.storage.store import write_whole
 from dscli.writing.sharding import require_another_file, rows_that_fit
 
-Encoder = Callable[[Task, Stream], tuple[Stream, Encoding]]
+Encoder = Callable[[ClusterRunner, Node, Stream], tuple[Stream, Encoding]]
 _AT_ONCE = 1 << 20
 
 
 def lengths_by_size(
-    limit: int, counts: Sequence[int], folders: Sequence[str], encoder: Encoder, client: Dispatcher
+    limit: int,
+    counts: Sequence[int],
+    folders: Sequence[str],
+    encoder: Encoder,
+    runner: ClusterRunner,
+    root: Node,
 ) -> list[list[int]]:
     """For each part, which has one of the `folders`, the length of each shard."""
     width = len(counts) // len(folders)
     parts = [slice(first, first + width) for first in range(0, len(counts), width)]
     firsts = [first for part in parts for first in [0, *accumulate(counts[part])][:-1]]
-    works = (
-        partial(_store_sizes, encoder, folders[share // width], share, first)
-        for share, first in enumerate(firsts)
+    jobs = (
+        (partial(_store_sizes, encoder, folders[at // width], first), Task(partition=at))
+        for at, first in enumerate(firsts)
     )
-    stored = client.perform("measure", works, client.last_sizes())
-    cuts = (partial(_cut, encoder, limit, stored[part]) for part in parts)
-    return client.perform("cut", cuts, [0] * len(parts))
+    stored = runner.perform("measure", root, jobs, runner.division(root).sizes(0))
+    cuts = ((partial(_cut, encoder, limit, stored[part]), Task()) for part in parts)
+    return runner.perform("cut", root, cuts, [0] * len(parts))
 
 
-def _store_sizes(encoder: Encoder, folder: str, share: int, first: int, task: Task) -> Entry:
-    stream, encoding = encoder(task, task.phases.last)
+def _store_sizes(
+    encoder: Encoder, folder: str, first: int, runner: ClusterRunner, root: Node, task: Task
+) -> Entry:
+    stream, encoding = encoder(runner, root, root.inputs[0])
     frame, size = encoding.open_framer and encoding.open_framer(first), 0
 
     def blocks() -> Iterator[bytes]:
         nonlocal size
-        for rows in stream.map(encoding.convert).batches(of_share(Epoch(), share)):
+        for rows in stream.batches(task):
             offsets = np.frombuffer(offsets_of(frame(rows) if frame else rows), np.int64)
             size += 8 * len(rows)
             yield np.diff(offsets).astype("<i8").tobytes()
@@ -56,10 +61,17 @@ def _store_sizes(encoder: Encoder, folder: str, share: int, first: int, task: Ta
     return Entry(path, "file", size, version="")
 
 
-def _cut(encoder: Encoder, limit: int, stored: Sequence[Entry], task: Task) -> list[int]:
-    encoding, lengths, size = encoder(task, task.phases.last)[1], [0], 0
+def _cut(
+    encoder: Encoder,
+    limit: int,
+    stored: Sequence[Entry],
+    runner: ClusterRunner,
+    root: Node,
+    task: Task,
+) -> list[int]:
+    encoding, lengths, size = encoder(runner, root, root.inputs[0])[1], [0], 0
     for offsets in _offsets(stored):
-        task.stop_if_ended()
+        runner.interrupt()
         while len(offsets) > 1:
             within = partial(_count_within, offsets)
             if room := rows_that_fit(

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from dscli.batch.batches import Step
+from dscli.batch.steps import Step
 from dscli.formats.base import FileHeader, Format, deferred
 from dscli.kernel import drop_fields
 from dscli.runtime.errors import UsageError

@@ -10,9 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from dscli.batch.batches import Step
 from dscli.batch.columns import Columns
-from dscli.batch.steps import ColumnStep
+from dscli.batch.steps import ColumnStep, Step
 from dscli.formats.arrow.annotations import with_utc_flags
 from dscli.formats.arrow.batching import Blocks, rows_within
 from dscli.formats.arrow.columns import BatchBuilder, flat_table
@@ -55,10 +54,8 @@ def encoding(stream: Stream, schema: Type, options: EncodeOptions) -> Encoding:
         blocks, backlog = Blocks(size, most_rows), Backlog[GroupFile]("encode", threads, room)
         return _ParquetSink(output, blocks, builder, encode, backlog, footer)
 
-    if not stream.has_columns:
-        return Encoding(convert, open_sink)
     step = ColumnStep(convert, _from_columns(schema, builder.schema, convert))
-    return Encoding(step, open_sink, takes_columns=True)
+    return Encoding(step, open_sink)
 
 
 def _from_columns(schema: Type, stored: pa.Schema, convert: Step) -> Callable[[Columns], Rows]:

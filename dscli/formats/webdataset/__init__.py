@@ -5,7 +5,8 @@ from contextlib import closing, suppress
 from functools import partial
 
 from dscli import kernel
-from dscli.batch.batches import Batches, Step, rows_before_error
+from dscli.batch.batches import Batches, rows_before_error
+from dscli.batch.steps import Step
 from dscli.formats.base import (
     EncodeOptions,
     Encoding,

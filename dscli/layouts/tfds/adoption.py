@@ -8,7 +8,8 @@ from contextlib import closing
 from dataclasses import replace
 from typing import NamedTuple
 
-from dscli.batch.batches import Step
+from dscli.batch.batches import packed
+from dscli.batch.steps import Step
 from dscli.formats.registry import titles
 from dscli.formats.tfrecord.records import PayloadFormat, stored_type
 from dscli.layouts.split_names import words_in
@@ -21,8 +22,9 @@ from dscli.layouts.tfds.encoding import (
 from dscli.layouts.tfds.features import FeatureSet
 from dscli.layouts.tfds.folder import DEFAULT_TEMPLATE, Folder, shard_formats, shard_names
 from dscli.layouts.tfds.update import FolderUpdate, NewSplit
+from dscli.nodes.inputs import FileRun
 from dscli.nodes.profiling import profile_stream
-from dscli.nodes.stream import Epoch, FileRun, Stream
+from dscli.nodes.stream import Stream, Task
 from dscli.runtime.errors import TypeConflictError, UsageError
 from dscli.runtime.origins import translate_errors
 from dscli.schema.settling import FormatLimits, settle
@@ -56,7 +58,7 @@ def adopt(
     folder, format = _common_folder(stored), _common_format(stored)
     sets = _shard_sets(stored.runs or (), dataset, as_split, format)
     inherited = old.features if old and typed is stored else None
-    typed = replace(typed, provenance=old or typed.provenance)
+    typed = replace(typed, dataset=old or typed.dataset)
     update = FolderUpdate(folder, dataset, [each.split for each in sets], typed, force, format)
     _require_free(stored, folder, update)
     features = (
@@ -148,7 +150,7 @@ def _settled(stream: Stream) -> Type:
         return replace(node, length=VARIES) if node.kind == "list" and node.optional else node
 
     target = FormatLimits("TFDS", missing="outside lists", narrow_floats=True)
-    return settle(stream.schema, profile_stream(stream, Epoch()), target).map(sometimes_empty)
+    return settle(stream.schema, profile_stream(stream, Task()), target).map(sometimes_empty)
 
 
 def _template_of(name: str) -> str:
@@ -210,7 +212,7 @@ def _measured(shards: _ShardSet, check: Step) -> NewSplit:
     lengths, size = [], 0
     for run in shards.runs:
         lengths.append(0)
-        with translate_errors(), closing(run.batches()) as batches:
+        with translate_errors(), closing(packed(run.batches())) as batches:
             for rows in map(check, batches):
                 lengths[-1] += len(rows)
                 size += rows.nbytes

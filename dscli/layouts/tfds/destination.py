@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property, lru_cache, partial
 
 from dscli import kernel
-from dscli.batch.batches import Step
 from dscli.batch.rounding import rounding_if
+from dscli.batch.steps import Step
 from dscli.formats.base import Encoding
 from dscli.formats.registry import parse_format, titles
 from dscli.formats.tfrecord.records import FRAME_BYTES, PayloadFormat, raw_float_notes

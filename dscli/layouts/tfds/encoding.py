@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from dscli import kernel
-from dscli.batch.batches import Step
+from dscli.batch.steps import Step
 from dscli.formats.tfrecord.placement import (
     Dimension,
     dimension_of,
@@ -35,7 +35,7 @@ def features_for_copy(stream: Stream) -> FeatureSet | None:
     """Features under which TFDS reads the stream's rows as they are."""
     if not (stored := stored_type(stream.codec)):
         return None
-    source = stream.provenance
+    source = stream.dataset
     if isinstance(source, Folder) and source.features and source.features.schema == stored:
         return source.features
     features = FeatureSet.of(stored)

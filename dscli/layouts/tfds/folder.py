@@ -18,7 +18,7 @@ from dscli.layouts.tfds.feature_json import (
     whole_number,
 )
 from dscli.layouts.tfds.features import FEATURES_FILE, SIDECAR_FILE, FeatureSet
-from dscli.nodes.provenance import DatasetInfo
+from dscli.nodes.inputs import DatasetInfo
 from dscli.runtime.errors import MALFORMED, DataError
 from dscli.storage.base import Entry
 from dscli.storage.store import read_whole, store_for

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
 
+from dscli.batch.steps import on_rows
 from dscli.formats.base import Encoding, Sink
 from dscli.formats.images.headers import Form, add_forms, common_channels, common_dtype
 from dscli.kernel import Rows
@@ -48,7 +49,7 @@ def watching_images(
             _require_fit(path, dict(forms), None if on_features else declared[path])
 
     def convert(rows: Rows) -> Rows:
-        encoded = encoding.convert(rows)
+        encoded = on_rows(encoding.convert)(rows)
         add_forms(seen, decode(rows))
         require_fit(seen)
         return encoded

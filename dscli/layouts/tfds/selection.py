@@ -44,7 +44,7 @@ def tfds_slices(path: str, search: Search) -> list[FileSlice] | None:
         search.split_files.add(entry.path)
         count = split.shard_lengths[number]
         declared = FileMetadata(
-            folder.info_path, False, count, folder.ordered, "example", schema, provenance=folder
+            folder.info_path, False, count, folder.ordered, "example", schema, dataset=folder
         )
         slices.append(FileSlice(DataFile(entry, declared=declared), skip, take))
     for name, numbers in missing.items():

@@ -141,7 +141,7 @@ class FolderUpdate:
 
     def _new_info(self, features: FeatureSet) -> dict[str, Any]:
         info = {"name": self._dataset, "version": "1.0.0", "fileFormat": self._format.tfds_name}
-        source = self._stream.provenance
+        source = self._stream.dataset
         if not isinstance(source, Folder):
             return info
         keys = [*_INHERITED]

@@ -4,11 +4,11 @@ import os
 import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import islice, starmap
 
 from dscli import kernel
 from dscli.batch.batches import Batches
-from dscli.batch.sorting import sorted_rows
+from dscli.batch.sorting import sorted_by_key
 from dscli.kernel import Rows
 from dscli.runtime.settings import Settings
 
@@ -40,7 +40,7 @@ def sorted_by_path(
         return add_key(merge(kernel.bundle_across([keys, records])))
 
     memory = min(settings.memory, _SORT_MEMORY)
-    return sorted_rows((keyed(*batch) for batch in batches), settings, memory)
+    yield from map(kernel.strip_keys, sorted_by_key(starmap(keyed, batches), settings, memory))
 
 
 def in_blocks(batches: Iterable[Rows]) -> Iterator[Rows]:

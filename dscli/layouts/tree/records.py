@@ -8,8 +8,9 @@ from itertools import chain, repeat, tee
 from typing import Any
 
 from dscli import kernel
-from dscli.batch.batches import Batches, Step
+from dscli.batch.batches import Batches
 from dscli.batch.codec import VALUES
+from dscli.batch.steps import Step
 from dscli.formats.base import FileHeader, Format, OpenOptions, ReadContext, Seeker
 from dscli.formats.registry import format_of_name
 from dscli.kernel import Rows

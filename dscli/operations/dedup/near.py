@@ -1,33 +1,33 @@
-"""Keeps the first of each cluster of similar texts.
+"""Keeps the first of each group of similar texts.
 
-One pass stores each text's words in --tmp and sorts its MinHash bands, `kernel/words/near.hpp`
-links the texts of each bucket, and a second pass keeps the records.
+MinHash bands meet by bucket. The texts that are not alone in one are sent there, and compared. The
+links that were found, which are pairs of positions, are then joined into groups in one place.
 """
 
-import json
-import mmap
-from collections.abc import Iterator
 from contextlib import closing
-from functools import cached_property
+from functools import partial
+
+import numpy as np
 
 from dscli import kernel
-from dscli.batch.batches import Batches
-from dscli.batch.sorting import map_positioned, sorted_by_key
-from dscli.batch.spool import ByteSpool
-from dscli.kernel import Origin, Rows
+from dscli.batch.batches import PAUSE, Batches, MixedBatches
+from dscli.kernel import Rows, key_by_numbers, strip_keys, take_rows
 from dscli.layouts.destination import refuse_inputs
-from dscli.nodes.stream import Epoch, Stream
-from dscli.nodes.words import words_at
-from dscli.runtime.errors import StorageError, UsageError
-from dscli.runtime.origins import origin_json
-from dscli.runtime.settings import Settings
+from dscli.nodes.aggregate import aggregate, total
+from dscli.nodes.exchange import adaptive, broadcast, by, exchanged
+from dscli.nodes.marks import Indexes, marked
+from dscli.nodes.positions import Positions, positioned, spaced_start
+from dscli.nodes.store import stored
+from dscli.nodes.stream import PASSED_ON, Paths, Stream, Task
+from dscli.nodes.words import require_text, words_at
+from dscli.operations.dedup.linking import BAND, Links, rows_of
+from dscli.runtime.errors import UsageError
 from dscli.runtime.text import counted
 from dscli.storage.compression import split_suffix
 from dscli.storage.store import store_for
 from dscli.writing.document import Document
 
 _FOUND_AT_THRESHOLD = 0.92
-_LINKED_AT_ONCE = 1024
 _REPORT_START = b'{"dropped":'
 
 
@@ -43,31 +43,93 @@ def band_size(threshold: float) -> int:
 def without_near_duplicates(
     stream: Stream, path: str, threshold: float, report: Document | None
 ) -> Stream:
-    words, settings = words_at(stream, path), stream.settings
-
-    def source(epoch: Epoch) -> Batches:
-        with closing(Clusters(threshold, settings)) as clusters:
-            clusters.find(words, epoch._replace(replay=True))
-            if report is not None and not epoch.number:
-                report.fill(clusters.report())
-            position = kept = 0
-            with stream.open(epoch) as batches:
-                for rows in filter(None, batches):
-                    start, position = position, position + len(rows)
-                    if position > clusters.count:
-                        break
-                    if first := clusters.keep_first(rows, start):
-                        kept += len(first)
-                        yield first
-        if position != clusters.count:
-            raise StorageError("the records changed between the two passes of dedup --near")
-        note_dropped(position - kept, position, settings)
-
-    return stream.derive(source)
+    require_text(stream, path)
+    return adaptive([stream], partial(_firsts, path, threshold, report), None, Paths([path], True))
 
 
-def note_dropped(dropped: int, total: int, settings: Settings) -> None:
-    settings.note(f"dedup dropped {dropped} of {counted(total, 'record')}")
+def _firsts(path: str, threshold: float, report: Document | None, stream: Stream) -> Stream:
+    words, size = stored(words_at(stream, path)), band_size(threshold)
+    positions = Positions.of(words)
+    bands = positioned(words, positions, lambda task, rows, at: kernel.band_rows(rows, at, size))
+    crowded = stored(exchanged(bands, by("hash", bands)).per_partition(_crowded))
+    asked = marked(words, positions, crowded.per_partition(_requests), _answers)
+    texts = exchanged(asked, by("home", crowded), sorts_at_once=4)
+    links = crowded.per_partition(partial(_links, threshold), texts)
+
+    def later_ones(task: Task, links: Stream) -> Batches:
+        with closing(Links(threshold, stream.settings)) as groups:
+            for number, rows in enumerate(links.batches(task)):
+                if not number:  # only now has a single pass counted them
+                    groups.add_blanks(positions.value(task)[-1])
+                groups.join(rows)
+            yield from groups.later_ones(with_lines=report is not None)
+
+    dropped = exchanged(links, by("one"), sorts_at_once=4).per_partition(later_ones)
+    dropped = stored(dropped) if report else dropped
+    lines = broadcast(dropped)
+
+    def fill(nothing: object) -> None:
+        assert report
+        report.fill(bytes(strip_keys(rows).joined()) for rows in lines.batches(Task(replay=True)))
+
+    def note(counts: list[tuple[int, int]]) -> None:
+        kept, seen = map(sum, zip(*counts, strict=True))
+        stream.settings.note(f"dedup dropped {seen - kept} of {counted(seen, 'record')}")
+
+    listing, tally = aggregate([lines], lambda task, lines: None, fill), total(stream, note)
+
+    def reporting(task: Task, firsts: Stream) -> MixedBatches:
+        if report and not task.epoch:
+            listing.value(task)
+        kept = 0
+        for rows in firsts.batches(task):
+            kept += len(rows)
+            yield rows
+        tally.offer(task, (kept, positions.length(task)))
+
+    needs = [tally, listing] if report else [tally]
+    firsts = marked(stream, positions, dropped, _without)
+    return firsts.per_partition(reporting, fields=PASSED_ON, needs=needs)
+
+
+def _crowded(task: Task, bands: Stream) -> Batches:
+    """Those that share their bucket."""
+    last, is_last_sent = PAUSE, False
+    for batch in filter(None, bands.batches(task)):
+        rows = kernel.join_rows([last, batch])
+        buckets = np.frombuffer(rows.joined(), BAND)["key"]["bucket"]
+        repeats = buckets[1:] == buckets[:-1]
+        shared = np.append(repeats, False) | np.append(False, repeats)
+        shared[0] &= not is_last_sent
+        yield from filter(None, [take_rows(rows, np.flatnonzero(shared).data).copy()])
+        last, is_last_sent = rows[len(rows) - 1 :].copy(), bool(shared[-1])
+
+
+def _requests(task: Task, crowded: Stream) -> Batches:
+    """Under a text's position, the key under which it is to be sent here."""
+    for bands in crowded.batches(task):
+        wanted = np.sort(np.frombuffer(bands.joined(), BAND)["position"])
+        wanted = wanted[np.diff(wanted, prepend=-1) > 0]
+        yield key_by_numbers(rows_of(wanted + spaced_start(task)), wanted.data)
+
+
+def _answers(words: Rows, indexes: Indexes, requests: Rows) -> Rows:
+    keys, first = np.unique(np.frombuffer(strip_keys(requests).joined(), np.int64), True)
+    return key_by_numbers(take_rows(words, indexes[first].data), keys.data)
+
+
+def _links(threshold: float, task: Task, crowded: Stream, texts: Stream) -> Batches:
+    with closing(Links(threshold, crowded.settings)) as links:
+        for rows in texts.batches(task):
+            keys = np.frombuffer(kernel.keys_of(rows, 0).joined(), ">i8")
+            links.add(strip_keys(rows), keys - spaced_start(task))
+        for bands in crowded.batches(task):
+            links.compare(bands)
+        yield from links.found()
+
+
+def _without(rows: Rows, indexes: Indexes, marks: Rows) -> Rows:
+    return take_rows(rows, np.delete(np.arange(len(rows)), indexes).data).copy()
 
 
 def report_at(report: str, stream: Stream) -> Document:
@@ -84,79 +146,3 @@ def report_at(report: str, stream: Stream) -> Document:
                 "--report replaces only an older report, which this is not", file=report
             )
     return Document(report, stream, force=True)
-
-
-class Clusters:
-    """Both files are mapped, so that memory does not grow with the number of texts."""
-
-    def __init__(self, threshold: float, settings: Settings) -> None:
-        self.count = 0
-        self._threshold, self._settings = threshold, settings
-        self._words, self._entries = ByteSpool(settings), ByteSpool(settings)
-
-    def add(self, words: Rows) -> Rows:
-        self._entries.append(kernel.text_entries(words, self._words.size))
-        self._words.append(words.joined())
-        self.count += len(words)
-        return words
-
-    def add_blank(self, size: int, count: int) -> None:
-        """So many entries of `size` bytes, for texts that are all alike. The file is sparse."""
-        self._entries.size = self._entries.file.seek(self._entries.size + size * count)
-        self.count += count
-
-    def find(self, words: Stream, epoch: Epoch) -> None:
-        settings, size = self._settings, band_size(self._threshold)
-        with words.open(epoch) as batches:
-            bands = map_positioned(
-                lambda words, at: kernel.band_rows(words, at, size),
-                map(self.add, batches),
-                settings,
-            )
-            with closing(bands), closing(sorted_by_key(bands, settings)) as in_order:
-                for rows in in_order:
-                    self.link(rows)
-
-    def link(self, bands: Rows) -> None:
-        """Once every text has been added."""
-        for start in range(0, len(bands), _LINKED_AT_ONCE):
-            self._linker.link(bands[start : start + _LINKED_AT_ONCE])
-            self._release_pages()
-
-    @property
-    def entries(self) -> mmap.mmap:
-        return self._maps[1]
-
-    @cached_property
-    def _maps(self) -> list[mmap.mmap]:
-        for spool in (self._words, self._entries):
-            spool.append(b"\0")  # an empty file cannot be mapped
-        return [mmap.mmap(each.file.fileno(), each.size) for each in (self._words, self._entries)]
-
-    @cached_property
-    def _linker(self) -> kernel.Linker:
-        return kernel.Linker(self._maps[0], self._maps[1], self._threshold)
-
-    def _release_pages(self) -> None:
-        for mapped in self._maps:
-            if len(mapped) > self._settings.memory // 8 + (32 << 20):
-                mapped.madvise(mmap.MADV_DONTNEED)
-
-    def keep_first(self, rows: Rows, position: int) -> Rows:
-        self._release_pages()
-        return self._linker.keep_first(rows, position)
-
-    def report(self) -> Iterator[bytes]:
-        for start in range(0, self.count, _LINKED_AT_ONCE):
-            pairs = self._linker.dropped(start, min(start + _LINKED_AT_ONCE, self.count))
-            self._release_pages()
-            yield "".join(_line(*pair) for pair in pairs).encode()
-
-    def close(self) -> None:
-        self._words.close()
-        self._entries.close()
-
-
-def _line(dropped: Origin, kept: Origin) -> str:
-    places = {"dropped": origin_json(dropped), "kept": origin_json(kept)}
-    return json.dumps(places, separators=(",", ":")) + "\n"

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from dscli import kernel
 from dscli.batch.codec import VALUES
 from dscli.batch.steps import ColumnStep
-from dscli.nodes.stream import Stream, merged
+from dscli.nodes.stream import Stream
 from dscli.operations.base import Input, Operation, Scope
-from dscli.operations.join.sides import ColumnSides, KeyPairs, NgramSides, Terms
+from dscli.operations.join.sides import KeyPairs, NgramSides, Sides, Terms
 from dscli.operations.zip import merged_type
 from dscli.runtime.errors import UsageError
 from dscli.schema.paths import choose
@@ -46,18 +46,11 @@ class Join(Operation):
             raise UsageError(
                 f"--how {self.how} gives each record at most once, so leave out --many"
             )
-        sides = (ColumnSides if self.ngrams is None else NgramSides)(
+        sides = (Sides if self.ngrams is None else NgramSides)(
             terms, left.with_json_opened(), right.with_json_opened()
         )
         is_each_once = self.how in ("strict", "left") and not self.many
-        shared = sides.on_cluster() if left.shares else None
-        joined = merged(
-            [sides.left, right],
-            shared.batches if shared else sides.source,
-            share_counts=shared and shared.share_counts,
-            count=left.count if is_each_once else None,
-            ordered=left.ordered,
-        )
+        joined = sides.joined(count=left.count if is_each_once else None, ordered=left.ordered)
         if not terms.merges:
             return replace(joined, schema=left.schema)
         added = choose(sides.right.schema, sides.left_out, keep=False)
@@ -67,5 +60,5 @@ class Join(Operation):
         both = [replace(sides.left, label=BARE_NAME), replace(right, schema=added)]
         schema = merged_type(both, [sides.left_name, sides.right_name])
         merge = kernel.merge_records([BARE_NAME] * 2)
-        step = ColumnStep(merge, lambda columns: columns) if joined.has_columns else merge
-        return joined.map(step, codec=VALUES, schema=schema, provenance=None)
+        step = ColumnStep(merge, lambda both: both)
+        return joined.map(step, codec=VALUES, schema=schema, dataset=None)

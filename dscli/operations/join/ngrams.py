@@ -8,14 +8,16 @@ import numpy as np
 from dscli import kernel
 from dscli.batch.batches import Batches
 from dscli.batch.spool import RowSpool
+from dscli.batch.tables import Numbers, Table
 from dscli.kernel import Rows
-from dscli.operations.join.matching import Numbers, Table
 from dscli.runtime.settings import BATCH_BYTES, Settings
 
 _HASH_BYTES = 8  # that lead the key of a numbered row
 
 
 class NgramTable(Table):
+    is_thread_safe = False
+
     def __init__(self, length: int, merges: bool, is_numbered: bool = False) -> None:
         super().__init__(kernel.strip_numbers if is_numbered else kernel.strip_keys)
         self._index = kernel.NgramIndex(length)

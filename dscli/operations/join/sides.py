@@ -2,16 +2,20 @@
 
 import json
 import math
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from dscli import kernel
-from dscli.batch.batches import Batches, Step
+from dscli.batch.batches import Batches, MixedBatches, packed
 from dscli.batch.holding import HeldColumns
 from dscli.batch.keyed import keying
+from dscli.batch.steps import Step
 from dscli.kernel import Rows
+from dscli.nodes.aggregate import Aggregate, total
+from dscli.nodes.exchange import adaptive, broadcast, by, exchanged, run_here, whole
 from dscli.nodes.fields import requiring_keys
 from dscli.nodes.key_kinds import (
     Kinds,
@@ -23,8 +27,10 @@ from dscli.nodes.key_kinds import (
     require_comparable,
     require_no_lookalike,
 )
-from dscli.nodes.shares import cluster_of, whole_by_shares
-from dscli.nodes.stream import Epoch, Stream, giving_columns
+from dscli.nodes.positions import positioned
+from dscli.nodes.projection import projected
+from dscli.nodes.store import rest_of
+from dscli.nodes.stream import PASSED_ON, Paths, PerPartition, Stream, Task, merged
 from dscli.nodes.words import note_short_texts, require_ngrams, require_text, with_words
 from dscli.runtime.errors import DscliError, ExpectationError, TypeConflictError
 from dscli.runtime.origins import error_at
@@ -35,11 +41,14 @@ from dscli.schema.paths import choose, type_at
 from dscli.schema.types import BARE_NAME, Type
 
 if TYPE_CHECKING:
-    from dscli.operations.join.columns import ColumnTable
-    from dscli.operations.join.matching import Blocks, Matcher, Table
+    from dscli.batch.tables import Table
+    from dscli.operations.join.matching import Blocks, Matcher
 
 KeyPairs = tuple[tuple[str, str], ...]
 """Each field of the key: its name on the left, and on the right."""
+_Refusal = tuple[int, DscliError]
+_Found = tuple[int, int, _Refusal | None]
+"""The matched and the unmatched records of a partition, and the first that is refused."""
 _TEXTS_AT_ONCE = 256
 """All their matches are listed, and one text may match every record of the second input."""
 
@@ -90,7 +99,7 @@ class Sides:
         self.right_paths = [_inside_name(right, path) for _, path in join.on]
         left = requiring_keys(left, self._left_paths)
         self.left = left.values() if join.merges else left
-        self.right = requiring_keys(right, self.right_paths)
+        self.right = right = requiring_keys(right, self.right_paths)
         self.left_out = _with_emptied_parents(right.schema, self.right_paths)
         schemas, names = [left.schema, right.schema], [self.left_name, self.right_name]
         pairs = zip(self._left_paths, self.right_paths, strict=True)
@@ -100,10 +109,6 @@ class Sides:
         self._unwraps = any(
             each.codec.wraps_scalars and each.schema.is_loose for each in (left, right)
         )
-
-    @property
-    def source(self) -> Callable[[Epoch], Batches]:
-        return self.batches
 
     def _key(self, side: int, paths: Sequence[str]) -> kernel.Converter:
         fields = zip(self._comparable, paths, strict=True)
@@ -118,7 +123,7 @@ class Sides:
         return kernel.with_key(stream.codec.decoder(paths).then(self._key(side, paths)))
 
     def _table(self) -> "Table":
-        from dscli.operations.join.matching import Table
+        from dscli.batch.tables import Table
 
         return Table()
 
@@ -137,7 +142,7 @@ class Sides:
         return KindWatch(self.left, self._left_paths, self._judge, self._require_comparable)
 
     def _judge(self, new: Sighting, earlier: Sightings) -> None:
-        right = self._right_kinds.found()
+        right = self._right_kinds.kinds.value()
         require_no_lookalike(new, right, self._meanings)
         is_certain = new.path in self._left_paths and not may_vary(self.left.schema, new.path)
         if is_certain and new.path not in self._meanings:
@@ -145,33 +150,123 @@ class Sides:
             require_common_kind(new.path, own, right, self._meanings)
 
     def _require_comparable(self, left: Kinds) -> None:
-        require_comparable(left, self._right_kinds.found(), self._meanings)
-
-    def _watched(self, side: int, keyed: Stream) -> Stream:
-        return (self._right_kinds if side else self._left_kinds).watching(keyed)
+        require_comparable(left, self._right_kinds.kinds.value(), self._meanings)
 
     def _keyed(self, right: Stream) -> Stream:
-        paths, merges = self.right_paths, self._join.merges
-        values = right.values(() if merges else paths)
-        chosen = kernel.IDENTITY if merges else kernel.keep_fields(paths)
-        rest = chosen.then(kernel.drop_fields(self.left_out))
-        keyed = values.map(self._add_key(1, values, paths))
-        whole = keyed.map(
-            lambda rows: kernel.under_keys(kernel.drop_missing_keys(rows), rest), count=None
+        """The values of the second input that can match, under their keys and without them."""
+        drop = kernel.drop_fields(self.left_out)
+        return right.map(self._add_key(1, right, self.right_paths)).map(
+            lambda rows: kernel.under_keys(kernel.drop_missing_keys(rows), drop), count=None
         )
-        return self._watched(1, whole)
 
-    @cached_property
-    def _keyed_right(self) -> Stream:
-        return self._keyed(self.right)
+    def _inputs(self) -> tuple[Stream, Stream]:
+        """The first with its keys, and the second as values."""
+        paths, right = self._left_paths, broadcast(self._right_values())
+        self._right_kinds.surveying(self._keyed(right))
+        keyed = self.left.map(keying(self._add_key(0, self.left, paths), paths), Paths(paths, True))
+        return self._left_kinds.watching(keyed, self._right_kinds.kinds), right
 
-    @cached_property
-    def _keyed_left(self) -> Stream:
-        return self._watched(0, self.left.map(self._add_key(0, self.left, self._left_paths)))
+    def _right_values(self) -> Stream:
+        paths = () if self._join.merges else self.right_paths
+        return projected(self.right.values(paths), paths)
 
-    def _right_rows(self, epoch: Epoch) -> Batches:
-        # Every epoch of the left meets the same right.
-        return self._keyed_right.batches(Epoch(replay=epoch.replay))
+    def joined(self, **changes: Any) -> Stream:
+        left, right = self._inputs()
+        counts, fields = total(left, self._add_up), Paths() if self._join.merges else PASSED_ON
+
+        def exchanges(left: Stream, right: Stream) -> Stream:
+            return self._by_sorting(left, self._keyed(right), self._matcher, self._add_up)
+
+        in_memory = partial(self._in_memory, counts)
+        if self._join.ngrams is not None:  # runs of words give no one key to exchange by
+            node = PerPartition((left, right), in_memory, fields=fields, needs=(counts,))
+            return merged([left, right], node, **changes)
+        return adaptive([left, right], exchanges, in_memory, fields, [counts], **changes)
+
+    def _in_memory(
+        self, counts: Aggregate[Any], task: Task, left: Stream, right: Stream
+    ) -> MixedBatches:
+        matcher = self._matcher()
+        with (
+            closing(right.mixed_batches(whole(task))) as rights,
+            closing(self._portions(left.mixed_batches(task))) as lefts,
+        ):
+            table = self._table_of(right, rights)
+            if isinstance(table, Stream):
+                left.require_finite("join, once its second input outgrows --memory,")
+                rest = self._by_sorting(rest_of(left, lefts), table, lambda: matcher, _earliest)
+                yield from run_here(rest, Task())
+            else:
+                yield from matcher.in_memory(task, left, lefts, table)
+        counts.offer(task, (matcher.matched, matcher.unmatched, None))
+
+    def _portions(self, left: MixedBatches) -> MixedBatches:
+        return left
+
+    def _table_of(self, right: Stream, batches: MixedBatches) -> "Table | Stream":
+        """If that does not fit in memory, the keyed rows instead."""
+        from dscli.batch.tables import ColumnTable
+
+        settings, paths, watch = right.settings, self.right_paths, self._right_kinds
+        held, names = HeldColumns(settings), choose(right.schema, self.left_out, keep=False).fields
+        if names and "/" not in "".join(right.schema.fields) and held.fill(batches):
+            add_key = self._add_key(1, right, paths)
+            keyed = held.keyed(lambda rows: kernel.drop_missing_keys(add_key(rows)), paths)
+            with closing(packed(watch.over(Task(), keyed))) as keys:
+                if table := ColumnTable.of(held, keys, list(names), settings.memory):
+                    return table
+        keyed = self._keyed(rest_of(right, held.released(batches))).batches()
+        return self._filled(right, packed(watch.over(Task(), keyed)))
+
+    def _filled(self, right: Stream, keyed: Batches) -> "Table | Stream":
+        table = self._table()
+        for rows in keyed:
+            table.add(rows)
+            if table.held > right.settings.memory:
+                return rest_of(right, _then(table.added, keyed))
+        return table.seal()
+
+    def _by_sorting(
+        self,
+        left: Stream,
+        right: Stream,
+        matcher_of: Callable[[], "Matcher"],
+        conclude: Callable[[list[_Found]], _Refusal | None],
+    ) -> Stream:
+        """Matches keyed rows block by block, and sorts the results back into the left's order."""
+        sides = [
+            positioned(side, None, lambda task, rows, at: kernel.number_rows(rows, 0, at))
+            for side in (left, right)
+        ]
+        if self._join.ngrams is None:
+            hashed = by("hash", *sides)
+            sides = [exchanged(side, hashed, sorts_at_once=3) for side in sides]
+        outcome = total(left, conclude)
+
+        def match(task: Task, lefts: Stream, rights: Stream) -> Batches:
+            matcher = matcher_of()
+            with closing(self._blocks()) as blocks, lefts.open(task) as batches:
+                blocks.store(rights.batches(task))
+                kernel.release_freed_memory()
+                yield from matcher.by_position(blocks.arranged(batches), blocks)
+            outcome.offer(task, (matcher.matched, matcher.unmatched, matcher.refused))
+
+        def until_refused(task: Task, results: Stream) -> Batches:
+            """As in memory, what lies before the first refused row comes first."""
+            with results.open(task) as batches:
+                for keyed in batches:
+                    end = (outcome.value(task) or [2**63])[0].to_bytes(8, "big")
+                    count = bisect_left(range(len(keyed)), end, key=partial(kernel.key_at, keyed))
+                    yield from filter(None, [kernel.strip_keys(keyed[:count])])
+                    if count < len(keyed):
+                        break
+            if refused := outcome.value(task):
+                raise refused[1]
+
+        fields = Paths() if self._join.merges else PASSED_ON
+        results = sides[0].per_partition(match, sides[1], fields=fields, needs=[outcome])
+        home = exchanged(results, by("home", left), sorts_at_once=3)
+        return home.per_partition(until_refused, fields=PASSED_ON)
 
     def _matcher(self) -> "Matcher":
         from dscli.operations.join.matching import Matcher
@@ -183,41 +278,6 @@ class Sides:
             keeps_unmatched=join.how in ("left", "anti"),
             allowed=(join.how == "strict", math.inf if join.many or not join.merges else 1),
             refusal=self._refusal,
-        )
-
-    def _matched(self, matcher: "Matcher", left: Batches, right: Batches) -> Batches:
-        table, settings = self._table(), self.left.settings
-        with closing(right), closing(left):
-            for keyed in right:
-                table.add(keyed)
-                if table.held > settings.memory:
-                    self.left.require_finite("join, once its second input outgrows --memory,")
-                    rest = _then(table.added, right)
-                    del table
-                    yield from matcher.beyond_memory(left, rest, self._blocks(), settings)
-                    break
-            else:
-                yield from matcher.in_memory(left, table.seal())
-
-    def batches(self, epoch: Epoch) -> Batches:
-        yield from self._results(matcher := self._matcher(), epoch)
-        self._conclude(matcher.matched, matcher.unmatched)
-
-    def _results(self, matcher: "Matcher", epoch: Epoch) -> Batches:
-        return self._matched(matcher, self._keyed_left.batches(epoch), self._right_rows(epoch))
-
-    def on_cluster(self) -> Stream:
-        from dscli.nodes.exchanges import stored
-        from dscli.operations.join.cluster import matched
-
-        self._keyed_right = stored(whole_by_shares(self._keyed_right))
-        return matched(
-            self._keyed_left,
-            self._keyed_right,
-            self._matcher,
-            self._results,
-            self._conclude,
-            by_equality=self._join.ngrams is None,
         )
 
     def _refusal(self, row: Rows, matches: int) -> DscliError:
@@ -241,57 +301,15 @@ class Sides:
         cause = f"{shown} matches {found} of {self.right_name}; {advice}"
         return error_at(ExpectationError, row.origin(0), cause)
 
-    def _conclude(self, matched: int, unmatched: int) -> None:
-        how, settings = self._join.how, self.left.settings
-        if unmatched and how in ("inner", "left"):
-            total = counted(matched + unmatched, "record")
+    def _add_up(self, found: list[_Found]) -> _Refusal | None:
+        how, settings, refused = self._join.how, self.left.settings, _earliest(found)
+        matched, unmatched = sum(each[0] for each in found), sum(each[1] for each in found)
+        if not refused and unmatched and how in ("inner", "left"):
+            every = counted(matched + unmatched, "record")
             fate = "dropped" if how == "inner" else "kept without its fields"
             say = settings.note if matched else settings.warn
-            say(f"{unmatched} of {total} had no match in {self.right_name}: {fate}")
-
-
-class ColumnSides(Sides):
-    """Where both inputs may be columns, so may the results."""
-
-    @cached_property
-    def _added(self) -> list[str]:
-        """The fields that the right side adds, if it can add them as columns."""
-        left, right = self.left, self.right
-        is_plain = self._join.merges and "/" not in "".join(right.schema.fields)
-        if not (is_plain and left.has_columns and right.has_columns) or left.shares:
-            return []
-        return list(choose(right.schema, self.left_out, keep=False).fields)
-
-    @property
-    def source(self) -> Callable[[Epoch], Batches]:
-        return giving_columns(self.batches) if self._added else self.batches
-
-    def _results(self, matcher: "Matcher", epoch: Epoch) -> Batches:
-        if not self._added:
-            yield from super()._results(matcher, epoch)
-            return
-        settings = self.left.settings
-        held = HeldColumns(settings)
-        with closing(self.right.batches(Epoch(replay=epoch.replay), columns=True)) as right:
-            if held.fill(right) and (table := self._column_table(held)):
-                paths = self._left_paths
-                keyed = self.left.map(keying(self._add_key(0, self.left, paths), paths))
-                left = self._left_kinds.over(keyed.batches(epoch, columns=True), epoch)
-                with closing(left):
-                    yield from table.joined(matcher, left, settings)
-            else:
-                again = self._keyed(self.right.derive(lambda _: held.released(right)))
-                yield from self._matched(
-                    matcher, self._keyed_left.batches(epoch), again.batches(Epoch())
-                )
-
-    def _column_table(self, held: HeldColumns) -> "ColumnTable | None":
-        from dscli.operations.join.columns import ColumnTable
-
-        add_key = self._add_key(1, self.right, self.right_paths)
-        keyed = held.keyed(lambda rows: kernel.drop_missing_keys(add_key(rows)), self.right_paths)
-        with closing(self._right_kinds.over(keyed, Epoch())) as batches:
-            return ColumnTable.of(held, batches, self._added, self.left.settings.memory)
+            say(f"{unmatched} of {every} had no match in {self.right_name}: {fate}")
+        return refused
 
 
 class NgramSides(Sides):
@@ -307,40 +325,30 @@ class NgramSides(Sides):
     def _add_key(self, side: int, stream: Stream, paths: Sequence[str]) -> Step:
         return with_words(stream, paths[0], kernel.key_by_rows)
 
-    def _watched(self, side: int, keyed: Stream) -> Stream:
-        return keyed
+    def _inputs(self) -> tuple[Stream, Stream]:
+        """Both with their keys."""
+        keyed = self._keyed(self._right_values())
+        short = total(keyed, partial(note_short_texts, self.right_name, keyed.settings))
 
-    def _matched(self, matcher: "Matcher", left: Batches, right: Batches) -> Batches:
-        def portions() -> Batches:
-            with closing(left):
-                for rows in left:
-                    starts = range(0, len(rows) or 1, _TEXTS_AT_ONCE)
-                    yield from (rows[start : start + _TEXTS_AT_ONCE] for start in starts)
+        def counting(task: Task, keyed: Stream) -> Batches:
+            count = 0
+            for rows in keyed.batches(task):
+                count += kernel.count_short_texts(kernel.keys_of(rows, 0), self._length)
+                yield rows
+            short.offer(task, count)
 
-        return super()._matched(matcher, portions() if matcher.merges else left, right)
+        add_words, fields = self._add_key(0, self.left, self._left_paths), self._left_paths
+        right = broadcast(keyed.per_partition(counting, needs=[short]))
+        return self.left.map(add_words, Paths(fields, passes_on=True)), right
 
-    def _right_rows(self, epoch: Epoch) -> Batches:
-        short = 0
-        with closing(super()._right_rows(epoch)) as batches:
-            for keyed in batches:
-                short += self._count_short(keyed)
-                yield keyed
-        self._note_short([short])
+    def _portions(self, left: MixedBatches) -> MixedBatches:
+        with closing(left):
+            for rows in left:
+                size = _TEXTS_AT_ONCE if self._join.merges else len(rows) or 1
+                yield from (rows[start : start + size] for start in range(0, len(rows) or 1, size))
 
-    def _count_short(self, keyed: Rows) -> int:
-        return kernel.count_short_texts(kernel.keys_of(keyed, 0), self._length)
-
-    def _note_short(self, counts: list[int]) -> None:
-        note_short_texts(sum(counts), self.right_name, self.left.settings)
-
-    def on_cluster(self) -> Stream:
-        matched, right = super().on_cluster(), self._keyed_right
-        cluster_of(right).survey(
-            right,
-            lambda epoch: sum(right.reduce_batches(self._count_short, epoch)),
-            self._note_short,
-        )
-        return matched
+    def _table_of(self, right: Stream, batches: MixedBatches) -> "Table | Stream":
+        return self._filled(right, packed(batches))
 
     def _table(self) -> "Table":
         from dscli.operations.join.ngrams import NgramTable
@@ -351,6 +359,10 @@ class NgramSides(Sides):
         from dscli.operations.join.ngrams import NgramBlocks
 
         return NgramBlocks(self._length, self._join.merges, self.left.settings)
+
+
+def _earliest(found: list[_Found]) -> _Refusal | None:
+    return min((each[2] for each in found if each[2]), key=lambda one: one[0], default=None)
 
 
 def _then(held: list[Rows], rest: Batches) -> Batches:

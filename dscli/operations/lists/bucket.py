@@ -6,8 +6,8 @@ from itertools import pairwise
 from dscli import kernel
 from dscli.kernel import from_python
 from dscli.nodes.fields import requiring_fields
-from dscli.nodes.peek import with_peek
 from dscli.nodes.stream import Stream
+from dscli.nodes.watch import with_peek
 from dscli.operations.lists.transpose import transposed
 from dscli.operations.lists.windows import Windows, collect
 from dscli.runtime.errors import TypeConflictError, UsageError, require_positive

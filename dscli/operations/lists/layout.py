@@ -6,11 +6,15 @@ Lists of its fields could not tell that an object is missing, so one that ever i
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import reduce
 
+from dscli.batch.batches import Batches
+from dscli.batch.codec import VALUES
+from dscli.nodes.aggregate import aggregate
 from dscli.nodes.profiling import profile_rows, profile_stream
-from dscli.nodes.shares import cluster_of
-from dscli.nodes.stream import Epoch, Stream
+from dscli.nodes.stream import Stream, Task
 from dscli.runtime.errors import DscliError
+from dscli.schema.joining import joined_profile
 from dscli.schema.nodes import conformer
 from dscli.schema.paths import join_path, lies_under
 from dscli.schema.profile import EMPTY_PROFILE, Profile
@@ -24,15 +28,28 @@ def with_one_layout(stream: Stream, keys: Sequence[str]) -> Stream:
     paths = [path for path in _optional_objects(stream.schema, "") if not _holds(path, keys)]
     if not paths:
         return stream
-    seen = EMPTY_PROFILE
+    seen, schema = EMPTY_PROFILE, stream.schema
     with suppress(DscliError):  # damage is for the real pass to report
         seen = profile_rows(stream.head(_SAMPLE), stream.codec)
-        is_stored = stream.runs is not None and not stream.live
-        if is_stored and seen.count == _SAMPLE and _layout(stream.schema, seen, paths, "")[1]:
-            own = stream.values(paths)
-            seen = cluster_of(own).profile(own)() if own.shares else profile_stream(own, Epoch())
-    layout, _ = _layout(stream.schema, seen, paths, "")
-    return stream.values().map(conformer(layout))
+    is_stored = stream.runs is not None and not stream.live
+    layout, requires = _layout(schema, seen, paths, "")
+    if not (is_stored and seen.count == _SAMPLE and requires):
+        return stream.values().map(conformer(layout))
+
+    def profile(task: Task, own: Stream) -> Profile:
+        with suppress(DscliError):
+            return profile_stream(own, task)
+        return seen
+
+    def decide(profiles: list[Profile]) -> Type:
+        return _layout(schema, reduce(joined_profile, profiles), paths, "")[0]
+
+    whole = aggregate([stream.values(paths)], profile, decide, kept=True)
+
+    def work(task: Task, stream: Stream) -> Batches:
+        return stream.values().map(conformer(whole.value(task))).batches(task)
+
+    return stream.per_partition(work, needs=[whole], one_to_one=True, codec=VALUES)
 
 
 def _holds(path: str, keys: Sequence[str]) -> bool:

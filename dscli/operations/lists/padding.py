@@ -9,9 +9,9 @@ from dscli import kernel
 from dscli.batch.batches import PAUSE, Batches, rows_before_error
 from dscli.kernel import Converter
 from dscli.nodes.fields import requiring_fields
-from dscli.nodes.peek import with_peek
 from dscli.nodes.profiling import profile_rows
-from dscli.nodes.stream import Epoch, Stream
+from dscli.nodes.stream import Stream, Task
+from dscli.nodes.watch import with_peek
 from dscli.operations.lists.pad_marks import LENGTH_SUFFIX, PadMark, marks_of, with_marks
 from dscli.reading.float32 import rounding
 from dscli.runtime.errors import DscliError, TypeConflictError, UsageError
@@ -188,9 +188,9 @@ def _in_portions(stream: Stream, make_step: Callable[[], Converter]) -> Stream:
     The step is made once records have come, and so after the first look at them.
     """
 
-    def source(epoch: Epoch) -> Batches:
+    def work(task: Task, stream: Stream) -> Batches:
         step = None
-        with stream.open(epoch) as batches:
+        with stream.open(task) as batches:
             for rows in batches:
                 if not rows:
                     yield PAUSE
@@ -203,7 +203,7 @@ def _in_portions(stream: Stream, make_step: Callable[[], Converter]) -> Stream:
                         done += len(made)
                         yield made
 
-    return stream.derive(source, count=stream.count)
+    return stream.per_partition(work, one_to_one=True)
 
 
 def _first_record(stream: Stream) -> Profile:

@@ -1,15 +1,25 @@
 """Collects records with equal keys, in the order of tf.data's group_by_window."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 
 from dscli import kernel
-from dscli.batch.batches import PAUSE, Batches, coalesced, rows_before_error, until_empty
-from dscli.batch.sorting import sorted_by_key
+from dscli.batch.batches import (
+    PAUSE,
+    Batches,
+    MixedBatches,
+    coalesced,
+    rows_before_error,
+    until_empty,
+)
 from dscli.kernel import Rows, release_freed_memory
-from dscli.nodes.stream import Epoch, Stream
-from dscli.runtime.settings import Settings
+from dscli.nodes.aggregate import total
+from dscli.nodes.exchange import adaptive, by, exchanged, run_here
+from dscli.nodes.positions import spaced_start
+from dscli.nodes.store import rest_of
+from dscli.nodes.stream import Paths, Stream, Task
+from dscli.nodes.windows import by_whole_windows
 
 
 @dataclass(frozen=True)
@@ -42,69 +52,55 @@ class Windows:
 
 def collect(keyed_values: Stream, windows: Windows) -> Stream:
     """Bundles of the values that share a key."""
-    if keyed_values.shares:
-        return replace(_collect_on_cluster(keyed_values, windows), ordered=False)
 
-    def source(epoch: Epoch) -> Batches:
-        with keyed_values.open(epoch) as batches:
-            yield from coalesced(_collect(batches, windows, keyed_values))
+    def in_memory(task: Task, keyed: Stream) -> MixedBatches:
+        return coalesced(_in_memory(windows, task, keyed))
 
-    return keyed_values.derive(source, ordered=False)
+    exchanges = partial(_by_sorting, windows, windows.grouper)
+    return adaptive([keyed_values], exchanges, in_memory, Paths(), ordered=False)
 
 
-def _collect(batches: Batches, windows: Windows, stream: Stream) -> Batches:
+def _in_memory(windows: Windows, task: Task, keyed: Stream) -> MixedBatches:
     grouper = windows.grouper()
-    for rows in batches:
-        yield from rows_before_error(grouper.add, rows) if rows else [PAUSE]
-        if grouper.held > stream.settings.memory // 2:
-            stream.require_finite("group, with more open windows than --memory holds,")
-            yield from _collect_on_disk(grouper, batches, windows, stream.settings)
-            return
+    with keyed.open(task) as batches:
+        for rows in batches:
+            yield from rows_before_error(grouper.add, rows) if rows else [PAUSE]
+            if grouper.held > keyed.settings.memory // 2:
+                keyed.require_finite("group, with more open windows than --memory holds,")
+                rest = _by_sorting(windows, lambda: grouper, rest_of(keyed, batches))
+                yield from run_here(rest, task)
+                return
     if not windows.drop_remainder:
         yield from until_empty(grouper.take_leftovers)
 
 
-def _collect_on_disk(
-    grouper: kernel.Grouper, rest: Iterable[Rows], windows: Windows, settings: Settings
-) -> Batches:
+def _by_sorting(
+    windows: Windows, grouper_of: Callable[[], kernel.Grouper], keyed: Stream
+) -> Stream:
     """Sorts by key to form the groups, and again to put them in the order of a run in memory."""
+    ascending = total(keyed, all)
 
-    def parts() -> Batches:
+    def make_parts(task: Task, keyed: Stream) -> Batches:
+        grouper = grouper_of()
+        grouper.position += spaced_start(task)
         yield from until_empty(grouper.take_parts)
         release_freed_memory()
-        yield from map(grouper.make_parts, rest)
-
-    half = settings.memory // 2 + 1
-    groups = windows.joined(sorted_by_key(parts(), settings, half), lambda: grouper.ascending)
-    yield from map(kernel.strip_keys, sorted_by_key(groups, settings, half))
-
-
-def _collect_on_cluster(keyed_values: Stream, windows: Windows) -> Stream:
-    """The same two sorts, as exchanges."""
-    from dscli.nodes.exchanges import by_range
-    from dscli.nodes.positions import each_share, spaced_starts
-    from dscli.nodes.shares import cluster_of, number_of
-    from dscli.operations.lists.whole_windows import by_whole_windows
-
-    starts = spaced_starts(keyed_values)
-    ascending = cluster_of(keyed_values).total(keyed_values, all)
-
-    def parts(epoch: Epoch) -> Batches:
-        grouper = windows.grouper()
-        grouper.position = starts()[number_of(epoch)]
-        with keyed_values.open(epoch) as batches:
+        with keyed.open(task) as batches:
             yield from map(grouper.make_parts, batches)
-        ascending.add(epoch, grouper.ascending)
+        ascending.offer(task, grouper.ascending)
 
-    by_key = by_range(keyed_values.derive(parts), together=not windows.size)
-    join = partial(windows.joined, is_ascending=ascending.value)
-    if size := windows.size:
+    def join(task: Task, in_order: Batches) -> Batches:
+        return windows.joined(in_order, partial(ascending.value, task))
+
+    parts, size = keyed.per_partition(make_parts, needs=[ascending]), windows.size
+    by_key = exchanged(parts, by("range" if size else "key", parts), sorts_at_once=2)
+    if size:
         groups = by_whole_windows(
             by_key,
             lambda key: windows.size_by_key.get(key, size),
             join,
-            lambda: not ascending.value(),
+            lambda task: not ascending.value(task),
         )
     else:
-        groups = each_share(by_key, join)
-    return by_range(groups, together=True).map(kernel.strip_keys)
+        groups = by_key.per_partition(lambda task, by_key: join(task, by_key.batches(task)))
+    return exchanged(groups, by("key", groups), strips=True, sorts_at_once=2)

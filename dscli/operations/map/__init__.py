@@ -88,10 +88,10 @@ class Map(Operation):
         watched = watched_fields(stream.schema, but=self.keep_types)
         values = (Batch((self.batch_size,)).build(stream) if self.batch_size else stream).values()
         if self.processes is None and not isinstance(self.function, str):
-            source = in_this_process(values, self.function, is_batched, watched)
+            work = in_this_process(self.function, is_batched, watched)
         else:
             # A named function has a process of its own, where it can neither print to nor end ours.
-            source = in_processes(values, self.function, is_batched, watched, self.processes or 1)
+            work = in_processes(self.function, is_batched, watched, self.processes or 1)
         count = stream.count if self.scope is Scope.ONE_TO_ONE else None
-        noted = values.derive(source, count=count, schema=Type("loose"), from_python=True)
+        noted = values.per_partition(work, count=count, schema=Type("loose"), from_python=True)
         return Results(noted, watched, stream.schema, self.keep_types).stream()

@@ -13,7 +13,7 @@ from dscli import kernel
 from dscli.batch.batches import Batches
 from dscli.batch.python_values import as_mapping, is_tuple_of_arrays, packed_with_times, records_in
 from dscli.kernel import Fault, Rows
-from dscli.nodes.stream import Epoch, Stream
+from dscli.nodes.stream import Stream, Task, Work
 from dscli.operations.map.changes import NOTE, RESULT, Comparison, Watched
 from dscli.operations.map.function import instance_of, yields
 from dscli.operations.unbatch import portions
@@ -107,14 +107,14 @@ def _joined(made: list[tuple[str, Rows]]) -> Batches:
 
 
 def in_this_process(
-    values: Stream, function: Callable[[Any], Any], is_batched: bool, watched: Sequence[Watched]
-) -> Callable[[Epoch], Batches]:
+    function: Callable[[Any], Any], is_batched: bool, watched: Sequence[Watched]
+) -> Work:
     caller = cache(lambda: Caller(function, is_batched, watched))
 
-    def source(epoch: Epoch) -> Batches:
-        with values.open(epoch) as batches:
+    def work(task: Task, values: Stream) -> Batches:
+        with values.open(task) as batches:
             for rows in growing_portions(batches):
                 with pass_untranslated():
                     yield from caller().results(rows) if rows else [rows]
 
-    return source
+    return work

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import weakref
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from multiprocessing import Pipe
 from typing import Any
@@ -17,7 +17,7 @@ import cloudpickle
 
 from dscli.batch.batches import PAUSE, Batches
 from dscli.kernel import Fault, Rows, unpack_rows
-from dscli.nodes.stream import Epoch, Stream
+from dscli.nodes.stream import Stream, Task, Work
 from dscli.operations.map.changes import Watched
 from dscli.operations.map.function import Function
 from dscli.runtime.errors import DscliError, StorageError, TypeConflictError, UsageError
@@ -99,8 +99,8 @@ def _end(process: "subprocess.Popen[bytes]", pipe: Any) -> None:
 
 
 def in_processes(
-    values: Stream, function: Function, is_batched: bool, watched: Sequence[Watched], count: int
-) -> Callable[[Epoch], Batches]:
+    function: Function, is_batched: bool, watched: Sequence[Watched], count: int
+) -> Work:
     try:
         order = cloudpickle.dumps((function, is_batched, watched))
     except Exception as error:
@@ -110,16 +110,16 @@ def in_processes(
         ) from error
     idle: list[list[_Worker]] = []
 
-    def source(epoch: Epoch) -> Batches:
+    def work(task: Task, values: Stream) -> Batches:
         workers = idle.pop() if idle else []
         try:
             if not workers:
                 workers += (_Worker(order) for _ in range(count))
                 for worker in workers:
                     yield from worker.results(PAUSE, Pace())
-            with values.open(epoch) as batches:
+            with values.open(task) as batches:
                 yield from _in_order(batches, workers)
-            if epoch.repeats:  # a model is not loaded again for each epoch
+            if task.repeats:  # a model is not loaded again for each epoch
                 idle.append(workers)
                 workers = []
             for worker in workers:
@@ -128,7 +128,7 @@ def in_processes(
             for worker in workers:
                 worker.close()
 
-    return source
+    return work
 
 
 def _in_order(batches: Batches, workers: list[_Worker]) -> Batches:

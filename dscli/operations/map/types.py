@@ -10,14 +10,15 @@ from dataclasses import replace
 from functools import lru_cache, partial
 
 from dscli import kernel
-from dscli.batch.batches import Batches, Step, rows_before_error
+from dscli.batch.batches import Batches, rows_before_error
 from dscli.batch.field_values import field_reader
 from dscli.batch.python_times import common_time, declaring
+from dscli.batch.steps import Step
 from dscli.kernel import Fault, Rows
-from dscli.nodes.look import GLANCE, WHOLE, Look
-from dscli.nodes.replay import made_once
-from dscli.nodes.shares import cluster_of
-from dscli.nodes.stream import Epoch, Stream
+from dscli.nodes.aggregate import aggregate
+from dscli.nodes.look import Look
+from dscli.nodes.store import stored
+from dscli.nodes.stream import Node, Stream, Task
 from dscli.operations.map.changes import CHANGED, NOTE, RESULT, Verdict, Watched, read_note
 from dscli.reading.float32 import rounding
 from dscli.runtime.errors import UsageError, suggestion
@@ -35,7 +36,7 @@ _NONE = (
 )
 
 
-class _Ahead(Epoch):
+class _Ahead(Task):
     """Its results are kept, so their input need not be."""
 
 
@@ -43,16 +44,15 @@ def _notes(rows: Rows) -> list[str]:
     return kernel.to_python(field_reader(NOTE)(rows))
 
 
-def _at_once(stream: Stream, step: Step, schema: Type | None = None) -> Stream:
+def _at_once(stream: Stream, step: Step, schema: Type | None = None, *needs: Node) -> Stream:
     """As `stream.map`, which would read ahead, and so call the function for more than is used."""
 
-    def source(epoch: Epoch) -> Batches:
-        with stream.open(epoch) as batches:
+    def work(task: Task, stream: Stream) -> Batches:
+        with stream.open(task) as batches:
             for rows in batches:
                 yield from rows_before_error(step, rows) if rows else [rows]
 
-    known = {"count": stream.count, "share_counts": stream.share_counts}
-    return stream.derive(source, schema=schema or stream.schema, **known)
+    return stream.per_partition(work, one_to_one=True, needs=needs, schema=schema or stream.schema)
 
 
 class Results:
@@ -64,21 +64,19 @@ class Results:
         self._watched = watched
         self._read = lru_cache(maxsize=256)(partial(read_note, watched=watched))
         self._asked = _asked_type(before, asked)
-        checked = noted.derive(partial(self._without_stray_none, noted), count=noted.count)
-        self._noted = checked if noted.shares else made_once(checked)
+        self._noted = stored(noted.per_partition(self._without_stray_none, one_to_one=True))
+        self._ahead = aggregate([self._noted], _gather, _joined, on_demand=True)
 
     def stream(self) -> Stream:
-        if self._noted.shares:
-            return self._on_cluster()
         return replace(self._plain(self._noted), typed=self._typed)
 
-    def _without_stray_none(self, noted: Stream, epoch: Epoch) -> Batches:
+    def _without_stray_none(self, task: Task, noted: Stream) -> Batches:
         """None may be meant as a null record or as none at all."""
-        if isinstance(epoch, _Ahead):
-            epoch = Epoch(replay=epoch.repeats, repeats=epoch.repeats)
+        if isinstance(task, _Ahead):
+            task = Task(*task._replace(replay=task.repeats))
         kinds: set[str] = set()
         first_none = None
-        with noted.open(epoch) as batches:
+        with noted.open(task) as batches:
             for rows in batches:
                 notes = _notes(rows)
                 for text in dict.fromkeys(notes):
@@ -92,50 +90,20 @@ class Results:
                 yield rows
 
     def _plain(self, noted: Stream) -> Stream:
-        results = _at_once(noted, field_reader(RESULT))
+        results = _at_once(noted, field_reader(RESULT), None, self._ahead)
         if not self._asked:
             return results
         fit = conformer(rounding(self._asked, True), "adopt", source=LOOSE)
         return _at_once(results, fit, self._asked)
 
     def _typed(self, look: Look) -> Stream | None:
+        if look.is_dear and not self._watched:
+            return None
         is_at_stake = any(self._matters(field, look) for field in self._watched)
         is_whole = look.whole and (look.stored or is_at_stake) and not self._noted.endless
         most = None if is_whole else _GLANCED if is_at_stake else 1
-        seen: set[str] = set()
-        has_ended = False
-        with suppress(Exception):  # it is kept too, and raised in its turn
-            has_ended = self._gather(self._noted, _Ahead(0, True, look.repeats), most, seen)
+        seen, has_ended = self._ahead.value(Task(), most, look.repeats)
         return self._with_types(self._noted, seen, look._replace(whole=has_ended))
-
-    def _gather(self, noted: Stream, epoch: Epoch, most: int | None, seen: set[str]) -> bool:
-        """Whether those were all the results."""
-        count = 0
-        with noted.open(epoch) as batches:
-            for rows in batches:
-                seen.update(_notes(rows if most is None else rows[: most - count]))
-                count += len(rows)
-                # A quiet pipe must not hold back what it has given.
-                if most is not None and (count >= most or (count and not rows)):
-                    return False
-        return True
-
-    def _on_cluster(self) -> Stream:
-        from dscli.nodes.exchanges import stored
-
-        if not self._watched:
-            return self._plain(self._noted)
-        cluster = cluster_of(self._noted)
-        can_store = cluster.agreed(cluster.can_store)
-        noted = stored(self._noted, can_store)
-
-        def survey(epoch: Epoch) -> set[str]:
-            seen: set[str] = set()
-            self._gather(noted, epoch, None if can_store() else _GLANCED, seen)
-            return seen
-
-        seen = cluster.survey(noted, survey, lambda found: {n for each in found for n in each})()
-        return self._with_types(noted, seen, WHOLE if can_store() else GLANCE) or self._plain(noted)
 
     @staticmethod
     def _matters(field: Watched, look: Look) -> bool:
@@ -210,6 +178,25 @@ class Results:
 
     def _is(self, verdict: int, field: Watched) -> bool:
         return verdict != CHANGED and self._watched[verdict] is field
+
+
+def _gather(task: Task, noted: Stream, most: int | None, repeats: bool) -> tuple[set[str], bool]:
+    """The notes of the first results, and whether those were all."""
+    seen, count = set[str](), 0
+    ahead = _Ahead(*task._replace(replay=True, repeats=repeats))
+    with suppress(Exception), noted.open(ahead) as batches:  # an error is raised in its turn
+        for rows in batches:
+            seen.update(_notes(rows if most is None else rows[: most - count]))
+            count += len(rows)
+            # A quiet pipe must not hold back what it has given.
+            if most is not None and (count >= most or (count and not rows)):
+                return seen, False
+        return seen, True
+    return seen, False
+
+
+def _joined(found: list[tuple[set[str], bool]]) -> tuple[set[str], bool]:
+    return {note for seen, _ in found for note in seen}, all(has_ended for _, has_ended in found)
 
 
 def _asked_type(before: Type, names: Sequence[str]) -> Type | None:

@@ -4,10 +4,11 @@ from dataclasses import dataclass, replace
 from typing import Annotated
 
 from dscli import kernel
-from dscli.batch.batches import apply_steps
+from dscli.batch.steps import apply_steps
 from dscli.kernel import Rows
 from dscli.nodes.fields import requiring_fields
 from dscli.nodes.stream import Stream
+from dscli.nodes.watch import watched
 from dscli.operations.base import Operation, Scope
 from dscli.runtime.errors import TypeConflictError, UsageError
 from dscli.runtime.extras import require_extra
@@ -97,7 +98,7 @@ class Tokenize(Operation):
         if tokenizer.markers and not (self.parse_special_tokens or self.split_special_tokens):
             decode = stream.codec.decoder([self.field]).then(to_text)
             guard = RenderedGuard(tokenizer.markers, decode, self.field)
-            stream = guard.watching(stream)
+            stream = watched(stream, guard.judged, only_checks=True)
         renames = {} if self.keep_text or self.into == self.field else {self.field: self.into}
         rename = kernel.rename_fields(renames) if renames else kernel.IDENTITY
 

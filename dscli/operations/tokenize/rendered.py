@@ -2,12 +2,10 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from functools import cache
 
-from dscli.batch.batches import PAUSE, Batches, apply_steps
+from dscli.batch.batches import PAUSE, Batches
+from dscli.batch.steps import apply_steps
 from dscli.kernel import Converter, Fault, Origin, Rows, to_python
-from dscli.nodes.shares import cluster_of, whole_by_shares
-from dscli.nodes.stream import Epoch, Stream
 from dscli.runtime.errors import DscliError, UsageError
 from dscli.runtime.origins import explain
 
@@ -41,7 +39,7 @@ class RenderedGuard:
                 return fault
         return None
 
-    def _judged(self, batches: Iterable[Rows]) -> Batches:
+    def judged(self, batches: Iterable[Rows]) -> Batches:
         """Holds the first records back until they are judged, unless a pipe goes quiet."""
         held: list[Rows] = []
         spelt: list[tuple[Origin, str]] = []
@@ -67,22 +65,3 @@ class RenderedGuard:
         if error:
             raise error
         yield from rest
-
-    def watching(self, stream: Stream) -> Stream:
-        @cache
-        def look() -> None:
-            whole = whole_by_shares(stream.derive(stream.batches)) if stream.shares else stream
-            with whole.open() as batches:
-                next(self._judged(filter(None, batches)), None)
-
-        def source(epoch: Epoch) -> Batches:
-            # Random access starts anywhere, and sees the first records only where that is cheap.
-            if epoch.share and not stream.shares and stream.runs:
-                look()
-            with stream.open(epoch) as batches:
-                yield from batches if epoch.share else self._judged(batches)
-
-        if stream.shares:
-            cluster_of(stream).agreed(look)
-            return stream
-        return stream.derive(source, count=stream.count)

@@ -2,61 +2,27 @@
 
 import os
 import re
-from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import closing
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
-from dscli import kernel
-from dscli.kernel import IDENTITY, Fault, Observer, Rows
 from dscli.layouts.hive.names import keys_in
 from dscli.layouts.slices import natural_key
-from dscli.nodes.stream import Epoch, Stream
 from dscli.reading.config import ReadConfig
-from dscli.reading.rejects import sift
 from dscli.reports.check import lock as locks
 from dscli.reports.check.findings import CheckedFile, CheckReport, Findings
-from dscli.reports.check.inputs import FileCheck, open_inputs
+from dscli.reports.check.inputs import FileCheck, open_checks
 from dscli.reports.check.odd_kinds import odd_kinds
-from dscli.runtime.errors import DscliError, ExpectationError, UsageError
-from dscli.runtime.fault_policy import surviving
-from dscli.runtime.origins import error_at, explain, file_of
+from dscli.reports.check.scanning import Scanned
+from dscli.runtime.errors import DscliError, UsageError
 from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.settings import Settings
-from dscli.runtime.text import shortened
-from dscli.schema.conversions import as_iso_text
 from dscli.schema.profile import Profile
 from dscli.storage.permissions import Permissions
 from dscli.storage.store import write_whole
 
 if TYPE_CHECKING:
-    from dscli.expressions import Expression, Program
-    from dscli.reports.check.images import ImageCheck
     from dscli.reports.statistics.drift import DriftCheck, FieldDrift
-    from dscli.reports.statistics.gathering import Gatherer
-
-_PREVIEW = 120
-
-
-class Scan(NamedTuple):
-    """What one pass over the records found, besides faults."""
-
-    by_source: Counter[int]
-    profile: Profile | None
-    """None if there are too many fields to follow."""
-    is_whole: bool
-
-
-class Extras(NamedTuple):
-    """What else a pass fills in, for --images and --drift."""
-
-    images: "ImageCheck | None" = None
-    gatherer: "Gatherer | None" = None
-
-
-Scanner = Callable[[Stream, list[FileCheck], Findings, Extras], Scan]
-"""Stands in for `scan`, on other machines. It also fills in the checks."""
 
 
 def check_files(
@@ -64,16 +30,12 @@ def check_files(
     config: ReadConfig,
     options: ReadOptions,
     settings: Settings,
-    require: Sequence[str],
     lock: str | None,
     write_lock: str | None,
     force: bool,
-    scanner: Scanner | None,
-    drift: "DriftCheck | None",
-    images: bool,
+    scan: Callable[[list[FileCheck], Findings], Scanned],
 ) -> CheckReport:
-    """Reads each file whole, and once unless it must look for a field first."""
-    _compiled(require)  # a mistyped one is told before any file is opened
+    """`scan` reads each file whole, which fills in its check."""
     held = locks.load_lock(lock) if lock else None
     if write_lock and not force:
         locks.require_replaceable(write_lock)
@@ -82,12 +44,12 @@ def check_files(
     locked_inputs = (
         [locks.resolved_path(name, lock) for name in held.files] if held and lock else []
     )
-    stream, checks = open_inputs(
-        inputs, config, options, lock_paths, locked_inputs, settings, findings
-    )
+    checks = open_checks(inputs, config, options, lock_paths, locked_inputs, settings, findings)
     is_complete = not any(fault.exit_code == 5 for fault in findings.listed)
-    scanned, drifts = _scan_all(stream, require, checks, findings, scanner, drift, images)
-    count, profile = _conclude(stream, scanned, findings)
+    scanned = scan(checks, findings)
+    findings.absorb(scanned.findings)
+    stream, drifts = scanned.stream, scanned.drifts
+    count, profile = _conclude(scanned, findings)
     if held and lock:
         found = {each.path: _locked(each) for each in checks}
         told = {fault.file for fault in findings.listed if fault.exit_code == 5}
@@ -119,20 +81,15 @@ def check_files(
     return replace(report, lock_written=write_lock)
 
 
-def check_stream(
-    stream: Stream,
-    require: Sequence[str],
-    scanner: Scanner | None,
-    drift: "DriftCheck | None",
-    images: bool,
-) -> CheckReport:
+def check_stream(scanned: Scanned) -> CheckReport:
     """For records that other stages have made. Those stages stop at the first damage."""
-    stream.require_finite("check")
-    findings = Findings()
-    scanned, drifts = _scan_all(stream, require, [], findings, scanner, drift, images)
-    by_source, (count, _) = scanned.by_source, _conclude(stream, scanned, findings)
+    stream, findings, by_source = scanned.stream, scanned.findings, scanned.by_source
+    count, _ = _conclude(scanned, findings)
     files = [CheckedFile(file.path, by_source[file.source]) for file in dict.fromkeys(stream.files)]
-    return _report(count, files, [findings], drifts)
+    report = _report(count, files, [findings], scanned.drifts)
+    for document in () if report.ok else stream.documents:
+        document.clear()
+    return report
 
 
 def drift_check(path: str | None, limit: float | None) -> "DriftCheck | None":
@@ -146,155 +103,22 @@ def drift_check(path: str | None, limit: float | None) -> "DriftCheck | None":
     return DriftCheck(load_statistics(path), DEFAULT_LIMIT if limit is None else limit)
 
 
-def _scan_all(
-    stream: Stream,
-    require: Sequence[str],
-    checks: list[FileCheck],
-    findings: Findings,
-    scanner: Scanner | None,
-    drift: "DriftCheck | None",
-    images: bool,
-) -> tuple[Scan, "list[FieldDrift] | None"]:
-    extras = Extras()
-    if images:
-        from dscli.reports.check.images import ImageCheck
-
-        extras = extras._replace(images=ImageCheck.of(stream))
-    if drift:
-        from dscli.reports.statistics.gathering import Gatherer
-
-        extras = extras._replace(gatherer=Gatherer(stream))
-    if scanner:
-        scanned = scanner(stream, checks, findings, extras)
-    else:
-        scanned = scan(stream, require, findings, Epoch(), extras)
-    drifts: list[FieldDrift] | None = [] if drift else None
-    if drift and extras.gatherer and scanned.is_whole:
-        drifts, errors = drift.compare(extras.gatherer.statistics())
-        findings.extend(errors)
-    if extras.images:
-        extras.images.tell(findings, stream.settings)
-    return scanned, drifts
-
-
-def _compiled(texts: Sequence[str]) -> list["Expression"]:
-    if not texts:
-        return []
-    from dscli.expressions import compile_expression
-
-    return [compile_expression(text) for text in texts]
-
-
 def _locked(file: FileCheck) -> locks.LockedFile | None:
     return locks.LockedFile(file.records, file.sha256) if file.sha256 else None
 
 
-def scan(
-    stream: Stream,
-    require: Sequence[str],
-    findings: Findings,
-    epoch: Epoch,
-    extras: Extras,
-) -> Scan:
-    """Decodes and profiles every record, and tests the requirements."""
-    expressions, tests = _compiled(require), []
-    stream = extras.images.decoding(stream) if extras.images else stream
-    if expressions:
-        from dscli.expressions import as_test
-        from dscli.nodes.fields import requiring_fields
-
-        stream = requiring_fields(stream, [path for each in expressions for path in each.paths])
-        for expression in expressions:
-            stream, test = as_test(stream, expression)
-            tests.append(test)
-    decoder = stream.codec.decoder()
-
-    def examine(rows: Rows) -> tuple[Rows, Observer | Fault, list[DscliError], list[Rows]]:
-        values, rejects = sift(rows, decoder)
-        errors = [reject.error() for reject in rejects]
-        failures = [_failing(values, test, errors) for test in tests]
-        try:
-            observer = Observer()
-            observer.observe(values, IDENTITY)
-        except Fault as fault:
-            return values, fault, errors, failures
-        return values, observer, errors, failures
-
-    total: Observer | None = Observer()
-    by_source: Counter[int] = Counter()
-    is_whole = False
-    with (
-        surviving(findings.add),
-        closing(stream.reduce_batches(examine, epoch)) as results,
-    ):
-        for values, observer, errors, failures in results:
-            by_source.update(values.count_by_source())
-            findings.extend(errors)
-            if extras.gatherer:
-                extras.gatherer.observe(values)
-            for expression, rows in zip(expressions, failures, strict=True):
-                _note_failures(as_iso_text(stream.schema)(rows), expression, findings)
-            total = total and _merged(total, observer, findings)
-        is_whole = True
-    return Scan(by_source, Profile.from_report(total.report()) if total else None, is_whole)
-
-
-def _conclude(stream: Stream, scanned: Scan, findings: Findings) -> tuple[int, Profile | None]:
+def _conclude(scanned: Scanned, findings: Findings) -> tuple[int, Profile | None]:
     """Tests the kinds. The profile is None if it could not be completed."""
     count, profile = scanned.by_source.total(), scanned.profile
     if profile is None:
         return count, None
     told = {fault.field for fault in findings.listed if fault.exit_code == 4 and not fault.place}
     findings.extend(
-        fault for fault in odd_kinds(profile, stream.schema) if fault.field not in told - {None}
+        fault
+        for fault in odd_kinds(profile, scanned.stream.schema)
+        if fault.field not in told - {None}
     )
     return count, profile if scanned.is_whole else None
-
-
-def _merged(total: Observer, later: Observer | Fault, findings: Findings) -> Observer | None:
-    """None once there are too many fields to follow."""
-    try:
-        if isinstance(later, Fault):
-            raise later
-        total.merge(later)
-    except Fault as fault:
-        findings.add(explain(fault))
-        return None
-    return total
-
-
-def _failing(values: Rows, test: "Program", errors: list[DscliError]) -> Rows:
-    try:
-        return test.passing(values, IDENTITY, False)
-    except Fault:
-        values, rejects = sift(values, test.converter(values), keep_rows=True)
-    for error in (reject.error() for reject in rejects):
-        if isinstance(error, UsageError):
-            raise error
-        errors.append(error)
-    return test.passing(values, IDENTITY, False)
-
-
-def _note_failures(rows: Rows, expression: "Expression", findings: Findings) -> None:
-    printer = kernel.keep_fields(expression.paths).then(kernel.print_json())
-    unlisted = Counter(rows.count_by_source())
-    wanted = sum(
-        min(count, findings.room(file_of(source), ExpectationError))
-        for source, count in unlisted.items()
-    )
-    for at in range(len(rows)):
-        if not wanted:
-            break
-        origin = rows.origin(at)
-        if findings.room(file_of(origin[0]), ExpectationError):
-            text = shortened(printer(rows[at : at + 1]).to_list()[0].decode(), _PREVIEW)
-            findings.add(
-                error_at(ExpectationError, origin, f"`{expression.text}` does not hold for {text}")
-            )
-            unlisted[origin[0]] -= 1
-            wanted -= 1
-    for source, count in unlisted.items():
-        findings.add_unlisted(file_of(source), ExpectationError, count)
 
 
 def _report(

@@ -6,16 +6,15 @@ from functools import partial
 from typing import NamedTuple
 
 from dscli import kernel
-from dscli.batch.batches import Batches, load_of
+from dscli.batch.batches import Batches
 from dscli.formats.images import BadImage, kind_of_name, require_decoders
 from dscli.formats.images.naming import file_name, files_in, image_error, image_name
 from dscli.kernel import Rows
-from dscli.nodes.stream import Epoch, Stream
+from dscli.nodes.stream import Stream, Task
 from dscli.reports.check.findings import Findings
 from dscli.runtime.errors import DscliError, UsageError
 from dscli.runtime.settings import Settings
 from dscli.runtime.text import counted
-from dscli.runtime.threads import ordered_map
 from dscli.schema.features import is_image
 from dscli.schema.paths import leaves, type_at
 
@@ -36,13 +35,10 @@ class _Found(NamedTuple):
 
 
 class ImageCheck:
-    """What the latest pass found in the images at these paths."""
+    """What a pass found in the images at these paths."""
 
     def __init__(self, fields: set[str]) -> None:
         self.fields = fields
-        self._start()
-
-    def _start(self) -> None:
         self._faults, self._counts, self._examples = Findings(), Counter[str](), dict[str, str]()
 
     @staticmethod
@@ -54,17 +50,15 @@ class ImageCheck:
         """The same records."""
         stream = stream.values()
 
-        def source(epoch: Epoch) -> Batches:
-            self._start()
-            with stream.open(epoch) as batches:
+        def work(task: Task, stream: Stream) -> Batches:
+            with stream.open(task) as batches:
                 tasks = (
                     rows[at : at + _TASK_RECORDS]
                     for rows in batches
                     for at in range(0, len(rows), _TASK_RECORDS)
                 )
-                examine, threads = partial(_examine, fields=self.fields), stream.settings.threads
-                load = partial(load_of, room=epoch.allowance(stream.settings) // 4)
-                with closing(ordered_map(examine, tasks, threads, load=load)) as done:
+                examine = partial(_examine, fields=self.fields)
+                with closing(stream.on_pool(examine, tasks, task)) as done:
                     for rows, errors, remarks in done:
                         self._faults.extend(errors)
                         for remark, name in remarks:
@@ -72,7 +66,7 @@ class ImageCheck:
                             self._examples.setdefault(remark, name)
                         yield rows
 
-        return stream.derive(source, count=stream.count)
+        return stream.per_partition(work, one_to_one=True)
 
     def absorb(self, later: "ImageCheck") -> None:
         self._faults.absorb(later._faults)

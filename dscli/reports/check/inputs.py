@@ -5,13 +5,18 @@ from collections.abc import Sequence
 from contextlib import closing
 from copy import copy
 from dataclasses import replace
+from itertools import chain
+from typing import Any
 
 from dscli.batch.batches import Batches
 from dscli.batch.codec import VALUES
+from dscli.batch.pushdown import Pushdown
 from dscli.formats.damage import Damage
 from dscli.kernel import Rows
 from dscli.layouts.slices import DataFile, FileSlice
-from dscli.nodes.stream import Epoch, Stream
+from dscli.nodes.aggregate import Aggregate, total
+from dscli.nodes.scan import FileRange, Scan
+from dscli.nodes.stream import Runner, Stream, Task
 from dscli.reading.config import ReadConfig
 from dscli.reading.input_types import common_type, stored_names
 from dscli.reading.locate import locate
@@ -47,7 +52,7 @@ class FileCheck:
         self.shaped = shape_input(header.codec, header.schema, self.file.name, options)
         self.opened = opened
 
-    def values(self, epoch: Epoch, config: ReadConfig, hashed: bool) -> Batches:
+    def values(self, task: Task, config: ReadConfig, hashed: bool) -> Batches:
         self.findings, self.records, self.sha256 = Findings(), 0, None
         if not (opened := self.opened):
             return
@@ -63,7 +68,7 @@ class FileCheck:
             return payload(rows) if hashed else rows, *sift(rows, self.shaped.convert)
 
         threads = config.num_parallel_calls_for_decode or opened.source.settings.threads
-        batches = opened.salvage(lost, keep=epoch.replay)
+        batches = opened.salvage(lost, keep=task.replay)
         with surviving(self.findings.add, self.path), closing(batches):
             for payloads, values, rejects in ordered_map(decode, batches, threads):
                 if hashed:
@@ -78,7 +83,7 @@ class FileCheck:
                 self.file.declared.require_count(self.path, framed, damages)
 
 
-def open_inputs(
+def open_checks(
     inputs: Sequence[str],
     config: ReadConfig,
     options: ReadOptions,
@@ -86,8 +91,8 @@ def open_inputs(
     locked: list[str],
     settings: Settings,
     findings: Findings,
-) -> tuple[Stream, list[FileCheck]]:
-    """The values of all sound records, each file once. Reading them fills in the checks."""
+) -> list[FileCheck]:
+    """One for each file, whether it can be opened or not."""
     located = locate(inputs, replace(options, every_split=True), settings, findings.add, locked)
     files = list({(each.filename, each.file.member): each.file for each in located}.values())
     own = slices_of_worker(
@@ -104,7 +109,35 @@ def open_inputs(
         if file is not each.opened:
             each.take(file, options)
         settings.reporter.expect(file.info.size)
-    return values_of(checks, config, options, bool(lock_paths), settings, findings), checks
+    return checks
+
+
+class _CheckedFiles:
+    """The reader of a `Scan`. Reading fills in the checks, wherever it is done."""
+
+    def __init__(self, checks: list[FileCheck], config: ReadConfig, hashed: bool) -> None:
+        self._checks, self._config, self._hashed = checks, config, hashed
+
+    def narrowed(self, pushdown: Pushdown) -> "_CheckedFiles":
+        return self
+
+    def __call__(self, task: Task, part: FileRange | None = None) -> Batches:
+        # A look at the first records must not undo what another task has found.
+        own = self._checks[part.start : part.stop] if part else self._checks
+        try:
+            for each in map(copy, own) if task.replay else own:
+                yield from each.values(task, self._config, self._hashed)
+        finally:
+            if not task.replay:
+                self.results.offer(task, [(e.findings, e.records, e.sha256) for e in own])
+
+    def expecting(self, stream: Stream) -> Aggregate[None]:
+        def fill_in(found: list[list[Any]]) -> None:
+            for each, result in zip(self._checks, chain.from_iterable(found), strict=True):
+                each.findings, each.records, each.sha256 = result
+
+        self.results = total(stream, fill_in)
+        return self.results
 
 
 def values_of(
@@ -114,23 +147,21 @@ def values_of(
     hashed: bool,
     settings: Settings,
     findings: Findings,
+    runner: Runner,
 ) -> Stream:
+    """The values of all sound records, each file once."""
     opened = {each: each.opened for each in checks if each.opened}
-
-    def source(epoch: Epoch) -> Batches:
-        start, stop, *_ = epoch.share or (0, None, None)
-        for each in list(opened)[start:stop]:
-            # A look at the first records must not undo what another task has found.
-            yield from (copy(each) if epoch.replay else each).values(epoch, config, hashed)
-
     typed = [(each.path, each.shaped.schema) for each in opened if not opened[each].header.is_empty]
+    reader = _CheckedFiles(list(opened), config, hashed)
     stream = Stream(
-        source,
+        Scan((), reader, len(opened)),
         VALUES,
         common_type(typed, options, findings.add),
         settings,
+        runner,
         live=any(file.source.live for file in opened.values()),
         files=tuple(file.info for file in opened.values()),
     )
+    stream.node.needs = (reader.expecting(stream),)
     kinds = [file.input_type(past_damage=True) for file in opened.values()]
     return finish_shaping(stream, options, lambda: stored_names(kinds))

@@ -14,15 +14,14 @@ if TYPE_CHECKING:
 
 def inspect_and_write(
     stream: Stream,
-    sample: Callable[[bool, "Gatherer | None"], Sample],
+    sample: Callable[[bool, bool], "tuple[Sample, Gatherer | None]"],
     whole: bool,
     html: str | None,
     stats: str | None,
     force: bool,
 ) -> Inspection:
     if html is None and stats is None and not stream.documents:
-        return inspection_of(stream, sample(whole, None))
-    from dscli.reports.statistics.gathering import Gatherer
+        return inspection_of(stream, sample(whole, False)[0])
     from dscli.writing.document import Document, committing
 
     if html is not None and html == stats:
@@ -31,11 +30,10 @@ def inspect_and_write(
     with committing(filter(None, (*stream.documents, file, page))):
         if file:
             stream.require_finite("inspect --write-stats")
-            gatherer = Gatherer(stream)
-            inspection = inspection_of(stream, sample(True, gatherer))
+        found, gatherer = sample(whole or bool(file), bool(file))
+        inspection = inspection_of(stream, found)
+        if file and gatherer:
             file.give([gatherer.statistics().to_bytes()])
-        else:
-            inspection = inspection_of(stream, sample(whole, None))
         if page:
             page.give([inspection.to_html().encode()])
     return inspection

@@ -8,7 +8,7 @@ from typing import Any
 
 from dscli.batch.codec import VALUES
 from dscli.formats.registry import format_of
-from dscli.nodes.stream import Epoch, Stream
+from dscli.nodes.stream import Stream, Task
 from dscli.reports.inspect.blobs import as_bytes
 from dscli.reports.inspect.features import holds_images
 from dscli.reports.inspect.page import page
@@ -78,7 +78,7 @@ def inspection_of(stream: Stream, sample: Sample) -> Inspection:
         ordered=stream.ordered,
         files=_files(stream, sample),
         is_plain_read=stream.runs is not None,
-        tfds=stream.provenance.summary(paths) if stream.provenance else None,
+        tfds=stream.dataset.summary(paths) if stream.dataset else None,
         schema=schema,
         fields=list(summarise_fields(schema, sample, stream.codec)),
         sample=sample,
@@ -88,7 +88,9 @@ def inspection_of(stream: Stream, sample: Sample) -> Inspection:
 
 def field_types(stream: Stream) -> dict[str, str]:
     """A pipe keeps what is read for this."""
-    replayed = stream.derive(lambda epoch: stream.batches(Epoch(replay=True)), count=stream.count)
+    replayed = stream.with_source(
+        lambda task: stream.batches(Task(replay=True)), count=stream.count
+    )
     fields = inspect(replayed, whole=False).fields
     return dict(
         zip(unique_paths(each.field for each in fields), map(type_name, fields), strict=True)

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 from dscli.batch.batches import Batches
 from dscli.kernel import IDENTITY, Observer, Rows, rows_from_list
 from dscli.nodes.profiling import profile_rows
-from dscli.nodes.stream import Epoch, Stream
+from dscli.nodes.stream import WHOLE_STREAM, Stream, Task
 from dscli.runtime.errors import DscliError
 from dscli.runtime.origins import translate_errors
 from dscli.schema.profile import Profile
@@ -45,12 +45,11 @@ class Sample:
     drawn: list[DrawnRecord]
     """In random order, so that any start of it is a random draw too."""
 
-    sample = property(lambda self: self.drawn, doc="The name that version 0.1 gave `drawn`.")
-
 
 def take_sample(
-    stream: Stream, whole: bool, watch: Watcher | None = None, epoch: Epoch | None = None
+    stream: Stream, whole: bool, watch: Watcher | None = None, task: Task = WHOLE_STREAM
 ) -> Sample:
+    """Of one partition among several it draws nothing, since a draw depends on all before it."""
     if whole:
         stream.require_finite("inspect --all")
     start = _Start(stream)
@@ -64,13 +63,13 @@ def take_sample(
     total, reservoir, row_bytes = Observer(), _Reservoir(), 0
     by_source: Counter[int] = Counter()
     first: list[Rows] = []
-    read = stream if whole else stream.derive(start)
+    read = stream if whole else stream.with_source(start)
     with translate_errors():
-        for rows, values, observer, counts in read.reduce_batches(observe, epoch or Epoch()):
+        for rows, values, observer, counts in read.reduce_batches(observe, task):
             if watch:
                 watch(values)
             total.merge(observer)
-            if not (epoch and epoch.share):  # the draw is from all shares together
+            if task.partition is None:
                 reservoir.offer(len(rows), partial(_copy_of, rows))
             by_source.update(counts)
             for position in range(min(len(rows), SHOWN_RECORDS - len(first))):
@@ -98,10 +97,10 @@ class _Start:
         self._stream = stream
         self.limit: Limit | None = None
 
-    def __call__(self, epoch: Epoch) -> Batches:
+    def __call__(self, task: Task) -> Batches:
         count = size = 0
         most = FIRST_RECORDS
-        with self._stream.open(epoch) as batches:
+        with self._stream.open(task) as batches:
             for rows in batches:
                 if rows and not count:
                     width = sum(1 for _ in profile_rows([rows[:1]], self._stream.codec).paths())

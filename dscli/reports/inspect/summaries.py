@@ -18,8 +18,7 @@ from dscli.kernel import (
     to_python,
     validate_values,
 )
-from dscli.nodes.provenance import DatasetInfo
-from dscli.nodes.stream import InputFile
+from dscli.nodes.inputs import DatasetInfo, InputFile
 from dscli.reports.inspect.blobs import Blob, as_bytes, recognise
 from dscli.reports.inspect.histogram import Histogram, Measure, histogram
 from dscli.reports.inspect.sampling import Sample

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from dscli.nodes.provenance import DatasetInfo
+from dscli.nodes.inputs import DatasetInfo
 from dscli.reports.inspect.blobs import recognise
 from dscli.reports.inspect.features import class_name, feature_of
 from dscli.reports.inspect.sampling import FIRST_BYTES

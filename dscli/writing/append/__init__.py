@@ -7,12 +7,13 @@ or the file that is being rewritten, the append starts again, and this time hold
 from collections import deque
 from dataclasses import replace
 
-from dscli.batch.batches import Step
+from dscli.batch.batches import MixedBatches
+from dscli.batch.steps import Step, on_rows
 from dscli.formats.base import Encoding
 from dscli.layouts.destination import Destination, OutdatedError, WrittenFile
 from dscli.layouts.files.destination import FileDestination
 from dscli.nodes.profiling import profile_rows, profile_stream, with_json_closed
-from dscli.nodes.stream import Epoch, Stream
+from dscli.nodes.stream import Stream, Task
 from dscli.runtime.errors import TypeConflictError
 from dscli.runtime.origins import translate_errors
 from dscli.runtime.write_options import WriteOptions
@@ -33,15 +34,17 @@ _FEATURE = {"string": "bytes"}
 
 
 def append(stream: Stream, options: WriteOptions) -> list[WrittenFile]:
-    source = stream.source
-    stream = replace(stream, source=lambda epoch: source(epoch._replace(replay=True)))
+    def replayed(task: Task, stream: Stream) -> MixedBatches:
+        return stream.mixed_batches(task._replace(replay=True))
+
+    stream = stream.per_partition(replayed, one_to_one=True, runs=stream.runs)
     commit = Commit(stream.settings.note)
     with translate_errors():
         try:
             return _attempt(stream, options, commit)
         except OutdatedError:
             if stream.live:  # a slow pipe must not keep other writers waiting
-                deque(stream.batches(Epoch()), 0)
+                deque(stream.batches(Task()), 0)
         with commit.holding(filter(writer.is_folder, writer.output_folders(stream, options))):
             try:
                 return _attempt(stream, options, commit)
@@ -81,7 +84,7 @@ def _attempt(stream: Stream, options: WriteOptions, commit: Commit) -> list[Writ
             if sample.count < _SAMPLE:
                 raise
     with reading(destination.stored):
-        whole = profile_stream(old, Epoch())
+        whole = profile_stream(old, Task())
     return write(whole)
 
 
@@ -99,12 +102,13 @@ def _typed(
         stream, stored, float32=destination.options.float32, is_text=destination.format.is_text
     )
     if needs_profile(stored, limits):  # NumPy's text may have to get wider
-        stored = settle(stored, profile_stream(with_json_closed(held), Epoch()), limits)
-        destination.encode_stored = lambda old: destination.encoding(old, stored).convert
+        stored = settle(stored, profile_stream(with_json_closed(held), Task()), limits)
+        destination.encode_stored = lambda old: on_rows(destination.encoding(old, stored).convert)
         return held, destination.encoding(held, stored)._replace(notes=())
 
     def encode_stored(old: Stream) -> Step:
-        return (destination.unsettled_encoding(old) or destination.encoding(old, stored)).convert
+        encoding = destination.unsettled_encoding(old) or destination.encoding(old, stored)
+        return on_rows(encoding.convert)
 
     destination.encode_stored = encode_stored
     is_alike = stream.codec == old.codec and (stream.schema == old.schema or bool(seen))
@@ -119,7 +123,7 @@ def _typed(
 
 def _with_first_types(stored: Type, stream: Stream, destination: AppendedFiles) -> Type:
     """Records that stay as they are, with their declared types, keep a field without one."""
-    own = settle(stream.schema, profile_stream(stream, Epoch()), destination.limits())
+    own = settle(stream.schema, profile_stream(stream, Task()), destination.limits())
     typed, part = with_first_types(stored, own), destination.stored
     assert part and part.stream
     if part.is_table:  # an empty cell is null in any type

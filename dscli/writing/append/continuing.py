@@ -6,8 +6,9 @@ from functools import partial
 from typing import IO, Any
 
 from dscli import kernel
-from dscli.batch.batches import PAUSE, Step
+from dscli.batch.batches import PAUSE
 from dscli.batch.spool import ByteSpool
+from dscli.batch.steps import Step
 from dscli.formats.base import Encoding, Sink
 from dscli.kernel import Buffer, Fault, Rows
 from dscli.runtime.settings import BATCH_BYTES

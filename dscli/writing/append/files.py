@@ -4,12 +4,14 @@ import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 
-from dscli.batch.batches import Batches, Step
+from dscli.batch.batches import Batches
+from dscli.batch.steps import Step
 from dscli.formats.base import Encoding
 from dscli.layouts.destination import OutdatedError, Shard, WrittenFile, refuse_inputs
 from dscli.layouts.files.destination import FileDestination
 from dscli.nodes.stream import Stream
-from dscli.reading.reader import concat_streams
+from dscli.nodes.unions import concatenated
+from dscli.reading.input_types import of_one_type
 from dscli.runtime.errors import TypeConflictError, UsageError
 from dscli.runtime.write_options import WriteOptions
 from dscli.schema.types import Type
@@ -61,7 +63,11 @@ class AppendedFiles(FileDestination):
         self._stream = replace(stream, ordered=self.ordered)
 
     def stored_records(self) -> Stream:
-        return self._streams[0] if len(self._streams) == 1 else concat_streams(self._streams)
+        return (
+            self._streams[0]
+            if len(self._streams) == 1
+            else concatenated(of_one_type(self._streams, union=False))
+        )
 
     def _find(self) -> list[Stored]:
         sets, settings = stored_sets(self._names), self._stream.settings

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from dscli import kernel
-from dscli.batch.batches import Step
 from dscli.batch.codec import VALUES
 from dscli.batch.rounding import rounding_if
+from dscli.batch.steps import Step
 from dscli.kernel import Converter
 from dscli.nodes.profiling import profile_rows
 from dscli.nodes.stream import Stream

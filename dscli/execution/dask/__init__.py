@@ -1,0 +1,1 @@
+"""Moves tasks and their results between the client and the workers."""

@@ -1,0 +1,113 @@
+"""The plans that a cluster can run, and the life of one run there."""
+
+import weakref
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from dscli.execution.cluster.runner import ClusterRunner
+from dscli.execution.executor import Executor, Report, Result, with_documents
+from dscli.nodes.aggregate import Aggregate
+from dscli.nodes.look import WHOLE, Look
+from dscli.nodes.stream import Stream
+from dscli.operations.base import Scope
+from dscli.plan.plan import Plan
+from dscli.runtime.errors import UsageError
+from dscli.runtime.extras import require_extra
+from dscli.runtime.origins import translate_errors
+from dscli.runtime.write_options import WriteOptions
+
+if TYPE_CHECKING:
+    pass
+
+_MOST_EPOCHS = 1024
+
+
+class _Run:
+    """It may start while its plans are lowered, if a stage looks at the results of an exchange."""
+
+    def __init__(
+        self, plans: Sequence[Plan], address: Any, beside: str | None = None, writes: bool = False
+    ) -> None:
+        from dscli.execution.dask.dispatcher import Dispatcher
+
+        self._stack = ExitStack()
+        self.runner = ClusterRunner(plans)
+        self.dispatcher: Dispatcher = Dispatcher(address, self.runner, self._stack, beside)
+        can_store = self.dispatcher.can_store
+        self.runner.start(self.dispatcher, Look(can_store, can_store, is_dear=not writes))
+        try:
+            self.streams = self.runner.lower_plans()
+        except BaseException:
+            self.close()
+            raise
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        with translate_errors(), self._stack, with_documents(*self.streams):
+            yield
+
+    def close(self) -> None:
+        self._stack.close()
+
+
+class ClusterExecutor(Executor):
+    def __init__(self, plan: Plan, address: Any) -> None:
+        super().__init__(plan)
+        self._address = address
+        operations = [node.operation for node in plan.walk()]
+        if obstacle := next(filter(None, (each.obstacle for each in operations)), None):
+            raise UsageError(f"--cluster cannot be used with {obstacle}")
+        if _epochs(plan) > _MOST_EPOCHS:
+            raise UsageError(
+                f"--cluster makes at most {_MOST_EPOCHS:,} epochs of a shuffle or map, "
+                "since each needs passes of its own"
+            )
+        require_extra("cluster", "--cluster", "distributed")
+        self.counts_by_file = all(
+            len(node.inputs) + bool(node.read) < 2 for node in plan.walk()
+        ) and all(
+            each.scope in (Scope.ONE_TO_ONE, Scope.PER_RECORD)
+            or (each.scope is Scope.EXCHANGE and each.reorders and each.chooses)
+            for each in operations
+        )
+
+    def with_plan(self, plan: Plan) -> Executor:
+        return ClusterExecutor(plan, self._address)
+
+    @cached_property
+    def _run(self) -> _Run:
+        run = _Run([self.plan], self._address)
+        weakref.finalize(self, run.close)
+        return run
+
+    @cached_property
+    def built(self) -> Stream:
+        return self._run.streams[0]
+
+    def write(self, options: WriteOptions) -> list[str]:
+        from dscli.execution.cluster.output import check_ahead, write
+
+        run = _Run([self.plan], self._address, check_ahead(options, self.plan), writes=True)
+        with closing(run), run.running():
+            return [file.path for file in write(run.streams[0], options, run.runner)]
+
+    @contextmanager
+    def reporting(
+        self, name: str, report: Report[Result], *others: Executor, look: Look = WHOLE
+    ) -> Iterator[Result]:
+        plans = [self.with_plan(each.plan).plan for each in (self, *others)]
+        run = _Run(plans, self._address) if others else self._run
+        for kept in "_run", "built", "stream":  # a run has one goal
+            vars(self).pop(kept, None)
+        with closing(run), run.running():
+            root = run.runner.lower_goal(name, report)
+            assert isinstance(root, Aggregate)
+            yield root.value()
+
+
+def _epochs(plan: Plan) -> int:
+    """The most that any operation makes, of those that may differ."""
+    below = max(map(_epochs, plan.operation.divided(plan.inputs)), default=1)
+    return below * (plan.operation.epochs or 1) if plan.varies else 1

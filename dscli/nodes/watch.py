@@ -1,0 +1,85 @@
+"""A look at a stream's first records on their way through, for what its type does not tell."""
+
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+
+from dscli.batch.batches import Batches, limited
+from dscli.kernel import Rows
+from dscli.nodes.profiling import profile_rows
+from dscli.nodes.stream import PASSED_ON, Node, Stream, Task
+from dscli.runtime.errors import DscliError
+from dscli.schema.profile import Profile
+
+_SAMPLE = 1000
+_HOLD_BYTES = 16 << 20
+
+
+@dataclass(eq=False)
+class Watch(Node):
+    """Passes every record on, but may hold the first ones back to judge or learn from them.
+
+    Before anything but the whole stream is read, `look_ahead` must have shown it the start.
+    """
+
+    watch: Callable[[Batches], Batches]
+    only_checks: bool = False
+    """Nothing depends on it."""
+
+    def execute(self, task: Task) -> Batches:
+        with self.inputs[0].open(task) as batches:
+            yield from self.watch(batches)
+
+    def look_ahead(self, start: Batches) -> None:
+        with closing(start), closing(self.watch(rows for rows in start if rows)) as watched:
+            next(watched, None)
+
+
+def watched(
+    stream: Stream, watch: Callable[[Batches], Batches], only_checks: bool = False
+) -> Stream:
+    """`watch` may read only such fields as the nodes above it need."""
+    return stream.derive(Watch((stream,), watch, only_checks, fields=PASSED_ON, one_to_one=True))
+
+
+def with_peek(stream: Stream, look: Callable[[Profile], None]) -> Stream:
+    """The same stream. `look` is called once, before a record goes on; a pipe is not waited for."""
+    has_looked = False
+
+    def watch(batches: Batches) -> Batches:
+        nonlocal has_looked
+        if not has_looked:
+            held, error = _hold(batches, 1 if stream.endless else _SAMPLE, stream.live)
+            has_looked = True
+            if seen := _profile(held, stream):
+                look(seen)
+            while held:
+                yield held.pop(0)
+            if error:
+                raise error
+        yield from batches
+
+    return watched(stream, watch)
+
+
+def _hold(batches: Batches, wanted: int, may_pause: bool) -> tuple[list[Rows], DscliError | None]:
+    """An error waits for the sound records before it."""
+    held: list[Rows] = []
+    count = size = 0
+    try:
+        for rows in batches:
+            if rows or (count and may_pause):
+                held.append(rows)
+            count, size = count + len(rows), size + rows.footprint * bool(rows)
+            if count >= wanted or size >= _HOLD_BYTES or (held and not held[-1]):
+                break
+    except DscliError as error:
+        return held, error
+    return held, None
+
+
+def _profile(held: list[Rows], stream: Stream) -> Profile | None:
+    try:
+        return profile_rows(limited(held, _SAMPLE), stream.codec) if held else None
+    except DscliError:
+        return None  # the stage that decodes the record will report it

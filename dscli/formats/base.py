@@ -8,8 +8,9 @@ from importlib import import_module
 from typing import Any, NamedTuple, Protocol
 
 from dscli import kernel
-from dscli.batch.batches import Batches, Step
+from dscli.batch.batches import Batches, MixedBatches, Step, packed
 from dscli.batch.codec import Codec
+from dscli.batch.pushdown import EVERYTHING, Pushdown
 from dscli.formats.damage import Damage, OnDamage
 from dscli.formats.pieces import Piece
 from dscli.kernel import Rows
@@ -97,10 +98,11 @@ class ReadContext(NamedTuple):
     """A pipe must keep what it reads."""
     span: range | None = None
     """To read only one of the format's `pieces`, with origins that count from its start."""
+    before: tuple[int, int] = (0, 0)
+    """The records and lines before that piece, which only a `columnar` format adds itself."""
     room: int = 0
     """The bytes that it may hold besides, to decode ahead on threads."""
-    columns: bool = False
-    """It may give `stream.columns.Columns` in place of rows."""
+    pushdown: Pushdown = EVERYTHING
     ahead: bool = False
     """A thread reads the `chunks`. Only for a file, where no read blocks for long."""
 
@@ -207,6 +209,10 @@ class Format(ABC):
     read_options: type | None = None
     write_options: type | None = None
     """Dataclasses of its own options, declared with `runtime.options.option`."""
+    columnar: bool = False
+    """`read` may give `Columns`."""
+    takes_predicates: bool = False
+    """`read` may skip records by them, so it checks their count and places its errors itself."""
     has_members: bool = False
     """FILE:MEMBER reads a part of it."""
     framing: int | None = None
@@ -264,7 +270,7 @@ class Format(ABC):
     def describe(self, source: Source, options: OpenOptions) -> FileHeader: ...
 
     @abstractmethod
-    def read(self, context: ReadContext) -> Batches:
+    def read(self, context: ReadContext) -> MixedBatches:
         """Yields every sound record before raising an error about a later one."""
 
     def read_part(self, context: ReadContext, records: range) -> Batches | None:
@@ -286,7 +292,7 @@ class Format(ABC):
     def salvage(self, context: ReadContext, lost: OnDamage) -> Batches:
         """Like `read`, but damage goes to `lost`."""
         try:
-            with translate_errors(), closing(self.read(context)) as batches:
+            with translate_errors(), closing(packed(self.read(context))) as batches:
                 yield from batches
         except DataError as error:
             error.file = error.file or context.source.name

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
-from dscli.batch.batches import Batches
+from dscli.batch.batches import MixedBatches
 from dscli.runtime.errors import DataError, StorageError
 from dscli.runtime.text import counted
 from dscli.runtime.urls import is_url
@@ -11,7 +11,7 @@ from dscli.storage.base import Entry
 from dscli.storage.store import store_for
 
 
-def held_to_count(batches: Batches, declared: int | None, name: str) -> Batches:
+def held_to_count(batches: MixedBatches, declared: int | None, name: str) -> MixedBatches:
     """The same rows, which are damaged unless they are as many as the file itself declares."""
     found = 0
     with closing(batches):

@@ -1,11 +1,12 @@
 """Opens one file: finds what it holds, and reads a slice of it against what was declared."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import closing, nullcontext, suppress
 from dataclasses import replace
 from typing import NamedTuple
 
 from dscli.batch.batches import Batches, MixedBatches, limited, packed, rows_before_error, skipping
+from dscli.batch.columns import Batch, as_rows
 from dscli.batch.pushdown import EVERYTHING, Pushdown
 from dscli.formats.base import FileHeader, Format, OpenOptions, ReadContext
 from dscli.formats.damage import Damage, OnDamage
@@ -15,7 +16,7 @@ from dscli.kernel import IDENTITY, Converter
 from dscli.layouts.slices import DataFile, FileMetadata, FileSlice
 from dscli.nodes.stream import InputFile
 from dscli.reading.guards import held_to_count, miscount, unchanged
-from dscli.reading.input_types import InputType
+from dscli.reading.input_types import InputType, UnifiedInputs, reshapes
 from dscli.runtime.errors import DataError, TypeConflictError, UsageError
 from dscli.runtime.fault_policy import OnFault
 from dscli.runtime.origins import SourceName, source_number, translate_errors
@@ -37,6 +38,25 @@ class OpenFile(NamedTuple):
     convert: Converter = IDENTITY
     """From the file's rows to the stream's."""
     cast: Mapping[str, Type] = {}
+    keeps_fields: bool = False
+    """`convert` only decodes, and adds what a folder names, so it takes any of the fields."""
+
+    def unified(self, types: UnifiedInputs, options: ReadOptions) -> "OpenFile":
+        """As one of several inputs that differ."""
+        kind = self.input_type()
+        is_same = kind.schema == types.schema and not (kind.name or reshapes(options))
+        return self._replace(convert=types.converter(kind), keeps_fields=is_same)
+
+    def allowed(self, pushdown: Pushdown) -> Pushdown:
+        """It speaks of the stream's fields, which may not be the file's."""
+        return pushdown if self.convert is IDENTITY or self.keeps_fields else EVERYTHING
+
+    def converted(self, batches: Iterable[Batch]) -> MixedBatches:
+        if self.convert is IDENTITY:
+            yield from filter(None, batches)
+        else:
+            for batch in batches:
+                yield from rows_before_error(self.convert, as_rows(batch))
 
     @property
     def content(self) -> FileHeader:
@@ -72,32 +92,35 @@ class OpenFile(NamedTuple):
         pushdown: Pushdown = EVERYTHING,
     ) -> MixedBatches:
         """Without the `check`, a slice runs to its file's real end unless it is `capped`."""
-        columns = self.convert is IDENTITY
-        context = ReadContext(
-            self.source, self.header, self.info.source, chunk_size, keep, room=room, columns=columns
+        declared, records, pushdown = (
+            self.file.declared,
+            self.header.records,
+            self.allowed(pushdown),
         )
-        declared = self.file.declared
+        # Positions and counts are of all the records.
+        is_whole = not wanted.skip and {wanted.take, declared and declared.count} <= {None, records}
+        skips = is_whole and self.format.takes_predicates
+        pushdown = pushdown if skips else Pushdown(pushdown.fields)
+        number = self.info.source
+        context = ReadContext(
+            self.source, self.header, number, chunk_size, keep, room=room, pushdown=pushdown
+        )
         rest = range(wanted.skip, declared.count if declared else 0)
         if declared and (part := self.format.read_part(context, rest[: wanted.take])):
             with closing(part):
-                for rows in part:
-                    yield from rows_before_error(self.convert, rows)
+                yield from self.converted(part)
             return
         whole = self.format.read(context)
-        if self.header.records is not None:
-            whole = held_to_count(whole, self.header.records, self.source.name)
+        if records is not None and not skips:
+            whole = held_to_count(whole, records, self.source.name)
         guard = unchanged(self.file.entry) if self.format.opens_by_name else nullcontext()
         with guard, closing(whole):
-            batches = self._checked(whole, declared) if declared and check else whole
+            batches = self._checked(whole, declared) if declared and check and not skips else whole
             if wanted.skip:
                 batches = skipping(batches, wanted.skip)
             if wanted.take is not None and (wanted.ends_early or (capped and not check)):
                 batches = limited(batches, wanted.take)
-            if self.convert is IDENTITY:
-                yield from filter(None, batches)
-            else:
-                for rows in batches:
-                    yield from rows_before_error(self.convert, rows)
+            yield from self.converted(batches)
 
     def salvage(self, lost: OnDamage, *, keep: bool) -> Batches:
         """The sound rows, going on after damage wherever the format allows it."""
@@ -117,7 +140,7 @@ class OpenFile(NamedTuple):
         if is_sound and self.header.records is not None and found != self.header.records:
             lost(Damage(miscount(self.source.name, self.header.records, found)))
 
-    def _checked(self, batches: Batches, declared: FileMetadata) -> Batches:
+    def _checked(self, batches: MixedBatches, declared: FileMetadata) -> MixedBatches:
         found = 0
         for rows in batches:
             if found < declared.count:

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 
-from dscli.batch.batches import MixedBatches, limited, rows_before_error, skipping
+from dscli.batch.batches import MixedBatches, limited, skipping
+from dscli.batch.columns import as_rows
 from dscli.batch.pushdown import EVERYTHING, Pushdown
 from dscli.formats.base import ReadContext
 from dscli.formats.pieces import Piece
@@ -77,21 +78,24 @@ def read_piece(
     whole: Callable[[], MixedBatches],
     pushdown: Pushdown = EVERYTHING,
 ) -> MixedBatches:
+    before, format = (piece.first, piece.position), file.format
     context = ReadContext(file.source, file.header, file.info.source, chunk_size, span=piece.span)
-    batches = held_to_count(file.format.read(context), piece.records, file.source.name)
+    batches = format.read(context._replace(before=before, pushdown=file.allowed(pushdown)))
+    if not format.takes_predicates:
+        batches = held_to_count(batches, piece.records, file.source.name)
     done = 0
     with unchanged(file.file.entry), closing(batches):
         while True:
             try:
-                rows = next(batches, None)
-            except _DAMAGE:  # only a read from the start can name its place
-                with closing(whole()) as again:
-                    left = (piece.records or 0) - done
-                    yield from limited(skipping(again, piece.first + done), left + 1)
+                batch = next(batches, None)
+            except _DAMAGE:
+                if not format.takes_predicates:  # only a read from the start can name its place
+                    with closing(whole()) as again:
+                        left = (piece.records or 0) - done
+                        yield from limited(skipping(again, piece.first + done), left + 1)
                 raise
-            if rows is None:
+            if batch is None:
                 return
-            done += len(rows)
-            yield from rows_before_error(
-                file.convert, shift_origins(rows, piece.first, piece.position)
-            )
+            done += len(batch)
+            moved = batch if format.columnar else shift_origins(as_rows(batch), *before)
+            yield from file.converted([moved])

@@ -11,6 +11,8 @@ from dscli.runtime.options import option
 
 
 class _Columnar(Format):
+    columnar = True
+
     def locked_bytes(self, header: FileHeader) -> Step:
         """Only what is stored as columns."""
         locked, index = super().locked_bytes(header), header.detail.range_index
@@ -52,5 +54,6 @@ class Parquet(_Columnar):
     magics = (b"PAR1",)
     read_options = ParquetReading
     streams = False
+    takes_predicates = True
     describe = read = pieces = deferred("dscli.formats.arrow.parquet")
     encoding = deferred("dscli.formats.arrow.parquet_writing")

@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow as pa
 
 from dscli import kernel
-from dscli.batch.batches import PAUSE, Batches, rows_before_error
+from dscli.batch.batches import PAUSE, Batches, MixedBatches, packed, rows_before_error
 from dscli.batch.codec import VALUES, Codec
 from dscli.formats.arrow.batching import Blocks, rows_within, slices_of
 from dscli.formats.arrow.columns import to_values
 from dscli.formats.arrow.huggingface import FeatureBuilder, types_with_features
 from dscli.formats.arrow.pandas_index import RangeIndex, named_range_index, with_index
-from dscli.formats.arrow.projection import Detail, project
+from dscli.formats.arrow.projection import Detail, narrowed, project
 from dscli.formats.arrow.schemas import Metadata, read_metadata
 from dscli.formats.base import EncodeOptions, Encoding, FileHeader, OpenOptions, ReadContext
 from dscli.formats.jsonl import JSON
@@ -56,8 +56,7 @@ def naming_errors(source: Source, what: str) -> Iterator[None]:
         raise DataError(cause, file=source.name) from None
 
 
-def placing_errors(batches: Batches, source: Source, what: str) -> Batches:
-    index = 0
+def placing_errors(batches: MixedBatches, source: Source, what: str, index: int) -> MixedBatches:
     try:
         with naming_errors(source, what), closing(batches):
             for rows in batches:
@@ -89,10 +88,14 @@ def header_of(
     return header._replace(left_out=left_out, unlocked=(index.name,) if index else ())
 
 
-def rows_of(batches: Iterator[pa.RecordBatch], context: ReadContext, index: int = 0) -> Batches:
+def rows_of(batches: Iterator[pa.RecordBatch], context: ReadContext) -> Batches:
+    return packed(records_of(batches, context, 0))
+
+
+def records_of(batches: Iterator[pa.RecordBatch], context: ReadContext, index: int) -> MixedBatches:
     header = context.header
     if header.detail.types:
-        yield from to_values(batches, header.detail.types, context.number, index, context.columns)
+        yield from to_values(batches, header.detail.types, context.number, index, True)
         return
     check = kernel.validate_values() if header.codec == VALUES else IDENTITY
     for whole in batches:
@@ -154,9 +157,11 @@ def describe(source: Source, options: OpenOptions) -> FileHeader:
         return header_of(schema, options, index)._replace(variant=options.variant)
 
 
-def read(context: ReadContext) -> Batches:
+def read(context: ReadContext) -> MixedBatches:
+    context = context._replace(header=narrowed(context.header, context.pushdown.fields))
     batches = with_index(_batches(context), context.header.detail.range_index)
-    return placing_errors(rows_of(batches, context), context.source, "Arrow data")
+    first = context.before[0]
+    return placing_errors(records_of(batches, context, first), context.source, "Arrow data", first)
 
 
 def pieces(context: ReadContext, count: int) -> Iterable[Piece]:

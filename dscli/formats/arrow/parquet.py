@@ -5,21 +5,24 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from functools import cache, partial
 from itertools import chain
+from math import inf
 from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from dscli.batch.batches import Batches
+from dscli.batch.batches import MixedBatches
+from dscli.batch.columns import Batch
 from dscli.formats.arrow.annotations import annotated, require_understood
 from dscli.formats.arrow.int96 import Int96Guard, int96_leaves, likely_unit
-from dscli.formats.arrow.ipc import header_of, naming_errors, placing_errors, rows_of
+from dscli.formats.arrow.ipc import header_of, naming_errors, placing_errors, records_of
 from dscli.formats.arrow.pandas_index import named_range_index, with_index
 from dscli.formats.arrow.parquet_types import readable_metadata
+from dscli.formats.arrow.projection import narrowed
 from dscli.formats.arrow.row_groups import RowGroups, first_two_joined, read_group
+from dscli.formats.arrow.statistics import ruled_out
 from dscli.formats.base import FileHeader, OpenOptions, ReadContext
 from dscli.formats.pieces import Piece, grouped_pieces
-from dscli.kernel import Rows
 from dscli.runtime.errors import DataError
 from dscli.runtime.threads import Backlog
 from dscli.storage.source import Source
@@ -63,10 +66,6 @@ def _count(metadata: pq.FileMetaData) -> int:
     return int(count)
 
 
-def read(context: ReadContext) -> Batches:
-    return placing_errors(_rows(context), context.source, "Parquet file")
-
-
 def pieces(context: ReadContext, count: int) -> Iterable[Piece]:
     with naming_errors(context.source, "Parquet file"), context.source.open() as file:
         metadata = pq.ParquetFile(file).metadata
@@ -83,38 +82,55 @@ class _Run(NamedTuple):
     """Encoded, but not compressed."""
 
 
-def _runs(metadata: pq.FileMetaData) -> Iterator[_Run]:
+def _runs(
+    context: ReadContext, metadata: pq.FileMetaData, skips: Iterator[bool], most: float
+) -> Iterator[_Run]:
+    """Of the groups that are to be read. One ends once its size is `most`."""
+    groups = context.span or range(metadata.num_row_groups)
     start = first = records = size = 0
-    for stop in range(1, metadata.num_row_groups + 1):
-        group = metadata.row_group(stop - 1)
+    for number, is_skipped in zip(range(groups.stop), skips, strict=False):
+        group = metadata.row_group(number)
         records += group.num_rows
-        size += max(group.total_byte_size, 8 * group.num_rows * group.num_columns)
-        if size >= _RUN_BYTES // 6 or stop == metadata.num_row_groups:
-            yield _Run(range(start, stop), first, size)
-            start, first, size = stop, records, 0
+        is_read = number in groups and not is_skipped
+        if is_read:
+            size += max(group.total_byte_size, 8 * group.num_rows * group.num_columns)
+        elif number in groups:
+            _advance(context, group.num_rows)
+        if not is_read or size >= most or number == groups[-1]:
+            if run := range(start, number + is_read):
+                yield _Run(run, first, size)
+            start, first, size = number + 1, records, 0
 
 
-def _rows(context: ReadContext) -> Batches:
-    with context.source.open() as file:
-        metadata = readable_metadata(pq.ParquetFile(file))
+def _advance(context: ReadContext, records: int) -> None:
+    """Their share of the file, whichever of its columns are read."""
+    share = (context.source.plain_size or 0) * records // (context.header.records or 1)
+    context.source.settings.reporter.advance(share)
 
-    def rows(run: _Run) -> Batches:
-        batches = _batches(context, metadata, run)
-        if index := context.header.detail.range_index:
-            before = (metadata.row_group(at).num_rows for at in range(run.groups.start))
-            batches = with_index(batches, index, run.first_record or sum(before))
-        return rows_of(batches, context, run.first_record)
 
-    threads = context.source.settings.threads
+def read(context: ReadContext) -> MixedBatches:
+    source, schema, pushdown = context.source, context.header.schema, context.pushdown
+    context = context._replace(header=narrowed(context.header, pushdown.fields))
+    with naming_errors(source, "Parquet file"), source.open() as file:
+        metadata = readable_metadata(parquet := pq.ParquetFile(file))
+        skips = ruled_out(file, parquet, schema, pushdown)
+
+    def rows(run: _Run) -> MixedBatches:
+        first, index = run.first_record, context.header.detail.range_index
+        batches = with_index(_batches(context, metadata, run), index, first)
+        return placing_errors(records_of(batches, context, first), source, "Parquet file", first)
+
+    threads = source.settings.threads
     if context.span or threads == 1 or context.room < 2 * _RUN_BYTES:
-        yield from rows(_Run(context.span or range(metadata.num_row_groups), 0, 0))
+        for run in _runs(context, metadata, skips, inf):
+            yield from rows(run)
         return
     # One more run is in memory while it is passed on.
-    with closing(Backlog[Batches]("decode", threads, context.room - _RUN_BYTES)) as backlog:
-        for run in _runs(metadata):
-            ready: Iterable[Batches]
+    with closing(Backlog[MixedBatches]("decode", threads, context.room - _RUN_BYTES)) as backlog:
+        for at, run in enumerate(_runs(context, metadata, skips, _RUN_BYTES // 6)):
+            ready: Iterable[MixedBatches]
             # The first records may be all that is wanted, and a large group has large pages.
-            if run.groups.start and run.size <= _RUN_BYTES:
+            if at and run.size <= _RUN_BYTES:
                 ready = backlog.add(partial(_started, rows(run), _RUN_BYTES), _RUN_BYTES)
             else:
                 ready = chain(backlog.drain(), [rows(run)])
@@ -124,9 +140,9 @@ def _rows(context: ReadContext) -> Batches:
             yield from batches
 
 
-def _started(batches: Batches, room: int) -> Batches:
+def _started(batches: MixedBatches, room: int) -> MixedBatches:
     """The same batches and error, of which about `room` bytes have been made already."""
-    made: deque[Rows] = deque()
+    made: deque[Batch] = deque()
     error = None
     try:
         while room > 0 and (rows := next(batches, None)) is not None:
@@ -135,7 +151,7 @@ def _started(batches: Batches, room: int) -> Batches:
     except Exception as raised:
         error = raised
 
-    def resumed() -> Batches:
+    def resumed() -> MixedBatches:
         while made:
             yield made.popleft()
         if error:
@@ -164,7 +180,4 @@ def _batches(
             if found != group.num_rows:  # pyarrow skips a page whose type it does not know
                 cause = f"row group {number} declares {group.num_rows} records, but holds {found}"
                 raise DataError(f"damaged Parquet file: {cause}")
-            columns = map(group.column, leaves)
-            context.source.settings.reporter.advance(
-                sum(column.total_compressed_size for column in columns)
-            )
+            _advance(context, found)

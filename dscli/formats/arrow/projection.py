@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from dscli.formats.arrow.pandas_index import RangeIndex
 from dscli.formats.arrow.schemas import read_metadata
-from dscli.formats.base import OpenOptions
+from dscli.formats.base import FileHeader, OpenOptions
 
 
 class Projection(NamedTuple):
@@ -28,6 +28,22 @@ class Detail(NamedTuple):
     """If it is wanted. It follows the file's own columns."""
 
 
+def narrowed(header: FileHeader, fields: tuple[str, ...] | None) -> FileHeader:
+    """For `read` to leave out more columns than `describe` did."""
+    detail, wants = header.detail, OpenOptions(fields=fields).wants
+    if fields is None or not detail.types or header.schema.is_bare:
+        return header
+    stored = list(detail.types.fields)[: -1 if detail.range_index else None]
+    unwanted = {name for name in stored if not wants(name)}
+    positions = zip(detail.columns or range(len(stored)), stored, strict=True)
+    types = {name: of for name, of in detail.types.children if name not in unwanted}
+    detail = detail._replace(
+        types=detail.types.with_fields(types),
+        columns=[at for at, name in positions if name not in unwanted],
+    )
+    return header._replace(detail=detail, left_out=(*header.left_out, *unwanted))
+
+
 def project(schema: pa.Schema, options: OpenOptions) -> Projection:
     left_out = tuple(name for name in schema.names if not options.wants(name))
     metadata = read_metadata(schema) if left_out else None
@@ -37,6 +53,6 @@ def project(schema: pa.Schema, options: OpenOptions) -> Projection:
     tags = schema.metadata or {}
     if metadata:
         fields = {name: field for name, field in metadata.schema.children if options.wants(name)}
-        narrowed = replace(metadata, schema=metadata.schema.with_fields(fields))
-        tags = {**tags, **narrowed.attach(pa.schema([])).metadata}
+        kept = replace(metadata, schema=metadata.schema.with_fields(fields))
+        tags = {**tags, **kept.attach(pa.schema([])).metadata}
     return Projection(pa.schema(map(schema.field, columns), tags), columns, left_out)

@@ -44,6 +44,11 @@ def read_group(
 
     If that is damaged, pyarrow raises an error from a read, but aborts the process from a look.
     """
+    if not leaves:  # pyarrow would make every batch at once, each of one row
+        count = reader.metadata.row_group(number).num_rows
+        for start in range(0, count, _MOST_ROWS):
+            yield pa.record_batch({"": pa.nulls(min(_MOST_ROWS, count - start))}).select([])
+        return
     batches = reader.iter_batches(1, [number], leaves, False)
     if (first := next(batches, None)) is not None:
         yield first

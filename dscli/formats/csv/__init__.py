@@ -20,7 +20,7 @@ class Csv(Format):
     delimiter = ","
     unit = "line"
     read_options, write_options = CsvReading, CsvWriting
-    is_text = takes_any_text = keeps_sidecar = True
+    is_text = takes_any_text = keeps_sidecar = columnar = True
     read = pieces = deferred("dscli.formats.csv.reading")
 
     def describe(self, source: Source, options: OpenOptions) -> FileHeader:

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from dscli import kernel
-from dscli.batch.batches import Batches, rows_before_error
+from dscli.batch.batches import Batches, MixedBatches, rows_before_error
 from dscli.batch.codec import VALUES
 from dscli.batch.columns import LEAST_ROWS
 from dscli.formats.base import FileHeader, OpenOptions, ReadContext
@@ -91,23 +91,26 @@ def _schema(table: Table) -> Type:
     return fields[BARE_NAME] if table.dialect.is_bare else struct(fields)
 
 
-def read(context: ReadContext) -> Batches:
+def read(context: ReadContext) -> MixedBatches:
     header = context.header
     table: Table = (header.survey([header], False)[0] if header.survey else header).detail
     if context.span and context.span.start:
         table = replace(table, dialect=table.dialect._replace(skip=0))
     is_plain = not (table.declared or table.cast or table.dialect.is_bare)
-    if table.refusal and not context.columns:
-        raise table.refusal
     if not table.dialect.names:
         return
-    index, stays = 0, context.columns and table.is_surveyed and is_plain
+    (index, line), stays = context.before, table.is_surveyed and is_plain
+    if stays and not table.refusal:  # no cell can fail to be typed
+        wants = OpenOptions(fields=context.pushdown.fields).wants
+        unwanted = (name for name in table.dialect.names if not wants(name))
+        table = replace(table, unwanted=table.unwanted.union(unwanted))
     finish = declared.finisher(table.declared, _parses(table)) if table.declared else IDENTITY
     work = partial(_typed, table, _typings(table))
     with closing(table.each_block(work, context.chunks(), not table.source.live)) as batches:
-        for columns in batches:
+        for block in batches:
+            columns = block._replace(lines=block.lines + line)
             if table.refusal or (stays and len(columns.lines) >= LEAST_ROWS and columns.arrays):
-                yield (_to_batch(columns, table, context.number, index))
+                yield _to_batch(columns, table, context.number, index)
             else:
                 for rows in _to_rows(columns, table, context.number, index):
                     yield from rows_before_error(finish, rows)

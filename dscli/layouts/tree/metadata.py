@@ -9,6 +9,7 @@ from contextlib import closing
 from typing import NamedTuple
 
 from dscli import kernel
+from dscli.batch.batches import packed
 from dscli.batch.spool import RowSpool
 from dscli.formats.base import FileHeader, Format, OpenOptions, ReadContext
 from dscli.formats.detection import identify
@@ -123,7 +124,8 @@ class Metadata:
         if own != self._stored:
             convert = convert.then(conformer(self._stored, "adopt", source=own))
         probe = kernel.keep_fields([_KEY, *self._taken])
-        with closing(file.format.read(ReadContext(file.source, file.header, number))) as batches:
+        context = ReadContext(file.source, file.header, number)
+        with closing(packed(file.format.read(context))) as batches:
             for rows in map(convert, in_blocks(batches)):
                 paths = [
                     self._path_in(record, file, rows.origin(at))

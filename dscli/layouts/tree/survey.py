@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from itertools import islice
 
+from dscli.batch.batches import packed
 from dscli.formats.base import OpenOptions, ReadContext
 from dscli.formats.detection import identify
 from dscli.formats.images import kind_of_name
@@ -89,6 +90,6 @@ def _has_records(entry: Entry, settings: Settings) -> bool:
         source = Source(entry, settings)
         format = identify(source, None)
         header = format.describe(source, OpenOptions(own=own_options(format, {}, writing=False)))
-        with closing(format.read(ReadContext(source, header, 0))) as batches:
+        with closing(packed(format.read(ReadContext(source, header, 0)))) as batches:
             return bool(list(islice(batches, 2)))
     return False

@@ -5,6 +5,7 @@ from contextlib import suppress
 from hashlib import sha256
 
 from dscli import kernel
+from dscli.batch.batches import packed
 from dscli.formats.base import Encoding
 from dscli.formats.csv.declared import GUARDED
 from dscli.formats.csv.writing import Summary
@@ -77,8 +78,7 @@ def require_same_under(schema: Type, stored: Stored) -> None:
 def _digest(files: Sequence[OpenFile]) -> bytes:
     digest, key = sha256(), kernel.record_key([])
     for file in files:
-        for rows in file.read(
-            FileSlice(file.file), BATCH_BYTES, keep=False, check=False, capped=False
-        ):
+        read = file.read(FileSlice(file.file), BATCH_BYTES, keep=False, check=False, capped=False)
+        for rows in packed(read):
             digest.update(key(rows).joined())
     return digest.digest()

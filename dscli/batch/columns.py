@@ -2,13 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from typing import Any, TypeAlias
 
 from dscli.kernel import Buffer, Rows, print_json_line
 from dscli.schema.types import Type
 
 LEAST_ROWS = 256
-"""Fewer are packed at once, since Python runs for each column of a batch."""
+"""Fewer small ones are packed at once, since Python runs for each column of a batch."""
+_ORIGIN_BYTES = 16
 BuiltColumn = tuple[int, Buffer, Buffer, Buffer]
 """As `kernel.to_columns` gives it."""
 Portions = Callable[[Buffer], Iterator[Callable[[], "StoredColumns"]]]
@@ -18,8 +20,14 @@ Portions = Callable[[Buffer], Iterator[Callable[[], "StoredColumns"]]]
 class Columns(ABC):
     """Stands for the rows that it would pack to."""
 
-    nbytes: int
-    footprint: int
+    @property
+    def nbytes(self) -> int:
+        """About as many as its rows have, and exactly as many in what an encoding gives."""
+        return self.rows().nbytes
+
+    @cached_property
+    def footprint(self) -> int:
+        return self.nbytes + _ORIGIN_BYTES * len(self)
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -46,8 +54,11 @@ class Columns(ABC):
     def json_lines(self) -> Rows:
         return print_json_line()(self.rows())
 
-    def store(self) -> "ColumnStore | None":
-        """An empty one for batches like this, if they can be kept as columns."""
+    def count_within(self, limit: int, overhead: int = 0) -> int:
+        return self.rows().count_within(limit, overhead)
+
+    def store(self, chunk_bytes: int) -> "ColumnStore | None":
+        """An empty one for batches like this, if any. It holds about `chunk_bytes` twice."""
         return None
 
 
@@ -69,11 +80,11 @@ class StoredColumns(Columns):
 class ColumnStore(ABC):
     @abstractmethod
     def kept(self, batch: Batch) -> StoredColumns | None:
-        """A copy that is fit to keep. None unless it is of the store's type."""
+        """A copy to keep, whose `nbytes` are exact. None unless it is of the store's type."""
 
     @abstractmethod
     def portions(self, batches: Sequence[Any], names: Sequence[str] | None = None) -> Portions:
-        """For batches that it `kept`, through which positions count. `names` chooses fields."""
+        """For all that it `kept`, through which positions count. `names` chooses fields."""
 
 
 def as_rows(batch: Batch) -> Rows:

@@ -88,7 +88,7 @@ class Jsonl(Format):
             error.file, error.place = source.name, f"line {scanner.line}"
             raise
         except Fault as fault:
-            fault.message += ENCODING_ADVICE * ("not valid UTF-8" in fault.message)
+            fault.message += ENCODING_ADVICE * scanner.is_misencoded
             name = split_suffix(source.name)[0].lower()
             openers = b"{" if scanner.line == 1 else b"{["  # a log's lines start with [ too
             if not name.endswith(self.suffixes) and source.head(1).lstrip()[:1] not in openers:
@@ -125,7 +125,7 @@ class Jsonl(Format):
             return Encoding(kernel.end_line(), _JsonSink)
         show = as_iso_text(stream.schema)
         convert: Step = stream.codec.decoder().then(show).then(kernel.print_json_line())
-        if stream.has_columns and show is kernel.IDENTITY:
+        if show is kernel.IDENTITY:
             convert = ColumnStep(convert, lambda columns: columns.json_lines())
         return Encoding(convert, _JsonSink)
 

@@ -3,9 +3,10 @@
 from bisect import bisect_right
 from collections.abc import Callable
 from functools import partial
+from typing import Protocol, cast
 
 from dscli.batch.batches import rows_before_error
-from dscli.batch.columns import as_rows
+from dscli.batch.columns import Batch, as_rows
 from dscli.batch.spool import RowSpool
 from dscli.formats.base import Encoding, Sink
 from dscli.kernel import Rows
@@ -77,6 +78,12 @@ def plan_ahead(count: int | None, options: WriteOptions) -> list[int] | None:
     return None if count is None or options.shard_size else shard_plan(count, options)
 
 
+class _BatchSink(Sink, Protocol):
+    """A sink takes whatever its encoding's `convert` gives, which for some is `Columns`."""
+
+    def write(self, rows: Batch) -> None: ...
+
+
 class _ShardFile:
     """One shard being written. `create` opens its file, and any others that its format has."""
 
@@ -94,21 +101,21 @@ class _ShardFile:
         self._first_checksum: int | None = None
         self._summary = None
         self._bytes: Output | None = self._next_output()
-        self._sink: Sink | None = encoding.open_sink(self._bytes, count)
+        self._sink: _BatchSink | None = cast(_BatchSink, encoding.open_sink(self._bytes, count))
 
     def _next_output(self) -> Output:
         self.outputs.append(output := self._create())
         return CompressedOutput(output, self._compression) if self._compression else output
 
-    def write(self, rows: Rows) -> None:
+    def write(self, rows: Batch) -> None:
         assert self._sink
-        if not self.records:
+        if not self.records and isinstance(rows, Rows):
             self._first_checksum = self._format.first_checksum(rows)
         self._sink.write(rows)
         self.records += len(rows)
         self.size += rows.nbytes
 
-    def continuing(self, rows: Rows) -> int:
+    def continuing(self, rows: Batch) -> int:
         """How many of these belong with its last row, as the sequences of a document do."""
         return int(getattr(self._sink, "continuing", lambda rows: 0)(rows))
 
@@ -172,7 +179,7 @@ class PartWriter:
             self._open.close()
             self._open = None
 
-    def _room(self, file: _ShardFile, rows: Rows) -> int:
+    def _room(self, file: _ShardFile, rows: Batch) -> int:
         most = (
             self._lengths[len(self._files) - 1] - self._ahead
             if self._lengths
@@ -193,11 +200,11 @@ class PartWriter:
             room = min(room, fitting)
         return room
 
-    def write(self, rows: Rows) -> None:
-        for framed in rows_before_error(self._frame, rows) if self._frame else [rows]:
+    def write(self, rows: Batch) -> None:
+        for framed in rows_before_error(self._frame, as_rows(rows)) if self._frame else [rows]:
             self._deal(framed)
 
-    def _deal(self, rows: Rows) -> None:
+    def _deal(self, rows: Batch) -> None:
         if self._waiting:
             self._waiting.append(as_rows(rows))
             self._waiting_count += len(rows)

@@ -1,8 +1,8 @@
 """Batches that stay columns give the bytes and the errors that rows give."""
 
+import json
 import random
 from dataclasses import replace
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -11,15 +11,17 @@ import pyarrow.parquet as pq
 import pytest
 
 import dscli
-from dscli.formats.arrow import flat, flat_store, parquet_writing
-from dscli.formats.arrow.columns import to_values
+from dscli.batch.columns import Columns, as_rows
+from dscli.formats.arrow import columns as arrow_columns
+from dscli.formats.arrow import parquet_writing, store
+from dscli.formats.arrow.columns import ArrowBatch, Layout, to_values
 from dscli.formats.arrow.huggingface import types_with_features
-from dscli.formats.arrow.taking import Taker
 from dscli.formats.arrow.validation import validate_batch
 from dscli.formats.csv.batches import CsvBatch
-from dscli.kernel import print_json_line
+from dscli.kernel import keep_fields, print_json_line, to_python
 from dscli.reading.fetch import Fetcher
 
+from support import typed_columns
 from support.workdir import ok
 
 NUMBERS = ["int8", "uint16", "int32", "int64", "uint64", "float16", "float32", "float64"]
@@ -63,7 +65,7 @@ OUTPUTS = [
 
 @pytest.fixture(autouse=True)
 def small_columns(monkeypatch):
-    monkeypatch.setattr(flat, "_LEAST_BYTES", 0)
+    monkeypatch.setattr(arrow_columns, "_LEAST_BYTES", 0)
 
 
 def random_column(rng, count):
@@ -83,6 +85,52 @@ def random_column(rng, count):
         )
     bits = rng.randbytes(count * np.dtype(kind).itemsize)  # every NaN too
     return pa.array(np.frombuffer(bits, kind), mask=mask)
+
+
+def random_nested(rng, count, depth=3):
+    """Any level may be a slice, and have nulls with values under them."""
+    skip = rng.choice([0, 0, 3])
+    count += skip
+    numbers = np.random.default_rng(rng.getrandbits(32))
+    gaps = numbers.random(count) < rng.choice([0, 0, 0.02, 0.5])
+    valid = pa.array(~gaps).buffers()[1]
+    kind = rng.choice(["leaf", "any", *["struct", "list", "list", "fixed"] * bool(depth)])
+    if kind == "leaf":
+        return random_column(rng, count)[skip:]
+    if kind == "any":
+        stored = rng.choice(rng.choice([typed_columns.ARROW_LEAVES, typed_columns.ARROW_NESTED]))
+        few = typed_columns.random_column(rng, stored, gaps.any(), 23)
+        return pa.concat_arrays([few] * (count // 23 + 1))[skip:count]
+    if kind == "struct":
+        parts = [random_nested(rng, count, depth - 1) for _ in range(rng.randint(1, 3))]
+        stored = pa.struct(random_field(rng, "é" * at + "k", of) for at, of in enumerate(parts))
+        return pa.Array.from_buffers(stored, count, [valid], children=parts)[skip:]
+    size = rng.randint(1, 3)
+    lengths = numbers.integers(0, 4, count) if kind == "list" else np.full(count, size)
+    if kind == "list" and rng.random() < 0.7:
+        lengths[gaps] = 0
+    items = random_nested(rng, int(lengths.sum()), depth - 1)
+    item, ends = random_field(rng, "item", items), np.append(0, lengths).cumsum()
+    stored, buffers = pa.list_(item, size), [valid]
+    if kind == "list":
+        stored, width = rng.choice([(pa.list_(item), "i4"), (pa.large_list(item), "i8")])
+        buffers.append(pa.py_buffer(ends.astype(width)))
+    return pa.Array.from_buffers(stored, count, buffers, children=[items])[skip:]
+
+
+def random_field(rng, name, array):
+    may_be_null = array.null_count or pa.types.is_null(array.type) or "run_end" in str(array.type)
+    return pa.field(name, array.type, bool(may_be_null) or rng.random() < 0.8)
+
+
+def nested_table(rng, count):
+    arrays = {f"c{at}": random_nested(rng, count) for at in range(rng.randint(1, 2))}
+    return pa.table({**arrays, "n": np.arange(count)})
+
+
+def write_arrow(table, name, size):
+    with pa.ipc.new_file(name, table.schema) as writer:
+        writer.write_table(table, size)
 
 
 def random_table(rng, count=3000):
@@ -124,8 +172,7 @@ def test_columns_and_rows_give_the_same(inline, seeds, monkeypatch):
         if name == "a.parquet":
             pq.write_table(table, name, row_group_size=size)
         else:
-            with pa.ipc.new_file(name, table.schema) as writer:
-                writer.write_table(table, size)
+            write_arrow(table, name, size)
         tests = " ".join(f"--where '{test}'" for test in rng.sample(TESTS, rng.randint(0, 2)))
         inputs = rng.choice([name, name, f"{name} {name}", f"{name} {name} --cycle-length 2"])
         line = f"{'filter' if tests else 'concat'} {inputs} {tests} {rng.choice(OUTPUTS)}"
@@ -140,11 +187,80 @@ def counting(monkeypatch, owner, name):
     return results
 
 
+def test_nested_columns_and_rows_give_the_same(inline, seeds, monkeypatch):
+    monkeypatch.setattr(parquet_writing, "_ROW_GROUP_BYTES", 50_000)
+    monkeypatch.setattr(parquet_writing, "_SAMPLE", 16)
+    monkeypatch.setattr(store, "_LARGEST_CHUNK", 20_000)
+    Path("out").mkdir()
+    converted = counting(monkeypatch, parquet_writing, "_converted")
+    for seed in seeds(80):
+        rng = random.Random(seed)
+        write_arrow(nested_table(rng, 1600), name := "a.arrow", 500)
+        if rng.random() < 0.5 and not inline("concat a.arrow -o a.parquet --force", code=None).code:
+            name = "a.parquet"
+            if rng.random() < 0.5:  # as another program would write it
+                pq.write_table(pq.read_table(name).replace_schema_metadata(), name, 700)
+        command = rng.choice([f"concat {name}", f"filter {name} --where '{rng.choice(TESTS)}'"])
+        code_either_way(inline, f"{command} {rng.choice(OUTPUTS)}", rng, monkeypatch)
+    assert sum(isinstance(each, Columns) for each in converted) > len(converted) / 2
+
+
+def corpus(count):
+    """With the features that `datasets` would give it."""
+    rng = random.Random(0)
+    image = pa.struct({"bytes": pa.binary(), "path": pa.string()})
+    pictures = [{"bytes": rng.randbytes(40_000), "path": f"{n}.jpg"} for n in range(count)]
+    arrays = {
+        "n": np.arange(count),
+        "image": pa.array([None, *pictures[1:]], image),
+        "tokens": [list(range(rng.randrange(99))) for _ in range(count)],
+        "chat": [[{"role": "user", "content": "é" * n}] * (n % 3) for n in range(count)],
+        "source": pa.array(rng.choices("ab", k=count)).dictionary_encode(),
+    }
+    features = {"info": {"features": {"image": {"_type": "Image"}}}}
+    return pa.table(arrays, metadata={"huggingface": json.dumps(features)})
+
+
+@pytest.mark.parametrize(
+    "command", ["shuffle a.parquet", "sort a.parquet --by source", "filter a.parquet --where n%3"]
+)
+def test_a_corpus_of_few_large_records_is_never_packed_whole(inline, monkeypatch, command):
+    monkeypatch.setattr(arrow_columns, "_LEAST_BYTES", 1 << 14)
+    pq.write_table(table := corpus(60), "a.parquet", row_group_size=20)
+    Path("out").mkdir()
+    line = f"{command} -o out/a.parquet --shard-size 1MB"
+    assert code_either_way(inline, line, random.Random(0), monkeypatch) == 0
+    packed = counting(monkeypatch, Layout, "pack")
+    inline(f"{command} -o b.parquet")
+    assert sum(rows.nbytes for rows in packed) < 4000
+    written = pq.read_table("b.parquet").sort_by("n")
+    assert len(written) >= 40 and written.to_pylist() == table.take(written["n"]).to_pylist()
+
+
+@pytest.mark.parametrize("damage", ["json", "unit", "length"])
+def test_a_column_that_cannot_be_packed_fails_though_no_step_reads_it(inline, damage):
+    record, cast, last = {
+        "json": ([1, "a"], "json", "{"),
+        "unit": ("2020-01-01T00:00:00", "timestamp[s]", 1),
+        "length": ([1, 2], "int64[2]", [1]),
+    }[damage]
+    Path("a.jsonl").write_text(f"{json.dumps({'x': record})}\n" * 500)
+    inline(f"concat a.jsonl --cast x={cast} -o a.parquet")
+    tags = pq.read_metadata("a.parquet").metadata
+    column = pq.read_table("a.parquet")["x"].combine_chunks()
+    column = column.cast(pa.large_list(pa.int64())) if damage == "length" else column
+    table = pa.table({"x": pa.concat_arrays([column, pa.array([last], column.type)])})
+    with pq.ParquetWriter("b.parquet", table.schema, store_schema=False) as writer:
+        writer.write_table(table)
+        writer.add_key_value_metadata(tags)
+    assert "b.parquet: record " in inline("filter b.parquet --where False", code=3).stderr
+
+
 def test_a_join_of_columns_is_that_of_rows(inline, seeds, monkeypatch):
     monkeypatch.setattr(parquet_writing, "_ROW_GROUP_BYTES", 50_000)
-    monkeypatch.setattr(flat_store, "_WINDOW", 700)
+    monkeypatch.setattr(store, "_WINDOW", 700)
     Path("out").mkdir()
-    codes, joined = set(), counting(monkeypatch, flat.FlatBatch, "beside")
+    codes, joined = set(), counting(monkeypatch, ArrowBatch, "beside")
     for seed in seeds(60):
         rng = random.Random(seed)
         pq.write_table(random_table(rng), "a.parquet", row_group_size=1403)
@@ -154,10 +270,11 @@ def test_a_join_of_columns_is_that_of_rows(inline, seeds, monkeypatch):
             keys[rng.randrange(len(keys))] = rng.choice(strangers)
         keys[-1] = rng.choice([keys[-1]] * 5 + [keys[0]])
         key = pa.array(keys).cast(rng.choice(["int64", "int64", "float64", "float64", "string"]))
-        others = {f"r{at}": random_column(rng, len(keys)) for at in range(rng.randrange(5))}
-        pq.write_table(pa.table({"n": key, **others}), "b.parquet", row_group_size=1000)
+        make = rng.choice([random_column, random_column, random_nested])
+        others = {f"r{at}": make(rng, len(keys)) for at in range(rng.randrange(5))}
+        write_arrow(pa.table({"n": key, **others}), "b.arrow", 1000)
         how = rng.choice(["strict", "inner", "left", "inner --many", "left --memory 200kB", "anti"])
-        line = f"join a.parquet b.parquet --on n --how {how} {rng.choice(OUTPUTS)}"
+        line = f"join a.parquet b.arrow --on n --how {how} {rng.choice(OUTPUTS)}"
         codes.add(code_either_way(inline, line, rng, monkeypatch))
     assert {0, 1, 4} <= codes and len(joined) > 30
 
@@ -194,54 +311,38 @@ def test_csv_as_columns_is_csv_as_rows(inline, seeds, monkeypatch):
 def test_a_shuffle_holds_columns_and_a_few_short_batches(monkeypatch):
     table = pa.table({"n": np.arange(5100), "text": list(map(str, range(5100)))})
     pq.write_table(table, "a.parquet", row_group_size=1000)
-    kept = counting(monkeypatch, flat_store.FlatStore, "kept")
+    kept = counting(monkeypatch, store.ArrowStore, "kept")
     ok("shuffle", "a.parquet", "-o", "b.parquet")
     assert all(kept) and sum(map(len, kept)) == 5100
     assert table != (shuffled := pq.read_table("b.parquet")) and shuffled.sort_by("n") == table
 
 
-def test_cells_are_taken_as_pyarrow_takes_them(seeds):
-    for seed in seeds(60):
+def test_columns_stand_for_their_rows(seeds):
+    for seed in seeds(200):
         rng = random.Random(seed)
-        (whole,) = random_table(rng, 900).to_batches()
-        cuts = sorted(rng.choices(range(900), k=rng.randint(2, 6)))
-        chunks = [whole[start:stop] for start, stop in pairwise([*cuts, 900])]
-        positions = np.array(rng.choices(range(900 - cuts[0]), k=rng.choice([0, 1, 500])), "i8")
-        taken, wanted = Taker(chunks)(positions.data), whole.take(positions + cuts[0])
-        taken.validate(full=True)
-        for own, other in zip(taken.columns, wanted.columns, strict=True):
-            bits = f"uint{own.type.bit_width}" if pa.types.is_floating(own.type) else own.type
-            assert own.view(bits) == other.view(bits)
-        with pytest.raises(ValueError, match="out of range"):
-            Taker(chunks)(np.array([900 - cuts[0]]).data)
-
-
-def test_columns_know_the_size_of_their_rows(seeds):
-    found = 0
-    for seed in seeds(30):
-        rng = random.Random(seed)
-        (batch,) = random_table(rng, 600).slice(rng.randrange(20)).to_batches()
+        make = rng.choice([random_table, nested_table, nested_table])
+        (batch,) = make(rng, 90).slice(rng.randrange(20)).to_batches()
         columns_type = types_with_features(batch.schema)[1]
         (rows,), (columns,) = (to_values([batch], columns_type, 0, 9, on) for on in (False, True))
-        if isinstance(columns, flat.FlatBatch):
-            found += 1
-            assert columns.labels["size"].tolist() == list(map(len, rows.to_list()))
-            assert bytes(columns[3::2].rows().packed()) == bytes(rows[3::2].packed())
-            assert bytes(columns.json_lines().packed()) == bytes(print_json_line()(rows).packed())
-            assert columns.count_within(9000, 32) == rows.count_within(9000, 32)
-    assert found > 20
+        where = slice(rng.randrange(9), rng.randrange(50, 90), rng.choice([1, 1, 2]))
+        rows, columns = rows[where], columns[where]
+        assert columns.measured().labels["size"].tolist() == list(map(len, rows.to_list()))
+        assert columns.count_within(900, 32) == rows.count_within(900, 32)
+        assert columns.rows().packed() == rows.packed()
+        assert columns.json_lines().packed() == print_json_line()(rows).packed()
+        assert columns.chosen(rows[1::3]).rows().packed() == rows[1::3].packed()
+        names = rng.sample(batch.schema.names, rng.randrange(3))
+        assert as_rows(columns.selected(names)).packed() == keep_fields(names)(rows).packed()
+        assert to_python(columns.rows(())) == [{}] * len(rows)
 
 
 def test_a_filter_packs_only_the_fields_that_it_names(monkeypatch):
     table = pa.table({"n": np.arange(5000), "text": ["words"] * 5000})
     pq.write_table(table, "a.parquet")
-    asked, packed = [], flat.FlatTable.packed
-    monkeypatch.setattr(
-        flat.FlatTable, "packed", lambda *given: asked.append(given[-1]) or packed(*given)
-    )
+    packed = counting(monkeypatch, Layout, "pack")
     ok("filter", "a.parquet", "--where", "n >= 1000", "-o", "b.parquet")
     assert ok("count", "b.parquet").text == "4000\n"
-    assert set(asked) == {("n",)}
+    assert {tuple(to_python(rows[:1])[0]) for rows in packed} == {("n",)}
     assert pq.read_table("b.parquet") == table.slice(1000)
     assert next(iter(dscli.read("a.parquet").filter("n > 6"))) == {"n": 7, "text": "words"}
 

@@ -1,17 +1,23 @@
 """Where record batches are cut, so that each is small both as columns and as rows."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
+from dscli.batch.columns import Batch
 from dscli.formats.arrow.arrow_types import physical
-from dscli.formats.arrow.taking import OFFSET_BYTES
 from dscli.kernel import Rows
 from dscli.runtime.settings import BATCH_BYTES
 from dscli.schema.types import NUMERIC, Type
 
+OFFSET_BYTES = {
+    **dict.fromkeys((pa.string().id, pa.binary().id), 4),
+    **dict.fromkeys((pa.large_string().id, pa.large_binary().id), 8),
+}
+"""For the types of text."""
+Each = TypeVar("Each", Rows, Batch)
 _ROW_OVERHEAD = 32
 _CELL = 9
 """A number or an offset, and its flag."""
@@ -23,20 +29,36 @@ def widened(size: int, columns: int) -> int:
     return max(size, size * columns // 256)
 
 
+def offsets_in(text: pa.Array) -> Any:
+    """As int64."""
+    if not len(text):
+        return np.zeros(1, np.int64)
+    width = OFFSET_BYTES[text.type.id]
+    offsets = np.frombuffer(text.buffers()[1], f"i{width}", len(text) + 1, width * text.offset)
+    return offsets.astype(np.int64, copy=False)
+
+
 def slices_of(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
-    """Of a batch that was validated. A long value may be stored once, and stand in every row."""
+    return (part for part, _ in sized_slices(batch))
+
+
+def sized_slices(batch: pa.RecordBatch) -> Iterator[tuple[pa.RecordBatch, int]]:
+    """Of a batch that was validated, each with about the most bytes that one of its rows has.
+
+    A long value may be stored once, and stand in every row.
+    """
     size = widened(BATCH_BYTES, batch.num_columns)
     for first in range(0, batch.num_rows, _MOST_ROWS):
         window = batch.slice(first, _MOST_ROWS) if batch.num_rows > _MOST_ROWS else batch
         sizes = _ROW_OVERHEAD + sum(map(_sizes, window.columns))
-        if np.max(sizes) * window.num_rows <= size:
-            yield window
+        if (largest := int(np.max(sizes))) * window.num_rows <= size:
+            yield window, largest
             continue
         ends = np.cumsum(np.broadcast_to(sizes, window.num_rows))
         share = ends[-1] // max(1, round(ends[-1] / size)) + 1
         cuts = (np.flatnonzero(np.diff(ends // share)) + 1).tolist()
         for start, stop in zip([0, *cuts], [*cuts, window.num_rows], strict=True):
-            yield window.slice(start, stop - start) if cuts else window
+            yield window.slice(start, stop - start) if cuts else window, largest
 
 
 def _sizes(array: pa.Array) -> Any:
@@ -46,11 +68,8 @@ def _sizes(array: pa.Array) -> Any:
         return 0
     if isinstance(array, pa.ExtensionArray):
         return _sizes(array.storage)
-    if width := OFFSET_BYTES.get(stored.id):
-        offsets = np.frombuffer(
-            array.buffers()[1], f"i{width}", len(array) + 1, width * array.offset
-        )
-        return _CELL + np.diff(offsets).astype(np.int64)
+    if stored.id in OFFSET_BYTES:
+        return _CELL + np.diff(offsets_in(array))
     if isinstance(array, pa.StringViewArray | pa.BinaryViewArray):
         lengths = np.frombuffer(array.buffers()[1], np.int32, 4 * len(array), 16 * array.offset)
         return _CELL + np.where(array.is_valid(), lengths[::4], 0).astype(np.int64)
@@ -101,15 +120,15 @@ def rows_within(size: int, schema: Type) -> int:
     return max(1, size // cells(physical(schema)))
 
 
-class Blocks:
+class Blocks(Generic[Each]):
     """Regroups rows at boundaries that depend on the rows alone, so that a file's bytes do too."""
 
     def __init__(self, size: int, most_rows: int) -> None:
         self._size = self._room = size
         self._most_rows = self._rows_left = most_rows
-        self._held: list[Rows] = []
+        self._held: list[Each] = []
 
-    def add(self, rows: Rows) -> Iterator[list[Rows]]:
+    def add(self, rows: Each) -> Iterator[list[Each]]:
         while (count := self._fitting(rows)) < len(rows):
             self._held.append(rows[: count + 1])
             rows = rows[count + 1 :]
@@ -119,10 +138,10 @@ class Blocks:
             self._room -= rows.nbytes + _ROW_OVERHEAD * len(rows)
             self._rows_left -= len(rows)
 
-    def _fitting(self, rows: Rows) -> int:
+    def _fitting(self, rows: Each) -> int:
         return min(rows.count_within(self._room, _ROW_OVERHEAD), self._rows_left - 1)
 
-    def flush(self) -> Iterator[list[Rows]]:
+    def flush(self) -> Iterator[list[Each]]:
         if self._held:
             block, self._held = self._held, []
             self._room, self._rows_left = self._size, self._most_rows

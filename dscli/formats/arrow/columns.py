@@ -1,133 +1,192 @@
-"""Arrow record batches to and from rows of values."""
+"""Arrow record batches that stand for their rows, until a step needs those."""
 
-import math
-from collections.abc import Iterable, Iterator
-from functools import cache, partial
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from dscli import kernel
-from dscli.batch.batches import Batches, rows_before_error
-from dscli.batch.columns import BuiltColumn
-from dscli.formats.arrow.arrow_types import is_list, physical, storage_of, storage_type
-from dscli.formats.arrow.batching import slices_of
-from dscli.formats.arrow.flat import FlatBatch, FlatTable, Packer, is_flat, is_small
-from dscli.formats.arrow.flat_store import FlatStore
-from dscli.formats.arrow.schemas import arrow_schema
-from dscli.formats.arrow.units import counts_of, times_of
-from dscli.formats.arrow.validation import validate_array, validate_batch
-from dscli.kernel import Buffer, Rows
-from dscli.runtime.errors import DataError, TypeConflictError
-from dscli.schema.nodes import conformer, plain_node
-from dscli.schema.paths import join_path
-from dscli.schema.types import BARE_NAME, Type
+from dscli.batch.batches import PAUSE, MixedBatches, rows_before_error
+from dscli.batch.columns import LEAST_ROWS, Batch, ColumnStore, StoredColumns
+from dscli.formats.arrow.batching import OFFSET_BYTES, sized_slices
+from dscli.formats.arrow.packing import Column, flatten, growth, packed_sizes, plain
+from dscli.formats.arrow.validation import validate_batch
+from dscli.formats.base import OpenOptions
+from dscli.kernel import Fault, Rows
+from dscli.runtime.errors import DataError
+from dscli.runtime.settings import BATCH_BYTES
+from dscli.schema.logical import of_arrow
+from dscli.schema.nodes import plain_node
+from dscli.schema.types import Type
 
-Column = tuple[Any, Any, Any]
-"""Validity, offsets and data."""
-_VIEWS = {pa.string_view().id: pa.large_string(), pa.binary_view().id: pa.large_binary()}
-
-
-def _bytes_of(array: np.ndarray[Any, Any]) -> Any:
-    return np.ascontiguousarray(array).view(np.uint8)
+_LEAST_BYTES = 1 << 14
+"""Smaller batches are packed at once, since rows are joined before they go to the pool."""
+LABEL = np.dtype([("index", "<u8"), ("source", "<u4"), ("size", "<u4")])
+"""A record's origin, and its size once packed: see kernel/bindings/columns.cpp."""
 
 
-def _buffer_bytes(buffer: pa.Buffer | None) -> Any:
-    return b"" if buffer is None else np.frombuffer(buffer, np.uint8)
+class Layout:
+    """What batches of one type share."""
 
+    def __init__(self, columns_type: Type) -> None:
+        self.type, self.fields = columns_type, columns_type.as_record().fields
+        self.nodes = sum(1 for _ in columns_type.walk())
+        self.overhead = 9 + sum(5 + len(name) for name in self.fields)
+        """About the bytes that a packed record has besides its cells."""
+        self._node = plain_node(columns_type)
+        self._parts: dict[tuple[str, ...], Layout] = {}
+        self._joins: dict[Layout, Layout] = {}
 
-def _without_views(stored: pa.DataType) -> pa.DataType:
-    """pyarrow cannot take from a view."""
-    if pa.types.is_struct(stored):
-        return pa.struct(field.with_type(_without_views(field.type)) for field in stored)
-    return _VIEWS.get(stored.id, stored)
+    def part(self, names: Iterable[str]) -> "Layout":
+        if (names := tuple(names)) not in self._parts:
+            self._parts[names] = Layout(self.type.with_fields({n: self.fields[n] for n in names}))
+        return self._parts[names]
 
+    def beside(self, other: "Layout") -> "Layout":
+        if other not in self._joins:
+            self._joins[other] = Layout(self.type.with_fields({**self.fields, **other.fields}))
+        return self._joins[other]
 
-def _decoded(array: pa.Array) -> pa.Array:
-    if isinstance(array, pa.ExtensionArray):
-        return _decoded(array.storage)
-    if isinstance(array, pa.DictionaryArray):
-        entries = _decoded(array.dictionary)
-        return entries.cast(_without_views(entries.type)).take(array.indices)
-    if isinstance(array, pa.RunEndEncodedArray):
-        rows = np.arange(array.offset, array.offset + len(array))
-        runs = np.searchsorted(array.run_ends.to_numpy(), rows, side="right")
-        return _decoded(pa.DictionaryArray.from_arrays(runs, array.values))
-    if isinstance(array, pa.ListViewArray | pa.LargeListViewArray):
-        offsets = np.cumsum(np.append(0, array.value_lengths().fill_null(0).to_numpy()))
-        return pa.LargeListArray.from_arrays(offsets, array.flatten(), mask=array.is_null())
-    return array
+    def plain(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        arrays = list(map(plain, batch.columns, self.fields.values()))
+        return pa.RecordBatch.from_arrays(arrays, list(self.fields)) if arrays else batch
 
-
-def _flatten(array: pa.Array, node: Type) -> Iterator[Column]:
-    array = _decoded(array)
-    if node.kind == "bytes" and isinstance(array, pa.StructArray):  # an image's {bytes, path}
-        array = array.flatten()[0]
-    if node.is_time:
-        array = counts_of(array, node)
-    valid = _bytes_of(array.is_valid().to_numpy(zero_copy_only=False)) if array.null_count else b""
-    if node.kind == "struct":
-        yield valid, b"", b""
-        for position, (_, child) in enumerate(node.children):
-            yield from _flatten(array.field(position), child)
-    elif node.kind == "list" and node.length < 0:
-        offsets = array.offsets.to_numpy().astype(np.int64) if len(array) else np.zeros(1, np.int64)
-        yield valid, _bytes_of(offsets - offsets[0]), b""
-        yield from _flatten(array.values[int(offsets[0]) : int(offsets[-1])], node.item)
-    elif node.kind == "list":
-        yield valid, b"", b""
-        size = node.length
-        for _ in range(_merged_axes(node, array.type)):
-            node = node.item
-            size *= node.length
+    def flatten(self, batch: pa.RecordBatch) -> Iterator[Column]:
+        if not self.type.is_bare:
             yield b"", b"", b""
-        if not pa.types.is_fixed_size_list(array.type):  # as Parquet gives it
-            array = array.cast(pa.list_(array.type.value_field, size))
-        yield from _flatten(array.values.slice(array.offset * size, len(array) * size), node.item)
-    else:
-        yield valid, *_leaf_buffers(array, node)
+        for name, field in self.fields.items():
+            yield from flatten(batch.column(name), field)
+
+    def pack(self, batch: pa.RecordBatch, source: int, index: int, as_json: bool = False) -> Rows:
+        columns = list(self.flatten(batch))
+        return kernel.from_columns(columns, self._node, len(batch), source, index, as_json)
+
+    def is_worth_keeping(self, batch: pa.RecordBatch) -> bool:
+        """Python runs for each column of a batch, so it must have many rows or large values."""
+        least = _LEAST_BYTES if len(batch) >= LEAST_ROWS else _LEAST_BYTES * self.nodes
+        return bool(batch.nbytes > least)
 
 
-def _merged_axes(node: Type, stored: pa.DataType) -> int:
-    """How many further lists lie in this one of Arrow's: a tensor's axes share one flat list."""
-    item = storage_of(stored.field(0).type)
-    while pa.types.is_dictionary(item) or pa.types.is_run_end_encoded(item):
-        item = storage_of(item.value_type)
-    return 0 if is_list(item) else len(node.lists) - 1
+@dataclass
+class ArrowBatch(StoredColumns):
+    """Its arrays are `plain`, and packing them cannot fail."""
+
+    layout: Layout
+    batch: pa.RecordBatch
+    labels: Any
+    is_run: bool = False
+    """Its records follow each other in one file."""
+    is_measured: bool = False
+    """Its labels have their sizes."""
+
+    @classmethod
+    def of(cls, layout: Layout, batch: pa.RecordBatch, source: int, index: int) -> "ArrowBatch":
+        labels = np.empty(len(batch), LABEL)
+        labels["index"], labels["source"] = np.arange(index, index + len(batch)), source
+        return cls(layout, batch, labels, is_run=True)
+
+    def measured(self) -> "ArrowBatch":
+        if self.is_measured:
+            return self
+        labels = self.labels.view(np.uint8).copy().view(LABEL)  # numpy would copy field by field
+        columns = self.layout.flatten(self.batch)
+        labels["size"] = packed_sizes(columns, self.layout.type, len(self))[0]
+        return replace(self, labels=labels, is_measured=True)
+
+    def copy(self) -> "ArrowBatch":
+        """A slice keeps all of its parent alive, and a column of Arrow IPC all the others."""
+        return replace(self, batch=pa.concat_batches([self.batch]))
+
+    @cached_property
+    def nbytes(self) -> int:
+        """Exact once it is `measured`."""
+        if self.is_measured:
+            return int(self.labels["size"].sum())
+        return int(self.batch.nbytes + self.layout.overhead * len(self))
+
+    @property
+    def stored_size(self) -> int:
+        return int(self.batch.nbytes + self.labels.nbytes)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, where: slice) -> "ArrowBatch":
+        if (span := range(len(self))[where]) == range(len(self)):
+            return self
+        labels, is_run = np.ascontiguousarray(self.labels[where]), self.is_run and span.step == 1
+        return replace(self, batch=self.batch[where], labels=labels, is_run=is_run)
+
+    def count_within(self, limit: int, overhead: int = 0) -> int:
+        if (exact := self.measured()).nbytes + overhead * len(self) <= limit:
+            return len(self)
+        sizes = exact.labels["size"].astype(np.int64) + overhead
+        return int(sizes.cumsum().searchsorted(limit, "right"))
+
+    def rows(self, wanted: Sequence[str] | None = None) -> Rows:
+        if wanted is None:
+            return self._packed(self.layout)
+        wants = OpenOptions(fields=tuple(wanted)).wants
+        return self._packed(self.layout.part(filter(wants, self.layout.fields)))
+
+    def json_lines(self) -> Rows:
+        try:
+            return self._packed(self.layout, as_json=True)
+        except Fault:
+            return super().json_lines()  # it fails again, at the record's own origin
+
+    def _packed(self, layout: Layout, as_json: bool = False) -> Rows:
+        if not self:
+            return PAUSE
+        index, source, _ = self.labels[0].item()
+        rows = layout.pack(self.batch, source, index, as_json)
+        return rows if self.is_run else kernel.with_labels(rows, self.labels.data)
+
+    def chosen(self, rows: Rows) -> Batch:
+        if len(rows) in (0, len(self)):
+            return self if rows else rows
+        positions = np.frombuffer(kernel.positions_among(rows, self.labels.data), np.int64)
+        batch, labels = self.batch.take(positions), self.labels.take(positions)
+        return replace(self, batch=batch, labels=labels, is_run=False).or_rows()
+
+    def selected(self, names: Sequence[str]) -> Batch:
+        return self.only([name for name in self.layout.fields if name in names]).or_rows()
+
+    def only(self, names: Sequence[str]) -> "ArrowBatch":
+        return ArrowBatch(
+            self.layout.part(names), self.batch.select(names), self.labels, self.is_run
+        )
+
+    def or_rows(self) -> Batch:
+        return self if self.layout.is_worth_keeping(self.batch) else self.rows()
+
+    def store(self, chunk_bytes: int) -> ColumnStore:
+        from dscli.formats.arrow.store import ArrowStore
+
+        return ArrowStore(self.layout, self.batch.schema, chunk_bytes)
+
+    def beside(self, other: "ArrowBatch") -> "ArrowBatch":
+        both = self.layout.beside(other.layout)
+        arrays = self.batch.columns + other.batch.columns
+        batch = pa.RecordBatch.from_arrays(arrays, list(both.fields))
+        return ArrowBatch(both, batch, self.labels, self.is_run)
 
 
-def _leaf_buffers(array: pa.Array, leaf: Type) -> tuple[Any, Any]:
-    if leaf.kind == "bool":
-        return b"", _bytes_of(array.fill_null(False).to_numpy(zero_copy_only=False))
-    stored = storage_type(leaf)
-    if array.type != stored:
-        array = array.cast(stored)
-    buffers = [_buffer_bytes(buffer) for buffer in array.buffers()]
-    if len(buffers) == 3:
-        return buffers[1][8 * array.offset :], buffers[2]
-    return b"", buffers[1][stored.byte_width * array.offset :]
+def _is_small(batch: pa.RecordBatch, layout: Layout) -> bool:
+    """Whether it has scalars that need no cutting, which is quicker to tell than where to cut."""
 
+    def is_scalar(stored: pa.DataType, leaf: Type) -> bool:
+        if leaf.logical:  # a change of unit may fail, at the start of its slice
+            return leaf.is_time and of_arrow(stored) == leaf.logical and not leaf.hint("numpy")
+        return pa.types.is_primitive(stored) or stored.id in OFFSET_BYTES
 
-def _packer(columns_type: Type, source: int, as_json: bool = False) -> Packer:
-    node = plain_node(columns_type)
-
-    def pack(batch: pa.RecordBatch, index: int) -> Rows:
-        columns: list[Column] = [] if columns_type.is_bare else [(b"", b"", b"")]
-        for array, (_, field) in zip(batch.columns, columns_type.as_record().children, strict=True):
-            columns += _flatten(array, field)
-        return kernel.from_columns(columns, node, batch.num_rows, source, index, as_json)
-
-    return pack
-
-
-def _store(first: FlatBatch) -> FlatStore:
-    conform, build = conformer(first.table.type), cache(partial(BatchBuilder, first.table.type))
-    return FlatStore(lambda rows: build()(conform(rows)), first)
-
-
-def flat_table(columns_type: Type, source: int) -> FlatTable:
-    return FlatTable(columns_type, source, _packer, _store)
+    size = batch.get_total_buffer_size() + len(batch) * layout.overhead
+    return size <= 2 * BATCH_BYTES and all(
+        map(is_scalar, batch.schema.types, layout.fields.values())
+    )
 
 
 def to_values(
@@ -136,9 +195,12 @@ def to_values(
     source: int,
     index: int = 0,
     as_columns: bool = False,
-) -> Batches:
-    """With `as_columns`, a batch of scalars is left for a later step to pack."""
-    make: Packer | None = None
+) -> MixedBatches:
+    """With `as_columns`, a batch of records that is sure to pack is left for a later step."""
+    layout, most = Layout(columns_type), 2**32 // growth(columns_type)
+    # The kernel refuses text that is no JSON, and a record of 4 GiB.
+    has_json = any(node.kind == "json" for node in columns_type.walk())
+    stays = as_columns and bool(columns_type.fields) and not has_json
     for whole in batches:
         try:
             validate_batch(whole)
@@ -146,107 +208,11 @@ def to_values(
             raise DataError(
                 f"an Arrow column is damaged ({error})", place=f"record {index}"
             ) from None
-        if not make:
-            flat = as_columns and is_flat(whole.schema, columns_type)
-            table = flat_table(columns_type, source) if flat else None
-            make = table.columns if table else _packer(columns_type, source)
-        for batch in [whole] if flat and is_small(whole) else slices_of(whole):
-            yield from rows_before_error(make, batch, index)
-            index += batch.num_rows
-
-
-class BatchBuilder:
-    """Makes record batches of values that have been conformed, with JSON as text."""
-
-    def __init__(self, schema: Type) -> None:
-        self.schema = arrow_schema(schema)
-        self._type = physical(schema)
-        self._node = plain_node(self._type)
-
-    def __call__(self, values: Rows) -> pa.RecordBatch:
-        return self.of_columns(kernel.to_columns(values, self._node))
-
-    def of_columns(self, built: Iterable[BuiltColumn]) -> pa.RecordBatch:
-        columns = iter(built)
-        if self._type.is_bare:
-            array = _build(columns, self._type, self.schema[0], BARE_NAME)
-            return pa.record_batch([array], schema=self.schema)
-        record = pa.field("", pa.struct(list(self.schema)))
-        return pa.RecordBatch.from_struct_array(_build(columns, self._type, record, ""))
-
-
-def _packed_bits(flags: Buffer) -> pa.Buffer:
-    return pa.py_buffer(np.packbits(np.frombuffer(flags, np.uint8), bitorder="little"))
-
-
-def _build(columns: Iterator[BuiltColumn], node: Type, field: pa.Field, path: str) -> pa.Array:
-    wanted = field.type
-    if isinstance(wanted, pa.BaseExtensionType):
-        storage = _build(columns, node, field.with_type(wanted.storage_type), path)
-        return pa.ExtensionArray.from_storage(wanted, storage)
-    if node.length >= 0 and pa.types.is_large_list(wanted):
-        return _flat_tensors(columns, node, field, path)
-    length, valid, offsets, data = next(columns)
-    if node.kind not in ("struct", "list"):
-        array = _leaf(node, wanted, path, length, valid, offsets, data)
-        if field.nullable or not array.null_count:
-            return array
-        # What lies under a null parent is no null itself.
-        return pa.Array.from_buffers(wanted, length, [None, *array.buffers()[1:]])
-    buffers = [_packed_bits(valid) if valid and field.nullable else None]
-    if node.kind == "struct":
-        children = [
-            _build(columns, child, wanted.field(at), join_path(path, name))
-            for at, (name, child) in enumerate(node.children)
-        ]
-        return pa.Array.from_buffers(wanted, length, buffers, children=children)
-    if pa.types.is_large_list(wanted):
-        buffers.append(pa.py_buffer(offsets))
-    elif node.length < 0:
-        bounds = np.frombuffer(offsets, np.int64)
-        if bounds[-1] >= 2**31:
-            cause = f"its lists are too long for {wanted}; use --cast {path}={node}"
-            raise TypeConflictError(cause, field=path)
-        buffers.append(pa.py_buffer(bounds.astype(np.int32)))
-    for _ in range(_merged_axes(node, wanted)):
-        node, _ = node.item, next(columns)
-    items = _build(columns, node.item, wanted.field(0), path)
-    return pa.Array.from_buffers(wanted, length, buffers, children=[items])
-
-
-def _flat_tensors(
-    columns: Iterator[BuiltColumn], node: Type, field: pa.Field, path: str
-) -> pa.Array:
-    size = math.prod(node.shape)
-    fixed = _build(columns, node, pa.field("", pa.list_(field.type.value_field, size)), path)
-    ends = np.cumsum(fixed.is_valid().to_numpy(zero_copy_only=False)) * size
-    mask = fixed.is_null() if field.nullable else None
-    return pa.LargeListArray.from_arrays(np.append(0, ends), fixed.flatten(), field.type, mask=mask)
-
-
-def _leaf(
-    leaf: Type,
-    wanted: pa.DataType,
-    path: str,
-    length: int,
-    valid: Buffer,
-    offsets: Buffer,
-    data: Buffer,
-) -> pa.Array:
-    if pa.types.is_null(wanted):
-        return pa.nulls(length)
-    if leaf.is_time:
-        return times_of(data, valid, leaf, wanted, path)
-    stored = storage_type(leaf)
-    buffers = [_packed_bits(valid) if valid else None]
-    if stored.num_buffers == 3:
-        buffers.append(pa.py_buffer(offsets))
-    buffers.append(_packed_bits(data) if leaf.kind == "bool" else pa.py_buffer(data))
-    array = pa.Array.from_buffers(stored, length, buffers)
-    try:
-        if leaf.kind == "string":
-            validate_array(array)
-        return array if stored == wanted else array.cast(wanted)
-    except pa.ArrowInvalid as error:
-        cause = f"a value does not fit {wanted} ({error}); use --cast {path}=bytes"
-        raise TypeConflictError(cause, field=path) from None
+        is_small = stays and _is_small(whole, layout)
+        for part, largest in [(whole, 0)] if is_small else sized_slices(whole):
+            batch = layout.plain(part)
+            if stays and largest < most and layout.is_worth_keeping(batch):
+                yield ArrowBatch.of(layout, batch, source, index)
+            else:
+                yield from rows_before_error(layout.pack, batch, source, index)
+            index += len(batch)

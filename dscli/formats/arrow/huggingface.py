@@ -11,7 +11,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from dscli.formats.arrow.columns import BatchBuilder
+from dscli.formats.arrow.building import BatchBuilder
 from dscli.formats.arrow.schemas import arrow_schema, read_metadata, types_of
 from dscli.kernel import Rows
 from dscli.runtime.errors import MALFORMED
@@ -100,12 +100,15 @@ class FeatureBuilder:
     """Makes record batches that `datasets` loads with their features."""
 
     def __init__(self, schema: Type) -> None:
-        self._build = BatchBuilder(schema)
-        self.schema = _described(self._build.schema, schema)
+        self.plain = BatchBuilder(schema)
+        self.schema = _described(self.plain.schema, schema)
 
     def __call__(self, values: Rows) -> pa.RecordBatch:
-        batch = self._build(values)
-        if self.schema is self._build.schema:
+        return self.with_features(self.plain(values))
+
+    def with_features(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        """Of a batch that has the `plain` types, and is no slice."""
+        if self.schema is self.plain.schema:
             return batch
         columns = list(map(_converted, batch.columns, self.schema.types))
         return pa.record_batch(columns, schema=self.schema)

@@ -1,7 +1,9 @@
 """Writes Parquet, encoding several row groups at once."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache, partial
 from itertools import groupby, islice
 from typing import cast
@@ -11,12 +13,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from dscli.batch.batches import Step
-from dscli.batch.columns import Columns
+from dscli.batch.columns import Batch, Columns, as_rows
 from dscli.batch.steps import ColumnStep
 from dscli.formats.arrow.annotations import with_utc_flags
 from dscli.formats.arrow.batching import Blocks, rows_within
-from dscli.formats.arrow.columns import BatchBuilder, flat_table
-from dscli.formats.arrow.flat import FlatBatch, is_flat
+from dscli.formats.arrow.building import retyped
+from dscli.formats.arrow.columns import ArrowBatch, Layout
 from dscli.formats.arrow.huggingface import FeatureBuilder
 from dscli.formats.arrow.parquet_types import Footer, storable
 from dscli.formats.arrow.row_groups import leaves_of
@@ -52,30 +54,56 @@ def encoding(stream: Stream, schema: Type, options: EncodeOptions) -> Encoding:
     footer, encode = Footer(schema, stream.ordered), _GroupEncoder(builder.schema)
 
     def open_sink(output: Output, count: int | None) -> _ParquetSink:
-        blocks, backlog = Blocks(size, most_rows), Backlog[GroupFile]("encode", threads, room)
+        blocks = Blocks[Batch](size, most_rows)
+        backlog = Backlog[GroupFile]("encode", threads, room)
         return _ParquetSink(output, blocks, builder, encode, backlog, footer)
 
-    if not stream.has_columns:
-        return Encoding(convert, open_sink)
-    step = ColumnStep(convert, _from_columns(schema, builder.schema, convert))
+    step = ColumnStep(convert, partial(_converted, Layout(schema), builder, convert))
     return Encoding(step, open_sink, takes_columns=True)
 
 
-def _from_columns(schema: Type, stored: pa.Schema, convert: Step) -> Callable[[Columns], Rows]:
-    """What the sink takes for columns: flat batches of the `stored` types, or else rows."""
-    table, builder = flat_table(schema, 0), None
-    if is_flat(stored, schema) and only_checks(schema):
-        builder = BatchBuilder(schema)
+@dataclass
+class _Encodable(Columns):
+    """Columns that conform as they are, and their arrays in the file's types."""
 
-    def converted(columns: Columns) -> Rows:
-        if isinstance(columns, FlatBatch) and columns.is_as_built(schema, stored):
-            return columns
-        if builder and builder.schema == stored and (built := columns.built(schema)):
-            batch = builder.of_columns(built)
-            return FlatBatch(table, batch, table.labels(batch, 0))
-        return convert(columns.rows())
+    columns: ArrowBatch
+    """They are measured, so that files and row groups are cut where rows would be."""
+    batch: pa.RecordBatch
 
-    return converted
+    @property
+    def nbytes(self) -> int:
+        return self.columns.nbytes
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+    def __getitem__(self, where: slice) -> "_Encodable":
+        return _Encodable(self.columns[where], self.batch[where])
+
+    def count_within(self, limit: int, overhead: int = 0) -> int:
+        return self.columns.count_within(limit, overhead)
+
+    def rows(self, wanted: Sequence[str] | None = None) -> Rows:
+        return self.columns.rows()
+
+    def chosen(self, rows: Rows) -> Rows:
+        return rows
+
+
+def _converted(layout: Layout, builder: FeatureBuilder, convert: Step, given: Columns) -> Batch:
+    """What the sink takes for columns. Whatever may change or fail is left to rows."""
+    stored, columns = builder.plain.schema, given
+    if isinstance(given, ArrowBatch):
+        columns = given.copy()
+    elif (built := given.built(layout.type)) and only_checks(layout.type):
+        columns = ArrowBatch.of(layout, builder.plain.of_columns(built), 0, 0)
+    if isinstance(columns, ArrowBatch) and [*columns.layout.fields] == [*layout.type.fields]:
+        own, nodes = columns.layout.fields.values(), layout.fields.values()
+        with suppress(ValueError, pa.ArrowException):
+            arrays = list(map(retyped, columns.batch.columns, own, nodes, stored.types))
+            batch = builder.with_features(pa.RecordBatch.from_arrays(arrays, schema=stored))
+            return _Encodable(columns.measured(), batch)
+    return convert(given.rows())
 
 
 def _has_many_values(leaf: pa.Array) -> bool:
@@ -147,7 +175,7 @@ class _ParquetSink:
     def __init__(
         self,
         output: Output,
-        blocks: Blocks,
+        blocks: Blocks[Batch],
         build: FeatureBuilder,
         encode: _GroupEncoder,
         backlog: Backlog[GroupFile],
@@ -162,7 +190,7 @@ class _ParquetSink:
         self._has_columns = bool(build.schema.names)
         self._stitcher: Stitcher | None = None
 
-    def write(self, rows: Rows) -> None:
+    def write(self, rows: Batch) -> None:
         if rows and not self._has_columns:
             raise TypeConflictError("Parquet cannot hold records that have no fields")
         for block in self._blocks.add(rows):
@@ -175,18 +203,16 @@ class _ParquetSink:
             for part in self._backlog.add(work, 2 * batch.get_total_buffer_size()):
                 self._output.write(self._stitcher.add(part))
 
-    def _columns(self, block: list[Rows]) -> tuple[pa.RecordBatch, int]:
+    def _columns(self, block: list[Batch]) -> tuple[pa.RecordBatch, int]:
         """Not on the pool, since an error about a value must come before any about a later one."""
-        batches, schema = [], self._build.schema
+        batches = []
         for kind, run in groupby(block, type):
             if kind is Rows:
-                batches.append(self._build(join_rows(run)))
+                batches.append(self._build(join_rows(map(as_rows, run))))
             else:
-                flat = cast(Iterable[FlatBatch], run)
-                batches += (
-                    pa.RecordBatch.from_arrays(each.batch.columns, schema=schema) for each in flat
-                )
-        batch = pa.concat_batches(batches) if len(batches) > 1 else batches[0]
+                batches += (each.batch for each in cast(Iterable[_Encodable], run))
+        # Joining also drops the items outside a slice, which would count among a leaf's values.
+        batch = batches[0] if kind is Rows and len(batches) == 1 else pa.concat_batches(batches)
         self._footer = self._footer.after(batch)
         # pyarrow widens a whole chunk at once, and ends a page only after 1,024 of its values.
         return batch, max(1, BATCH_BYTES * len(batch) // (sum(rows.nbytes for rows in block) + 1))

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from dscli.formats.arrow.taking import OFFSET_BYTES
+from dscli.formats.arrow.batching import OFFSET_BYTES
 from dscli.kernel import holds_ascii
 
 _LEAST_ROWS = 1024

@@ -9,8 +9,7 @@ import pyarrow as pa
 
 from dscli import kernel
 from dscli.batch.batches import PAUSE
-from dscli.batch.columns import BuiltColumn, Columns
-from dscli.formats.arrow.taking import Taker
+from dscli.batch.columns import Batch, BuiltColumn, Columns
 from dscli.formats.base import OpenOptions
 from dscli.formats.csv.columns import STRING, buffers_of
 from dscli.kernel import Rows
@@ -30,8 +29,9 @@ class CsvBatch(Columns):
     refusal: DscliError | None = None
     """Of a column's type. Counting needs none, so it is raised only when cells are used."""
 
-    def __post_init__(self) -> None:
-        self.nbytes = self.footprint = self.batch.get_total_buffer_size() + self.origins.nbytes
+    @property
+    def nbytes(self) -> int:
+        return int(self.batch.get_total_buffer_size())
 
     def __len__(self) -> int:
         return len(self.origins)
@@ -51,12 +51,12 @@ class CsvBatch(Columns):
         rows = kernel.from_columns(columns, plain_node(struct(types)), len(self), 0, 0)
         return kernel.with_origins(rows, self.origins.data)
 
-    def chosen(self, rows: Rows) -> Rows:
+    def chosen(self, rows: Rows) -> Batch:
         if len(rows) in (0, len(self)):
-            return (self) if rows else rows
+            return self if rows else rows
         origins = origins_of(rows)
         positions = self.origins[:, 1].searchsorted(origins[:, 1])
-        return CsvBatch(Taker([self.batch])(positions.data), self.types, origins)
+        return CsvBatch(self.batch.take(positions), self.types, origins)
 
     def built(self, schema: Type) -> list[BuiltColumn] | None:
         if self.refusal or list(schema.fields) != list(self.types):

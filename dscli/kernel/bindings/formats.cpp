@@ -106,6 +106,8 @@ DSCLI_COLD void bind_formats(nb::module_& m) {
       .def_ro("line", &JsonScanner::line)
       .def_ro("array_end_line", &JsonScanner::array_end_line,
               "The line of the whole array's closing bracket, or 0 until it is seen.")
+      .def_ro("is_misencoded", &JsonScanner::is_misencoded,
+              "Whether its fault is about bytes that are no UTF-8.")
       .def("feed", filling(&JsonScanner::feed), "chunk"_a, "last"_a = false);
   m.def("parse_json", converter(parse_json, Form::BYTES));
   m.def("pick_json", converter(construct<JsonPicker, Paths>, Form::BYTES), "wanted"_a,

@@ -13,6 +13,7 @@ struct JsonError {
   const u8* at;  // the end of the input means that the value is cut short
   const char* problem;
 };
+inline constexpr char NOT_UTF8[] = "the text is not valid UTF-8";
 
 constexpr bool is_digit(u8 byte) { return u8(byte - '0') < 10; }
 constexpr bool is_json_space(u8 byte) {
@@ -213,7 +214,7 @@ template <bool BUILD> class JsonParser {
       const u8 byte = peek(at);
       if (byte >= 0x80) {
         const int length = utf8_length(at, end_);
-        if (length <= 0) reject(length == UTF8_CUT ? end_ : at, "the text is not valid UTF-8");
+        if (length <= 0) reject(length == UTF8_CUT ? end_ : at, NOT_UTF8);
         at += length;
         continue;
       }

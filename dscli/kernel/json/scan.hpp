@@ -17,7 +17,8 @@ DSCLI_INLINE bool is_byte_order_mark(const u8* at, const u8* end) {
 class JsonScanner {
  public:
   u64 line = 1;
-  u64 array_end_line = 0;  // of the closing bracket, once it is seen
+  u64 array_end_line = 0;      // of the closing bracket, once it is seen
+  bool is_misencoded = false;  // its fault is about bytes that are no UTF-8
 
   // With `in_array`, the records are the items of one array that fills the input.
   JsonScanner(u32 source, u64 max_record, bool in_array)
@@ -129,6 +130,7 @@ class JsonScanner {
     try {
       after = const_cast<u8*>(parser_.parse(start, end, nullptr));
     } catch (const JsonError& error) {
+      is_misencoded = error.at < end && error.problem == NOT_UTF8;
       if (error.at < end) fail(DAMAGED, explain(start, error));
       if (last) fail(DAMAGED, "truncated: the input ends inside a JSON value");
       return nullptr;

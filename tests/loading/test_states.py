@@ -12,6 +12,8 @@ import dscli
 from dscli import Loader
 from dscli.loading import contents
 
+from support import loader_states
+
 pytestmark = pytest.mark.usefixtures("own_cache")
 STORED = Path(__file__).parents[1] / "data" / "formats"
 
@@ -147,3 +149,15 @@ def test_a_state_of_version_1_over_a_mix_goes_on_with_the_weights():
     assert resumed.step == 3 and (next(iter(resumed))["id"] >= 12).sum() == 1
     with pytest.raises(dscli.ExpectationError, match="the state is for other data"):
         loader([2, 1]).load_state_dict(state)
+
+
+@pytest.mark.filterwarnings("ignore::dscli.DscliWarning")
+@pytest.mark.parametrize("text", loader_states.DATASETS)
+def test_stored_states_resume_after_every_operation_and_argument(text):
+    stored = json.loads((STORED / "loader-states.json").read_text())[text]
+    loader_states.write_inputs()
+    for state in stored["version 1"], stored["version 2"]:
+        loader = loader_states.loader_of(text)
+        loader.load_state_dict(state)
+        assert loader.state_dict() == stored["version 2"]
+        assert loader_states.digest(next(iter(loader))) == stored["batch"]

@@ -1,0 +1,90 @@
+"""Random chains give the same records from rows, from columns, on a cluster and by position."""
+
+import json
+import random
+from pathlib import Path
+
+import pytest
+
+from dscli import DscliError, UsageError
+
+from support.chains import COUNT, FORMS, Chain, attempt, digest, write_tables, written
+from support.stored_forms import exact
+
+pytestmark = pytest.mark.filterwarnings("ignore::dscli.DscliWarning")
+QUICK = range(16, COUNT, 20)  # these have every operation
+LINES = (Path(__file__).parents[1] / "data" / "chains.txt").read_text().splitlines()
+RECORDED = {int(line.split()[0]): line.split()[1:] for line in LINES if line[0] != "#"}
+NOT_ON_A_CLUSTER = "buffer=", "repeat()"
+NOT_BY_POSITION = "map(", "filter(is_even)"
+
+
+@pytest.fixture(scope="module")
+def tables(tmp_path_factory):
+    return write_tables(tmp_path_factory.mktemp("tables"))
+
+
+def records_in(lines):
+    """A batch has a list of JSON's loose objects, where it has an object of a struct's lists."""
+    records = list(map(json.loads, lines.splitlines()))
+    for record in records:
+        if isinstance(meta := record.get("meta"), list):
+            record["meta"] = {name: [each[name] for each in meta] for name in ("rank", "tag")}
+    return records
+
+
+def brief(outcome):
+    return type(outcome) if isinstance(outcome, DscliError) else outcome
+
+
+def is_refused(chain, outcome, steps, words):
+    return (
+        isinstance(outcome, UsageError)
+        and words in str(outcome)
+        and any(step in chain.text for step in steps)
+    )
+
+
+def check_forms(chain, tables):
+    rows, columns = outcomes = [written(chain, tables / form, "a.jsonl") for form in FORMS]
+    if isinstance(rows, DscliError) or isinstance(columns, DscliError):
+        assert brief(rows) == brief(columns)
+    elif rows != columns:
+        assert records_in(rows) == records_in(columns)
+    assert [digest(tables, each) for each in outcomes] == RECORDED[chain.seed]
+
+
+def check_cluster(chain, folder, output, cluster):
+    Path("tmp").mkdir()
+    shared = {"cluster": cluster, "tmp": str(Path("tmp").absolute())}
+    there = written(chain, folder, Path(output).absolute(), **shared)
+    if not is_refused(chain, there, NOT_ON_A_CLUSTER, "cluster"):
+        assert brief(there) == brief(written(chain, folder, output))
+
+
+def check_positions(chain, folder, rng):
+    wanted = attempt(lambda: list(chain.dataset(folder)))
+    source = attempt(lambda: chain.dataset(folder).indexed("cache"))
+    if is_refused(chain, source, NOT_BY_POSITION, "write the dataset first"):
+        return
+    found = source if isinstance(source, DscliError) else attempt(lambda: list(source))
+    if isinstance(wanted, DscliError) or isinstance(found, DscliError):
+        assert brief(found) == brief(wanted)
+        return
+    assert len(source) == len(wanted) == int(RECORDED[chain.seed][0].partition(":")[0])
+    wanted = list(map(exact, wanted))
+    assert list(map(exact, found)) == wanted
+    picks = rng.choices(range(len(wanted)), k=20) if wanted else []
+    assert list(map(exact, source.__getitems__(picks))) == [wanted[at] for at in picks]
+
+
+@pytest.mark.parametrize(
+    "seed", [pytest.param(n, marks=[pytest.mark.slow] * (n not in QUICK)) for n in range(COUNT)]
+)
+def test_a_chain_gives_what_it_gave_however_it_runs(seed, tables, cluster):
+    chain, rng = Chain(seed), random.Random(seed)
+    print(chain)
+    check_forms(chain, tables)
+    output = rng.choice(["a.jsonl", "a.parquet", "a.arrow"])
+    check_cluster(chain, tables / rng.choice(FORMS), output, cluster)
+    check_positions(chain, tables / rng.choice(FORMS), rng)

@@ -3,6 +3,8 @@
 from typing import NamedTuple
 
 TABULAR = 4_000_000
+START_UP = 10
+"""The most that a `count` of a tiny file should take, in starts of bare Python."""
 
 
 class Race(NamedTuple):
@@ -17,8 +19,8 @@ class Race(NamedTuple):
 
 
 RACES = [
-    Race("`count`, 4M small records", "count", "tabular", ("py_count", "tf_count"), 10, TABULAR),
-    Race("`count`, 8,000 images", "count", "images", ("py_count", "tf_count"), 1.5, 8_000),
+    Race("`count`, 4M small records", "count", "tabular", ("py_count", "tf_count"), 7, TABULAR),
+    Race("`count`, 8,000 images", "count", "images", ("py_count", "tf_count"), 1.3, 8_000),
     Race("`count`, gzip", "count", "tabular_gz", ("tf_count",), 5, TABULAR),
     Race(
         "`inspect --all`",
@@ -28,25 +30,25 @@ RACES = [
         5,
         TABULAR,
     ),
-    Race("Copy 8 shards to one", "concat", "tabular", ("tf_copy",), 20, TABULAR, "tfrecord"),
-    Race("TFRecord to JSONL", "concat", "tabular", ("bsl_to_jsonl",), 11, TABULAR, "jsonl"),
+    Race("Copy 8 shards to one", "concat", "tabular", ("tf_copy",), 16, TABULAR, "tfrecord"),
+    Race("TFRecord to JSONL", "concat", "tabular", ("bsl_to_jsonl",), 10, TABULAR, "jsonl"),
     Race(
         "JSONL to TFRecord",
         "concat",
         "tabular.jsonl",
         ("bsl_from_jsonl",),
-        10,
+        8,
         2_000_000,
         "tfrecord",
     ),
-    Race("NPY to TFRecord", "concat", "vectors.npy", ("bsl_from_npy",), 8, 2_000_000, "tfrecord"),
+    Race("NPY to TFRecord", "concat", "vectors.npy", ("bsl_from_npy",), 7, 2_000_000, "tfrecord"),
     Race("`shuffle`", "shuffle", "tabular", ("tf_shuffle",), 18, TABULAR, "tfrecord"),
     Race(
         "`shuffle --memory 128MB`",
         "shuffle --memory 128MB --tmp OUT",
         "tabular",
         ("tf_shuffle",),
-        16,
+        15,
         TABULAR,
         "tfrecord",
     ),
@@ -82,14 +84,14 @@ PREPARING = [
     _table("`filter`, JSONL", "filter table.jsonl --where 'label < 5'", "filter_jsonl", 2, "jsonl"),
     _table("`sort`, JSONL", "sort table.jsonl --by score", "sort_jsonl", 1.5, "jsonl"),
     _table("`dedup`, JSONL", "dedup table.jsonl --by user,label", "dedup_jsonl", 1.5, "jsonl"),
-    Race("Photos to TFRecord", "concat photos", "prep", ("script:photos",), 1, 4000, "tfrecord"),
+    Race("Photos to TFRecord", "concat photos", "prep", ("script:photos",), 0.7, 4000, "tfrecord"),
     Race("`resize`", "resize photos --size 256", "prep", ("script:resize",), 1, 4000, "tfrecord"),
     Race(
         "`tokenize`",
         "tokenize documents.jsonl --tokenizer tokenizer.json",
         "prep",
         ("datasets:tokenize",),
-        2.5,
+        1.7,
         None,
         "tfrecord",
     ),
@@ -110,7 +112,7 @@ PREPARING = [
         "load.py rows.tfrecord OUT/cache",
         "prep",
         ("datasets:load", "grain:load"),
-        10,
+        4,
         200_000,
     ),
 ]

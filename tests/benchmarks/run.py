@@ -15,7 +15,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from jobs import CLIFFS, PREPARING, RACES, STREAMING
+from jobs import CLIFFS, PREPARING, RACES, START_UP, STREAMING
 
 HERE = Path(__file__).parent.resolve()
 
@@ -147,8 +147,9 @@ class Bench:
     def startup(self):
         ours = self.best("dscli count tiny/d.tfrecord-00000-of-10000", 30).seconds
         bare = self.best(f"{Path(self.options.dscli).with_name('python')} -c pass", 30).seconds
-        row("`count` of a tiny file", "`python -c pass`", "Ratio", header=True)
-        row(f"{ours * 1000:.0f} ms", f"{bare * 1000:.1f} ms", f"{ours / bare:.1f}x")
+        row("`count` of a tiny file", "`python -c pass`", "Ratio", "Aim", header=True)
+        ratio = f"{ours / bare:.1f}x" + " (over)" * (ours / bare > START_UP)
+        row(f"{ours * 1000:.0f} ms", f"{bare * 1000:.1f} ms", ratio, f"{START_UP}x")
 
 
 def outcome(race, peer_seconds, peer, ours):

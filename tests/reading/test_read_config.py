@@ -164,7 +164,6 @@ def test_parallel_calls_for_decode(cli, reads, calls):
 
 
 def test_skip_prefetch(cli, reads, monkeypatch):
-    monkeypatch.setattr("dscli.reading.small_files._SMALL_BYTES", 0)
     cli.jsonl("large.jsonl", ["x" * 1000] * 3000)
     with reads.open("large.jsonl c.jsonl", skip_prefetch=True)._stream.open() as batches:
         next(batches)
@@ -193,8 +192,7 @@ def test_try_autocache(reads, monkeypatch, cache, limit, times):
     assert Counter(name for name, _, _ in reads.seen) == dict.fromkeys(ABC.split(), times)
 
 
-def test_options_threads(reads, monkeypatch):
-    monkeypatch.setattr("dscli.reading.small_files._SMALL_BYTES", 0)
+def test_options_threads(reads):
     assert list(reads.open(threads=1)) == list(range(9))
     assert reads.threads == {threading.current_thread()}
     assert list(reads.open(threads=2)) == list(range(9))

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Annotated
 
 from dscli.expressions import as_test, compile_expression
+from dscli.expressions.pushdown import predicate_of
 from dscli.nodes.fields import requiring_fields
 from dscli.nodes.stream import Stream
 from dscli.operations.base import Operation, Scope
@@ -51,5 +52,5 @@ class Filter(Operation):
             stream, test = as_test(stream, expression)
             decoder = stream.codec.decoder(expression.paths)
             step = partial(test.passing, decoder=decoder)
-            stream = stream.choose(step, expression.paths, None)
+            stream = stream.choose(step, expression.paths, predicate_of(expression, stream.schema))
         return stream

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import dscli
+from dscli.batch.batches import packed
 from dscli.batch.columns import Columns, as_rows
 from dscli.formats.arrow import columns as arrow_columns
 from dscli.formats.arrow import parquet_writing, store
@@ -157,7 +158,7 @@ def outcome(inline, line):
 def code_either_way(inline, line, rng, monkeypatch):
     as_columns = outcome(inline, f"{line} --threads {rng.choice([1, 3])}")
     with monkeypatch.context() as patch:
-        patch.delattr(Fetcher, "gives_columns")
+        patch.setattr(Fetcher, "_read", lambda *given, read=Fetcher._read: packed(read(*given)))
         assert outcome(inline, line) == as_columns, line
     return as_columns[0].code
 
@@ -291,7 +292,7 @@ CELLS = {
 def test_csv_as_columns_is_csv_as_rows(inline, seeds, monkeypatch):
     monkeypatch.setattr(parquet_writing, "_ROW_GROUP_BYTES", 50_000)
     monkeypatch.setattr("dscli.writing.writer.BATCH_BYTES", 2)
-    monkeypatch.setattr("dscli.nodes.stream.BATCH_BYTES", 1 << 14)
+    monkeypatch.setattr("dscli.runtime.settings.BATCH_BYTES", 1 << 14)
     Path("out").mkdir()
     built = counting(monkeypatch, CsvBatch, "built")
     for seed in seeds(50):

@@ -19,6 +19,7 @@ from dscli.cli.command_line import parse
 from dscli.cli.registry import COMMANDS, Command
 from dscli.cli.terminal import TerminalReporter
 from dscli.operations.base import Operation, Scope
+from dscli.operations.checked_read import CheckedRead
 
 from support.toy_operation import Wrap
 
@@ -147,6 +148,7 @@ def test_every_operation_has_a_case():
     }
     tested = {type(dataset(line).plan.operation) for line in CASES}
     tested |= {type(dscli.from_records([]).plan.operation)}  # a leaf, like Read
+    tested |= {CheckedRead}  # tests/reports/test_check.py has its cases
     assert {each for each in classes if each.build is not Operation.build} <= tested
 
 

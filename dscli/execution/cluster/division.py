@@ -121,7 +121,7 @@ class Either(Node):
         return self.inputs[1].mixed_batches(task)
 
 
-class Same(Division[Any]):
+class Same(Division[Node]):
     """For a node that passes on what one of its inputs gives."""
 
     def __init__(self, runner: Passes, stream: Stream) -> None:

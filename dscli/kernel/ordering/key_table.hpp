@@ -173,7 +173,7 @@ class Deduplicator {
   size_t held() const { return seen_.held(); }
 
   void keep_new(const Batch& in, Batch& out) {
-    out.form = form_.join(in.inside_keys());
+    out.form = in.inside_keys();
     seen_.fetching(in.rows, [&](const Row& keyed, u64 hash) {
       const size_t known = seen_.size();
       if (key_of(keyed) == UNEQUAL_KEY || seen_.add(key_of(keyed), hash) == known)
@@ -183,7 +183,7 @@ class Deduplicator {
 
   // Hands over about `limit` bytes of the keys seen, as numbered rows with nothing after the key.
   void take_seen(size_t limit, Batch& out) {
-    out.form = numbered_form(form_);
+    out.form = numbered_form(Form::BYTES);
     for (; taken_ < seen_.size() && out.is_below(limit); ++taken_) {
       write_hashed_key(seen_.key(taken_), 0, out.data);
       out.commit(Row{});
@@ -201,7 +201,6 @@ class Deduplicator {
 
  private:
   KeyTable seen_;
-  Form form_;  // of the rows whose keys it holds
   size_t taken_ = 0;
   KeyChanges changes_;
 };

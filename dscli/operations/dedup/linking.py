@@ -41,11 +41,9 @@ class Links:
 
     def add(self, words: Rows, positions: Indexes) -> None:
         """In the order of their positions."""
-        entries = kernel.text_entries(words, self._spools[0].size)
-        for spool, data in zip(
-            self._spools, (words.joined(), entries, positions.data), strict=True
-        ):
-            spool.append(data)
+        self._spools[1].append(kernel.text_entries(words, self._spools[0].size))
+        self._spools[0].append(words.joined())
+        self._spools[2].append(positions.data)
         self._count += len(words)
 
     def compare(self, bands: Rows) -> None:

@@ -19,7 +19,7 @@ compile = $(BIN)/cmake -S dscli/kernel -B $(VENV)/kernel-$1 --log-level=WARNING 
 	&& $(BIN)/ninja -C $(VENV)/kernel-$1 --quiet $(if $(JOBS),-j$(JOBS)) \
 	&& $(BIN)/cmake --install $(VENV)/kernel-$1 --prefix $2 >/dev/null
 
-.PHONY: demo build test test-sanitizers test-reference test-judges test-azure test-packaging lint format docs sample-data fuzz bench clean
+.PHONY: demo build test test-slow test-sanitizers test-reference test-judges test-azure test-packaging lint format docs sample-data fuzz bench clean
 
 demo: build
 	@PATH="$(BIN):$$PATH" bash sample_data/demo.sh
@@ -29,7 +29,11 @@ build: $(VENV)/built
 	@$(BIN)/python -m compileall -q dscli
 
 test: build $(VENV)/dev
-	$(BIN)/pytest -n auto $(ARGS)
+	$(BIN)/pytest -n auto -m 'not slow' $(ARGS)
+
+# Kills, limits, large inputs, and the rest of each long table of cases.
+test-slow: build $(VENV)/dev
+	$(BIN)/pytest -n auto -m slow $(ARGS)
 
 # A copy of the package gets the slow module. Python is not built with the sanitizer, so that is
 # preloaded, with the C++ library whose exceptions it must see.

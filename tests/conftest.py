@@ -1,5 +1,6 @@
 import logging
 import os
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,16 @@ from support.workdir import Workdir
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m chooses
+def pytest_collection_modifyitems(items):
+    seen = Counter()
+    for item in items:
+        if mark := item.get_closest_marker("mostly_slow"):
+            if seen[item.function] % mark.kwargs["every"] != mark.kwargs.get("start", 0):
+                item.add_marker(pytest.mark.slow)
+            seen[item.function] += 1
 
 
 @pytest.fixture(autouse=True)
@@ -39,6 +50,12 @@ def cli(tmp_path):
 def inline(tmp_path):
     """Like `cli`, and in its folder, but with no new process."""
     return Workdir(tmp_path, in_process=True)
+
+
+@pytest.fixture
+def no_new_processes(cli):
+    """Makes `cli` run as `inline` does, for a file whose tests are not about the process."""
+    cli.in_process = True
 
 
 @pytest.fixture

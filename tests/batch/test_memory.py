@@ -30,6 +30,7 @@ def write(path, field, count, size):
         )
 
 
+@pytest.mark.slow
 @on_linux
 def test_a_spilled_join_stays_within_twice_its_memory(cli):
     line = "join l.jsonl r.jsonl --on id --memory 16MB --threads 4"
@@ -41,12 +42,14 @@ def test_a_spilled_join_stays_within_twice_its_memory(cli):
     assert peaks[1] <= peaks[0] + 2 * 16
 
 
+@pytest.mark.slow
 @on_linux
 def test_a_merge_does_not_hold_a_large_record_of_every_run(cli):
     write(cli / "a.jsonl", "x", 100, 1_000_000)
     assert peak_mb(cli, "dedup a.jsonl --memory 4MB") < 100
 
 
+@pytest.mark.slow
 @on_linux
 @pytest.mark.parametrize("stage", ["mix", "concat --cycle-length 200"])
 def test_many_inputs_share_the_memory(cli, stage):

@@ -56,6 +56,7 @@ def spools(monkeypatch):
     return opened
 
 
+@pytest.mark.mostly_slow(every=3)
 @pytest.mark.parametrize("stage", STAGES)
 def test_memory_has_no_say_in_the_output(cli, inline, data, spools, stage):
     (cli / "tmp").mkdir()
@@ -126,6 +127,7 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss >> 10)
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="ru_maxrss is in KiB on Linux")
 @pytest.mark.parametrize("stage", ["shuffle", "sort --by k", "group --by k", "dedup"])
 def test_the_peak_stays_far_below_the_size_of_the_data(cli, stage):

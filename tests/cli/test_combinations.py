@@ -7,6 +7,8 @@ import pytest
 
 import dscli
 
+pytestmark = pytest.mark.usefixtures("no_new_processes")
+
 
 @pytest.fixture
 def shards(cli):

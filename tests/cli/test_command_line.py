@@ -63,6 +63,7 @@ def test_shell_completion(cli, typed, offered):
     ).text.split() == [offered]
 
 
+@pytest.mark.mostly_slow(every=4)
 @pytest.mark.parametrize(
     ("line", "message"),
     [
@@ -107,6 +108,7 @@ def test_a_terminal_gets_no_binary_and_no_control_characters(cli):
     assert "\\x1b" in cli("concat", "\x1b[2J.npy", code=5).stderr
 
 
+@pytest.mark.slow
 def test_long_work_draws_progress_only_on_a_terminal(cli):
     slow = "(for i in 1 2 3 4 5 6 7 8; do echo 1; sleep 0.4; done) | dscli count >out"
     assert "reading" in on_terminal(cli, slow, "stderr")[1]

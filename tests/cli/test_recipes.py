@@ -13,6 +13,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["recipes.md", "text.md", "ci.md"])
 def test_the_recipes_print_what_the_page_shows(cli, name):
     shutil.copytree(ROOT / "sample_data", cli / "sample_data")

@@ -12,7 +12,6 @@ from support.chains import COUNT, FORMS, Chain, attempt, digest, write_tables, w
 from support.stored_forms import exact
 
 pytestmark = pytest.mark.filterwarnings("ignore::dscli.DscliWarning")
-QUICK = range(16, COUNT, 20)  # these have every operation
 LINES = (Path(__file__).parents[1] / "data" / "chains.txt").read_text().splitlines()
 RECORDED = {int(line.split()[0]): line.split()[1:] for line in LINES if line[0] != "#"}
 NOT_ON_A_CLUSTER = "buffer=", "repeat()"
@@ -78,9 +77,8 @@ def check_positions(chain, folder, rng):
     assert list(map(exact, source.__getitems__(picks))) == [wanted[at] for at in picks]
 
 
-@pytest.mark.parametrize(
-    "seed", [pytest.param(n, marks=[pytest.mark.slow] * (n not in QUICK)) for n in range(COUNT)]
-)
+@pytest.mark.mostly_slow(every=20, start=16)  # those 25 have every operation
+@pytest.mark.parametrize("seed", range(COUNT))
 def test_a_chain_gives_what_it_gave_however_it_runs(seed, tables, cluster):
     chain, rng = Chain(seed), random.Random(seed)
     print(chain)

@@ -72,6 +72,7 @@ def compare(cli, cluster):
     return both
 
 
+@pytest.mark.mostly_slow(every=6, start=1)
 @pytest.mark.parametrize(
     "line",
     [
@@ -92,6 +93,7 @@ def test_the_output_has_the_same_bytes(compare, data, line):
     assert compare(line.replace("IN", str(data)))[3]
 
 
+@pytest.mark.mostly_slow(every=6)
 @pytest.mark.parametrize(
     ("line", "code"),
     [
@@ -172,6 +174,7 @@ def outputs(bucket):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("moment", ["PUT /[^/]*/tmp/", "PUT /[^/]*/out/.dscli"])
 def test_killing_a_worker_halfway_changes_nothing(cli, cluster, data, bucket, moment):
     cli(f"shuffle {data} --shards 6 -o local/a.tfrecord")
@@ -194,6 +197,7 @@ def test_killing_a_worker_halfway_changes_nothing(cli, cluster, data, bucket, mo
     assert outputs(bucket) == contents(cli / "local")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("failing", ["PUT .*/out/.dscli", "PUT .*00002-of"])
 def test_a_failure_leaves_nothing_in_a_bucket(cli, cluster, bucket, failing):
     bucket.proxy.faults.append(Fault(failing, status=403))
@@ -209,6 +213,7 @@ def test_a_cluster_is_started_on_loopback(cli, data):
     assert contents(cli / "spread") == contents(cli / "local")
 
 
+@pytest.mark.slow
 def test_ctrl_c_stops_the_workers_quietly_and_leaves_nothing(cli, web):
     web.files["a.jsonl"] = b"1\n" * 100_000
     words = [
@@ -302,6 +307,7 @@ def test_ten_terabytes_take_the_tasks_that_the_docs_say():
     assert max(share.size for share in shares) == 10**10
 
 
+@pytest.mark.slow
 def test_local_workers_never_import_the_command_line(cli, data, monkeypatch):
     (cli / "spy.py").write_text(
         "import sys\n"
@@ -313,6 +319,7 @@ def test_local_workers_never_import_the_command_line(cli, data, monkeypatch):
     assert (cli / "seen").read_text() == "{'dscli'}"
 
 
+@pytest.mark.slow
 def test_damage_comes_back_from_a_local_cluster(cli):
     path = cli.tfrecord("cut.tfrecord", [{"a": n} for n in range(9)])
     path.write_bytes(path.read_bytes()[:-3])

@@ -71,6 +71,7 @@ def shares(monkeypatch):
     return found
 
 
+@pytest.mark.mostly_slow(every=8, start=2)
 @pytest.mark.parametrize(
     ("name", "writing", "reading"),
     [
@@ -101,6 +102,7 @@ def test_csv_is_typed_as_a_whole_and_its_notes_arrive(compare, inline):
     assert files["a.jsonl"].startswith(b'{"code":"1"')
 
 
+@pytest.mark.slow
 def test_partitions_and_folders_of_files(compare, inline):
     for year in ("2023", "2024", "x"):
         inline.jsonl(f"hive/year={year}/a.jsonl", RECORDS[:9])
@@ -129,6 +131,7 @@ def test_workers_open_only_what_they_read(cluster, inline, web):
     assert len(web.requests) <= alone
 
 
+@pytest.mark.mostly_slow(every=5, start=1)
 @pytest.mark.parametrize(
     ("name", "writing", "reading"),
     [
@@ -265,6 +268,7 @@ def test_images_are_checked_there(compare, inline):
         assert "3 images with the suffix of another kind" in told and "11.jpg" in told
 
 
+@pytest.mark.slow
 def test_statistics_and_the_report_are_the_same(compare, inline):
     draw = random.Random(0)
     for number in range(4):
@@ -341,6 +345,7 @@ def test_inputs_rewritten_at_the_same_size_are_noticed(cluster, inline, data, we
     assert not (inline / "out.jsonl").exists()
 
 
+@pytest.mark.slow
 def test_a_cluster_whose_workers_have_left_says_so(cluster, web, monkeypatch, caplog):
     class Returning(logging.Handler):
         def emit(self, record):

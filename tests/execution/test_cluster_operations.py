@@ -85,6 +85,7 @@ def compare(data, cluster, tmp_path):
     return both
 
 
+@pytest.mark.mostly_slow(every=9, start=2)
 @pytest.mark.parametrize(
     "line",
     [
@@ -128,6 +129,7 @@ def test_the_output_has_the_same_bytes(compare, line):
     assert compare(f"{line} --shards 3 -o OUT/a.jsonl")[3]
 
 
+@pytest.mark.mostly_slow(every=8, start=1)
 @pytest.mark.parametrize(
     "line",
     [
@@ -154,6 +156,7 @@ def test_epochs_and_turns_have_the_same_bytes(compare, line):
     assert compare(f"{line} --shards 3 -o OUT/a.jsonl")[3]
 
 
+@pytest.mark.mostly_slow(every=9, start=4)
 @pytest.mark.parametrize(
     "line",
     [
@@ -172,6 +175,7 @@ def test_shards_are_full_at_the_same_records(compare, line):
     assert compare(line)[3]
 
 
+@pytest.mark.mostly_slow(every=6)
 @pytest.mark.parametrize(
     ("line", "code"),
     [
@@ -206,6 +210,7 @@ def test_turns_give_the_order_of_one_machine():
         assert places.tolist() == [order.index(n) for n in range(sum(counts))]
 
 
+@pytest.mark.mostly_slow(every=5)
 @pytest.mark.parametrize(
     "line",
     [
@@ -220,6 +225,7 @@ def test_parts_have_the_same_bytes(compare, line):
     assert compare(line)[3]
 
 
+@pytest.mark.mostly_slow(every=10, start=1)
 @pytest.mark.parametrize(
     ("line", "code"),
     [
@@ -289,6 +295,7 @@ def passes(monkeypatch):
     return seen
 
 
+@pytest.mark.mostly_slow(every=4)
 @pytest.mark.parametrize(
     "line",
     [
@@ -320,6 +327,7 @@ def test_without_an_output_an_exchange_asks_for_tmp(data, cluster):
     assert "count --by needs --tmp" in result.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("line", "exchanges"),
     [

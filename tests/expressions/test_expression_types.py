@@ -138,6 +138,7 @@ def test_a_text_feature_is_a_list_in_every_record_or_in_none(inline):
     inline("check a.tfrecord --require 'len(c) <= 2'")
 
 
+@pytest.mark.slow
 def test_a_cluster_decides_from_the_start_of_the_whole_stream(inline, cluster):
     inline.tfrecord("a-0.tfrecord", [{"c": ["cat", "dog"]}])
     inline.tfrecord("a-1.tfrecord", [{"c": ["cattle"]}, {"c": ["cat"]}])

@@ -8,6 +8,8 @@ import pytest
 
 import dscli
 
+pytestmark = pytest.mark.usefixtures("no_new_processes")
+
 
 def load(path):
     return pq.read_table(path) if path.suffix == ".parquet" else pa.ipc.open_file(path).read_all()

@@ -52,6 +52,7 @@ def test_tfrecords(corpus, tmp_path):
         assert canonical(records) == canonical(expected), path
 
 
+@pytest.mark.slow
 def test_examples_survive_every_other_format(corpus):
     for path, entry in corpus("tfrecord"):
         message = {"example": "tfrecord", "sequence_example": "tfrecord:sequence"}.get(

@@ -314,6 +314,7 @@ def test_any_text_splits_as_python_splits_it_or_is_refused_as_there(seeds):
             assert list(filter(any, found)) == list(filter(any, rows)), text
 
 
+@pytest.mark.mostly_slow(every=2)
 @pytest.mark.parametrize(("name", "delimiter"), [("a.csv", ","), ("a.tsv", "\t")])
 def test_what_is_written_reads_back_here_and_in_python(inline, seeds, name, delimiter):
     for seed in seeds(25):

@@ -77,6 +77,7 @@ ONE_READING = {
 }
 
 
+@pytest.mark.mostly_slow(every=3)
 @pytest.mark.parametrize("content", ONE_READING)
 def test_the_one_sensible_reading_needs_no_option(content):
     wanted = json.dumps(ONE_READING[content])
@@ -130,6 +131,7 @@ TWO_READINGS = [
 ]
 
 
+@pytest.mark.mostly_slow(every=3)
 @pytest.mark.parametrize(("content", "code", "options", "wanted"), TWO_READINGS)
 def test_two_readings_are_refused_with_an_option_that_works(content, code, options, wanted):
     refusal = read(content, code=code)
@@ -209,6 +211,7 @@ def test_an_append_changes_the_reading_of_no_row(stored, record, code):
     assert ok("concat", "a.csv").records == before + [record] * (not code)
 
 
+@pytest.mark.slow
 def test_wide_tables_type_their_columns_together(inline):
     cells = [["1", "NA"], ["a", ""], ["TRUE", "false"], ["1,5", "2"], ["007", "1"]] * 1000
     values = [[1, None], ["a", None], [True, False], [1.5, 2], ["007", "1"]] * 1000

@@ -55,6 +55,7 @@ def is_encoded(stored):
     return any(word in str(stored) for word in ("dictionary", "run_end", "list_view"))
 
 
+@pytest.mark.mostly_slow(every=7)
 @pytest.mark.parametrize("nulls", [False, True])
 @pytest.mark.parametrize("stored", ARROW_TYPES, ids=str)
 def test_arrow_keeps_its_types_and_parquet_what_it_can(stored, nulls):
@@ -76,6 +77,7 @@ def test_arrow_keeps_its_types_and_parquet_what_it_can(stored, nulls):
     assert arrow_values(load("d.arrow")["x"]) == arrow_values(table["x"])
 
 
+@pytest.mark.mostly_slow(every=7)
 @pytest.mark.parametrize("nulls", [False, True])
 @pytest.mark.parametrize("stored", ARROW_TYPES, ids=str)
 def test_a_copy_of_pyarrows_parquet_has_its_types(stored, nulls):
@@ -139,6 +141,7 @@ def convert(source, output, schema):
     ok("concat", source, *["--schema", schema] * source.endswith(".jsonl"), "-o", output, "--force")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [ArrowColumns(), NumpyColumns()], ids=["arrow", "numpy"])
 def test_every_pair_of_formats(kind, seeds):
     for seed in seeds(1):

@@ -86,6 +86,7 @@ def losses(names, damage, seeds, *options):
     return found
 
 
+@pytest.mark.mostly_slow(every=5)
 @every_format
 @pytest.mark.parametrize("damage", ROWS)
 def test_a_file_alone(format, damage, seeds):

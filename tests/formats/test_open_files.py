@@ -10,6 +10,7 @@ from formats.test_no_silent_loss import COUNT, spelled, written
 FILES = 50
 
 
+@pytest.mark.mostly_slow(every=7)
 @pytest.mark.parametrize(
     "format",
     [each for each in registry.FORMATS.values() if each.writable],

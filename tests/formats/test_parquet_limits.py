@@ -30,6 +30,7 @@ def repeated(count=4000):
     return pa.DictionaryArray.from_arrays(positions, ["", LONG])
 
 
+@pytest.mark.slow
 @linux
 def test_repeated_values_are_read_in_bounded_memory(cli):
     text = repeated()
@@ -44,6 +45,7 @@ def test_repeated_values_are_read_in_bounded_memory(cli):
     assert peak_mib(cli, "head -n 1 zeros.parquet") < 300
 
 
+@pytest.mark.slow
 @linux
 def test_sparse_columns_are_written_and_read_in_bounded_memory(cli):
     cli.jsonl("a.jsonl", [{f"f{i % 500}": i} for i in range(60_000)])  # 270 MB as columns

@@ -107,6 +107,7 @@ def test_a_named_range_index_is_a_field(inline, path):
     assert [source[n] for n in (40, 3)] == [USERS[40], USERS[3]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", ["a.parquet", "a.arrow"])
 def test_pieces_of_a_file_have_their_own_labels(inline, cluster, monkeypatch, path):
     monkeypatch.setattr(sizing, "_SMALLEST_PIECE", 200)

@@ -52,6 +52,7 @@ def bits_of(array):
     return array.tolist() if array.dtype.char == "g" else array.tobytes()
 
 
+@pytest.mark.mostly_slow(every=9)
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 @pytest.mark.parametrize("through", ["t.tfrecord", "t.arrow", "t.parquet", "pipe"])
 def test_an_array_keeps_its_dtype_shape_and_bits(dtype, through):
@@ -176,6 +177,7 @@ def random_records(seed):
     return [make() for _ in range(rng.choice([1, 3, 12]))]
 
 
+@pytest.mark.mostly_slow(every=5)
 @pytest.mark.parametrize("name", ["t.tfrecord", "t.parquet", "t.arrow", "t.npy", "t.npz"])
 def test_random_json_is_kept_or_refused(name, seeds):
     kept = 0
@@ -231,6 +233,7 @@ def outcome_of(data, *options):
     return result.code or [path.read_bytes() for path in sorted(Path().glob("*out*"))]
 
 
+@pytest.mark.mostly_slow(every=5)
 @pytest.mark.parametrize("to", ["tfrecord", "npy", "npz", "parquet", "tfrecord:sequence"])
 def test_settling_does_not_depend_on_the_first_batch(to, seeds, unjoined_batches):
     for seed in seeds(30):
@@ -274,6 +277,7 @@ def test_float32_takes_a_late_value_as_it_takes_an_early_one(late, unjoined_batc
     assert outcome_of(data, *options, "--override-buffer-size", 5) == whole
 
 
+@pytest.mark.mostly_slow(every=4, start=1)
 @pytest.mark.parametrize(
     "name",
     [

@@ -140,6 +140,7 @@ def test_an_appended_document_is_a_new_one(inline, documents):
     assert document_sizes("out.idx") == [2, 2]
 
 
+@pytest.mark.slow
 def test_a_cluster_keeps_documents(inline, documents, cluster):
     inputs = [inline / "one.idx", inline / "three.idx", "--cluster", cluster.scheduler.address]
     inline("concat -o out.idx", *inputs)
@@ -263,6 +264,7 @@ def test_append(inline):
     assert stored("a") == layout([*SEQUENCES, [9]], "u2")
 
 
+@pytest.mark.slow
 def test_a_pair_in_a_bucket(s3):
     write("a", SEQUENCES)
     ok("cat", "a.idx", "-o", f"{s3.url}/b.idx")

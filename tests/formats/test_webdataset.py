@@ -172,6 +172,7 @@ def test_numbers_run_through_the_shards(inline):
     assert inline("cat b.tar").records == [{"a": i % 5} for i in range(10)]
 
 
+@pytest.mark.slow
 def test_a_cluster_numbers_them_alike(inline, cluster):
     for part in range(4):
         inline.jsonl(f"in/{part}.jsonl", [{"a": part}] * 5)

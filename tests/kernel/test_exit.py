@@ -17,11 +17,13 @@ def python(cli, *words):
     return done.returncode, done.stderr.decode()
 
 
+@pytest.mark.mostly_slow(every=11)
 @pytest.mark.parametrize("place", exiting.PLACES)
 def test_python_exits_cleanly_with_threads_in_the_kernel(cli, place):
     assert python(cli, exiting.__file__, place) == (0, "")
 
 
+@pytest.mark.slow
 def test_the_api_exits_cleanly_after_stopping_early(cli):
     cell = zlib.compress(bytes(range(256)) * 4)
     numbers = dscli.read(str(cli.jsonl("n.jsonl", range(60_000))))

@@ -274,6 +274,7 @@ def test_a_bucket_reads_as_a_folder_does_and_takes_extracted_files(inline, s3):
     assert "--force" in inline(line, code=2).stderr
 
 
+@pytest.mark.slow
 def test_a_cluster_shares_out_one_folder(inline, cluster):
     write_photos("p", [f"{n % 3}/{n}.jpg" for n in range(20)])
     inline("resize p --size 8 then shuffle -o a.tfrecord")

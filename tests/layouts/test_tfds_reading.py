@@ -8,6 +8,8 @@ from dscli.runtime.errors import UsageError
 
 from support import wire
 
+pytestmark = pytest.mark.usefixtures("no_new_processes")
+
 PACKAGE = "tensorflow_datasets.core.features."
 INT32 = {"pythonClassName": PACKAGE + "scalar.Scalar", "tensor": {"dtype": "int32", "shape": {}}}
 ROBOT = "data/corpus/tfds/octo/bridge_dataset/1.0.0"

@@ -15,6 +15,8 @@ from layouts.test_tfds_reading import INT32, PACKAGE, ROBOT, SQUAD, features, ma
 
 from support import wire
 
+pytestmark = pytest.mark.usefixtures("no_new_processes")
+
 LABEL = {
     "pythonClassName": PACKAGE + "class_label_feature.ClassLabel",
     "classLabel": {"numClasses": "2"},

@@ -119,6 +119,7 @@ def chain(rng, forms, names, length):
     return dataset
 
 
+@pytest.mark.slow
 def test_random_chains(forms, seeds, monkeypatch):
     refused = 0
     for seed in seeds(100):

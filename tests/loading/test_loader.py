@@ -59,6 +59,7 @@ CHAINS = [
 ]
 
 
+@pytest.mark.mostly_slow(every=5)
 @pytest.mark.filterwarnings("ignore:pack leaves out")
 @pytest.mark.parametrize("seed", range(12))
 def test_any_ranks_and_any_stop_give_the_same_batches(ds, seed):

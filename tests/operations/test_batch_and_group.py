@@ -1,4 +1,7 @@
 import numpy as np
+import pytest
+
+pytestmark = pytest.mark.usefixtures("no_new_processes")
 
 
 def test_batches_of_two(cli):

@@ -6,6 +6,8 @@ import pytest
 
 from support import wire
 
+pytestmark = pytest.mark.usefixtures("no_new_processes")
+
 
 def test_two_npys_give_their_twenty_values(cli):
     cli.npy("a.npy", np.arange(10, 20))

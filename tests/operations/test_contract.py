@@ -172,6 +172,7 @@ def test_a_pickled_dataset_writes_the_same_bytes(line):
     assert written(copy, "copy") == written(ds, "original")
 
 
+@pytest.mark.slow
 def test_pickled_datasets_work_in_another_process():
     datasets = [dataset(line) for line in LINES]
     jobs = [(ds, output(ds, f"theirs{number}")) for number, ds in enumerate(datasets)]
@@ -247,6 +248,7 @@ def test_only_the_stated_fields_are_looked_at(inputs):
         assert whole == [inputs[each["id"]] for each in records_of(narrow, f"narrow{at}")], line
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("line", LINES)
 def test_the_cluster_gives_the_same_bytes_or_refuses(inline, cluster, line):
     ds = dataset(line)

@@ -1,8 +1,11 @@
 import numpy as np
+import pytest
 
 import dscli
 
 from support import wire
+
+pytestmark = pytest.mark.usefixtures("no_new_processes")
 
 
 def test_json_lines_pass_byte_for_byte(cli):

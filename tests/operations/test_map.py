@@ -154,6 +154,7 @@ def test_an_exception_has_its_place_and_the_users_own_traceback(inline):
     assert [line.split()[-1] for line in rest if line.startswith("  File")] == ["fails", "inner"]
 
 
+@pytest.mark.mostly_slow(every=4)
 @pytest.mark.parametrize(
     ("function", "code", "said"),
     [

@@ -51,6 +51,7 @@ def feature(table, name):
     return stored.get("info", {}).get("features", {}).get(name, {})
 
 
+@pytest.mark.mostly_slow(every=4)
 @pytest.mark.parametrize("how", ["same", "same --processes 2", "same --batch-size 7", "twice"])
 def test_an_unchanged_record_is_written_as_it_was(inline, how):
     assert not inline(f"map t.parquet --function f.py:{how} then dedup --quiet -o o.parquet").text
@@ -60,6 +61,7 @@ def test_an_unchanged_record_is_written_as_it_was(inline, how):
     assert {name: feature(got, name) for name in FEATURES} == FEATURES
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("function", ["same", "flip", "late"])
 def test_a_cluster_keeps_the_same(inline, cluster, function):
     line = f"map {inline / 't.parquet'} --function {inline / 'f.py'}:{function}"

@@ -60,6 +60,7 @@ def test_planted_pairs(inline, threshold):
     assert share_found(0.9, 1) >= 0.99 and share_found(1, 2) == 1
 
 
+@pytest.mark.mostly_slow(every=3)
 @pytest.mark.parametrize("seed", range(8))
 def test_the_first_of_each_connected_cluster_is_kept(inline, seed):
     draw = random.Random(seed)

@@ -33,6 +33,7 @@ def segments_of(rows, length):
     return found
 
 
+@pytest.mark.mostly_slow(every=3)
 @pytest.mark.parametrize("seed", range(40))
 def test_every_token_is_kept_once(inline, seed):
     draw = random.Random(seed)
@@ -154,6 +155,7 @@ def test_every_row_of_labels_is_padded_alike(inline):
     assert "--pad-value targets=-100" in inline(f"{line} --window 1 -o b.jsonl", code=4).stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["best-fit", "concat"])
 def test_a_cluster_pads_labels_alike(inline, cluster, method):
     for number, record in enumerate([PAIRS[1], PAIRS[0], PAIRS[1], PAIRS[1]]):

@@ -11,6 +11,8 @@ from dscli.runtime.errors import DataError, TypeConflictError, UsageError
 
 from support import wire
 
+pytestmark = pytest.mark.usefixtures("no_new_processes")
+
 RAGGED = [{"id": 0, "x": [5, 0]}, {"id": 1, "x": [5]}, {"id": 2, "x": []}]
 
 

@@ -10,6 +10,8 @@ from dscli.runtime.errors import TypeConflictError, UsageError
 
 from support import wire
 
+pytestmark = pytest.mark.usefixtures("no_new_processes")
+
 RECORD = {"a": 1, "b": 2.5, "m": {"x": 3, "y": 4}, "l": [{"p": 5, "q": 6}]}
 M, L = RECORD["m"], RECORD["l"]
 

@@ -61,6 +61,7 @@ def test_parts_are_exact_disjoint_and_in_order(cli, run, into, sizes):
     assert sorted(found[0] + found[1] + found[2]) == list(range(10))
 
 
+@pytest.mark.mostly_slow(every=6)
 @pytest.mark.parametrize(
     ("options", "first"),
     [

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 
+pytestmark = pytest.mark.usefixtures("no_new_processes")
+
 
 @pytest.mark.parametrize("axis", [0, -1])
 @pytest.mark.parametrize("shape", [(4,), (4, 3), (4, 2, 3)])

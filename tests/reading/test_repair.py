@@ -14,6 +14,8 @@ from dscli.kernel import Salvager
 
 from support import wire
 
+pytestmark = pytest.mark.usefixtures("no_new_processes")
+
 PAYLOADS = [wire.example({"id": i, "text": f"record {i:03}" * (1 + i % 5)}) for i in range(250)]
 FRAMES = [wire.frame(payload) for payload in PAYLOADS]
 WHOLE = b"".join(FRAMES)

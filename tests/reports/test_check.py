@@ -11,6 +11,8 @@ from dscli import DataError, UsageError, check, read
 
 from support import wire
 
+pytestmark = pytest.mark.usefixtures("no_new_processes")
+
 LOCK_V1 = Path(__file__).parents[1] / "data" / "formats" / "lock-v1"
 FRAME = len(wire.frame(wire.example({"id": 1, "label": 1})))
 

@@ -7,6 +7,8 @@ import pytest
 
 from dscli import Settings, read
 
+pytestmark = pytest.mark.usefixtures("no_new_processes")
+
 
 def shards(cli, *sizes):
     for number, size in enumerate(sizes):

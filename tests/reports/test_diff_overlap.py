@@ -7,6 +7,8 @@ import pytest
 
 from dscli import DataError, Settings, read
 
+pytestmark = pytest.mark.usefixtures("no_new_processes")
+
 RECORDS = [
     {
         "id": i,

@@ -46,6 +46,7 @@ def drifted(old, new, **options):
     return [fault.field for fault in dscli.check("new.parquet", drift="s.json", **options).faults]
 
 
+@pytest.mark.mostly_slow(every=4)
 @pytest.mark.parametrize("sizes", [(8, 8), (60, 400), (1000, 40), (500, 500)])
 def test_two_samples_of_one_source_pass(inline, sizes):
     for seed in range(15):
@@ -57,6 +58,7 @@ def test_they_pass_at_a_limit_of_nothing_too(inline):
         assert not drifted(source(seed, 900), source(99 + seed, 500, 900), max_drift=0), seed
 
 
+@pytest.mark.mostly_slow(every=3)
 @pytest.mark.parametrize("seed", range(15))
 def test_each_change_fails_and_is_named(inline, seed):
     new, draw = source(99 + seed, 800, 1000), np.random.default_rng(seed)
@@ -140,6 +142,7 @@ def with_dimension(change):
     return list(vectors)
 
 
+@pytest.mark.mostly_slow(every=3)
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
@@ -204,6 +207,7 @@ def test_classes_that_changed_their_names(inline):
     assert "'ant'" in inline("encode new.parquet --stats s.json --ids k", code=4).stderr
 
 
+@pytest.mark.slow
 def test_no_false_alarm_in_many_comparisons(inline):
     """Every sample against every other, at a limit of nothing."""
     samples = []

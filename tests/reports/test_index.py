@@ -1,6 +1,10 @@
 import gzip
 
+import pytest
+
 from support import wire
+
+pytestmark = pytest.mark.usefixtures("no_new_processes")
 
 
 def test_each_line_frames_one_record(cli):

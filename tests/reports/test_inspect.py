@@ -18,6 +18,8 @@ from dscli.reports.inspect.blobs import recognise
 from dscli.reports.inspect.histogram import histogram
 from dscli.schema.field_table import schema_of_table
 
+pytestmark = pytest.mark.usefixtures("no_new_processes")
+
 
 def strict_json(text):
     return json.loads(text, parse_constant=lambda name: pytest.fail(f"{name} is not JSON"))

@@ -20,6 +20,8 @@ from PIL import Image
 
 import dscli
 
+pytestmark = pytest.mark.usefixtures("no_new_processes")
+
 MARKUP = "\"'></title></style><script>document.title='owned'</script><img src=/leak onerror=x()>"
 
 
@@ -136,6 +138,7 @@ FRAME = """<link rel="icon" href="data:,"><iframe src="page.html" width="400" he
 }</script>"""
 
 
+@pytest.mark.slow
 def test_a_browser_shows_it_loads_nothing_else_and_takes_data_for_text(cli, chromium):
     kinds = ["JPEG", "PNG", "GIF", "WebP"]
     records = [

@@ -96,6 +96,7 @@ def test_colour_is_for_terminals_that_want_it(cli):
     assert "\x1b" not in cli("inspect d.jsonl").text
 
 
+@pytest.mark.slow
 def test_5000_fields(cli):
     cli.jsonl("d.jsonl", [{f"f{i}": i + row for i in range(5000)} for row in range(30)])
     piped = cli("inspect d.jsonl", env={**os.environ, "COLUMNS": "80"}).text

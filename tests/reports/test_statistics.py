@@ -68,6 +68,7 @@ def test_every_figure_is_exact(inline, seed):
     assert_describes(fields["word"]["text_lengths"], list(map(len, words)))
 
 
+@pytest.mark.slow
 def test_many_values_keep_their_figures_in_any_order(inline):
     draw = np.random.default_rng(0)
     table = pa.table(

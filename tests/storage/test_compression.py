@@ -31,6 +31,7 @@ def test_other_libraries_read_what_is_written_and_the_reverse(suffix):
     assert ok("cat", "--to", "tfrecord", stdin=members).stdout == GOOD
 
 
+@pytest.mark.mostly_slow(every=3)
 @pytest.mark.parametrize("suffix", CODECS)
 @pytest.mark.parametrize("kind", ["tfrecord", "jsonl"])
 def test_every_cut_is_noticed(suffix, kind):

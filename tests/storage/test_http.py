@@ -6,6 +6,8 @@ import pytest
 
 from support.servers import Fault, FileServer
 
+pytestmark = pytest.mark.usefixtures("no_new_processes")
+
 DATA = b"".join(b"%d\n" % number for number in random.Random(0).sample(range(10**9), 100_000))
 
 

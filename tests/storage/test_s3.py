@@ -11,6 +11,8 @@ import pytest
 from support.servers import Fault
 from support.workdir import DSCLI
 
+pytestmark = pytest.mark.usefixtures("no_new_processes")
+
 
 def lines(count, seed=0):
     draw = random.Random(seed)
@@ -19,6 +21,7 @@ def lines(count, seed=0):
     )
 
 
+@pytest.mark.mostly_slow(every=4)
 @pytest.mark.parametrize("name", ["t.tfrecord.gz", "t.npy", "t.npz", "t.parquet"])
 def test_a_bucket_gets_the_bytes_of_a_local_run_and_reads_them_back(cli, s3, name):
     records = [{"id": n, "x": [n, -n]} for n in range(100)]
@@ -31,6 +34,7 @@ def test_a_bucket_gets_the_bytes_of_a_local_run_and_reads_them_back(cli, s3, nam
     assert cli(f"concat {s3.url}/out/{name}@3").records == records
 
 
+@pytest.mark.slow
 def test_a_folder_of_more_than_a_thousand_keys_costs_one_request_a_file(cli, s3):
     for number in range(1010):
         s3.put(f"many/part{number}.jsonl", b'{"id":%d}\n' % number if number % 101 == 100 else b"")

@@ -28,6 +28,7 @@ def wide(tmp_path_factory):
     return folder, table
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fields", [None, "c7"])
 @pytest.mark.parametrize(("store", "name"), [*(("web", name) for name in NAMES), ("s3", NAMES[0])])
 def test_a_wide_file_is_fetched_once_and_only_as_far_as_needed(

@@ -50,8 +50,8 @@ class Workdir:
         """Runs `dscli LINE MORE...` and asserts its exit code, unless that is None."""
         words = [*shlex.split(line), *map(str, more)]
         stdin = stdin.encode() if isinstance(stdin, str) else stdin
-        if self.in_process:
-            return _checked(_in_this_process(words, self.path, stdin, **popen), words, code)
+        if self.in_process and not popen:
+            return _checked(_in_this_process(words, self.path, stdin), words, code)
         return _checked(_in_new_process([DSCLI, *words], self.path, stdin, **popen), words, code)
 
     def shell(self, script, code=0, **popen):

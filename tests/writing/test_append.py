@@ -399,6 +399,7 @@ def test_from_python():
         dscli.read("new.jsonl", fields=["id"]).write("out/t.tfrecord", append=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("first", "output", "readers"),
     [
@@ -415,6 +416,7 @@ def test_a_kill_at_each_step(first, output, readers):
     assert refusals and len(new[0]) == 12 and new[0] == OLD + NEW
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sharding", ["", "--shards 2"])
 def test_a_kill_of_a_format_of_two_files(sharding, inline):
     inline.jsonl("in.jsonl", [{"tokens": [n, n + 1]} for n in range(2)])
@@ -436,6 +438,7 @@ def test_a_disk_that_fills_as_the_file_grows(cli):
     assert contents() == before
 
 
+@pytest.mark.slow
 def test_the_next_append_finishes_a_killed_one():
     do("cat old.jsonl -o out/t.tfrecord")
     for _ in every_kill("cat new.jsonl -o out/t.tfrecord --append"):
@@ -465,6 +468,7 @@ def test_types_that_change_meanwhile_are_the_ones_that_hold(output, monkeypatch)
     assert len(view("out")) == 6
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("output", ["out/t.tfrecord", "out/t.parquet", "out --tfds d"])
 def test_six_appends_at_once(output, inline):
     batches = [[{"run": run, "n": n} for n in range(200)] for run in range(6)]
@@ -479,6 +483,7 @@ def test_six_appends_at_once(output, inline):
     do("check out")
 
 
+@pytest.mark.mostly_slow(every=4)
 @pytest.mark.parametrize("output", ["/t.tfrecord", "/t.parquet", "/t.jsonl.gz", " --tfds d"])
 def test_on_a_store(s3, output):
     for source in ("old", "new"):
@@ -496,6 +501,7 @@ def test_a_store_copies_a_set_s_shards_itself(s3):
     assert view(s3.url) == OLD + NEW and len(s3.contents()) == 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fatal", ["PUT .*00001-of", "POST .*delete"])
 def test_a_kill_on_a_store(s3, fatal, monkeypatch, tmp_path):
     monkeypatch.setenv("TMPDIR", str(tmp_path))

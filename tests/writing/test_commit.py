@@ -61,6 +61,7 @@ KILLED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "replacing"),
     [*((name, True) for name in KILLED), ("a file and its sidecar", False), ("a set", False)],
@@ -79,6 +80,7 @@ def test_a_kill_of_a_shard_that_joins_its_set():
     assert survives_kills(line, "out/t.tfrecord@2", "out/t.tf*")[0] == [OLD + NEW] * 2
 
 
+@pytest.mark.slow
 def test_a_kill_of_adopt():
     do("cat old.jsonl -o out/t.tfrecord --shards 2 --no-sidecar")
     survives_kills("adopt out --tfds d --scalars", "out", "out --split train")
@@ -97,6 +99,7 @@ def killed_midway():
             return
 
 
+@pytest.mark.mostly_slow(every=7)
 @pytest.mark.parametrize(
     "line",
     [
@@ -124,6 +127,7 @@ def test_other_files_stay_readable_and_the_next_writer_finishes():
     assert not [name for name in os.listdir("out") if name.startswith((".", "_"))]
 
 
+@pytest.mark.slow
 def test_recover_can_be_killed_too():
     killed_midway()
     os.rename("pristine", "first")
@@ -149,6 +153,7 @@ def test_a_journal_of_version_1():
     assert view("out") == NEW
 
 
+@pytest.mark.mostly_slow(every=3)
 @pytest.mark.parametrize(
     ("edit", "cause"),
     [
@@ -272,6 +277,7 @@ def test_adopt_keeps_a_split_that_appears_meanwhile(monkeypatch):
     assert view("out", "--split", "train+b") == OLD + NEW
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("output", "reader"),
     [
@@ -311,6 +317,7 @@ def test_adopt_does_not_pass_over_a_lost_shard():
     assert "missing" in run(*["adopt", "out", "--tfds", "d", "--force"], code=5).stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "output",
     ["{split}.npz", "{split}/t.tfrecord.gz", "{split}.npy --shards 2"],
@@ -355,6 +362,7 @@ def test_absurd_shard_options_are_refused(line):
     assert not Path("out").exists()
 
 
+@pytest.mark.slow
 def test_a_kill_at_each_request_to_a_store(s3, monkeypatch, tmp_path):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))

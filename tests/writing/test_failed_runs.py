@@ -42,6 +42,7 @@ def wait_until(condition):
         time.sleep(0.01)
 
 
+@pytest.mark.mostly_slow(every=3)
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 @pytest.mark.parametrize(
     "output", [["out/t.tfrecord"], ["out/t.jsonl.gz", "--shard-records", "9000"]]
@@ -63,6 +64,7 @@ def test_a_signal_while_writing(number, output):
     assert ok("cat", "out").stdout == OLD
 
 
+@pytest.mark.mostly_slow(every=6)
 @pytest.mark.parametrize(
     "name", ["t.tfrecord", "t.jsonl", "t.npy", "t.npz", "t.parquet", "t.arrow"]
 )
@@ -78,6 +80,7 @@ def test_a_full_disk(name):
     assert files_in("out") == before
 
 
+@pytest.mark.mostly_slow(every=4)
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
 @pytest.mark.parametrize(
     "command", [["count"], ["cat"], ["cat", "--to", "arrow"], ["cat", "--to", "npz"]]
@@ -88,6 +91,7 @@ def test_a_full_stdout(command):
     assert code == 5 and "No space left" in err
 
 
+@pytest.mark.mostly_slow(every=5)
 @pytest.mark.parametrize("to", ["jsonl", "tfrecord", "arrow", "npy", "parquet"])
 def test_a_closed_pipe_is_a_silent_success(to):
     np.save("in.npy", np.random.default_rng(0).random((100_000, 8)))
@@ -254,6 +258,7 @@ PAST_A_LIMIT = {
 }
 
 
+@pytest.mark.mostly_slow(every=14)
 @pytest.mark.parametrize("name", PAST_A_LIMIT)
 def test_input_past_a_limit_is_refused_under_a_memory_cap(name):
     make, options, cause = PAST_A_LIMIT[name]
@@ -265,6 +270,7 @@ def test_input_past_a_limit_is_refused_under_a_memory_cap(name):
     assert code == 3 and cause in err and "in: " in err and not Path("out").exists(), err
 
 
+@pytest.mark.mostly_slow(every=2)
 @pytest.mark.parametrize("opening", ["[", '{"a":'])
 def test_nesting_at_the_limit_is_kept(opening, cli):
     line = '{"a":' + opening * 255 + "1" + ("]" if opening == "[" else "}") * 255 + "}\n"
@@ -273,6 +279,7 @@ def test_nesting_at_the_limit_is_kept(opening, cli):
     assert "--cast" in cli("cat -o t.parquet", stdin=line, code=4).stderr
 
 
+@pytest.mark.slow
 def test_ten_thousand_shards_with_256_descriptors():
     Path("in.jsonl").write_bytes(lines({"id": n} for n in range(20_000)))
 

@@ -74,6 +74,7 @@ def test_a_report_from_python():
     assert len(view("r.jsonl")) == 3
 
 
+@pytest.mark.slow
 def test_a_kill_leaves_the_report_of_the_output():
     line = "dedup {}.jsonl --near t --report out/r/r.jsonl -o out/t.jsonl --force"
     do(line.format("old"))
@@ -141,6 +142,7 @@ def test_a_set_may_be_made_beside_its_source():
 EXTRACT = "extract {}.jsonl --field t -o {}/{{d}}/{{n}}.txt --force"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("replacing", [False, True])
 def test_a_killed_extract(replacing):
     if replacing:

@@ -133,6 +133,7 @@ def test_groups():
     assert {(mode_of(path), path.stat().st_gid) for path in written()} == {(0o640, others[0])}
 
 
+@pytest.mark.slow
 def test_a_cluster_s_folders(cluster, monkeypatch):
     made, mkdir = [], os.mkdir
 

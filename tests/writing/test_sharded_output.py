@@ -75,6 +75,7 @@ def test_every_format_is_sharded_by_size(cli, run, suffix):
         assert all((cli / "out" / name).stat().st_size <= limit for name in shard_names(suffix, 4))
 
 
+@pytest.mark.mostly_slow(every=5)
 @pytest.mark.parametrize(
     ("suffix", "option", "lengths"),
     [

@@ -156,7 +156,7 @@ def test_epochs_and_turns_have_the_same_bytes(compare, line):
     assert compare(f"{line} --shards 3 -o OUT/a.jsonl")[3]
 
 
-@pytest.mark.mostly_slow(every=9, start=4)
+@pytest.mark.mostly_slow(every=9, start=1)
 @pytest.mark.parametrize(
     "line",
     [

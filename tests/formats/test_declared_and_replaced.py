@@ -14,6 +14,7 @@ from formats.test_no_silent_loss import every_format, spelled, written
 from support.workdir import ok, run
 
 
+@pytest.mark.mostly_slow(every=3)
 @every_format
 def test_a_file_that_is_replaced_after_it_was_opened(format):
     (name, *_) = written(format, "--no-sidecar")

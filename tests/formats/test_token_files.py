@@ -272,6 +272,7 @@ def test_a_pair_in_a_bucket(s3):
     assert stored("c") == stored("a")
 
 
+@pytest.mark.slow
 def test_a_cluster_writes_pairs(inline, cluster):
     write("a", SEQUENCES)
     inline("cat --shards 2 -o b.idx", inline / "a.idx", "--cluster", cluster.scheduler.address)

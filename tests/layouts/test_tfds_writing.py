@@ -204,6 +204,7 @@ def values_of_one_type():
     )
 
 
+@pytest.mark.slow
 @given(values_of_one_type())
 def test_any_nesting_comes_back(values):
     with tempfile.TemporaryDirectory() as name:

@@ -68,6 +68,7 @@ def calls():
     return Path("calls").read_text().split()
 
 
+@pytest.mark.mostly_slow(every=2)
 @pytest.mark.parametrize("processes", ["", "--processes 3"])
 def test_order_is_kept_and_what_it_prints_goes_to_stderr(cli, processes):
     run = cli(f"map a.jsonl --function code/f.py:fix {processes}")

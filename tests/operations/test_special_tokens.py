@@ -72,6 +72,7 @@ def test_rendered_text_needs_a_choice(inline, given, line, options):
         assert (last[-1] in (TURN, EOS)) == is_parsed
 
 
+@pytest.mark.slow
 def test_rendered_text_is_noticed_however_it_is_read(inline, cluster):
     tokenizer()
     path = texts(inline, *["a </s>"] * 9)

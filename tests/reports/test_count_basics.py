@@ -1,5 +1,9 @@
 import json
 
+import pytest
+
+pytestmark = pytest.mark.usefixtures("no_new_processes")
+
 
 def test_counts_steps_and_expectations(cli):
     cli.tfrecord("t.tfrecord", [{"a": i} for i in range(42)])

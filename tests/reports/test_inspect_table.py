@@ -70,6 +70,7 @@ def test_it_says_what_is_sampled(cli):
     assert "Read every record" in whole and "random sample of 5,000 records" in whole
 
 
+@pytest.mark.mostly_slow(every=3)
 @pytest.mark.parametrize("columns", [40, 80, 110])
 def test_it_fits_the_terminal(cli, columns):
     record = {"长" * 70: "漢字" * 200, "deep": {"er" * 20: [[[[[[[[1.5] * 9]]]]]]]}, "n": 2**63 - 1}

@@ -1,6 +1,5 @@
 """dscli: fast, exact reading, preparing and loading of datasets."""
 
-import gc
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -54,13 +53,7 @@ else:
     def __getattr__(name: str) -> Any:
         if name not in _HOMES:
             raise AttributeError(f"module 'dscli' has no attribute '{name}'")
-        if was_enabled := gc.isenabled():  # else another thread may be about to enable it
-            gc.disable()  # importing makes many objects and no garbage
-        try:
-            return getattr(import_module(f"dscli.{_HOMES[name]}"), name)
-        finally:
-            if was_enabled:
-                gc.enable()
+        return getattr(import_module(f"dscli.{_HOMES[name]}"), name)
 
     def __dir__() -> list[str]:
         return [*globals(), *_HOMES]

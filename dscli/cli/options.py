@@ -1,8 +1,9 @@
 """Finds the options that a command takes, where its target and the shared groups declare them."""
 
 from collections.abc import Callable
-from dataclasses import MISSING, dataclass, fields
+from dataclasses import dataclass
 from functools import cache
+from inspect import signature
 from typing import Annotated, Any, NamedTuple
 
 from dscli.cli.registry import Command
@@ -47,27 +48,14 @@ class Parameter(NamedTuple):
         return self.option.names[0]
 
 
-def _arguments_of(group: Any) -> list[tuple[str, Any, bool]]:
-    """Each name, annotation, and whether it is required. `inspect` takes long to import."""
-    if isinstance(group, type):
-        declared = sorted(fields(group), key=lambda each: each.kw_only is True)
-        return [
-            (each.name, each.type, each.default is each.default_factory is MISSING)
-            for each in declared
-        ]
-    positional = group.__code__.co_varnames[: group.__code__.co_argcount]
-    first_optional = len(positional) - len(group.__defaults__ or ())
-    optional = {*positional[first_optional:], *(group.__kwdefaults__ or ())}
-    return [(name, each, name not in optional) for name, each in group.__annotations__.items()]
-
-
 @cache
 def parameters_of(group: Group) -> list[Parameter]:
-    found = [
-        Parameter(group, name, each.__metadata__[0], each.__origin__ in (int, int | None), required)
-        for name, each, required in _arguments_of(group)
-        if hasattr(each, "__metadata__")
-    ]
+    found = []
+    for name, each in signature(group).parameters.items():
+        if hasattr(each.annotation, "__metadata__"):
+            option, is_required = each.annotation.__metadata__[0], each.default is each.empty
+            is_integer = each.annotation.__origin__ in (int, int | None)
+            found.append(Parameter(group, name, option, is_integer, is_required))
     return sorted(found, key=lambda each: each.option.rank)
 
 

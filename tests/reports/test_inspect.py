@@ -108,7 +108,7 @@ def test_very_wide_records_end_the_reading_early(cli, monkeypatch):
 def test_the_sample_is_bounded_in_bytes(cli, monkeypatch):
     monkeypatch.setattr(sampling, "SAMPLE_BYTES", 10_000)
     found = dscli.read(cli.npy("d.npy", np.zeros((500, 1000), np.uint8))).inspect(all=True)
-    assert (found.read, len(found.survey.sample)) == (500, 10)
+    assert (found.read, len(found.sample.drawn)) == (500, 10)
 
 
 def test_all_samples_the_whole_stream_evenly_and_the_same_way_each_time(cli):

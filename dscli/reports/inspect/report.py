@@ -31,8 +31,6 @@ _LONGEST_JSON_VALUE = 200
 class Inspection(DatasetSummary):
     """What `Dataset.inspect` found. `to_json` gives it as `dscli inspect --json` prints it."""
 
-    survey = property(lambda self: self.sample, doc="The name that version 0.1 gave `sample`.")
-
     def __repr__(self) -> str:
         from dscli.reports.inspect.drawing import drawn
 

@@ -45,8 +45,6 @@ class Sample:
     drawn: list[DrawnRecord]
     """In random order, so that any start of it is a random draw too."""
 
-    sample = property(lambda self: self.drawn, doc="The name that version 0.1 gave `drawn`.")
-
 
 def take_sample(
     stream: Stream, whole: bool, watch: Watcher | None = None, epoch: Epoch | None = None

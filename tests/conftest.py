@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 from collections import Counter
@@ -22,6 +23,10 @@ def pytest_collection_modifyitems(items):
             if seen[item.function] % mark.kwargs["every"] != mark.kwargs.get("start", 0):
                 item.add_marker(pytest.mark.slow)
             seen[item.function] += 1
+
+
+def pytest_collection_finish():
+    gc.freeze()  # else each full collection walks every test and library
 
 
 @pytest.fixture(autouse=True)

@@ -77,12 +77,21 @@ def check_positions(chain, folder, rng):
     assert list(map(exact, source.__getitems__(picks))) == [wanted[at] for at in picks]
 
 
+@pytest.fixture(params=range(COUNT))
+def chain(request):
+    print(chain := Chain(request.param))
+    return chain
+
+
 @pytest.mark.mostly_slow(every=20, start=16)  # those 25 have every operation
-@pytest.mark.parametrize("seed", range(COUNT))
-def test_a_chain_gives_what_it_gave_however_it_runs(seed, tables, cluster):
-    chain, rng = Chain(seed), random.Random(seed)
-    print(chain)
+def test_rows_columns_and_positions_give_what_was_recorded(chain, tables):
+    rng = random.Random(chain.seed)
     check_forms(chain, tables)
+    check_positions(chain, tables / rng.choice(FORMS), rng)
+
+
+@pytest.mark.mostly_slow(every=60, start=16)
+def test_a_cluster_gives_the_same_bytes(chain, tables, cluster):
+    rng = random.Random(f"cluster {chain.seed}")
     output = rng.choice(["a.jsonl", "a.parquet", "a.arrow"])
     check_cluster(chain, tables / rng.choice(FORMS), output, cluster)
-    check_positions(chain, tables / rng.choice(FORMS), rng)

@@ -119,6 +119,7 @@ def test_a_failed_download_is_named(format):
     assert f"{format.title} file: it is an HTML page" in run("count", path, code=3).stderr
 
 
+@pytest.mark.mostly_slow(every=5)
 @formats()
 @pytest.mark.parametrize("ending", [".gz", ".zz", ".zst"])
 def test_compression(format, ending):
@@ -156,6 +157,7 @@ def test_an_endless_stream_is_refused_unless_it_streams(format):
     assert f"{format.name} needs the whole stream" in result.stderr
 
 
+@pytest.mark.mostly_slow(every=5)
 @formats()
 @pytest.mark.parametrize("option", [("--shards", 3), ("--shard-records", 100)])
 def test_shards_and_their_names(format, option):

@@ -81,6 +81,7 @@ def test_case(name, way, tmp_path):
     assert any(meets(result, outcome, name, shown) for outcome in outcomes), result
 
 
+@pytest.mark.mostly_slow(every=5)
 @pytest.mark.parametrize("name", [name for name in CASES if "values" in CASES[name][1]["expect"]])
 def test_a_case_written_as_tfrecord_is_kept_or_refused(name, tmp_path):
     (tmp_path / name).write_bytes(CASES[name][0])

@@ -17,6 +17,7 @@ from support.workdir import ok, run
 TABLE = np.zeros((3, 2), [("id", ">u2"), ("box", "f4", (2,)), ("name", "U2")])
 
 
+@pytest.mark.mostly_slow(every=2)
 @pytest.mark.parametrize("name", ["t.tfrecord", "t.npz", "t.npy", "t.arrow"])
 def test_damaged_bytes(name, seeds):
     np.save("table.npy", TABLE)

@@ -263,6 +263,7 @@ def test_supervised_names_two_fields_of_a_tfds_folder(inline):
     inline("concat p --supervised image,label -o b.tfrecord", code=2)
 
 
+@pytest.mark.slow
 def test_a_bucket_reads_as_a_folder_does_and_takes_extracted_files(inline, s3):
     files = write_photos("p", SPLITS + " val/.hidden/1.jpg")
     for name, content in files.items():

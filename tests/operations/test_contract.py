@@ -164,6 +164,7 @@ def test_other_arguments_make_other_plans():
     assert all(plans.count(plan) == 1 for plan in plans)
 
 
+@pytest.mark.mostly_slow(every=3)
 @pytest.mark.parametrize("line", CASES)
 def test_a_pickled_dataset_writes_the_same_bytes(line):
     ds = dataset(line)
@@ -191,6 +192,7 @@ def test_it_is_frozen(line):
             setattr(value, dataclasses.fields(value)[0].name, None)
 
 
+@pytest.mark.mostly_slow(every=3, start=1)
 @pytest.mark.parametrize("line", CASES)
 def test_threads_and_memory_change_nothing(line):
     tight, ample = Settings(threads=1, memory=500), Settings(threads=4)
@@ -199,6 +201,7 @@ def test_threads_and_memory_change_nothing(line):
     )
 
 
+@pytest.mark.mostly_slow(every=3, start=2)
 @pytest.mark.parametrize("line", CASES)
 def test_a_count_known_ahead_is_right(line):
     dscli.read("A").write("counted.parquet")

@@ -60,6 +60,7 @@ def test_the_arrow_pipe_tells_of_padding(cli):
     assert cli.shell(script).records == RAGGED
 
 
+@pytest.mark.mostly_slow(every=5)
 @pytest.mark.parametrize("store", [None, "tfrecord", "parquet", "arrow"])
 @pytest.mark.parametrize("shape", ["fields", "bare", "named value"])
 def test_unbatch_undoes_batch(cli, either, printed, store, shape):

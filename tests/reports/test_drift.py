@@ -53,6 +53,7 @@ def test_two_samples_of_one_source_pass(inline, sizes):
         assert not drifted(source(seed, sizes[0]), source(99 + seed, sizes[1], sizes[0])), seed
 
 
+@pytest.mark.slow
 def test_they_pass_at_a_limit_of_nothing_too(inline):
     for seed in range(15):
         assert not drifted(source(seed, 900), source(99 + seed, 500, 900), max_drift=0), seed

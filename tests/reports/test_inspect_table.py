@@ -125,6 +125,7 @@ def test_an_empty_input(cli):
     assert "0 records" in cli("inspect").text
 
 
+@pytest.mark.slow
 def test_every_readable_file_of_the_corpus(cli, shared, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     shown = 0

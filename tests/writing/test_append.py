@@ -72,6 +72,7 @@ def test_a_set_is_renumbered_and_keeps_its_files(name):
     do("check out")
 
 
+@pytest.mark.mostly_slow(every=3)
 @pytest.mark.parametrize("sharding", ["", "--shards 2"])
 @pytest.mark.parametrize("name", [name for name, each in FORMATS.items() if each.writable])
 def test_every_format_takes_the_same_command_twice(name, sharding, inline):
@@ -101,6 +102,7 @@ def test_a_file_grows_in_place_unless_it_has_another_name(name):
     assert (view("out"), Path("snapshot").read_bytes()) == (OLD + NEW + MORE, before)
 
 
+@pytest.mark.mostly_slow(every=4)
 @pytest.mark.parametrize("seed", range(8))
 def test_any_sequence_of_appends_is_a_concatenation(seed, inline):
     draw = random.Random(seed)

@@ -42,6 +42,7 @@ def refused(output, record, code, cause):
     assert files() == before
 
 
+@pytest.mark.mostly_slow(every=3)
 @pytest.mark.parametrize(
     ("name", "old", "added"),
     [

@@ -74,6 +74,7 @@ def test_a_kill_at_each_step(name, replacing):
     assert survives_kills(line, *readers)[1] > 1
 
 
+@pytest.mark.slow
 def test_a_kill_of_a_shard_that_joins_its_set():
     do("cat old.jsonl -o out/t.tfrecord-00000-of-00002")
     line = "cat new.jsonl -o out/t.tfrecord-00001-of-00002"

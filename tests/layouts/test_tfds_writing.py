@@ -15,6 +15,8 @@ from layouts.test_tfds_reading import INT32, PACKAGE, ROBOT, SQUAD, features, ma
 
 from support import wire
 
+pytestmark = pytest.mark.usefixtures("no_new_processes")
+
 LABEL = {
     "pythonClassName": PACKAGE + "class_label_feature.ClassLabel",
     "classLabel": {"numClasses": "2"},
@@ -202,6 +204,7 @@ def values_of_one_type():
     )
 
 
+@pytest.mark.slow
 @given(values_of_one_type())
 def test_any_nesting_comes_back(values):
     with tempfile.TemporaryDirectory() as name:

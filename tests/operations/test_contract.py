@@ -166,6 +166,7 @@ def test_other_arguments_make_other_plans():
     assert all(plans.count(plan) == 1 for plan in plans)
 
 
+@pytest.mark.mostly_slow(every=3)
 @pytest.mark.parametrize("line", CASES)
 def test_a_pickled_dataset_writes_the_same_bytes(line):
     ds = dataset(line)
@@ -174,6 +175,7 @@ def test_a_pickled_dataset_writes_the_same_bytes(line):
     assert written(copy, "copy") == written(ds, "original")
 
 
+@pytest.mark.slow
 def test_pickled_datasets_work_in_another_process():
     datasets = [dataset(line) for line in LINES]
     jobs = [(ds, output(ds, f"theirs{number}")) for number, ds in enumerate(datasets)]
@@ -192,6 +194,7 @@ def test_it_is_frozen(line):
             setattr(value, dataclasses.fields(value)[0].name, None)
 
 
+@pytest.mark.mostly_slow(every=3, start=1)
 @pytest.mark.parametrize("line", CASES)
 def test_threads_and_memory_change_nothing(line):
     tight, ample = Settings(threads=1, memory=500), Settings(threads=4)
@@ -200,6 +203,7 @@ def test_threads_and_memory_change_nothing(line):
     )
 
 
+@pytest.mark.mostly_slow(every=3, start=2)
 @pytest.mark.parametrize("line", CASES)
 def test_a_count_known_ahead_is_right(line):
     dscli.read("A").write("counted.parquet")
@@ -249,6 +253,7 @@ def test_only_the_stated_fields_are_looked_at(inputs):
         assert whole == [inputs[each["id"]] for each in records_of(narrow, f"narrow{at}")], line
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("line", LINES)
 def test_the_cluster_gives_the_same_bytes_or_refuses(inline, cluster, line):
     ds = dataset(line)

@@ -68,6 +68,7 @@ def calls():
     return Path("calls").read_text().split()
 
 
+@pytest.mark.mostly_slow(every=2)
 @pytest.mark.parametrize("processes", ["", "--processes 3"])
 def test_order_is_kept_and_what_it_prints_goes_to_stderr(cli, processes):
     run = cli(f"map a.jsonl --function code/f.py:fix {processes}")
@@ -154,6 +155,7 @@ def test_an_exception_has_its_place_and_the_users_own_traceback(inline):
     assert [line.split()[-1] for line in rest if line.startswith("  File")] == ["fails", "inner"]
 
 
+@pytest.mark.mostly_slow(every=4)
 @pytest.mark.parametrize(
     ("function", "code", "said"),
     [

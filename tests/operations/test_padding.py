@@ -11,6 +11,8 @@ from dscli.runtime.errors import DataError, TypeConflictError, UsageError
 
 from support import wire
 
+pytestmark = pytest.mark.usefixtures("no_new_processes")
+
 RAGGED = [{"id": 0, "x": [5, 0]}, {"id": 1, "x": [5]}, {"id": 2, "x": []}]
 
 
@@ -58,6 +60,7 @@ def test_the_arrow_pipe_tells_of_padding(cli):
     assert cli.shell(script).records == RAGGED
 
 
+@pytest.mark.mostly_slow(every=5)
 @pytest.mark.parametrize("store", [None, "tfrecord", "parquet", "arrow"])
 @pytest.mark.parametrize("shape", ["fields", "bare", "named value"])
 def test_unbatch_undoes_batch(cli, either, printed, store, shape):

@@ -70,6 +70,7 @@ def test_it_says_what_is_sampled(cli):
     assert "Read every record" in whole and "random sample of 5,000 records" in whole
 
 
+@pytest.mark.mostly_slow(every=3)
 @pytest.mark.parametrize("columns", [40, 80, 110])
 def test_it_fits_the_terminal(cli, columns):
     record = {"长" * 70: "漢字" * 200, "deep": {"er" * 20: [[[[[[[[1.5] * 9]]]]]]]}, "n": 2**63 - 1}
@@ -96,6 +97,7 @@ def test_colour_is_for_terminals_that_want_it(cli):
     assert "\x1b" not in cli("inspect d.jsonl").text
 
 
+@pytest.mark.slow
 def test_5000_fields(cli):
     cli.jsonl("d.jsonl", [{f"f{i}": i + row for i in range(5000)} for row in range(30)])
     piped = cli("inspect d.jsonl", env={**os.environ, "COLUMNS": "80"}).text
@@ -123,6 +125,7 @@ def test_an_empty_input(cli):
     assert "0 records" in cli("inspect").text
 
 
+@pytest.mark.slow
 def test_every_readable_file_of_the_corpus(cli, shared, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     shown = 0

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from dscli.batch.columns import Batch, Columns, as_rows
 from dscli.kernel import Fault, Rows, join_rows, rows_from_list
+from dscli.runtime.errors import DscliError
 from dscli.runtime.settings import BATCH_BYTES
 
 Batches: TypeAlias = Generator[Rows, None, None]
@@ -96,6 +97,31 @@ def coalesced(
             raise
     if held:
         yield join_rows(held)
+
+
+def held_back(batches: Batches, is_enough: Callable[[Rows], object]) -> tuple[list[Rows], Batches]:
+    """The first batches, up to one that `is_enough`; and then all, from the first.
+
+    An error among the first waits for the sound records before it.
+    """
+    held: list[Rows] = []
+    error = None
+    try:
+        for rows in batches:
+            held.append(rows)
+            if is_enough(rows):
+                break
+    except DscliError as raised:
+        error = raised
+
+    def again() -> Batches:
+        while held:
+            yield held.pop(0)
+        if error:
+            raise error
+        yield from batches
+
+    return held, again()
 
 
 def packed(batches: MixedBatches) -> Batches:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 
-from dscli.batch.batches import Batches
+from dscli.batch.batches import Batches, held_back
 from dscli.batch.codec import VALUES
 from dscli.batch.steps import Step, apply_steps
 from dscli.kernel import Converter, Fault, Observer, Reading, Rows, keep_fields
@@ -31,22 +31,14 @@ def deciding(stream: Stream, readings: Mapping[str, Reading], *later: Step) -> S
     def watch(batches: Batches) -> Batches:
         nonlocal is_decided
         if not is_decided:
-            sample, error = _Sample(stream, later, list(readings)), None
-            held: list[Rows] = []
-            try:
-                is_whole = sample.hold(batches, held)
-            except DscliError as raised:
-                is_whole, error = True, raised  # it waits for the sound records before it
-            if not is_whole and not stream.live:
+            sample = _Sample(stream, later, list(readings))
+            _, batches = held_back(batches, sample.is_enough)
+            if sample.is_too_large and not stream.live:
                 sample = _Sample(stream, later, list(readings))
                 sample.read_again()
             for path, is_list in sample.lists.items():
                 readings[path].decide(is_list)
             is_decided = True
-            while held:
-                yield held.pop(0)
-            if error:
-                raise error
         yield from batches
 
     return watched(stream, watch)
@@ -59,22 +51,16 @@ class _Sample:
         self._paths = paths
         self._decoder = (VALUES if steps else stream.codec).decoder(paths).then(keep_fields(paths))
         self._observer = Observer()
-        self._left = _SAMPLE
+        self._left, self._size, self.is_too_large = _SAMPLE, 0, False
         self.lists: dict[str, bool] = {}
         """For each path at which features were seen, whether some had not just one element."""
 
-    def hold(self, batches: Batches, held: list[Rows]) -> bool:
-        """False if the records are too large to hold until all is known."""
-        size = 0
-        for rows in batches:
-            held.append(rows)
-            size += rows.footprint
-            # A quiet pipe is waited for only while a feature may yet turn out to be a list.
-            if self._add(rows) if rows else self._left < _SAMPLE and all(self.lists.values()):
-                return True
-            if size > _HOLD_BYTES:
-                return False
-        return True
+    def is_enough(self, rows: Rows) -> bool:
+        self._size += rows.footprint
+        # A quiet pipe is waited for only while a feature may yet turn out to be a list.
+        is_known = self._add(rows) if rows else self._left < _SAMPLE and all(self.lists.values())
+        self.is_too_large = not is_known and self._size > _HOLD_BYTES
+        return is_known or self.is_too_large
 
     def read_again(self) -> None:
         with suppress(DscliError), closing(self._stream.head(_SAMPLE)) as batches:

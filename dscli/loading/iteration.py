@@ -8,13 +8,13 @@ from contextlib import suppress
 from typing import Any
 
 from dscli import kernel
-from dscli.batch.batches import Batches
+from dscli.batch.batches import Batches, held_back
 from dscli.batch.python_values import records_in
 from dscli.kernel import Fault, Rows
 from dscli.loading.forms import as_column, dtypes_only, settled
 from dscli.nodes.stream import Stream
 from dscli.operations.lists.pad_marks import LENGTH_SUFFIX
-from dscli.runtime.errors import DscliError, TypeConflictError
+from dscli.runtime.errors import TypeConflictError
 from dscli.runtime.settings import BATCH_BYTES
 from dscli.schema.nodes import conformer
 from dscli.schema.profile import Profile
@@ -50,29 +50,25 @@ class Shaper:
 def batches_of(stream: Stream) -> Iterator[Any]:
     """The first megabyte gives the first form, unless a user's function would have to make it."""
     with stream.values().open() as batches:
-        held, error = first_of(
-            batches, 0 if stream.from_python and stream.recordings else BATCH_BYTES
-        )
-        shaper = Shaper(stream.schema, held)
-        while held:
-            yield from shaper(held.pop(0))
-        if error:
-            raise error
-        for rows in filter(None, batches):
-            yield from shaper(rows, may_widen=True)
+        size = 0 if stream.from_python and stream.recordings else BATCH_BYTES
+        held, batches = first_of(batches, size)
+        shaper, known = Shaper(stream.schema, held), len(held)
+        del held
+        for number, rows in enumerate(filter(None, batches)):
+            yield from shaper(rows, may_widen=number >= known)
 
 
-def first_of(batches: Batches, size: int = BATCH_BYTES) -> tuple[list[Rows], DscliError | None]:
-    """A pipe is not waited for, and an error waits for the sound batches before it."""
-    held: list[Rows] = []
-    try:
-        for rows in batches:
-            held += [rows] * bool(rows)
-            if held and (not rows or (size := size - rows.footprint) < 0):
-                break
-    except DscliError as error:
-        return held, error
-    return held, None
+def first_of(batches: Batches, size: int = BATCH_BYTES) -> tuple[list[Rows], Batches]:
+    """Those that are not empty, and then all. A pipe is not waited for."""
+    seen = 0
+
+    def is_enough(rows: Rows) -> bool:
+        nonlocal seen
+        seen += rows.footprint * bool(rows)
+        return seen > size or (seen > 0 and not rows)
+
+    held, batches = held_back(batches, is_enough)
+    return list(filter(None, held)), batches
 
 
 def _size(batch: Any) -> int:

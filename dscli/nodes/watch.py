@@ -1,10 +1,10 @@
 """A look at a stream's first records on their way through, for what its type does not tell."""
 
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 
-from dscli.batch.batches import Batches, limited
+from dscli.batch.batches import Batches, held_back, limited
 from dscli.kernel import Rows
 from dscli.nodes.profiling import profile_rows
 from dscli.nodes.stream import PASSED_ON, Node, Stream, Task
@@ -44,42 +44,26 @@ def watched(
 
 def with_peek(stream: Stream, look: Callable[[Profile], None]) -> Stream:
     """The same stream. `look` is called once, before a record goes on; a pipe is not waited for."""
-    has_looked = False
+    has_looked, wanted = False, 1 if stream.endless else _SAMPLE
 
     def watch(batches: Batches) -> Batches:
         nonlocal has_looked
+        count = size = 0
+
+        def is_enough(rows: Rows) -> bool:
+            nonlocal count, size
+            count, size = count + len(rows), size + rows.footprint
+            return (
+                count >= wanted or size >= _HOLD_BYTES or (stream.live and count > 0 and not rows)
+            )
+
         if not has_looked:
-            held, error = _hold(batches, 1 if stream.endless else _SAMPLE, stream.live)
-            has_looked = True
-            if seen := _profile(held, stream):
+            held, batches = held_back(batches, is_enough)
+            has_looked, seen = True, None
+            with suppress(DscliError):  # the stage that decodes the record will report it
+                seen = profile_rows(limited(held, _SAMPLE), stream.codec) if count else None
+            if seen:
                 look(seen)
-            while held:
-                yield held.pop(0)
-            if error:
-                raise error
         yield from batches
 
     return watched(stream, watch)
-
-
-def _hold(batches: Batches, wanted: int, may_pause: bool) -> tuple[list[Rows], DscliError | None]:
-    """An error waits for the sound records before it."""
-    held: list[Rows] = []
-    count = size = 0
-    try:
-        for rows in batches:
-            if rows or (count and may_pause):
-                held.append(rows)
-            count, size = count + len(rows), size + rows.footprint * bool(rows)
-            if count >= wanted or size >= _HOLD_BYTES or (held and not held[-1]):
-                break
-    except DscliError as error:
-        return held, error
-    return held, None
-
-
-def _profile(held: list[Rows], stream: Stream) -> Profile | None:
-    try:
-        return profile_rows(limited(held, _SAMPLE), stream.codec) if held else None
-    except DscliError:
-        return None  # the stage that decodes the record will report it

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from dscli import kernel
 from dscli.batch.batches import Batches, MixedBatches, packed
+from dscli.batch.field_values import values_at
 from dscli.batch.holding import HeldColumns
 from dscli.batch.keyed import keying
 from dscli.batch.steps import Step
@@ -99,7 +100,7 @@ class Sides:
         self.right_paths = [_inside_name(right, path) for _, path in join.on]
         left = requiring_keys(left, self._left_paths)
         self.left = left.values() if join.merges else left
-        self.right = right = requiring_keys(right, self.right_paths)
+        self.right = requiring_keys(right, self.right_paths)
         self.left_out = _with_emptied_parents(right.schema, self.right_paths)
         schemas, names = [left.schema, right.schema], [self.left_name, self.right_name]
         pairs = zip(self._left_paths, self.right_paths, strict=True)
@@ -209,7 +210,8 @@ class Sides:
 
         settings, paths, watch = right.settings, self.right_paths, self._right_kinds
         held, names = HeldColumns(settings), choose(right.schema, self.left_out, keep=False).fields
-        if names and "/" not in "".join(right.schema.fields) and held.fill(batches):
+        is_whole_columns = "/" not in "".join([*right.schema.fields, *self.left_out])
+        if names and is_whole_columns and held.fill(batches):
             add_key = self._add_key(1, right, paths)
             keyed = held.keyed(lambda rows: kernel.drop_missing_keys(add_key(rows)), paths)
             with closing(packed(watch.over(Task(), keyed))) as keys:
@@ -288,7 +290,7 @@ class Sides:
             except TypeConflictError as error:
                 return error
         show = self.left.codec.decoder().then(as_iso_text(self.left.schema))
-        key = _key_values(show(row), self._left_paths)
+        key = [values_at(show(row), path)[0] for path in self._left_paths]
         names = (name for name, _ in self._join.on)
         shown = ", ".join(f"{name} {_shown(value)}" for name, value in zip(names, key, strict=True))
         if matches:
@@ -371,12 +373,6 @@ def _then(held: list[Rows], rest: Batches) -> Batches:
     while held:
         yield held.pop()
     yield from rest
-
-
-def _key_values(value: Rows, paths: Sequence[str]) -> list[object]:
-    terms = (kernel.Term("field", path, detail=path.encode()) for path in paths)
-    found = [kernel.to_python(kernel.evaluator(term)(value))[0] for term in terms]
-    return [each[0] if isinstance(each, list) and len(each) == 1 else each for each in found]
 
 
 def _shown(value: object) -> str:

@@ -460,7 +460,7 @@ class Dataset:
         print(explained(self._executor.built))
 
     def count(self, *, fast: bool = False) -> int:
-        """The number of records. It verifies every checksum, unless `fast` finds it declared."""
+        """The number of records. It verifies what it reads, unless `fast` finds it declared."""
         self._built.require_finite("count")
         if fast and self._built.count is not None:
             return self._built.count

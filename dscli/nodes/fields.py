@@ -11,7 +11,7 @@ from dscli.batch.columns import Batch, as_rows
 from dscli.batch.steps import fields_of
 from dscli.kernel import Fault, Rows, find_paths
 from dscli.nodes.aggregate import Aggregate, total
-from dscli.nodes.stream import Node, Stream, Task
+from dscli.nodes.stream import Node, Paths, Stream, Task
 from dscli.runtime.errors import UsageError, suggestion
 from dscli.schema.paths import leaves, type_at
 from dscli.schema.types import LOOSE
@@ -45,14 +45,16 @@ def requiring_fields(
     ]
     if not unsure or stream.count == 0:
         return stream
-    if stream.count and (absent := [path for path in unsure if types[path] is None]):
+    if (absent := [path for path in unsure if types[path] is None]) and stream.count:
         error = _unknown(absent[0], dict.fromkeys(chain(dict(leaves(stream.schema)), left_out())))
         error.file = file
         raise error
     search = partial(FieldSearch, stream, unsure, left_out, file)
-    # Its message suggests other fields, so it needs them all.
-    node = RequireFields((stream,), search, needs=(total(stream, _require_seen),), one_to_one=True)
-    return stream.derive(node)
+    fields = Paths(None if absent else unsure, passes_on=True)  # a message lists the others
+    needs = (total(stream, _require_seen),)
+    return stream.derive(
+        RequireFields((stream,), search, fields=fields, needs=needs, one_to_one=True)
+    )
 
 
 def requiring_keys(stream: Stream, by: Sequence[str]) -> Stream:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from dscli.kernel import Rows
 from dscli.nodes.aggregate import Aggregate, aggregate
 from dscli.nodes.inputs import FileRun
-from dscli.nodes.stream import Stream, Task
+from dscli.nodes.stream import NO_FIELDS, Stream, Task
 from dscli.runtime.errors import UsageError
 from dscli.runtime.threads import ordered_map
 
@@ -34,8 +34,9 @@ def require_workers(workers: int) -> None:
 
 
 def counting(stream: Stream, fast: bool = False) -> Aggregate[Count]:
-    """Reads everything and verifies every checksum, but for what `fast` finds declared."""
+    """A plain read is verified whole, but for what `fast` finds declared."""
     files = list(dict.fromkeys(stream.files))
+    is_plain = len({node.operation for node in stream.node.walk()}) == 1
 
     def work(task: Task, stream: Stream) -> _Counted:
         by_source: Counter[int] = Counter()
@@ -61,7 +62,7 @@ def counting(stream: Stream, fast: bool = False) -> Aggregate[Count]:
         paths = (file.path for file in files)
         return Count(by_source.total(), list(zip(paths, each, strict=True)), found[0][1] or each)
 
-    return aggregate([stream], work, add_up, any_order=True)
+    return aggregate([stream], work, add_up, fields=NO_FIELDS, any_order=True, verifies=is_plain)
 
 
 def _count_run(run: FileRun, fast: bool) -> int:

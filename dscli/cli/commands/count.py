@@ -51,6 +51,7 @@ def run(
 ) -> None:
     """Print the number of records, verifying every checksum.
 
+    With --by or after then, columns that are not needed are neither read nor verified.
     Each worker's count is what this command line gives with --worker I/W on the stage
     that reads the inputs. After then, a record counts for the file that it came from.
 

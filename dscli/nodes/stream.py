@@ -82,15 +82,14 @@ class Node:
     def walk(self, is_known: Callable[["Node"], object] = lambda node: False) -> Iterator["Node"]:
         """Each node once, after its children. It does not enter those that are known."""
         seen: set[Node] = set()
-
-        def visit(node: Node) -> Iterator[Node]:
-            if node not in seen and not is_known(node):
-                seen.add(node)
-                for child in node.children:
-                    yield from visit(child)
+        upcoming = [(self, False)]
+        while upcoming:  # a chain may be deeper than Python's stack
+            node, is_entered = upcoming.pop()
+            if is_entered:
                 yield node
-
-        return visit(self)
+            elif node not in seen and not is_known(node):
+                seen.add(node)
+                upcoming += [(node, True), *((child, False) for child in reversed(node.children))]
 
 
 @dataclass(eq=False)

@@ -59,11 +59,12 @@ def with_peek(stream: Stream, look: Callable[[Profile], None]) -> Stream:
 
         if not has_looked:
             held, batches = held_back(batches, is_enough)
-            has_looked, seen = True, None
+            seen = None
             with suppress(DscliError):  # the stage that decodes the record will report it
                 seen = profile_rows(limited(held, _SAMPLE), stream.codec) if count else None
             if seen:
                 look(seen)
+            has_looked = True
         yield from batches
 
     return watched(stream, watch)

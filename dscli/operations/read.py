@@ -71,13 +71,11 @@ class Read(Operation):
         return Read((), config, options, self.settings)
 
     def opened(self) -> OpenedInputs:
-        """Where workers will be sent the result, they are opened only once."""
-        inputs: OpenedInputs = vars(self).get(_KEPT) or open_inputs(
+        """Anew each time, unless they have been kept."""
+        kept: OpenedInputs | None = vars(self).get(_KEPT)
+        return kept or open_inputs(
             self.paths, self.config, self.options, self.settings, self.paired
         )
-        if self.settings.cluster is not None:
-            self.keep_opened(inputs)
-        return inputs
 
     def keep_opened(self, inputs: OpenedInputs) -> None:
         vars(self)[_KEPT] = inputs

@@ -28,6 +28,8 @@ def named(root: Node, operation: str) -> Node:
 def _applied(operation: Operation, inputs: Sequence[Stream], runner: Runner) -> Stream:
     given = {"runner": runner} if isinstance(operation, Read) else {}
     with translate_errors():
+        if isinstance(operation, Read) and operation.settings.cluster is not None:
+            operation.keep_opened(operation.opened())  # workers are sent what is found
         stream = operation.build(*(replace(each, typed=None) for each in inputs), **given)
     if operation.is_costly and not stream.typed:  # which keeps its results itself
         stream = stored(stream)

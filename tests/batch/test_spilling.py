@@ -77,12 +77,12 @@ def test_memory_has_no_say_in_the_output(cli, inline, data, spools, stage):
 
 
 def test_more_runs_than_are_merged_at_once():
-    from dscli.batch.sorting import sorted_rows
+    from dscli.batch.sorting import sorted_by_key
     from dscli.kernel import add_shuffle_keys, rows_from_list
 
     def shuffled(memory):
         keyed = (add_shuffle_keys(rows_from_list([b"%d" % n]), 0, 0, n) for n in range(600))
-        found = sorted_rows(keyed, dscli.Settings(memory=memory))
+        found = sorted_by_key(keyed, dscli.Settings(memory=memory))
         return [row for rows in found for row in rows.to_list()]
 
     assert shuffled(1) == shuffled(2**30)

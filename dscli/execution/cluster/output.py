@@ -22,6 +22,7 @@ from dscli.nodes.exchange import broadcast, by, exchanged
 from dscli.nodes.positions import Positions
 from dscli.nodes.profiling import profile_stream, with_json_closed
 from dscli.nodes.stream import Node, Stream, Task
+from dscli.plan.explain import Idle
 from dscli.plan.lowering import build
 from dscli.plan.optimizer import Write
 from dscli.plan.plan import Plan
@@ -46,17 +47,24 @@ from dscli.writing.writer import (
 )
 
 
-def check_ahead(options: WriteOptions, plan: Plan) -> str | None:
-    """A `map` may store all its results while it is built. Gives the folder for those."""
+def check_ahead(options: WriteOptions, plan: Plan) -> str:
+    """Lowering may run a stage to its end. Gives the folder for what that stores."""
     if options.to_stdout:
         raise UsageError("with --cluster, records never reach this machine; name an output with -o")
     if options.append:
         raise UsageError("--append cannot run on a cluster; write new files, and append those")
-    if all(node.operation.name != "map" for node in plan.walk()):
-        return None
-    stream = build(plan)
-    destination = prepared_destination(stream, options, Commit(stream.settings.note))
-    return None if destination.in_place else os.path.dirname(destination.path(0, 0, 1))
+    if any(node.operation.is_costly for node in plan.walk()):
+        stream = build(plan, Idle())
+        _checked(stream, options, Commit(stream.settings.note))
+    before_parts = str(options.output).partition("{split}")[0]
+    return os.path.dirname(before_parts)
+
+
+def _checked(stream: Stream, options: WriteOptions, commit: Commit) -> Destination:
+    if (destination := prepared_destination(stream, options, commit)).in_place:
+        cause = "with --cluster, the output cannot be a device or pipe"
+        raise UsageError(cause, file=options.output)
+    return destination
 
 
 def _to_write(is_stored: bool, stream: Stream) -> Write:
@@ -82,11 +90,7 @@ def _profile(task: Task, stream: Stream) -> Profile:
 
 def write(built: Stream, options: WriteOptions, runner: ClusterRunner) -> list[WrittenFile]:
     client, commit = runner.client, Commit(built.settings.note)
-    destination = prepared_destination(built, options, commit)
-    if destination.in_place:
-        raise UsageError(
-            "with --cluster, the output cannot be a device or pipe", file=options.output
-        )
+    destination = _checked(built, options, commit)
     stream, encoding = without_settling(built, destination)
     parents = [os.path.dirname(destination.path(n, 0, 1)) for n in range(len(stream.parts) or 1)]
     each_part = map(destination.permissions, range(len(parents)))

@@ -29,6 +29,7 @@ from dscli.plan.lowering import apply, for_use, named
 from dscli.plan.optimizer import optimized
 from dscli.plan.plan import Plan
 from dscli.runtime.errors import UsageError
+from dscli.runtime.origins import translate_errors
 
 _MOST_READ_WHOLE = 64 << 20
 
@@ -65,41 +66,45 @@ _DIVISIONS: dict[type, type[Division[Any]]] = {
 
 class ClusterRunner(Passes):
     """An operation may look at its inputs' records while it is lowered, which takes passes. So a
-    worker lowers only as many `steps` as the client has finished, and these are all that it needs.
+    worker lowers only as far as the client's `progress`, which is all that its task needs.
     """
 
     def __init__(self, plans: Sequence[Plan]) -> None:
         super().__init__()
         self.plans = plans
         self.reads = [node.read for plan in plans for node in plan.walk() if node.read]
-        self.steps = 0
+        self.progress = 0
         self.interrupt: Callable[[], None] = lambda: None
         """It is called for each batch, and may end the task."""
         self._streams: list[Stream] = []
-        self._steps = [
-            partial(step, node)
+        self._lowerings = [
+            partial(lower, node)
             for plan in plans
             for node in plan.walk()
-            for step in (self._build, self._learn_types)
+            for lower in (self._build, self._learn_types)
         ]
+        self._lowerings.append(partial(self._reach))
         self._lock = threading.RLock()
 
     def start(self, client: Client, look: Look) -> None:
         self.client, self.is_client, self.values["look"] = client, True, look
+        with translate_errors():
+            for read in self.reads:
+                read.keep_opened(read.opened())
 
-    def lower(self, steps: int) -> None:
+    def lower(self, progress: int) -> None:
         with self._lock:
-            while self.steps < steps:
-                (self._steps[self.steps] if self.steps < len(self._steps) else self._reach)()
-                self.steps += 1
+            while self.progress < progress:
+                self._lowerings[self.progress]()
+                self.progress += 1
 
     def lower_plans(self) -> list[Stream]:
-        self.lower(len(self._steps))
+        self.lower(len(self._lowerings) - 1)
         return self._streams
 
     def lower_goal(self, name: str, goal: Callable[..., Node]) -> Node:
         self.values["goal"] = name, goal
-        self.lower(len(self._steps) + 1)
+        self.lower(len(self._lowerings))
         root, scopes = self._root, (each.operation.scope for p in self.plans for each in p.walk())
         is_wide = any(scope in (Scope.EXCHANGE, Scope.STREAM) for scope in scopes)
         self.is_lowered, self.rereads = True, is_wide or not getattr(root, "any_order", False)
@@ -177,10 +182,9 @@ class ClusterRunner(Passes):
             (own := Division(self, node)).prepare(task.epoch)
             if isinstance(node, Positions) and (counts := own.first.counts(task.epoch)):
                 return node.conclude(list(counts))
-            # A look that is taken while lowering may stop anywhere.
-            each = (
-                offering(task.epoch) if self.is_lowered or not node.on_demand else Task(task.epoch)
-            )
+            each = offering(task.epoch)
+            if node.on_demand and not self.is_lowered:  # such a look may stop anywhere
+                each = Task(task.epoch)
             job = partial(_partial_result, arguments)
             return node.conclude(self.over_partitions("aggregate", node, job, each, node.fold))
 

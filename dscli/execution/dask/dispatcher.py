@@ -120,7 +120,7 @@ class Dispatcher:
             values = self._sent_values()
             self._pending = [
                 self._client.submit(
-                    partial(perform, work, self._runner.steps),
+                    partial(perform, work, self._runner.progress),
                     self._order,
                     *values,
                     key=(f"dscli-{name}-{self._run}{self._passes}", number),

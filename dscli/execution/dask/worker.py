@@ -55,16 +55,18 @@ class _Run:
         self._runner: ClusterRunner | None = None
         self._lock = threading.Lock()
 
-    def runner(self, order: Order, steps: int, sent: Sequence[dict[Any, bytes]]) -> ClusterRunner:
+    def runner(
+        self, order: Order, progress: int, sent: Sequence[dict[Any, bytes]]
+    ) -> ClusterRunner:
         with self._lock:
             runner = self._runner = self._runner or self._new_runner(order)
             for key, data in (each for values in sent for each in values.items()):
                 if key not in runner.values:
                     runner.values[key] = pickle.loads(data)  # from the client, not data
-            if runner.steps < steps:
+            if runner.progress < progress:
                 given = dict(self.warnings)
                 try:
-                    runner.lower(steps)
+                    runner.lower(progress)
                 except DscliError as error:
                     error.cause += f" (on a worker: {_SHARED_ADVICE})"
                     raise
@@ -110,7 +112,7 @@ def _copies_of(run: str, local_directory: str) -> str:
 
 
 def perform(
-    work: Callable[[ClusterRunner], Any], steps: int, order: Order, *values: dict[Any, bytes]
+    work: Callable[[ClusterRunner], Any], progress: int, order: Order, *values: dict[Any, bytes]
 ) -> Outcome:
     """Errors go back as values, so that the client can raise the first in stream order."""
     sys.setrecursionlimit(max(4000, sys.getrecursionlimit()))  # types may nest 256 deep
@@ -121,7 +123,7 @@ def perform(
         _active[order.run] += 1
     try:
         with translate_errors():
-            result = work(run.runner(order, steps, values))
+            result = work(run.runner(order, progress, values))
         return Outcome(result, None, Remarks(list(run.warnings), list(run.notes)))
     except (Exception, SystemExit) as error:
         return Outcome(None, _for_the_client(error, run.copies), Remarks())

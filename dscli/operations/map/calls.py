@@ -53,7 +53,7 @@ class Caller:
         size, started = 0, time.monotonic()
         try:
             for at, record in enumerate(records_in(rows)):
-                self.position = at  # the tasks on a worker of a cluster share one caller
+                self.position = at  # several tasks may share one caller
                 comparison = Comparison(self._watched, record, self._is_batched)
                 origin, returned = rows[at : at + 1], self._function(record)
                 for result in returned if self._yields else [returned]:

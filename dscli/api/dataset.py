@@ -127,10 +127,9 @@ class Dataset:
     @property
     def _runner(self) -> Executor:
         """On the cluster, if the settings name one. Records for this process are read here."""
-        settings = self._executor.built.settings
-        if settings.cluster is None or type(self._executor) is not Executor:
+        if type(self._executor) is not Executor or self._executor.built.settings.cluster is None:
             return self._executor
-        return executor_for(self.plan, settings)
+        return executor_for(self.plan, self._executor.built.settings)
 
     @property
     def _built(self) -> Stream:

@@ -35,7 +35,7 @@ def with_documents(*streams: Stream) -> AbstractContextManager[None]:
     return committing(documents)
 
 
-def _look_for_output(stream: Stream, options: WriteOptions) -> Look:
+def look_for_output(stream: Stream, options: WriteOptions) -> Look:
     """It checks the output first, since a look may take as long as the run."""
     from dscli.storage.commit import Commit
     from dscli.writing.writer import prepared_destination
@@ -84,7 +84,7 @@ class Executor:
         stream = self.built
         try:
             if stream.typed:
-                stream = for_use(stream, _look_for_output(stream, options))
+                stream = for_use(stream, look_for_output(stream, options))
             with with_documents(stream):
                 return [file.path for file in write(optimized_stream(stream), options) if file.path]
         finally:

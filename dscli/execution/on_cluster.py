@@ -2,24 +2,23 @@
 
 import weakref
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dscli.execution.cluster.runner import ClusterRunner
-from dscli.execution.executor import Executor, Report, Result, with_documents
+from dscli.execution.executor import Executor, Report, Result, look_for_output, with_documents
 from dscli.nodes.aggregate import Aggregate
-from dscli.nodes.look import WHOLE, Look
+from dscli.nodes.look import GLANCE, WHOLE, Look
 from dscli.nodes.stream import Stream
 from dscli.operations.base import Scope
+from dscli.plan.explain import Idle
+from dscli.plan.lowering import build
 from dscli.plan.plan import Plan
-from dscli.runtime.errors import UsageError
+from dscli.runtime.errors import TypeConflictError, UsageError
 from dscli.runtime.extras import require_extra
 from dscli.runtime.origins import translate_errors
 from dscli.runtime.write_options import WriteOptions
-
-if TYPE_CHECKING:
-    pass
 
 _MOST_EPOCHS = 1024
 
@@ -27,17 +26,14 @@ _MOST_EPOCHS = 1024
 class _Run:
     """It may start while its plans are lowered, if a stage looks at the results of an exchange."""
 
-    def __init__(
-        self, plans: Sequence[Plan], address: Any, beside: str | None = None, writes: bool = False
-    ) -> None:
+    def __init__(self, plans: Sequence[Plan], address: Any, look: Look, beside: str | None) -> None:
         from dscli.execution.dask.dispatcher import Dispatcher
 
-        self._stack = ExitStack()
-        self.runner = ClusterRunner(plans)
-        self.dispatcher: Dispatcher = Dispatcher(address, self.runner, self._stack, beside)
-        can_store = self.dispatcher.can_store
-        self.runner.start(self.dispatcher, Look(can_store, can_store, is_dear=not writes))
+        self._stack, self.runner = ExitStack(), ClusterRunner(plans)
+        dispatcher = Dispatcher(address, self.runner, self._stack, beside)
+        look = look._replace(whole=look.whole and dispatcher.can_store, is_dear=beside is None)
         try:
+            self.runner.start(dispatcher, look)
             self.streams = self.runner.lower_plans()
         except BaseException:
             self.close()
@@ -76,21 +72,31 @@ class ClusterExecutor(Executor):
     def with_plan(self, plan: Plan) -> Executor:
         return ClusterExecutor(plan, self._address)
 
+    def _started(self, plans: Sequence[Plan], look: Look, beside: str | None = None) -> _Run:
+        try:
+            return _Run(plans, self._address, look, beside)
+        except TypeConflictError as error:  # an operation may need a type that `map` has kept
+            if look.stored or error.place:
+                raise
+        return _Run(plans, self._address, look._replace(stored=True), beside)
+
     @cached_property
-    def _run(self) -> _Run:
-        run = _Run([self.plan], self._address)
+    def _glancing(self) -> _Run:
+        run = self._started([self.plan], GLANCE)
         weakref.finalize(self, run.close)
         return run
 
     @cached_property
     def built(self) -> Stream:
-        return self._run.streams[0]
+        return self._glancing.streams[0]
 
     def write(self, options: WriteOptions) -> list[str]:
-        from dscli.execution.cluster.output import check_ahead, write
+        from dscli.execution.cluster.output import checked_ahead, write
 
-        run = _Run([self.plan], self._address, check_ahead(options, self.plan), writes=True)
-        with closing(run), run.running():
+        beside, look = checked_ahead(options), WHOLE
+        if any(node.operation.is_costly for node in self.plan.walk()):
+            look = look_for_output(build(self.plan, Idle()), options)
+        with (run := self._started([self.plan], look, beside)).running():
             return [file.path for file in write(run.streams[0], options, run.runner)]
 
     @contextmanager
@@ -98,10 +104,10 @@ class ClusterExecutor(Executor):
         self, name: str, report: Report[Result], *others: Executor, look: Look = WHOLE
     ) -> Iterator[Result]:
         plans = [self.with_plan(each.plan).plan for each in (self, *others)]
-        run = _Run(plans, self._address) if others else self._run
-        for kept in "_run", "built", "stream":  # a run has one goal
+        run = self._glancing if look == GLANCE and not others else self._started(plans, look)
+        for kept in "_glancing", "built", "stream":  # a run has one goal
             vars(self).pop(kept, None)
-        with closing(run), run.running():
+        with run.running():
             root = run.runner.lower_goal(name, report)
             assert isinstance(root, Aggregate)
             yield root.value()

@@ -63,6 +63,12 @@ def _look_below(operation: Operation, look: Look) -> Look:
     return look._replace(whole=whole, named=fields, repeats=look.repeats or repeats)
 
 
+def looks_in(plan: Plan, look: Look) -> list[Look]:
+    """What a use of the plan allows each of its operations, in the order of its `walk`."""
+    below = _look_below(plan.operation, look)
+    return [*(each for inner in plan.inputs for each in looks_in(inner, below)), look]
+
+
 def for_use(stream: Stream, look: Look) -> Stream:
     """With the types that only its records can tell. It may run a user's function."""
     return (stream.typed and stream.typed(look)) or stream

@@ -84,20 +84,14 @@ def chain(request):
 
 
 @pytest.mark.mostly_slow(every=20, start=16)  # those 25 have every operation
-def test_rows_columns_and_positions_give_what_was_recorded(chain, tables, request):
+def test_rows_columns_and_positions_give_what_was_recorded(chain, tables):
     rng = random.Random(chain.seed)
     check_forms(chain, tables)
-    if chain.seed == 164:
-        reason = "indexed() differs from iteration after zip of a shuffle, dedup --near and mix"
-        request.applymarker(pytest.mark.xfail(reason=reason))
     check_positions(chain, tables / rng.choice(FORMS), rng)
 
 
 @pytest.mark.mostly_slow(every=60, start=16)
-def test_a_cluster_gives_the_same_bytes(chain, tables, cluster, request):
-    if chain.seed in (17, 67, 443):
-        reason = "after a map that yields, a cluster keeps other types of Parquet than one machine"
-        request.applymarker(pytest.mark.xfail(reason=reason))
+def test_a_cluster_gives_the_same_bytes(chain, tables, cluster):
     rng = random.Random(f"cluster {chain.seed}")
     output = rng.choice(["a.jsonl", "a.parquet", "a.arrow"])
     check_cluster(chain, tables / rng.choice(FORMS), output, cluster)

@@ -22,10 +22,7 @@ from dscli.nodes.exchange import broadcast, by, exchanged
 from dscli.nodes.positions import Positions
 from dscli.nodes.profiling import profile_stream, with_json_closed
 from dscli.nodes.stream import Node, Stream, Task
-from dscli.plan.explain import Idle
-from dscli.plan.lowering import build
 from dscli.plan.optimizer import Write
-from dscli.plan.plan import Plan
 from dscli.runtime.errors import DscliError, StorageError, UsageError
 from dscli.runtime.urls import is_url
 from dscli.runtime.write_options import WriteOptions
@@ -47,24 +44,13 @@ from dscli.writing.writer import (
 )
 
 
-def check_ahead(options: WriteOptions, plan: Plan) -> str:
-    """Lowering may run a stage to its end. Gives the folder for what that stores."""
+def checked_ahead(options: WriteOptions) -> str:
+    """Gives the folder for what is stored while the plan is lowered."""
     if options.to_stdout:
         raise UsageError("with --cluster, records never reach this machine; name an output with -o")
     if options.append:
         raise UsageError("--append cannot run on a cluster; write new files, and append those")
-    if any(node.operation.is_costly for node in plan.walk()):
-        stream = build(plan, Idle())
-        _checked(stream, options, Commit(stream.settings.note))
-    before_parts = str(options.output).partition("{split}")[0]
-    return os.path.dirname(before_parts)
-
-
-def _checked(stream: Stream, options: WriteOptions, commit: Commit) -> Destination:
-    if (destination := prepared_destination(stream, options, commit)).in_place:
-        cause = "with --cluster, the output cannot be a device or pipe"
-        raise UsageError(cause, file=options.output)
-    return destination
+    return os.path.dirname(str(options.output).partition("{split}")[0])
 
 
 def _to_write(is_stored: bool, stream: Stream) -> Write:
@@ -90,7 +76,9 @@ def _profile(task: Task, stream: Stream) -> Profile:
 
 def write(built: Stream, options: WriteOptions, runner: ClusterRunner) -> list[WrittenFile]:
     client, commit = runner.client, Commit(built.settings.note)
-    destination = _checked(built, options, commit)
+    if (destination := prepared_destination(built, options, commit)).in_place:
+        cause = "with --cluster, the output cannot be a device or pipe"
+        raise UsageError(cause, file=options.output)
     stream, encoding = without_settling(built, destination)
     parents = [os.path.dirname(destination.path(n, 0, 1)) for n in range(len(stream.parts) or 1)]
     each_part = map(destination.permissions, range(len(parents)))

@@ -25,7 +25,7 @@ from dscli.nodes.stream import PASSED_ON, Node, Stream, Task
 from dscli.nodes.unions import Concat, Interleave, Repeat
 from dscli.nodes.watch import Watch
 from dscli.operations.base import Operation, Scope
-from dscli.plan.lowering import apply, for_use, named
+from dscli.plan.lowering import apply, for_use, looks_in, named
 from dscli.plan.optimizer import optimized
 from dscli.plan.plan import Plan
 from dscli.runtime.errors import UsageError
@@ -87,7 +87,8 @@ class ClusterRunner(Passes):
         self._lock = threading.RLock()
 
     def start(self, client: Client, look: Look) -> None:
-        self.client, self.is_client, self.values["look"] = client, True, look
+        looks = [each for plan in self.plans for each in looks_in(plan, look)]
+        self.client, self.is_client, self.values["looks"] = client, True, looks
         with translate_errors():
             for read in self.reads:
                 read.keep_opened(read.opened())
@@ -122,7 +123,8 @@ class ClusterRunner(Passes):
         self._streams[kept:] = [stream]
 
     def _learn_types(self, plan: Plan) -> None:
-        stream = replace(for_use(self._streams[-1], self.values["look"]), typed=None)
+        look = self.values["looks"][self.progress // 2]
+        stream = replace(for_use(self._streams[-1], look), typed=None)
         self.number(named(stream.node, plan.operation.name), plan)
         self._streams[-1] = stream
 

@@ -28,6 +28,8 @@ from dscli.schema.nodes import conformer
 from dscli.schema.paths import lies_under
 from dscli.schema.types import BARE_NAME, LOOSE, Type, struct
 
+_Gathered = tuple[list[str], bool]
+"""The notes of a partition's first results or the distinct ones of all, and whether it ended."""
 _CONFLICT = 4
 _GLANCED = 16
 _NONE = (
@@ -65,7 +67,7 @@ class Results:
         self._read = lru_cache(maxsize=256)(partial(read_note, watched=watched))
         self._asked = _asked_type(before, asked)
         self._noted = stored(noted.per_partition(self._without_stray_none, one_to_one=True))
-        self._ahead = aggregate([self._noted], _gather, _joined, on_demand=True)
+        self._ahead = aggregate([self._noted], _gather, list, on_demand=True)
 
     def stream(self) -> Stream:
         return replace(self._plain(self._noted), typed=self._typed)
@@ -102,7 +104,10 @@ class Results:
         is_at_stake = any(self._matters(field, look) for field in self._watched)
         is_whole = look.whole and (look.stored or is_at_stake) and not self._noted.endless
         most = None if is_whole else _GLANCED if is_at_stake else 1
-        seen, has_ended = self._ahead.value(Task(), most, look.repeats)
+        found: list[_Gathered] = self._ahead.value(Task(), most, look.repeats)
+        notes = [note for own, _ in found for note in own]
+        seen = set(notes[:most])
+        has_ended = all(ended for _, ended in found) and (most is None or len(notes) < most)
         return self._with_types(self._noted, seen, look._replace(whole=has_ended))
 
     @staticmethod
@@ -180,23 +185,20 @@ class Results:
         return verdict != CHANGED and self._watched[verdict] is field
 
 
-def _gather(task: Task, noted: Stream, most: int | None, repeats: bool) -> tuple[set[str], bool]:
-    """The notes of the first results, and whether those were all."""
-    seen, count = set[str](), 0
+def _gather(task: Task, noted: Stream, most: int | None, repeats: bool) -> _Gathered:
+    notes: list[str] = []
     ahead = _Ahead(*task._replace(replay=True, repeats=repeats))
     with suppress(Exception), noted.open(ahead) as batches:  # an error is raised in its turn
         for rows in batches:
-            seen.update(_notes(rows if most is None else rows[: most - count]))
-            count += len(rows)
+            if most is None:
+                notes = list({*notes, *_notes(rows)})
+                continue
+            notes += _notes(rows[: most - len(notes)])
             # A quiet pipe must not hold back what it has given.
-            if most is not None and (count >= most or (count and not rows)):
-                return seen, False
-        return seen, True
-    return seen, False
-
-
-def _joined(found: list[tuple[set[str], bool]]) -> tuple[set[str], bool]:
-    return {note for seen, _ in found for note in seen}, all(has_ended for _, has_ended in found)
+            if len(notes) == most or (notes and not rows):
+                return notes, False
+        return notes, True
+    return notes, False
 
 
 def _asked_type(before: Type, names: Sequence[str]) -> Type | None:

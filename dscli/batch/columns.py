@@ -57,8 +57,8 @@ class Columns(ABC):
     def count_within(self, limit: int, overhead: int = 0) -> int:
         return self.rows().count_within(limit, overhead)
 
-    def store(self, chunk_bytes: int) -> "ColumnStore | None":
-        """An empty one for batches like this, if any. It holds about `chunk_bytes` twice."""
+    def store(self) -> "ColumnStore | None":
+        """An empty one for batches like this, if they can be kept as columns."""
         return None
 
 
@@ -84,7 +84,7 @@ class ColumnStore(ABC):
 
     @abstractmethod
     def portions(self, batches: Sequence[Any], names: Sequence[str] | None = None) -> Portions:
-        """For all that it `kept`, through which positions count. `names` chooses fields."""
+        """For batches that it `kept`, through which positions count. `names` chooses fields."""
 
 
 def as_rows(batch: Batch) -> Rows:

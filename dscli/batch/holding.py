@@ -30,18 +30,18 @@ class HeldColumns:
         It takes no more than would fit as rows, since it may have to release them as such.
         """
         stray = as_rows = 0
-        spare = self._settings.memory // 16
         for batch in filter(None, batches):
             if isinstance(batch, Columns):
-                self._store = self._store or batch.store(spare)
+                self._store = self._store or batch.store()
             else:  # making columns of rows costs more than it saves, so there may be only few
                 stray += len(batch)
-            fits = max(self.size, as_rows) + batch.footprint + spare < self._settings.memory
+            as_rows += batch.footprint + _ROW_OVERHEAD * len(batch)
+            fits = max(self.size, as_rows) < self._settings.memory
             is_wanted = fits and stray <= _FEW_ROWS + self.count // 16
             if not (kept := self._store.kept(batch) if self._store and is_wanted else None):
                 self._refused.append(batch)
                 return False
-            as_rows += kept.footprint + _ROW_OVERHEAD * len(kept)
+            as_rows += kept.footprint - batch.footprint  # which was an estimate
             self._kept.append(kept)
             self.count, self.size = self.count + len(kept), self.size + kept.stored_size
         return bool(self.count)

@@ -566,6 +566,13 @@ def positions_among(rows: Rows, labels: Buffer) -> memoryview:
 def holds_ascii(offsets: Buffer, data: Buffer, count: int, width: int) -> bool:
     """Whether a column of text has sound offsets, of `width` bytes each, and only ASCII."""
 
+class ChunkedColumns:
+    """`arrays/take.hpp` explains the arguments."""
+    def __init__(self, widths: Iterable[tuple[int, bool]]) -> None: ...
+    def add(self, views: Iterable[tuple[Buffer, Buffer, Buffer, int]], count: int) -> None: ...
+    def take(self, positions: Buffer) -> list[tuple[memoryview, memoryview, memoryview]]:
+        """Any thread may call it, after the adds."""
+
 def read_spans(
     file: int | bytes, starts: Buffer, stops: Buffer, source: int, indexes: Buffer
 ) -> tuple[Rows, tuple[int, int, int]]:

@@ -3,6 +3,7 @@
 import json
 import random
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from dscli.formats.arrow import columns as arrow_columns
 from dscli.formats.arrow import parquet_writing, store
 from dscli.formats.arrow.columns import ArrowBatch, Layout, to_values
 from dscli.formats.arrow.huggingface import types_with_features
+from dscli.formats.arrow.taking import Taker
 from dscli.formats.arrow.validation import validate_batch
 from dscli.formats.csv.batches import CsvBatch
 from dscli.kernel import keep_fields, print_json_line, to_python
@@ -190,7 +192,7 @@ def counting(monkeypatch, owner, name):
 def test_nested_columns_and_rows_give_the_same(inline, seeds, monkeypatch):
     monkeypatch.setattr(parquet_writing, "_ROW_GROUP_BYTES", 50_000)
     monkeypatch.setattr(parquet_writing, "_SAMPLE", 16)
-    monkeypatch.setattr(store, "_LARGEST_CHUNK", 20_000)
+    monkeypatch.setattr(store, "_WINDOW", 700)
     Path("out").mkdir()
     converted = counting(monkeypatch, parquet_writing, "_converted")
     for seed in seeds(80):
@@ -315,6 +317,23 @@ def test_a_shuffle_holds_columns_and_a_few_short_batches(monkeypatch):
     ok("shuffle", "a.parquet", "-o", "b.parquet")
     assert all(kept) and sum(map(len, kept)) == 5100
     assert table != (shuffled := pq.read_table("b.parquet")) and shuffled.sort_by("n") == table
+
+
+def test_cells_are_taken_as_pyarrow_takes_them(seeds):
+    for seed in seeds(100):
+        rng = random.Random(seed)
+        (batch,) = rng.choice([random_table, nested_table])(rng, 900).to_batches()
+        layout = Layout(types_with_features(batch.schema)[1])
+        whole, cuts = layout.plain(batch), sorted(rng.choices(range(900), k=rng.randint(2, 6)))
+        spans = [slice(*ends) for ends in pairwise([*cuts, 900])]
+        take = Taker([[array[span] for span in spans] for array in whole.columns])
+        positions = np.array(rng.choices(range(900 - cuts[0]), k=rng.choice([0, 1, 500])), "i8")
+        taken, wanted = layout.batch(take(positions)), whole.take(positions + cuts[0])
+        taken.validate(full=True)
+        assert taken.schema.types == wanted.schema.types
+        assert layout.pack(taken, 0, 0).packed() == layout.pack(wanted, 0, 0).packed()  # with NaN
+        with pytest.raises(ValueError, match="out of range"):
+            take(np.array([900 - cuts[0]]))
 
 
 def test_columns_stand_for_their_rows(seeds):

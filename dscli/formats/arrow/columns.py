@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import is_
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from dscli.batch.batches import PAUSE, MixedBatches, rows_before_error
 from dscli.batch.columns import LEAST_ROWS, Batch, ColumnStore, StoredColumns
 from dscli.formats.arrow.batching import OFFSET_BYTES, sized_slices
 from dscli.formats.arrow.packing import Column, flatten, growth, packed_sizes, plain
+from dscli.formats.arrow.taking import Taker
 from dscli.formats.arrow.validation import validate_batch
 from dscli.formats.base import OpenOptions
 from dscli.kernel import Fault, Rows
@@ -50,9 +52,12 @@ class Layout:
             self._joins[other] = Layout(self.type.with_fields({**self.fields, **other.fields}))
         return self._joins[other]
 
+    def batch(self, arrays: list[pa.Array]) -> pa.RecordBatch:
+        return pa.RecordBatch.from_arrays(arrays, list(self.fields))
+
     def plain(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        arrays = list(map(plain, batch.columns, self.fields.values()))
-        return pa.RecordBatch.from_arrays(arrays, list(self.fields)) if arrays else batch
+        arrays = list(map(plain, given := batch.columns, self.fields.values()))
+        return batch if all(map(is_, arrays, given)) else self.batch(arrays)
 
     def flatten(self, batch: pa.RecordBatch) -> Iterator[Column]:
         if not self.type.is_bare:
@@ -67,7 +72,7 @@ class Layout:
     def is_worth_keeping(self, batch: pa.RecordBatch) -> bool:
         """Python runs for each column of a batch, so it must have many rows or large values."""
         least = _LEAST_BYTES if len(batch) >= LEAST_ROWS else _LEAST_BYTES * self.nodes
-        return bool(batch.nbytes > least)
+        return bool(batch.get_total_buffer_size() > least)
 
 
 @dataclass
@@ -96,10 +101,6 @@ class ArrowBatch(StoredColumns):
         labels["size"] = packed_sizes(columns, self.layout.type, len(self))[0]
         return replace(self, labels=labels, is_measured=True)
 
-    def copy(self) -> "ArrowBatch":
-        """A slice keeps all of its parent alive, and a column of Arrow IPC all the others."""
-        return replace(self, batch=pa.concat_batches([self.batch]))
-
     @cached_property
     def nbytes(self) -> int:
         """Exact once it is `measured`."""
@@ -109,7 +110,7 @@ class ArrowBatch(StoredColumns):
 
     @property
     def stored_size(self) -> int:
-        return int(self.batch.nbytes + self.labels.nbytes)
+        return int(self.batch.get_total_buffer_size() + self.labels.nbytes)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -149,7 +150,8 @@ class ArrowBatch(StoredColumns):
         if len(rows) in (0, len(self)):
             return self if rows else rows
         positions = np.frombuffer(kernel.positions_among(rows, self.labels.data), np.int64)
-        batch, labels = self.batch.take(positions), self.labels.take(positions)
+        batch = self.layout.batch(Taker([[array] for array in self.batch.columns])(positions))
+        labels = self.labels.take(positions)
         return replace(self, batch=batch, labels=labels, is_run=False).or_rows()
 
     def selected(self, names: Sequence[str]) -> Batch:
@@ -163,30 +165,21 @@ class ArrowBatch(StoredColumns):
     def or_rows(self) -> Batch:
         return self if self.layout.is_worth_keeping(self.batch) else self.rows()
 
-    def store(self, chunk_bytes: int) -> ColumnStore:
+    def store(self) -> ColumnStore:
         from dscli.formats.arrow.store import ArrowStore
 
-        return ArrowStore(self.layout, self.batch.schema, chunk_bytes)
+        return ArrowStore(self.layout, self.batch.schema.types)
 
     def beside(self, other: "ArrowBatch") -> "ArrowBatch":
         both = self.layout.beside(other.layout)
-        arrays = self.batch.columns + other.batch.columns
-        batch = pa.RecordBatch.from_arrays(arrays, list(both.fields))
+        batch = both.batch(self.batch.columns + other.batch.columns)
         return ArrowBatch(both, batch, self.labels, self.is_run)
 
 
-def _is_small(batch: pa.RecordBatch, layout: Layout) -> bool:
-    """Whether it has scalars that need no cutting, which is quicker to tell than where to cut."""
-
-    def is_scalar(stored: pa.DataType, leaf: Type) -> bool:
-        if leaf.logical:  # a change of unit may fail, at the start of its slice
-            return leaf.is_time and of_arrow(stored) == leaf.logical and not leaf.hint("numpy")
-        return pa.types.is_primitive(stored) or stored.id in OFFSET_BYTES
-
-    size = batch.get_total_buffer_size() + len(batch) * layout.overhead
-    return size <= 2 * BATCH_BYTES and all(
-        map(is_scalar, batch.schema.types, layout.fields.values())
-    )
+def _is_scalar(stored: pa.DataType, leaf: Type) -> bool:
+    if leaf.logical:  # a change of unit may fail, which is told of its slice's first record
+        return leaf.is_time and of_arrow(stored) == leaf.logical and not leaf.hint("numpy")
+    return pa.types.is_primitive(stored) or stored.id in OFFSET_BYTES
 
 
 def to_values(
@@ -201,6 +194,7 @@ def to_values(
     # The kernel refuses text that is no JSON, and a record of 4 GiB.
     has_json = any(node.kind == "json" for node in columns_type.walk())
     stays = as_columns and bool(columns_type.fields) and not has_json
+    is_flat: bool | None = None
     for whole in batches:
         try:
             validate_batch(whole)
@@ -208,7 +202,11 @@ def to_values(
             raise DataError(
                 f"an Arrow column is damaged ({error})", place=f"record {index}"
             ) from None
-        is_small = stays and _is_small(whole, layout)
+        if is_flat is None:
+            is_flat = stays and all(map(_is_scalar, whole.schema.types, layout.fields.values()))
+        # That scalars need no cutting is quicker to tell than where to cut them.
+        size = whole.get_total_buffer_size() + len(whole) * layout.overhead
+        is_small = is_flat and size <= 2 * BATCH_BYTES
         for part, largest in [(whole, 0)] if is_small else sized_slices(whole):
             batch = layout.plain(part)
             if stays and largest < most and layout.is_worth_keeping(batch):

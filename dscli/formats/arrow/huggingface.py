@@ -107,7 +107,7 @@ class FeatureBuilder:
         return self.with_features(self.plain(values))
 
     def with_features(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        """Of a batch that has the `plain` types, and is no slice."""
+        """Of a batch that has the `plain` types, and no slices of lists or structs."""
         if self.schema is self.plain.schema:
             return batch
         columns = list(map(_converted, batch.columns, self.schema.types))

@@ -56,17 +56,20 @@ def validity(array: pa.Array) -> pa.Buffer | None:
 
 
 def plain(array: pa.Array, node: Type) -> pa.Array:
-    """The same values, in layouts that pyarrow can take from and join. Times are counts.
+    """The same values as numbers, decimals, text, structs, large lists and lists of fixed size.
 
     Whatever in Python can fail on the way to rows fails here.
     """
+    if not node.logical and (array.type.id in OFFSET_BYTES or pa.types.is_primitive(array.type)):
+        return array
     array = _decoded(array)
     if node.kind == "bytes" and isinstance(array, pa.StructArray):  # an image's {bytes, path}
         array = array.flatten()[0]
     if node.is_time:
         return counts_of(array, node)
     if node.kind not in ("struct", "list"):
-        return array.cast(_VIEWS[array.type.id]) if array.type.id in _VIEWS else array
+        is_kept = array.type.id in OFFSET_BYTES or pa.types.is_decimal(array.type)
+        return array if is_kept else array.cast(storage_type(node))
     if node.kind == "struct":
         fields = [array.field(at) for at in range(len(node.children))]
         parts = list(map(plain, fields, node.fields.values()))
@@ -76,7 +79,7 @@ def plain(array: pa.Array, node: Type) -> pa.Array:
     size = math.prod(axis.length for axis in axes)
     if node.length >= 0 and not pa.types.is_fixed_size_list(array.type):  # as Parquet gives it
         array = array.cast(pa.list_(array.type.value_field, size))
-    offsets, items = _items(array)
+    offsets, items = items_in(array)
     items = plain(items, axes[-1].item)
     if node.length < 0:
         buffers.append(pa.py_buffer(offsets))
@@ -84,7 +87,7 @@ def plain(array: pa.Array, node: Type) -> pa.Array:
     return pa.Array.from_buffers(stored, len(array), buffers, children=[items])
 
 
-def _items(lists: pa.Array) -> tuple[Any, pa.Array]:
+def items_in(lists: pa.Array) -> tuple[Any, pa.Array]:
     """Offsets from 0, unless the size is fixed, and the items. Some may lie under a null."""
     if isinstance(lists, pa.FixedSizeListArray):
         size = lists.type.list_size
@@ -105,7 +108,7 @@ def flatten(array: pa.Array, node: Type) -> Iterator[Column]:
         for position, (_, child) in enumerate(node.children):
             yield from flatten(array.field(position), child)
     elif node.kind == "list":
-        offsets, items = _items(array)
+        offsets, items = items_in(array)
         yield valid, offsets, b""
         for _ in range(merged_axes(node, array.type)):
             node = node.item
@@ -114,10 +117,8 @@ def flatten(array: pa.Array, node: Type) -> Iterator[Column]:
     elif node.kind == "bool":
         yield valid, b"", _flags(array.fill_null(False))
     else:
-        if array.type.id not in OFFSET_BYTES and array.type != (stored := storage_type(node)):
-            array = pa.concat_arrays([array]).cast(
-                stored
-            )  # a slice would cost as much as its parent
+        if node.logical and node.logical.name == "decimal":
+            array = array.cast(storage_type(node))
         data = np.frombuffer(array.buffers()[-1] or b"", np.uint8)
         if node.kind in NUMERIC:
             yield valid, b"", data[array.type.byte_width * array.offset :]

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import groupby, islice
 from typing import cast
@@ -93,8 +93,9 @@ class _Encodable(Columns):
 def _converted(layout: Layout, builder: FeatureBuilder, convert: Step, given: Columns) -> Batch:
     """What the sink takes for columns. Whatever may change or fail is left to rows."""
     stored, columns = builder.plain.schema, given
-    if isinstance(given, ArrowBatch):
-        columns = given.copy()
+    if isinstance(given, ArrowBatch) and given.is_run:
+        # As it was read, it may keep other rows alive, or in Arrow IPC other columns.
+        columns = replace(given, batch=pa.concat_batches([given.batch]))
     elif (built := given.built(layout.type)) and only_checks(layout.type):
         columns = ArrowBatch.of(layout, builder.plain.of_columns(built), 0, 0)
     if isinstance(columns, ArrowBatch) and [*columns.layout.fields] == [*layout.type.fields]:

@@ -1,5 +1,6 @@
 // Batches that stay Arrow columns. A *label* stands for a row: its index, source and packed size.
 #include "arrays/arrow.hpp"
+#include "arrays/take.hpp"
 #include "bindings/arrays.hpp"
 
 namespace dscli {
@@ -50,6 +51,47 @@ bool holds_ascii(Borrowed offsets, Borrowed data, size_t count, size_t width) {
   });
 }
 
+using View = std::tuple<Borrowed, Borrowed, Borrowed, u64>;
+
+class ChunkedColumns {
+ public:
+  explicit ChunkedColumns(std::vector<std::pair<size_t, bool>> widths) {
+    for (const auto& [bits, is_text] : widths) columns_.emplace_back(bits, is_text);
+  }
+
+  void add(std::vector<View> views, u32 count) {
+    require(views.size() == columns_.size(), "each column needs a chunk");
+    auto text = [&](const Borrowed& bytes) {
+      return lenders_.push_back(bytes.view), text_of(bytes.data, bytes.size);
+    };
+    std::vector<CellsView> chunks;
+    for (const auto& [valid, offsets, data, first] : views) {
+      chunks.push_back({text(valid), text(offsets), text(data), first});
+      columns_[chunks.size() - 1].check(chunks.back(), count);
+    }
+    for (size_t at = 0; at < chunks.size(); ++at) columns_[at].add(chunks[at]);
+    index_.add(count);
+  }
+
+  List<std::tuple<nb::memoryview, nb::memoryview, nb::memoryview>> take(Borrowed positions) const {
+    std::vector<TakenCells> taken(columns_.size());
+    without_gil([&] {
+      const std::vector<CellPlace> places = index_.places_of(positions);
+      for (size_t at = 0; at < taken.size(); ++at) columns_[at].take(places, taken[at]);
+    });
+    nb::list columns;
+    for (auto& [valid, offsets, data] : taken)
+      columns.append(nb::make_tuple(as_view(std::move(valid)), as_view(std::move(offsets)),
+                                    as_view(std::move(data))));
+    return columns;
+  }
+
+ private:
+  std::vector<ChunkedColumn> columns_;
+  ChunkIndex index_;
+  std::vector<nb::object> lenders_;
+};
+
 }  // namespace
 
 DSCLI_COLD void bind_columns(nb::module_& m) {
@@ -58,6 +100,10 @@ DSCLI_COLD void bind_columns(nb::module_& m) {
         "Of rows that were kept in their order, the int64 positions among the labels of all.");
   m.def("holds_ascii", holds_ascii, "offsets"_a, "data"_a, "count"_a, "width"_a,
         "Whether a column of text has sound offsets, of `width` bytes each, and only ASCII.");
+  nb::class_<ChunkedColumns>(m, "ChunkedColumns", "`arrays/take.hpp` explains the arguments.")
+      .def(nb::init<std::vector<std::pair<size_t, bool>>>(), "widths"_a)
+      .def("add", &ChunkedColumns::add, "views"_a, "count"_a)
+      .def("take", &ChunkedColumns::take, "positions"_a, "Any thread may call it, after the adds.");
 }
 
 }  // namespace dscli

@@ -5,7 +5,7 @@ from contextlib import suppress
 from itertools import chain
 
 from dscli import kernel
-from dscli.batch.batches import Batches, Step, rows_before_error
+from dscli.batch.batches import Batches, rows_before_error
 from dscli.batch.codec import Codec
 from dscli.batch.steps import ColumnStep
 from dscli.formats.base import (
@@ -124,10 +124,10 @@ class Jsonl(Format):
         if stream.codec == JSON:
             return Encoding(kernel.end_line(), _JsonSink)
         show = as_iso_text(stream.schema)
-        convert: Step = stream.codec.decoder().then(show).then(kernel.print_json_line())
-        if show is kernel.IDENTITY:
-            convert = ColumnStep(convert, lambda columns: columns.json_lines())
-        return Encoding(convert, _JsonSink)
+        convert = stream.codec.decoder().then(show).then(kernel.print_json_line())
+        if show is not kernel.IDENTITY:
+            return Encoding(convert, _JsonSink)
+        return Encoding(ColumnStep(convert, lambda columns: columns.json_lines()), _JsonSink)
 
 
 def _unless_utf8(encoding: str) -> str | None:

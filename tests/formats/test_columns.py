@@ -258,6 +258,16 @@ def test_a_column_that_cannot_be_packed_fails_though_no_step_reads_it(inline, da
     assert "b.parquet: record " in inline("filter b.parquet --where False", code=3).stderr
 
 
+def test_an_enum_that_is_no_text_fails_though_no_step_reads_it(inline):
+    words = pa.array([b"word"] * 500 + [b"\xff"]).view(pa.string())
+    pq.write_table(pa.table({"x": words}), "a.parquet", store_schema=False)
+    # In the footer, the converted type UTF8 and the logical type STRING become ENUM.
+    text, enum = b"\x01x\x25\x00\x4c\x1c", b"\x01x\x25\x08\x4c\x4c"
+    Path("a.parquet").write_bytes(Path("a.parquet").read_bytes().replace(text, enum))
+    assert pq.read_metadata("a.parquet").schema.column(0).logical_type.type == "ENUM"
+    assert "UTF8" in inline("filter a.parquet --where False", code=3).stderr
+
+
 def test_a_join_of_columns_is_that_of_rows(inline, seeds, monkeypatch):
     monkeypatch.setattr(parquet_writing, "_ROW_GROUP_BYTES", 50_000)
     monkeypatch.setattr(store, "_WINDOW", 700)

@@ -12,8 +12,8 @@ import pyarrow as pa
 from dscli import kernel
 from dscli.batch.batches import PAUSE, MixedBatches, rows_before_error
 from dscli.batch.columns import LEAST_ROWS, Batch, ColumnStore, StoredColumns
-from dscli.formats.arrow.batching import OFFSET_BYTES, sized_slices
-from dscli.formats.arrow.packing import Column, flatten, growth, packed_sizes, plain
+from dscli.formats.arrow.batching import sized_slices
+from dscli.formats.arrow.packing import Column, flatten, growth, is_plain_leaf, packed_sizes, plain
 from dscli.formats.arrow.taking import Taker
 from dscli.formats.arrow.validation import validate_batch
 from dscli.formats.base import OpenOptions
@@ -179,7 +179,7 @@ class ArrowBatch(StoredColumns):
 def _is_scalar(stored: pa.DataType, leaf: Type) -> bool:
     if leaf.logical:  # a change of unit may fail, which is told of its slice's first record
         return leaf.is_time and of_arrow(stored) == leaf.logical and not leaf.hint("numpy")
-    return pa.types.is_primitive(stored) or stored.id in OFFSET_BYTES
+    return is_plain_leaf(stored, leaf)
 
 
 def to_values(

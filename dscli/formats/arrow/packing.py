@@ -14,6 +14,7 @@ from dscli.schema.types import NUMERIC, Type
 
 Column = tuple[Any, Any, Any]
 """Validity, offsets and data, as `kernel.from_columns` takes them."""
+_STRINGS = (pa.string(), pa.large_string())
 _VIEWS = {pa.string_view().id: pa.large_string(), pa.binary_view().id: pa.large_binary()}
 # What packing adds: see kernel/value/value.hpp.
 _TAG, _SIZE, _CONTAINER, _TENSOR, _MAX_RANK = 1, 4, 9, 3, 64
@@ -55,12 +56,18 @@ def validity(array: pa.Array) -> pa.Buffer | None:
     return array.is_valid().buffers()[1] if array.null_count else None
 
 
+def is_plain_leaf(stored: pa.DataType, node: Type) -> bool:
+    if stored.id in OFFSET_BYTES:  # Parquet's ENUM comes as bytes, and must prove to be text
+        return node.kind == "bytes" or stored in _STRINGS
+    return node.kind in NUMERIC and not node.logical and stored == storage_type(node)
+
+
 def plain(array: pa.Array, node: Type) -> pa.Array:
     """The same values as numbers, decimals, text, structs, large lists and lists of fixed size.
 
     Whatever in Python can fail on the way to rows fails here.
     """
-    if not node.logical and (array.type.id in OFFSET_BYTES or pa.types.is_primitive(array.type)):
+    if is_plain_leaf(array.type, node):
         return array
     array = _decoded(array)
     if node.kind == "bytes" and isinstance(array, pa.StructArray):  # an image's {bytes, path}
@@ -68,7 +75,7 @@ def plain(array: pa.Array, node: Type) -> pa.Array:
     if node.is_time:
         return counts_of(array, node)
     if node.kind not in ("struct", "list"):
-        is_kept = array.type.id in OFFSET_BYTES or pa.types.is_decimal(array.type)
+        is_kept = is_plain_leaf(array.type, node) or pa.types.is_decimal(array.type)
         return array if is_kept else array.cast(storage_type(node))
     if node.kind == "struct":
         fields = [array.field(at) for at in range(len(node.children))]
@@ -130,6 +137,7 @@ def packed_sizes(columns: Iterator[Column], node: Type, count: int) -> tuple[Any
     """The bytes that `kernel/arrays/arrow.hpp` packs each of so many values to, and the nulls in
     each that would keep it from being a part of a tensor. Each is an array, or one number for all.
     """
+    sizes: Any
     (valid, offsets, _), nulls = next(columns), 0
     if node.kind == "struct":
         sizes = _CONTAINER + _SIZE * len(node.children) + len("".join(node.fields).encode())

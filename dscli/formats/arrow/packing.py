@@ -75,10 +75,15 @@ def plain(array: pa.Array, node: Type) -> pa.Array:
     if node.is_time:
         return counts_of(array, node)
     if node.kind not in ("struct", "list"):
-        is_kept = is_plain_leaf(array.type, node) or pa.types.is_decimal(array.type)
-        return array if is_kept else array.cast(storage_type(node))
+        if is_plain_leaf(array.type, node) or pa.types.is_decimal(array.type):
+            return array
+        if pa.types.is_fixed_size_binary(array.type):  # a slice's cast would copy all of its parent
+            array = pa.concat_arrays([array])
+        return array.cast(storage_type(node))
     if node.kind == "struct":
         fields = [array.field(at) for at in range(len(node.children))]
+        # pyarrow's cast to lists of fixed size can leave a field of the null type too short.
+        fields = [pa.nulls(len(array)) if pa.types.is_null(of.type) else of for of in fields]
         parts = list(map(plain, fields, node.fields.values()))
         stored = pa.struct(zip(node.fields, (part.type for part in parts), strict=True))
         return pa.Array.from_buffers(stored, len(array), [validity(array)], children=parts)

@@ -124,10 +124,10 @@ class Jsonl(Format):
         if stream.codec == JSON:
             return Encoding(kernel.end_line(), _JsonSink)
         show = as_iso_text(stream.schema)
-        convert: Step = stream.codec.decoder().then(show).then(kernel.print_json_line())
-        if show is kernel.IDENTITY:
-            convert = ColumnStep(convert, lambda columns: columns.json_lines())
-        return Encoding(convert, _JsonSink)
+        convert = stream.codec.decoder().then(show).then(kernel.print_json_line())
+        if show is not kernel.IDENTITY:
+            return Encoding(convert, _JsonSink)
+        return Encoding(ColumnStep(convert, lambda columns: columns.json_lines()), _JsonSink)
 
 
 def _unless_utf8(encoding: str) -> str | None:

@@ -14,6 +14,7 @@ from dscli.schema.types import NUMERIC, Type
 
 Column = tuple[Any, Any, Any]
 """Validity, offsets and data, as `kernel.from_columns` takes them."""
+_STRINGS = (pa.string(), pa.large_string())
 _VIEWS = {pa.string_view().id: pa.large_string(), pa.binary_view().id: pa.large_binary()}
 # What packing adds: see kernel/value/value.hpp.
 _TAG, _SIZE, _CONTAINER, _TENSOR, _MAX_RANK = 1, 4, 9, 3, 64
@@ -55,20 +56,34 @@ def validity(array: pa.Array) -> pa.Buffer | None:
     return array.is_valid().buffers()[1] if array.null_count else None
 
 
+def is_plain_leaf(stored: pa.DataType, node: Type) -> bool:
+    if stored.id in OFFSET_BYTES:  # Parquet's ENUM comes as bytes, and must prove to be text
+        return node.kind == "bytes" or stored in _STRINGS
+    return node.kind in NUMERIC and not node.logical and stored == storage_type(node)
+
+
 def plain(array: pa.Array, node: Type) -> pa.Array:
-    """The same values, in layouts that pyarrow can take from and join. Times are counts.
+    """The same values as numbers, decimals, text, structs, large lists and lists of fixed size.
 
     Whatever in Python can fail on the way to rows fails here.
     """
+    if is_plain_leaf(array.type, node):
+        return array
     array = _decoded(array)
     if node.kind == "bytes" and isinstance(array, pa.StructArray):  # an image's {bytes, path}
         array = array.flatten()[0]
     if node.is_time:
         return counts_of(array, node)
     if node.kind not in ("struct", "list"):
-        return array.cast(_VIEWS[array.type.id]) if array.type.id in _VIEWS else array
+        if is_plain_leaf(array.type, node) or pa.types.is_decimal(array.type):
+            return array
+        if pa.types.is_fixed_size_binary(array.type):  # a slice's cast would copy all of its parent
+            array = pa.concat_arrays([array])
+        return array.cast(storage_type(node))
     if node.kind == "struct":
         fields = [array.field(at) for at in range(len(node.children))]
+        # pyarrow's cast to lists of fixed size can leave a field of the null type too short.
+        fields = [pa.nulls(len(array)) if pa.types.is_null(of.type) else of for of in fields]
         parts = list(map(plain, fields, node.fields.values()))
         stored = pa.struct(zip(node.fields, (part.type for part in parts), strict=True))
         return pa.Array.from_buffers(stored, len(array), [validity(array)], children=parts)
@@ -76,7 +91,7 @@ def plain(array: pa.Array, node: Type) -> pa.Array:
     size = math.prod(axis.length for axis in axes)
     if node.length >= 0 and not pa.types.is_fixed_size_list(array.type):  # as Parquet gives it
         array = array.cast(pa.list_(array.type.value_field, size))
-    offsets, items = _items(array)
+    offsets, items = items_in(array)
     items = plain(items, axes[-1].item)
     if node.length < 0:
         buffers.append(pa.py_buffer(offsets))
@@ -84,7 +99,7 @@ def plain(array: pa.Array, node: Type) -> pa.Array:
     return pa.Array.from_buffers(stored, len(array), buffers, children=[items])
 
 
-def _items(lists: pa.Array) -> tuple[Any, pa.Array]:
+def items_in(lists: pa.Array) -> tuple[Any, pa.Array]:
     """Offsets from 0, unless the size is fixed, and the items. Some may lie under a null."""
     if isinstance(lists, pa.FixedSizeListArray):
         size = lists.type.list_size
@@ -105,7 +120,7 @@ def flatten(array: pa.Array, node: Type) -> Iterator[Column]:
         for position, (_, child) in enumerate(node.children):
             yield from flatten(array.field(position), child)
     elif node.kind == "list":
-        offsets, items = _items(array)
+        offsets, items = items_in(array)
         yield valid, offsets, b""
         for _ in range(merged_axes(node, array.type)):
             node = node.item
@@ -114,10 +129,8 @@ def flatten(array: pa.Array, node: Type) -> Iterator[Column]:
     elif node.kind == "bool":
         yield valid, b"", _flags(array.fill_null(False))
     else:
-        if array.type.id not in OFFSET_BYTES and array.type != (stored := storage_type(node)):
-            array = pa.concat_arrays([array]).cast(
-                stored
-            )  # a slice would cost as much as its parent
+        if node.logical and node.logical.name == "decimal":
+            array = array.cast(storage_type(node))
         data = np.frombuffer(array.buffers()[-1] or b"", np.uint8)
         if node.kind in NUMERIC:
             yield valid, b"", data[array.type.byte_width * array.offset :]
@@ -129,6 +142,7 @@ def packed_sizes(columns: Iterator[Column], node: Type, count: int) -> tuple[Any
     """The bytes that `kernel/arrays/arrow.hpp` packs each of so many values to, and the nulls in
     each that would keep it from being a part of a tensor. Each is an array, or one number for all.
     """
+    sizes: Any
     (valid, offsets, _), nulls = next(columns), 0
     if node.kind == "struct":
         sizes = _CONTAINER + _SIZE * len(node.children) + len("".join(node.fields).encode())

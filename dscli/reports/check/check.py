@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from dscli.layouts.hive.names import keys_in
 from dscli.layouts.slices import natural_key
@@ -14,15 +13,14 @@ from dscli.reports.check.findings import CheckedFile, CheckReport, Findings
 from dscli.reports.check.inputs import FileCheck, open_checks
 from dscli.reports.check.odd_kinds import odd_kinds
 from dscli.reports.check.scanning import Scanned
+from dscli.reports.statistics.drift import DEFAULT_LIMIT, DriftCheck, FieldDrift
+from dscli.reports.statistics.stored import load_statistics
 from dscli.runtime.errors import DscliError, UsageError
 from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.settings import Settings
 from dscli.schema.profile import Profile
 from dscli.storage.permissions import Permissions
 from dscli.storage.store import write_whole
-
-if TYPE_CHECKING:
-    from dscli.reports.statistics.drift import DriftCheck, FieldDrift
 
 
 def check_files(
@@ -92,14 +90,11 @@ def check_stream(scanned: Scanned) -> CheckReport:
     return report
 
 
-def drift_check(path: str | None, limit: float | None) -> "DriftCheck | None":
+def drift_check(path: str | None, limit: float | None) -> DriftCheck | None:
     if path is None:
         if limit is not None:
             raise UsageError("--max-drift needs --drift")
         return None
-    from dscli.reports.statistics.drift import DEFAULT_LIMIT, DriftCheck
-    from dscli.reports.statistics.stored import load_statistics
-
     return DriftCheck(load_statistics(path), DEFAULT_LIMIT if limit is None else limit)
 
 
@@ -122,7 +117,7 @@ def _conclude(scanned: Scanned, findings: Findings) -> tuple[int, Profile | None
 
 
 def _report(
-    count: int, files: list[CheckedFile], found: list[Findings], drifts: "list[FieldDrift] | None"
+    count: int, files: list[CheckedFile], found: list[Findings], drifts: list[FieldDrift] | None
 ) -> CheckReport:
     def position(fault: DscliError) -> tuple[object, ...]:
         number = re.search(r"\d+", fault.place or "")

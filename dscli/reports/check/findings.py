@@ -3,13 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
+from dscli.reports.statistics.drift import FieldDrift
 from dscli.runtime.errors import DataError, DscliError
 from dscli.runtime.text import counted, printable
-
-if TYPE_CHECKING:
-    from dscli.reports.statistics.drift import FieldDrift
 
 LISTED = 100
 """Faults of one kind in one file beyond this many are only counted."""
@@ -118,7 +116,7 @@ class CheckReport:
     fault_count: int
     """With those too many to list."""
     lock_written: str | None = None
-    drift: "list[FieldDrift] | None" = None
+    drift: list[FieldDrift] | None = None
     """Every comparison with the statistics, if there were any to compare with."""
     causes: Sequence[DscliError] = ()
     """The faults to show to a person: those of one field are one, with their count."""

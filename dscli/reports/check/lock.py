@@ -119,10 +119,9 @@ def without_locks(files: list[DataFile], lock_paths: list[str]) -> list[DataFile
         return files
     if pipe := next((file for file in files if file.entry.kind == "pipe"), None):
         raise UsageError("a lock names files, so it cannot describe a pipe", file=pipe.entry.path)
-    own = {
-        store_for(path).identity(path): path for path in lock_paths if store_for(path).stat(path)
-    }
-    sizes = {entry.size for path in own.values() if (entry := store_for(path).stat(path))}
+    stored = {path: entry for path in lock_paths if (entry := store_for(path).stat(path))}
+    own = {store_for(path).identity(path) for path in stored}
+    sizes = {entry.size for entry in stored.values()}
     data = []
     for file in files:
         path = file.entry.path

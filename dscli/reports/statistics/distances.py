@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -42,7 +42,7 @@ def largest_gap(old: Distribution, new: Distribution, sizes: tuple[int, int]) ->
 
 
 def total_variation(
-    old: Mapping[Hashable, int], new: Mapping[Hashable, int], sizes: tuple[int, int]
+    old: Mapping[str, int], new: Mapping[str, int], sizes: tuple[int, int]
 ) -> Distance:
     n, m = sum(old.values()), sum(new.values())
     pooled = Counter(old) + Counter(new)

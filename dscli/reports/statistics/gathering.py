@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_left
+from dataclasses import replace
 from fractions import Fraction
 from itertools import accumulate
 from typing import Any
@@ -83,7 +84,7 @@ def _field(report: dict[str, Any], logical: str | None, names: tuple[str, ...]) 
         present=report["present"],
         logical=logical,
         kinds={kind: times for kind, times in kinds.items() if times},
-        numbers=numbers and numbers.without_values(),
+        numbers=numbers and replace(numbers, values=()),
         values=tuple(values) if is_listed else (),
         text_lengths=text_lengths,
         list_lengths=tuple(filter(None, map(_distribution, report["list_lengths"]))),

@@ -4,7 +4,8 @@ import json
 import math
 import re
 import shlex
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 
 from dscli.reports.statistics.distances import (
     Distance,
@@ -32,11 +33,8 @@ def measures(
         for side, total in zip((old, new), records, strict=True)
     ]
     change = f"it was in {old.present / records[0]:.0%} of records, and is in "
-    yield (
-        "presence",
-        total_variation(_nonzero(presence[0]), _nonzero(presence[1]), records),
-        f"{change}{new.present / records[1]:.0%}",
-    )
+    distance = total_variation(presence[0], presence[1], records)
+    yield "presence", distance, f"{change}{new.present / records[1]:.0%}"
     if any(each["missing"] for each in presence):
         yield "missing", *_between_shares(presence[0], presence[1], ["missing"], 1, "records")
     kinds, weight = (_kinds(old), _kinds(new)), max(_weight(old), _weight(new))
@@ -50,8 +48,7 @@ def measures(
         yield "rare_kinds", *_between_shares(*kinds, {**kinds[0], **kinds[1]}, weight)
     has_keys = is_key(name, old)
     if old.numbers and new.numbers and not has_keys:
-        sides = (_with_values(side) for side in (old, new))
-        yield "numbers", *_between_numbers("values", *sides, old=old, new=new)
+        yield "numbers", *_between_numbers("values", _with_values(old), _with_values(new), old, new)
     is_category = not has_keys and _is_category(old) and new.values
     if is_category:
         names = max(old.names, new.names, key=len)
@@ -70,10 +67,10 @@ def measures(
         yield "dimensions", *_worst(_between_dimensions(old, new))
     if old.text_lengths and new.text_lengths and not (has_keys or is_category):
         lengths = old.text_lengths, new.text_lengths
-        yield "text_lengths", *_between_numbers("lengths", *lengths, old=old, new=new)
+        yield "text_lengths", *_between_numbers("lengths", *lengths, old, new)
     for axis, lengths in enumerate(zip(old.list_lengths, new.list_lengths, strict=False)):
         what = "inner list lengths" if axis else "list lengths"
-        yield f"list_lengths[{axis}]", *_between_numbers(what, *lengths, old=old, new=new)
+        yield f"list_lengths[{axis}]", *_between_numbers(what, *lengths, old, new)
 
 
 def _kinds(field: FieldStatistics) -> Mapping[str, int]:
@@ -132,10 +129,6 @@ def _between_dimensions(
             yield scale_change(was, now, sizes, tries), change
 
 
-def _nonzero(counts: Mapping[str, int]) -> dict[Hashable, int]:
-    return {key: times for key, times in counts.items() if times}
-
-
 def _label(value: object, names: tuple[str, ...]) -> str:
     """It keeps true apart from 1."""
     if type(value) is int and 0 <= value < len(names):
@@ -146,7 +139,7 @@ def _label(value: object, names: tuple[str, ...]) -> str:
 def _with_values(side: FieldStatistics) -> Distribution:
     assert side.numbers
     integers = tuple((value, times) for value, times in side.values if type(value) is int)
-    return Distribution(**{**vars(side.numbers), "values": integers})
+    return replace(side.numbers, values=integers)
 
 
 def _sizes(counts: tuple[int, int], *sides: FieldStatistics) -> tuple[int, int]:
@@ -172,13 +165,13 @@ def _per_record(field: FieldStatistics) -> float:
 
 
 def _between_numbers(
-    what: str, *sides: Distribution, old: FieldStatistics, new: FieldStatistics
+    what: str, before: Distribution, now: Distribution, *sides: FieldStatistics
 ) -> tuple[Distance, str]:
-    before, now = sides
     texts = [
-        f"{q[50]:.6g} (90% from {q[5]:.6g} to {q[95]:.6g})" for q in (s.quantiles for s in sides)
+        f"{q[50]:.6g} (90% from {q[5]:.6g} to {q[95]:.6g})"
+        for q in (before.quantiles, now.quantiles)
     ]
-    distance = largest_gap(before, now, _sizes((before.count, now.count), old, new))
+    distance = largest_gap(before, now, _sizes((before.count, now.count), *sides))
     return distance, f"the median of its {what} was {texts[0]}, and is {texts[1]}"
 
 
@@ -194,7 +187,7 @@ def _between_counts(
     was, became = shares(risen)
     change = f"was {was:.0%} of its values, and is" if was else "is new, and is"
     return (
-        total_variation(_nonzero(before), _nonzero(now), _sizes(totals, *sides)),
+        total_variation(before, now, _sizes(totals, *sides)),
         f"{shortened(risen, 60)} {change} {became:.0%}" + " of its values" * (not was),
     )
 

@@ -4,7 +4,7 @@ import base64
 import json
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from typing import Any, TypeAlias
 
 from dscli.runtime.errors import MALFORMED, DataError, UsageError, suggestion
@@ -31,9 +31,6 @@ class Distribution:
     values: tuple[tuple[int, int], ...] = ()
     mean_rest: float | None = None
     """What the exact mean has beyond `mean`, where `is_coarse` holds."""
-
-    def without_values(self) -> "Distribution":
-        return replace(self, values=())
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,7 @@ from dscli.operations.base import Operation
 from dscli.operations.read import Read
 from dscli.plan.lowering import apply, changed
 from dscli.plan.plan import Plan
+from dscli.plan.reads import for_float32
 from dscli.reading.config import ReadConfig
 from dscli.runtime.errors import UsageError, require_count, require_positive
 from dscli.runtime.options import field_names, parse_size
@@ -505,18 +506,13 @@ class Dataset:
         With `html`, it also writes a page of charts there. With `write_stats`, it reads all, and
         writes the statistics that `encode` and `check` take. `force` replaces an existing file.
         """
-        from dscli.reports.inspect.merging import sampling
         from dscli.reports.inspect.outputs import inspect_and_write
 
         self.plan.require_one_output()
         executor = self._runner if all or write_stats is not None else self._executor
         paths = path_text(html), path_text(write_stats)
-
-        def sample(whole: bool, gathers: bool) -> Any:
-            report = partial(sampling, whole=whole, gathers=gathers)
-            return executor.report("inspect", report, look=GLANCE)
-
-        return inspect_and_write(executor.stream, sample, all, *paths, force)
+        run = partial(executor.report, "inspect", look=GLANCE)
+        return inspect_and_write(executor.stream, run, all, *paths, force)
 
     def tf_spec(self, *, all: bool = False) -> str:
         """Python code that defines `parse(serialized)`, for plain TensorFlow.
@@ -647,14 +643,14 @@ class Dataset:
         **format_options: Any,
     ) -> list[str]:
         """Writes every file or none, and returns their paths. No `output` means stdout."""
+        if isinstance(shard_size, str):
+            shard_size = parse_size("--shard-size", shard_size)
         options = WriteOptions(
             output=path_text(output),
             to=to,
             compress=compress,
             shards=shards,
-            shard_size=parse_size("--shard-size", shard_size)
-            if isinstance(shard_size, str)
-            else shard_size,
+            shard_size=shard_size,
             shard_records=shard_records,
             tfds=tfds,
             as_split=as_split,
@@ -664,10 +660,7 @@ class Dataset:
             append=append,
             format_options=known_format_options(format_options, writing=True),
         )
-        if float32 and not self._executor.built.live:  # a pipe cannot be opened again
-            from dscli.plan.reads import for_float32
-
-            return executor_for(for_float32(self.plan), self._executor.built.settings).write(
-                options
-            )
+        built = self._executor.built
+        if float32 and not built.live:  # a pipe cannot be opened again
+            return executor_for(for_float32(self.plan), built.settings).write(options)
         return self._runner.write(options)

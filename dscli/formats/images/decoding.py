@@ -10,27 +10,22 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 import simplejpeg
-from PIL import ExifTags, Image, ImageSequence, JpegImagePlugin
+from PIL import ExifTags, Image, ImageSequence
 
 from dscli.formats.images import MOST_PIXELS, SUFFIXES, BadImage
 from dscli.formats.images.pillow_globals import MOST_TEXT, own_settings
 
 _DAMAGE = ("Corrupt JPEG data", "Premature end")
 _SURPLUS = "extraneous bytes"
-_TURNS = dict(
-    enumerate(
-        (
-            Image.Transpose.FLIP_LEFT_RIGHT,
-            Image.Transpose.ROTATE_180,
-            Image.Transpose.FLIP_TOP_BOTTOM,
-            Image.Transpose.TRANSPOSE,
-            Image.Transpose.ROTATE_270,
-            Image.Transpose.TRANSVERSE,
-            Image.Transpose.ROTATE_90,
-        ),
-        2,
-    )
-)
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 """By EXIF orientation."""
 
 _OTHER_BYTES = {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else "L"}
@@ -58,23 +53,15 @@ def _open(content: bytes) -> Image.Image:
         raise BadImage("is empty")
     if content[4:12] in (b"ftypheic", b"ftypheix") and "HEIF" not in Image.OPEN:
         raise BadImage("is HEIC, which Pillow cannot decode; convert it to JPEG first")
+    Image.init()
     # Other kinds stay closed: Pillow would hand EPS to Ghostscript.
-    kinds = (
-        [JpegImagePlugin.JpegImageFile.format]
-        if content.startswith(b"\xff\xd8")
-        else _known_kinds()
-    )
+    kinds = [kind for kind in SUFFIXES if kind in Image.OPEN]
     # Image.open would warn of a size that we refuse, and only a global could silence it.
     for factory, accepts in (Image.OPEN[kind] for kind in kinds):
         if not accepts or accepts(content[:16]) is True:
             with suppress(SyntaxError, IndexError, TypeError, struct.error):
                 return factory(io.BytesIO(content), "")
     raise BadImage("is of no known kind, or its start is damaged")
-
-
-def _known_kinds() -> list[str]:
-    Image.init()
-    return [kind for kind in SUFFIXES if kind in Image.OPEN]
 
 
 class ImageFile:

@@ -1,6 +1,8 @@
-"""What the start of an image file says of its pixels. It needs no extra."""
+"""What the start of an image file says of its pixels, and a PNG's frame. It needs no extra."""
 
 import re
+import struct
+import zlib
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
@@ -24,6 +26,7 @@ _START = re.compile(
     b"|".join(b"(?P<%b>%b)" % (kind.encode(), start) for kind, start in _STARTS.items()), re.DOTALL
 )
 _PNG_CHANNELS = {0: 1, 4: 4, 6: 4}
+_PNG_COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}
 
 
 class Form(NamedTuple):
@@ -50,6 +53,16 @@ def _is_grey_jpeg(content: bytes) -> bool:
             return content[at + 9] == 1
         at += 1 if marker == 0xFF else 2 + int.from_bytes(content[at + 2 : at + 4], "big")
     return False
+
+
+def png_file(shape: tuple[int, ...], bits: int, lines: bytes) -> bytes:
+    """Of pixels of this height, width and channels. Each line starts with its filter's number."""
+    height, width, channels = shape
+    header = struct.pack(">IIBBBBB", width, height, bits, _PNG_COLOUR_TYPES[channels], 0, 0, 0)
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        struct.pack(f">I4s{len(data)}sI", len(data), name, data, zlib.crc32(name + data))
+        for name, data in ((b"IHDR", header), (b"IDAT", zlib.compress(lines)), (b"IEND", b""))
+    )
 
 
 def add_forms(seen: dict[str, dict[Form, str]], values: Rows) -> None:

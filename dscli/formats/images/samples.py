@@ -1,7 +1,5 @@
 """An image's samples: in their own depth and channels, or as RGB of 8 bits."""
 
-import struct
-import zlib
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,12 +7,12 @@ from PIL import Image
 
 from dscli.formats.images import BadImage, UnfitImage
 from dscli.formats.images.decoding import ImageFile, judging
+from dscli.formats.images.headers import png_file
 
 Deep: TypeAlias = "np.ndarray[Any, np.dtype[np.uint16]]"
 """Height by width by channels, from 0 for black to 65,535 for white."""
 
 _WHITE = 0xFFFF
-_PNG_COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}
 
 
 def deep_samples(file: ImageFile, image: Image.Image) -> "Deep | None":
@@ -79,16 +77,7 @@ def on_white(image: Image.Image) -> Image.Image:
 
 def deep_png(samples: Deep) -> bytes:
     """Pillow writes only grey in 16 bits."""
-
-    def chunk(name: bytes, data: bytes) -> bytes:
-        return (
-            struct.pack(">I", len(data)) + name + data + struct.pack(">I", zlib.crc32(name + data))
-        )
-
-    height, width, channels = samples.shape
-    rows = np.ascontiguousarray(samples, ">u2").reshape(height, -1).view(np.uint8)
+    rows = np.ascontiguousarray(samples, ">u2").reshape(len(samples), -1).view(np.uint8)
     # Filter 2 stores each byte less the one above it.
     filtered = np.insert(np.diff(rows, axis=0, prepend=np.zeros_like(rows[:1])), 0, 2, axis=1)
-    header = struct.pack(">IIBBBBB", width, height, 16, _PNG_COLOUR_TYPES[channels], 0, 0, 0)
-    parts = (b"IHDR", header), (b"IDAT", zlib.compress(filtered.tobytes())), (b"IEND", b"")
-    return b"\x89PNG\r\n\x1a\n" + b"".join(chunk(*part) for part in parts)
+    return png_file(samples.shape, 16, filtered.tobytes())

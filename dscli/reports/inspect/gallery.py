@@ -1,19 +1,15 @@
 """The sampled records' images and sounds, with the values that label them."""
 
 import re
-import struct
-import zlib
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
+from dscli.formats.images.headers import png_file
 from dscli.kernel import Rows, abridge, keep_fields, to_python
 from dscli.reports.inspect.blobs import as_bytes, recognise
 from dscli.reports.inspect.summaries import DatasetSummary, FieldSummary
 from dscli.reports.inspect.text import is_categorical
 from dscli.runtime.origins import translate_errors
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 _MOST_FIELDS = 6
 _MOST_MEDIA_SAMPLES = 48
@@ -106,7 +102,7 @@ def _first(value: Any) -> Any:
     return value
 
 
-def _array(dtype: str, shape: tuple[int, ...], data: bytes) -> "NDArray[Any] | None":
+def _array(dtype: str, shape: tuple[int, ...], data: bytes) -> Any:
     import numpy
 
     return numpy.frombuffer(data, dtype).reshape(shape) if dtype == "uint8" else None
@@ -137,16 +133,6 @@ def _picture(value: Any) -> Media | None:
     if min(pixels.shape[:2]) < _SMALLEST_SIDE:
         return None
     step = -(-max(pixels.shape[:2]) // _LARGEST_SIDE)
-    return Media("image/png", _png(numpy.atleast_3d(pixels[::step, ::step])))
-
-
-def _png(pixels: "NDArray[Any]") -> bytes:
-    def chunk(name: bytes, data: bytes) -> bytes:
-        return struct.pack(f">I4s{len(data)}sI", len(data), name, data, zlib.crc32(name + data))
-
-    height, width, channels = pixels.shape
-    header = struct.pack(">IIBBBBB", width, height, 8, {1: 0, 3: 2, 4: 6}[channels], 0, 0, 0)
-    lines = zlib.compress(b"".join(b"\0" + line.tobytes() for line in pixels))
-    return (
-        b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", header) + chunk(b"IDAT", lines) + chunk(b"IEND", b"")
-    )
+    small = numpy.atleast_3d(pixels[::step, ::step])
+    lines = b"".join(b"\0" + line.tobytes() for line in small)
+    return Media("image/png", png_file(small.shape, 8, lines))

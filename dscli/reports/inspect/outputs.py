@@ -1,38 +1,34 @@
 """The files that `inspect` writes besides its report."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import Any
 
 from dscli.nodes.stream import Stream
+from dscli.reports.inspect.merging import sampling
 from dscli.reports.inspect.report import Inspection, inspection_of
-from dscli.reports.inspect.sampling import Sample
 from dscli.runtime.errors import UsageError
-
-if TYPE_CHECKING:
-    from dscli.reports.statistics.gathering import Gatherer
+from dscli.writing.document import Document, committing
 
 
 def inspect_and_write(
     stream: Stream,
-    sample: Callable[[bool, bool], "tuple[Sample, Gatherer | None]"],
+    run: Callable[..., Any],
     whole: bool,
     html: str | None,
     stats: str | None,
     force: bool,
 ) -> Inspection:
-    if html is None and stats is None and not stream.documents:
-        return inspection_of(stream, sample(whole, False)[0])
-    from dscli.writing.document import Document, committing
-
+    """`run` gives the value of a report on the stream."""
     if html is not None and html == stats:
         raise UsageError("--html and --write-stats name the same file", file=html)
     page, file = (None if each is None else Document(each, stream, force) for each in (html, stats))
     with committing(filter(None, (*stream.documents, file, page))):
         if file:
             stream.require_finite("inspect --write-stats")
-        found, gatherer = sample(whole or bool(file), bool(file))
-        inspection = inspection_of(stream, found)
-        if file and gatherer:
+        sample, gatherer = run(partial(sampling, whole=whole or bool(file), gathers=bool(file)))
+        inspection = inspection_of(stream, sample)
+        if file:
             file.give([gatherer.statistics().to_bytes()])
         if page:
             page.give([inspection.to_html().encode()])

@@ -10,7 +10,6 @@ from dscli.batch.codec import VALUES
 from dscli.formats.registry import format_of
 from dscli.nodes.stream import Stream, Task
 from dscli.reports.inspect.blobs import as_bytes
-from dscli.reports.inspect.features import holds_images
 from dscli.reports.inspect.page import page
 from dscli.reports.inspect.sampling import Sample, take_sample
 from dscli.reports.inspect.summaries import (
@@ -61,10 +60,6 @@ class Inspection(DatasetSummary):
         return page(self)
 
 
-def inspect(stream: Stream, whole: bool) -> Inspection:
-    return inspection_of(stream, take_sample(stream, whole))
-
-
 def inspection_of(stream: Stream, sample: Sample) -> Inspection:
     schema = settle(stream.schema, sample.profile, FormatLimits("a table of fields", lenient=True))
     records = stream.count if sample.limit else sample.profile.count
@@ -89,7 +84,7 @@ def field_types(stream: Stream) -> dict[str, str]:
     replayed = stream.with_source(
         lambda task: stream.batches(Task(replay=True)), count=stream.count
     )
-    fields = inspect(replayed, whole=False).fields
+    fields = inspection_of(replayed, take_sample(replayed, whole=False)).fields
     return dict(
         zip(unique_paths(each.field for each in fields), map(type_name, fields), strict=True)
     )
@@ -169,7 +164,7 @@ def _figures(summary: FieldSummary) -> dict[str, Any]:
         "length": _spread_json(summary.lengths),
         "bytes": _spread_json(summary.sizes),
         "tfds": tfds_class(summary.field.leaf),
-        "image": holds_images(summary.field),
+        "image": summary.holds_images,
         "names": class_names(summary.field.leaf),
         "sample": summary.sampled and sample,
     }

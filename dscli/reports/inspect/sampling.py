@@ -132,31 +132,24 @@ class _Reservoir:
 
     def __init__(self) -> None:
         self._random = random.Random(0)
-        self._heap: list[float] = []
-        self._kept: dict[float, tuple[int, Rows]] = {}
-        """Both by negated rank. Bare floats compare several times as fast as tuples."""
+        self._heap: list[tuple[float, int, Rows]] = []
+        """By negated rank."""
         self._threshold = 1.0
         self._bytes = self._seen = self._next = 0
 
     def offer(self, count: int, row_at: Callable[[int], Rows]) -> None:
         start, self._seen = self._seen, self._seen + count
-        # It draws some 40,000 times, so it works on locals.
-        heap, kept, draw = self._heap, self._kept, self._random.random
-        position, end, threshold, size = self._next, self._seen, self._threshold, self._bytes
-        while position < end:
-            row, negated = row_at(position - start), threshold * (draw() - 1)
-            while negated in kept:
-                negated = math.nextafter(negated, 0)
-            heapq.heappush(heap, negated)
-            kept[negated] = position, row
-            size += row.nbytes
-            while len(heap) > (SAMPLE_RECORDS if size <= SAMPLE_BYTES else 1):
-                threshold = -heapq.heappop(heap)
-                size -= kept.pop(-threshold)[1].nbytes
-            position += 1
-            if threshold != 1:
-                position += int(math.log(1 - draw()) / math.log1p(-threshold))
-        self._next, self._threshold, self._bytes = position, threshold, size
+        draw = self._random.random
+        while self._next < self._seen:
+            row = row_at(self._next - start)
+            heapq.heappush(self._heap, (self._threshold * (draw() - 1), self._next, row))
+            self._bytes += row.nbytes
+            while len(self._heap) > (SAMPLE_RECORDS if self._bytes <= SAMPLE_BYTES else 1):
+                negated, _, dropped = heapq.heappop(self._heap)
+                self._threshold, self._bytes = -negated, self._bytes - dropped.nbytes
+            self._next += 1
+            if self._threshold != 1:
+                self._next += int(math.log(1 - draw()) / math.log1p(-self._threshold))
 
     def drawn(self) -> list[DrawnRecord]:
-        return [DrawnRecord(*self._kept[negated]) for negated in sorted(self._heap, reverse=True)]
+        return [DrawnRecord(position, row) for _, position, row in sorted(self._heap, reverse=True)]

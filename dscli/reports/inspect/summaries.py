@@ -24,6 +24,7 @@ from dscli.reports.inspect.histogram import Histogram, Measure, histogram
 from dscli.reports.inspect.sampling import Sample
 from dscli.runtime.origins import translate_errors
 from dscli.schema.conversions import as_iso_text
+from dscli.schema.features import is_image
 from dscli.schema.field_table import Field, fields_of
 from dscli.schema.profile import EMPTY_PROFILE, Extent, Profile
 from dscli.schema.types import COMPLEX, FLOATS, INTEGERS, TEXT, Type
@@ -81,6 +82,11 @@ class FieldSummary:
     @property
     def dtype(self) -> str:
         return self.field.leaf.kind
+
+    @property
+    def holds_images(self) -> bool:
+        levels = self.field.levels
+        return self.dtype == "bytes" and any(is_image(node.element) for _, node in levels)
 
     @property
     def is_estimate(self) -> bool:

@@ -8,7 +8,6 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from dscli.nodes.inputs import DatasetInfo
 from dscli.reports.inspect.blobs import recognise
-from dscli.reports.inspect.features import class_name, feature_of
 from dscli.reports.inspect.sampling import FIRST_BYTES
 from dscli.reports.inspect.summaries import (
     SHOWN_ITEMS,
@@ -20,6 +19,7 @@ from dscli.reports.inspect.summaries import (
 from dscli.runtime.settings import format_size
 from dscli.runtime.text import printable
 from dscli.schema.conversions import iso_text
+from dscli.schema.features import class_names, tfds_class
 from dscli.schema.types import type_text
 
 _UNEVEN = 1.5
@@ -100,8 +100,10 @@ def labelled(summary: FieldSummary, value: Any, width: int) -> str:
     """A class label comes with its name, and a time as ISO 8601."""
     if summary.field.leaf.is_time and type(value) is int:
         return iso_text(summary.field.leaf, value)
-    name = class_name(summary.field, value)
-    return preview(value, width) if name is None else f"{value}={scalar(name, width)}"
+    names = class_names(summary.field.leaf) or ()
+    if type(value) is int and 0 <= value < len(names):
+        return f"{value}={scalar(str(names[value]), width)}"
+    return preview(value, width)
 
 
 def type_name(summary: FieldSummary) -> str:
@@ -152,7 +154,9 @@ def facts(summary: FieldSummary) -> Iterator[Fact]:
     if len(summary.kinds) > 1 and (summary.dtype == "json" or "number" not in summary.kinds):
         for kind, count in summary.kinds.items():
             yield Fact(f"{'float' if kind == 'number' else kind}: {count:,}", "alarm")
-    if (feature := feature_of(summary.field)) not in (None, "Tensor", "Scalar", "Text"):
+    named = "ClassLabel" if class_names(summary.field.leaf) else None
+    feature = tfds_class(summary.field.leaf) or ("Image" if summary.holds_images else named)
+    if feature not in (None, "Tensor", "Scalar", "Text"):
         yield Fact(printable(str(feature)), "quiet")
 
 

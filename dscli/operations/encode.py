@@ -50,10 +50,7 @@ class Encode(Operation):
     ids: Annotated[
         tuple[str, ...],
         option(
-            "--ids A,B",
-            "Each value becomes its index among the sorted values.",
-            parse=parse_names,
-            repeats=True,
+            "--ids A,B", "Each value becomes its index among the sorted values.", parse=parse_names
         ),
     ] = ()
     standardize: Annotated[
@@ -62,7 +59,6 @@ class Encode(Operation):
             "--standardize A,B",
             "Each number becomes (x - mean) / std, as float32.",
             parse=parse_names,
-            repeats=True,
         ),
     ] = ()
     unknown: Annotated[

@@ -70,16 +70,10 @@ class Select(Operation):
 
     keep: Annotated[
         tuple[str, ...],
-        option(
-            "--keep A,B",
-            "Keep only these, and what is renamed or set.",
-            parse=parse_names,
-            repeats=True,
-        ),
+        option("--keep A,B", "Keep only these, and what is renamed or set.", parse=parse_names),
     ] = ()
     drop: Annotated[
-        tuple[str, ...],
-        option("--drop A,B", "Leave these fields out.", parse=parse_names, repeats=True),
+        tuple[str, ...], option("--drop A,B", "Leave these fields out.", parse=parse_names)
     ] = ()
     rename: Annotated[
         Pairs,

@@ -37,10 +37,7 @@ class Unbatch(Operation):
     keep: Annotated[
         tuple[str, ...],
         option(
-            "--keep F[,G]",
-            "Repeat this list whole instead of splitting it.",
-            parse=parse_names,
-            repeats=True,
+            "--keep F[,G]", "Repeat this list whole instead of splitting it.", parse=parse_names
         ),
     ] = ()
     unpad: Annotated[

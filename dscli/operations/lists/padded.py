@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from dscli.nodes.stream import Stream
 from dscli.operations.base import Operation
 from dscli.operations.lists.layout import with_one_layout
+from dscli.operations.lists.padding import Padder
 from dscli.runtime.errors import UsageError
 from dscli.runtime.options import option, parse_literal, parse_pairs
 
@@ -74,11 +75,5 @@ class Padded(Operation):
         stream = with_one_layout(stream.with_json_opened(), keys)
         if not (self.pad or self.pad_value or self.pad_to or self.truncate):
             return make_lists(stream)
-        from dscli.operations.lists.padding import Padder, Padding
-
-        values: dict[Any, Any] = dict(self.pad_value)
-        if None in values.values():
-            raise UsageError("--pad-value cannot be null")
-        common = values.pop(None, None)
-        padder = Padder(stream, Padding(dict(self.pad_to), values, common, self.truncate), keys)
+        padder = Padder(stream, dict(self.pad_to), dict(self.pad_value), self.truncate, keys)
         return padder.pad(make_lists(padder.records))

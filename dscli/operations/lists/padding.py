@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from dscli import kernel
@@ -24,28 +24,6 @@ from dscli.schema.profile import EMPTY_PROFILE, Profile
 from dscli.schema.types import BARE_NAME, LOOSE, NUMERIC, TEXT, VARIES, Type, list_of
 
 
-@dataclass(frozen=True)
-class Padding:
-    lengths: Mapping[str, int] = field(default_factory=dict)
-    values: Mapping[str, Any] = field(default_factory=dict)
-    common_value: Any = None
-    """For the fields of its kind (numbers, text or bools) that have none in `values`."""
-    truncate: bool = False
-
-    def __post_init__(self) -> None:
-        if self.truncate and not self.lengths:
-            raise UsageError("--truncate needs --pad-to")
-        for path, length in self.lengths.items():
-            if not 0 < length < 2**31:
-                raise UsageError(f"--pad-to {path} must be from 1 to 2^31-1, not {length}")
-        if not isinstance(self.common_value, int | float | str | bytes | None):
-            raise UsageError("--pad-value must be a number, text, true or false")
-
-    @property
-    def paths(self) -> list[str]:
-        return list({**self.lengths, **self.values})
-
-
 @dataclass
 class _Rule:
     path: str
@@ -60,26 +38,44 @@ class _Rule:
 class Padder:
     """Pads what `batch` or `group` makes of `stream`, which they should read as `records`."""
 
-    def __init__(self, stream: Stream, padding: Padding, single: Sequence[str] = ()) -> None:
-        self.records = with_peek(requiring_fields(stream, padding.paths), self._learn)
-        self._padding = padding
+    def __init__(
+        self,
+        stream: Stream,
+        lengths: Mapping[str, int],
+        values: dict[Any, Any],
+        truncate: bool,
+        single: Sequence[str],
+    ) -> None:
+        """The value at None is for the fields of its kind (numbers, text, bools) that have none."""
+        if None in values.values():
+            raise UsageError("--pad-value cannot be null")
+        self._common = values.pop(None, None)
+        self._lengths, self._values, self._truncate = lengths, values, truncate
+        if truncate and not lengths:
+            raise UsageError("--truncate needs --pad-to")
+        for path, length in lengths.items():
+            if not 0 < length < 2**31:
+                raise UsageError(f"--pad-to {path} must be from 1 to 2^31-1, not {length}")
+        if not isinstance(self._common, int | float | str | bytes | None):
+            raise UsageError("--pad-value must be a number, text, true or false")
+        named = list({**lengths, **values})
+        self.records = with_peek(requiring_fields(stream, named), self._learn)
         self._rules = {path: _Rule(path, skip=True) for path in single}
         self._seen = _first_record(stream)
-        if keys := [path for path in padding.paths if path in single]:
+        if keys := [path for path in named if path in single]:
             raise UsageError(f"'{keys[0]}' is a key, which stays single and is not padded")
         for path, declared in _declared_fields(stream.schema.as_record(), ""):
             if not any(path == key or lies_under(path, key) for key in single):
-                self._add_declared(path, declared)
-        for path in padding.paths:
+                self._add_declared(path, declared, path in named)
+        for path in named:
             if path not in self._rules:
                 self._add_loose(path)
 
-    def _add_declared(self, path: str, declared: Type) -> None:
-        padding = self._padding
-        named, shape = path in padding.paths, declared.shape
+    def _add_declared(self, path: str, declared: Type, named: bool) -> None:
+        shape = declared.shape
         if not shape and named:
             raise UsageError(f"only lists can be padded, and '{path}' is {declared}")
-        length = padding.lengths.get(path, shape[0] if shape else VARIES)
+        length = self._lengths.get(path, shape[0] if shape else VARIES)
         if VARIES in shape or (shape and length != shape[0]):
             filler = self._filler(path, declared.element)
             self._rules[path] = _Rule(path, False, named, length, shape, filler)
@@ -87,7 +83,7 @@ class Padder:
             self._rules[path] = _Rule(path, skip=True)
 
     def _filler(self, path: str, element: Type) -> bytes:
-        value, common = self._padding.values.get(path), self._padding.common_value
+        value, common = self._values.get(path), self._common
         if value is None:
             kind = "int64" if element.logical else element.kind
             value = common if kind in _dtypes_for(common) else _blank(element)
@@ -98,17 +94,12 @@ class Padder:
         declared = type_at(self.records.schema, path) or LOOSE
         if declared.element.kind != "loose":
             raise UsageError(f"'{path}' is no list of its own, so it cannot be padded")
-        self._rules[path] = _Rule(
-            path,
-            named=True,
-            length=self._padding.lengths.get(path, VARIES),
-            filler=_loose_literal(self._padding.values.get(path)),
-        )
+        length, filler = self._lengths.get(path, VARIES), _loose_literal(self._values.get(path))
+        self._rules[path] = _Rule(path, named=True, length=length, filler=filler)
 
     def _learn(self, seen: Profile) -> None:
         """Loose lists show what an empty one is filled with, and whether they nest unevenly."""
-        settings = self.records.settings
-        if problem := _unused_value(self._padding.common_value, seen):
+        if problem := _unused_value(self._common, seen):
             raise UsageError(problem)
         uneven = []
         for path, leaf in (seen.fields if seen.times("object") else {BARE_NAME: seen}).items():
@@ -127,10 +118,10 @@ class Padder:
                 )
                 rule.sample = _loose_literal(next(samples, None))
         if uneven:
-            settings.note(_inner_padding(uneven))
+            self.records.settings.note(_inner_padding(uneven))
 
     def pad(self, listed: Stream) -> Stream:
-        padding, schema = self._padding, self._padded_type(listed.schema)
+        schema = self._padded_type(listed.schema)
         if uneven := [rule.path for rule in self._rules.values() if VARIES in rule.shape[1:]]:
             listed.settings.note(_inner_padding(uneven))
         before = self.records.schema
@@ -138,12 +129,12 @@ class Padder:
             {rule.path: "" for rule in self._rules.values() if rule.skip},
             bare=before.is_bare or (before.kind == "loose" and not self._seen.times("object")),
         )
-        common = _loose_literal(padding.common_value)
+        common = _loose_literal(self._common)
 
         def step() -> Converter:
-            return kernel.pad_lists(self._rules.values(), common, padding.truncate)
+            return kernel.pad_lists(self._rules.values(), common, self._truncate)
 
-        padded = _in_portions(listed, step) if padding.lengths else listed.map(step())
+        padded = _in_portions(listed, step) if self._lengths else listed.map(step())
         return replace(padded, schema=with_marks(schema, [*marks_of(before), mark]))
 
     def _padded_type(self, listed: Type) -> Type:

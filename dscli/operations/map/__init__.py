@@ -5,6 +5,7 @@ from typing import Annotated
 
 from dscli.nodes.stream import Stream
 from dscli.operations.base import Operation, Scope
+from dscli.operations.batch import Batch
 from dscli.operations.map.function import Function, require_loadable, source_files, yields
 from dscli.runtime.errors import UsageError, require_positive
 from dscli.runtime.options import option, parse_names
@@ -43,7 +44,6 @@ class Map(Operation):
             "--keep-types A,B",
             "These fields keep the input's types even where the function changes them.",
             parse=parse_names,
-            repeats=True,
         ),
     ] = ()
 
@@ -72,7 +72,6 @@ class Map(Operation):
         return replace(self, function=f"{path}:{str(self.function).rpartition(':')[2]}")
 
     def build(self, stream: Stream) -> Stream:
-        from dscli.operations.batch import Batch
         from dscli.operations.map.calls import in_this_process
         from dscli.operations.map.changes import watched_fields
         from dscli.operations.map.processes import in_processes

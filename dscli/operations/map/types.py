@@ -164,7 +164,9 @@ class Results:
         for text in dict.fromkeys(notes):
             for path, verdict in self._read(text).verdicts:
                 field = kept.get(path)
-                if field and isinstance(verdict, int) and not self._is(verdict, field):
+                if not field or not isinstance(verdict, int):
+                    continue
+                if verdict == CHANGED or self._watched[verdict] is not field:
                     name, leaf = field.names[0], field.type.element
                     cause = (
                         f"map left it as {field.meaning or field.type} so far, and changes it "
@@ -175,9 +177,6 @@ class Results:
                     at = notes.index(text)
                     raise Fault(_CONFLICT, cause, path, rows.origin(at), rows[:at])
         return rows
-
-    def _is(self, verdict: int, field: Watched) -> bool:
-        return verdict != CHANGED and self._watched[verdict] is field
 
 
 def _gather(task: Task, noted: Stream, most: int | None, repeats: bool) -> tuple[set[str], bool]:

@@ -9,6 +9,7 @@ from dscli.api.arguments import Names, Path, input_texts, known_format_options, 
 from dscli.api.dataset import Dataset
 from dscli.execution.choosing import executor_for
 from dscli.execution.executor import Executor
+from dscli.formats.damage import Damage
 from dscli.operations.read import Read
 from dscli.plan.lowering import build
 from dscli.plan.plan import Plan
@@ -19,7 +20,6 @@ from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.settings import Settings
 
 if TYPE_CHECKING:
-    from dscli.formats.damage import Damage
     from dscli.reports.check.findings import CheckReport
 
 
@@ -128,9 +128,9 @@ def repair(
     input: Path,
     *,
     format: str | None = None,
-    on_damage: Callable[["Damage"], None] | None = None,
+    on_damage: Callable[[Damage], None] | None = None,
     settings: Settings | None = None,
-) -> "Dataset":
+) -> Dataset:
     """The sound records of a damaged file. `on_damage` is told of each range that is skipped."""
     read = Read(
         (os.fspath(input),), ReadConfig(), ReadOptions(format=format), settings or Settings()

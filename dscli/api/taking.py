@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from dscli import kernel
-from dscli.batch.batches import Batches, coalesced
+from dscli.batch.batches import Batches, coalesced, packed
 from dscli.batch.field_values import field_reader
 from dscli.batch.python_times import common_time, declaring
 from dscli.batch.python_values import is_tuple_of_arrays, known_array, packed_with_times
@@ -80,7 +80,7 @@ def _from_arrow(data: Any) -> tuple[Type, Batches]:
     except pa.ArrowException as error:
         raise TypeConflictError(f"it gives no Arrow table: {error}") from error
     records_type, columns_type = types_with_features(reader.schema)
-    return records_type, to_values(iter(reader), columns_type, 0)
+    return records_type, packed(to_values(iter(reader), columns_type, 0))
 
 
 def _objects(records: Iterable[Any], path: str | None) -> tuple[Type, Rows]:
@@ -163,9 +163,7 @@ def _arrow_column(data: Any, path: str) -> tuple[Type, Rows]:
 def _merged(data: Mapping[Any, Any], path: str) -> tuple[Type, Rows]:
     if not data or not all(isinstance(name, str) for name in data):
         raise UsageError("from_records needs a dict with names for keys", field=path or None)
-    columns = {
-        name: _column(each, f"{path}/{name}" if path else name) for name, each in data.items()
-    }
+    columns = {name: _column(each, join_path(path, name)) for name, each in data.items()}
     lengths = {name: len(rows) for name, (_, rows) in columns.items()}
     if len(set(lengths.values())) > 1:
         found = ", ".join(f"{name} has {length}" for name, length in lengths.items())

@@ -80,12 +80,7 @@ def main() -> NoReturn:
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     sys.setrecursionlimit(4000)  # types are walked recursively, and may nest 256 deep
     keep_freed_memory()
-    gc.disable()  # importing makes many objects and no garbage
-    import dscli.cli.command_line  # noqa: F401
-
-    gc.freeze()
-    gc.set_threshold(50_000)  # numpy and pyarrow may be imported yet
-    gc.enable()
+    gc.set_threshold(50_000)  # importing makes many objects and no garbage
     code = run(sys.argv[1:])
     with suppress(OSError, ValueError, AttributeError):
         sys.stdout.flush()

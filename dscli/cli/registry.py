@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from importlib import import_module
+from inspect import getdoc
 from typing import Any, NamedTuple
 
 
@@ -24,8 +25,6 @@ class Command(NamedTuple):
 
     @property
     def help(self) -> str:
-        from inspect import getdoc
-
         return getdoc(self.load()) or ""
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from dscli import kernel
 from dscli.batch.codec import VALUES
+from dscli.batch.field_values import field_reader
 from dscli.batch.steps import apply_steps
 from dscli.expressions.binding import Binder
 from dscli.expressions.readings import deciding
@@ -116,8 +117,7 @@ def with_value(stream: Stream, path: str, expression: Expression) -> Stream:
 def _conformer_of_field(path: str, field: Type) -> Converter:
     """A conformer takes whole records, so the value goes inside one and comes out again."""
     conform = conformer(struct({path: field}), "adopt", source=LOOSE)
-    taken = kernel.evaluator(Node("field", path, name=path).term())
-    return kernel.nest_under(path).then(conform).then(taken)
+    return kernel.nest_under(path).then(conform).then(field_reader(path))
 
 
 def _binder(stream: Stream) -> Binder:

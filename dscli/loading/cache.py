@@ -7,6 +7,7 @@ import json
 import mmap
 import os
 import struct
+import tempfile
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -96,7 +97,7 @@ class Entry:
     def discard(self) -> NoReturn:
         """Removes it, unless another process has already replaced it."""
         with suppress(OSError):
-            if self._path and os.path.samestat(os.stat(self._path), os.fstat(self.descriptor)):
+            if self._path and _is_named(self.descriptor, self._path):
                 os.unlink(self._path)
         raise DamagedEntry from None
 
@@ -251,16 +252,13 @@ class Cache:
 
     def _opened(self, key: str | None, build: Build) -> Entry:
         if key is None:
-            return self._private(build)
+            with _unnamed_file(self.folder) as file:
+                return self._written(file, None, None, build)
         path = os.path.join(self.folder, f"{key}.v{FORMAT_VERSION}")
         if entry := _stored(path, key):
             return entry
         with self._locked(path):
             return _stored(path, key) or self._built(path, key, build)
-
-    def _private(self, build: Build) -> Entry:
-        with _unnamed_file(self.folder) as file:
-            return self._written(file, None, None, build)
 
     def _built(self, path: str, key: str, build: Build) -> Entry:
         staged = f"{path}.{os.urandom(6).hex()}.tmp"
@@ -324,8 +322,6 @@ def _open_private(path: str, flags: int = 0) -> int:
 
 
 def _unnamed_file(folder: str) -> IO[bytes]:
-    import tempfile
-
     return _made_in(folder, lambda: tempfile.TemporaryFile(dir=folder, buffering=0))
 
 

@@ -163,7 +163,7 @@ class Loader:
             pace.observe(len(run), time.monotonic() - started, size)
             return iter(batches)
 
-        threads = min(self._source.settings.threads, _MOST_THREADS)
+        threads = min(self._source.stream.settings.threads, _MOST_THREADS)
         with closing(ordered_map(fetch, runs(steps), threads, purpose="load")) as fetched:
             for batches in fetched:
                 yield from batches

@@ -160,7 +160,7 @@ class IndexedSource:
             return records_in(rows)
         opened = self._opened
         if not opened.shaper:
-            opened.shaper = Shaper(self.schema, first_of(self._values().batches(Task()))[0])
+            opened.shaper = Shaper(self.stream.schema, first_of(self._values().batches(Task()))[0])
         return opened.shaper(rows)
 
     def batch(
@@ -180,28 +180,16 @@ class IndexedSource:
         return self.batcher(padding)(rows, len(rows))[0]
 
     @property
-    def schema(self) -> Type:
-        return self._opened.stream.schema
-
-    @property
     def stream(self) -> Stream:
         return self._opened.stream
 
-    @property
-    def ordered(self) -> bool:
-        return self._opened.stream.ordered
-
     def require_shuffling(self, remedy: str) -> None:
         """The ordering guard, for a Loader."""
-        if self.ordered:
+        if self.stream.ordered:
             problem = "the data is ordered, and shuffling would change its order"
-            if self._opened.stream.guarded:
+            if self.stream.guarded:
                 raise UsageError(f"{problem}; use {remedy}")
-            self.settings.warn(f"{problem}; going on because of --no-ordering-guard")
-
-    @property
-    def settings(self) -> Settings:
-        return self._opened.stream.settings
+            self.stream.settings.warn(f"{problem}; going on because of --no-ordering-guard")
 
     def rows(self, indexes: Iterable[SupportsIndex]) -> Rows:
         """The records as values, with their origins."""
@@ -232,11 +220,11 @@ class IndexedSource:
         def every(task: Task) -> Batches:
             return (rows for _, rows in in_order(self.rows, self._count))
 
-        stream = self._opened.stream
+        stream = self.stream
         return stream.with_source(every, codec=VALUES, count=self._count, runs=stream.runs)
 
     def _records(self) -> Records:
-        table, stream = self._opened.table, self._opened.stream
+        table, stream = self._opened.table, self.stream
         reads = [node.files for node in table.node.walk() if node.files] if table else []
         is_in_place = bool(reads) and all(files.need_no_pass for files in reads)
         return Records(stream.with_json_opened().schema, self._count, self.rows, is_in_place)
@@ -244,7 +232,7 @@ class IndexedSource:
     @cached_property
     def _form(self) -> Type | None:
         """It is pickled, so that workers share it."""
-        table, schema = self._opened.table, self._opened.stream.with_json_opened().schema
+        table, schema = self._opened.table, self.stream.with_json_opened().schema
         if not may_change(schema):
             return schema
         if table and table.node.users_code:

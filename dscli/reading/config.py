@@ -5,15 +5,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
+from dscli.layouts.slices import FileSlice
 from dscli.runtime.errors import UsageError, require_positive, require_share
 from dscli.runtime.options import option, parse_seed, parse_size, parse_worker
 
-if TYPE_CHECKING:
-    from dscli.layouts.slices import FileSlice
-
-SortFunction = Callable[[list["FileSlice"]], Sequence["FileSlice"]]
+SortFunction = Callable[[list[FileSlice]], Sequence[FileSlice]]
 
 
 order_option = partial(option, panel="ReadConfig: order")
@@ -36,7 +34,7 @@ class _ImportedSort:
             raise UsageError(f"--interleave-sort cannot load {self.text}: {error}") from None
         return function
 
-    def __call__(self, slices: list["FileSlice"]) -> Sequence["FileSlice"]:
+    def __call__(self, slices: list[FileSlice]) -> Sequence[FileSlice]:
         function = self.load()
         try:
             return function(slices)

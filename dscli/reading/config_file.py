@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from dscli.reading.config import ReadConfig
@@ -64,19 +64,12 @@ def _checked(table: Any, kinds: Mapping[str, type], parent: str = "") -> dict[st
     if not isinstance(table, dict):
         raise UsageError("a ReadConfig is an object of field names and values")
     for name, value in table.items():
-        _require_known(name, kinds, parent)
+        field = parent + name
+        if name not in kinds:
+            raise UsageError(f"ReadConfig has no such field{suggestion(name, kinds)}", field=field)
         if value is not None and type(value) is not kinds[name]:
-            raise UsageError(
-                f"it must be {_KINDS[kinds[name]]}, not {value!r}", field=parent + name
-            )
+            raise UsageError(f"it must be {_KINDS[kinds[name]]}, not {value!r}", field=field)
     return {name: value for name, value in table.items() if value is not None}
-
-
-def _require_known(name: str, known: Collection[str], parent: str) -> None:
-    if name not in known:
-        raise UsageError(
-            f"ReadConfig has no such field{suggestion(name, known)}", field=parent + name
-        )
 
 
 def _translate(table: Any) -> tuple[dict[str, Any], int | None]:

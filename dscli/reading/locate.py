@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from dscli.formats.registry import FORMATS, format_of_name, parse_format
+from dscli.layouts.base import Layout
 from dscli.layouts.committed import committed
 from dscli.layouts.files.finding import by_first_files, picked, whole_sets
 from dscli.layouts.files.sidecar import is_sidecar
@@ -25,9 +25,6 @@ from dscli.storage.pipes import STDIN
 from dscli.storage.ranges import expand_ranges, has_range
 from dscli.storage.shard_names import parse_shard, shard_sets, stored_shards
 from dscli.storage.store import store_for
-
-if TYPE_CHECKING:
-    from dscli.layouts.base import Layout
 
 _GLOB = re.compile(r"[*?[]")
 _NAMED = "a folder with names such as train.csv and test/"
@@ -79,7 +76,7 @@ def _may_be_csv(text: str, options: ReadOptions) -> bool:
     return bool(_GLOB.search(text)) or any(format.takes_any_text for format in formats)
 
 
-def _layouts() -> list["Layout"]:
+def _layouts() -> list[Layout]:
     """A plain file needs none."""
     from dscli.layouts.registry import LAYOUTS
 

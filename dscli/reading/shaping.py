@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 
 from dscli import kernel
 from dscli.batch.codec import Codec
+from dscli.formats.tfrecord.placement import dimension_of, leaf_placement
 from dscli.formats.tfrecord.records import LOOSE_EXAMPLE, example_codec
 from dscli.kernel import Converter
 from dscli.nodes.fields import requiring_fields
 from dscli.nodes.profiling import profile_rows
 from dscli.nodes.stream import Stream
 from dscli.reading.float32 import rounding
+from dscli.reading.schema_file import load_schema
 from dscli.runtime.errors import UsageError
 from dscli.runtime.read_options import ReadOptions
 from dscli.schema.features import tokenizer_of, with_features_of, with_tokenizer
@@ -76,8 +78,6 @@ def shape_input(
 def _declare(
     shaped: Shaped, file: str, options: ReadOptions, is_plain_example: bool, float32: bool
 ) -> Shaped:
-    from dscli.reading.schema_file import load_schema
-
     whole = allow_missing(load_schema(file), list(options.fill))
     declared = choose(whole, options.fields) if options.fields else whole
     advice = f" (by --schema {file})"
@@ -92,8 +92,6 @@ def _declare(
 
 def _is_one_list_per_field(schema: Type) -> bool:
     """Whether an Example holds each field's own values, under its own name."""
-    from dscli.formats.tfrecord.placement import dimension_of, leaf_placement
-
     for field in schema.as_record().fields.values():
         if field.element.kind in ("struct", "json", "bool", "uint64"):
             return False

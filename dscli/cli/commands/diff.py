@@ -3,6 +3,7 @@ from typing import Annotated
 from dscli.cli.stage import Stage
 from dscli.cli.terminal import print_line
 from dscli.nodes.stream import Node, Stream
+from dscli.reports.diff import diff
 from dscli.runtime.errors import ExpectationError
 from dscli.runtime.options import option
 
@@ -34,6 +35,4 @@ def run(
 
 
 def report(left: Stream, right: Stream, unordered: bool = False, **others: object) -> Node:
-    from dscli.reports.diff import diff
-
     return diff(left, right, unordered=unordered, limit=0)

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 from dscli.cli.stage import Stage
 from dscli.cli.terminal import print_line
 from dscli.nodes.stream import Node, Stream
+from dscli.reports.inspect.merging import sampling
 from dscli.runtime.errors import UsageError
 from dscli.runtime.options import option
 
@@ -85,6 +86,4 @@ def _block(opening: str, items: list[str], closing: str) -> str:
 
 
 def report(stream: Stream, **others: object) -> Node:
-    from dscli.reports.inspect.merging import sampling
-
     return sampling(stream, whole=False, gathers=False)

@@ -4,6 +4,7 @@ from typing import Annotated
 from dscli.cli.stage import Stage
 from dscli.cli.terminal import print_line
 from dscli.nodes.stream import Node, Stream
+from dscli.reports.overlap import overlap
 from dscli.runtime.errors import ExpectationError
 from dscli.runtime.options import option, parse_names
 from dscli.runtime.text import printable
@@ -58,6 +59,4 @@ def run(
 def report(
     *sides: Stream, by: tuple[str, ...] = (), ngrams: int | None = None, **others: object
 ) -> Node:
-    from dscli.reports.overlap import overlap
-
     return overlap(sides[0], sides[1], by, 0, ngrams)

@@ -4,6 +4,9 @@ import shutil
 import textwrap
 from collections.abc import Iterator
 
+from rich.console import Console
+from rich.text import Text
+
 from dscli.cli.options import all_parameters
 from dscli.cli.registry import COMMANDS
 
@@ -56,9 +59,6 @@ def _row(names: str, text: str, width: int) -> Iterator[tuple[str, str]]:
 
 
 def print_command_help(name: str) -> None:
-    from rich.console import Console
-    from rich.text import Text
-
     console = Console(soft_wrap=True)
     for marked, rest in help_lines(name, min(100, shutil.get_terminal_size().columns)):
         console.print(Text.assemble((marked, "cyan" if marked.startswith(" ") else "bold"), rest))

@@ -10,7 +10,7 @@ from dscli.formats.csv.header import is_indexed, is_numbers, likeness, words_ove
 from dscli.formats.csv.options import CsvReading
 from dscli.formats.csv.sample import Row, ended_by_lf, rows_of
 from dscli.runtime.errors import DataError, UsageError
-from dscli.runtime.text import counted
+from dscli.runtime.text import counted, shortened
 
 _DELIMITERS = "\t;,|"
 _TITLE_ROWS = 50
@@ -286,5 +286,4 @@ def _distinct(given: Sequence[str]) -> tuple[tuple[str, ...], str]:
 
 
 def _shown(cells: Sequence[str]) -> str:
-    text = ",".join(cells[:40]).strip()
-    return repr(text if len(text) <= 40 else text[:37] + "...")
+    return repr(shortened(",".join(cells[:40]).strip(), 40))

@@ -7,7 +7,7 @@ from itertools import chain
 from dscli import kernel
 from dscli.batch.batches import Batches, rows_before_error
 from dscli.batch.codec import Codec
-from dscli.batch.steps import ColumnStep, Step
+from dscli.batch.steps import ColumnStep
 from dscli.formats.base import (
     EncodeOptions,
     Encoding,

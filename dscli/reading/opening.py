@@ -92,15 +92,11 @@ class OpenFile(NamedTuple):
         pushdown: Pushdown = EVERYTHING,
     ) -> MixedBatches:
         """Without the `check`, a slice runs to its file's real end unless it is `capped`."""
-        declared, records, pushdown = (
-            self.file.declared,
-            self.header.records,
-            self.allowed(pushdown),
-        )
+        declared, records = self.file.declared, self.header.records
         # Positions and counts are of all the records.
         is_whole = not wanted.skip and {wanted.take, declared and declared.count} <= {None, records}
         skips = is_whole and self.format.takes_predicates
-        pushdown = pushdown if skips else Pushdown(pushdown.fields)
+        pushdown = self.allowed(pushdown if skips else Pushdown(pushdown.fields))
         number = self.info.source
         context = ReadContext(
             self.source, self.header, number, chunk_size, keep, room=room, pushdown=pushdown

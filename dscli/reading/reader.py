@@ -128,8 +128,8 @@ def read_stream(
 
     streams = [unified.adapt(before)] if before else []
     if inputs:
-        for file, kind in kinds.items() if unified.converters else ():
-            files[file] = files[file]._replace(convert=unified.converter(kind))
+        if unified.converters:
+            files = {file: opened.unified(unified, options) for file, opened in files.items()}
         streams.append(
             _file_stream(files, selected, unified, config, ordered, settings, fetcher_of, runner)
         )

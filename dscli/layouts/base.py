@@ -12,7 +12,7 @@ from dscli.storage.base import Entry
 
 
 class Layout(ABC):
-    """Any folder loads every layout, so each imports its code only for a folder of its own."""
+    """One kind of folder: how it is recognised, read and written."""
 
     title: str
     """For messages, such as "a TFDS folder"."""

@@ -1,6 +1,7 @@
 """Where a stream goes: the names of its files, what they replace, and the metadata beside them."""
 
 import os
+import tempfile
 import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -143,8 +144,6 @@ def require_apart(outputs: Sequence[str]) -> None:
 
 
 def _ignores_case(*paths: str) -> bool:
-    import tempfile
-
     folder = os.path.commonpath(paths)
     while not os.path.isdir(folder):
         folder = os.path.dirname(folder)

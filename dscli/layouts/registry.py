@@ -4,11 +4,10 @@ from dscli.layouts.base import Layout
 from dscli.layouts.files import Files
 from dscli.layouts.huggingface import SavedDataset
 from dscli.layouts.lakehouse import Lakehouse
-from dscli.layouts.text_files import TextFiles
 from dscli.layouts.tfds import Tfds
 from dscli.layouts.tree import Trees
 
-LAYOUTS: list[Layout] = [Lakehouse(), SavedDataset(), Tfds(), Trees(), TextFiles(), Files()]
+LAYOUTS: list[Layout] = [Lakehouse(), SavedDataset(), Tfds(), Trees(), Files()]
 
 
 def register(layout: Layout) -> None:

@@ -7,7 +7,7 @@ from functools import cache
 
 from dscli.layouts.search import Search
 from dscli.layouts.slices import FileMetadata, FileSlice
-from dscli.layouts.tfds.split_spec import Span, parse_split
+from dscli.layouts.split_spec import Span, parse_split
 from dscli.runtime.errors import UsageError
 from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.text import shortened

@@ -17,6 +17,7 @@ store that null as NaT again. A loose field that --cast declared has its `logica
 node, which then stands for a value or for lists of them.
 """
 
+import base64
 import re
 from typing import Any, NamedTuple
 
@@ -190,8 +191,6 @@ def of_hints(dtype: str, hints: dict[str, str]) -> Logical | None:
     """Files from before logical types have NumPy's dtype, or a serialized Arrow type, as a hint."""
     if "arrow" not in hints:
         return of_numpy(hints.get("numpy", "")) if dtype == "int64" else None
-    import base64
-
     import pyarrow as pa
 
     try:

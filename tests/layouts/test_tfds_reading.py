@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from dscli.layouts.tfds.split_spec import parse_split
+from dscli.layouts.split_spec import parse_split
 from dscli.runtime.errors import UsageError
 
 from support import wire

@@ -21,6 +21,7 @@ from dscli.formats.base import (
 )
 from dscli.formats.damage import OnDamage, salvaged
 from dscli.formats.pieces import Piece, guessed_pieces
+from dscli.formats.tfrecord.placement import example_node, require_distinct_keys
 from dscli.kernel import IDENTITY, Converter, Fault, Rows
 from dscli.nodes.stream import Stream
 from dscli.runtime.errors import DataError, TypeConflictError
@@ -81,8 +82,6 @@ class PayloadFormat(Format):
         return example if variant else replace(example, prefer=_as_sequence)
 
     def encoding(self, stream: Stream, schema: Type, options: EncodeOptions) -> Encoding:
-        from dscli.formats.tfrecord.placement import example_node, require_distinct_keys
-
         decode, conform = stream.codec.decoder(), conformer(schema, json_as_text=True)
         notes = raw_float_notes(schema, "encoding")
         if "sequence" in (options.variant, schema.hint(MESSAGE)):
@@ -190,8 +189,6 @@ def stored_type(codec: Codec) -> Type | None:
 
 
 def _decoder(schema: Type, wanted: Sequence[str]) -> Converter:
-    from dscli.formats.tfrecord.placement import example_node
-
     part = choose(schema, wanted) if wanted and not schema.is_bare else schema
     is_partial = part != schema and not part.open
     decode = kernel.decode_example(example_node(part if is_partial else schema), is_partial)

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 from dscli.layouts.base import Layout
 from dscli.layouts.destination import Destination
+from dscli.layouts.files.destination import FileDestination
+from dscli.layouts.files.folder import folder_slices
 from dscli.layouts.search import Search
 from dscli.layouts.slices import FileSlice
 from dscli.nodes.stream import Stream
@@ -15,11 +17,7 @@ class Files(Layout):
     title = "a folder of files"
 
     def find(self, folder: str, listed: Sequence[Entry], search: Search) -> list[FileSlice] | None:
-        from dscli.layouts.files.folder import folder_slices
-
         return folder_slices(folder, listed, search)
 
     def destination(self, stream: Stream, options: WriteOptions) -> Destination:
-        from dscli.layouts.files.destination import FileDestination
-
         return FileDestination(stream, options)

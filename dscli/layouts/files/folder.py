@@ -10,9 +10,11 @@ from dscli.layouts.files.contents import File, contents_of
 from dscli.layouts.files.finding import require_one_version, whole_sets
 from dscli.layouts.files.names import tells_of_others
 from dscli.layouts.hive.names import keys_in
+from dscli.layouts.hive.partitions import in_partitions
 from dscli.layouts.search import Search
 from dscli.layouts.slices import FileSlice, natural_key
 from dscli.layouts.split_names import are_several, named_depth, shared_depth, spelt, splits_of
+from dscli.layouts.splits import chosen_files
 from dscli.runtime.errors import UsageError
 from dscli.runtime.text import counted
 from dscli.runtime.urls import shown
@@ -41,8 +43,6 @@ def folder_slices(folder: str, listed: Sequence[Entry], search: Search) -> list[
         slices = whole_sets([file.entry for file in data], search)
     if not any(keys_in("/".join(place)) for place in {file.folders for file in data}):
         return slices
-    from dscli.layouts.hive.partitions import in_partitions
-
     return in_partitions(slices, {file.entry.path: "/".join(file.folders) for file in data})
 
 
@@ -87,8 +87,6 @@ def _named_splits(data: Sequence[File], search: Search) -> tuple[list[str], dict
 def _chosen(
     data: Sequence[File], names: Sequence[str], splits: dict[str, str], folder: str, search: Search
 ) -> list[FileSlice]:
-    from dscli.layouts.splits import chosen_files
-
     search.has_named_splits = True
     options, members = search.options, defaultdict(list)
     for file, name in zip(data, names, strict=True):

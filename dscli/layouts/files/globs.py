@@ -9,6 +9,7 @@ from dscli.layouts.files.contents import is_private
 from dscli.layouts.files.finding import picked, require_one_version
 from dscli.layouts.files.names import is_boilerplate
 from dscli.layouts.hive.names import keys_in
+from dscli.layouts.hive.partitions import in_partitions
 from dscli.layouts.lakehouse import is_parquet, refuse_parts_of_tables
 from dscli.layouts.search import Search
 from dscli.layouts.slices import FileSlice
@@ -47,8 +48,6 @@ def glob_slices(
     is_plain = is_data and not any(each.file.format for each in slices)
     if not (is_plain and any(map(keys_in, set(places.values())))):
         return slices
-    from dscli.layouts.hive.partitions import in_partitions
-
     return in_partitions(slices, places, ragged=True)
 
 

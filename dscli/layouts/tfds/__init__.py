@@ -2,12 +2,16 @@
 
 import os
 from collections.abc import Sequence
+from glob import escape
 
 from dscli.layouts.base import Layout
 from dscli.layouts.destination import Destination
 from dscli.layouts.files.names import data_files
 from dscli.layouts.search import Search
 from dscli.layouts.slices import FileSlice, in_natural_order
+from dscli.layouts.tfds.destination import TfdsDestination
+from dscli.layouts.tfds.folder import INFO_FILE
+from dscli.layouts.tfds.selection import tfds_slices
 from dscli.nodes.stream import Stream
 from dscli.runtime.errors import StorageError
 from dscli.runtime.urls import is_url, shown
@@ -15,38 +19,30 @@ from dscli.runtime.write_options import WriteOptions
 from dscli.storage.base import Entry
 from dscli.storage.store import store_for
 
-_INFO = "dataset_info.json"
-_DEPTH = 3  # name/config/version
+_DEPTHS = (1, 2, 3)  # name/config/version
 
 
 class Tfds(Layout):
     title = "a TFDS folder"
-    marker = f"a {_INFO}"
+    marker = f"a {INFO_FILE}"
 
     def find(self, folder: str, listed: Sequence[Entry], search: Search) -> list[FileSlice] | None:
-        is_own = any(os.path.basename(entry.path) == _INFO for entry in listed)
+        is_own = any(os.path.basename(entry.path) == INFO_FILE for entry in listed)
         is_above = any(entry.kind == "folder" for entry in listed) and not data_files(listed)
         if not (path := folder if is_own else is_above and _only_one_below(folder, search)):
             return None
-        from dscli.layouts.tfds.selection import tfds_slices
-
         return tfds_slices(path, search)
 
     def has_splits(self, folder: str) -> bool:
-        return bool(store_for(folder).stat(os.path.join(folder, _INFO)) or _folders_below(folder))
+        own = store_for(folder).stat(os.path.join(folder, INFO_FILE))
+        return bool(own or _folders_below(folder))
 
     def destination(self, stream: Stream, options: WriteOptions) -> Destination | None:
-        if options.tfds is None:
-            return None
-        from dscli.layouts.tfds.destination import TfdsDestination
-
-        return TfdsDestination(stream, options)
+        return None if options.tfds is None else TfdsDestination(stream, options)
 
 
 def _folders_below(folder: str) -> list[str]:
-    from glob import escape
-
-    patterns = (os.path.join(escape(folder), *"*" * depth, _INFO) for depth in range(1, _DEPTH + 1))
+    patterns = (os.path.join(escape(folder), *"*" * depth, INFO_FILE) for depth in _DEPTHS)
     found = (in_natural_order(store_for(folder).glob(pattern)) for pattern in patterns)
     return [os.path.dirname(entry.path) for entries in found for entry in entries]
 

@@ -19,6 +19,7 @@ from dscli.layouts.tfds.feature_json import LABEL_NAMES, class_of, settings_of
 from dscli.layouts.tfds.feature_types import kept_feature
 from dscli.layouts.tfds.features import FeatureSet
 from dscli.layouts.tfds.folder import Folder
+from dscli.nodes.profiling import profile_rows
 from dscli.nodes.stream import Stream
 from dscli.runtime.errors import TypeConflictError
 from dscli.runtime.origins import error_at, explain
@@ -177,8 +178,6 @@ def require_same_meaning(schema: Type, features: FeatureSet, whose: str) -> None
 
 def _label_checker(features: FeatureSet, whose: str) -> Step:
     """Passes on Examples whose class labels exist. To TFDS, -1 is no label."""
-    from dscli.nodes.profiling import profile_rows
-
     classes = {}
     for path, leaf in leaves(features.schema):
         if (feature := kept_feature(leaf.element)) and (

@@ -9,6 +9,7 @@ from functools import cached_property, partial
 from dscli.layouts.files.sidecar import parsed_sidecar
 from dscli.layouts.tfds.feature_json import LABEL_NAMES, Feature, labelled
 from dscli.layouts.tfds.feature_types import record_type
+from dscli.layouts.tfds.type_features import features_of
 from dscli.schema.conversions import logical_leaves, with_stored_logical
 from dscli.schema.features import as_image, is_marked_image, tokenizer_of, with_tokenizer
 from dscli.schema.paths import leaves, with_type_at
@@ -38,8 +39,6 @@ class FeatureSet:
     @staticmethod
     def of(schema: Type) -> "FeatureSet":
         """For a settled type."""
-        from dscli.layouts.tfds.type_features import features_of
-
         plain = FeatureSet(features_of(schema))
         stored = {path: leaf.element.kind for path, leaf in leaves(plain.schema)}
         dtypes = {

@@ -4,10 +4,10 @@ import os
 
 from dscli.layouts.search import Search
 from dscli.layouts.slices import DataFile, FileMetadata, FileSlice
+from dscli.layouts.split_spec import Span
 from dscli.layouts.splits import chosen_spans
 from dscli.layouts.tfds.feature_types import unknown_features
 from dscli.layouts.tfds.folder import Folder, load_folder
-from dscli.layouts.tfds.split_spec import Span
 from dscli.runtime.errors import StorageError
 from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.urls import shown

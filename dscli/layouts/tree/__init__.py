@@ -1,4 +1,4 @@
-"""Folders in which each file is one record: images, or any files."""
+"""Folders in which each file is one record: images, texts, or any files."""
 
 import os
 from collections.abc import Sequence
@@ -8,6 +8,9 @@ from dscli.layouts.base import Layout
 from dscli.layouts.search import Search
 from dscli.layouts.slices import FileSlice
 from dscli.layouts.tree.names import is_named_as_data, is_skipped
+from dscli.layouts.tree.selection import folder_slices, picked_slices
+from dscli.layouts.tree.survey import holds_data
+from dscli.layouts.tree.texts import Texts
 from dscli.runtime.urls import is_url
 from dscli.storage.base import Entry
 
@@ -17,26 +20,20 @@ class Trees(Layout):
     chosen_by = ("images", "files")
 
     def find_unlisted(self, folder: str, search: Search) -> list[FileSlice] | None:
-        is_chosen = search.layout_name in self.chosen_by
-        if not (is_chosen or (not search.layout_name and _is_flat(folder))):
-            return None
-        from dscli.layouts.tree.selection import folder_slices
-
-        return folder_slices(folder, search)
+        if search.layout_name == "text:file":
+            return folder_slices(folder, search, Texts)
+        if search.layout_name in self.chosen_by or (not search.layout_name and _is_flat(folder)):
+            return folder_slices(folder, search)
+        return None
 
     def find(self, folder: str, listed: Sequence[Entry], search: Search) -> list[FileSlice] | None:
         listed = [entry for entry in listed if not is_skipped(os.path.basename(entry.path))]
         may_hold_images = any(each.kind == "folder" or kind_of_name(each.path) for each in listed)
-        if search.layout_name or not may_hold_images:
+        if search.layout_name or not may_hold_images or holds_data(listed, search):
             return None
-        from dscli.layouts.tree.selection import folder_slices
-        from dscli.layouts.tree.survey import holds_data
-
-        return None if holds_data(listed, search) else folder_slices(folder, search)
+        return folder_slices(folder, search)
 
     def pick(self, entries: Sequence[Entry], search: Search) -> list[FileSlice]:
-        from dscli.layouts.tree.selection import picked_slices
-
         return picked_slices(entries, search)
 
 

@@ -13,6 +13,7 @@ from dscli.layouts.tree.listing import BLOCK, Listing
 from dscli.runtime.errors import StorageError
 from dscli.runtime.urls import is_url, shown
 from dscli.storage.base import Entry
+from dscli.storage.remote import RemoteStore
 from dscli.storage.spans import Array, Index, changed
 from dscli.storage.store import store_for
 
@@ -22,8 +23,6 @@ def entries_of(folder: str, paths: Iterable[str]) -> Iterator[Entry]:
     whole = (os.path.join(folder, path) for path in paths)
     if not is_url(folder):
         return map(_entry, whole)
-    from dscli.storage.remote import RemoteStore
-
     store = store_for(folder)
     assert isinstance(store, RemoteStore)
     listed = {entry.path: entry for entry in store.files_below(folder)}

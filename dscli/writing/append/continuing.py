@@ -1,5 +1,7 @@
 """Puts new records after a stored file's bytes, which stay as they are."""
 
+import shutil
+import zipfile
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing, suppress
 from functools import partial
@@ -135,9 +137,6 @@ def _require_plain(stored: Stored, *arrays: Any) -> None:
 
 def _zip_as_stored(stored: Stored, written: IO[bytes], output: Output) -> None:
     """Each member keeps its name and its compression, and the archive its comment."""
-    import shutil
-    import zipfile
-
     with (
         stored.first.source.open() as file,
         zipfile.ZipFile(file) as old,

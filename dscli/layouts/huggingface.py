@@ -1,14 +1,15 @@
-"""The files that a saved dataset lists. Cache files beside them are not its data."""
+"""Folders that Hugging Face's `save_to_disk` wrote, of one dataset or a dict of them."""
 
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from dscli.batch.batches import Batches
 from dscli.batch.codec import VALUES
 from dscli.formats.base import FileHeader, Format, OpenOptions, ReadContext
+from dscli.layouts.base import Layout
 from dscli.layouts.search import Search
 from dscli.layouts.slices import DataFile, FileSlice
 from dscli.layouts.splits import chosen_files
@@ -22,17 +23,29 @@ from dscli.storage.store import read_named, store_for
 _STATE, _DICT = "state.json", "dataset_dict.json"
 
 
-def saved_slices(folder: str, listed: Sequence[Entry], search: Search) -> list[FileSlice] | None:
-    names = {os.path.basename(entry.path) for entry in listed}
-    if _DICT in names:
-        with _parsed(os.path.join(folder, _DICT)) as plain:
-            folders = {name: os.path.join(folder, _plain_name(name)) for name in plain["splits"]}
-    elif "dataset_info.json" in names or any(name.endswith(".arrow") for name in names):
-        with _parsed(os.path.join(folder, _STATE)) as state:
-            folders = {str(state.get("_split") or "train").partition("[")[0]: folder}
-    else:
-        return None
+class SavedDataset(Layout):
+    title = "a Hugging Face folder"
+    marker = f"a {_DICT}"
 
+    def find(self, folder: str, listed: Sequence[Entry], search: Search) -> list[FileSlice] | None:
+        names = {os.path.basename(entry.path) for entry in listed}
+        has_data = "dataset_info.json" in names or any(name.endswith(".arrow") for name in names)
+        if _DICT in names:
+            with _parsed(os.path.join(folder, _DICT)) as plain:
+                splits = {name: os.path.join(folder, _plain_name(name)) for name in plain["splits"]}
+        elif _STATE in names and has_data:
+            with _parsed(os.path.join(folder, _STATE)) as state:
+                splits = {str(state.get("_split") or "train").partition("[")[0]: folder}
+        else:
+            return None
+        return _slices(folder, splits, search)
+
+    def has_splits(self, folder: str) -> bool:
+        return bool(store_for(folder).stat(os.path.join(folder, _DICT)))
+
+
+def _slices(folder: str, folders: Mapping[str, str], search: Search) -> list[FileSlice]:
+    """Given the folder of each split. Cache files beside the listed ones are not its data."""
     files: dict[str, list[FileSlice]] = {}
 
     def files_of(split: str) -> list[FileSlice]:

@@ -13,7 +13,7 @@ from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.text import shortened
 
 
-def chosen_spans(
+def _chosen_spans(
     shard_lengths: Mapping[str, Sequence[int]], folder: str, options: ReadOptions
 ) -> list[Span]:
     if options.split is None and len(shard_lengths) > 1 and not options.every_split:
@@ -31,6 +31,14 @@ def chosen_spans(
     ]
 
 
+def chosen_runs(
+    lengths: Mapping[str, Sequence[int]], folder: str, options: ReadOptions
+) -> list[tuple[str, int, int, int]]:
+    """Each run's split, the number of its shard, and how many records to skip and to take."""
+    spans = _chosen_spans(lengths, folder, options)
+    return [(span.split, *run) for span in spans for run in span.shard_runs(lengths[span.split])]
+
+
 def chosen_files(
     splits: Collection[str],
     files_of: Callable[[str], list[FileSlice]],
@@ -41,7 +49,7 @@ def chosen_files(
     """From splits that declare no counts. Those are found only if a part of one is asked for."""
     options, files_of = replace(search.options, split=spec), cache(files_of)
     whole = replace(options, split=spec and re.sub(r"\[[^+]*", "", spec), even_split=None)
-    names = [span.split for span in chosen_spans(dict.fromkeys(splits, ()), folder, whole)]
+    names = [span.split for span in _chosen_spans(dict.fromkeys(splits, ()), folder, whole)]
     if whole == options:
         slices = [each for name in names for each in files_of(name)]
     else:
@@ -52,9 +60,8 @@ def chosen_files(
         }
         lengths = {name: [each.take or 0 for each in own] for name, own in files.items()}
         slices = [
-            FileSlice(files[span.split][number].file, skip, take)
-            for span in chosen_spans(lengths, folder, options)
-            for number, skip, take in span.shard_runs(lengths[span.split])
+            FileSlice(files[name][number].file, skip, take)
+            for name, number, skip, take in chosen_runs(lengths, folder, options)
         ]
     search.add_split_files(each.filename for each in slices)
     return slices

@@ -19,8 +19,8 @@ from dscli.schema.types import INTEGERS, LOOSE_DTYPE, NUMERIC, Type
 
 HUGGING_FACE = "huggingface"
 """The hint that holds `{"feature": ...}`, as `formats/arrow/huggingface.py` read it."""
-TFDS_NAMES = "labelNames"
-"""dscli's own key in a TFDS feature, for the lines of its label file."""
+LABEL_NAMES = "labelNames"
+"""dscli's own key in a TFDS feature, never in features.json, for the lines of its label file."""
 
 
 def as_image(leaf: Type) -> Type:
@@ -66,7 +66,7 @@ def class_names(node: Type) -> Sequence[str] | None:
         return None
     names = (
         _parsed(node.hint("classes")).get("names")
-        or _parsed(node.hint("tfds")).get(TFDS_NAMES)
+        or _parsed(node.hint("tfds")).get(LABEL_NAMES)
         or _hugging_face(node).get("names")
     )
     return names if names and isinstance(names, list) else None

@@ -73,10 +73,8 @@ def _is_data(file: File, told: str) -> bool:
 def _without_reports(files: list[File]) -> list[File]:
     """Those that a program wrote about the data. Among JSON files, nothing tells one from data."""
     reports = {file for file in files if is_description(file.name)}
-    if not reports:
-        return files
     rest = [file for file in files if file not in reports]
-    if not rest or any(file.name.lower().endswith(".json") for file in rest):
+    if not (reports and rest) or any(file.name.lower().endswith(".json") for file in rest):
         return files
     # For each shard, img2dataset also writes a table of the downloads that it tried.
     shards = {file.path.removesuffix("_stats.json") for file in reports}

@@ -146,11 +146,8 @@ class FileDestination(Destination):
     def permissions(self, part: int) -> Permissions:
         if (older := self._by_part[part]) and self.options.append:
             return OPEN.like(older)
-        if (
-            not older
-            and not is_url(self._names[part])
-            and (shard := parse_shard(self._names[part]))
-        ):
+        name = self._names[part]
+        if not older and not is_url(name) and (shard := parse_shard(name)):
             older = [entry.path for entry in stored_shards(shard.set_name, shard.total)]
         return self._sources.like(older)
 

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 
-from dscli.formats.base import Format
 from dscli.formats.registry import FORMATS, format_of_name
 from dscli.layouts.files.sidecar import is_sidecar, load_sidecar, sidecar_path
 from dscli.layouts.search import Search
@@ -25,12 +24,10 @@ def picked(entries: Iterable[Entry], search: Search) -> list[FileSlice]:
 
 def whole_sets(files: list[Entry], search: Search) -> list[FileSlice]:
     """Files among which no shard should be missing."""
-    sidecars = {}
     for shards, present in shard_sets(entry.path for entry in files).items():
         if len(present) < shards.total:
             search.gap(str(shards), present, shards.total)
-        sidecars.update(dict.fromkeys(present.values(), sidecar_path(min(present.values()))))
-    return [_whole(entry, search, sidecars.get(entry.path)) for entry in in_natural_order(files)]
+    return [_whole(entry, search) for entry in in_natural_order(files)]
 
 
 def require_one_version(paths: Sequence[str], *, in_any_format: bool) -> None:
@@ -52,11 +49,6 @@ def require_one_version(paths: Sequence[str], *, in_any_format: bool) -> None:
 def by_first_files(slices: Sequence[FileSlice], search: Search) -> Iterator[FileSlice]:
     """A format of several files is read once, by its first, whichever of them were named."""
     named = {each.filename for each in slices}
-    several = [each for each in FORMATS.values() if type(each).first_file is not Format.first_file]
-    names = "\0".join(named).lower()
-    if not any(suffix in names for format in several for suffix in format.suffixes):
-        yield from slices
-        return
     for each in slices:
         file = each.file
         format = None if file.format else format_of_name(file.entry.path)
@@ -67,18 +59,17 @@ def by_first_files(slices: Sequence[FileSlice], search: Search) -> Iterator[File
             yield whole._replace(file=whole.file._replace(name=file.name, member=file.member))
 
 
-def _whole(entry: Entry, search: Search, beside: str | None = None) -> FileSlice:
-    """After a fault in its sidecar, which is `beside` if that is known, a file is read without."""
+def _whole(entry: Entry, search: Search) -> FileSlice:
+    """After a fault in its sidecar, a file is read without."""
     declared = None
     if search.settings.sidecar and entry.kind == "file":
-        beside = beside or sidecar_path(entry.path)
-        if search.loaded.get(beside, True):  # else it is known to be absent
-            with surviving(search.on_fault):
-                declared = _declared(entry.path, beside, search)
+        with surviving(search.on_fault):
+            declared = _declared(entry.path, search)
     return FileSlice(DataFile(entry, None, None, declared), 0, declared.count if declared else None)
 
 
-def _declared(path: str, beside: str, search: Search) -> FileMetadata | None:
+def _declared(path: str, search: Search) -> FileMetadata | None:
+    beside = sidecar_path(path)
     if beside not in search.loaded:
         search.loaded[beside] = None  # a damaged one is one fault, however many files it has
         search.loaded[beside] = load_sidecar(beside)

@@ -41,9 +41,8 @@ def folder_slices(folder: str, listed: Sequence[Entry], search: Search) -> list[
             raise
         data = [file for file in data if _kind(file) in kinds]
         slices = whole_sets([file.entry for file in data], search)
-    if not any(keys_in("/".join(place)) for place in {file.folders for file in data}):
-        return slices
-    return in_partitions(slices, {file.entry.path: "/".join(file.folders) for file in data})
+    places = {file.entry.path: "/".join(file.folders) for file in data}
+    return in_partitions(slices, places) if any(map(keys_in, set(places.values()))) else slices
 
 
 def _whole(files: Sequence[File], search: Search) -> list[FileSlice]:

@@ -97,11 +97,11 @@ def misstated_shards(folder: Folder) -> list[str] | None:
     by_template = defaultdict(list)
     for name in sorted(folder.entries):
         by_template[_template_of(name)].append(name)
+    dataset = folder.info["name"]
     stated: list[str] = []
     stored: list[str] = []
     for split in folder.splits.values():
-        template = split.plain.get("filepathTemplate") or DEFAULT_TEMPLATE
-        (name,) = shard_names(template, folder.info["name"], split.name, 1, folder.format.tfds_name)
+        (name,) = shard_names(split.template, dataset, split.name, 1, folder.format.tfds_name)
         template = _template_of(name)
         found = by_template[template]
         # A set that names no total, and is shorter than stated, may have lost its end.
@@ -165,14 +165,11 @@ def _shard_sets(
     for run in runs:
         name = os.path.basename(run.file.path)
         by_template[_template_of(name)][name] = run
-    is_numbered_freely = len({re.sub(r"\d+", "", template) for template in by_template}) < len(
-        by_template
-    )
+    unnumbered = {re.sub(r"\d+", "", template) for template in by_template}
+    is_numbered_freely, is_alone = len(unnumbered) < len(by_template), len(by_template) == 1
     sets: dict[str, _ShardSet] = {}
     for template, members in by_template.items():
-        split = (
-            _split_name(template, dataset, len(by_template) == 1) if as_split is None else as_split
-        )
+        split = _split_name(template, dataset, is_alone) if as_split is None else as_split
         names = sorted(members)
         if is_numbered_freely or not _generates(template, names):
             cause = (

@@ -16,10 +16,9 @@ from dscli.layouts.tfds.encoding import features_for_copy, joining_step, settled
 from dscli.layouts.tfds.features import FeatureSet
 from dscli.layouts.tfds.folder import DEFAULT_TEMPLATE, INFO_FILE, shard_formats, shard_names
 from dscli.layouts.tfds.images import watching_images
-from dscli.layouts.tfds.supervised import require_supervised, supervised_keys
 from dscli.layouts.tfds.update import FolderUpdate, NewSplit
 from dscli.nodes.stream import Stream
-from dscli.runtime.errors import StorageError, UsageError
+from dscli.runtime.errors import StorageError, UsageError, suggestion
 from dscli.runtime.write_options import WriteOptions
 from dscli.schema.features import require_stored_meanings
 from dscli.schema.settling import FormatLimits
@@ -35,7 +34,7 @@ class TfdsDestination(Destination):
     appends = True
 
     def __init__(self, stream: Stream, options: WriteOptions) -> None:
-        self._shards, self._settings = _shard_format(options), stream.settings
+        self._shards = _shard_format(options)
         super().__init__(self._shards, "example", options)
         if stream.parts and options.as_split is not None:
             raise UsageError("split names the splits with --into, so it takes no --as-split")
@@ -117,9 +116,9 @@ class TfdsDestination(Destination):
     def _encoding(
         self, stream: Stream, features: FeatureSet, step: Step, notes: tuple[str, ...] = ()
     ) -> Encoding:
-        require_supervised(features, self.options.supervised)
+        _require_supervised(features, self.options.supervised)
         self._features = features
-        encoding = self._shards.from_frames(Encoding(step, notes=notes), self._settings)
+        encoding = self._shards.from_frames(Encoding(step, notes=notes), self._stream.settings)
         declare = None if self._update.required_features else self._declare
         return watching_images(encoding, stream, features, declare)
 
@@ -137,7 +136,7 @@ class TfdsDestination(Destination):
     def _template(self, split: str, total: int) -> str:
         """A stored one stays, unless it can name only one shard."""
         stored = self._update.extended.get(split)
-        template = (stored and stored.plain.get("filepathTemplate")) or DEFAULT_TEMPLATE
+        template = stored.template if stored else DEFAULT_TEMPLATE
         return template if total == 1 or "{SHARD_" in template else DEFAULT_TEMPLATE
 
     def joined(self, part: int, new: Sequence[Shard], encoding: Encoding) -> Sequence[Shard]:
@@ -190,9 +189,16 @@ class TfdsDestination(Destination):
             )
             for name, files in zip(self._splits, written, strict=True)
         ]
-        return self._update.metadata(
-            self._features, splits, supervised_keys(self.options.supervised)
-        )
+        return self._update.metadata(self._features, splits, self.options.supervised)
+
+
+def _require_supervised(features: FeatureSet, names: Sequence[str]) -> None:
+    """TFDS looks only among the top-level features."""
+    known = features.schema.as_record().fields
+    for name in names:
+        if name not in known:
+            cause = f"--supervised: there is no top-level field '{name}'{suggestion(name, known)}"
+            raise UsageError(cause)
 
 
 def _shard_format(options: WriteOptions) -> PayloadFormat:

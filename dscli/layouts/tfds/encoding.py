@@ -15,7 +15,7 @@ from dscli.formats.tfrecord.placement import (
 )
 from dscli.formats.tfrecord.records import LOOSE_EXAMPLE, stored_type
 from dscli.kernel import Converter, Fault, Rows, join_rows
-from dscli.layouts.tfds.feature_json import LABEL_NAMES, class_of, settings_of
+from dscli.layouts.tfds.feature_json import class_of, settings_of
 from dscli.layouts.tfds.feature_types import kept_feature
 from dscli.layouts.tfds.features import FeatureSet
 from dscli.layouts.tfds.folder import Folder
@@ -24,7 +24,7 @@ from dscli.nodes.stream import Stream
 from dscli.runtime.errors import TypeConflictError
 from dscli.runtime.origins import error_at, explain
 from dscli.schema.conversions import converting, to_nat
-from dscli.schema.features import class_names, has_own_classes
+from dscli.schema.features import LABEL_NAMES, class_names, has_own_classes
 from dscli.schema.nodes import ROUNDED, conformer
 from dscli.schema.paths import join_path, leaves, with_type_at
 from dscli.schema.types import VARIES, Type
@@ -52,9 +52,8 @@ def first_misplaced(stored: Type, wanted: Type) -> str | None:
         (how, sizes, optional), (wanted_how, wanted_sizes, may_lack) = have[path], want[path]
         if how != wanted_how or (optional and not may_lack):
             return path
-        if any(
-            other not in (size, VARIES) for size, other in zip(sizes, wanted_sizes, strict=True)
-        ):
+        pairs = zip(sizes, wanted_sizes, strict=True)
+        if any(other not in (size, VARIES) for size, other in pairs):
             return path
     return None
 
@@ -81,9 +80,8 @@ def _encoder(stream: Stream, conform: Converter, features: FeatureSet) -> Conver
 
 
 def _parser(features: FeatureSet, closed: bool = True) -> Converter:
-    return kernel.decode_example(
-        example_node(replace(features.schema, open=False) if closed else features.schema), False
-    )
+    schema = replace(features.schema, open=False) if closed else features.schema
+    return kernel.decode_example(example_node(schema), False)
 
 
 def fit_checker(features: FeatureSet, whose: str, *, closed: bool = True) -> Step:

@@ -8,12 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
-from dscli.schema.features import TFDS_NAMES
-
 Feature: TypeAlias = dict[str, Any]
-
-LABEL_NAMES = TFDS_NAMES
-"""dscli's own key for the lines of a label file. It is never written to features.json."""
 
 _PACKAGE = "tensorflow_datasets.core.features."
 # Each class's module, and the key under which its settings stand.

@@ -7,11 +7,17 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 from dscli.layouts.files.sidecar import parsed_sidecar
-from dscli.layouts.tfds.feature_json import LABEL_NAMES, Feature, labelled
+from dscli.layouts.tfds.feature_json import Feature, labelled
 from dscli.layouts.tfds.feature_types import record_type
 from dscli.layouts.tfds.type_features import features_of
 from dscli.schema.conversions import logical_leaves, with_stored_logical
-from dscli.schema.features import as_image, is_marked_image, tokenizer_of, with_tokenizer
+from dscli.schema.features import (
+    LABEL_NAMES,
+    as_image,
+    is_marked_image,
+    tokenizer_of,
+    with_tokenizer,
+)
 from dscli.schema.paths import leaves, with_type_at
 from dscli.schema.types import BARE_NAME, Type
 from dscli.storage.base import Entry
@@ -58,7 +64,7 @@ class FeatureSet:
         schema = record_type(self.tree).with_hints(padding=self.padding)
         strings = {path for path, leaf in leaves(schema) if leaf.element.kind == "string"}
         for path in strings & self.dtypes.keys():
-            schema = self._with_dtype(schema, path)
+            schema = with_type_at(schema, path, partial(_strings_as, self.dtypes[path]))
         for path in self.images:
             schema = with_type_at(schema, path, lambda field: field.map(as_image))
         for path, text in self.logical.items():
@@ -66,12 +72,6 @@ class FeatureSet:
         for path, digest in self.tokenizers.items():
             schema = with_type_at(schema, path, partial(_made_by, digest))
         return schema.fields[BARE_NAME] if self.bare and [*schema.fields] == [BARE_NAME] else schema
-
-    def _with_dtype(self, schema: Type, path: str) -> Type:
-        def restore(node: Type) -> Type:
-            return replace(node, kind=self.dtypes[path]) if node.kind == "string" else node
-
-        return with_type_at(schema, path, lambda strings: strings.map(restore))
 
     def with_sidecar(self, entry: Entry) -> "FeatureSet":
         with parsed_sidecar(entry, _SIDECAR_VERSION) as plain:
@@ -91,19 +91,22 @@ class FeatureSet:
         for name, feature in labelled(features):
             if labels := feature.pop(LABEL_NAMES, None):
                 files[name] = "".join(f"{label}\n" for label in labels).encode()
-        meanings = self.images or self.logical or self.tokenizers
+        optional = {"images": self.images, "logical": self.logical, "tokenizers": self.tokenizers}
+        meanings = {key: value for key, value in optional.items() if value}
         if sidecar and (self.dtypes or self.bare or self.padding or meanings):
             plain = {
                 "format_version": _SIDECAR_VERSION,
                 "bare": self.bare,
                 "dtypes": self.dtypes,
                 "padding": self.padding,
-                **({"images": self.images} if self.images else {}),
-                **({"logical": self.logical} if self.logical else {}),
-                **({"tokenizers": self.tokenizers} if self.tokenizers else {}),
+                **meanings,
             }
             files[SIDECAR_FILE] = json_file(plain)
         return {**files, FEATURES_FILE: json_file(features)}
+
+
+def _strings_as(dtype: str, field: Type) -> Type:
+    return field.map(lambda node: replace(node, kind=dtype) if node.kind == "string" else node)
 
 
 def _made_by(digest: str, ids: Type) -> Type:

@@ -10,16 +10,11 @@ from typing import Any, NamedTuple
 
 from dscli.formats.registry import FORMATS, titles
 from dscli.formats.tfrecord.records import PayloadFormat
-from dscli.layouts.tfds.feature_json import (
-    LABEL_NAMES,
-    camel_keys,
-    labelled,
-    normalized,
-    whole_number,
-)
+from dscli.layouts.tfds.feature_json import camel_keys, labelled, normalized, whole_number
 from dscli.layouts.tfds.features import FEATURES_FILE, SIDECAR_FILE, FeatureSet
 from dscli.nodes.inputs import DatasetInfo
 from dscli.runtime.errors import MALFORMED, DataError
+from dscli.schema.features import LABEL_NAMES
 from dscli.storage.base import Entry
 from dscli.storage.store import read_whole, store_for
 
@@ -32,6 +27,7 @@ class Split(NamedTuple):
     shard_lengths: tuple[int, ...]
     shard_names: tuple[str, ...]
     """Relative to the folder."""
+    template: str
     plain: Mapping[str, Any]
 
 
@@ -142,7 +138,7 @@ def _split(plain: dict[str, Any], dataset: str, format: PayloadFormat) -> Split:
         raise ValueError(f"split '{name}' has shards but no shardLengths")
     template = plain.get("filepathTemplate") or DEFAULT_TEMPLATE
     names = shard_names(template, dataset, name, len(lengths), format.tfds_name)
-    return Split(name, tuple(map(whole_number, lengths)), names, plain)
+    return Split(name, tuple(map(whole_number, lengths)), names, template, plain)
 
 
 def _features(
@@ -152,9 +148,8 @@ def _features(
     if not own_file and not info.get("features"):
         return None
     with _parsing((own_file or entries[INFO_FILE]).path):
-        features = FeatureSet(
-            normalized(json.loads(read_whole(own_file)) if own_file else info["features"])
-        )
+        plain = json.loads(read_whole(own_file)) if own_file else info["features"]
+        features = FeatureSet(normalized(plain))
         label_files = [
             (entries[name], feature) for name, feature in labelled(features.tree) if name in entries
         ]

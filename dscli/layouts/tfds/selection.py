@@ -4,12 +4,10 @@ import os
 
 from dscli.layouts.search import Search
 from dscli.layouts.slices import DataFile, FileMetadata, FileSlice
-from dscli.layouts.split_spec import Span
-from dscli.layouts.splits import chosen_spans
+from dscli.layouts.splits import chosen_runs
 from dscli.layouts.tfds.feature_types import unknown_features
-from dscli.layouts.tfds.folder import Folder, load_folder
+from dscli.layouts.tfds.folder import load_folder
 from dscli.runtime.errors import StorageError
-from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.urls import shown
 from dscli.storage.store import store_for
 
@@ -18,14 +16,14 @@ def tfds_slices(path: str, search: Search) -> list[FileSlice] | None:
     options, search.split_files = search.options, search.split_files or set()
     if not (folder := load_folder(path, sidecar=search.settings.sidecar)):
         return None
-    runs = [
-        (folder.splits[span.split], *run)
-        for span in _spans(folder, options)
-        for run in span.shard_runs(folder.splits[span.split].shard_lengths)
-    ]
+    if not folder.splits:
+        cause = "the dataset has no splits; it may never have been prepared"
+        raise StorageError(cause, file=folder.info_path)
+    lengths = {name: split.shard_lengths for name, split in folder.splits.items()}
+    runs = chosen_runs(lengths, folder.path, options)
     if not runs and options.split is None and not options.even_split:
         # A dataset without records is not a selection that went wrong.
-        runs = [(split, 0, 0, 0) for split in folder.splits.values() if split.shard_names][:1]
+        runs = [(name, 0, 0, 0) for name, shards in lengths.items() if shards][:1]
     schema = folder.features.schema if folder.features else None
     if folder.features and (unknown := unknown_features(folder.features.tree)):
         search.note(
@@ -35,14 +33,14 @@ def tfds_slices(path: str, search: Search) -> list[FileSlice] | None:
     slices = []
     missing: dict[str, set[int]] = {}
     for split, number, skip, take in runs:
-        name = split.shard_names[number]
+        name = folder.splits[split].shard_names[number]
         shard = os.path.join(path, name)
         entry = store_for(path).stat(shard) if "/" in name else folder.entries.get(name)
         if entry is None:
-            missing.setdefault(split.name, set()).add(number)
+            missing.setdefault(split, set()).add(number)
             continue
         search.split_files.add(entry.path)
-        count = split.shard_lengths[number]
+        count = lengths[split][number]
         declared = FileMetadata(
             folder.info_path, False, count, folder.ordered, "example", schema, dataset=folder
         )
@@ -54,12 +52,3 @@ def tfds_slices(path: str, search: Search) -> list[FileSlice] | None:
     if missing and not slices:
         raise StorageError("every shard that was selected is missing", file=folder.path)
     return slices
-
-
-def _spans(folder: Folder, options: ReadOptions) -> list[Span]:
-    if not folder.splits:
-        raise StorageError(
-            "the dataset has no splits; it may never have been prepared", file=folder.info_path
-        )
-    lengths = {name: split.shard_lengths for name, split in folder.splits.items()}
-    return chosen_spans(lengths, folder.path, options)

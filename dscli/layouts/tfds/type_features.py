@@ -2,17 +2,10 @@
 
 from dataclasses import replace
 
-from dscli.layouts.tfds.feature_json import (
-    LABEL_NAMES,
-    Feature,
-    class_of,
-    make_feature,
-    shape_json,
-    walk,
-)
+from dscli.layouts.tfds.feature_json import Feature, class_of, make_feature, shape_json, walk
 from dscli.layouts.tfds.feature_types import feature_type, kept_feature
 from dscli.runtime.errors import TypeConflictError
-from dscli.schema.features import class_names, has_own_classes, is_marked_image
+from dscli.schema.features import LABEL_NAMES, class_names, has_own_classes, is_marked_image
 from dscli.schema.paths import join_path
 from dscli.schema.types import COMPLEX, NUMERIC, VARIES, Type
 

@@ -126,11 +126,14 @@ class FolderUpdate:
         return [path for path in paths if store_for(path).stat(path)]
 
     def metadata(
-        self, features: FeatureSet, splits: Sequence[NewSplit], more: Mapping[str, Any] = {}
+        self, features: FeatureSet, splits: Sequence[NewSplit], supervised: Sequence[str] = ()
     ) -> Mapping[str, bytes]:
         """dataset_info.json comes last: it is what makes the folder a dataset."""
         joined = self._joined
-        info = {**(joined.info if joined else self._new_info(features)), **more}
+        info = dict(joined.info) if joined else self._new_info(features)
+        if supervised:  # the pair that TFDS gives with `as_supervised=True`
+            items = [{"featureKey": name} for name in supervised]
+            info["supervisedKeys"] = {"tuple": {"items": items}}
         listed = {name: split.plain for name, split in joined.splits.items()} if joined else {}
         info["splits"] = [*{**listed, **{split.name: split.to_json() for split in splits}}.values()]
         if self._stream.ordered:
@@ -145,10 +148,8 @@ class FolderUpdate:
         if not isinstance(source, Folder):
             return info
         keys = [*_INHERITED]
-        if (
-            source.features
-            and source.features.schema.fields.keys() <= features.schema.fields.keys()
-        ):
+        fields = features.schema.fields.keys()
+        if source.features and source.features.schema.fields.keys() <= fields:
             keys.append("supervisedKeys")
         if source.info["name"] == self._dataset:
             keys += ["version", "releaseNotes", "configName", "configDescription"]

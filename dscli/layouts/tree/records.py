@@ -115,10 +115,8 @@ class FileRecords(Format):
         if not labels or labels.locked == labels.classes:
             return printed
         paths, merge = kernel.keep_fields(["path"]), kernel.merge_records(["", "", ""])
-        before, after = (
-            kernel.keep_fields([self._field]),
-            kernel.drop_fields([self._field, "label"]),
-        )
+        before = kernel.keep_fields([self._field])
+        after = kernel.drop_fields([self._field, "label"])
         ids = {as_text(name): id for name, id in labels.locked.ids.items()}
         locked = Classes(ids, tuple(map(as_text, labels.locked.roots)))
 

@@ -10,7 +10,7 @@ from dscli.layouts.files.names import is_boilerplate
 from dscli.layouts.search import Search
 from dscli.layouts.slices import DataFile, FileMetadata, FileSlice
 from dscli.layouts.split_names import spelt
-from dscli.layouts.splits import chosen_spans
+from dscli.layouts.splits import chosen_runs
 from dscli.layouts.tree.labels import labels_of
 from dscli.layouts.tree.listing import Listing
 from dscli.layouts.tree.names import as_text, is_skipped
@@ -105,14 +105,12 @@ def _parts(listing: Listing, places: Places, search: Search) -> tuple[Listing, d
     """The positions of each place, in a listing that has its records together."""
     if not places.splits:
         return listing, {"": range(listing.count)}
-    parts, at, is_apart = {}, 0, False
+    parts, at = {}, 0
     for place, paths in groupby(listing.paths(range(listing.count)), places.of):
-        if is_apart := place in parts:
-            break
+        if place in parts:  # its records lie apart
+            every = listing.paths(range(listing.count))
+            return _parts(Listing(every, search.settings, places.key), places, search)
         parts[place] = range(at, at := at + sum(1 for _ in paths))
-    if is_apart:
-        every = listing.paths(range(listing.count))
-        return _parts(Listing(every, search.settings, places.key), places, search)
     if "" in parts:
         names = (os.path.basename(path) for path in listing.paths(parts[""]))
         if all(map(is_boilerplate, names)) and search.layout_name not in ("", "images"):
@@ -129,11 +127,8 @@ def _chosen(
         members[places.split_at(place)].append(place)
     lengths = {split: [len(parts[place]) for place in own] for split, own in members.items()}
     spec = spelt(search.options.split, places.splits) if places.splits else None
-    return [
-        (members[span.split][number], skip, take)
-        for span in chosen_spans(lengths, folder, replace(search.options, split=spec))
-        for number, skip, take in span.shard_runs(lengths[span.split])
-    ]
+    runs = chosen_runs(lengths, folder, replace(search.options, split=spec))
+    return [(members[split][number], skip, take) for split, number, skip, take in runs]
 
 
 def _remark(folder: str, survey: Survey, search: Search) -> None:

@@ -15,7 +15,7 @@ from dscli.runtime.settings import BATCH_BYTES
 from dscli.runtime.urls import shown
 from dscli.schema.nodes import conformer
 from dscli.schema.paths import choose
-from dscli.storage import compression
+from dscli.storage.compression import SUFFIXES, decompress, split_suffix
 from dscli.storage.source import Source
 
 
@@ -54,13 +54,10 @@ class Texts(FileRecords):
 
 
 def _in_utf8(content: bytes, name: str, context: ReadContext) -> bytes:
+    method = SUFFIXES.get(split_suffix(name)[1].lower())
+
     def chunks() -> Iterator[bytes]:
-        method = compression.SUFFIXES.get(compression.split_suffix(name)[1].lower())
-        return (
-            compression.decompress([content], method, BATCH_BYTES, name)
-            if method
-            else iter([content])
-        )
+        return decompress([content], method, BATCH_BYTES, name) if method else iter([content])
 
     encoding = marked_encoding(next(chunks(), b""), context.header.detail)
     return whole_text(chunks(), encoding, name, context.source.settings)

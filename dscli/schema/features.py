@@ -7,7 +7,6 @@ The questions also answer for the features that a field brought from TFDS or Hug
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -132,12 +131,7 @@ def with_shared_features(joined: Type, first: Type, second: Type) -> Type:
 def with_features_of(declared: Type, found: Type) -> Type:
     """For a type that cannot say what ids stand for, as a lock's cannot."""
     if declared.children:
-        known = dict(found.children)
-        children = (
-            (name, with_features_of(child, known[name]) if name in known else child)
-            for name, child in declared.children
-        )
-        return replace(declared, children=tuple(children))
+        return declared.merge_children(found, with_features_of)
     if declared.kind in INTEGERS and not declared.logical:
         names = class_names(found) if declared.kind == found.kind else None
         declared = with_tokenizer(declared, tokenizer_of(found))

@@ -22,7 +22,7 @@ class Field(NamedTuple):
     """The records in which it is neither null nor absent."""
 
 
-def fields_of(schema: Type, profile: Profile = EMPTY_PROFILE) -> Iterator[Field]:
+def fields_of(schema: Type, profile: Profile) -> Iterator[Field]:
     def below(
         name: str,
         node: Type,
@@ -59,7 +59,7 @@ def unique_paths(fields: Iterable[Field]) -> list[str]:
     return list(keys)
 
 
-def table_entry(field: Field, is_bare: bool, key: str | None = None) -> dict[str, Any]:
+def table_entry(field: Field, is_bare: bool, key: str) -> dict[str, Any]:
     """`dtype` and `shape`, and whatever else `schema_of_table` needs to restore the type."""
     nodes = [node for _, node in field.levels]
     lists = [each for node in nodes for each in node.lists]
@@ -69,7 +69,7 @@ def table_entry(field: Field, is_bare: bool, key: str | None = None) -> dict[str
     }
     if field.leaf.logical:
         entry["logical"] = str(field.leaf.logical)
-    if key not in (None, field.path):
+    if key != field.path:
         entry["path"] = field.path
     if len(nodes) > 1:
         entry["nesting"] = [
@@ -111,14 +111,9 @@ def schema_of_table(table: Mapping[str, Any]) -> Type:
             own, shape = shape[: level["rank"]], shape[level["rank"] :]
             siblings = siblings.setdefault(level["name"], (own, {}))[1]
             path = path.removeprefix(level["name"] + "/")
-        layout = {
-            name: str(hint)
-            for name, hint in entry.get("layout", {}).items()
-            if name in _LAYOUT_HINTS
-        }
-        leaf = Type(entry["dtype"], optional=optional, logical=logical_of(entry)).with_hints(
-            **layout
-        )
+        hints = entry.get("layout", {}).items()
+        leaf = Type(entry["dtype"], optional=optional, logical=logical_of(entry))
+        leaf = leaf.with_hints(**{name: str(hint) for name, hint in hints if name in _LAYOUT_HINTS})
         siblings[path] = _inside_lists(leaf, shape, bool(entry.get("rectangular")))
     schema = _struct_of(root)
     if any(entry.get("bare") for entry in table.values()):

@@ -98,11 +98,8 @@ class Logical(NamedTuple):
     def counts(self) -> str:
         """What a time's integers count, in words."""
         base = self.unit.lstrip("0123456789")
-        units = (
-            _WORDS[base]
-            if base == self.unit
-            else f"steps of {self.unit.removesuffix(base)} {_WORDS[base]}"
-        )
+        multiple = self.unit.removesuffix(base)
+        units = f"steps of {multiple} {_WORDS[base]}" if multiple else _WORDS[base]
         since = {"timestamp": " since 1970", "date": " since 1970", "time": " since midnight"}
         return units + since.get(self.name, "")
 
@@ -194,9 +191,8 @@ def of_hints(dtype: str, hints: dict[str, str]) -> Logical | None:
     import pyarrow as pa
 
     try:
-        logical = of_arrow(
-            pa.ipc.read_schema(pa.py_buffer(base64.b64decode(hints["arrow"])))[0].type
-        )
+        stored = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(hints["arrow"])))
+        logical = of_arrow(stored[0].type)
     except (pa.ArrowException, OSError, IndexError) as error:
         raise ValueError(f"bad Arrow type: {error}") from None
     return logical if logical and logical.dtype == dtype else None

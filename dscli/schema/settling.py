@@ -4,7 +4,7 @@ A typed writer first tries the type settled from its first batch. That is safe b
 fits a settled type exactly (`kernel/value/conform.hpp`) only if it would not have changed it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -154,11 +154,8 @@ class _Settler:
         families = {FAMILIES[kind]: kind for kind in reversed(kinds)}
         is_plain_field = not in_list and depth <= 1
         if len(families) > 1:
-            first, other = [seen.observations[kind] for kind in kinds if kind in families.values()][
-                :2
-            ]
             if is_plain_field and not families.keys() & {"list", "object"}:
-                raise self.conflict(first, other, path)
+                raise self.conflict(seen, families.values(), path)
             raise _NoOneType
         if "object" in families:
             fields = declared if declared.open else struct({}, open=True)
@@ -258,10 +255,10 @@ class _Settler:
         fractional = [kind for kind in kinds if kind not in INTEGERS]
         if not fractional:
             if "negative" in observations and "past_int64" in observations:
-                raise self.conflict(*_in_order(observations, "negative", "past_int64"), path)
+                raise self.conflict(seen, ("negative", "past_int64"), path)
             return "uint64" if "past_int64" in observations else "int64"
         if "past_float64" in observations:
-            raise self.conflict(*_in_order(observations, fractional[0], "past_float64"), path)
+            raise self.conflict(seen, (fractional[0], "past_float64"), path)
         may_narrow = self.target.narrow_floats or fractional == ["float32"]
         narrow = may_narrow and "past_float32" not in observations
         declared = [kind for kind in fractional if kind != "number"]
@@ -273,9 +270,11 @@ class _Settler:
         size = seen.text_bytes.most if seen.text_bytes else 0
         return leaf.with_hints(width=str(seen.most_characters if leaf.kind == "string" else size))
 
-    def conflict(self, first: Observation, second: Observation, path: str) -> Exception:
+    def conflict(self, seen: Profile, kinds: Collection[str], path: str) -> Exception:
+        """Between the two of these `kinds` that were seen first."""
         if self.target.lenient:
             return _NoOneType()
+        first, second, *_ = (each for kind, each in seen.observations.items() if kind in kinds)
         cause = f"no one type holds both {second.example} and {first}; {self.as_json(path)}"
         return self.error(second, path, cause)
 
@@ -293,11 +292,6 @@ class _Settler:
         return error_at(TypeConflictError, observation.origin, cause, path or BARE_NAME)
 
 
-def _in_order(observations: dict[str, Observation], *kinds: str) -> tuple[Observation, Observation]:
-    first, second = (observation for kind, observation in observations.items() if kind in kinds)
-    return first, second
-
-
 def _declared_below(parent: Type, name: str) -> Type:
     """What `--cast name/x=...` declared inside the otherwise loose field `name`."""
     inside = {
@@ -312,9 +306,8 @@ def _without_single_features(seen: Profile) -> Profile:
     has_scalars = any(
         FAMILIES.get(kind) in ("number", "text", "bool") for kind in seen.observations
     )
-    if not (
-        seen.item and only_single and has_scalars and seen.times("feature") == seen.times("list")
-    ):
+    only_features = seen.times("feature") == seen.times("list")
+    if not (seen.item and only_single and only_features and has_scalars):
         return seen
     observations = {**seen.item.observations, **seen.observations}
     del observations["list"]

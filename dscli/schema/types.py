@@ -111,6 +111,15 @@ class Type:
         children = tuple((name, child.map(change)) for name, child in self.children)
         return change(replace(self, children=children))
 
+    def merge_children(self, other: "Type", merge: Callable[["Type", "Type"], "Type"]) -> "Type":
+        """Applies `merge` to each child that `other` has too, and to its namesake there."""
+        known = dict(other.children)
+        children = (
+            (name, merge(child, known[name]) if name in known else child)
+            for name, child in self.children
+        )
+        return replace(self, children=tuple(children))
+
     def hint(self, name: str) -> str | None:
         return dict(self.hints).get(name) if self.hints else None
 

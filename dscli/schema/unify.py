@@ -91,12 +91,7 @@ def with_first_types(stored: Type, new: Type) -> Type:
     """Gives the fields that have no type yet those of the `new` records."""
     if stored.logical == NULL:
         return replace(new, optional=stored.optional or new.optional)
-    known = dict(new.children) if new.kind == stored.kind else {}
-    children = (
-        (name, with_first_types(child, known[name]) if name in known else child)
-        for name, child in stored.children
-    )
-    return replace(stored, children=tuple(children))
+    return stored.merge_children(new, with_first_types) if new.kind == stored.kind else stored
 
 
 def unify(
@@ -108,9 +103,6 @@ def unify(
     filled: Sequence[str] = (),
 ) -> Type:
     """The type of two inputs' records together. A loose part takes what the other declares."""
-
-    def conflict(path: str, cause: str) -> TypeConflictError:
-        return TypeConflictError(cause, field=path or BARE_NAME)
 
     def join(a: Type, b: Type, path: str) -> Type:
         if a == b:
@@ -141,10 +133,10 @@ def unify(
         if dtype:  # beside text, a decimal is its text
             narrowed = (a.hint(NARROWED) or b.hint(NARROWED)) if dtype == "float32" else None
             return replace(joined, kind=dtype, logical=None).with_hints(**{NARROWED: narrowed})
-        raise conflict(
-            path,
+        raise TypeConflictError(
             f"it is {a} in {names[0]} but {b} in {names[1]}, and no type holds both exactly; "
             f"choose one with --cast {path or BARE_NAME}=TYPE",
+            field=path or BARE_NAME,
         )
 
     def join_fields(a: Type, b: Type, joined: Type, path: str) -> Type:

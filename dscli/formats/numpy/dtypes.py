@@ -76,19 +76,15 @@ def with_meanings(found: Type, declared: Type | None, member: str = "") -> Type:
     if found.kind == "struct" and found.fields.keys() <= fields.keys() and not member:
         return _with_meanings(found, declared.as_record())
     # One field makes a plain array.
-    return _with_meanings(found, fields.get(member) or next(iter(fields.values()), None))
+    field = fields.get(member) or next(iter(fields.values()), None)
+    return _with_meanings(found, field) if field else found
 
 
-def _with_meanings(found: Type, declared: Type | None) -> Type:
-    if declared is None:
-        return found
+def _with_meanings(found: Type, declared: Type) -> Type:
     if found.kind == "list":
         return found.with_item(_with_meanings(found.item, declared))
     if found.kind == "struct":
-        known = declared.element.fields
-        return found.with_fields(
-            {name: _with_meanings(of, known.get(name)) for name, of in found.children}
-        )
+        return found.merge_children(declared.element, _with_meanings)
     if found.kind in INTEGERS:
         found = with_tokenizer(found, tokenizer_of(declared))
     logical = declared.element.logical

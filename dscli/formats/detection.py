@@ -15,14 +15,11 @@ _BINARY_ADVICE = (
     "or jsonl with --encoding utf-16-le"
 )
 _BINARY = re.compile(rb"[\0-\x08]")
-_IMPOSTORS = {
+_IMPOSTORS: dict[bytes | tuple[bytes, ...], str] = {
     b"version https://git-lfs": "a Git LFS pointer; fetch the file with git lfs pull",
     b"/annex/objects/": "a git-annex pointer; fetch the file with git annex get",
-    b"<!doctype html": "an HTML page, probably saved by a failed download",
-    b"<html": "an HTML page, probably saved by a failed download",
-    b"<head": "an HTML page, probably saved by a failed download",
-    b"<?xml": "an XML document, probably saved by a failed download",
-    b"<error>": "an XML document, probably saved by a failed download",
+    (b"<!doctype html", b"<html", b"<head"): "an HTML page, probably saved by a failed download",
+    (b"<?xml", b"<error>"): "an XML document, probably saved by a failed download",
 }
 
 

@@ -38,12 +38,12 @@ _SIGNATURES = {
     rb"\0\0..ftyp": "a video, sound or image file of the MP4 family",
 }
 _BY_SUFFIX = {
-    r"pkl|pickle|joblib|pt|pth|ckpt": _PICKLE,
-    r"safetensors": "a safetensors file",
-    r"onnx": "an ONNX model",
-    r"lance": "a Lance file",
-    r"msgpack": "a MessagePack file",
-    r"bson": "a BSON file",
+    **dict.fromkeys(("pkl", "pickle", "joblib", "pt", "pth", "ckpt"), _PICKLE),
+    "safetensors": "a safetensors file",
+    "onnx": "an ONNX model",
+    "lance": "a Lance file",
+    "msgpack": "a MessagePack file",
+    "bson": "a BSON file",
 }
 
 
@@ -54,5 +54,4 @@ def by_content(head: bytes) -> str | None:
 
 def by_suffix(path: str) -> str | None:
     """For those that have no sure mark."""
-    suffix = path.rpartition(".")[2].lower()
-    return next((what for names, what in _BY_SUFFIX.items() if suffix in names.split("|")), None)
+    return _BY_SUFFIX.get(path.rpartition(".")[2].lower())

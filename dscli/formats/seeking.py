@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -27,13 +28,9 @@ class FixedRows(Seeker):
     def of(cls, context: ReadContext, start: int, width: int) -> Seeker | None:
         """None for a file of another size than it should have, which reading will explain."""
         count, source = context.header.records, context.source
-        if count is None or not Spans.can_seek(source):
+        if count is None or source.plain_size != start + count * width:
             return None
-        return (
-            cls(context, start, width, count)
-            if source.plain_size == start + count * width
-            else None
-        )
+        return cls(context, start, width, count) if Spans.can_seek(source) else None
 
     def read(self, index: Index, records: Array) -> Rows:
         starts = records * self._width + self._start
@@ -86,9 +83,7 @@ class JsonValues(Seeker):
         context, count, fed = self._context, 0, 0
         limit = context.source.settings.max_record_size
         scanner = kernel.JsonScanner(context.number, limit, self._in_array)
-        chunks = context.chunks()
-        while True:
-            chunk = next(chunks, b"")
+        for chunk in chain(context.chunks(), [b""]):
             rows, fed = scanner.feed(chunk, not chunk), fed + len(chunk)
             if scanner.line >= 2**32:
                 return None
@@ -97,9 +92,8 @@ class JsonValues(Seeker):
             items["number"] = origins_of(rows)[:, 2]
             write(items)
             count += len(rows)
-            if not chunk:
-                write(np.array([(fed, 0)], self.item))
-                return count
+        write(np.array([(fed, 0)], self.item))
+        return count
 
     def read(self, index: Index, records: Array) -> Rows:
         items, following = with_next(index, records)

@@ -11,6 +11,7 @@ import shutil
 import tempfile
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -43,6 +44,7 @@ _CLASHES = {
     errno.ENOTDIR: "lies below the name of another file",
     errno.ENAMETOOLONG: "is too long for a file's name",
 }
+_remove_tree = partial(shutil.rmtree, ignore_errors=True)
 
 
 class _File(NamedTuple):
@@ -117,7 +119,7 @@ def _hidden_folder(parent: str | None) -> Iterator[str]:
         yield path
     finally:
         with uninterrupted():
-            shutil.rmtree(path, ignore_errors=True)
+            _remove_tree(path)
 
 
 def _stage(file: _File, path: str, folder: str, permissions: Permissions = OPEN) -> None:
@@ -147,7 +149,7 @@ def _write_local(files: Iterator[_File], folder: str, stream: Stream, force: boo
     count, sources = 0, Permissions.of(file.path for file in stream.files)
     commit = Commit(stream.settings.note)
     commit.clear(existing)
-    with _hidden_folder(existing) as hidden, _removing(_remove_local) as staged:
+    with _hidden_folder(existing) as hidden, _removing(_remove_tree) as staged:
         os.mkdir(tree := os.path.join(hidden, "files"), 0o700)
         for file in files:
             path, permissions = os.path.join(root, file.name), sources
@@ -201,10 +203,6 @@ def _existing_folders(staged: str, target: str) -> Iterator[tuple[str, str]]:
             if entry.is_dir() and os.path.isdir(path := os.path.join(target, entry.name)):
                 yield from _existing_folders(entry.path, path)
     yield staged, target
-
-
-def _remove_local(folder: str) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 from string import Formatter
 from typing import Any
 
@@ -37,9 +38,7 @@ class Template:
         self._classes = {path: _classes(schema, path) for path, spec in slots if spec == "name"}
         times = {path: leaf for path in self.fields if (leaf := leaf_at(schema, path)).is_time}
         self._times = {path: as_iso_text(leaf) for path, leaf in times.items()}
-        start = "".join(
-            map(str, self._parts[: self._parts.index(slots[0])] if slots else self._parts)
-        )
+        start = "".join(map(str, takewhile(lambda part: isinstance(part, str), self._parts)))
         self.folder = start[: start.rfind("/") + 1]
         """What all names start with. No name may leave it."""
         if not os.path.basename(text):

@@ -3,6 +3,7 @@
 from functools import partial
 
 from dscli.formats.arrayrecord.library import library
+from dscli.formats.arrayrecord.writing import ArrayRecordSink
 from dscli.formats.base import EncodeOptions, Encoding, deferred
 from dscli.formats.tfrecord.records import FRAME_BYTES, PayloadFormat
 from dscli.nodes.stream import Stream
@@ -33,8 +34,6 @@ class ArrayRecord(PayloadFormat):
         return self.from_frames(super().encoding(stream, schema, options), stream.settings)
 
     def from_frames(self, framed: Encoding, settings: Settings) -> Encoding:
-        from dscli.formats.arrayrecord.writing import ArrayRecordSink
-
         library()
         return framed._replace(open_sink=partial(ArrayRecordSink, settings), file_size=_file_size)
 

@@ -52,14 +52,13 @@ def read_header(file: ChunkFile) -> Header:
         )
     text = read(length)
     try:
-        fields = _literal(text.decode("utf-8" if major == 3 else "latin-1"))
-        shape, fortran_order = tuple(fields["shape"]), fields["fortran_order"]
-        if type(fortran_order) is not bool or any(
-            type(size) is not int or size < 0 for size in shape
-        ):
-            raise ValueError("a bad shape or order")
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
+            fields = _literal(text.decode("utf-8" if major == 3 else "latin-1"))
+            shape, fortran_order = tuple(fields["shape"]), fields["fortran_order"]
+            is_shape = all(type(size) is int and size >= 0 for size in shape)
+            if type(fortran_order) is not bool or not is_shape:
+                raise ValueError("a bad shape or order")
             dtype = descr_to_dtype(fields["descr"])
         json.dumps(fields["descr"], ensure_ascii=False, default=str).encode()  # no lone surrogates
     except (*MALFORMED, SyntaxError, LookupError, MemoryError) as error:
@@ -69,12 +68,10 @@ def read_header(file: ChunkFile) -> Header:
 
 
 def _literal(text: str) -> dict[str, Any]:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        try:
-            return dict(ast.literal_eval(text.strip()))
-        except SyntaxError:  # Python 2 wrote its long integers as 2L
-            return dict(ast.literal_eval(re.sub(r"(?<=\d)L(?=\s*[,)])", "", text.strip())))
+    try:
+        return dict(ast.literal_eval(text.strip()))
+    except SyntaxError:  # Python 2 wrote its long integers as 2L
+        return dict(ast.literal_eval(re.sub(r"(?<=\d)L(?=\s*[,)])", "", text.strip())))
 
 
 def header_bytes(dtype: DType, shape: tuple[int, ...]) -> bytes:
@@ -86,7 +83,6 @@ def header_bytes(dtype: DType, shape: tuple[int, ...]) -> bytes:
     else:
         major, body = 1 if len(text) < 65536 - 2 * _ALIGNMENT else 2, text.encode("latin-1")
     length_size = 2 if major == 1 else 4
-    body += (
-        b" " * (_ALIGNMENT - (len(MAGIC) + 2 + length_size + len(body) + 1) % _ALIGNMENT) + b"\n"
-    )
+    unpadded = len(MAGIC) + 2 + length_size + len(body) + 1
+    body += b" " * (_ALIGNMENT - unpadded % _ALIGNMENT) + b"\n"
     return MAGIC + bytes([major, 0]) + len(body).to_bytes(length_size, "little") + body

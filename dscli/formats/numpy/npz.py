@@ -182,9 +182,8 @@ def _require_columns(headers: dict[str, Header], source: Source) -> None:
             continue
         advice = f"read one member as {source.name}:{_field_name(first)}, or some with --fields"
         raise DataError(f"{problem}; {advice}", field=name)
-    if sum(header.row_size for header in headers.values()) > min(
-        source.settings.max_record_size, 2**31 - 1
-    ):
+    row_size = sum(header.row_size for header in headers.values())
+    if row_size > min(source.settings.max_record_size, 2**31 - 1):
         raise DataError("a row of all the members passes the limit (--max-record-size)")
 
 

@@ -52,9 +52,8 @@ def leaf_placement(leaf: Type, dimensions: Sequence[Dimension]) -> Placement:
     """For a leaf inside all these lists, outermost first."""
     default = "bytes" if leaf.kind in _NOT_IN_A_FLOAT_LIST else "none"
     encoding = (leaf.hint("encoding") or default) if leaf.kind in NUMERIC else "none"
-    if encoding not in ("bytes", "zlib") and not (
-        encoding == "none" and leaf.kind not in _NOT_IN_A_FLOAT_LIST[1:]
-    ):
+    fits_a_list = encoding == "none" and leaf.kind not in _NOT_IN_A_FLOAT_LIST[1:]
+    if encoding not in ("bytes", "zlib") and not fits_a_list:
         raise DataError(f"{leaf.kind} cannot have the encoding '{encoding}'")
     outer, with_shape = len(dimensions), False
     if encoding != "none":
@@ -64,8 +63,8 @@ def leaf_placement(leaf: Type, dimensions: Sequence[Dimension]) -> Placement:
             outer = max(objects, outer - int(cell_rank))
         else:
             outer = rank if (rank := _sequence_rank(dimensions)) > 1 else objects
-        if not with_shape and (ambiguous := _ambiguous_rank(dimensions[outer:])):
-            outer += ambiguous
+        if not with_shape:
+            outer += _ambiguous_rank(dimensions[outer:])
     stored = dimensions[:outer]
     ragged_rank = max(_sequence_rank(stored), _ambiguous_rank(stored))
     if ragged_rank > 1:

@@ -12,7 +12,7 @@ from dscli.formats.tfrecord.placement import Dimension, Placement, dimension_of,
 from dscli.runtime.errors import UsageError
 from dscli.schema.features import is_marked_image
 from dscli.schema.paths import join_path, leaves
-from dscli.schema.types import FLOATS, NUMERIC, TEXT, VARIES, Type, parse_type
+from dscli.schema.types import FLOATS, LOOSE_RECORD, NUMERIC, TEXT, VARIES, Type, parse_type
 
 _Tree: TypeAlias = "str | dict[str, _Tree]"
 _Images: TypeAlias = Mapping[str, Collection[Form]]
@@ -153,11 +153,8 @@ class _ExampleParser:
     def code(self) -> str:
         remarks = "".join(f"# {remark}\n" for remark in sorted(self._remarks))
         helpers = "".join(f"\n{code}" for name, code in _HELPERS.items() if name in self._helpers)
-        read = (
-            "    example = tf.io.parse_single_example(serialized, FEATURES)\n"
-            if self._features
-            else ""
-        )
+        read = "    example = tf.io.parse_single_example(serialized, FEATURES)\n"
+        read = read if self._features else ""
         return (
             f"{remarks}FEATURES = {_literal(self._features)}\n{helpers}\n\n"
             f"def parse(serialized):\n{read}    return {_literal(self._result, '    ')}\n"
@@ -283,12 +280,9 @@ class _ExampleParser:
     def _shaped(self, values: str, sizes: list[int], lengths: list[str], optional: bool) -> str:
         if lengths:
             inner = ", ".join(map(str, sizes[len(lengths) + 1 :]))
-            rows = (
-                f"tf.reshape({values}, [tf.reduce_sum({lengths[-1]}), {inner}])"
-                if inner
-                else values
-            )
-            return _with_rows(rows, lengths)
+            if inner:
+                values = f"tf.reshape({values}, [tf.reduce_sum({lengths[-1]}), {inner}])"
+            return _with_rows(values, lengths)
         if optional and VARIES not in sizes and 0 not in sizes:
             sizes = [VARIES, *sizes]
         return values if sizes == [VARIES] else f"tf.reshape({values}, {sizes})"
@@ -303,10 +297,10 @@ def _with_rows(values: str, lengths: list[str]) -> str:
 def _sequence_parser(schema: Type) -> str:
     features: dict[str, dict[str, _Tree]] = {"context": {}, "feature_lists": {}}
     for part, found in features.items():
-        holder = schema.fields.get(part)
-        for name, field in holder.fields.items() if holder else ():
+        holder = schema.fields.get(part, LOOSE_RECORD)
+        for name, field in holder.fields.items():
             stored, shape = _stored_dtype(field.element.kind), list(field.shape)
-            optional = field.optional or bool(holder and holder.optional)
+            optional = field.optional or holder.optional
             ragged = f"tf.io.RaggedFeature({stored}, row_splits_dtype=tf.int64)"
             if part == "context":
                 found[name] = ragged if VARIES in shape or optional else _fixed(stored, shape)

@@ -1,7 +1,7 @@
 """Tokens are any bytes at all, so two that look like a compression's mark prove nothing."""
 
 from dscli.storage.compression import SUFFIXES, CompressionError, detect, split_suffix
-from dscli.storage.source import Source
+from dscli.storage.source import ChunkFile, Source
 
 _PROOF_BYTES = 1 << 16
 _LONG_MARKS = (b"\x1f\x8b\x08", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ\0", b"BZh")
@@ -17,11 +17,8 @@ def find_compression(source: Source) -> None:
 
 
 def _decompresses(source: Source) -> bool:
-    size = 0
     try:
-        for chunk in source.peek():
-            if (size := size + len(chunk)) >= _PROOF_BYTES:
-                break
+        ChunkFile(source.peek()).read_view(_PROOF_BYTES)
     except CompressionError:
         return False
     return True

@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,9 +22,7 @@ from dscli.schema.types import Type, list_of
 from dscli.schema.types import struct as struct_of
 from dscli.storage.base import Entry
 from dscli.storage.source import ChunkFile, Source
-from dscli.storage.spans import Index, Spans, placed, with_next
-
-Array = np.ndarray[Any, np.dtype[Any]]
+from dscli.storage.spans import Array, Index, Spans, placed, with_next
 
 HEADER = struct.Struct("<9sQBQQ")
 _FAIRSEQ_HEADER = struct.Struct("<9sQBQ")
@@ -47,9 +45,6 @@ class _Index(NamedTuple):
     """None if each sequence is a document."""
     start: int = HEADER.size
     """Where its lengths start."""
-
-    def damaged(self, problem: str, position: int) -> DataError:
-        return DataError(problem, file=self.entry.path, place=f"byte {position}")
 
 
 def _array(source: Source, position: int, count: int, dtype: str) -> Array:
@@ -157,7 +152,7 @@ def _marks(source: Source, index: _Index) -> Iterator[Array]:
                 f"the document marks do not rise from 0 to {index.sequences}; "
                 "--from megatron:sequences reads the tokens without them"
             )
-            raise index.damaged(cause, start + 8 * at)
+            raise DataError(cause, file=index.entry.path, place=f"byte {start + 8 * at}")
         yield marks
 
 
@@ -190,9 +185,8 @@ def read(context: ReadContext) -> Batches:
             done += count
             if count < len(ends):
                 cause = "truncated: the file ends before this sequence does"
-                raise error_at(
-                    DataError, (number, done, int(ends[count - 1]) if count else start), cause
-                )
+                position = int(ends[count - 1]) if count else start
+                raise error_at(DataError, (number, done, position), cause)
         if not tokens.at_end():
             raise DataError(f"data follows the last sequence that {index.entry.path} lists")
     except DataError as error:

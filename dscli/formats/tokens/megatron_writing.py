@@ -11,7 +11,7 @@ from dscli.batch.spool import ByteSpool
 from dscli.formats.base import EncodeOptions, Encoding
 from dscli.formats.tokens.documents import DOCUMENT, Runs, Summary, require_whole
 from dscli.formats.tokens.fields import lone_field, number_encoder, with_dtype
-from dscli.formats.tokens.megatron import DTYPES, HEADER, VERSION, Array
+from dscli.formats.tokens.megatron import DTYPES, HEADER, VERSION
 from dscli.formats.tokens.pairs import MAGIC
 from dscli.kernel import Rows
 from dscli.nodes.stream import Stream
@@ -22,6 +22,7 @@ from dscli.schema.features import tokenizer_of
 from dscli.schema.paths import leaves
 from dscli.schema.types import INTEGERS, Type
 from dscli.storage.base import Output
+from dscli.storage.spans import Array
 
 _HOLDS = "Megatron holds one list of integers"
 

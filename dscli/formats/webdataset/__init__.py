@@ -1,7 +1,7 @@
 """WebDataset: a tar in which adjacent members with one key are a record."""
 
 from collections.abc import Iterable
-from contextlib import closing, suppress
+from contextlib import suppress
 from functools import partial
 
 from dscli import kernel
@@ -144,9 +144,8 @@ def _first_checksum(chunks: Iterable[bytes], settings: Settings | None = None) -
     scanner = kernel.TarScanner(0, settings.max_record_size if settings else 2**32)
     with suppress(Fault, DataError):
         for chunk in chunks:
-            with closing(rows_before_error(scanner.feed, chunk)) as batches:
-                for rows in batches:
-                    return kernel.masked_crc(rows[:1].to_list()[0])
+            for rows in rows_before_error(scanner.feed, chunk):
+                return kernel.masked_crc(rows[:1].to_list()[0])
     return None
 
 

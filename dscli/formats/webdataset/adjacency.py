@@ -27,13 +27,11 @@ def refusing_apart(batches: Batches, context: ReadContext) -> Batches:
             yield from _from_pipe(batches, source.settings)
         else:
             for rows in batches:
-                marker.mark(rows)
-                if marker.may_lie_apart:
-                    _require_together(_every_mark(context), source.settings)
-                    yield rows
-                    break
+                if not marker.may_lie_apart:
+                    marker.mark(rows)
+                    if marker.may_lie_apart:
+                        _require_together(_every_mark(context), source.settings)
                 yield rows
-            yield from batches
 
 
 def _every_mark(context: ReadContext) -> Batches:

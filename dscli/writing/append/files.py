@@ -58,16 +58,13 @@ class AppendedFiles(FileDestination):
                 raise TypeConflictError(f"{cause}; append to each on its own", file=part.name)
         if self.stored:
             self._take_form(self.stored)
-        is_ordered = any(part.stream and part.stream.ordered for part in filled)
-        self.ordered = stream.ordered or is_ordered
+        self.ordered = any(each.ordered for each in (stream, *self._streams))
         self._stream = replace(stream, ordered=self.ordered)
 
     def stored_records(self) -> Stream:
-        return (
-            self._streams[0]
-            if len(self._streams) == 1
-            else concatenated(of_one_type(self._streams, union=False))
-        )
+        if len(self._streams) == 1:
+            return self._streams[0]
+        return concatenated(of_one_type(self._streams, union=False))
 
     def _find(self) -> list[Stored]:
         sets, settings = stored_sets(self._names), self._stream.settings

@@ -7,7 +7,6 @@ The questions also answer for the features that a field brought from TFDS or Hug
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -19,8 +18,8 @@ from dscli.schema.types import INTEGERS, LOOSE_DTYPE, NUMERIC, Type
 
 HUGGING_FACE = "huggingface"
 """The hint that holds `{"feature": ...}`, as `formats/arrow/huggingface.py` read it."""
-TFDS_NAMES = "labelNames"
-"""dscli's own key in a TFDS feature, for the lines of its label file."""
+LABEL_NAMES = "labelNames"
+"""dscli's own key in a TFDS feature, never in features.json, for the lines of its label file."""
 
 
 def as_image(leaf: Type) -> Type:
@@ -66,7 +65,7 @@ def class_names(node: Type) -> Sequence[str] | None:
         return None
     names = (
         _parsed(node.hint("classes")).get("names")
-        or _parsed(node.hint("tfds")).get(TFDS_NAMES)
+        or _parsed(node.hint("tfds")).get(LABEL_NAMES)
         or _hugging_face(node).get("names")
     )
     return names if names and isinstance(names, list) else None
@@ -132,12 +131,7 @@ def with_shared_features(joined: Type, first: Type, second: Type) -> Type:
 def with_features_of(declared: Type, found: Type) -> Type:
     """For a type that cannot say what ids stand for, as a lock's cannot."""
     if declared.children:
-        known = dict(found.children)
-        children = (
-            (name, with_features_of(child, known[name]) if name in known else child)
-            for name, child in declared.children
-        )
-        return replace(declared, children=tuple(children))
+        return declared.merge_children(found, with_features_of)
     if declared.kind in INTEGERS and not declared.logical:
         names = class_names(found) if declared.kind == found.kind else None
         declared = with_tokenizer(declared, tokenizer_of(found))

@@ -11,6 +11,7 @@ import shutil
 import tempfile
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -30,6 +31,7 @@ from dscli.storage.commit import Commit
 from dscli.storage.journal import UnfinishedCommitError, canonical
 from dscli.storage.local import temporary_path
 from dscli.storage.permissions import OPEN, Permissions
+from dscli.storage.remote import WritableStore
 from dscli.storage.store import read_named, store_for, transaction_at
 from dscli.storage.tree import walk
 from dscli.writing.document import Document, committing, joining
@@ -42,6 +44,7 @@ _CLASHES = {
     errno.ENOTDIR: "lies below the name of another file",
     errno.ENAMETOOLONG: "is too long for a file's name",
 }
+_remove_tree = partial(shutil.rmtree, ignore_errors=True)
 
 
 class _File(NamedTuple):
@@ -116,7 +119,7 @@ def _hidden_folder(parent: str | None) -> Iterator[str]:
         yield path
     finally:
         with uninterrupted():
-            shutil.rmtree(path, ignore_errors=True)
+            _remove_tree(path)
 
 
 def _stage(file: _File, path: str, folder: str, permissions: Permissions = OPEN) -> None:
@@ -146,7 +149,7 @@ def _write_local(files: Iterator[_File], folder: str, stream: Stream, force: boo
     count, sources = 0, Permissions.of(file.path for file in stream.files)
     commit = Commit(stream.settings.note)
     commit.clear(existing)
-    with _hidden_folder(existing) as hidden, _removing(_remove_local) as staged:
+    with _hidden_folder(existing) as hidden, _removing(_remove_tree) as staged:
         os.mkdir(tree := os.path.join(hidden, "files"), 0o700)
         for file in files:
             path, permissions = os.path.join(root, file.name), sources
@@ -202,10 +205,6 @@ def _existing_folders(staged: str, target: str) -> Iterator[tuple[str, str]]:
     yield staged, target
 
 
-def _remove_local(folder: str) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
-
-
 @contextmanager
 def _removing(remove: Callable[[str], None]) -> Iterator[list[str]]:
     """A list of hidden folders, which stay only if a journal names them."""
@@ -249,8 +248,6 @@ def _committed(commit: Commit, folders: list[str], stream: Stream) -> Iterator[l
 
 
 def _upload(files: Iterator[_File], folder: str, stream: Stream, force: bool) -> int:
-    from dscli.storage.remote import WritableStore
-
     if folder.count("/") < 3:
         raise UsageError("the bucket's name in -o cannot come from a field")
     if not isinstance(store := store_for(folder), WritableStore):

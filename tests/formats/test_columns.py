@@ -15,7 +15,7 @@ import dscli
 from dscli.batch.batches import packed
 from dscli.batch.columns import Columns, as_rows
 from dscli.formats.arrow import columns as arrow_columns
-from dscli.formats.arrow import parquet_writing, store
+from dscli.formats.arrow import parquet_writing
 from dscli.formats.arrow.columns import ArrowBatch, Layout, to_values
 from dscli.formats.arrow.huggingface import types_with_features
 from dscli.formats.arrow.taking import Taker
@@ -193,7 +193,7 @@ def counting(monkeypatch, owner, name):
 def test_nested_columns_and_rows_give_the_same(inline, seeds, monkeypatch):
     monkeypatch.setattr(parquet_writing, "_ROW_GROUP_BYTES", 50_000)
     monkeypatch.setattr(parquet_writing, "_SAMPLE", 16)
-    monkeypatch.setattr(store, "_WINDOW", 700)
+    monkeypatch.setattr(arrow_columns, "_WINDOW", 700)
     Path("out").mkdir()
     converted = counting(monkeypatch, parquet_writing, "_converted")
     for seed in seeds(80):
@@ -271,7 +271,7 @@ def test_an_enum_that_is_no_text_fails_though_no_step_reads_it(inline):
 
 def test_a_join_of_columns_is_that_of_rows(inline, seeds, monkeypatch):
     monkeypatch.setattr(parquet_writing, "_ROW_GROUP_BYTES", 50_000)
-    monkeypatch.setattr(store, "_WINDOW", 700)
+    monkeypatch.setattr(arrow_columns, "_WINDOW", 700)
     Path("out").mkdir()
     codes, joined = set(), counting(monkeypatch, ArrowBatch, "beside")
     for seed in seeds(60):
@@ -290,6 +290,15 @@ def test_a_join_of_columns_is_that_of_rows(inline, seeds, monkeypatch):
         line = f"join a.parquet b.arrow --on n --how {how} {rng.choice(OUTPUTS)}"
         codes.add(code_either_way(inline, line, rng, monkeypatch))
     assert {0, 1, 4} <= codes and len(joined) > 30
+
+
+def test_a_join_on_a_nested_key_keeps_the_rest_of_its_struct(inline):
+    ids = range(600)
+    pq.write_table(pa.table({"id": ids, "text": [f"t{n}" for n in ids]}), "a.parquet")
+    pq.write_table(pa.table({"m": [{"id": n, "score": -n} for n in reversed(ids)]}), "b.parquet")
+    inline("join a.parquet b.parquet --on id=m/id -o c.parquet")
+    expected = [{"id": n, "text": f"t{n}", "m": {"score": -n}} for n in ids]
+    assert pq.read_table("c.parquet").to_pylist() == expected
 
 
 CELLS = {
@@ -324,7 +333,7 @@ def test_csv_as_columns_is_csv_as_rows(inline, seeds, monkeypatch):
 def test_a_shuffle_holds_columns_and_a_few_short_batches(monkeypatch):
     table = pa.table({"n": np.arange(5100), "text": list(map(str, range(5100)))})
     pq.write_table(table, "a.parquet", row_group_size=1000)
-    kept = counting(monkeypatch, store.ArrowStore, "kept")
+    kept = counting(monkeypatch, arrow_columns.ArrowStore, "kept")
     ok("shuffle", "a.parquet", "-o", "b.parquet")
     assert all(kept) and sum(map(len, kept)) == 5100
     assert table != (shuffled := pq.read_table("b.parquet")) and shuffled.sort_by("n") == table

@@ -1,4 +1,4 @@
-// Which kinds of value the keys hold, path by path. `stream/key_kinds.py` judges them.
+// Which kinds of value the keys hold, path by path. `nodes/key_kinds.py` judges them.
 #pragma once
 
 #include <map>

@@ -8,7 +8,7 @@
 
 namespace dscli {
 
-// `stream/words.py` gives each code point one of these.
+// `nodes/words.py` gives each code point one of these.
 enum CharacterClass : u8 {
   SEPARATOR,
   LETTER,

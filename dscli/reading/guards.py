@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 from dscli.batch.batches import MixedBatches
-from dscli.runtime.errors import DataError, StorageError
+from dscli.runtime.errors import DataError
 from dscli.runtime.text import counted
 from dscli.runtime.urls import is_url
-from dscli.storage.base import Entry
+from dscli.storage.base import Entry, file_changed
 from dscli.storage.store import store_for
 
 
@@ -46,4 +46,4 @@ def unchanged(entry: Entry) -> Iterator[None]:
 def _require_unchanged(entry: Entry) -> None:
     is_local_file = entry.kind == "file" and entry.version and not is_url(entry.path)
     if is_local_file and store_for(entry.path).stat(entry.path) != entry:
-        raise StorageError("the file changed while it was being read", file=entry.path) from None
+        raise file_changed(entry.path) from None

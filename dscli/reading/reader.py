@@ -37,10 +37,9 @@ from dscli.runtime.settings import Settings
 from dscli.runtime.threads import ordered_map
 from dscli.runtime.urls import is_url
 from dscli.schema.types import BARE_NAME, Type
+from dscli.storage.base import PARALLEL_REQUESTS
 from dscli.storage.compression import split_suffix
 from dscli.storage.shard_names import parse_shard
-
-_REMOTE_REQUESTS = 16
 
 
 class Selection(NamedTuple):
@@ -158,7 +157,7 @@ def _open_all(
     slices: list[FileSlice], options: ReadOptions, settings: Settings
 ) -> dict[DataFile, OpenFile]:
     files = list(dict.fromkeys(each.file for each in slices))
-    threads = _REMOTE_REQUESTS if any(is_url(file.entry.path) for file in files) else 1
+    threads = PARALLEL_REQUESTS if any(is_url(file.entry.path) for file in files) else 1
     opened = ordered_map(
         lambda file: open_file(file, options, settings), files, threads, purpose="open"
     )

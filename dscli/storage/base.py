@@ -1,14 +1,21 @@
 """What dscli needs from a place that holds files."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import IO, Literal, NamedTuple, Protocol
 
 from dscli.kernel import Buffer
-from dscli.runtime.errors import UsageError
+from dscli.runtime.errors import StorageError, UsageError
+from dscli.runtime.threads import Item, Result, ordered_map
 from dscli.storage.permissions import OPEN, Permissions
 
 TEMPORARY_PREFIX = ".dscli-"
+PARALLEL_REQUESTS = 16
+
+
+def requested(send: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Like `map`, with many requests under way at once."""
+    return ordered_map(send, items, PARALLEL_REQUESTS, purpose="request")
 
 
 def is_temporary(path: str) -> bool:
@@ -18,6 +25,10 @@ def is_temporary(path: str) -> bool:
 
 def appeared(path: str) -> UsageError:
     return UsageError("the output appeared during this run; --force replaces it", file=path)
+
+
+def file_changed(path: str) -> StorageError:
+    return StorageError("the file changed while it was being read", file=path)
 
 
 class Entry(NamedTuple):

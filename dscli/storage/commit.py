@@ -11,7 +11,7 @@ from dscli.runtime.errors import DscliError, StorageError, storage_error
 from dscli.runtime.signals import uninterrupted
 from dscli.runtime.threads import ordered_map
 from dscli.runtime.urls import is_url, shown
-from dscli.storage.base import Changes, Move, Mover, Transaction, is_temporary
+from dscli.storage.base import PARALLEL_REQUESTS, Changes, Move, Mover, Transaction, is_temporary
 from dscli.storage.journal import (
     START_OVER,
     Journal,
@@ -28,7 +28,6 @@ from dscli.storage.store import store_for
 
 WRITER_PATIENCE = 30
 """Seconds for which one commit is waited for, where nothing can tell whether it is running."""
-_REQUESTS = 16
 
 Outcome = Literal["absent", "finished", "discarded", "alive", "unknown"]
 
@@ -206,7 +205,7 @@ class _Folders(dict[str, str]):
 
 def _versions(paths: Collection[str]) -> dict[str, str]:
     """Of those that exist."""
-    threads = _REQUESTS if any(map(is_url, paths)) else 1
+    threads = PARALLEL_REQUESTS if any(map(is_url, paths)) else 1
     found = ordered_map(lambda path: store_for(path).stat(path), paths, threads, purpose="request")
     return {path: str(entry.version) for path, entry in zip(paths, found, strict=True) if entry}
 

@@ -12,7 +12,7 @@ from dscli.batch.spool import write_fully
 from dscli.kernel import Buffer
 from dscli.runtime.errors import StorageError, storage_error
 from dscli.runtime.signals import uninterrupted
-from dscli.storage.base import TEMPORARY_PREFIX, Entry, Move, Output, appeared
+from dscli.storage.base import TEMPORARY_PREFIX, Entry, Move, Output, appeared, file_changed
 from dscli.storage.permissions import OPEN, Permissions
 from dscli.storage.seekable import SeekableFile
 
@@ -40,7 +40,7 @@ def _read_at(entry: Entry, offset: int, size: int) -> bytes:
     finally:
         os.close(descriptor)
     if not unchanged:
-        raise StorageError("the file changed while it was being read", file=entry.path)
+        raise file_changed(entry.path)
     return data
 
 

@@ -3,11 +3,12 @@
 import io
 import os
 import re
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections import OrderedDict
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from itertools import chain
 from threading import Lock
 from typing import IO, Protocol
 
@@ -15,16 +16,14 @@ from dscli.kernel import Buffer
 from dscli.runtime.errors import DscliError, StorageError
 from dscli.runtime.notes import note
 from dscli.runtime.signals import uninterrupted
-from dscli.runtime.threads import ordered_map
 from dscli.runtime.urls import shown
-from dscli.storage.base import TEMPORARY_PREFIX, Entry, Move, Output, Transaction, appeared
+from dscli.storage.base import TEMPORARY_PREFIX, Entry, Move, Output, Store, appeared, requested
 from dscli.storage.permissions import OPEN, Permissions
 from dscli.storage.read_ahead import BlockCache, RangeReader
 from dscli.storage.retries import Backoff, Dropped, server_of
 from dscli.storage.seekable import SeekableFile
 
 HEAD_BYTES = 1 << 16
-PARALLEL_REQUESTS = 16
 _KEPT_HEADS = 256
 
 
@@ -48,20 +47,11 @@ class Upload(Output, Protocol):
     def abort(self) -> None: ...
 
 
-class RemoteStore(ABC):
+class RemoteStore(Store):
     def __init__(self) -> None:
         self._heads: OrderedDict[Entry, bytes] = OrderedDict()
         self._heads_lock = Lock()
         self._blocks = BlockCache()
-
-    @abstractmethod
-    def stat(self, path: str) -> Entry | None: ...
-
-    @abstractmethod
-    def list(self, folder: str) -> Sequence[Entry]: ...
-
-    @abstractmethod
-    def begin(self) -> Transaction: ...
 
     @abstractmethod
     def _request(self, entry: Entry, start: int, stop: int | None, size: int) -> Iterator[bytes]:
@@ -145,8 +135,7 @@ class RemoteStore(ABC):
                     if _matches(entry.path[len(top) + 1 :], parts[number:])
                 ]
             if is_last or re.search(r"[*?[]", part):
-                listings = ordered_map(self.list, folders, PARALLEL_REQUESTS, purpose="request")
-                listed = (entry for listing in listings for entry in listing)
+                listed = chain.from_iterable(requested(self.list, folders))
                 found = [
                     entry for entry in listed if _matches(os.path.basename(entry.path), [part])
                 ]

@@ -6,10 +6,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 
 from dscli.runtime.errors import DscliError, StorageError
-from dscli.runtime.threads import ordered_map
-from dscli.storage.base import Holder, Move, Mover, is_temporary
+from dscli.storage.base import Holder, Move, Mover, is_temporary, requested
 from dscli.storage.local_commit import seized_file, take_flock
-from dscli.storage.remote import PARALLEL_REQUESTS, WritableStore
+from dscli.storage.remote import WritableStore
 from dscli.storage.store import read_whole, store_for
 
 
@@ -122,7 +121,7 @@ class _Copies:
             except DscliError as error:  # raised once no copy is under way
                 failures.append(error)
 
-        for _ in ordered_map(copy, moves, PARALLEL_REQUESTS, purpose="request"):
+        for _ in requested(copy, moves):
             pass
         if failures:
             raise failures[0]

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from itertools import chain
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -9,9 +10,8 @@ import numpy as np
 from dscli import kernel
 from dscli.kernel import Fault, Rows
 from dscli.runtime.errors import StorageError, storage_error
-from dscli.runtime.threads import ordered_map
 from dscli.runtime.urls import is_url
-from dscli.storage.base import Entry
+from dscli.storage.base import Entry, requested
 from dscli.storage.source import Source
 from dscli.storage.store import store_for
 
@@ -98,7 +98,7 @@ class Spans:
         return self._requested([offset], [min(offset + size, self._entry.size or 0)])[0]
 
     def _requested(self, starts: list[int], stops: list[int]) -> list[bytes]:
-        from dscli.storage.remote import PARALLEL_REQUESTS, RemoteStore
+        from dscli.storage.remote import RemoteStore
 
         store = store_for(self._entry.path)
         assert isinstance(store, RemoteStore)
@@ -110,12 +110,10 @@ class Spans:
             else:
                 groups.append([span])
 
-        def request(group: list[tuple[int, int]]) -> dict[tuple[int, int], bytes]:
+        def request(group: list[tuple[int, int]]) -> list[tuple[tuple[int, int], bytes]]:
             first = group[0][0]
             data = store.read_bytes(self._entry, first, group[-1][1])
-            return {(start, stop): data[start - first : stop - first] for start, stop in group}
+            return [((start, stop), data[start - first : stop - first]) for start, stop in group]
 
-        found: dict[tuple[int, int], bytes] = {}
-        for answer in ordered_map(request, groups, PARALLEL_REQUESTS, purpose="request"):
-            found |= answer
+        found = dict(chain.from_iterable(requested(request, groups)))
         return [found[span] for span in zip(starts, stops, strict=True)]

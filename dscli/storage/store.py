@@ -54,6 +54,12 @@ def store_for(path: str) -> Store:
     raise UsageError(f"{scheme}:// is not a known scheme; there are: {known}", file=shown(path))
 
 
+def existing(path: str) -> Entry:
+    if not (entry := store_for(path).stat(path)):
+        raise StorageError("no such file", file=path)
+    return entry
+
+
 def read_whole(entry: Entry) -> bytes:
     """For metadata files."""
     return b"".join(store_for(entry.path).chunks(entry, 1 << 20))

@@ -5,10 +5,10 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 
 from dscli.runtime.errors import DataError, StorageError, storage_error
 from dscli.runtime.settings import format_size
-from dscli.runtime.threads import ordered_map
 from dscli.runtime.urls import is_url, shown
+from dscli.storage.base import file_changed, requested
 from dscli.storage.journal import JOURNAL_NAME, OvertakenError, await_commit
-from dscli.storage.store import read_whole, store_for
+from dscli.storage.store import existing, read_whole, store_for
 
 
 def walk(folder: str, skips: Callable[[str], bool]) -> Generator[str, None, None]:
@@ -63,17 +63,15 @@ def subfolders(folder: str) -> list[str]:
 
 def contents(paths: Iterable[str], remote: bool, limit: int) -> Iterator[bytes]:
     """Each file whole, in order."""
-    if not remote:
-        return (_read_local(path, limit) for path in paths)
-    from dscli.storage.remote import PARALLEL_REQUESTS
+    if remote:
+        return requested(lambda path: _read_remote(path, limit), paths)
+    return (_read_local(path, limit) for path in paths)
 
-    def read(path: str) -> bytes:
-        if not (entry := store_for(path).stat(path)):
-            raise StorageError("no such file", file=path)
-        _require_within(entry.size or 0, limit, path)
-        return read_whole(entry)
 
-    return ordered_map(read, paths, PARALLEL_REQUESTS, purpose="request")
+def _read_remote(path: str, limit: int) -> bytes:
+    entry = existing(path)
+    _require_within(entry.size or 0, limit, path)
+    return read_whole(entry)
 
 
 def _read_local(path: str, limit: int) -> bytes:
@@ -85,7 +83,7 @@ def _read_local(path: str, limit: int) -> bytes:
     except OSError as error:
         raise storage_error(error, path) from error
     if len(content) != size:
-        raise StorageError("the file changed while it was being read", file=path)
+        raise file_changed(path)
     return content
 
 

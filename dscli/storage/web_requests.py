@@ -15,7 +15,8 @@ from urllib3.util import Url, make_headers, parse_url
 from dscli.runtime.errors import StorageError, UsageError
 from dscli.runtime.urls import shown
 from dscli.runtime.versions import VERSION
-from dscli.storage.remote import HEAD_BYTES, PARALLEL_REQUESTS
+from dscli.storage.base import PARALLEL_REQUESTS
+from dscli.storage.remote import HEAD_BYTES
 from dscli.storage.retries import PASSING_STATUSES, Dropped
 
 _TIMEOUT_SECONDS = 60

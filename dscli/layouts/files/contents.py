@@ -16,11 +16,10 @@ from dscli.layouts.split_names import words_in
 from dscli.runtime.errors import StorageError
 from dscli.runtime.threads import ordered_map
 from dscli.runtime.urls import is_url
-from dscli.storage.base import Entry
+from dscli.storage.base import PARALLEL_REQUESTS, Entry
 from dscli.storage.compression import split_suffix
 from dscli.storage.store import store_for
 
-_REMOTE_REQUESTS = 16
 _ENOUGH_OTHERS = 1000
 """More of them than of data files, which tells that this is no folder of data files."""
 _CODE = (".py", ".ipynb", ".sh", ".yaml", ".yml", ".toml")
@@ -91,7 +90,7 @@ class _Folder(NamedTuple):
 
 def _files_below(folder: str, listed: Sequence[Entry], as_text: bool) -> Iterator[File]:
     """The shallowest first."""
-    store, threads = store_for(folder), _REMOTE_REQUESTS if is_url(folder) else 1
+    store, threads = store_for(folder), PARALLEL_REQUESTS if is_url(folder) else 1
 
     def listing(each: _Folder) -> tuple[_Folder, Sequence[Entry]]:
         if store.identity(each.path) in each.above:

@@ -24,7 +24,7 @@ from dscli.layouts.tree.listing import (
     sorted_by_path,
 )
 from dscli.layouts.tree.names import as_text
-from dscli.runtime.errors import ExpectationError, StorageError, TypeConflictError
+from dscli.runtime.errors import ExpectationError, TypeConflictError
 from dscli.runtime.origins import (
     SourceName,
     describe_origin,
@@ -37,7 +37,7 @@ from dscli.schema.nodes import conformer
 from dscli.schema.paths import choose
 from dscli.schema.unify import unify
 from dscli.storage.source import Source
-from dscli.storage.store import store_for
+from dscli.storage.store import existing
 
 _KEY = "file_name"
 
@@ -168,10 +168,7 @@ class Metadata:
 
 
 def _opened(folder: str, path: str, options: OpenOptions, settings: Settings) -> _File:
-    whole = os.path.join(folder, path)
-    if not (entry := store_for(whole).stat(whole)):
-        raise StorageError("no such file", file=whole)
-    source = Source(entry, settings)
+    source = Source(existing(os.path.join(folder, path)), settings)
     format = identify(source, format_of_name(path))
     if type(options.own) is not format.read_options:  # they are another file's
         options = options._replace(own=own_options(format, {}, writing=False))

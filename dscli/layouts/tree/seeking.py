@@ -10,33 +10,26 @@ import numpy as np
 from dscli.formats.base import Seeker
 from dscli.kernel import Rows
 from dscli.layouts.tree.listing import BLOCK, Listing
-from dscli.runtime.errors import StorageError
 from dscli.runtime.urls import is_url, shown
 from dscli.storage.base import Entry
 from dscli.storage.remote import RemoteStore
 from dscli.storage.spans import Array, Index, changed
-from dscli.storage.store import store_for
+from dscli.storage.store import existing, store_for
 
 
 def entries_of(folder: str, paths: Iterable[str]) -> Iterator[Entry]:
     """A bucket's folder is listed, which takes far fewer requests than a look at each file."""
     whole = (os.path.join(folder, path) for path in paths)
     if not is_url(folder):
-        return map(_entry, whole)
+        return map(existing, whole)
     store = store_for(folder)
     assert isinstance(store, RemoteStore)
     listed = {entry.path: entry for entry in store.files_below(folder)}
-    return (listed.get(shown(path)) or _entry(path) for path in whole)
-
-
-def _entry(path: str) -> Entry:
-    if not (entry := store_for(path).stat(path)):
-        raise StorageError("no such file", file=path)
-    return entry
+    return (listed.get(shown(path)) or existing(path) for path in whole)
 
 
 def _stamp(path: str) -> int:
-    return 0 if is_url(path) else zlib.crc32(repr(_entry(path).version).encode())
+    return 0 if is_url(path) else zlib.crc32(repr(existing(path).version).encode())
 
 
 class FileSeeker(Seeker):

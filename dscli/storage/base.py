@@ -86,8 +86,8 @@ class Transaction(Protocol):
     def staged(self, output: Output) -> str:
         """Where a file waits. One that is `alone` may wait under its own name, for `complete`."""
 
-    def move(self, source: str, path: str) -> Move:
-        """The step that names a closed file."""
+    def move(self, source: str, path: str) -> tuple[str, str]:
+        """The source and the target of the step that names a closed file."""
 
     def complete(self, *, replace: bool) -> None:
         """Shows a file that waits under its own name."""

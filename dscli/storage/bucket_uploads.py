@@ -5,6 +5,7 @@ import re
 import threading
 import time
 from contextlib import suppress
+from functools import partial
 from itertools import count
 from queue import Full, Queue
 from typing import Any
@@ -123,12 +124,9 @@ class BucketUpload(Upload):
             )
 
     def _put(self, content: bytes) -> None:
-        def send(client: Any, key: str) -> None:
-            obstore.put(client, key, content, use_multipart=False)
-
         try:
             if not self.exclusive:
-                request(self._path, send)
+                request(self._path, partial(obstore.put, file=content, use_multipart=False))
             elif not put_if(self._path, content, None):
                 raise appeared(self._name)
         except StorageError as error:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from functools import cache
 from time import time
 from typing import Literal
 
@@ -123,19 +124,17 @@ class Commit:
             sources[path] = transaction.staged(output)
             own.give(sources[path])
         old = _versions(sources.keys() & {*existing, *metadata})
-        moves = [
-            transaction.move(source, path)._replace(
-                replaces=old.get(path), offset=offsets.get(path)
-            )
-            for path, source in sources.items()
-        ]
-        folder_of = _Folders()
-        moves = [
-            move._replace(source=folder_of.path(move.source), target=folder_of.path(move.target))
-            for move in moves
-        ]
-        stale = list(map(folder_of.path, stale))
-        moves = [*prepared, *moves]
+        canonical_folder = cache(canonical)
+
+        def real(path: str) -> str:
+            folder, name = os.path.split(path)
+            return os.path.join(canonical_folder(folder), name)
+
+        moves = list(prepared)
+        for path, source in sources.items():
+            ready, target = transaction.move(source, path)
+            moves.append(Move(real(ready), real(target), old.get(path), offsets.get(path)))
+        stale = list(map(real, stale))
         folders = (*map(_folder_of, moves), *map(os.path.dirname, stale))
         with self.holding(set(folders)), uninterrupted():
             self._run(transaction, moves, stale, force, mover)
@@ -192,15 +191,6 @@ class Commit:
 
 def _folder_of(move: Move) -> str:
     return move.target if move.merges else os.path.dirname(move.target)
-
-
-class _Folders(dict[str, str]):
-    def path(self, path: str) -> str:
-        """With its folder made canonical, which is worked out once."""
-        folder, name = os.path.split(path)
-        if folder not in self:
-            self[folder] = canonical(folder)
-        return os.path.join(self[folder], name)
 
 
 def _versions(paths: Collection[str]) -> dict[str, str]:

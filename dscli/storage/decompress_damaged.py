@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Generator, Iterator
 from contextlib import suppress
 
-from dscli.storage.compression import CompressionError, decompress, garbled
+from dscli.storage.compression import CompressionError, garbled
 from dscli.storage.source import ChunkFile, Source
 
 _BLOCK = 1 << 14
@@ -20,9 +20,7 @@ class DamagedSource(Source):
     def _plain(self, stored: Iterator[bytes], size: int) -> Iterator[bytes]:
         if self.compression in ("gzip", "zlib"):
             return self._inflated(_Blocks(stored))
-        return (
-            decompress(stored, self.compression, _BLOCK, self.name) if self.compression else stored
-        )
+        return super()._plain(stored, _BLOCK)
 
     def _inflated(self, blocks: "_Blocks") -> Iterator[bytes]:
         while not blocks.at_end():

@@ -12,7 +12,7 @@ from dscli.batch.spool import write_fully
 from dscli.kernel import Buffer
 from dscli.runtime.errors import StorageError, storage_error
 from dscli.runtime.signals import uninterrupted
-from dscli.storage.base import TEMPORARY_PREFIX, Entry, Move, Output, appeared, file_changed
+from dscli.storage.base import TEMPORARY_PREFIX, Entry, Output, appeared, file_changed
 from dscli.storage.permissions import OPEN, Permissions
 from dscli.storage.seekable import SeekableFile
 
@@ -192,20 +192,20 @@ class LocalTransaction:
         assert isinstance(output, _TemporaryFile)
         return output.path
 
-    def move(self, source: str, path: str) -> Move:
+    def move(self, source: str, path: str) -> tuple[str, str]:
         target = os.path.realpath(path)
         if not os.path.samefile(os.path.dirname(source) or ".", os.path.dirname(target)):
             import shutil
 
             (beside := self.create(target, permissions=OPEN.like([source]))).close()
             source = shutil.move(source, beside.path)
-        return Move(source, target)
+        return source, target
 
     def complete(self, *, replace: bool) -> None:
         pass
 
     def publish(self, source: str, path: str, *, replace: bool) -> None:
-        source, target, *_ = self.move(source, path)
+        source, target = self.move(source, path)
         try:
             if replace:
                 os.replace(source, target)
@@ -230,4 +230,4 @@ class LocalTransaction:
             for folder in reversed(self._new_folders):
                 with suppress(OSError):
                     os.rmdir(folder)
-            self._files, self._new_folders = [], []
+            self.keep()

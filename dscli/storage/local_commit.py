@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import shutil
 import stat
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
@@ -116,8 +117,6 @@ def _discard(path: str) -> None:
         os.unlink(path)
     except OSError:
         if os.path.isdir(path):
-            import shutil
-
             shutil.rmtree(path, ignore_errors=True)
 
 

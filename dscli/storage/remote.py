@@ -17,7 +17,7 @@ from dscli.runtime.errors import DscliError, StorageError
 from dscli.runtime.notes import note
 from dscli.runtime.signals import uninterrupted
 from dscli.runtime.urls import shown
-from dscli.storage.base import TEMPORARY_PREFIX, Entry, Move, Output, Store, appeared, requested
+from dscli.storage.base import TEMPORARY_PREFIX, Entry, Output, Store, appeared, requested
 from dscli.storage.permissions import OPEN, Permissions
 from dscli.storage.read_ahead import BlockCache, RangeReader
 from dscli.storage.retries import Backoff, Dropped, server_of
@@ -241,8 +241,8 @@ class RemoteTransaction:
     def staged(self, output: Output) -> str:
         return output.path if isinstance(output, _HeldOpen) else self._staged[output]
 
-    def move(self, source: str, path: str) -> Move:
-        return Move(source, path)
+    def move(self, source: str, path: str) -> tuple[str, str]:
+        return source, path
 
     def complete(self, *, replace: bool) -> None:
         if held := self._held:

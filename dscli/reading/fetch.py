@@ -11,7 +11,6 @@ from itertools import islice
 from dscli.batch.batches import MixedBatches, coalesced, packed
 from dscli.batch.columns import Batch
 from dscli.batch.pushdown import EVERYTHING, Pushdown
-from dscli.kernel import Rows
 from dscli.layouts.slices import FileSlice
 from dscli.nodes.inputs import FileRun
 from dscli.nodes.scan import FileRange
@@ -61,19 +60,20 @@ class Fetcher:
         parallel = config.num_parallel_calls_for_interleave_files or settings.threads
         self._parallel = min(parallel, MOST_THREADS)
         self._width = max(self._cycle, min(self._parallel, len(slices)))
-        self._sizes = [file.info.size for file, _ in slices]
-        self._cache = Autocache(sum(filter(None, self._sizes))) if config.try_autocache else None
+        sizes = [file.info.size for file, _ in slices]
+        self._size = sum(filter(None, sizes))
+        self._is_size_known = None not in sizes and not config.repeat_filenames
+        self._cache = Autocache(self._size)
 
     @property
     def is_steady(self) -> bool:
         """Every epoch has the same order, and may come from memory."""
-        return self._cache is not None and self._cache.may_fit and not self._config.shuffle_files
+        return self._config.try_autocache and self._cache.may_fit and not self._config.shuffle_files
 
     def narrowed(self, pushdown: Pushdown) -> "Fetcher":
         other = copy(self)
         other._pushdown = pushdown
-        if self._cache is not None:
-            other._cache = Autocache(sum(filter(None, self._sizes)))
+        other._cache = Autocache(self._size)
         return other
 
     def _read_ahead(self, task: Task) -> tuple[int, int]:
@@ -96,9 +96,8 @@ class Fetcher:
         )
 
     def __call__(self, task: Task, part: FileRange | None = None) -> MixedBatches:
-        is_known = None not in self._sizes and not self._config.repeat_filenames
         if not self._cache:
-            self._settings.reporter.expect(sum(filter(None, self._sizes)) if is_known else None)
+            self._settings.reporter.expect(self._size if self._is_size_known else None)
         changed, size = threading.Condition(), self._settings.batch_bytes(task.width) // 2
         cycle = 1 if part else self._cycle
         with closing(self._open_in_order(task, part, changed)) as readers:
@@ -138,26 +137,23 @@ class Fetcher:
         needs_rows = not self._is_decoded or (self._cycle > 1 and not part)
         empty: set[int] = set()
 
-        def cached(position: int) -> Iterable[Rows] | None:
-            return None if cache is None else cache.get(position)
-
         def batches(position: int) -> MixedBatches:
             read: Iterable[Batch] | None
-            if (read := cached(position)) is None:
+            if (read := cache.get(position)) is None:
                 if part and part.piece:
+                    file, _ = self._slices[position]
                     whole = partial(self._read, position, chunk_size, keep=False)
-                    read = read_piece(
-                        self._slices[position][0], part.piece, chunk_size, whole, self._pushdown
-                    )
+                    read = read_piece(file, part.piece, chunk_size, whole, self._pushdown)
                 else:
                     read = self._read(
                         position, chunk_size, task.replay or repeats, self._room(task)
                     )
-                read = packed(read) if needs_rows else read
-                if cache is not None and repeats:
+                if config.try_autocache and repeats:
                     read = cache.storing(
                         position, packed(read), self._settings.memory // task.width
                     )
+                elif needs_rows:
+                    read = packed(read)
             is_empty = True
             for rows in read:
                 is_empty = False
@@ -166,15 +162,12 @@ class Fetcher:
                 empty.add(position)
 
         def start(position: int) -> Reader:
-            if config.deterministic and cached(position) is not None:
+            is_live = self._slices[position][0].source.live
+            needs_thread = is_live or (depth and self._parallel > 1)
+            if config.deterministic and (cache.get(position) is not None or not needs_thread):
                 return batches(position)
-            if self._slices[position][0].source.live:
-                return ReadAhead(batches(position), None, depth, room, changed)
-            if config.deterministic and (not depth or self._parallel == 1):
-                return batches(position)
-            return ReadAhead(
-                batches(position), shared_pool("read", self._parallel), depth, room, changed
-            )
+            pool = None if is_live else shared_pool("read", self._parallel)
+            return ReadAhead(batches(position), pool, depth, room, changed)
 
         order: Iterator[int] = reading_order(len(self._slices), config, task.epoch)
         if part:

@@ -15,7 +15,9 @@ from dscli.runtime.errors import DscliError, TypeConflictError
 from dscli.runtime.fault_policy import OnFault
 from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.settings import Settings
+from dscli.schema.nodes import conformer
 from dscli.schema.types import BARE_NAME, LOOSE_RECORD, Type
+from dscli.schema.unify import missing_field, unify
 
 _SAMPLE = 1000
 
@@ -79,7 +81,6 @@ def unify_inputs(
 
     from dscli.reading.float32 import rounding
     from dscli.reading.shaping import allow_missing, shape_input
-    from dscli.schema.nodes import conformer
 
     shaped = {
         kind: shape_input(kind.codec, kind.schema, kind.name, options, settings.float32)
@@ -115,8 +116,6 @@ def common_type(
     named: Sequence[tuple[str, Type]], options: ReadOptions, on_fault: OnFault = None
 ) -> Type:
     """Of inputs with these names and types. With `on_fault`, one that conflicts is left out."""
-    from dscli.schema.unify import unify
-
     declarer, schema = named[0] if named else ("", LOOSE_RECORD)
     for name, other in named[1:]:
         try:
@@ -150,8 +149,6 @@ def _names(kind: InputType, convert: Converter) -> set[str]:
 
 
 def _require_same_names(names: dict[InputType, set[str]]) -> None:
-    from dscli.schema.unify import missing_field
-
     known = [(kind, found) for kind, found in names.items() if found]
     for has, found in known:
         for lacks, others in known:

@@ -12,6 +12,7 @@ from dscli.layouts.committed import committed
 from dscli.layouts.files.finding import by_first_files, picked, whole_sets
 from dscli.layouts.files.sidecar import is_sidecar
 from dscli.layouts.hive.names import keys_in
+from dscli.layouts.lakehouse import refuse_parts_of_tables
 from dscli.layouts.search import Search, full_name
 from dscli.layouts.slices import FileSlice, in_natural_order
 from dscli.reading.opening import records_in
@@ -124,8 +125,6 @@ def _look_at_list(inputs: Sequence[str], search: Search) -> None:
     """Several inputs may be what a shell made of a glob."""
     files = [path for path in search.picked if not is_url(path) and path not in search.globbed]
     if len(tables := [path for path in files if path.endswith(".parquet")]) > 1:
-        from dscli.layouts.lakehouse import refuse_parts_of_tables
-
         refuse_parts_of_tables(dict.fromkeys(map(os.path.dirname, tables)))
     named, paths = set(search.picked), (text for text in inputs if not _GLOB.search(text))
     folders = (os.path.dirname(path) if path in named else path for path in paths)

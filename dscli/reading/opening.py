@@ -68,9 +68,7 @@ class OpenFile(NamedTuple):
         def sample() -> Batches:
             if past_damage:
                 return self.salvage(lambda damage: None, keep=True)
-            return packed(
-                self.read(FileSlice(self.file), 1 << 16, keep=True, check=False, capped=False)
-            )
+            return packed(self.read(FileSlice(self.file), 1 << 16, keep=True))
 
         content = self.content
         codec, schema, is_empty = content.codec, content.schema, content.is_empty
@@ -85,9 +83,9 @@ class OpenFile(NamedTuple):
         wanted: FileSlice,
         chunk_size: int,
         *,
-        keep: bool,
-        check: bool,
-        capped: bool,
+        keep: bool = False,
+        check: bool = False,
+        capped: bool = False,
         room: int = 0,
         pushdown: Pushdown = EVERYTHING,
     ) -> MixedBatches:
@@ -243,9 +241,8 @@ def records_in(file: DataFile, options: ReadOptions, settings: Settings) -> int:
         opened = opened._replace(header=header.survey([header], False)[0])
     if opened.header.records is not None:
         return opened.header.records
-    rows = opened.read(FileSlice(file), BATCH_BYTES, keep=False, check=False, capped=False)
     with translate_errors():
-        return sum(map(len, rows))
+        return sum(map(len, opened.read(FileSlice(file), BATCH_BYTES)))
 
 
 class _Silent(Reporter):

@@ -1,5 +1,6 @@
 """Input that can be read only once: stdin, named pipes and devices."""
 
+import fcntl
 import os
 import threading
 from collections.abc import Iterator
@@ -17,8 +18,6 @@ _KEPT_IN_MEMORY = 4 << 20
 
 def widen_pipe(descriptor: int) -> None:
     """Lets a whole batch cross a pipe in one system call, where the system allows it."""
-    import fcntl
-
     with suppress(OSError, AttributeError):
         fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, BATCH_BYTES)
 

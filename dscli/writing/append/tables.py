@@ -78,7 +78,6 @@ def require_same_under(schema: Type, stored: Stored) -> None:
 def _digest(files: Sequence[OpenFile]) -> bytes:
     digest, key = sha256(), kernel.record_key([])
     for file in files:
-        read = file.read(FileSlice(file.file), BATCH_BYTES, keep=False, check=False, capped=False)
-        for rows in packed(read):
+        for rows in packed(file.read(FileSlice(file.file), BATCH_BYTES)):
             digest.update(key(rows).joined())
     return digest.digest()

@@ -6,6 +6,7 @@ import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from dscli.batch.batches import Batches
@@ -60,7 +61,8 @@ class Destination(ABC):
     joins: FileHeader | None = None
     """Of a stored file that the new records follow."""
 
-    def __init__(self, format: Format, variant: str, options: WriteOptions) -> None:
+    def __init__(self, stream: Stream, format: Format, variant: str, options: WriteOptions) -> None:
+        self._stream = stream
         require_options_used(options.format_options, [format], writing=True)
         self.format, self.variant, self.options = format, variant, options
         self._own = own_options(format, options.format_options, writing=True)
@@ -98,6 +100,10 @@ class Destination(ABC):
     def offsets(self) -> Mapping[str, int]:
         """The sizes of the files that grow: each gets its staged shard added to its end."""
         return {}
+
+    @cached_property
+    def _sources(self) -> Permissions:
+        return Permissions.of(file.path for file in self._stream.files)
 
     def permissions(self, part: int) -> Permissions:
         """For a part's new files, by their sources and by what they replace or join."""

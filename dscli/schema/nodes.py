@@ -68,6 +68,11 @@ def only_checks(schema: Type) -> bool:
     return not is_rounded and for_encoding(schema) is kernel.IDENTITY
 
 
+def rounded(node: Type) -> Type:
+    """For `Type.map`: wider floats may be rounded to each float32."""
+    return node.with_hints(**{ROUNDED: "yes"}) if node.kind in ("float32", "complex64") else node
+
+
 def _unrounded(node: Type) -> Type:
     if not node.hint(ROUNDED):
         return node

@@ -4,7 +4,6 @@ import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
 
 from dscli.formats.base import Encoding, Format
 from dscli.formats.registry import DEFAULT, FORMATS, format_of_name, parse_format
@@ -41,9 +40,8 @@ class FileDestination(Destination):
     appends = True
 
     def __init__(self, stream: Stream, options: WriteOptions) -> None:
-        self._stream = stream
         output = "" if options.to_stdout else str(options.output)
-        super().__init__(*_format_of(output, options.to), options)
+        super().__init__(stream, *_format_of(output, options.to), options)
         method = options.compress or SUFFIXES.get(split_suffix(output)[1].lower())
         self.compression = None if method == "none" else method
         if bool(stream.parts) != (SPLIT_MARK in output):
@@ -138,10 +136,6 @@ class FileDestination(Destination):
                 require_apart([path, path])
             sidecars[path], self._parts_of[path] = sidecar.to_bytes(), part
         return sidecars
-
-    @cached_property
-    def _sources(self) -> Permissions:
-        return Permissions.of(file.path for file in self._stream.files)
 
     def permissions(self, part: int) -> Permissions:
         if (older := self._by_part[part]) and self.options.append:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from functools import cached_property, lru_cache, partial
+from functools import lru_cache, partial
 
 from dscli import kernel
 from dscli.batch.rounding import rounding_if
@@ -35,7 +35,7 @@ class TfdsDestination(Destination):
 
     def __init__(self, stream: Stream, options: WriteOptions) -> None:
         self._shards = _shard_format(options)
-        super().__init__(self._shards, "example", options)
+        super().__init__(stream, self._shards, "example", options)
         if stream.parts and options.as_split is not None:
             raise UsageError("split names the splits with --into, so it takes no --as-split")
         self._folder, self._dataset = str(options.output), str(options.tfds)
@@ -51,7 +51,6 @@ class TfdsDestination(Destination):
             self._shards,
             options.append,
         )
-        self._stream = stream
         self._features = self._update.required_features
         """Those of the latest encoding."""
         self._sidecars: set[str] = set()
@@ -157,10 +156,6 @@ class TfdsDestination(Destination):
             if path != source and number < len(stored.shard_names):
                 self._sidecars.add(sidecar_path(source))
         return shards
-
-    @cached_property
-    def _sources(self) -> Permissions:
-        return Permissions.of(file.path for file in self._stream.files)
 
     def permissions(self, part: int) -> Permissions:
         if stored := self._stored_paths(self._splits[part]):

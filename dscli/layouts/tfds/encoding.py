@@ -25,7 +25,7 @@ from dscli.runtime.errors import TypeConflictError
 from dscli.runtime.origins import error_at, explain
 from dscli.schema.conversions import converting, to_nat
 from dscli.schema.features import LABEL_NAMES, class_names, has_own_classes
-from dscli.schema.nodes import ROUNDED, conformer
+from dscli.schema.nodes import conformer, rounded
 from dscli.schema.paths import join_path, leaves, with_type_at
 from dscli.schema.types import VARIES, Type
 
@@ -138,16 +138,12 @@ def joining_step(stream: Stream, features: FeatureSet, folder: str, float32: boo
         payloads = fit_checker(features, whose)
     else:
         schema = replace(features.schema, open=False)
-        schema = schema.map(_rounding) if float32 else schema
+        schema = schema.map(rounded) if float32 else schema
         advice = f" (a new split must fit {whose})"
         fit = conformer(schema, "adopt", advice=advice, json_as_text=True, source=stream.schema)
         payloads = _encoder(stream, fit.then(to_nat(schema)), features)
     check_labels = _label_checker(features, whose)
     return lambda rows: frame(check_labels(payloads(rows)))
-
-
-def _rounding(node: Type) -> Type:
-    return node.with_hints(**{ROUNDED: "yes"}) if node.kind in ("float32", "complex64") else node
 
 
 def require_same_meaning(schema: Type, features: FeatureSet, whose: str) -> None:

@@ -15,7 +15,7 @@ from dscli.operations.lists.pad_marks import with_renamed_marks
 from dscli.runtime.errors import UsageError
 from dscli.runtime.options import option, parse_names, parse_pairs
 from dscli.schema.editing import moved_path, renamed_type
-from dscli.schema.paths import join_path, lies_under
+from dscli.schema.paths import join_path, lies_under, lies_within
 from dscli.schema.settling import MAX_DEPTH
 from dscli.schema.types import Type
 
@@ -39,11 +39,11 @@ class _Names:
         return [*self.rename.values(), *self.assigned]
 
     def current(self, path: str) -> str:
-        return path if _is_within(path, self.made) else moved_path(path, self.rename)
+        return path if lies_within(path, self.made) else moved_path(path, self.rename)
 
     def in_input(self, current: Iterable[str]) -> list[str]:
         back = {new: old for old, new in self.rename.items()}
-        return [moved_path(path, back) for path in current if not _is_within(path, self.assigned)]
+        return [moved_path(path, back) for path in current if not lies_within(path, self.assigned)]
 
 
 def _parse_pairs(flag: str, texts: Sequence[str]) -> Pairs:
@@ -151,7 +151,3 @@ def _empty_structs(node: Type, parent: str) -> Iterator[str]:
         if element.kind == "struct" and not element.children and not element.open:
             yield path
         yield from _empty_structs(element, path)
-
-
-def _is_within(path: str, parents: Iterable[str]) -> bool:
-    return any(path == parent or lies_under(path, parent) for parent in parents)

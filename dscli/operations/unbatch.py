@@ -1,6 +1,6 @@
 """`unbatch`: a record of lists becomes one record for each of their items."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated
@@ -16,7 +16,7 @@ from dscli.runtime.errors import UsageError
 from dscli.runtime.options import option, parse_names
 from dscli.runtime.settings import BATCH_BYTES, Settings
 from dscli.runtime.text import first_field
-from dscli.schema.paths import choose, join_path, lies_under
+from dscli.schema.paths import choose, join_path, lies_within, nested_fields
 from dscli.schema.profile import Profile
 from dscli.schema.settling import MESSAGE
 from dscli.schema.types import BARE_NAME, LOOSE, VARIES, Type
@@ -99,17 +99,6 @@ def portions(unbatcher: kernel.Unbatcher) -> Batches:
             yield rows
 
 
-def _columns(node: Type, parent: str, keep: Sequence[str]) -> Iterator[tuple[str, Type]]:
-    for name, child in node.children:
-        path = join_path(parent, name)
-        if any(path == kept or lies_under(path, kept) for kept in keep):
-            continue
-        if child.kind == "struct":
-            yield from _columns(child, path, keep)
-        else:
-            yield path, child
-
-
 def _item(column: Type) -> Type:
     if column.kind != "list":
         return column
@@ -120,7 +109,11 @@ def _split_type(schema: Type, keep: Sequence[str], mark: PadMark | None) -> Type
     if schema.kind != "struct":
         item = _item(schema)
         return replace(item, optional=False) if item.kind == "struct" else item
-    columns = dict(_columns(schema, "", keep))
+    columns = {
+        path: field
+        for path, field in nested_fields(schema)
+        if field.kind != "struct" and not lies_within(path, keep)
+    }
     items = {path: _item(column) for path, column in columns.items()}
     spent, unsure = [], []
     for path, column in columns.items():

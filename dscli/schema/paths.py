@@ -2,7 +2,7 @@
 
 import json
 import keyword
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from dscli.schema.types import BARE_NAME, LOOSE, Type
@@ -20,6 +20,20 @@ def join_path(parent: str, name: str) -> str:
 
 def lies_under(path: str, parent: str) -> bool:
     return path.startswith(parent + "/")
+
+
+def lies_within(path: str, parents: Iterable[str]) -> bool:
+    """Whether it is one of them, or lies under one."""
+    return any(path == parent or lies_under(path, parent) for parent in parents)
+
+
+def nested_fields(node: Type, parent: str = "") -> Iterator[tuple[str, Type]]:
+    """Each field's path and type, parents first. It enters objects, but not lists."""
+    for name, child in node.children:
+        path = join_path(parent, name)
+        yield path, child
+        if child.kind == "struct":
+            yield from nested_fields(child, path)
 
 
 def require_utf8_names(schema: Type) -> None:
@@ -93,7 +107,7 @@ def choose(schema: Type, paths: Sequence[str], *, keep: bool = True) -> Type:
             return node
         fields = {}
         for name, child in node.children:
-            named = any(name == path or lies_under(name, path) for path in paths)
+            named = lies_within(name, paths)
             inner = [path[len(name) + 1 :] for path in paths if lies_under(path, name)]
             if inner and not named and child.element.kind in ("struct", "loose", "json"):
                 fields[name] = below(child, inner)

@@ -3,7 +3,7 @@
 Lists of its fields could not tell that an object is missing, so one that ever is goes whole.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import reduce
@@ -16,7 +16,7 @@ from dscli.nodes.stream import Stream, Task
 from dscli.runtime.errors import DscliError
 from dscli.schema.joining import joined_profile
 from dscli.schema.nodes import conformer
-from dscli.schema.paths import join_path, lies_under
+from dscli.schema.paths import join_path, lies_under, lies_within, nested_fields
 from dscli.schema.profile import EMPTY_PROFILE, Profile
 from dscli.schema.types import Type, struct
 
@@ -25,7 +25,11 @@ _SAMPLE = 1000
 
 def with_one_layout(stream: Stream, keys: Sequence[str]) -> Stream:
     """Objects that hold one of the `keys` keep their fields, since a key stays single."""
-    paths = [path for path in _optional_objects(stream.schema, "") if not _holds(path, keys)]
+    paths = [
+        path
+        for path, field in nested_fields(stream.schema.as_record())
+        if field.kind == "struct" and field.optional and not _holds(path, keys)
+    ]
     if not paths:
         return stream
     seen, schema = EMPTY_PROFILE, stream.schema
@@ -53,15 +57,7 @@ def with_one_layout(stream: Stream, keys: Sequence[str]) -> Stream:
 
 
 def _holds(path: str, keys: Sequence[str]) -> bool:
-    return any(key == path or lies_under(key, path) or lies_under(path, key) for key in keys)
-
-
-def _optional_objects(node: Type, parent: str) -> Iterator[str]:
-    for name, child in node.fields.items():
-        if child.kind == "struct":
-            path = join_path(parent, name)
-            yield from [path] * child.optional
-            yield from _optional_objects(child, path)
+    return lies_within(path, keys) or any(lies_under(key, path) for key in keys)
 
 
 def _layout(node: Type, seen: Profile, paths: Sequence[str], parent: str) -> tuple[Type, bool]:

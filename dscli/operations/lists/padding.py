@@ -19,7 +19,7 @@ from dscli.runtime.settings import BATCH_BYTES
 from dscli.runtime.text import first_field
 from dscli.schema.conversions import without_null_type
 from dscli.schema.literals import packed_literal
-from dscli.schema.paths import join_path, lies_under, type_at
+from dscli.schema.paths import join_path, lies_within, nested_fields, type_at
 from dscli.schema.profile import EMPTY_PROFILE, Profile
 from dscli.schema.types import BARE_NAME, LOOSE, NUMERIC, TEXT, VARIES, Type, list_of
 
@@ -64,8 +64,9 @@ class Padder:
         self._seen = _first_record(stream)
         if keys := [path for path in named if path in single]:
             raise UsageError(f"'{keys[0]}' is a key, which stays single and is not padded")
-        for path, declared in _declared_fields(stream.schema.as_record(), ""):
-            if not any(path == key or lies_under(path, key) for key in single):
+        for path, declared in nested_fields(stream.schema.as_record()):
+            is_column = declared.kind != "struct" and declared.element.kind != "loose"
+            if is_column and not lies_within(path, single):
                 self._add_declared(path, declared, path in named)
         for path in named:
             if path not in self._rules:
@@ -223,14 +224,6 @@ def _kinds_in_lists(seen: Profile, is_inside: bool) -> Iterator[str]:
         yield from _kinds_in_lists(seen.item, True)
     for child in seen.fields.values():
         yield from _kinds_in_lists(child, is_inside)
-
-
-def _declared_fields(node: Type, parent: str) -> Iterator[tuple[str, Type]]:
-    for name, child in node.children:
-        if child.kind == "struct":
-            yield from _declared_fields(child, join_path(parent, name))
-        elif child.element.kind != "loose":
-            yield join_path(parent, name), child
 
 
 def _evened(row: Type) -> Type:

@@ -4,7 +4,7 @@ Only the results can tell, and later stages need the types first. So a use of th
 results made ahead, or all, and kept for it. The later ones must bear those out.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -25,7 +25,7 @@ from dscli.runtime.errors import UsageError, suggestion
 from dscli.runtime.text import first_field
 from dscli.schema.logical import Logical
 from dscli.schema.nodes import conformer
-from dscli.schema.paths import lies_under
+from dscli.schema.paths import lies_within
 from dscli.schema.types import BARE_NAME, LOOSE, Type, struct
 
 _Gathered = tuple[list[str], bool]
@@ -126,10 +126,11 @@ class Results:
         self._note_changes(verdicts)
         kept: dict[str, Watched] = {}
         fields = {}
-        for path in self._undeclared(verdicts):
+        asked = self._asked.as_record().fields if self._asked else {}
+        for path in sorted(verdicts):  # parents come first
             times = [each for each in verdicts[path] if isinstance(each, Logical)]
             sources = [each for each in verdicts[path] if isinstance(each, int)]
-            if any(lies_under(path, parent) for parent in kept) or CHANGED in sources:
+            if lies_within(path, [*asked, *kept]) or CHANGED in sources:
                 continue
             if len(sources) == 1 and self._matters(field := self._watched[sources[0]], look):
                 kept[path], fields[path] = field, replace(field.type, optional=True)
@@ -143,13 +144,6 @@ class Results:
             return _at_once(results, conformer(fields[BARE_NAME], "adopt", source=LOOSE), schema)
         schema, convert = declaring(fields)
         return _at_once(results, convert, schema.with_fields({**results.schema.fields, **fields}))
-
-    def _undeclared(self, verdicts: dict[str, set[Verdict]]) -> Iterator[str]:
-        """Parents come first."""
-        asked = self._asked.as_record().fields if self._asked else {}
-        for path in sorted(verdicts):
-            if not any(path == name or lies_under(path, name) for name in asked):
-                yield path
 
     def _note_changes(self, verdicts: dict[str, set[Verdict]]) -> None:
         if changed := [

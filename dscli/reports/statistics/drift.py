@@ -10,7 +10,7 @@ from dscli.reports.statistics.measures import is_key, measures
 from dscli.reports.statistics.stored import FieldStatistics, Statistics
 from dscli.runtime.errors import ExpectationError, UsageError
 from dscli.runtime.text import counted, shortened
-from dscli.schema.paths import lies_under
+from dscli.schema.paths import lies_within
 
 DEFAULT_LIMIT = 0.2
 _ABSENT = FieldStatistics(0)
@@ -50,9 +50,7 @@ class DriftCheck:
     def of_fields(self, paths: Sequence[str]) -> "DriftCheck":
         """What --fields leaves out has not gone."""
         fields = {
-            name: field
-            for name, field in self.baseline.fields.items()
-            if any(name == path or lies_under(name, path) for path in paths)
+            name: field for name, field in self.baseline.fields.items() if lies_within(name, paths)
         }
         return replace(self, baseline=replace(self.baseline, fields=fields)) if paths else self
 

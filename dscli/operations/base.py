@@ -1,11 +1,13 @@
 """What an operation is: its arguments, its traits, and the nodes to which it lowers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, TypeVar
 
-from dscli.nodes.stream import Stream
+from dscli.batch.batches import Batches
+from dscli.kernel import Rows
+from dscli.nodes.stream import Stream, Task
 from dscli.runtime.options import option, parse_seed
 
 Input = TypeVar("Input")
@@ -122,3 +124,14 @@ class Operation:
     def is_last(self) -> bool:
         """It makes several outputs, so it can only be written."""
         return False
+
+
+def flat_mapped(stream: Stream, step: Callable[[Rows], Iterable[Rows]], **changes: Any) -> Stream:
+    """Each batch gives any number of others. Unlike `stream.map`, it does not read ahead."""
+
+    def work(task: Task, stream: Stream) -> Batches:
+        with stream.open(task) as batches:
+            for rows in batches:
+                yield from step(rows) if rows else [rows]
+
+    return stream.per_partition(work, **changes)

@@ -18,6 +18,7 @@ from dscli.nodes.positions import Positions
 from dscli.nodes.store import stored
 from dscli.nodes.stream import PASSED_ON, Paths, Stream, Task
 from dscli.operations.apportion import apportion, apportion_table
+from dscli.operations.base import flat_mapped
 from dscli.operations.hash_gaps import misses_shares
 from dscli.runtime.errors import ExpectationError, UsageError
 from dscli.schema.paths import type_at
@@ -171,6 +172,14 @@ class Splitter:
             many = f"{len(names)} parts are empty: {', '.join(names)}"
             self._stream.settings.warn(many if names[1:] else f"the part {names[0]} is empty")
         self._warned = True
+
+
+def only_part(dealt: Stream, number: int, count: int | None) -> Stream:
+    def own(rows: Rows) -> Iterable[Rows]:
+        """A copy, since a few rows must not keep their whole batch alive."""
+        return filter(None, [rows.of_part(number).copy()])
+
+    return flat_mapped(dealt, own, fields=PASSED_ON, count=count, parts=())
 
 
 def _cells_as_numbers(stream: Stream, paths: Sequence[str]) -> kernel.Converter:

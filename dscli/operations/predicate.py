@@ -8,9 +8,9 @@ from typing import Any
 from dscli import kernel
 from dscli.batch.batches import Batches, rows_before_error
 from dscli.batch.python_values import records_in
-from dscli.nodes.stream import Stream, Task
+from dscli.nodes.stream import Stream
 from dscli.operations.base import Operation, Scope
-from dscli.operations.map.calls import growing_portions
+from dscli.operations.map.calls import in_growing_portions
 from dscli.runtime.origins import pass_untranslated
 
 
@@ -35,9 +35,4 @@ class Predicate(Operation):
                 if kept or stream.endless:
                     yield kernel.take_rows(rows, array("q", kept)).copy()
 
-        def work(task: Task, stream: Stream) -> Batches:
-            with stream.open(task) as batches:
-                for rows in growing_portions(batches):
-                    yield from passing(rows) if rows else [rows]
-
-        return stream.per_partition(work)
+        return stream.per_partition(in_growing_portions(passing))

@@ -9,12 +9,11 @@ from typing import Annotated
 from dscli import kernel
 from dscli.batch.batches import MixedBatches
 from dscli.batch.steps import chosen, fields_of
-from dscli.kernel import Rows
 from dscli.nodes.fields import requiring_fields
 from dscli.nodes.positions import Positions
 from dscli.nodes.stream import PASSED_ON, Stream, Task
 from dscli.operations.base import SEED, Operation, Scope
-from dscli.operations.dealing import Splitter
+from dscli.operations.dealing import Splitter, only_part
 from dscli.runtime.errors import UsageError, require_count
 from dscli.runtime.options import option, parse_names, parse_number
 
@@ -62,11 +61,8 @@ class Sample(Operation):
             return _by_chance(stream, self.fraction, seed)
         stream.require_finite(f"sample {'--stratify' if self.stratify else '--count'}")
         drawer = _Drawer(requiring_fields(stream, self.stratify), self, seed)
-        return drawer.at_random(self.stratify).per_partition(
-            lambda task, dealt: (kept for rows in dealt.batches(task) if (kept := _kept(rows))),
-            fields=PASSED_ON,
-            count=None if stream.count is None else self.size(stream.count),
-        )
+        count = None if stream.count is None else self.size(stream.count)
+        return only_part(drawer.at_random(self.stratify), 0, count)
 
     def size(self, total: int) -> int:
         return (
@@ -74,11 +70,6 @@ class Sample(Operation):
             if self.count is None
             else min(self.count, total)
         )
-
-
-def _kept(marked: Rows) -> Rows:
-    """A copy, since a few rows must not keep their whole batch alive."""
-    return marked.of_part(0).copy()
 
 
 def _by_chance(stream: Stream, fraction: float, seed: int) -> Stream:
@@ -90,7 +81,8 @@ def _by_chance(stream: Stream, fraction: float, seed: int) -> Stream:
             for batch in batches if fraction else ():
                 ranked = kernel.add_shuffle_keys(fields_of(batch, ()), seed, 0, position)
                 position += len(batch)
-                if (kept := _kept(kernel.assign_by_hash(ranked, seed, bounds))) or not batch:
+                kept = kernel.assign_by_hash(ranked, seed, bounds).of_part(0).copy()
+                if kept or not batch:
                     yield chosen(batch, kept)
 
     drawn = stream.per_partition(work, fields=PASSED_ON, needs=[positions])

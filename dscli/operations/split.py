@@ -7,12 +7,11 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Annotated
 
-from dscli.batch.batches import Batches
 from dscli.nodes.fields import requiring_fields
-from dscli.nodes.stream import PASSED_ON, Part, Stream, Task
+from dscli.nodes.stream import Part, Stream
 from dscli.operations.apportion import apportion
 from dscli.operations.base import SEED, Operation, Scope
-from dscli.operations.dealing import Splitter
+from dscli.operations.dealing import Splitter, only_part
 from dscli.runtime.errors import UsageError, suggestion
 from dscli.runtime.options import option, parse_names
 
@@ -109,12 +108,7 @@ def one_part(dealt: Stream, name: str) -> Stream:
     if name not in names:
         raise KeyError(f"there is no part '{name}'{suggestion(name, names)}")
     number = names.index(name)
-
-    def work(task: Task, dealt: Stream) -> Batches:
-        with dealt.open(task) as batches:
-            yield from (own for rows in batches if (own := rows.of_part(number).copy()) or not rows)
-
-    return dealt.per_partition(work, fields=PASSED_ON, count=dealt.parts[number].count, parts=())
+    return only_part(dealt, number, dealt.parts[number].count)
 
 
 def _weights(pairs: Parts) -> dict[str, int]:

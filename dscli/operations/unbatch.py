@@ -6,15 +6,15 @@ from functools import partial
 from typing import Annotated
 
 from dscli import kernel
-from dscli.batch.batches import PAUSE, Batches, rows_before_error
+from dscli.batch.batches import Batches, until_empty
 from dscli.nodes.fields import requiring_fields
-from dscli.nodes.stream import Stream, Task
+from dscli.nodes.stream import Stream
 from dscli.nodes.watch import with_peek
-from dscli.operations.base import Operation, Scope
+from dscli.operations.base import Operation, Scope, flat_mapped
 from dscli.operations.lists.pad_marks import LENGTH_SUFFIX, PadMark, marks_of, with_marks
 from dscli.runtime.errors import UsageError
 from dscli.runtime.options import option, parse_names
-from dscli.runtime.settings import BATCH_BYTES, Settings
+from dscli.runtime.settings import Settings
 from dscli.runtime.text import first_field
 from dscli.schema.paths import choose, join_path, lies_within, nested_fields
 from dscli.schema.profile import Profile
@@ -57,17 +57,7 @@ class Unbatch(Operation):
         schema = with_marks(_split_type(stream.schema, keep, mark), inner_marks)
         schema = schema.with_hints(**{MESSAGE: None})  # a step of a sequence is no sequence
         values = requiring_fields(stream, keep).values()
-
-        def work(task: Task, values: Stream) -> Batches:
-            unbatcher = kernel.Unbatcher(keep, mark and mark.exceptions, bool(mark and mark.bare))
-            with values.open(task) as batches:
-                for rows in batches:
-                    if not rows:
-                        yield PAUSE
-                    unbatcher.supply(rows)
-                    yield from portions(unbatcher)
-
-        return values.per_partition(work, schema=schema)
+        return flat_mapped(values, partial(unbatched, keep=keep, mark=mark), schema=schema)
 
 
 def _require_lengths(seen: Profile) -> None:
@@ -90,13 +80,15 @@ def _note_lost_lengths(settings: Settings, mark: PadMark, seen: Profile) -> None
         settings.note(f"{first_field(lost)} keeps any padding, since there is no {lengths}")
 
 
-def portions(unbatcher: kernel.Unbatcher) -> Batches:
-    is_spent = False
-    while not is_spent:
-        is_spent = True
-        for rows in rows_before_error(unbatcher.take, BATCH_BYTES):
-            is_spent = False
-            yield rows
+def unbatched(rows: kernel.Rows, keep: Sequence[str] = (), mark: PadMark | None = None) -> Batches:
+    unbatcher = kernel.Unbatcher(keep, mark and mark.exceptions, bool(mark and mark.bare))
+    unbatcher.supply(rows)
+    try:
+        yield from until_empty(unbatcher.take)
+    except kernel.Fault as fault:
+        if fault.sound:
+            yield fault.sound
+        raise
 
 
 def _item(column: Type) -> Type:

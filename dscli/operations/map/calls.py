@@ -16,7 +16,7 @@ from dscli.kernel import Fault, Rows
 from dscli.nodes.stream import Stream, Task, Work
 from dscli.operations.map.changes import NOTE, RESULT, Comparison, Watched
 from dscli.operations.map.function import instance_of, yields
-from dscli.operations.unbatch import portions
+from dscli.operations.unbatch import unbatched
 from dscli.runtime.origins import pass_untranslated
 from dscli.runtime.pace import PORTION_SECONDS, Pace
 from dscli.runtime.settings import BATCH_BYTES
@@ -25,16 +25,21 @@ _CONFLICT = 4
 _BATCHES = dict, list, tuple, np.ndarray
 
 
-def growing_portions(batches: Batches) -> Batches:
-    """The same rows, a few at first, so that a reader who stops early costs few calls."""
-    pace = Pace()
-    for rows in batches:
-        if not rows:
-            yield rows
-        while rows:
-            portion, rows = rows[: pace.size], rows[pace.size :]
-            yield portion
-            pace.observe(len(portion), 0, 0)
+def in_growing_portions(step: Callable[[Rows], Batches]) -> Work:
+    """It gets a few rows at first, so that a reader who stops early costs few calls."""
+
+    def work(task: Task, stream: Stream) -> Batches:
+        pace = Pace()
+        with stream.open(task) as batches:
+            for rows in batches:
+                if not rows:
+                    yield rows
+                while rows:
+                    portion, rows = rows[: pace.size], rows[pace.size :]
+                    yield from step(portion)
+                    pace.observe(len(portion), 0, 0)
+
+    return work
 
 
 class Caller:
@@ -89,10 +94,8 @@ def _noting(note: str) -> kernel.Converter:
 
 
 def _unbatched(batch: Rows) -> Rows:
-    unbatcher = kernel.Unbatcher((), None, False)
-    unbatcher.supply(batch)
     try:
-        return kernel.join_rows(list(portions(unbatcher)))
+        return kernel.join_rows(list(unbatched(batch)))
     except Fault as fault:  # its advice is for unbatch
         found = fault.message.partition(";")[0]
         cause = f"with --batch-size, the result of map needs arrays of one length: {found}"
@@ -111,10 +114,8 @@ def in_this_process(
 ) -> Work:
     caller = cache(lambda: Caller(function, is_batched, watched))
 
-    def work(task: Task, values: Stream) -> Batches:
-        with values.open(task) as batches:
-            for rows in growing_portions(batches):
-                with pass_untranslated():
-                    yield from caller().results(rows) if rows else [rows]
+    def results(rows: Rows) -> Batches:
+        with pass_untranslated():
+            yield from caller().results(rows)
 
-    return work
+    return in_growing_portions(results)

@@ -19,6 +19,7 @@ from dscli.nodes.aggregate import aggregate
 from dscli.nodes.look import Look
 from dscli.nodes.store import stored
 from dscli.nodes.stream import Node, Stream, Task
+from dscli.operations.base import flat_mapped
 from dscli.operations.map.changes import CHANGED, NOTE, RESULT, Verdict, Watched, read_note
 from dscli.reading.float32 import rounding
 from dscli.runtime.errors import UsageError, suggestion
@@ -48,13 +49,8 @@ def _notes(rows: Rows) -> list[str]:
 
 def _at_once(stream: Stream, step: Step, schema: Type | None = None, *needs: Node) -> Stream:
     """As `stream.map`, which would read ahead, and so call the function for more than is used."""
-
-    def work(task: Task, stream: Stream) -> Batches:
-        with stream.open(task) as batches:
-            for rows in batches:
-                yield from rows_before_error(step, rows) if rows else [rows]
-
-    return stream.per_partition(work, one_to_one=True, needs=needs, schema=schema or stream.schema)
+    made = partial(rows_before_error, step)
+    return flat_mapped(stream, made, one_to_one=True, needs=needs, schema=schema or stream.schema)
 
 
 class Results:

@@ -13,11 +13,7 @@ from dscli.nodes.stream import PerPartition, Stream, Task, merged
 from dscli.operations.base import Operation, Scope
 from dscli.operations.lists.pad_marks import joined_marks, marks_of, with_marks
 from dscli.reading.float32 import rounding
-from dscli.runtime.errors import (
-    ExpectationError,
-    TypeConflictError,
-    UsageError,
-)
+from dscli.runtime.errors import ExpectationError, TypeConflictError, UsageError
 from dscli.schema.nodes import conformer
 from dscli.schema.types import BARE_NAME, LOOSE, Type, list_of, struct
 from dscli.schema.unify import MissingFieldError, unify
@@ -45,7 +41,7 @@ def _zipped(streams: Sequence[Stream], shortest: bool, stack: int | None) -> Str
         raise UsageError("zip needs at least two inputs")
     if stack not in (None, 0, -1):
         raise UsageError(f"--stack is 0 or -1, not {stack}")
-    names = [_name(stream, position) for position, stream in enumerate(streams)]
+    names = [f"input {at} ({name_of(each, 'the stream')})" for at, each in enumerate(streams, 1)]
     inputs = [stream.values() for stream in streams]
     if stack is None:
         combine = kernel.merge_records(stream.label for stream in streams)
@@ -85,10 +81,9 @@ def _zipped(streams: Sequence[Stream], shortest: bool, stack: int | None) -> Str
     return pairs.map(combine, schema=schema)
 
 
-def _name(stream: Stream, position: int) -> str:
+def name_of(stream: Stream, otherwise: str) -> str:
     files = stream.files
-    name = files[0].path + " and the rest" * (len(files) > 1) if files else "the stream"
-    return f"input {position + 1} ({name})"
+    return files[0].path + " and the rest" * (len(files) > 1) if files else otherwise
 
 
 def _unequal(short: str, count: int, other: str) -> ExpectationError:

@@ -8,13 +8,14 @@ from dscli.batch.codec import VALUES
 from dscli.batch.steps import ColumnStep
 from dscli.nodes.stream import Stream
 from dscli.operations.base import Input, Operation, Scope
-from dscli.operations.join.sides import KeyPairs, NgramSides, Sides, Terms
 from dscli.operations.zip import merged_type
 from dscli.runtime.errors import UsageError
 from dscli.schema.paths import choose
 from dscli.schema.types import BARE_NAME
 
 HOWS = ("strict", "inner", "left", "semi", "anti")
+KeyPairs = tuple[tuple[str, str], ...]
+"""Each field of the key: its name on the left, and on the right."""
 
 
 def key_pairs(names: Iterable[str]) -> KeyPairs:
@@ -38,6 +39,9 @@ class Join(Operation):
         return inputs[:1]
 
     def build(self, left: Stream, right: Stream) -> Stream:
+        from dscli.operations.join.matching import Terms
+        from dscli.operations.join.sides import NgramSides, Sides
+
         if self.how not in HOWS:
             raise UsageError(f"--how is {', '.join(HOWS[:-1])} or {HOWS[-1]}, not '{self.how}'")
         right.require_finite("the second input of join")

@@ -1,8 +1,7 @@
 """Pairs keyed rows with those of equal key: by a hash table, or beyond memory by sorting both."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from typing import Protocol
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -22,6 +21,20 @@ def _numbers(packed: bytes) -> Numbers:
     return np.frombuffer(packed, np.int64)
 
 
+class Terms(NamedTuple):
+    """The arguments of `Join`."""
+
+    on: Sequence[tuple[str, str]]
+    how: str
+    many: bool
+    ngrams: int | None
+
+    @property
+    def merges(self) -> bool:
+        """Results are bundles of a left and a right value, and not left rows as they are."""
+        return self.how not in ("semi", "anti")
+
+
 class Blocks(Protocol):
     """Numbered right rows on disk."""
 
@@ -36,22 +49,19 @@ class Blocks(Protocol):
     def close(self) -> None: ...
 
 
-@dataclass
 class Matcher:
     """One pass over the left rows."""
 
-    merges: bool
-    """Results are bundles of a left and a right value, and not left rows as they are."""
-    keeps_matched: bool
-    keeps_unmatched: bool
-    allowed: tuple[int, float]
-    """The least and the most matches that a row may have."""
-    refusal: Callable[[Rows, int], DscliError]
-    """For one row, and its number of matches."""
-    matched: int = 0
-    unmatched: int = 0
-    refused: tuple[int, DscliError] | None = None
-    """The earliest, with its position, where rows are not matched in their order."""
+    def __init__(self, join: Terms, refusal: Callable[[Rows, int], DscliError]) -> None:
+        """`refusal` gets one row, and its number of matches."""
+        self.merges, self.refusal = join.merges, refusal
+        self.keeps_matched = join.how != "anti"
+        self.keeps_unmatched = join.how in ("left", "anti")
+        self.allowed = join.how == "strict", np.inf if join.many or not join.merges else 1
+        """The least and the most matches that a row may have."""
+        self.matched = self.unmatched = 0
+        self.refused: tuple[int, DscliError] | None = None
+        """The earliest, with its position, where rows are not matched in their order."""
 
     def first_refused(self, counts: Numbers, positions: Numbers | None = None) -> int | None:
         found = int(np.count_nonzero(counts))

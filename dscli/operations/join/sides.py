@@ -1,12 +1,11 @@
 """The two inputs of a `join`: their keys, how they meet, and what is said when they do not."""
 
 import json
-import math
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 from dscli import kernel
 from dscli.batch.batches import Batches, MixedBatches, packed
@@ -14,6 +13,7 @@ from dscli.batch.field_values import values_at
 from dscli.batch.holding import HeldColumns
 from dscli.batch.keyed import keying
 from dscli.batch.steps import Step
+from dscli.batch.tables import ColumnTable, Table
 from dscli.kernel import Rows
 from dscli.nodes.aggregate import Aggregate, total
 from dscli.nodes.exchange import adaptive, broadcast, by, exchanged, run_here, whole
@@ -33,6 +33,9 @@ from dscli.nodes.projection import projected
 from dscli.nodes.store import rest_of
 from dscli.nodes.stream import PASSED_ON, Paths, PerPartition, Stream, Task, merged
 from dscli.nodes.words import note_short_texts, require_ngrams, require_text, with_words
+from dscli.operations.join.matching import Blocks, Matcher, SortedBlocks, Terms
+from dscli.operations.join.ngrams import NgramBlocks, NgramTable
+from dscli.operations.zip import name_of
 from dscli.runtime.errors import DscliError, ExpectationError, TypeConflictError
 from dscli.runtime.origins import error_at
 from dscli.runtime.text import counted, shortened
@@ -41,35 +44,11 @@ from dscli.schema.conversions import as_iso_text
 from dscli.schema.paths import choose, type_at
 from dscli.schema.types import BARE_NAME, Type
 
-if TYPE_CHECKING:
-    from dscli.batch.tables import Table
-    from dscli.operations.join.matching import Blocks, Matcher
-
-KeyPairs = tuple[tuple[str, str], ...]
-"""Each field of the key: its name on the left, and on the right."""
 _Refusal = tuple[int, DscliError]
 _Found = tuple[int, int, _Refusal | None]
 """The matched and the unmatched records of a partition, and the first that is refused."""
 _TEXTS_AT_ONCE = 256
 """All their matches are listed, and one text may match every record of the second input."""
-
-
-class Terms(NamedTuple):
-    """The arguments of `Join`."""
-
-    on: KeyPairs
-    how: str
-    many: bool
-    ngrams: int | None
-
-    @property
-    def merges(self) -> bool:
-        return self.how not in ("semi", "anti")
-
-
-def _name_of(stream: Stream, otherwise: str) -> str:
-    paths = [file.path for file in stream.files]
-    return paths[0] + " and the rest" * (len(paths) > 1) if paths else otherwise
 
 
 def _inside_name(stream: Stream, path: str) -> str:
@@ -94,8 +73,8 @@ def _with_emptied_parents(schema: Type, paths: list[str]) -> list[str]:
 class Sides:
     def __init__(self, join: Terms, left: Stream, right: Stream) -> None:
         self._join = join
-        self.left_name = _name_of(left, "the first input")
-        self.right_name = _name_of(right, "the second input")
+        self.left_name = name_of(left, "the first input")
+        self.right_name = name_of(right, "the second input")
         self._left_paths = [_inside_name(left, path) for path, _ in join.on]
         self.right_paths = [_inside_name(right, path) for _, path in join.on]
         left = requiring_keys(left, self._left_paths)
@@ -111,26 +90,14 @@ class Sides:
             each.codec.wraps_scalars and each.schema.is_loose for each in (left, right)
         )
 
-    def _key(self, side: int, paths: Sequence[str]) -> kernel.Converter:
-        fields = zip(self._comparable, paths, strict=True)
-        return kernel.complete_key(
-            [
-                each.converters[side].then(kernel.record_key([path], unwrap_lists=self._unwraps))
-                for each, path in fields
-            ]
-        )
-
     def _add_key(self, side: int, stream: Stream, paths: Sequence[str]) -> Step:
-        return kernel.with_key(stream.codec.decoder(paths).then(self._key(side, paths)))
+        keys = [
+            each.converters[side].then(kernel.record_key([path], unwrap_lists=self._unwraps))
+            for each, path in zip(self._comparable, paths, strict=True)
+        ]
+        return kernel.with_key(stream.codec.decoder(paths).then(kernel.complete_key(keys)))
 
-    def _table(self) -> "Table":
-        from dscli.batch.tables import Table
-
-        return Table()
-
-    def _blocks(self) -> "Blocks":
-        from dscli.operations.join.matching import SortedBlocks
-
+    def _blocks(self) -> Blocks:
         return SortedBlocks(self.left.settings)
 
     @cached_property
@@ -176,7 +143,7 @@ class Sides:
         counts, fields = total(left, self._add_up), Paths() if self._join.merges else PASSED_ON
 
         def exchanges(left: Stream, right: Stream) -> Stream:
-            return self._by_sorting(left, self._keyed(right), self._matcher, self._add_up)
+            return self._by_sorting(left, self._keyed(right), self._add_up)
 
         in_memory = partial(self._in_memory, counts)
         if self._join.ngrams is not None:  # runs of words give no one key to exchange by
@@ -187,7 +154,7 @@ class Sides:
     def _in_memory(
         self, counts: Aggregate[Any], task: Task, left: Stream, right: Stream
     ) -> MixedBatches:
-        matcher = self._matcher()
+        matcher = Matcher(self._join, self._refusal)
         with (
             closing(right.mixed_batches(whole(task))) as rights,
             closing(self._portions(left.mixed_batches(task))) as lefts,
@@ -195,7 +162,7 @@ class Sides:
             table = self._table_of(right, rights)
             if isinstance(table, Stream):
                 left.require_finite("join, once its second input outgrows --memory,")
-                rest = self._by_sorting(rest_of(left, lefts), table, lambda: matcher, _earliest)
+                rest = self._by_sorting(rest_of(left, lefts), table, _earliest, matcher)
                 yield from run_here(rest, Task())
             else:
                 yield from matcher.in_memory(task, left, lefts, table)
@@ -204,10 +171,8 @@ class Sides:
     def _portions(self, left: MixedBatches) -> MixedBatches:
         return left
 
-    def _table_of(self, right: Stream, batches: MixedBatches) -> "Table | Stream":
+    def _table_of(self, right: Stream, batches: MixedBatches) -> Table | Stream:
         """If that does not fit in memory, the keyed rows instead."""
-        from dscli.batch.tables import ColumnTable
-
         settings, paths, watch = right.settings, self.right_paths, self._right_kinds
         held, names = HeldColumns(settings), choose(right.schema, self.left_out, keep=False).fields
         is_whole_columns = "/" not in "".join([*right.schema.fields, *self.left_out])
@@ -218,22 +183,14 @@ class Sides:
                 if table := ColumnTable.of(held, keys, list(names), settings.memory):
                     return table
         keyed = self._keyed(rest_of(right, held.released(batches))).batches()
-        return self._filled(right, packed(watch.over(Task(), keyed)))
-
-    def _filled(self, right: Stream, keyed: Batches) -> "Table | Stream":
-        table = self._table()
-        for rows in keyed:
-            table.add(rows)
-            if table.held > right.settings.memory:
-                return rest_of(right, _then(table.added, keyed))
-        return table.seal()
+        return _filled(Table(), right, packed(watch.over(Task(), keyed)))
 
     def _by_sorting(
         self,
         left: Stream,
         right: Stream,
-        matcher_of: Callable[[], "Matcher"],
         conclude: Callable[[list[_Found]], _Refusal | None],
+        begun: Matcher | None = None,
     ) -> Stream:
         """Matches keyed rows block by block, and sorts the results back into the left's order."""
         sides = [
@@ -246,7 +203,7 @@ class Sides:
         outcome = total(left, conclude)
 
         def match(task: Task, lefts: Stream, rights: Stream) -> Batches:
-            matcher = matcher_of()
+            matcher = begun or Matcher(self._join, self._refusal)
             with closing(self._blocks()) as blocks, lefts.open(task) as batches:
                 blocks.store(rights.batches(task))
                 kernel.release_freed_memory()
@@ -269,18 +226,6 @@ class Sides:
         results = sides[0].per_partition(match, sides[1], fields=fields, needs=[outcome])
         home = exchanged(results, by("home", left), sorts_at_once=3)
         return home.per_partition(until_refused, fields=PASSED_ON)
-
-    def _matcher(self) -> "Matcher":
-        from dscli.operations.join.matching import Matcher
-
-        join = self._join
-        return Matcher(
-            join.merges,
-            keeps_matched=join.how != "anti",
-            keeps_unmatched=join.how in ("left", "anti"),
-            allowed=(join.how == "strict", math.inf if join.many or not join.merges else 1),
-            refusal=self._refusal,
-        )
 
     def _refusal(self, row: Rows, matches: int) -> DscliError:
         if not matches and self._join.ngrams is None:
@@ -349,22 +294,23 @@ class NgramSides(Sides):
                 size = _TEXTS_AT_ONCE if self._join.merges else len(rows) or 1
                 yield from (rows[start : start + size] for start in range(0, len(rows) or 1, size))
 
-    def _table_of(self, right: Stream, batches: MixedBatches) -> "Table | Stream":
-        return self._filled(right, packed(batches))
+    def _table_of(self, right: Stream, batches: MixedBatches) -> Table | Stream:
+        return _filled(NgramTable(self._length, self._join.merges), right, packed(batches))
 
-    def _table(self) -> "Table":
-        from dscli.operations.join.ngrams import NgramTable
-
-        return NgramTable(self._length, self._join.merges)
-
-    def _blocks(self) -> "Blocks":
-        from dscli.operations.join.ngrams import NgramBlocks
-
+    def _blocks(self) -> Blocks:
         return NgramBlocks(self._length, self._join.merges, self.left.settings)
 
 
 def _earliest(found: list[_Found]) -> _Refusal | None:
     return min((each[2] for each in found if each[2]), key=lambda one: one[0], default=None)
+
+
+def _filled(table: Table, right: Stream, keyed: Batches) -> Table | Stream:
+    for rows in keyed:
+        table.add(rows)
+        if table.held > right.settings.memory:
+            return rest_of(right, _then(table.added, keyed))
+    return table.seal()
 
 
 def _then(held: list[Rows], rest: Batches) -> Batches:

@@ -11,6 +11,7 @@ from dscli.kernel import Rows, join_rows
 from dscli.nodes.positions import Positions
 from dscli.nodes.stream import Stream, Task
 from dscli.operations.base import Scope
+from dscli.operations.lists.bucket import bucket
 from dscli.operations.lists.padded import Padded
 from dscli.operations.lists.transpose import transposed
 from dscli.runtime.errors import UsageError, require_positive
@@ -61,8 +62,6 @@ class Batch(Padded):
     def _batched(self, stream: Stream) -> Stream:
         if self.bucket_by is None:
             return _consecutive(stream, self.sizes[0], self.drop_remainder)
-        from dscli.operations.lists.bucket import bucket
-
         return bucket(stream, self.bucket_by, self.boundaries, self.sizes, self.drop_remainder)
 
 

@@ -7,9 +7,8 @@ from dscli.nodes.fields import requiring_fields
 from dscli.nodes.keys import keyed
 from dscli.nodes.stream import Stream
 from dscli.operations.base import Scope
-from dscli.operations.lists.large_groups import transposed_groups
 from dscli.operations.lists.padded import Padded
-from dscli.operations.lists.transpose import transposed
+from dscli.operations.lists.transpose import transposed, transposed_groups
 from dscli.operations.lists.windows import Windows, collect
 from dscli.runtime.errors import UsageError, require_positive
 from dscli.runtime.options import option, parse_names

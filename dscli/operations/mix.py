@@ -67,14 +67,12 @@ class Mix(Operation):
         drawn = tuple(number for number, weight in enumerate(weights) if weight)
         has_warned = False
 
-        def inputs_of(streams: Sequence[Stream]) -> list[_Input]:
-            return [
+        def work(task: Task, *streams: Stream) -> Batches:
+            settings = streams[0].settings
+            inputs = [
                 _Input(number, stream, weights[number] / sum(weights), repeats=count is not None)
                 for number, stream in zip(drawn, streams, strict=True)
             ]
-
-        def work(task: Task, *streams: Stream) -> Batches:
-            inputs, settings = inputs_of(streams), streams[0].settings
             gatherer, dry, early = Gatherer(len(inputs), 1), list[_Input](), 0
             gatherer.draw_by(list(filter(None, weights)), *seed_pair(seed))
             if count is not None:
@@ -100,11 +98,11 @@ class Mix(Operation):
                     settings.note(f"--count repeated {repeats}")
 
         read = tuple(streams[number] for number in drawn)
-        inputs = inputs_of(read)
-        counts = [each.stream.count for each in inputs]
+        counts = [(each if count is None else repeated(each, None)).count for each in read]
         total = sum(filter(None, counts)) if None not in counts and not stop_on_empty else None
-        endless = [each.stream.endless for each in inputs]
-        is_endless = count is None and (all if stop_on_empty else any)(endless)
+        is_endless = count is None and (all if stop_on_empty else any)(
+            each.endless for each in read
+        )
         if total is not None and count is not None:
             total = min(total, count)
         node = Interleave(read, work, drawn, fields=PASSED_ON)

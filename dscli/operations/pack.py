@@ -3,10 +3,10 @@
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Annotated, NamedTuple
 
 from dscli import kernel
@@ -185,6 +185,7 @@ class _Run:
         self._pack, self._settings, self._packer = pack, settings, packer
         policy = pack.too_long or "default"
         self._cutter = kernel.ListCutter(pack.field, pack.length, policy, not pack.reorders)
+        self._half_memory = max(1, settings.memory // 2)
         self._rows = self._tokens = 0
         self._plainly_padded: set[str] = set()
         self.labels_before: set[str] = set()
@@ -246,30 +247,23 @@ class _Run:
             if is_live:  # the next window may be long in coming
                 yield PAUSE
 
-    @property
-    def _half_memory(self) -> int:
-        return max(1, self._settings.memory // 2)
-
     def _assigned(self, window: Batches) -> Batches:
         """The pieces of a window, keyed by their rows."""
         held: list[Rows] = []
         lengths, size, spool = bytearray(), 0, None
-        try:
+        with ExitStack() as stack:
             for pieces, more in self.pieces(window):
                 lengths += more
                 if (size := size + pieces.footprint) <= self._half_memory:
                     held.append(pieces)
                 else:
-                    spool = spool or RowSpool(self._settings)
+                    spool = spool or stack.enter_context(closing(RowSpool(self._settings)))
                     spool.append(pieces)
             numbers, done = memoryview(kernel.best_fit(lengths, self._pack.length)), 0
-            for source in ((held.pop(0) for _ in range(len(held))), spool.read() if spool else ()):
-                for pieces in source:
-                    start, done = done, done + 8 * len(pieces)
-                    yield kernel.key_by_numbers(pieces, numbers[start:done])
-        finally:
-            if spool:
-                spool.close()
+            in_memory = (held.pop(0) for _ in range(len(held)))
+            for pieces in chain(in_memory, spool.read() if spool else ()):
+                start, done = done, done + 8 * len(pieces)
+                yield kernel.key_by_numbers(pieces, numbers[start:done])
 
     def counts(self) -> _Counts:
         cutter = self._cutter

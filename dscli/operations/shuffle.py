@@ -43,11 +43,8 @@ class Shuffle(Operation):
 
     @property
     def obstacle(self) -> str | None:
-        return (
-            None
-            if self.buffer is None
-            else "shuffle --buffer, in which each record's place depends on all before it"
-        )
+        buffered = "shuffle --buffer, in which each record's place depends on all before it"
+        return None if self.buffer is None else buffered
 
     def build(self, stream: Stream) -> Stream:
         require_positive("--buffer", self.buffer)

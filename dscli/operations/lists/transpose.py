@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from dscli import kernel
-from dscli.nodes.stream import Stream
+from dscli.batch.batches import Batches, rows_before_error
+from dscli.nodes.stream import Stream, Task
 from dscli.operations.lists.pad_marks import marks_of, with_marks
 from dscli.schema.paths import lies_under
-from dscli.schema.types import LOOSE, Type, list_of
+from dscli.schema.types import LOOSE, UNSETTLED, Type, list_of
 
 
 def listed_type(schema: Type, length: int, single: Sequence[str] = ()) -> Type:
@@ -44,3 +45,28 @@ def transposed(bundles: Stream, length: int, single: Sequence[str] = ()) -> Stre
     schema = listed_type(bundles.schema, length, single)
     schema = with_marks(schema, [*marks_of(bundles.schema), None])
     return bundles.map(kernel.transpose(single), schema=schema)
+
+
+def transposed_groups(bundles: Stream, by: Sequence[str]) -> Stream:
+    """A large group may come in segments, and is joined on the way; the others on the pool."""
+    transpose = kernel.transpose(by)
+
+    def work(task: Task, bundles: Stream) -> Batches:
+        large = kernel.LargeGroup(by)
+        with bundles.open(task) as batches:
+            for rows in batches:
+                while (whole := kernel.count_whole(rows)) < len(rows):
+                    if whole:
+                        yield rows[:whole]
+                    for record in rows_before_error(large.add, rows[whole : whole + 1]):
+                        kernel.release_freed_memory()
+                        yield record
+                    if not (rows := rows[whole + 1 :]):
+                        break
+                else:
+                    yield rows
+
+    return bundles.per_partition(work).map(
+        lambda rows: rows if kernel.is_large_record(rows) else transpose(rows),
+        schema=listed_type(bundles.schema, UNSETTLED, by),
+    )

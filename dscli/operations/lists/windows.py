@@ -1,6 +1,6 @@
 """Collects records with equal keys, in the order of tf.data's group_by_window."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -13,7 +13,7 @@ from dscli.batch.batches import (
     rows_before_error,
     until_empty,
 )
-from dscli.kernel import Rows, release_freed_memory
+from dscli.kernel import release_freed_memory
 from dscli.nodes.aggregate import total
 from dscli.nodes.exchange import adaptive, by, exchanged, run_here
 from dscli.nodes.positions import spaced_start
@@ -36,18 +36,6 @@ class Windows:
         return kernel.Grouper(
             self.size or 0, self.size_by_key, self.unless_not_integer, self.ascending
         )
-
-    def joined(self, parts: Iterable[Rows], is_ascending: Callable[[], bool]) -> Batches:
-        """Parts in order of key become bundles, keyed by their order in a run in memory."""
-        joiner = None
-        for rows in parts:
-            # Only now, after the last key, is it known whether all are integers.
-            joiner = joiner or kernel.PartJoiner(
-                self.size or 0, self.size_by_key, is_ascending(), self.drop_remainder
-            )
-            yield joiner.add(rows)
-        if joiner:
-            yield joiner.finish()
 
 
 def collect(keyed_values: Stream, windows: Windows) -> Stream:
@@ -78,7 +66,7 @@ def _by_sorting(
     windows: Windows, grouper_of: Callable[[], kernel.Grouper], keyed: Stream
 ) -> Stream:
     """Sorts by key to form the groups, and again to put them in the order of a run in memory."""
-    ascending = total(keyed, all)
+    ascending, size = total(keyed, all), windows.size
 
     def make_parts(task: Task, keyed: Stream) -> Batches:
         grouper = grouper_of()
@@ -90,9 +78,18 @@ def _by_sorting(
         ascending.offer(task, grouper.ascending)
 
     def join(task: Task, in_order: Batches) -> Batches:
-        return windows.joined(in_order, partial(ascending.value, task))
+        """Parts in order of key become bundles, keyed by their order in a run in memory."""
+        joiner = None
+        for rows in in_order:
+            # Only now, after the last key, is it known whether all are integers.
+            joiner = joiner or kernel.PartJoiner(
+                size or 0, windows.size_by_key, ascending.value(task), windows.drop_remainder
+            )
+            yield joiner.add(rows)
+        if joiner:
+            yield joiner.finish()
 
-    parts, size = keyed.per_partition(make_parts, needs=[ascending]), windows.size
+    parts = keyed.per_partition(make_parts, needs=[ascending])
     by_key = exchanged(parts, by("range" if size else "key", parts), sorts_at_once=2)
     if size:
         groups = by_whole_windows(

@@ -3,15 +3,17 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 from dscli import kernel
-from dscli.batch.batches import PAUSE, Batches, rows_before_error
-from dscli.kernel import Converter
+from dscli.batch.batches import Batches, rows_before_error
+from dscli.kernel import Converter, Rows
 from dscli.nodes.fields import requiring_fields
 from dscli.nodes.profiling import profile_rows
-from dscli.nodes.stream import Stream, Task
+from dscli.nodes.stream import Stream
 from dscli.nodes.watch import with_peek
+from dscli.operations.base import flat_mapped
 from dscli.operations.lists.pad_marks import LENGTH_SUFFIX, PadMark, marks_of, with_marks
 from dscli.reading.float32 import rounding
 from dscli.runtime.errors import DscliError, TypeConflictError, UsageError
@@ -179,23 +181,16 @@ def _in_portions(stream: Stream, make_step: Callable[[], Converter]) -> Stream:
 
     The step is made once records have come, and so after the first look at them.
     """
+    step = cache(make_step)
 
-    def work(task: Task, stream: Stream) -> Batches:
-        step = None
-        with stream.open(task) as batches:
-            for rows in batches:
-                if not rows:
-                    yield PAUSE
-                done = 0
-                while done < len(rows):
-                    step = make_step() if step is None else step
-                    for made in rows_before_error(
-                        kernel.convert_portion, step, rows, done, BATCH_BYTES
-                    ):
-                        done += len(made)
-                        yield made
+    def portions(rows: Rows) -> Batches:
+        done = 0
+        while done < len(rows):
+            for made in rows_before_error(kernel.convert_portion, step(), rows, done, BATCH_BYTES):
+                done += len(made)
+                yield made
 
-    return stream.per_partition(work, one_to_one=True)
+    return flat_mapped(stream, portions, one_to_one=True)
 
 
 def _first_record(stream: Stream) -> Profile:

@@ -100,9 +100,8 @@ class Mix(Operation):
         read = tuple(streams[number] for number in drawn)
         counts = [(each if count is None else repeated(each, None)).count for each in read]
         total = sum(filter(None, counts)) if None not in counts and not stop_on_empty else None
-        is_endless = count is None and (all if stop_on_empty else any)(
-            each.endless for each in read
-        )
+        endless = [each.endless for each in read]
+        is_endless = count is None and (all if stop_on_empty else any)(endless)
         if total is not None and count is not None:
             total = min(total, count)
         node = Interleave(read, work, drawn, fields=PASSED_ON)

@@ -3,15 +3,17 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 from dscli import kernel
-from dscli.batch.batches import PAUSE, Batches, rows_before_error
-from dscli.kernel import Converter
+from dscli.batch.batches import Batches, rows_before_error
+from dscli.kernel import Converter, Rows
 from dscli.nodes.fields import requiring_fields
 from dscli.nodes.profiling import profile_rows
-from dscli.nodes.stream import Stream, Task
+from dscli.nodes.stream import Stream
 from dscli.nodes.watch import with_peek
+from dscli.operations.base import flat_mapped
 from dscli.operations.lists.pad_marks import LENGTH_SUFFIX, PadMark, marks_of, with_marks
 from dscli.reading.float32 import rounding
 from dscli.runtime.errors import DscliError, TypeConflictError, UsageError
@@ -19,7 +21,7 @@ from dscli.runtime.settings import BATCH_BYTES
 from dscli.runtime.text import first_field
 from dscli.schema.conversions import without_null_type
 from dscli.schema.literals import packed_literal
-from dscli.schema.paths import join_path, lies_under, type_at
+from dscli.schema.paths import join_path, lies_within, nested_fields, type_at
 from dscli.schema.profile import EMPTY_PROFILE, Profile
 from dscli.schema.types import BARE_NAME, LOOSE, NUMERIC, TEXT, VARIES, Type, list_of
 
@@ -64,8 +66,9 @@ class Padder:
         self._seen = _first_record(stream)
         if keys := [path for path in named if path in single]:
             raise UsageError(f"'{keys[0]}' is a key, which stays single and is not padded")
-        for path, declared in _declared_fields(stream.schema.as_record(), ""):
-            if not any(path == key or lies_under(path, key) for key in single):
+        for path, declared in nested_fields(stream.schema.as_record()):
+            is_column = declared.kind != "struct" and declared.element.kind != "loose"
+            if is_column and not lies_within(path, single):
                 self._add_declared(path, declared, path in named)
         for path in named:
             if path not in self._rules:
@@ -178,23 +181,16 @@ def _in_portions(stream: Stream, make_step: Callable[[], Converter]) -> Stream:
 
     The step is made once records have come, and so after the first look at them.
     """
+    step = cache(make_step)
 
-    def work(task: Task, stream: Stream) -> Batches:
-        step = None
-        with stream.open(task) as batches:
-            for rows in batches:
-                if not rows:
-                    yield PAUSE
-                done = 0
-                while done < len(rows):
-                    step = make_step() if step is None else step
-                    for made in rows_before_error(
-                        kernel.convert_portion, step, rows, done, BATCH_BYTES
-                    ):
-                        done += len(made)
-                        yield made
+    def portions(rows: Rows) -> Batches:
+        done = 0
+        while done < len(rows):
+            for made in rows_before_error(kernel.convert_portion, step(), rows, done, BATCH_BYTES):
+                done += len(made)
+                yield made
 
-    return stream.per_partition(work, one_to_one=True)
+    return flat_mapped(stream, portions, one_to_one=True)
 
 
 def _first_record(stream: Stream) -> Profile:
@@ -223,14 +219,6 @@ def _kinds_in_lists(seen: Profile, is_inside: bool) -> Iterator[str]:
         yield from _kinds_in_lists(seen.item, True)
     for child in seen.fields.values():
         yield from _kinds_in_lists(child, is_inside)
-
-
-def _declared_fields(node: Type, parent: str) -> Iterator[tuple[str, Type]]:
-    for name, child in node.children:
-        if child.kind == "struct":
-            yield from _declared_fields(child, join_path(parent, name))
-        elif child.element.kind != "loose":
-            yield join_path(parent, name), child
 
 
 def _evened(row: Type) -> Type:

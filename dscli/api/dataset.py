@@ -17,38 +17,66 @@ from dscli.api.arguments import (
     path_text,
     with_plain_integers,
 )
+from dscli.api.tf_spec import parser_of
 from dscli.execution.choosing import executor_for
 from dscli.execution.executor import Executor
 from dscli.kernel import to_python
 from dscli.nodes.look import GLANCE
 from dscli.nodes.stream import Stream, Task
 from dscli.operations.base import Operation
+from dscli.operations.batch import Batch
+from dscli.operations.dedup import Dedup
+from dscli.operations.encode import Encode
+from dscli.operations.filter import Filter
+from dscli.operations.group import Group
+from dscli.operations.join import Join, key_pairs
+from dscli.operations.lists.padded import Padded
+from dscli.operations.map import Map
+from dscli.operations.mix import Mix
+from dscli.operations.pack import Pack
 from dscli.operations.read import Read
+from dscli.operations.repeat import Repeat
+from dscli.operations.resize import Resize, parse_sides
+from dscli.operations.sample import Sample
+from dscli.operations.select import Select
+from dscli.operations.shuffle import Shuffle
+from dscli.operations.sort import Sort
+from dscli.operations.split import Split, one_part, parts_of
+from dscli.operations.take import Head, Take
+from dscli.operations.tokenize import Tokenize
+from dscli.operations.unbatch import Unbatch
+from dscli.operations.zip import Zip
+from dscli.plan.explain import explained
 from dscli.plan.lowering import apply, changed
 from dscli.plan.plan import Plan
 from dscli.plan.reads import for_float32
 from dscli.reading.config import ReadConfig
-from dscli.runtime.errors import UsageError, require_count, require_positive
+from dscli.reports.check.check import drift_check
+from dscli.reports.check.findings import CheckReport
+from dscli.reports.count import Count
+from dscli.reports.diff import DiffReport, diff
+from dscli.reports.index import index_lines
+from dscli.reports.inspect.outputs import inspect_and_write
+from dscli.reports.inspect.preview import Preview, preview_of
+from dscli.reports.inspect.report import Inspection, field_types
+from dscli.reports.overlap import OverlapReport, overlap
+from dscli.reports.statistics.stored import load_statistics
+from dscli.reports.tally import tallying
+from dscli.runtime.errors import UsageError, require_positive
 from dscli.runtime.options import field_names, parse_size
 from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.write_options import WriteOptions
+from dscli.writing.document import handed_out, write_text
+from dscli.writing.extraction import extract
 
 if TYPE_CHECKING:
     import pyarrow
 
     from dscli.loading.source import IndexedSource
-    from dscli.reports.check.findings import CheckReport
-    from dscli.reports.count import Count
-    from dscli.reports.diff import DiffReport
-    from dscli.reports.inspect.preview import Preview
-    from dscli.reports.inspect.report import Inspection
-    from dscli.reports.overlap import OverlapReport
 
 
 class Dataset:
     """A lazy stream of records. Methods give a new dataset; records flow only when one is used."""
-
-    # Methods import what they run, so that a command loads nothing else.
 
     def __init__(self, executor: Executor) -> None:
         self._executor = executor
@@ -58,9 +86,7 @@ class Dataset:
         count = "endless" if stream.endless else "unknown" if stream.count is None else stream.count
         return f"<dscli.Dataset files={len(stream.files)} records={count}>"
 
-    def _preview(self) -> "Preview":
-        from dscli.reports.inspect.preview import Preview, preview_of
-
+    def _preview(self) -> Preview:
         if parts := self._executor.built.parts:
             return Preview(f"{self!r} in the parts {', '.join(part.name for part in parts)}", [])
         return preview_of(self._stream, repr(self))
@@ -76,8 +102,6 @@ class Dataset:
 
         Each call reads from the start; `indexed()` gives random access.
         """
-        from dscli.operations.split import Split, one_part
-
         if isinstance(where, str):
             if not (isinstance(split := self.plan.operation, Split) and split.is_last):
                 raise UsageError(f"only a split has parts; select({where!r}) keeps a field")
@@ -115,8 +139,6 @@ class Dataset:
     @property
     def schema(self) -> dict[str, str]:
         """Each field's type, as `inspect` finds it in the first 1,000 records."""
-        from dscli.reports.inspect.report import field_types
-
         return field_types(self._stream)
 
     @property
@@ -141,10 +163,6 @@ class Dataset:
     @property
     def _stream(self) -> Stream:
         self.plan.require_one_output()
-        if not self._executor.stream.documents:
-            return self._executor.stream
-        from dscli.writing.document import handed_out
-
         return handed_out(self._executor.stream)
 
     def apply(self, operation: Operation, *others: "Dataset") -> "Dataset":
@@ -167,8 +185,6 @@ class Dataset:
         self, *others: "Dataset", shortest: bool = False, stack: int | None = None
     ) -> "Dataset":
         """Record i of each dataset becomes one: fields merge, or values `stack` on axis 0 or -1."""
-        from dscli.operations.zip import Zip
-
         return self.apply(Zip(shortest, stack), *others)
 
     def mix(
@@ -181,8 +197,6 @@ class Dataset:
         union: bool = False,
     ) -> "Dataset":
         """Draws from the datasets at random, in TensorFlow's order. A `count` repeats them."""
-        from dscli.operations.mix import Mix
-
         given = None if weights is None else tuple(weights)
         return self.apply(Mix(given, seed, stop_on_empty, count, union), *others)
 
@@ -201,8 +215,6 @@ class Dataset:
         without a match is an error, unless `how` is inner, left, semi or anti. With `ngrams`,
         texts match if they share that many words in a row.
         """
-        from dscli.operations.join import Join, key_pairs
-
         pairs = tuple(on.items()) if on and isinstance(on, Mapping) else key_pairs(field_names(on))
         return self.apply(Join(pairs, how, many, ngrams), other)
 
@@ -223,8 +235,6 @@ class Dataset:
         `pad_value` is one value, or a mapping by field in which None stands for the other
         fields. It and `pad_to` imply `pad`. With `bucket_by`, each bucket may have its own size.
         """
-        from dscli.operations.batch import Batch
-
         sizes = tuple(size) if isinstance(size, Sequence) else (size,)
         padding = Batch.pad_arguments(pad, pad_value, pad_to, truncate)
         return self.apply(Batch(sizes, drop_remainder, bucket_by, tuple(boundaries), **padding))
@@ -241,15 +251,11 @@ class Dataset:
         truncate: bool = False,
     ) -> "Dataset":
         """Records with equal keys become one: keys stay single, and other fields become lists."""
-        from dscli.operations.group import Group
-
         padding = Group.pad_arguments(pad, pad_value, pad_to, truncate)
         return self.apply(Group(field_names(by), window, drop_remainder, **padding))
 
     def unbatch(self, *, keep: Names | None = None, unpad: bool = False) -> "Dataset":
         """Splits every list but those to `keep` on its first axis, and repeats single values."""
-        from dscli.operations.unbatch import Unbatch
-
         return self.apply(Unbatch(field_names(keep), unpad))
 
     def select(
@@ -261,8 +267,6 @@ class Dataset:
         set: Mapping[str, str] | None = None,
     ) -> "Dataset":
         """Renames fields, then sets them to expressions in turn, then keeps or drops them."""
-        from dscli.operations.select import Select
-
         renames, sets = tuple((rename or {}).items()), tuple((set or {}).items())
         return self.apply(Select(field_names(keep), field_names(drop), renames, sets))
 
@@ -280,8 +284,6 @@ class Dataset:
         that many other processes. A field that it does not change keeps its type, such as a time or
         class names, and one in `keep_types` does even if it is changed.
         """
-        from dscli.operations.map import Map
-
         return self.apply(Map(function, processes, batch_size, field_names(keep_types)))
 
     def encode(
@@ -294,9 +296,6 @@ class Dataset:
         axis: str | None = None,
     ) -> "Dataset":
         """Categories become ids and numbers standard scores, by the file of `write_stats`."""
-        from dscli.operations.encode import Encode
-        from dscli.reports.statistics.stored import load_statistics
-
         statistics = load_statistics(os.fspath(stats))
         names = field_names(ids), field_names(standardize)
         return self.apply(Encode(statistics, *names, unknown, axis))
@@ -316,8 +315,6 @@ class Dataset:
         split_special_tokens: bool = False,
     ) -> "Dataset":
         """Text becomes token ids, by a tokenizer.json, its folder, or a name on the Hub."""
-        from dscli.operations.tokenize import Tokenize
-
         first, last = (None if each is None else str(each) for each in (bos, eos))
         fields = os.fspath(tokenizer), field, into, keep_text
         spelt = parse_special_tokens, split_special_tokens
@@ -336,9 +333,6 @@ class Dataset:
         drop_remainder: bool = False,
     ) -> "Dataset":
         """Fills rows of `length` from the lists in `field`. `pad_value` is as in `batch`."""
-        from dscli.operations.lists.padded import Padded
-        from dscli.operations.pack import Pack
-
         fillers = Padded.pad_arguments(False, pad_value, None, False)["pad_value"]
         choices = method, window, too_long, fillers, segments, drop_remainder
         return self.apply(Pack(length, field_names(field), *choices))
@@ -353,8 +347,6 @@ class Dataset:
         skip_bad: bool = False,
     ) -> "Dataset":
         """Scales each image's shorter side to `size`, or crops it to a (height, width)."""
-        from dscli.operations.resize import Resize, parse_sides
-
         text = str(size) if isinstance(size, int | str) else "x".join(map(str, size))
         return self.apply(
             Resize(parse_sides("--size", text), field, output_type, quality, skip_bad)
@@ -362,22 +354,16 @@ class Dataset:
 
     def take(self, count: int | None = None, *, skip: int = 0, step: int = 1) -> "Dataset":
         """Skips `skip` records, keeps every `step`th, and stops reading after `count` of those."""
-        from dscli.operations.take import Take
-
         return self.apply(Take(count, skip, step))
 
     def head(self, count: int = 10) -> "Dataset":
         """The first records."""
-        from dscli.operations.take import Head
-
         return self.apply(Head(count))
 
     def filter(
         self, where: str | Callable[[Any], Any], *more: str | Callable[[Any], Any]
     ) -> "Dataset":
         """The records for which every expression, or function, is true."""
-        from dscli.operations.filter import Filter
-
         tests = (where, *more)
         texts = tuple(each for each in tests if isinstance(each, str))
         if len(texts) == len(tests):
@@ -399,8 +385,6 @@ class Dataset:
         seed: int = 0,
     ) -> "Dataset":
         """Each record with the chance `fraction`, or exactly `count` of them, in their order."""
-        from dscli.operations.sample import Sample
-
         return self.apply(Sample(fraction, count and index(count), field_names(stratify), seed))
 
     def dedup(
@@ -412,26 +396,18 @@ class Dataset:
         report: Path | None = None,
     ) -> "Dataset":
         """The first of the records that are equal in these fields or in all, or `near` in text."""
-        from dscli.operations.dedup import Dedup
-
         return self.apply(Dedup(field_names(by), near, threshold, path_text(report)))
 
     def repeat(self, times: int | None = None) -> "Dataset":
         """The records `times` times, or for ever. Each time is an epoch, and is shuffled anew."""
-        from dscli.operations.repeat import Repeat
-
         return self.apply(Repeat(times))
 
     def shuffle(self, *, seed: int = 0, buffer: int | None = None) -> "Dataset":
         """A uniform permutation; with a `buffer` of records, TensorFlow's shuffle exactly."""
-        from dscli.operations.shuffle import Shuffle
-
         return self.apply(Shuffle(seed, buffer))
 
     def sort(self, by: Names | None = None, *, reverse: bool = False) -> "Dataset":
         """A stable sort by these fields, or by the whole record. Missing values come last."""
-        from dscli.operations.sort import Sort
-
         return self.apply(Sort(field_names(by), reverse))
 
     def split(
@@ -447,16 +423,12 @@ class Dataset:
 
         Take one, as `["train"]`, or `write` all, to a path with `{split}` or to a TFDS folder.
         """
-        from dscli.operations.split import Split, parts_of
-
         return self.apply(
             Split(parts_of(into), seed, field_names(stratify), field_names(by), consecutive)
         )
 
     def explain(self) -> None:
         """Prints the optimized nodes, with the fields that each scan reads. It runs nothing."""
-        from dscli.plan.explain import explained
-
         print(explained(self._executor.built))
 
     def count(self, *, fast: bool = False) -> int:
@@ -466,7 +438,7 @@ class Dataset:
             return self._built.count
         return self.count_files(fast=fast).records or 0
 
-    def count_files(self, *, fast: bool = False) -> "Count":
+    def count_files(self, *, fast: bool = False) -> Count:
         """The number of records in all, and from each file."""
         return self._single.count(fast)
 
@@ -483,8 +455,6 @@ class Dataset:
 
     def count_by(self, by: Names) -> Iterator[tuple[Any, int]]:
         """Each value of a field, in order, with its count. Several fields give a tuple."""
-        from dscli.reports.tally import tallying
-
         with self._single.reporting(
             "count_by", partial(tallying, paths=field_names(by))
         ) as tallies:
@@ -499,14 +469,12 @@ class Dataset:
         html: Path | None = None,
         write_stats: Path | None = None,
         force: bool = False,
-    ) -> "Inspection":
+    ) -> Inspection:
         """What the first 1,000 records hold, or `all` of them.
 
         With `html`, it also writes a page of charts there. With `write_stats`, it reads all, and
         writes the statistics that `encode` and `check` take. `force` replaces an existing file.
         """
-        from dscli.reports.inspect.outputs import inspect_and_write
-
         self.plan.require_one_output()
         executor = self._runner if all or write_stats is not None else self._executor
         paths = path_text(html), path_text(write_stats)
@@ -518,8 +486,6 @@ class Dataset:
 
         Loose fields get the layout of the first 1,000 records, or of `all` of them.
         """
-        from dscli.api.tf_spec import parser_of
-
         return parser_of(self.plan, self._stream, all)
 
     def check(
@@ -529,50 +495,36 @@ class Dataset:
         images: bool = False,
         drift: Path | None = None,
         max_drift: float | None = None,
-    ) -> "CheckReport":
+    ) -> CheckReport:
         """Tests kinds, expressions, `images`, and the `drift` from stored statistics.
 
         To read past damage, or use a lock, call `dscli.check`.
         """
-        from dscli.reports.check.check import drift_check
-
         return self._single.check(listed(require), drift_check(path_text(drift), max_drift), images)
 
-    def diff(self, other: "Dataset", *, unordered: bool = False, limit: int = 10) -> "DiffReport":
+    def diff(self, other: "Dataset", *, unordered: bool = False, limit: int = 10) -> DiffReport:
         """Compares all records by value, and describes the first `limit` differences."""
-        from dscli.reports.diff import diff
-
-        require_count("--limit", limit)
         other.plan.require_one_output()
         report = partial(diff, unordered=unordered, limit=limit)
         return self._single.report("diff", report, other._executor)
 
     def overlap(
         self, other: "Dataset", *, by: Names = (), limit: int = 10, ngrams: int | None = None
-    ) -> "OverlapReport":
+    ) -> OverlapReport:
         """Counts the records, or values of the fields `by`, that both have. It shows `limit`.
 
         A field may be "left=right". With `ngrams`, texts need only share that many words in a row.
         """
-        from dscli.reports.overlap import overlap
-
-        require_count("--limit", limit)
-        report = partial(
-            overlap, by=() if by == () else field_names(by), limit=limit, ngrams=ngrams
-        )
+        paths = () if by == () else field_names(by)
+        report = partial(overlap, by=paths, limit=limit, ngrams=ngrams)
         return self._single.report("overlap", report, other._executor)
 
     def index(self, output: Path | None = None, *, force: bool = False) -> None:
         """Writes `offset length` lines for one uncompressed TFRecord. No `output` means stdout."""
-        from dscli.reports.index import index_lines
-        from dscli.writing.document import write_text
-
         write_text(index_lines(self._stream), path_text(output), force)
 
     def extract(self, output: Path, *, field: str = "image", force: bool = False) -> int:
         """Writes each value to a file, as "out/{label}/{index}.jpg" names it. Gives their count."""
-        from dscli.writing.extraction import extract
-
         return extract(self._stream, field, os.fspath(output), force)
 
     def __iter__(self) -> Iterator[Any]:

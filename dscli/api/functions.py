@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Mapping
 from copy import deepcopy
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dscli.api.arguments import Names, Path, input_texts, known_format_options, listed, path_text
 from dscli.api.dataset import Dataset
@@ -15,12 +15,12 @@ from dscli.plan.lowering import build
 from dscli.plan.plan import Plan
 from dscli.plan.reads import repaired
 from dscli.reading.config import ReadConfig
+from dscli.reports.check.check import drift_check
+from dscli.reports.check.findings import CheckReport
 from dscli.runtime.options import field_names
 from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.settings import Settings
-
-if TYPE_CHECKING:
-    from dscli.reports.check.findings import CheckReport
+from dscli.writing import recovery
 
 
 def read(
@@ -96,13 +96,11 @@ def check(
     cast: Mapping[str, str] | None = None,
     schema: Path | None = None,
     settings: Settings | None = None,
-) -> "CheckReport":
+) -> CheckReport:
     """Reads every file whole, and reports every fault instead of raising the first.
 
     `check(...).raise_for_faults()` raises the gravest. A lock is written only if there are none.
     """
-    from dscli.reports.check.check import drift_check
-
     held = drift_check(path_text(drift), max_drift)
     options = ReadOptions(
         format=format,
@@ -119,8 +117,6 @@ def check(
 
 def recover(folder: Path) -> bool:
     """Finishes a write that was killed while its files got their names. False if there was none."""
-    from dscli.writing import recovery
-
     return recovery.recover(os.fspath(folder))
 
 

@@ -13,6 +13,8 @@ from dscli.cli.terminal import TerminalReporter, print_line
 from dscli.formats.registry import option_groups, parse_format
 from dscli.kernel import limit_arenas
 from dscli.operations.read import Read
+from dscli.plan.lowering import build, named
+from dscli.plan.optimizer import Write
 from dscli.plan.plan import Plan
 from dscli.reading.config import ReadConfig
 from dscli.runtime.errors import StorageError, TypeConflictError, UsageError
@@ -21,6 +23,7 @@ from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.settings import Settings
 from dscli.runtime.urls import is_url
 from dscli.runtime.write_options import WriteOptions
+from dscli.schema.paths import lies_within
 
 Arguments = dict[Group, dict[str, Any]]
 
@@ -66,7 +69,7 @@ def _write(line: CommandLine) -> None:
         line.last.executor(plan).write(line.write)
     except TypeConflictError as error:
         made = plan.operation.made
-        is_made = made is None or any(f"{error.field}/".startswith(f"{path}/") for path in made)
+        is_made = made is None or lies_within(str(error.field), made)
         if is_made and error.field and ("--cast" in error.cause or "--fill" in error.cause):
             error.cause += (
                 f" ({line.last.command} makes this field, so a --cast or --fill for it "
@@ -222,8 +225,6 @@ def _plans_of(line: CommandLine) -> list[Plan]:
 
 def _explain(line: CommandLine) -> None:
     from dscli.plan.explain import Idle, explained
-    from dscli.plan.lowering import build, named
-    from dscli.plan.optimizer import Write
 
     name, command = line.last.command, COMMANDS[line.last.command]
     plans = line.last.two_plans() if command.apart else _plans_of(line)

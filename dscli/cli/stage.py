@@ -1,7 +1,6 @@
 """One stage of a command line, as its command sees it."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from dscli.cli.terminal import TerminalReporter
 from dscli.execution.choosing import executor_for
@@ -10,9 +9,6 @@ from dscli.operations.read import Read
 from dscli.plan.plan import Plan
 from dscli.plan.reads import apart, together
 from dscli.runtime.errors import UsageError
-
-if TYPE_CHECKING:
-    from dscli.api.dataset import Dataset
 
 
 @dataclass(frozen=True)
@@ -42,10 +38,10 @@ class Stage:
     def executor(self, plan: Plan | None = None) -> Executor:
         return executor_for(plan or self.plan(), self.read.settings)
 
-    def dataset(self) -> "Dataset":
-        from dscli.api.dataset import Dataset
-
-        return Dataset(self.executor())
+    def single(self) -> Executor:
+        """For every use but writing."""
+        (plan := self.plan()).require_one_output()
+        return self.executor(plan)
 
     def two_plans(self) -> list[Plan]:
         if (given := len(self.read.paths) + bool(self.before)) != 2:
@@ -53,8 +49,3 @@ class Stage:
                 f"{self.command} compares two inputs, not {given}; quote a glob to make it one"
             )
         return self.plans()
-
-    def two_datasets(self) -> "list[Dataset]":
-        from dscli.api.dataset import Dataset
-
-        return [Dataset(self.executor(plan)) for plan in self.two_plans()]

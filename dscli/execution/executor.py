@@ -12,13 +12,13 @@ from dscli.operations.read import Read
 from dscli.plan.lowering import build, for_use
 from dscli.plan.optimizer import optimized, optimized_stream
 from dscli.plan.plan import Plan
+from dscli.reports.count import Count, counting
 from dscli.runtime.errors import UsageError
 from dscli.runtime.origins import translate_errors
 from dscli.runtime.write_options import WriteOptions
 
 if TYPE_CHECKING:
     from dscli.reports.check.findings import CheckReport
-    from dscli.reports.count import Count
     from dscli.reports.statistics.drift import DriftCheck
 
 Result = TypeVar("Result")
@@ -106,9 +106,7 @@ class Executor:
         with self.reporting(name, report, *others, look=look) as result:
             return result
 
-    def count(self, fast: bool) -> "Count":
-        from dscli.reports.count import Count, counting
-
+    def count(self, fast: bool) -> Count:
         if self.built.endless:
             return Count(None, [], [])
         return self.report("count", partial(counting, fast=fast), look=GLANCE)

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from dscli.execution.executor import Executor
 from dscli.nodes.scan import Scan
 from dscli.operations.base import Scope
-from dscli.plan.workers import down_to_divided, for_worker
+from dscli.operations.take import Take
+from dscli.plan.plan import Plan
 from dscli.runtime.errors import UsageError
 from dscli.runtime.options import RandomSeed
 
@@ -43,9 +44,24 @@ def count_workers(executor: Executor, workers: int, fast: bool) -> WorkerCounts:
     busy = min(workers, slices or workers)
     records, by_file = [0] * workers, Counter[str]({file.path: 0 for file in stream.files})
     for worker in range(busy):
-        own = executor if workers == 1 else executor.with_plan(for_worker(plan, worker, busy))
+        own = executor if workers == 1 else executor.with_plan(_for_worker(plan, worker, busy))
         counted = own.count(fast)
         records[worker] = counted.records or 0
         for path, count in counted.files:
             by_file[path] += count
     return WorkerCounts(records, list(by_file.items()), slices)
+
+
+def down_to_divided(plan: Plan) -> list[Plan]:
+    """The nodes from the last one to that on which workers share out the records."""
+    is_divided = plan.read or len(plan.operation.divided(plan.inputs)) > 1
+    return [plan] if is_divided else [plan, *down_to_divided(plan.inputs[0])]
+
+
+def _for_worker(plan: Plan, worker: int, workers: int) -> Plan:
+    if plan.operation.pairs:
+        return plan.then(Take(None, worker, workers))
+    if plan.read:
+        return Plan(plan.read.with_config(input_context=(worker, workers)), plan.inputs)
+    own = [_for_worker(each, worker, workers) for each in plan.operation.divided(plan.inputs)]
+    return Plan(plan.operation, (*own, *plan.inputs[len(own) :]))

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar
 
+from dscli.batch.batches import MixedBatches
+from dscli.batch.columns import Batch
 from dscli.nodes.stream import NO_FIELDS, WHOLE_STREAM, Node, Runner, Stream, Task
 
 Value = TypeVar("Value")
@@ -38,6 +40,14 @@ class Aggregate(Node, Generic[Value]):
     def offer(self, task: Task, found: Any) -> None:
         """The partial result of the task's partition, which a pass has found on its way."""
         self.runner.offer(self, task, found)
+
+    def counting(self, task: Task, batches: Iterable[Batch]) -> MixedBatches:
+        """The same batches. At their end, it is offered the number of records."""
+        count = 0
+        for batch in batches:
+            count += len(batch)
+            yield batch
+        self.offer(task, count)
 
     def of_whole(self, task: Task, arguments: tuple[Any, ...]) -> Value:
         if self.latest or not self.work:

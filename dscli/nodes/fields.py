@@ -11,6 +11,7 @@ from dscli.batch.columns import Batch, as_rows
 from dscli.batch.steps import fields_of
 from dscli.kernel import Fault, Rows, find_paths
 from dscli.nodes.aggregate import Aggregate, total
+from dscli.nodes.profiling import profile_rows
 from dscli.nodes.stream import Node, Paths, Stream, Task
 from dscli.runtime.errors import UsageError, suggestion
 from dscli.schema.paths import leaves, type_at
@@ -128,8 +129,6 @@ class FieldSearch:
         """The error for each field that is still missing. None if there was no record."""
         if not (self.missing and self._sample):
             return {} if self._sample else None
-        from dscli.nodes.profiling import profile_rows
-
         seen = profile_rows([self._sample], self._stream.codec).paths()
         declared = (path for path, _ in leaves(self._stream.schema) if path not in self.missing)
         known = dict.fromkeys(chain(seen, declared, self._left_out()))

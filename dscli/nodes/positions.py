@@ -6,7 +6,7 @@ from contextlib import closing
 from itertools import accumulate
 from typing import Any
 
-from dscli.batch.batches import Batches, MixedBatches, limited, skipping
+from dscli.batch.batches import Batches, limited, skipping
 from dscli.batch.sorting import map_positioned
 from dscli.kernel import Rows
 from dscli.nodes.aggregate import Aggregate
@@ -94,21 +94,12 @@ def positioned(
 ) -> Stream:
     """`work` gets each batch, and the position of its first row: an exact one, or a spaced one."""
 
-    def counted(task: Task, batches: MixedBatches) -> MixedBatches:
-        count = 0
-        for batch in batches:
-            count += len(batch)
-            yield batch
-        if positions:
-            positions.offer(task, count)
-
     def numbered(task: Task, stream: Stream) -> Batches:
         start = positions.start(task) if positions else spaced_start(task)
         with closing(stream.mixed_batches(task)) as batches:
+            counted = positions.counting(task, batches) if positions else batches
             yield from map_positioned(
-                lambda rows, at: work(task, rows, start + at),
-                counted(task, batches),
-                stream.settings,
+                lambda rows, at: work(task, rows, start + at), counted, stream.settings
             )
 
     needs = [positions] if positions else []

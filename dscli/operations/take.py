@@ -48,13 +48,6 @@ class Take(Operation):
 
         positions, length = Positions.of(stream), total(stream, note)
 
-        def measured(task: Task, batches: MixedBatches) -> MixedBatches:
-            seen = 0
-            for batch in batches:
-                seen += len(batch)
-                yield batch
-            length.offer(task, seen)
-
         def work(task: Task, stream: Stream) -> MixedBatches:
             start, stop = positions.start(task), positions.stop(task)
             if stop is not None and stop <= skip:
@@ -62,7 +55,7 @@ class Take(Operation):
                 return
             before = len(range(skip, start, step))
             with closing(stream.mixed_batches(task)) as batches:
-                rest = skipping(measured(task, batches), skip + before * step - start)
+                rest = skipping(length.counting(task, batches), skip + before * step - start)
                 kept = strided(rest, 0, step)
                 yield from kept if count is None else limited(kept, max(0, count - before))
 

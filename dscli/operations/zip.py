@@ -12,9 +12,8 @@ from dscli.nodes.projection import projected
 from dscli.nodes.stream import PerPartition, Stream, Task, merged
 from dscli.operations.base import Operation, Scope
 from dscli.operations.lists.pad_marks import joined_marks, marks_of, with_marks
-from dscli.reading.float32 import rounding
 from dscli.runtime.errors import ExpectationError, TypeConflictError, UsageError
-from dscli.schema.nodes import conformer
+from dscli.schema.nodes import conformer, rounding
 from dscli.schema.types import BARE_NAME, LOOSE, Type, list_of, struct
 from dscli.schema.unify import MissingFieldError, unify
 

@@ -1,17 +1,14 @@
 """The plans that one read's inputs and options make, after the plan `before` them."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
+from dscli.formats.damage import OnDamage
 from dscli.operations.read import Read
 from dscli.plan.plan import Plan
 from dscli.reading.config import ReadConfig
 from dscli.reading.locate import options_for
 from dscli.runtime.errors import UsageError
 from dscli.runtime.read_options import ReadOptions
-
-if TYPE_CHECKING:
-    from dscli.formats.damage import OnDamage
 
 
 def together(read: Read, before: Plan | None = None) -> Plan:
@@ -72,7 +69,7 @@ def for_float32(plan: Plan) -> Plan:
     return plan.rewritten(change)
 
 
-def repaired(read: Read, on_damage: "OnDamage | None" = None) -> Plan:
+def repaired(read: Read, on_damage: OnDamage | None = None) -> Plan:
     from dscli.operations.repair import Repair
 
     repair = Repair(read.paths, read.config, read.options, read.settings, on_damage=on_damage)

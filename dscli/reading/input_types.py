@@ -9,13 +9,14 @@ from itertools import islice
 from dscli.batch.batches import Batches, limited
 from dscli.batch.codec import VALUES, Codec
 from dscli.kernel import IDENTITY, Converter
+from dscli.nodes.profiling import profile_rows
 from dscli.nodes.projection import projected
 from dscli.nodes.stream import Stream
 from dscli.runtime.errors import DscliError, TypeConflictError
 from dscli.runtime.fault_policy import OnFault
 from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.settings import Settings
-from dscli.schema.nodes import conformer
+from dscli.schema.nodes import conformer, rounding
 from dscli.schema.types import BARE_NAME, LOOSE_RECORD, Type
 from dscli.schema.unify import missing_field, unify
 
@@ -79,7 +80,6 @@ def unify_inputs(
     if len(kinds) == 1 and not first.name and not reshapes(replace(options, fields=())):
         return UnifiedInputs(first.codec, first.schema, fields=options.fields)
 
-    from dscli.reading.float32 import rounding
     from dscli.reading.shaping import allow_missing, shape_input
 
     shaped = {
@@ -133,16 +133,12 @@ def common_type(
 
 def stored_names(kinds: Sequence[InputType]) -> Iterator[str]:
     """The fields before any are left out, to suggest in place of a misspelt one."""
-    from dscli.nodes.profiling import profile_rows
-
     for kind in dict.fromkeys(kinds):
         with suppress(DscliError), closing(kind.sample()) as batches:
             yield from profile_rows(islice(batches, 1), kind.codec).paths()
 
 
 def _names(kind: InputType, convert: Converter) -> set[str]:
-    from dscli.nodes.profiling import profile_rows
-
     with closing(kind.sample()) as batches:
         seen = profile_rows(limited(batches, _SAMPLE), Codec("shaped", lambda wanted: convert))
     return {*seen.fields, *([BARE_NAME] if seen.count > seen.times("object") else [])}

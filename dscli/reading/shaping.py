@@ -13,14 +13,13 @@ from dscli.kernel import Converter
 from dscli.nodes.fields import requiring_fields
 from dscli.nodes.profiling import profile_rows
 from dscli.nodes.stream import Stream
-from dscli.reading.float32 import rounding
 from dscli.reading.schema_file import load_schema
 from dscli.runtime.errors import UsageError
 from dscli.runtime.read_options import ReadOptions
 from dscli.schema.features import tokenizer_of, with_features_of, with_tokenizer
 from dscli.schema.literals import packed_literal
 from dscli.schema.logical import NULL
-from dscli.schema.nodes import conformer, plain_node
+from dscli.schema.nodes import conformer, plain_node, rounding
 from dscli.schema.paths import choose, join_path, type_at, with_type_at
 from dscli.schema.profile import EMPTY_PROFILE, Profile
 from dscli.schema.types import (

@@ -68,9 +68,14 @@ def only_checks(schema: Type) -> bool:
     return not is_rounded and for_encoding(schema) is kernel.IDENTITY
 
 
-def rounded(node: Type) -> Type:
-    """For `Type.map`: wider floats may be rounded to each float32."""
-    return node.with_hints(**{ROUNDED: "yes"}) if node.kind in ("float32", "complex64") else node
+def rounding(schema: Type, allowed: bool) -> Type:
+    """The type to conform values to. If `allowed`, wider floats are rounded to its float32."""
+
+    def mark(node: Type) -> Type:
+        is_narrow = node.kind in ("float32", "complex64")
+        return node.with_hints(**{ROUNDED: "yes"}) if is_narrow else node
+
+    return schema.map(mark) if allowed else schema
 
 
 def _unrounded(node: Type) -> Type:

@@ -182,7 +182,7 @@ def handed_out(stream: Stream) -> Stream:
         with committing(() if task.replay else stream.documents):
             yield from stream.batches(task)
 
-    return stream.with_source(source, count=stream.count)
+    return stream.with_source(source, count=stream.count) if stream.documents else stream
 
 
 def write_text(lines: Stream, path: str | None, force: bool) -> None:

@@ -362,7 +362,8 @@ def test_columns_stand_for_their_rows(seeds):
         make = rng.choice([random_table, nested_table, nested_table])
         (batch,) = make(rng, 90).slice(rng.randrange(20)).to_batches()
         columns_type = types_with_features(batch.schema)[1]
-        (rows,), (columns,) = (to_values([batch], columns_type, 0, 9, on) for on in (False, True))
+        (columns,), layout = to_values([batch], columns_type, 0, 9), Layout(columns_type)
+        rows = layout.pack(layout.plain(batch), 0, 9)
         where = slice(rng.randrange(9), rng.randrange(50, 90), rng.choice([1, 1, 2]))
         rows, columns = rows[where], columns[where]
         assert columns.measured().labels["size"].tolist() == list(map(len, rows.to_list()))

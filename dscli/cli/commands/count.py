@@ -74,8 +74,7 @@ def run(
     if stage.cluster is not None and fast:
         raise UsageError("count --fast reads no records, so it needs no --cluster")
 
-    executor, steps = stage.with_every_split().executor(), Steps(batch, drop_remainder)
-    executor.plan.require_one_output()
+    executor, steps = stage.with_every_split().single(), Steps(batch, drop_remainder)
     if by is not None:
         from dscli.reports.tally import tallying
 
@@ -105,8 +104,7 @@ def _count_total(executor: Executor, fast: bool, needs_files: bool) -> tuple[int
 
 
 def _count_workers(stage: Stage, executor: Executor, workers: int, fast: bool) -> "WorkerCounts":
-    from dscli.execution.workers import count_workers
-    from dscli.plan.workers import down_to_divided
+    from dscli.execution.workers import count_workers, down_to_divided
 
     require_workers(workers)
     executor.stream.require_finite("count --workers")

@@ -1,3 +1,4 @@
+from functools import partial
 from typing import Annotated
 
 from dscli.cli.stage import Stage
@@ -25,8 +26,8 @@ def run(
 
     Memory: streams. --unordered holds up to --memory, then spills to --tmp.
     """
-    left, right = stage.two_datasets()
-    found = left.diff(right, unordered=unordered, limit=limit)
+    left, right = map(stage.executor, stage.two_plans())
+    found = left.report("diff", partial(diff, unordered=unordered, limit=limit), right)
     stage.reporter.stop_drawing()
     if found.differences:
         print_line("\n".join(found.lines()))

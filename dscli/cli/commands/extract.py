@@ -2,6 +2,8 @@ from typing import Annotated
 
 from dscli.cli.stage import Stage
 from dscli.runtime.options import option
+from dscli.writing.document import handed_out
+from dscli.writing.extraction import extract
 
 
 def run(
@@ -23,4 +25,4 @@ def run(
 
     Memory: streams.
     """
-    stage.dataset().extract(output, field=field, force=force)
+    extract(handed_out(stage.single().stream), field, output, force)

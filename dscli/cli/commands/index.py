@@ -1,7 +1,9 @@
 from typing import Annotated
 
 from dscli.cli.stage import Stage
+from dscli.reports.index import index_lines
 from dscli.runtime.options import option
+from dscli.writing.document import handed_out, write_text
 
 
 def run(
@@ -23,4 +25,4 @@ def run(
     """
     if output is None:
         stage.reporter.stop_drawing()
-    stage.dataset().index(output, force=force)
+    write_text(index_lines(handed_out(stage.single().stream)), output, force)

@@ -1,12 +1,17 @@
 import json
+from functools import partial
 from typing import Annotated, Any
 
+from dscli.api.tf_spec import parser_of
 from dscli.cli.stage import Stage
 from dscli.cli.terminal import print_line
+from dscli.nodes.look import GLANCE
 from dscli.nodes.stream import Node, Stream
 from dscli.reports.inspect.merging import sampling
+from dscli.reports.inspect.outputs import inspect_and_write
 from dscli.runtime.errors import UsageError
 from dscli.runtime.options import option
+from dscli.writing.document import handed_out
 
 
 def run(
@@ -53,15 +58,16 @@ def run(
         raise UsageError("--force needs --html or --write-stats")
     if stage.cluster is not None and (tf_spec or not (whole or write_stats is not None)):
         raise UsageError("with --cluster, inspect needs --all or --write-stats, and no --tf-spec")
-    dataset = stage.with_every_split().dataset()
+    executor = stage.with_every_split().single()
     if tf_spec:
-        code = dataset.tf_spec(all=whole)
+        code = parser_of(executor.plan, handed_out(executor.stream), whole)
         stage.reporter.stop_drawing()
         print_line(code.removesuffix("\n"))
         return
     if "-" in outputs:
         stage.reporter.stop_drawing()
-    inspection = dataset.inspect(all=whole, html=html, write_stats=write_stats, force=force)
+    run_report = partial(executor.report, "inspect", look=GLANCE)
+    inspection = inspect_and_write(executor.stream, run_report, whole, html, write_stats, force)
     stage.reporter.stop_drawing()
     if as_json:
         print_line(_json_text(inspection.to_json()))

@@ -1,4 +1,5 @@
 import json
+from functools import partial
 from typing import Annotated
 
 from dscli.cli.stage import Stage
@@ -42,8 +43,8 @@ def run(
 
     Memory: holds up to --memory, then spills to --tmp.
     """
-    left, right = stage.two_datasets()
-    found = left.overlap(right, by=by, limit=limit, ngrams=ngrams)
+    left, right = map(stage.executor, stage.two_plans())
+    found = left.report("overlap", partial(overlap, by=by, limit=limit, ngrams=ngrams), right)
     stage.reporter.stop_drawing()
     if as_json:
         print_line(json.dumps(found.to_json()))

@@ -261,17 +261,13 @@ def _is_scalar(stored: pa.DataType, leaf: Type) -> bool:
 
 
 def to_values(
-    batches: Iterable[pa.RecordBatch],
-    columns_type: Type,
-    source: int,
-    index: int = 0,
-    as_columns: bool = False,
+    batches: Iterable[pa.RecordBatch], columns_type: Type, source: int, index: int = 0
 ) -> MixedBatches:
-    """With `as_columns`, a batch of records that is sure to pack is left for a later step."""
+    """A batch of records that is sure to pack is left for a later step."""
     layout, most = Layout(columns_type), 2**32 // growth(columns_type)
     # The kernel refuses text that is no JSON, and a record of 4 GiB.
     has_json = any(node.kind == "json" for node in columns_type.walk())
-    stays = as_columns and bool(columns_type.fields) and not has_json
+    stays = bool(columns_type.fields) and not has_json
     is_flat: bool | None = None
     for whole in batches:
         try:

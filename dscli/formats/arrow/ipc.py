@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from dscli import kernel
-from dscli.batch.batches import PAUSE, Batches, MixedBatches, packed, rows_before_error
+from dscli.batch.batches import PAUSE, MixedBatches, rows_before_error
 from dscli.batch.codec import VALUES, Codec
 from dscli.formats.arrow.batching import Blocks, rows_within, slices_of
 from dscli.formats.arrow.columns import to_values
@@ -88,14 +88,10 @@ def header_of(
     return header._replace(left_out=left_out, unlocked=(index.name,) if index else ())
 
 
-def rows_of(batches: Iterator[pa.RecordBatch], context: ReadContext) -> Batches:
-    return packed(records_of(batches, context, 0))
-
-
 def records_of(batches: Iterator[pa.RecordBatch], context: ReadContext, index: int) -> MixedBatches:
     header = context.header
     if header.detail.types:
-        yield from to_values(batches, header.detail.types, context.number, index, True)
+        yield from to_values(batches, header.detail.types, context.number, index)
         return
     check = kernel.validate_values() if header.codec == VALUES else IDENTITY
     for whole in batches:
@@ -159,7 +155,8 @@ def describe(source: Source, options: OpenOptions) -> FileHeader:
 
 def read(context: ReadContext) -> MixedBatches:
     context = context._replace(header=narrowed(context.header, context.pushdown.fields))
-    batches = with_index(_batches(context), context.header.detail.range_index)
+    stored = _file_batches if is_file(context.source) else _stream_batches
+    batches = with_index(stored(context), context.header.detail.range_index)
     first = context.before[0]
     return placing_errors(records_of(batches, context, first), context.source, "Arrow data", first)
 
@@ -171,10 +168,6 @@ def pieces(context: ReadContext, count: int) -> Iterable[Piece]:
     with naming_errors(context.source, "Arrow data"), context.source.open() as file:
         lengths = [1] * pa.ipc.open_file(file).num_record_batches
     return (each._replace(records=None) for each in grouped_pieces(context.source, count, lengths))
-
-
-def _batches(context: ReadContext) -> Iterator[pa.RecordBatch]:
-    yield from (_file_batches if is_file(context.source) else _stream_batches)(context)
 
 
 def _file_batches(context: ReadContext) -> Iterator[pa.RecordBatch]:

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from dscli import kernel
+from dscli.batch.batches import packed
 from dscli.formats.arrow import ipc
 from dscli.formats.base import ReadContext, Seeker
 from dscli.kernel import Fault, Rows
@@ -107,7 +108,7 @@ class _Batches(Seeker):
             if labels := self._context.header.detail.range_index:
                 batch = labels.added_to(batch, records[order])
             try:
-                rows = kernel.join_rows(ipc.rows_of(iter([batch]), self._context))
+                rows = kernel.join_rows(packed(ipc.records_of(iter([batch]), self._context, 0)))
             except Fault as fault:
                 fault.origin = (fault.origin[0], int(records[order[fault.origin[1]]]), 0)
                 raise

@@ -46,12 +46,6 @@ struct BoundLinker : Linker {
     return {nullptr, 0, found.source, {found.position, found.index, 0}};
   }
 
-  void keep_first(const Batch& in, u64 position, Batch& out) {
-    out.form = in.form;
-    for (const Row& row : in.rows)
-      if (!entry(position++).to_parent) out.copy(row);
-  }
-
   std::vector<std::pair<Row, Row>> dropped(u64 start, u64 stop) {
     std::vector<std::pair<Row, Row>> pairs;
     for (u64 at = start; at < stop; ++at)
@@ -103,7 +97,6 @@ DSCLI_COLD void bind_words(nb::module_& m) {
       .def(
           "link", [](BoundLinker& self, const Rows& bands) { self.link(bands); }, "bands"_a,
           Released())
-      .def("keep_first", filling(&BoundLinker::keep_first), "rows"_a, "position"_a)
       .def(
           "dropped", &BoundLinker::dropped, "start"_a, "stop"_a,
           "The origin of each text in that range that is not its cluster's first, and the first's.");

@@ -25,7 +25,7 @@ from dscli.runtime.errors import TypeConflictError
 from dscli.runtime.origins import error_at, explain
 from dscli.schema.conversions import converting, to_nat
 from dscli.schema.features import LABEL_NAMES, class_names, has_own_classes
-from dscli.schema.nodes import conformer, rounded
+from dscli.schema.nodes import conformer, rounding
 from dscli.schema.paths import join_path, leaves, with_type_at
 from dscli.schema.types import VARIES, Type
 
@@ -137,8 +137,7 @@ def joining_step(stream: Stream, features: FeatureSet, folder: str, float32: boo
     elif stream.codec == LOOSE_EXAMPLE:
         payloads = fit_checker(features, whose)
     else:
-        schema = replace(features.schema, open=False)
-        schema = schema.map(rounded) if float32 else schema
+        schema = rounding(replace(features.schema, open=False), float32)
         advice = f" (a new split must fit {whose})"
         fit = conformer(schema, "adopt", advice=advice, json_as_text=True, source=stream.schema)
         payloads = _encoder(stream, fit.then(to_nat(schema)), features)

@@ -15,12 +15,12 @@ from dscli.nodes.stream import Stream
 from dscli.nodes.watch import with_peek
 from dscli.operations.base import flat_mapped
 from dscli.operations.lists.pad_marks import LENGTH_SUFFIX, PadMark, marks_of, with_marks
-from dscli.reading.float32 import rounding
 from dscli.runtime.errors import DscliError, TypeConflictError, UsageError
 from dscli.runtime.settings import BATCH_BYTES
 from dscli.runtime.text import first_field
 from dscli.schema.conversions import without_null_type
 from dscli.schema.literals import packed_literal
+from dscli.schema.nodes import rounding
 from dscli.schema.paths import join_path, lies_within, nested_fields, type_at
 from dscli.schema.profile import EMPTY_PROFILE, Profile
 from dscli.schema.types import BARE_NAME, LOOSE, NUMERIC, TEXT, VARIES, Type, list_of

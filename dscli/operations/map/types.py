@@ -21,11 +21,10 @@ from dscli.nodes.store import stored
 from dscli.nodes.stream import Node, Stream, Task
 from dscli.operations.base import flat_mapped
 from dscli.operations.map.changes import CHANGED, NOTE, RESULT, Verdict, Watched, read_note
-from dscli.reading.float32 import rounding
 from dscli.runtime.errors import UsageError, suggestion
 from dscli.runtime.text import first_field
 from dscli.schema.logical import Logical
-from dscli.schema.nodes import conformer
+from dscli.schema.nodes import conformer, rounding
 from dscli.schema.paths import lies_within
 from dscli.schema.types import BARE_NAME, LOOSE, Type, struct
 

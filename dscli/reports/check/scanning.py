@@ -6,6 +6,7 @@ from contextlib import closing
 from typing import TYPE_CHECKING, NamedTuple
 
 from dscli import kernel
+from dscli.expressions import Expression, Program, as_test, compile_expression
 from dscli.kernel import IDENTITY, Fault, Observer, Rows
 from dscli.nodes.aggregate import Aggregate, aggregate
 from dscli.nodes.fields import requiring_fields
@@ -21,7 +22,6 @@ from dscli.schema.joining import joined_profile
 from dscli.schema.profile import Profile
 
 if TYPE_CHECKING:
-    from dscli.expressions import Expression, Program
     from dscli.reports.check.images import ImageCheck
     from dscli.reports.statistics.drift import DriftCheck, FieldDrift
 
@@ -49,11 +49,7 @@ class _Found(NamedTuple):
     statistics: bytes
 
 
-def compiled(texts: Sequence[str]) -> list["Expression"]:
-    if not texts:
-        return []
-    from dscli.expressions import compile_expression
-
+def compiled(texts: Sequence[str]) -> list[Expression]:
     return [compile_expression(text) for text in texts]
 
 
@@ -73,8 +69,6 @@ def scanning(
         gatherer = Gatherer(stream)
     tests: list[tuple[Expression, Program]] = []
     if expressions := compiled(require):
-        from dscli.expressions import as_test
-
         stream = requiring_fields(stream, [path for each in expressions for path in each.paths])
         for expression in expressions:
             stream, test = as_test(stream, expression)

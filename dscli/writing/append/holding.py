@@ -9,9 +9,8 @@ from dscli.batch.steps import Step
 from dscli.kernel import Converter
 from dscli.nodes.profiling import profile_rows
 from dscli.nodes.stream import Stream
-from dscli.reading.float32 import rounding
 from dscli.schema.features import require_stored_meanings
-from dscli.schema.nodes import conformer
+from dscli.schema.nodes import conformer, rounding
 from dscli.schema.types import BARE_NAME, LOOSE, Type
 
 _ADVICE = " (--append holds records to the stored types)"

@@ -1,13 +1,13 @@
 """Temporary storage. Its files have no name, so they vanish however the run ends."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import IO
 
 from dscli.batch.batches import Batches
 from dscli.kernel import Buffer, Rows, unpack_rows
 from dscli.runtime.errors import StorageError
-from dscli.runtime.settings import Settings
+from dscli.runtime.settings import BATCH_BYTES, Settings
 
 
 def write_fully(descriptor: int, data: Buffer) -> None:
@@ -46,6 +46,9 @@ class ByteSpool:
         # One call moves at most 2 GiB.
         is_short = 0 < len(data) < wanted
         return data + self.read(offset + len(data), wanted - len(data)) if is_short else data
+
+    def blocks(self) -> Iterator[bytes]:
+        return (self.read(start, BATCH_BYTES) for start in range(0, self.size, BATCH_BYTES))
 
     def close(self) -> None:
         self.file.close()

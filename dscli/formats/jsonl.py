@@ -96,10 +96,10 @@ class Jsonl(Format):
             raise
 
     def seeker(self, context: ReadContext) -> Seeker | None:
-        from dscli.formats.seeking import JsonValues
+        from dscli.formats.seeking import JsonValues, seeking
 
         encoding, in_array = context.header.detail
-        return None if encoding else JsonValues.of(context, in_array)
+        return None if encoding else seeking(JsonValues, context, in_array)
 
     def pieces(self, context: ReadContext, count: int) -> Iterable[Piece]:
         is_lines = not any(context.header.detail)

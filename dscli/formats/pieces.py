@@ -6,10 +6,10 @@ from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
 from dscli.runtime.threads import ordered_map
+from dscli.storage.base import PARALLEL_REQUESTS
 from dscli.storage.source import Source
 
 _SEARCH_BYTES = (1 << 14, 1 << 18, 1 << 22)
-_REQUESTS = 16
 _LINE_END = rb"\n(?=[\x00-\x7f])"  # other bytes might pass for a byte order mark
 
 
@@ -43,7 +43,7 @@ def guessed_pieces(source: Source, count: int, find: Callable[[bytes], int | Non
         return size
 
     offsets = [size * number // count for number in range(1, count)]
-    cuts = sorted({0, size, *ordered_map(cut_after, offsets, _REQUESTS, purpose="open")})
+    cuts = sorted({0, size, *ordered_map(cut_after, offsets, PARALLEL_REQUESTS, purpose="open")})
     return [
         Piece(range(start, stop), stop - start, position=start) for start, stop in pairwise(cuts)
     ]

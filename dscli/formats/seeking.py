@@ -17,6 +17,10 @@ from dscli.storage.spans import Array, Index, Spans, origins_of, placed, with_ne
 START_AND_NUMBER = np.dtype([("start", "<i8"), ("number", "<u4")])
 
 
+def seeking(kind: Callable[..., Seeker], context: ReadContext, *arguments: Any) -> Seeker | None:
+    return kind(context, *arguments) if Spans.can_seek(context.source) else None
+
+
 class FixedRows(Seeker):
     """Rows of one width, which need no index."""
 
@@ -30,7 +34,7 @@ class FixedRows(Seeker):
         count, source = context.header.records, context.source
         if count is None or source.plain_size != start + count * width:
             return None
-        return cls(context, start, width, count) if Spans.can_seek(source) else None
+        return seeking(cls, context, start, width, count)
 
     def read(self, index: Index, records: Array) -> Rows:
         starts = records * self._width + self._start
@@ -48,10 +52,6 @@ class Delimited(Seeker):
     ) -> None:
         self._spans = Spans(context.source, context.number)
         self._context, self._read, self._parse = context, read, parse
-
-    @classmethod
-    def of(cls, context: ReadContext, *arguments: Any) -> Seeker | None:
-        return cls(context, *arguments) if Spans.can_seek(context.source) else None
 
     def scan(self, write: Callable[[Array], None]) -> int:
         count = 0
@@ -74,10 +74,6 @@ class JsonValues(Seeker):
     def __init__(self, context: ReadContext, in_array: bool) -> None:
         self._spans = Spans(context.source, context.number)
         self._context, self._in_array = context, in_array
-
-    @classmethod
-    def of(cls, context: ReadContext, in_array: bool) -> Seeker | None:
-        return cls(context, in_array) if Spans.can_seek(context.source) else None
 
     def scan(self, write: Callable[[Array], None]) -> int | None:
         context, count, fed = self._context, 0, 0

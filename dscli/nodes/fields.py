@@ -21,10 +21,10 @@ _HOLD_BYTES = 32 << 20
 _FROM_JSON = {"true": "True", "false": "False", "null": "None", "NaN": "isnan(x)"}
 
 
-def _unknown(path: str, known: Iterable[str]) -> UsageError:
-    if python := _FROM_JSON.get(path):
-        return UsageError(f"no record has the field '{path}'; in an expression, write {python}")
-    return UsageError(f"no record has the field '{path}'{suggestion(path, known)}")
+def _unknown(path: str, known: Iterable[str], file: str | None) -> UsageError:
+    python = _FROM_JSON.get(path)
+    advice = f"; in an expression, write {python}" if python else suggestion(path, known)
+    return UsageError(f"no record has the field '{path}'{advice}", file=file)
 
 
 def requiring_fields(
@@ -47,9 +47,8 @@ def requiring_fields(
     if not unsure or stream.count == 0:
         return stream
     if (absent := [path for path in unsure if types[path] is None]) and stream.count:
-        error = _unknown(absent[0], dict.fromkeys(chain(dict(leaves(stream.schema)), left_out())))
-        error.file = file
-        raise error
+        known = dict.fromkeys(chain(dict(leaves(stream.schema)), left_out()))
+        raise _unknown(absent[0], known, file)
     search = partial(FieldSearch, stream, unsure, left_out, file)
     fields = Paths(None if absent else unsure, passes_on=True)  # a message lists the others
     needs = (total(stream, _require_seen),)
@@ -132,7 +131,4 @@ class FieldSearch:
         seen = profile_rows([self._sample], self._stream.codec).paths()
         declared = (path for path, _ in leaves(self._stream.schema) if path not in self.missing)
         known = dict.fromkeys(chain(seen, declared, self._left_out()))
-        errors = {path: _unknown(path, known) for path in self.missing}
-        for error in errors.values():
-            error.file = self._file
-        return errors
+        return {path: _unknown(path, known, self._file) for path in self.missing}

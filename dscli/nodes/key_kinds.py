@@ -6,12 +6,13 @@ error if one could stand for the other, as "7" for a number, or if two inputs sh
 
 import json
 import shlex
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
 from typing import NamedTuple
 
 from dscli import kernel
 from dscli.batch.batches import MixedBatches
+from dscli.batch.columns import Batch
 from dscli.batch.keyed import keys_in
 from dscli.kernel import Rows
 from dscli.nodes.aggregate import aggregate, total
@@ -96,10 +97,7 @@ class KindWatch:
         """For keys that only `over` will see: where that is not enough, they get a pass."""
 
         def survey(task: Task, keyed: Stream) -> Kinds:
-            kinds, first = kernel.KeyKinds(self._paths, self._reverse), Sightings()
-            for batch in keyed.mixed_batches(task):
-                first |= {(n.path, n.sort): n for _, n in self._sightings(kinds, keys_in(batch))}
-            return Kinds(first, frozenset(kinds.always()), kinds.keys)
+            return self.kinds_in(keyed.mixed_batches(task))
 
         self.kinds = aggregate([keyed], survey, self._merged, fields=NO_FIELDS)
 
@@ -118,9 +116,10 @@ class KindWatch:
                 yield batch
         self.kinds.offer(task, Kinds(first, frozenset(kinds.always()), kinds.keys))
 
-    def kinds_in(self, keyed: Rows) -> Kinds:
-        kinds = kernel.KeyKinds(self._paths, self._reverse)
-        first = {(new.path, new.sort): new for _, new in self._sightings(kinds, keyed)}
+    def kinds_in(self, keyed: Iterable[Batch]) -> Kinds:
+        kinds, first = kernel.KeyKinds(self._paths, self._reverse), Sightings()
+        for batch in keyed:
+            first |= {(n.path, n.sort): n for _, n in self._sightings(kinds, keys_in(batch))}
         return Kinds(first, frozenset(kinds.always()), kinds.keys)
 
     def _sightings(self, kinds: kernel.KeyKinds, keyed: Rows) -> list[tuple[int, Sighting]]:

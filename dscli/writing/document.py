@@ -24,8 +24,6 @@ from dscli.storage.permissions import Permissions
 from dscli.storage.store import store_for
 from dscli.writing.stdout import open_in_place
 
-_CHUNK = 1 << 20
-
 
 class Document:
     """Making one checks that it may be written, so that a refusal comes before the work."""
@@ -74,9 +72,8 @@ class Document:
             staged[0].keep() if keep else staged[0].abort()
 
     def _chunks(self) -> Iterable[Buffer]:
-        if isinstance(spool := self._content, ByteSpool):
-            return (spool.read(start, _CHUNK) for start in range(0, spool.size, _CHUNK))
-        return spool or ()
+        content = self._content
+        return content.blocks() if isinstance(content, ByteSpool) else content or ()
 
     def permissions(self) -> Permissions:
         return Permissions.of(file.path for file in self._stream.files).like([self.path])

@@ -12,6 +12,7 @@ from dscli.execution.cluster.passes import Passes, offering
 from dscli.kernel import Rows
 from dscli.nodes.aggregate import Aggregate
 from dscli.nodes.stream import Node, Stream, Task
+from dscli.nodes.unions import Concat
 
 Own = TypeVar("Own", bound=Node)
 
@@ -121,23 +122,15 @@ class Either(Node):
         return self.inputs[1].mixed_batches(task)
 
 
-class Same(Division[Node]):
-    """For a node that passes on what one of its inputs gives."""
-
-    def __init__(self, runner: Passes, stream: Stream) -> None:
-        super().__init__(runner, Node((stream,), one_to_one=True))
-
-    def partition(self, task: Task, number: int) -> MixedBatches:
-        return self.node.inputs[0].mixed_batches(task)
-
-    def whole(self, task: Task) -> MixedBatches:
-        return self.node.inputs[0].mixed_batches(task)
+def passing_on(runner: Passes, stream: Stream) -> Division[Any]:
+    """For a node that gives just what one of its inputs gives."""
+    return Division(runner, Concat((stream,), one_to_one=True))
 
 
 class EitherDivision(Division[Any]):
     def chosen(self, epoch: int) -> Division[Any]:
         holds = self.runner.known(self.node, "choice", epoch, partial(self.node.condition, epoch))
-        return Same(self.runner, self.node.inputs[not holds])
+        return passing_on(self.runner, self.node.inputs[not holds])
 
     def prepare(self, epoch: int) -> None:
         self.chosen(epoch).prepare(epoch)

@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 
 from dscli.batch.batches import MixedBatches
 from dscli.batch.sorting import sorted_by_key
-from dscli.execution.cluster.division import Division, EitherDivision, Own, Same, Stage
+from dscli.execution.cluster.division import Division, EitherDivision, Own, Stage, passing_on
 from dscli.execution.cluster.files import Partitions
 from dscli.execution.cluster.passes import Passes, offering
 from dscli.execution.cluster.sizing import partition_count
@@ -127,7 +127,7 @@ class StoreDivision(EitherDivision):
             own = node.walk(lambda each: each.operation != node.operation)
             is_kept_below = any(isinstance(each, Exchange | Repeat) for each in own)
             is_stored = not is_kept_below and (runner.client.can_store or runner.is_lowered)
-        return _Copy(runner, node) if is_stored else Same(runner, node.inputs[0])
+        return _Copy(runner, node) if is_stored else passing_on(runner, node.inputs[0])
 
     def cut(self, task: Task) -> Iterator[tuple[int, Rows]]:
         return _Copy(self.runner, self.node).cut(task)

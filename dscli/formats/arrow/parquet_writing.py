@@ -171,27 +171,18 @@ class _GroupEncoder:
         return memoryview(file.getvalue()).cast("B")
 
 
+@dataclass
 class _ParquetSink:
-    def __init__(
-        self,
-        output: Output,
-        blocks: Blocks[Batch],
-        build: FeatureBuilder,
-        encode: _GroupEncoder,
-        backlog: Backlog[GroupFile],
-        footer: Footer,
-    ) -> None:
-        self._output = output
-        self._blocks = blocks
-        self._build = build
-        self._encode = encode
-        self._backlog = backlog
-        self._footer = footer
-        self._has_columns = bool(build.schema.names)
-        self._stitcher: Stitcher | None = None
+    _output: Output
+    _blocks: Blocks[Batch]
+    _build: FeatureBuilder
+    _encode: _GroupEncoder
+    _backlog: Backlog[GroupFile]
+    _footer: Footer
+    _stitcher: Stitcher | None = None
 
     def write(self, rows: Batch) -> None:
-        if rows and not self._has_columns:
+        if rows and not self._build.schema.names:
             raise TypeConflictError("Parquet cannot hold records that have no fields")
         for block in self._blocks.add(rows):
             if not self._stitcher:

@@ -226,7 +226,7 @@ class _NpySink:
         if self._spool:
             self._output.write(self._header(self._count))
             with closing(self._spool):
-                for offset in range(0, self._spool.size, BATCH_BYTES):
-                    self._output.write(self._spool.read(offset, BATCH_BYTES))
+                for block in self._spool.blocks():
+                    self._output.write(block)
         elif self._promised is None:
             self._output.patch_start(self._header(self._count))

@@ -138,9 +138,9 @@ class TFRecord(PayloadFormat):
         yield from rows_before_error(scanner.feed, b"", True)
 
     def seeker(self, context: ReadContext) -> Seeker | None:
-        from dscli.formats.seeking import Delimited
+        from dscli.formats.seeking import Delimited, seeking
 
-        return Delimited.of(context, self.read, kernel.unframe_records)
+        return seeking(Delimited, context, self.read, kernel.unframe_records)
 
     def pieces(self, context: ReadContext, count: int) -> Iterable[Piece]:
         return guessed_pieces(context.source, count, _frame_start)

@@ -17,7 +17,7 @@ from dscli.kernel import Rows
 from dscli.nodes.stream import Stream
 from dscli.runtime.errors import TypeConflictError, UsageError
 from dscli.runtime.origins import error_at
-from dscli.runtime.settings import BATCH_BYTES, Settings
+from dscli.runtime.settings import Settings
 from dscli.schema.features import tokenizer_of
 from dscli.schema.paths import leaves
 from dscli.schema.types import INTEGERS, Type
@@ -106,14 +106,14 @@ class _MegatronSink:
         code, width = DTYPES.index(self._dtype) + 1, np.dtype(self._dtype).itemsize
         yield HEADER.pack(MAGIC, VERSION, code, self._count, self._documents + 1)
         with closing(self._lengths), closing(self._marks):
-            yield from _blocks(self._lengths)
+            yield from self._lengths.blocks()
             position = 0
-            for block in _blocks(self._lengths):
+            for block in self._lengths.blocks():
                 sizes = np.frombuffer(block, "<i4").astype("<i8") * width
                 ends = position + np.cumsum(sizes)
                 position = int(ends[-1])
                 yield (ends - sizes).tobytes()
-            yield from _blocks(self._marks)
+            yield from self._marks.blocks()
         yield self._count.to_bytes(8, "little")
 
 
@@ -122,7 +122,3 @@ def _split_documents(rows: Rows) -> tuple[Array, Array]:
     data = np.frombuffer(rows.joined(), np.uint8)
     tails = np.frombuffer(kernel.offsets_of(rows), np.int64)[1:, None] + np.arange(-8, 0)
     return np.delete(data, tails.ravel()), data[tails].view("<i8").ravel()
-
-
-def _blocks(spool: ByteSpool) -> Iterator[bytes]:
-    return (spool.read(start, BATCH_BYTES) for start in range(0, spool.size, BATCH_BYTES))

@@ -71,10 +71,10 @@ class WebDataset(Format):
         return refusing_apart(_read(_scanner(context), context), context)
 
     def seeker(self, context: ReadContext) -> Seeker | None:
-        from dscli.formats.seeking import Delimited
+        from dscli.formats.seeking import Delimited, seeking
 
         limit = context.source.settings.max_record_size
-        return Delimited.of(context, self.read, partial(kernel.tar_records, max_record=limit))
+        return seeking(Delimited, context, self.read, partial(kernel.tar_records, max_record=limit))
 
     def salvage(self, context: ReadContext, lost: OnDamage) -> Batches:
         """A member may hold a tar of its own, so no header after damage can be trusted."""

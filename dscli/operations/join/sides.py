@@ -231,7 +231,7 @@ class Sides:
         if not matches and self._join.ngrams is None:
             keyed = self._add_key(0, self.left, self._left_paths)(row)
             try:
-                self._require_comparable(self._left_kinds.kinds_in(keyed))
+                self._require_comparable(self._left_kinds.kinds_in([keyed]))
             except TypeConflictError as error:
                 return error
         show = self.left.codec.decoder().then(as_iso_text(self.left.schema))

@@ -13,6 +13,7 @@ from dscli.runtime.settings import BATCH_BYTES
 Batches: TypeAlias = Generator[Rows, None, None]
 MixedBatches: TypeAlias = Generator[Batch, None, None]
 """Each may be rows, or still columns."""
+Item = TypeVar("Item")
 Form = TypeVar("Form", Rows, Batch)
 
 PAUSE = rows_from_list([])
@@ -39,6 +40,12 @@ def rows_before_error(make: Callable[..., Rows], *arguments: Any) -> Batches:
 def until_empty(take: Callable[[int], Rows], size: int = BATCH_BYTES) -> Batches:
     while rows := take(size):
         yield rows
+
+
+def drained(held: list[Item]) -> Generator[Item, None, None]:
+    """Lets go of each once it has been passed on."""
+    while held:
+        yield held.pop(0)
 
 
 def limited(batches: Iterable[Form], count: int) -> Generator[Form, None, None]:
@@ -115,8 +122,7 @@ def held_back(batches: Batches, is_enough: Callable[[Rows], object]) -> tuple[li
         error = raised
 
     def again() -> Batches:
-        while held:
-            yield held.pop(0)
+        yield from drained(held)
         if error:
             raise error
         yield from batches

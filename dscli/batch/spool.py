@@ -1,6 +1,7 @@
 """Temporary storage. Its files have no name, so they vanish however the run ends."""
 
 import os
+import tempfile
 from collections.abc import Iterable, Iterator
 from typing import IO
 
@@ -20,8 +21,6 @@ class ByteSpool:
     """An append-only temporary file that any thread may read."""
 
     def __init__(self, settings: Settings) -> None:
-        import tempfile
-
         self._folder = settings.tmp or tempfile.gettempdir()
         self.size = 0
         try:

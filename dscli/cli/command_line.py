@@ -24,6 +24,7 @@ from dscli.runtime.settings import Settings
 from dscli.runtime.urls import is_url
 from dscli.runtime.write_options import WriteOptions
 from dscli.schema.paths import lies_within
+from dscli.writing.stdout import announce
 
 Arguments = dict[Group, dict[str, Any]]
 
@@ -142,8 +143,6 @@ def _announce_output(stages: list[StageWords]) -> None:
         for stage in stages
     )
     if to and output in (None, "-") and not only_prints:
-        from dscli.writing.stdout import announce
-
         announce(to, compress)
 
 

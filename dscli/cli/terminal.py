@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from dscli.runtime.settings import Reporter
 from dscli.runtime.text import printable
 from dscli.runtime.urls import hide_credentials
+from dscli.writing.stdout import StandardOutput
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
@@ -20,8 +21,6 @@ _COLOURS = {"error": 31, "warning": 33, "note": 36}
 
 def print_line(text: str, *, is_styled: bool = False) -> None:
     """Writes a line of a report to stdout, in UTF-8 whatever the locale."""
-    from dscli.writing.stdout import StandardOutput
-
     StandardOutput(is_styled=is_styled).write(text.encode(errors="backslashreplace") + b"\n")
 
 

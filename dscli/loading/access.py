@@ -119,13 +119,9 @@ class _Changed(_Branches):
 
     def require_fields(self) -> None:
         super().require_fields()
-        for node in self._own:
-            if (
-                isinstance(node, RequireFields)
-                and not self._finds(node)
-                and not self.stream.endless
-            ):
-                sum(self.stream.reduce_batches(len))  # which raises the error
+        searches = (node for node in self._own if isinstance(node, RequireFields))
+        if not all(map(self._finds, searches)) and not self.stream.endless:
+            sum(self.stream.reduce_batches(len))  # which raises the error
 
     def _finds(self, node: RequireFields) -> bool:
         search, records = node.search(), lookup_of(node.inputs[0], self._given, self._start_of)
@@ -250,7 +246,5 @@ class _Copied(_Leaf):
         return digest([digest_of(each, None, self.stream.settings) for each in self._files if each])
 
     def versions(self) -> Any:
-        return [
-            *super().versions(),
-            *(version_of(each) if each else UNKNOWN for each in self._files),
-        ]
+        files = (version_of(each) if each else UNKNOWN for each in self._files)
+        return [*super().versions(), *files]

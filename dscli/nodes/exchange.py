@@ -108,8 +108,3 @@ class Broadcast(Node):
 
 def broadcast(stream: Stream) -> Stream:
     return stream.derive(Broadcast((stream,), fields=PASSED_ON, one_to_one=True))
-
-
-def whole(task: Task) -> Task:
-    """For reading a `Broadcast`."""
-    return Task(replay=task.replay)

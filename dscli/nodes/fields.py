@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 
-from dscli.batch.batches import MixedBatches
+from dscli.batch.batches import MixedBatches, drained
 from dscli.batch.columns import Batch, as_rows
 from dscli.batch.steps import fields_of
 from dscli.kernel import Fault, Rows, find_paths
@@ -80,8 +80,7 @@ class RequireFields(Node):
             if not is_open:
                 unseen.offer(task, search.unseen())
             if not is_open or stream.live or stream.endless or stream.recordings:
-                while held:
-                    yield held.pop(0)
+                yield from drained(held)
                 for batch in batches:
                     search.finds_all(batch)
                     yield batch
@@ -100,18 +99,13 @@ def _require_seen(unseen: list[dict[str, UsageError] | None]) -> None:
             raise error
 
 
+@dataclass
 class FieldSearch:
-    def __init__(
-        self,
-        stream: Stream,
-        paths: list[str],
-        left_out: Callable[[], Iterable[str]],
-        file: str | None,
-    ) -> None:
-        self._left_out, self._file = left_out, file
-        self.missing = paths
-        self._stream = stream
-        self._sample: Rows | None = None
+    _stream: Stream
+    missing: list[str]
+    _left_out: Callable[[], Iterable[str]]
+    _file: str | None
+    _sample: Rows | None = None
 
     def finds_all(self, batch: Batch) -> bool:
         if self.missing and batch:

@@ -10,7 +10,7 @@ from itertools import accumulate, chain
 from typing import Annotated, NamedTuple
 
 from dscli import kernel
-from dscli.batch.batches import PAUSE, Batches, rows_before_error
+from dscli.batch.batches import PAUSE, Batches, drained, rows_before_error
 from dscli.batch.sorting import sorted_by_key
 from dscli.batch.spool import RowSpool
 from dscli.kernel import Rows
@@ -260,8 +260,7 @@ class _Run:
                     spool = spool or stack.enter_context(closing(RowSpool(self._settings)))
                     spool.append(pieces)
             numbers, done = memoryview(kernel.best_fit(lengths, self._pack.length)), 0
-            in_memory = (held.pop(0) for _ in range(len(held)))
-            for pieces in chain(in_memory, spool.read() if spool else ()):
+            for pieces in chain(drained(held), spool.read() if spool else ()):
                 start, done = done, done + 8 * len(pieces)
                 yield kernel.key_by_numbers(pieces, numbers[start:done])
 

@@ -11,13 +11,8 @@ from dscli.operations.base import Operation, Scope
 from dscli.reading.config import ReadConfig
 from dscli.reading.fetch import Fetcher
 from dscli.reading.input_types import of_one_type
-from dscli.reading.reader import (
-    OpenedInputs,
-    first_epoch,
-    open_inputs,
-    read_stream,
-    select_slices,
-)
+from dscli.reading.order import reading_order
+from dscli.reading.reader import OpenedInputs, open_inputs, read_stream, select_slices
 from dscli.runtime.errors import UsageError
 from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.settings import Settings
@@ -91,8 +86,9 @@ class Read(Operation):
 
     def slices(self) -> Iterator[FileSlice]:
         """In the order in which they are opened. No record is read."""
-        selected = select_slices(self.paths, self.config, self.options, self.settings)
-        return first_epoch(selected, self.config)
+        own = select_slices(self.paths, self.config, self.options, self.settings).own
+        once = replace(self.config, repeat_filenames=False)
+        return (own[position] for position in reading_order(len(own), once, 0))
 
     @property
     def scope(self) -> Scope:

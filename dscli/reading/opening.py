@@ -17,6 +17,7 @@ from dscli.layouts.slices import DataFile, FileMetadata, FileSlice
 from dscli.nodes.inputs import InputFile
 from dscli.reading.guards import held_to_count, miscount, unchanged
 from dscli.reading.input_types import InputType, UnifiedInputs, reshapes
+from dscli.reading.schema_file import load_schema
 from dscli.runtime.errors import DataError, TypeConflictError, UsageError
 from dscli.runtime.fault_policy import OnFault
 from dscli.runtime.origins import SourceName, source_number, translate_errors
@@ -24,6 +25,7 @@ from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.settings import BATCH_BYTES, Reporter, Settings
 from dscli.schema.paths import lies_under
 from dscli.schema.types import BARE_NAME, Type, parse_type, tensor
+from dscli.storage.decompress_damaged import DamagedSource
 from dscli.storage.source import Source
 
 ANYWAY = "; --no-assert-cardinality reads it anyway"
@@ -154,8 +156,6 @@ def open_file(
     """With `on_fault`, a file that is not the one that was declared is read without metadata."""
     source, declared = Source(file.entry, settings), file.declared
     if repairing:
-        from dscli.storage.decompress_damaged import DamagedSource
-
         source = DamagedSource(file.entry, settings)
     format, variant = format_and_variant(file, source, options)
     if file.member is not None and not format.has_members:
@@ -201,8 +201,6 @@ def _cast(file: DataFile, options: ReadOptions) -> dict[str, Type]:
     """The types that --schema and --cast give to fields, as the file names them."""
     types = {}
     if options.schema:
-        from dscli.reading.schema_file import load_schema
-
         types = dict(load_schema(options.schema).as_record().fields)
         types = dict(types[file.name].as_record().fields) if file.name in types else types
     for path, text in {**options.cast_later, **options.cast}.items():

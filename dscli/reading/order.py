@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from itertools import count
 
+from dscli.batch.seeds import shuffle_seeds, shuffled
 from dscli.layouts.slices import FileSlice, natural_key
 from dscli.nodes.stream import guard_order
 from dscli.reading.config import ReadConfig
@@ -64,8 +65,6 @@ def reading_order(total: int, config: ReadConfig, epoch: int) -> Iterator[int]:
     """The positions of the slices, in the order in which one epoch opens them."""
     for number in count(epoch) if config.repeat_filenames and total else [epoch]:
         if config.shuffle_files:
-            from dscli.batch.seeds import shuffle_seeds, shuffled
-
             seeds = shuffle_seeds(
                 config.shuffle_seed or 0, number, config.shuffle_reshuffle_each_iteration
             )

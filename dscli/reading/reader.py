@@ -14,22 +14,10 @@ from dscli.nodes.stream import LOCAL, Runner, Stream
 from dscli.nodes.unions import concatenated, repeated
 from dscli.reading.config import ReadConfig
 from dscli.reading.fetch import Fetcher
-from dscli.reading.input_types import (
-    InputType,
-    UnifiedInputs,
-    reshapes,
-    stored_names,
-    unify_inputs,
-)
+from dscli.reading.input_types import InputType, UnifiedInputs, reshapes, stored_names, unify_inputs
 from dscli.reading.locate import locate
 from dscli.reading.opening import OpenFile, open_file
-from dscli.reading.order import (
-    check_order,
-    id_prefixes,
-    reading_order,
-    slices_of_worker,
-    sort_slices,
-)
+from dscli.reading.order import check_order, id_prefixes, slices_of_worker, sort_slices
 from dscli.reading.together import require_formats, surveyed
 from dscli.runtime.errors import TypeConflictError, UsageError
 from dscli.runtime.read_options import ReadOptions
@@ -67,11 +55,6 @@ def select_slices(
     )
     check_order(config, ordered, paired, settings)
     return Selection(slices, slices_of_worker(slices, config.input_context), ordered)
-
-
-def first_epoch(selected: Selection, config: ReadConfig) -> Iterator[FileSlice]:
-    order = reading_order(len(selected.own), replace(config, repeat_filenames=False), 0)
-    return (selected.own[position] for position in order)
 
 
 class OpenedInputs(NamedTuple):

@@ -108,10 +108,8 @@ def _pair(name: str, left: Stream) -> tuple[str, str]:
 
 
 def _under_left_names(right: Stream, pairs: Sequence[tuple[str, str]]) -> Stream:
-    paths, renames = (
-        [other for _, other in pairs],
-        {other: own for own, other in pairs if own != other},
-    )
+    paths = [other for _, other in pairs]
+    renames = {other: own for own, other in pairs if own != other}
     if not renames:
         return right
     if len(set(paths)) < len(paths) or len(dict(pairs)) < len(pairs):
@@ -169,9 +167,7 @@ def _equal(
             cause = "no record has a key to compare; name other fields with --by"
             raise TypeConflictError(cause, file=name, field=",".join(by))
         examples = [
-            SharedRecord(
-                match.preview, *(describe_origin(origin) for origin in match.first if origin)
-            )
+            SharedRecord(match.preview, *map(describe_origin, filter(None, match.first)))
             for match in found.shared_examples
         ]
         return OverlapReport(

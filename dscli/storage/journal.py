@@ -6,6 +6,7 @@ leads: its journal gets its steps last and is removed last, so it decides whethe
 
 import json
 import os
+import shlex
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -158,8 +159,6 @@ class UnfinishedCommitError(StorageError):
 
     @staticmethod
     def of(problem: str, folder: str, *, may_run: bool = False) -> "UnfinishedCommitError":
-        import shlex
-
         advice = f"finish it with: dscli recover {shlex.quote(shown(folder) or '.')}"
         condition = "if its run has ended, " * may_run
         return UnfinishedCommitError(f"{problem}; {condition}{advice}", file=folder or ".")

@@ -1,7 +1,9 @@
 """The local file system."""
 
+import glob
 import io
 import os
+import shutil
 import stat
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
@@ -59,8 +61,6 @@ class LocalStore:
             return []
 
     def glob(self, pattern: str) -> Sequence[Entry]:
-        import glob
-
         return self._entries(glob.glob(pattern, recursive=True))
 
     def _entries(self, paths: Sequence[str]) -> Sequence[Entry]:
@@ -195,8 +195,6 @@ class LocalTransaction:
     def move(self, source: str, path: str) -> tuple[str, str]:
         target = os.path.realpath(path)
         if not os.path.samefile(os.path.dirname(source) or ".", os.path.dirname(target)):
-            import shutil
-
             (beside := self.create(target, permissions=OPEN.like([source]))).close()
             source = shutil.move(source, beside.path)
         return source, target

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import select
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
@@ -83,8 +84,6 @@ class Pipe:
             try:
                 return os.read(descriptor, size)
             except BlockingIOError:  # the parent left it non-blocking
-                import select
-
                 select.select([descriptor], [], [])
 
     def _keep(self, chunk: bytes) -> None:

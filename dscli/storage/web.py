@@ -18,12 +18,7 @@ from dscli.runtime.errors import StorageError, UsageError
 from dscli.runtime.notes import note
 from dscli.runtime.urls import shown
 from dscli.storage.base import Entry
-from dscli.storage.remote import (
-    HEAD_BYTES,
-    RemoteStore,
-    changed,
-    is_sidecar_url,
-)
+from dscli.storage.remote import HEAD_BYTES, RemoteStore, changed, is_sidecar_url
 from dscli.storage.retries import Dropped, retried
 from dscli.storage.web_requests import Refused, get
 

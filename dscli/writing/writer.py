@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from functools import cache, partial
 
-from dscli.batch.batches import MixedBatches
+from dscli.batch.batches import MixedBatches, drained
 from dscli.batch.codec import VALUES
 from dscli.batch.columns import as_rows
 from dscli.formats.base import Encoding
@@ -159,8 +159,7 @@ def _write_optimistically(
         profile = profile_rows(first, with_json_closed(stream).codec) if first else EMPTY_PROFILE
 
         def resumed(task: Task) -> MixedBatches:
-            while first:
-                yield first.pop(0)
+            yield from drained(first)
             yield from batches
 
         rest = stream.with_source(resumed, count=stream.count)

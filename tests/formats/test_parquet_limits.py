@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from dscli.formats.arrow.batching import slices_of
+from dscli.formats.arrow.batching import sized_slices
 
 from support.workdir import ok
 
@@ -83,7 +83,7 @@ def shared_columns():
 @pytest.mark.parametrize("column", list(shared_columns()), ids=lambda column: str(column.type)[:12])
 def test_a_batch_is_cut_by_its_decoded_size(column):
     batch = pa.record_batch([column], ["c"]).slice(3)
-    parts = list(slices_of(batch))
+    parts = [part for part, _ in sized_slices(batch)]
     assert pa.Table.from_batches(parts) == pa.Table.from_batches([batch])
     long_values = [sum(LONG in str(row) for row in part.to_pylist()) for part in parts]
     assert 8 <= max(long_values) <= 12

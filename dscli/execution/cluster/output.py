@@ -138,12 +138,8 @@ def _runs_by_part(
     for part, first in enumerate(range(0, len(counts), width)):
         own = counts[first : first + width]
         for run in divide_shards(plans[part], own):
-            yield (
-                part,
-                run._replace(
-                    partitions=range(first + run.partitions.start, first + run.partitions.stop)
-                ),
-            )
+            partitions = range(first + run.partitions.start, first + run.partitions.stop)
+            yield part, run._replace(partitions=partitions)
 
 
 def _move(runner: Passes, root: Node, moves: Sequence[Move]) -> None:

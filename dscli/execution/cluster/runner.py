@@ -77,13 +77,13 @@ class ClusterRunner(Passes):
         self.interrupt: Callable[[], None] = lambda: None
         """It is called for each batch, and may end the task."""
         self._streams: list[Stream] = []
-        self._lowerings = [
+        self._lowerings: list[Callable[[], None]] = [
             partial(lower, node)
             for plan in plans
             for node in plan.walk()
             for lower in (self._build, self._learn_types)
         ]
-        self._lowerings.append(partial(self._reach))
+        self._lowerings.append(self._reach)
         self._lock = threading.RLock()
 
     def start(self, client: Client, look: Look) -> None:

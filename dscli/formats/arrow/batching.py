@@ -38,10 +38,6 @@ def offsets_in(text: pa.Array) -> Any:
     return offsets.astype(np.int64, copy=False)
 
 
-def slices_of(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
-    return (part for part, _ in sized_slices(batch))
-
-
 def sized_slices(batch: pa.RecordBatch) -> Iterator[tuple[pa.RecordBatch, int]]:
     """Of a batch that was validated, each with about the most bytes that one of its rows has.
 

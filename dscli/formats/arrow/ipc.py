@@ -11,7 +11,7 @@ import pyarrow as pa
 from dscli import kernel
 from dscli.batch.batches import PAUSE, MixedBatches, rows_before_error
 from dscli.batch.codec import VALUES, Codec
-from dscli.formats.arrow.batching import Blocks, rows_within, slices_of
+from dscli.formats.arrow.batching import Blocks, rows_within, sized_slices
 from dscli.formats.arrow.columns import to_values
 from dscli.formats.arrow.huggingface import FeatureBuilder, types_with_features
 from dscli.formats.arrow.pandas_index import RangeIndex, named_range_index, with_index
@@ -96,7 +96,7 @@ def records_of(batches: Iterator[pa.RecordBatch], context: ReadContext, index: i
     check = kernel.validate_values() if header.codec == VALUES else IDENTITY
     for whole in batches:
         whole.validate(full=True)
-        for batch in slices_of(whole):
+        for batch, _ in sized_slices(whole):
             array = batch.column(0)
             _, offsets, data = array.buffers()
             bounds = np.frombuffer(offsets, np.int64, len(array) + 1, 8 * array.offset)

@@ -9,6 +9,7 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from dscli.batch.batches import drained
 from dscli.formats.arrow import thrift
 from dscli.formats.arrow.batching import widened
 from dscli.kernel import longest_entry
@@ -67,8 +68,7 @@ def first_two_joined(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBat
     if len(held) == 2 and held[1].num_rows > 1 and held[1].num_columns:
         with suppress(pa.ArrowException):  # some dictionaries do not join
             held = [pa.concat_batches(held)]
-    while held:
-        yield held.pop(0)
+    yield from drained(held)
     yield from batches
 
 

@@ -1,13 +1,6 @@
 """CSV and TSV. Their modules import pyarrow, so they load only when used."""
 
-from dscli.formats.base import (
-    EncodeOptions,
-    Encoding,
-    FileHeader,
-    Format,
-    OpenOptions,
-    deferred,
-)
+from dscli.formats.base import EncodeOptions, Encoding, FileHeader, Format, OpenOptions, deferred
 from dscli.formats.csv.options import CsvReading, CsvWriting
 from dscli.nodes.stream import Stream
 from dscli.schema.types import Type

@@ -15,14 +15,7 @@ from dscli.formats.base import FileHeader, Format, OpenOptions, ReadContext
 from dscli.formats.detection import identify
 from dscli.formats.registry import format_of_name, own_options
 from dscli.kernel import Origin, Rows
-from dscli.layouts.tree.listing import (
-    ORDER,
-    Listing,
-    in_blocks,
-    keys_in,
-    path_of,
-    sorted_by_path,
-)
+from dscli.layouts.tree.listing import ORDER, Listing, in_blocks, keys_in, path_of, sorted_by_path
 from dscli.layouts.tree.names import as_text
 from dscli.runtime.errors import ExpectationError, TypeConflictError
 from dscli.runtime.origins import (

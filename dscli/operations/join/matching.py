@@ -1,7 +1,7 @@
 """Pairs keyed rows with those of equal key: by a hash table, or beyond memory by sorting both."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -35,18 +35,43 @@ class Terms(NamedTuple):
         return self.how not in ("semi", "anti")
 
 
-class Blocks(Protocol):
-    """Numbered right rows on disk."""
+class Blocks:
+    """Numbered right rows on disk. Both sides are sorted, and one key may fill many blocks."""
 
-    def store(self, numbered: Batches) -> None: ...
+    def __init__(self, settings: Settings) -> None:
+        self._spool = RowSpool(settings)
+        self._runs: list[range] = []
+        self._next = 0
+        self._loaded: tuple[int, Table] | None = None
 
     def arranged(self, numbered: Batches) -> Batches:
         """The left rows, in the batches that `around` needs."""
+        return numbered
 
-    def around(self, keyed: Rows) -> Iterable[Table]:
-        """Tables that hold every match of these left rows, in the right's order."""
+    def store(self, numbered: Batches) -> None:
+        self._runs = [self._spool.append_run([rows]) for rows in numbered if rows]
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        self._spool.close()
+
+    def _table(self, number: int) -> Table:
+        if not self._loaded or self._loaded[0] != number:
+            table = Table(kernel.strip_numbers)
+            table.add(next(self._spool.read(self._runs[number])))
+            self._loaded = number, table.seal()
+        return self._loaded[1]
+
+    def around(self, keyed: Rows) -> Iterator[Table]:
+        """Tables with every match of these left rows, which follow those of the last call."""
+        last = kernel.key_at(keyed, len(keyed) - 1)
+        for number in range(self._next, len(self._runs)):
+            table = self._table(number)
+            yield table
+            end = kernel.key_at(table.added[0], len(table.added[0]) - 1)
+            if end > last:
+                return
+            if end < last:
+                self._next = number + 1
 
 
 class Matcher:
@@ -131,41 +156,3 @@ class Matcher:
                 yield own, kernel.take_rows(rows, own.data).copy()
         elif self.keeps_unmatched:
             yield from Table().seal().bundles(rows, 0 * total, (total == 0).astype(np.int64))
-
-
-class SortedBlocks:
-    """Both sides are sorted by key. One key may fill any number of blocks."""
-
-    def __init__(self, settings: Settings) -> None:
-        self._spool = RowSpool(settings)
-        self._runs: list[range] = []
-        self._next = 0
-        self._loaded: tuple[int, Table] | None = None
-
-    def arranged(self, numbered: Batches) -> Batches:
-        return numbered
-
-    def store(self, numbered: Batches) -> None:
-        self._runs = [self._spool.append_run([rows]) for rows in numbered if rows]
-
-    def close(self) -> None:
-        self._spool.close()
-
-    def _table(self, number: int) -> Table:
-        if not self._loaded or self._loaded[0] != number:
-            table = Table(kernel.strip_numbers)
-            table.add(next(self._spool.read(self._runs[number])))
-            self._loaded = number, table.seal()
-        return self._loaded[1]
-
-    def around(self, keyed: Rows) -> Iterator[Table]:
-        """Those that may hold keys of these sorted rows, which follow the rows of the last call."""
-        last = kernel.key_at(keyed, len(keyed) - 1)
-        for number in range(self._next, len(self._runs)):
-            table = self._table(number)
-            yield table
-            end = kernel.key_at(table.added[0], len(table.added[0]) - 1)
-            if end > last:
-                return
-            if end < last:
-                self._next = number + 1

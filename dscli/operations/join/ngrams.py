@@ -7,9 +7,9 @@ import numpy as np
 
 from dscli import kernel
 from dscli.batch.batches import Batches
-from dscli.batch.spool import RowSpool
 from dscli.batch.tables import Numbers, Table
 from dscli.kernel import Rows
+from dscli.operations.join.matching import Blocks
 from dscli.runtime.settings import BATCH_BYTES, Settings
 
 _HASH_BYTES = 8  # that lead the key of a numbered row
@@ -43,16 +43,13 @@ class NgramTable(Table):
         return np.where(counts, counts.cumsum() - counts, len(numbers)), counts
 
 
-class NgramBlocks:
+class NgramBlocks(Blocks):
     """Beyond memory, each large block of left rows meets every block of right rows."""
 
     def __init__(self, length: int, merges: bool, settings: Settings) -> None:
+        super().__init__(settings)
         self._length, self._merges = length, merges
         self._size = max(BATCH_BYTES, settings.memory // 4)
-        self._spool = RowSpool(settings)
-
-    def store(self, numbered: Batches) -> None:
-        self._spool.append_run(numbered)
 
     def arranged(self, numbered: Batches) -> Batches:
         held: list[Rows] = []
@@ -73,6 +70,3 @@ class NgramBlocks:
                     table = NgramTable(self._length, self._merges, True)
                 table.add(rows)
         yield table.seal()
-
-    def close(self) -> None:
-        self._spool.close()

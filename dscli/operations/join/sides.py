@@ -5,10 +5,11 @@ from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import cached_property, partial
+from itertools import chain
 from typing import Any
 
 from dscli import kernel
-from dscli.batch.batches import Batches, MixedBatches, packed
+from dscli.batch.batches import Batches, MixedBatches, drained, packed
 from dscli.batch.field_values import values_at
 from dscli.batch.holding import HeldColumns
 from dscli.batch.keyed import keying
@@ -16,7 +17,7 @@ from dscli.batch.steps import Step
 from dscli.batch.tables import ColumnTable, Table
 from dscli.kernel import Rows
 from dscli.nodes.aggregate import Aggregate, total
-from dscli.nodes.exchange import adaptive, broadcast, by, exchanged, run_here, whole
+from dscli.nodes.exchange import adaptive, broadcast, by, exchanged, run_here
 from dscli.nodes.fields import requiring_keys
 from dscli.nodes.key_kinds import (
     Kinds,
@@ -33,7 +34,7 @@ from dscli.nodes.projection import projected
 from dscli.nodes.store import rest_of
 from dscli.nodes.stream import PASSED_ON, Paths, PerPartition, Stream, Task, merged
 from dscli.nodes.words import note_short_texts, require_ngrams, require_text, with_words
-from dscli.operations.join.matching import Blocks, Matcher, SortedBlocks, Terms
+from dscli.operations.join.matching import Blocks, Matcher, Terms
 from dscli.operations.join.ngrams import NgramBlocks, NgramTable
 from dscli.operations.zip import name_of
 from dscli.runtime.errors import DscliError, ExpectationError, TypeConflictError
@@ -98,7 +99,7 @@ class Sides:
         return kernel.with_key(stream.codec.decoder(paths).then(kernel.complete_key(keys)))
 
     def _blocks(self) -> Blocks:
-        return SortedBlocks(self.left.settings)
+        return Blocks(self.left.settings)
 
     @cached_property
     def _right_kinds(self) -> KindWatch:
@@ -156,7 +157,7 @@ class Sides:
     ) -> MixedBatches:
         matcher = Matcher(self._join, self._refusal)
         with (
-            closing(right.mixed_batches(whole(task))) as rights,
+            closing(right.mixed_batches(Task(replay=task.replay))) as rights,
             closing(self._portions(left.mixed_batches(task))) as lefts,
         ):
             table = self._table_of(right, rights)
@@ -309,16 +310,8 @@ def _filled(table: Table, right: Stream, keyed: Batches) -> Table | Stream:
     for rows in keyed:
         table.add(rows)
         if table.held > right.settings.memory:
-            return rest_of(right, _then(table.added, keyed))
+            return rest_of(right, chain(drained(table.added), keyed))
     return table.seal()
-
-
-def _then(held: list[Rows], rest: Batches) -> Batches:
-    """Lets go of each held batch once it has been passed on."""
-    held.reverse()
-    while held:
-        yield held.pop()
-    yield from rest
 
 
 def _shown(value: object) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from dscli.batch.batches import PAUSE, Batches
+from dscli.batch.batches import PAUSE, Batches, drained
 from dscli.batch.steps import apply_steps
 from dscli.kernel import Converter, Fault, Origin, Rows, to_python
 from dscli.runtime.errors import DscliError, UsageError
@@ -60,8 +60,7 @@ class RenderedGuard:
             origin, token = spelt[0]
             found = f"{len(spelt)} of the first {seen} texts spell a token such as '{token}'"
             raise explain(self._refusal(origin, found))
-        while held:
-            yield held.pop(0)
+        yield from drained(held)
         if error:
             raise error
         yield from rest

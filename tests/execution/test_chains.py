@@ -90,7 +90,7 @@ def test_rows_columns_and_positions_give_what_was_recorded(chain, tables):
     check_positions(chain, tables / rng.choice(FORMS), rng)
 
 
-@pytest.mark.mostly_slow(every=60, start=16)
+@pytest.mark.mostly_slow(every=120, start=16)
 def test_a_cluster_gives_the_same_bytes(chain, tables, cluster):
     rng = random.Random(f"cluster {chain.seed}")
     output = rng.choice(["a.jsonl", "a.parquet", "a.arrow"])

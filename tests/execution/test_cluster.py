@@ -120,6 +120,7 @@ def test_a_conflict_after_a_shuffle_names_both_places(compare, cli, data):
     assert "7.jsonl" in compare(f"shuffle {data} -o OUT/a.parquet", 4)[2]
 
 
+@pytest.mark.slow
 def test_damage_is_told_in_order_and_check_goes_past_it(compare, cli):
     cli.npy("a.npy", np.arange(600))
     cli("concat a.npy --shards 6 -o in/t.tfrecord")
@@ -206,6 +207,7 @@ def test_a_failure_leaves_nothing_in_a_bucket(cli, cluster, bucket, failing):
     assert outputs(bucket) == {}
 
 
+@pytest.mark.slow
 def test_a_cluster_is_started_on_loopback(cli, data):
     cli("shuffle in --shards 2 -o local/a.jsonl")
     line = "-m dscli shuffle in --shards 2 -o spread/a.jsonl --cluster local --threads 2"
@@ -241,6 +243,7 @@ def test_ctrl_c_stops_the_workers_quietly_and_leaves_nothing(cli, web):
     assert (process.communicate()[1], process.returncode, cli.names()) == (b"", 130, [])
 
 
+@pytest.mark.slow
 def test_relative_inputs_that_workers_cannot_see_are_explained(cli, cluster, data):
     assert "absolute" in cli("count in --cluster", cluster.scheduler.address, code=5).stderr
 

@@ -214,6 +214,7 @@ def data(inline):
     return inline / "in"
 
 
+@pytest.mark.slow
 def test_a_users_function_runs_once_a_record(cluster, inline, data, monkeypatch):
     """Its files are gone once the client has sent them, as on another machine."""
     from dscli.execution.dask import dispatcher
@@ -249,6 +250,7 @@ def test_side_files_by_relative_names(compare, inline, data):
     assert "int16" in compare("concat @in --schema schema.json -o OUT/a.jsonl", 4)[2]
 
 
+@pytest.mark.slow
 def test_skipped_images_add_up(compare, inline):
     write_photos(inline / "photos", [f"{n}.jpg" for n in range(12)])
     for number in (2, 7, 11):
@@ -333,6 +335,7 @@ def test_what_cannot_be_sent_is_explained(cluster, data):
         dscli.Settings(cluster=8786)
 
 
+@pytest.mark.slow
 def test_inputs_rewritten_at_the_same_size_are_noticed(cluster, inline, data, web):
     """No worker has seen them before, which is the state of one that restarts."""
     settings = dscli.Settings(cluster=cluster)

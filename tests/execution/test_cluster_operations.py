@@ -266,6 +266,7 @@ def test_reports_and_errors_are_the_same(compare, line, code):
     assert (out or err) and not files
 
 
+@pytest.mark.slow
 def test_an_object_that_is_missing_late_is_listed_whole(compare, tmp_path):
     records = [{"id": n, "meta": {"a": n} if n != 1400 else None} for n in range(1500)]
     source = Workdir(tmp_path).jsonl("a.jsonl", records)

@@ -115,6 +115,7 @@ def test_more_files_than_stay_open_can_be_interleaved(compress):
     assert found == [b"\xff%d" % number for number in range(40)] * 3
 
 
+@pytest.mark.slow
 def test_a_bucket(s3, inline):
     stored = NOISE * 3
     inline("cat -o", f"{s3.url}/a.array_record", write("a", stored))

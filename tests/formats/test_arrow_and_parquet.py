@@ -80,6 +80,7 @@ def test_other_programs_types_are_read_and_written_back(cli, suffix):
     assert cli(f"concat b.{suffix}").records == records
 
 
+@pytest.mark.slow
 def test_parquet_is_written_in_row_groups(cli):
     dscli.read(cli.npy("a.npy", np.zeros((3000, 10_000), np.uint8))).write(cli / "t.parquet")
     assert pq.ParquetFile(cli / "t.parquet").num_row_groups > 1

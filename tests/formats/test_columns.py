@@ -165,6 +165,7 @@ def code_either_way(inline, line, rng, monkeypatch):
     return as_columns[0].code
 
 
+@pytest.mark.slow
 def test_columns_and_rows_give_the_same(inline, seeds, monkeypatch):
     monkeypatch.setattr(parquet_writing, "_ROW_GROUP_BYTES", 50_000)
     Path("out").mkdir()
@@ -269,6 +270,7 @@ def test_an_enum_that_is_no_text_fails_though_no_step_reads_it(inline):
     assert "UTF8" in inline("filter a.parquet --where False", code=3).stderr
 
 
+@pytest.mark.slow
 def test_a_join_of_columns_is_that_of_rows(inline, seeds, monkeypatch):
     monkeypatch.setattr(parquet_writing, "_ROW_GROUP_BYTES", 50_000)
     monkeypatch.setattr(arrow_columns, "_WINDOW", 700)
@@ -310,6 +312,7 @@ CELLS = {
 }
 
 
+@pytest.mark.slow
 def test_csv_as_columns_is_csv_as_rows(inline, seeds, monkeypatch):
     monkeypatch.setattr(parquet_writing, "_ROW_GROUP_BYTES", 50_000)
     monkeypatch.setattr("dscli.writing.writer.BATCH_BYTES", 2)
@@ -356,6 +359,7 @@ def test_cells_are_taken_as_pyarrow_takes_them(seeds):
             take(np.array([900 - cuts[0]]))
 
 
+@pytest.mark.slow
 def test_columns_stand_for_their_rows(seeds):
     for seed in seeds(200):
         rng = random.Random(seed)

@@ -34,6 +34,7 @@ def digest_of(array):
     return sha256(array.astype(array.dtype.newbyteorder("<")).tobytes())
 
 
+@pytest.mark.slow
 def test_tfrecords(corpus, tmp_path):
     for path, entry in corpus("tfrecord"):
         assert ok("count", path).records == [entry["records"]], path

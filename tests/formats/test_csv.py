@@ -218,6 +218,7 @@ def test_a_late_cell_decides_wherever_the_records_go():
         assert result.records == [{"zip": "10"}] * 6000 + [{"zip": "007"}]
 
 
+@pytest.mark.slow
 def test_a_pipe_whose_columns_are_declared_need_not_end(cli):
     line = "(echo n,t; yes 7,a) | dscli take -n 1 --from csv --cast n=int8 --cast t=string"
     assert cli.shell(line).records == [{"n": 7, "t": "a"}]
@@ -296,6 +297,7 @@ def test_what_python_writes_is_read(seeds, name, delimiter):
         assert [[cell or "" for cell in each.values()] for each in found[1:]] == rows
 
 
+@pytest.mark.slow
 def test_any_text_splits_as_python_splits_it_or_is_refused_as_there(seeds):
     told = "--blank-rows", "skip", "--skip-footer", 0
     for seed in seeds(120):

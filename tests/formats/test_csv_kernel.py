@@ -6,6 +6,7 @@ import random
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv as pa_csv
+import pytest
 
 from dscli.formats.csv.cells import Rules, Seen, kind_of, observe
 from dscli.formats.csv.dialect import Dialect
@@ -56,6 +57,7 @@ def test_rows_are_split_as_pyarrow_splits_them(seeds):
         assert split(ragged, dialect) is None and len(sound_head(ragged, dialect)[0].lines) == at
 
 
+@pytest.mark.slow
 def test_a_glance_finds_what_the_patterns_find(seeds):
     for seed in seeds(150):
         dialect, lines = random_block(rng := random.Random(seed))

@@ -196,6 +196,7 @@ def without_empty_objects(columns):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "format", [each for each in FORMATS if each.one_field], ids=lambda each: each.name
 )

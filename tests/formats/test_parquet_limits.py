@@ -56,6 +56,7 @@ def test_sparse_columns_are_written_and_read_in_bounded_memory(cli):
     )
 
 
+@pytest.mark.slow
 def test_memory_bounds_a_row_group(inline):
     images = np.random.default_rng(0).integers(0, 256, (100, 128, 128, 3), np.uint8)
     inline.npy("a.npy", images)

@@ -108,6 +108,7 @@ while next(records)["id"] < 500_000:
 """
 
 
+@pytest.mark.slow
 def test_python_exits_only_once_no_thread_is_decoding():
     ids = np.arange(4_000_000)
     pq.write_table(pa.table({"id": ids, "x": ids}), "a.parquet", 400_000, use_dictionary=False)

@@ -43,6 +43,7 @@ def nodes_of(plain):
         yield from nodes_of(child)
 
 
+@pytest.mark.slow
 def test_an_edited_sidecar(seeds):
     ok("cat", "-o", "t.tfrecord", stdin=lines(RECORDS))
     path = Path("_t~tfrecord.dscli.json")

@@ -6,6 +6,7 @@ import random
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
 from dscli import kernel
 from dscli.batch.python_values import packed, records_in, stacked_runs
@@ -60,6 +61,7 @@ def random_kinds(rng):
     return [(key, rng.choice(["int64", "float32", "bytes"])) for key in keys[: rng.randint(1, 3)]]
 
 
+@pytest.mark.slow
 def test_an_example_decodes_the_same_after_one_of_its_pattern():
     rng, faults = random.Random(1), 0
     for _ in range(6000):

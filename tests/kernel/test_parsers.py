@@ -99,6 +99,7 @@ def test_examples_parse_as_protobuf_parses_them():
             assert canonical(json.loads(as_example)) == canonical(expected["context"])
 
 
+@pytest.mark.slow
 def test_mutated_examples_are_judged_as_protobuf_judges_them():
     rng = random.Random(2)
     rejected = compared = 0

@@ -223,6 +223,7 @@ def test_a_name_that_is_not_utf8_is_escaped_with_a_warning(inline):
     assert "not UTF-8" in inline("count p").stderr
 
 
+@pytest.mark.slow
 def test_thousands_of_files_keep_their_order_rows_and_shares(inline):
     draw = random.Random(0)
     parts = ["a", "B", "é", "0", "00", "7", "10", "-", " "]

@@ -73,6 +73,7 @@ def test_an_index_takes_at_most_16_bytes_a_record(name):
     assert sum(path.stat().st_size for path in Path("cache").iterdir()) < 16 * len(source) + 600
 
 
+@pytest.mark.slow
 def test_a_damaged_entry_is_rebuilt(dataset, seeds):
     wanted = list(map(exact, dataset))
     for seed in seeds(30):

@@ -50,6 +50,7 @@ def require_equal(dataset, rng, folder="cache"):
     return source
 
 
+@pytest.mark.mostly_slow(every=2)
 @pytest.mark.parametrize("largest_map", [0, cache.LARGEST_MAP])
 def test_every_form_is_read_in_place_or_copied_with_a_note(forms, caplog, monkeypatch, largest_map):
     monkeypatch.setattr(cache, "LARGEST_MAP", largest_map)

@@ -86,6 +86,7 @@ def test_padding_does_not_depend_on_what_was_read_before():
     assert source.batch([1, 2], pad_to={"words": 1})["words"] == [[""], [""]]
 
 
+@pytest.mark.slow
 def test_arrow_of_every_type_is_read_in_place(caplog):
     caplog.set_level(logging.INFO, "dscli")
     rng = random.Random(0)
@@ -237,6 +238,7 @@ def ids_in(source):
     return [int(record["id"]) for record in source]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_threads_fork_and_spawn(forms):
     names = [
@@ -318,6 +320,7 @@ def test_a_server_that_offers_less(dataset, web, lacks):
     assert bool(list(Path().glob("cache/*"))) == (lacks == "ranges")
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_a_bucket_after_a_fork(forms, s3):
     s3.put("a.jsonl", Path(forms["a.jsonl"][0]).read_bytes())

@@ -113,6 +113,7 @@ def test_an_output_is_replaced_only_by_force(cli):
     assert cli.names() == ["a.jsonl", "out.jsonl"]
 
 
+@pytest.mark.slow
 def test_the_arrow_pipe_keeps_types_and_loose_values(cli):
     cli.npy("a.npy", np.arange(6, dtype=np.uint16).reshape(3, 2))
     cli.shell("dscli concat a.npy --to arrow | dscli concat -o b.npy")

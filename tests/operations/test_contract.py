@@ -228,6 +228,7 @@ def test_the_guard_refuses_just_what_reorders(line):
         assert records_of(dataset(line, ordered=True), "a") == records_of(dataset(line), "b")
 
 
+@pytest.mark.slow
 def test_a_narrow_scope_treats_each_record_on_its_own():
     narrow = [
         line

@@ -6,7 +6,7 @@ import random
 import pytest
 
 import dscli
-from dscli.operations.join.matching import SortedBlocks
+from dscli.operations.join.matching import Blocks
 
 KEYS = [None, 0, 1, 1.0, 2, 2.5, "x1", "", "a", float("nan"), [1, 2], {"k": 1}]
 
@@ -74,10 +74,8 @@ def test_one_key_may_fill_many_blocks_on_both_sides(inline):
 def test_the_blocks_of_a_repeated_key_are_not_read_again_and_again(inline, monkeypatch, how, code):
     inline.jsonl("l.jsonl", [{"k": 0, "x": "x" * 200}] * 3000)
     inline.jsonl("r.jsonl", [{"k": 0}] * 9000)
-    read, table = [], SortedBlocks._table
-    monkeypatch.setattr(
-        SortedBlocks, "_table", lambda *given: read.append(given[1]) or table(*given)
-    )
+    read, table = [], Blocks._table
+    monkeypatch.setattr(Blocks, "_table", lambda *given: read.append(given[1]) or table(*given))
     run = inline(f"join l.jsonl r.jsonl --on k --how {how} --memory 20kB", code=code)
     assert len(run.records) == 3000 * (how == "semi")
     assert ("line 1: k 0 matches 9000 records" in run.stderr) == bool(code)

@@ -76,6 +76,7 @@ def test_order_is_kept_and_what_it_prints_goes_to_stderr(cli, processes):
     assert run.stderr.count("printed") == 300 and "echoed" in run.stderr
 
 
+@pytest.mark.slow
 def test_generators_and_batches_give_any_number(inline):
     several = inline("map a.jsonl --function code/f.py:several --processes 2").records
     assert several == [{"i": i, "n": n} for i in range(300) for n in range(i % 3)]
@@ -140,6 +141,7 @@ def test_each_epoch_calls_it_anew_and_once():
     assert pq.read_table("o.parquet")["n"].to_pylist() == [*range(599), 599.5]
 
 
+@pytest.mark.slow
 def test_head_stops_it_soon(inline):
     assert len(inline("map a.jsonl --function code/f.py:late_float then head -n 3").records) == 3
     assert len(calls()) < 30

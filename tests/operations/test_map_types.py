@@ -70,6 +70,7 @@ def test_a_cluster_keeps_the_same(inline, cluster, function):
     assert pq.read_table("there.parquet").equals(pq.read_table("here.parquet"), True)
 
 
+@pytest.mark.slow
 def test_later_stages_and_json_know_what_is_kept(inline):
     line = "map t.parquet --function f.py:same then"
     assert inline(f"{line} select --set y=took+took --keep y,took").records[1] == {
@@ -118,6 +119,7 @@ def test_a_batch_may_lose_records():
     assert got["at"].to_pylist() == TABLE["at"].to_pylist()[::2]
 
 
+@pytest.mark.slow
 def test_a_changed_time_is_a_number_unless_it_is_said_to_be_one(inline):
     assert "--keep-types took" in inline("map t.parquet --function f.py:late -o o.parquet").stderr
     got = pq.read_table("o.parquet")
@@ -126,6 +128,7 @@ def test_a_changed_time_is_a_number_unless_it_is_said_to_be_one(inline):
     assert pq.read_table("k.parquet")["took"][99].as_py() == timedelta(seconds=49)
 
 
+@pytest.mark.slow
 def test_a_change_after_printed_records_is_refused_with_cures_that_work(inline):
     line = "map t.parquet --function f.py:late"
     run = inline(line, code=4)

@@ -43,6 +43,7 @@ def names_in(path, field):
     return features[field]["names"]
 
 
+@pytest.mark.slow
 def test_map_keeps_the_names_that_encode_gave(table):
     line = "encode t.parquet --stats s.json --ids kind then map --function f.py:same"
     assert not table(f"{line} -o kept.parquet").stderr

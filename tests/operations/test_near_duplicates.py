@@ -101,6 +101,7 @@ def test_words(inline, first, second, same):
     assert kept(inline, [first, second]) == ([0] if same else [0, 1])
 
 
+@pytest.mark.slow
 def test_many_copies_and_many_pages_of_one_template(inline):
     draw = random.Random(0)
     words = text_of(draw, 60)

@@ -147,6 +147,7 @@ def test_a_random_seed_is_told_and_can_be_replayed(run):
     assert run("shuffle ten.jsonl --seed", drawn.stderr.split()[-1]).text == drawn.text
 
 
+@pytest.mark.slow
 def test_a_shuffle_depends_on_neither_memory_nor_source_and_is_uniform(cli):
     data = cli.jsonl("in.jsonl", range(100_000)).read_bytes()
     result = cli("shuffle in.jsonl --seed 1")

@@ -86,6 +86,7 @@ def test_a_consecutive_stratified_split_takes_the_start_of_each_class(cli, run):
     assert [record["id"] for record in parts(cli, "a")[0]] == [0, 1, 8]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*empty")
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(

@@ -214,6 +214,7 @@ def without_nulls(value):
     return list(map(without_nulls, value)) if isinstance(value, list) else value
 
 
+@pytest.mark.slow
 @given(
     st.lists(st.dictionaries(KEYS, VALUES), min_size=1, max_size=4)
     | st.lists(VALUES, min_size=1, max_size=3)

@@ -92,6 +92,7 @@ def test_sounds_can_be_played(cli):
     assert f'<audio src="data:audio/wav;base64,{base64.b64encode(out.getvalue()).decode()}"' in page
 
 
+@pytest.mark.slow
 def test_the_page_stays_small_and_says_what_it_left_out(cli):
     cli.tfrecord("d.tfrecord", [{"image": encoded("PNG", 0) + bytes(5_000_000)}] * 5)
     page = dscli.read(cli / "d.tfrecord").inspect().to_html()

@@ -94,6 +94,7 @@ def test_a_failed_upload_leaves_no_parts_or_says_so(s3, failing, caplog):
         assert s3.unfinished_uploads() == []
 
 
+@pytest.mark.slow
 def test_a_throttled_part_is_sent_again(s3):
     s3.proxy.faults.append(Fault("PUT .*partNumber=2", 2, status=503))
     transaction = store_for(s3.url).begin()

@@ -46,6 +46,7 @@ def test_a_folder_of_more_than_a_thousand_keys_costs_one_request_a_file(cli, s3)
     assert len(s3.proxy.requests) <= 10 + 6
 
 
+@pytest.mark.slow
 def test_a_read_resumes_after_dropped_connections_and_server_errors(cli, s3):
     s3.put("a.jsonl", data := lines(20_000))
     s3.proxy.faults += [Fault("GET", 2, status=503), Fault("GET", 3, cut_after=400_000)]
@@ -70,6 +71,7 @@ def test_a_failed_write_leaves_no_object(cli, s3, failing):
     assert s3.contents() == {}
 
 
+@pytest.mark.slow
 def test_an_older_output_survives_a_failure_and_is_replaced_by_a_success(cli, s3):
     cli.tfrecord("good.tfrecord", [{"id": [n]} for n in range(30)])
     (cli / "bad.tfrecord").write_bytes((cli / "good.tfrecord").read_bytes()[:-3])
@@ -89,6 +91,7 @@ def test_an_older_output_survives_a_failure_and_is_replaced_by_a_success(cli, s3
     assert cli(f"count {s3.url}").text == "60\n"
 
 
+@pytest.mark.slow
 def test_an_interrupted_upload_is_cancelled(s3):
     words = [DSCLI, "concat", "-o", f"{s3.url}/t.jsonl"]
     with subprocess.Popen(words, stdin=subprocess.PIPE) as process:
@@ -152,6 +155,7 @@ def test_a_missing_extra_gives_the_install_command(module, words, extra):
     assert f'pip install ".[{extra}]"' in done.stderr
 
 
+@pytest.mark.slow
 def test_a_tfds_folder_is_written_joined_and_read(cli, s3):
     cli.jsonl("a.jsonl", [{"id": number} for number in range(10)])
     for split in ("train", "test"):

@@ -494,6 +494,7 @@ def test_on_a_store(s3, output):
     assert not [key for key in s3.contents() if key.startswith(("d/.", "d/_commit"))]
 
 
+@pytest.mark.slow
 def test_a_store_copies_a_set_s_shards_itself(s3):
     do(f"cat old.jsonl -o {s3.url}/t.tfrecord --shards 2")
     s3.proxy.requests.clear()

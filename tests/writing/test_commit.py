@@ -120,6 +120,7 @@ def test_every_command_refuses(line):
     assert "dscli recover " in result.stderr + result.text
 
 
+@pytest.mark.slow
 def test_other_files_stay_readable_and_the_next_writer_finishes():
     killed_midway()
     assert view("out/other.jsonl") == OLD
@@ -139,6 +140,7 @@ def test_recover_can_be_killed_too():
     assert dscli.recover("out") is False
 
 
+@pytest.mark.slow
 def test_a_journal_whose_staged_files_were_deleted_is_not_taken_for_finished():
     killed_midway()
     for path in Path("out").glob(".dscli-*"):

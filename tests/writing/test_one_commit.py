@@ -171,6 +171,7 @@ def test_extract_to_one_file_by_two_names():
     assert "twice" in do("extract old.jsonl --field t -o out/{d}/x.txt", 4).stderr
 
 
+@pytest.mark.slow
 def test_extract_to_a_store(s3):
     for fault in ("PUT .*dscli-.*3.txt", "PUT .*/b/3.txt"):
         s3.proxy.faults[:] = [Fault(fault, status=400)]

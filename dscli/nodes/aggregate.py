@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 from dscli.batch.batches import MixedBatches
 from dscli.batch.columns import Batch
@@ -34,8 +34,7 @@ class Aggregate(Node, Generic[Value]):
 
     def value(self, task: Task = WHOLE_STREAM, *arguments: Any) -> Value:
         """The `arguments` go to its `work`, after the inputs."""
-        value: Value = self.runner.value(self, task, arguments)
-        return value
+        return cast(Value, self.runner.value(self, task, arguments))
 
     def offer(self, task: Task, found: Any) -> None:
         """The partial result of the task's partition, which a pass has found on its way."""

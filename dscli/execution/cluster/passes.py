@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import Any, Protocol, TypeAlias, TypeVar
+from typing import Any, Protocol, TypeAlias, TypeVar, cast
 
 from dscli.nodes.aggregate import Aggregate
 from dscli.nodes.stream import Node, Runner, Task
@@ -96,15 +96,13 @@ class Passes(Runner):
     def known(self, node: Node, name: str, epoch: int, make: Callable[[], Value]) -> Value:
         if (key := self.key(node, name, epoch)) not in self.values:
             self.values[key] = make()
-        value: Value = self.values[key]
-        return value
+        return cast(Value, self.values[key])
 
     def once(self, name: object, make: Callable[[], Value]) -> Value:
         """For what each process makes for itself."""
         if name not in self._kept:
             self._kept[name] = make()
-        value: Value = self._kept[name]
-        return value
+        return cast(Value, self._kept[name])
 
     def division(self, node: Node) -> Any:
         raise NotImplementedError

@@ -310,8 +310,15 @@ def _filled(table: Table, right: Stream, keyed: Batches) -> Table | Stream:
     for rows in keyed:
         table.add(rows)
         if table.held > right.settings.memory:
-            return rest_of(right, chain(drained(table.added), keyed))
+            return rest_of(right, chain(_released(table.added), keyed))
     return table.seal()
+
+
+def _released(held: list[Rows]) -> Batches:
+    """Other threads' heaps hold them, so the sort that follows could not reuse their room."""
+    for rows in drained(held):
+        yield rows
+        kernel.release_freed_memory()
 
 
 def _shown(value: object) -> str:

@@ -123,21 +123,21 @@ class Sides:
 
     def _keyed(self, right: Stream) -> Stream:
         """The values of the second input that can match, under their keys and without them."""
-        drop = kernel.drop_fields(self.left_out)
+        drop, right = kernel.drop_fields(self.left_out), right.values()
         return right.map(self._add_key(1, right, self.right_paths)).map(
             lambda rows: kernel.under_keys(kernel.drop_missing_keys(rows), drop), count=None
         )
 
     def _inputs(self) -> tuple[Stream, Stream]:
-        """The first with its keys, and the second as values."""
-        paths, right = self._left_paths, broadcast(self._right_values())
+        """The first with its keys, and the second without."""
+        paths, right = self._left_paths, broadcast(self._needed_of_right())
         self._right_kinds.surveying(self._keyed(right))
         keyed = self.left.map(keying(self._add_key(0, self.left, paths), paths), Paths(paths, True))
         return self._left_kinds.watching(keyed, self._right_kinds.kinds), right
 
-    def _right_values(self) -> Stream:
-        paths = () if self._join.merges else self.right_paths
-        return projected(self.right.values(paths), paths)
+    def _needed_of_right(self) -> Stream:
+        paths = self.right_paths
+        return self.right if self._join.merges else projected(self.right.values(paths), paths)
 
     def joined(self, **changes: Any) -> Stream:
         left, right = self._inputs()
@@ -275,7 +275,7 @@ class NgramSides(Sides):
 
     def _inputs(self) -> tuple[Stream, Stream]:
         """Both with their keys."""
-        keyed = self._keyed(self._right_values())
+        keyed = self._keyed(self._needed_of_right())
         short = total(keyed, partial(note_short_texts, self.right_name, keyed.settings))
 
         def counting(task: Task, keyed: Stream) -> Batches:
@@ -310,15 +310,8 @@ def _filled(table: Table, right: Stream, keyed: Batches) -> Table | Stream:
     for rows in keyed:
         table.add(rows)
         if table.held > right.settings.memory:
-            return rest_of(right, chain(_released(table.added), keyed))
+            return rest_of(right, chain(drained(table.added), keyed))
     return table.seal()
-
-
-def _released(held: list[Rows]) -> Batches:
-    """Other threads' heaps hold them, so the sort that follows could not reuse their room."""
-    for rows in drained(held):
-        yield rows
-        kernel.release_freed_memory()
 
 
 def _shown(value: object) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 from dscli import kernel
 from dscli.batch.batches import Batches
 from dscli.batch.spool import ByteSpool
-from dscli.kernel import Origin, Rows, key_by_rows
+from dscli.kernel import Buffer, Origin, Rows, key_by_rows
 from dscli.nodes.marks import Indexes, blanks
 from dscli.runtime.origins import origin_json
 from dscli.runtime.settings import Settings
@@ -39,16 +39,17 @@ class Links:
         self._count, self._threshold, self._settings = 0, threshold, settings
         self._spools = [ByteSpool(settings) for _ in ("words", "entries", "positions")]
 
-    def add(self, words: Rows, positions: Indexes) -> None:
-        """In the order of their positions."""
+    def add(self, words: Rows, positions: Buffer = b"") -> Rows:
+        """In the order of their `positions`. All texts need none, and `link` takes their bands."""
         self._spools[1].append(kernel.text_entries(words, self._spools[0].size))
         self._spools[0].append(words.joined())
-        self._spools[2].append(positions.data)
+        self._spools[2].append(positions)
         self._count += len(words)
+        return words
 
     def compare(self, bands: Rows) -> None:
         numbers = self._positions.searchsorted(np.frombuffer(bands.joined(), BAND)["position"])
-        self._link(key_by_rows(rows_of(numbers), kernel.keys_of(bands, 0)))
+        self.link(key_by_rows(rows_of(numbers), kernel.keys_of(bands, 0)))
 
     def found(self) -> Batches:
         """For each text that has a similar one, a band whose bucket is their first position."""
@@ -69,7 +70,7 @@ class Links:
     def join(self, found: Rows) -> None:
         placed = np.frombuffer(kernel.text_entries(kernel.strip_keys(found), 0), _ENTRY)
         self._entries["origin"][np.frombuffer(found.joined(), BAND)["position"]] = placed["origin"]
-        self._link(found)
+        self.link(found)
 
     def later_ones(self, with_lines: bool) -> Batches:
         """Under the position of each text but the first of its group: a line that names both."""
@@ -96,7 +97,7 @@ class Links:
             texts = texts - steps
         return texts
 
-    def _link(self, bands: Rows) -> None:
+    def link(self, bands: Rows) -> None:
         for start in range(0, len(bands), _LINKED_AT_ONCE):
             self._linker.link(bands[start : start + _LINKED_AT_ONCE])
             self._release_pages()

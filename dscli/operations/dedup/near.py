@@ -1,9 +1,10 @@
 """Keeps the first of each group of similar texts.
 
-MinHash bands meet by bucket. The texts that are not alone in one are sent there, and compared. The
-links that were found, which are pairs of positions, are then joined into groups in one place.
+MinHash bands meet by bucket, where their texts are compared. With several partitions, a text that
+is not alone in a bucket is sent there, and the links that are found are then joined in one place.
 """
 
+from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 
@@ -11,10 +12,11 @@ import numpy as np
 
 from dscli import kernel
 from dscli.batch.batches import PAUSE, Batches, MixedBatches
+from dscli.batch.sorting import map_positioned, sorted_by_key
 from dscli.kernel import Rows, key_by_numbers, strip_keys, take_rows
 from dscli.layouts.destination import refuse_inputs
 from dscli.nodes.aggregate import aggregate, total
-from dscli.nodes.exchange import adaptive, broadcast, by, exchanged
+from dscli.nodes.exchange import adaptive, broadcast, by, exchanged, run_here
 from dscli.nodes.marks import Indexes, marked
 from dscli.nodes.positions import Positions, positioned, spaced_start
 from dscli.nodes.store import stored
@@ -29,6 +31,7 @@ from dscli.writing.document import Document
 
 _FOUND_AT_THRESHOLD = 0.92
 _REPORT_START = b'{"dropped":'
+_Link = Callable[[Stream, float, bool], tuple[Positions, Stream]]
 
 
 def band_size(threshold: float) -> int:
@@ -44,27 +47,53 @@ def without_near_duplicates(
     stream: Stream, path: str, threshold: float, report: Document | None
 ) -> Stream:
     require_text(stream, path)
-    return adaptive([stream], partial(_firsts, path, threshold, report), None, Paths([path], True))
+    firsts = partial(_firsts, path, threshold, report)
+
+    def in_one_place(task: Task, stream: Stream) -> MixedBatches:
+        return run_here(firsts(_linked_in_place, stream), task, [stream])
+
+    return adaptive([stream], partial(firsts, _linked_apart), in_one_place, Paths([path], True))
 
 
-def _firsts(path: str, threshold: float, report: Document | None, stream: Stream) -> Stream:
-    words, size = stored(words_at(stream, path)), band_size(threshold)
-    positions = Positions.of(words)
+def _linked_in_place(words: Stream, threshold: float, with_lines: bool) -> tuple[Positions, Stream]:
+    """One partition has every text at hand, so only the bands are sorted."""
+    positions, size, settings = Positions.of(words), band_size(threshold), words.settings
+
+    def work(task: Task, words: Stream) -> Batches:
+        with closing(Links(threshold, settings)) as links, words.open(task) as batches:
+            added = positions.counting(task, map(links.add, batches))
+            bands = map_positioned(
+                lambda rows, at: kernel.band_rows(rows, at, size), added, settings
+            )
+            for rows in sorted_by_key(bands, settings):
+                links.link(rows)
+            yield from links.later_ones(with_lines)
+
+    return positions, words.per_partition(work, needs=[positions])
+
+
+def _linked_apart(words: Stream, threshold: float, with_lines: bool) -> tuple[Positions, Stream]:
+    positions, size = Positions.of(words := stored(words)), band_size(threshold)
     bands = positioned(words, positions, lambda task, rows, at: kernel.band_rows(rows, at, size))
     crowded = stored(exchanged(bands, by("hash", bands)).per_partition(_crowded))
     asked = marked(words, positions, crowded.per_partition(_requests), _answers)
-    texts = exchanged(asked, by("home", crowded), sorts_at_once=4)
+    texts = exchanged(asked, by("home", crowded))
     links = crowded.per_partition(partial(_links, threshold), texts)
 
     def later_ones(task: Task, links: Stream) -> Batches:
-        with closing(Links(threshold, stream.settings)) as groups:
-            for number, rows in enumerate(links.batches(task)):
-                if not number:  # only now has a single pass counted them
-                    groups.add_blanks(positions.value(task)[-1])
+        with closing(Links(threshold, words.settings)) as groups:
+            groups.add_blanks(positions.value(task)[-1])
+            for rows in links.batches(task):
                 groups.join(rows)
-            yield from groups.later_ones(with_lines=report is not None)
+            yield from groups.later_ones(with_lines)
 
-    dropped = exchanged(links, by("one"), sorts_at_once=4).per_partition(later_ones)
+    return positions, exchanged(links, by("one")).per_partition(later_ones)
+
+
+def _firsts(
+    path: str, threshold: float, report: Document | None, link: _Link, stream: Stream
+) -> Stream:
+    positions, dropped = link(words_at(stream, path), threshold, report is not None)
     dropped = stored(dropped) if report else dropped
     lines = broadcast(dropped)
 
@@ -122,7 +151,7 @@ def _links(threshold: float, task: Task, crowded: Stream, texts: Stream) -> Batc
     with closing(Links(threshold, crowded.settings)) as links:
         for rows in texts.batches(task):
             keys = np.frombuffer(kernel.keys_of(rows, 0).joined(), ">i8")
-            links.add(strip_keys(rows), keys - spaced_start(task))
+            links.add(strip_keys(rows), (keys - spaced_start(task)).data)
         for bands in crowded.batches(task):
             links.compare(bands)
         yield from links.found()

@@ -3,7 +3,7 @@
 import json
 import os
 from collections import defaultdict
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from dscli.cli.argv import StageWords, read_argv, require_commands
 from dscli.cli.options import ConfigFile, Group, Parameter, RunOptions
@@ -41,7 +41,10 @@ class CommandLine(NamedTuple):
 
     def plan(self) -> Plan:
         """Of a command line that makes records."""
-        return _plan_of(self.last, self.arguments)
+        target = COMMANDS[self.last.command].load()
+        if isinstance(target, type):
+            return self.last.plan().then(target(**self.arguments))
+        return cast(Plan, target(self.last, **self.arguments))
 
 
 def run_command_line(words: list[str], reporter: TerminalReporter) -> None:
@@ -123,14 +126,6 @@ def parse(words: list[str], reporter: TerminalReporter) -> CommandLine:
         line = CommandLine(stage, given[command.load()], WriteOptions(**given[WriteOptions]), run)
     assert line
     return line
-
-
-def _plan_of(stage: Stage, arguments: dict[str, Any]) -> Plan:
-    target = COMMANDS[stage.command].load()
-    if isinstance(target, type):
-        return stage.plan().then(target(**arguments))
-    plan: Plan = target(stage, **arguments)
-    return plan
 
 
 def _announce_output(stages: list[StageWords]) -> None:

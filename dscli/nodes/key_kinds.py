@@ -137,9 +137,8 @@ class KindWatch:
                 self._judge(new, first)
                 first[where] = new
         always = [each.always for each in by_partition if each.keys] or [frozenset()]
-        found = Kinds(
-            first, always[0].intersection(*always), sum(each.keys for each in by_partition)
-        )
+        keys = sum(each.keys for each in by_partition)
+        found = Kinds(first, always[0].intersection(*always), keys)
         self._conclude(found)
         return found
 

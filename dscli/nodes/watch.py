@@ -53,9 +53,8 @@ def with_peek(stream: Stream, look: Callable[[Profile], None]) -> Stream:
         def is_enough(rows: Rows) -> bool:
             nonlocal count, size
             count, size = count + len(rows), size + rows.footprint
-            return (
-                count >= wanted or size >= _HOLD_BYTES or (stream.live and count > 0 and not rows)
-            )
+            is_paused = stream.live and count > 0 and not rows
+            return count >= wanted or size >= _HOLD_BYTES or is_paused
 
         if not has_looked:
             held, batches = held_back(batches, is_enough)

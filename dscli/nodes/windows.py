@@ -32,9 +32,8 @@ def by_whole_windows(
         starts = [0, *accumulate(ends[-1][2] if ends else 0 for ends in by_partition)]
         for start, ends in zip(starts, by_partition, strict=False):
             for key, first, stop in ends:
-                spans[key] = range(
-                    spans[key].start if key in spans else start + first, start + stop
-                )
+                begins = spans[key].start if key in spans else start + first
+                spans[key] = range(begins, start + stop)
         cuts = [(starts[-1], range(0))]
         for start, ends in reversed(list(zip(starts, by_partition, strict=False))):
             if not ends:

@@ -5,11 +5,18 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 
-from dscli.runtime.errors import DscliError, StorageError
+from dscli.runtime.errors import DscliError, StorageError, UsageError
 from dscli.storage.base import Holder, Move, Mover, is_temporary, requested
 from dscli.storage.local_commit import seized_file, take_flock
 from dscli.storage.remote import WritableStore
 from dscli.storage.store import read_whole, store_for
+
+
+def writable_store(url: str) -> WritableStore:
+    store = store_for(url)
+    if not isinstance(store, WritableStore):
+        raise UsageError("http:// and https:// are only for reading", file=url)
+    return store
 
 
 def _beacon(id: str) -> str:

@@ -31,7 +31,7 @@ from dscli.storage.commit import Commit
 from dscli.storage.journal import UnfinishedCommitError, canonical
 from dscli.storage.local import temporary_path
 from dscli.storage.permissions import OPEN, Permissions
-from dscli.storage.remote import WritableStore
+from dscli.storage.remote_commit import writable_store
 from dscli.storage.store import read_named, store_for, transaction_at
 from dscli.storage.tree import walk
 from dscli.writing.document import Document, committing, joining
@@ -250,8 +250,7 @@ def _committed(commit: Commit, folders: list[str], stream: Stream) -> Iterator[l
 def _upload(files: Iterator[_File], folder: str, stream: Stream, force: bool) -> int:
     if folder.count("/") < 3:
         raise UsageError("the bucket's name in -o cannot come from a field")
-    if not isinstance(store := store_for(folder), WritableStore):
-        raise UsageError("http:// and https:// are only for reading", file=folder)
+    store = writable_store(folder)
     store.require_replacing(root := canonical(folder))
     name = os.path.basename(temporary_path(""))
 

@@ -1,18 +1,16 @@
 import math
 import re
 from functools import partial
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from dscli.cli.render.counts import Files, Steps, print_groups, print_total, print_workers
 from dscli.cli.stage import Stage
 from dscli.execution.executor import Executor
 from dscli.nodes.stream import Node, Stream
-from dscli.reports.count import counting, require_workers
+from dscli.reports.count import counting
+from dscli.reports.tally import tallying
 from dscli.runtime.errors import ExpectationError, UsageError, require_positive
 from dscli.runtime.options import option, parse_names
-
-if TYPE_CHECKING:
-    from dscli.execution.workers import WorkerCounts
 
 
 def run(
@@ -76,12 +74,12 @@ def run(
 
     executor, steps = stage.with_every_split().single(), Steps(batch, drop_remainder)
     if by is not None:
-        from dscli.reports.tally import tallying
-
         with executor.reporting("count --by", partial(tallying, paths=by)) as tallies:
             total: float = print_groups(tallies, steps, as_json, stage.reporter)
     elif workers:
-        counted = _count_workers(stage, executor, workers, fast)
+        from dscli.execution.workers import count_workers
+
+        counted = count_workers(executor, (*stage.earlier, stage.read), workers, fast)
         stage.reporter.stop_drawing()
         total = print_workers(counted, steps, as_json)
     else:
@@ -103,28 +101,6 @@ def _count_total(executor: Executor, fast: bool, needs_files: bool) -> tuple[int
     return executor.count(fast)[:2]
 
 
-def _count_workers(stage: Stage, executor: Executor, workers: int, fast: bool) -> "WorkerCounts":
-    from dscli.execution.workers import count_workers, down_to_divided
-
-    require_workers(workers)
-    executor.stream.require_finite("count --workers")
-    reads = (*stage.earlier, stage.read)
-    if any(read.config.input_context for read in reads):
-        raise UsageError("--workers counts for every worker, so leave out --worker")
-    *later, divided = down_to_divided(executor.plan)
-    joins = sum(len(each.inputs) > 1 for each in later)  # their second inputs are not shared out
-    stages = sum(bool(read.paths) for read in reads)
-    if (
-        stages > 1 + joins * (divided.read is not None and not divided.inputs)
-        and not divided.operation.pairs
-    ):
-        raise UsageError(
-            "--workers cannot tell how inputs on several stages are shared out; "
-            "name them on one stage, or count each worker with --worker I/W"
-        )
-    return count_workers(executor, workers, fast)
-
-
 def _bounds(expect: str | None) -> tuple[float, float]:
     if expect is None:
         return 0, math.inf
@@ -137,6 +113,4 @@ def _bounds(expect: str | None) -> tuple[float, float]:
 
 
 def report(stream: Stream, by: tuple[str, ...] | None = None, **others: object) -> Node:
-    from dscli.reports.tally import tallying
-
     return counting(stream) if by is None else tallying(stream, by)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 from dscli.batch.batches import MixedBatches
 from dscli.execution.cluster.files import Partitions, Scattered, scatter
@@ -24,8 +24,7 @@ class Division(Generic[Own]):
         self.runner, self.node = runner, node
 
     def of(self, stream: Stream) -> "Division[Any]":
-        division: Division[Any] = self.runner.division(stream.node)
-        return division
+        return cast(Division[Any], self.runner.division(stream.node))
 
     @property
     def first(self) -> "Division[Any]":

@@ -11,7 +11,7 @@ from typing import Any
 from dscli.batch.batches import MixedBatches, limited, skipping
 from dscli.execution.cluster.passes import Passes, offering
 from dscli.execution.cluster.runner import ClusterRunner
-from dscli.execution.cluster.scratch import new_path, writable_store
+from dscli.execution.cluster.scratch import new_path
 from dscli.execution.cluster.shard_sizes import lengths_by_size
 from dscli.execution.cluster.sizing import MOST_TASKS, ShardRun, divide_shards
 from dscli.formats.base import Encoding
@@ -32,6 +32,7 @@ from dscli.schema.settling import needs_profile
 from dscli.storage.base import Move
 from dscli.storage.commit import Commit
 from dscli.storage.permissions import OPEN
+from dscli.storage.remote_commit import writable_store
 from dscli.storage.store import transaction_at
 from dscli.writing.publishing import publish, staged_shards
 from dscli.writing.sharding import PartWriter, shard_plan

@@ -5,22 +5,14 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from dscli.runtime.errors import DscliError, StorageError, UsageError, storage_error
+from dscli.runtime.errors import DscliError, StorageError, storage_error
 from dscli.runtime.settings import BATCH_BYTES
 from dscli.runtime.signals import uninterrupted
 from dscli.runtime.urls import is_url
 from dscli.storage.base import TEMPORARY_PREFIX, Entry
 from dscli.storage.journal import UnfinishedCommitError
 from dscli.storage.permissions import Permissions
-from dscli.storage.remote import WritableStore
-from dscli.storage.store import store_for
-
-
-def writable_store(url: str) -> WritableStore:
-    store = store_for(url)
-    if not isinstance(store, WritableStore):
-        raise UsageError("http:// and https:// are only for reading", file=url)
-    return store
+from dscli.storage.remote_commit import writable_store
 
 
 @contextmanager

@@ -17,8 +17,8 @@ from dscli.runtime.errors import DscliError
 from dscli.runtime.settings import Settings
 
 
-def _numbers(packed: bytes) -> Numbers:
-    return np.frombuffer(packed, np.int64)
+def _positions(keyed: Rows) -> Numbers:
+    return np.frombuffer(kernel.positions_of(keyed), np.int64)
 
 
 class Terms(NamedTuple):
@@ -115,9 +115,8 @@ class Matcher:
             starts, counts = matches
             stop = self.first_refused(counts)
             if self.merges:
-                yield from table.joined(
-                    batch, starts, np.maximum(counts, self.keeps_unmatched)[:stop]
-                )
+                results = np.maximum(counts, self.keeps_unmatched)
+                yield from table.joined(batch, starts, results[:stop])
             elif len(own := self._kept(counts)):
                 yield records_at(batch, own)
             if stop is not None:
@@ -127,7 +126,7 @@ class Matcher:
     def by_position(self, arranged: Batches, blocks: Blocks) -> Batches:
         """The results, keyed by the positions of the left rows that made them."""
         for keyed in filter(None, map(self._before_refusal, arranged)):
-            rows, positions = kernel.strip_numbers(keyed), _numbers(kernel.positions_of(keyed))
+            rows, positions = kernel.strip_numbers(keyed), _positions(keyed)
             total = np.zeros(len(rows), np.int64)
             for own, made in self._against(blocks, keyed, rows, total):
                 yield kernel.key_by_numbers(made, positions[own].data)
@@ -139,7 +138,7 @@ class Matcher:
         """No later row gives a result, and each batch of a repeated key would read its blocks."""
         if not (self.refused and keyed):
             return keyed
-        earlier = np.flatnonzero(_numbers(kernel.positions_of(keyed)) < self.refused[0])
+        earlier = np.flatnonzero(_positions(keyed) < self.refused[0])
         return kernel.take_rows(keyed, earlier.data)
 
     def _against(self, blocks: Blocks, keyed: Rows, rows: Rows, total: Numbers) -> Made:

@@ -62,7 +62,7 @@ from dscli.reports.inspect.report import Inspection, field_types
 from dscli.reports.overlap import OverlapReport, overlap
 from dscli.reports.statistics.stored import load_statistics
 from dscli.reports.tally import tallying
-from dscli.runtime.errors import UsageError, require_positive
+from dscli.runtime.errors import UsageError, require_count, require_positive
 from dscli.runtime.options import field_names, parse_size
 from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.write_options import WriteOptions
@@ -504,6 +504,7 @@ class Dataset:
 
     def diff(self, other: "Dataset", *, unordered: bool = False, limit: int = 10) -> DiffReport:
         """Compares all records by value, and describes the first `limit` differences."""
+        require_count("--limit", limit)
         other.plan.require_one_output()
         report = partial(diff, unordered=unordered, limit=limit)
         return self._single.report("diff", report, other._executor)
@@ -515,6 +516,7 @@ class Dataset:
 
         A field may be "left=right". With `ngrams`, texts need only share that many words in a row.
         """
+        require_count("--limit", limit)
         paths = () if by == () else field_names(by)
         report = partial(overlap, by=paths, limit=limit, ngrams=ngrams)
         return self._single.report("overlap", report, other._executor)

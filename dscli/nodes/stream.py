@@ -240,6 +240,10 @@ class Stream:
         """Records that were stored whole, as json, may have fields all the same."""
         return replace(self, schema=LOOSE) if self.schema.kind == "json" else self
 
+    def runs_in(self, task: Task) -> tuple[FileRun, ...] | None:
+        """Its `runs`, if they are what the task reads."""
+        return self.runs if task.partition is None else None
+
     def require_finite(self, what: str) -> None:
         if self.endless:
             raise UsageError(f"{what} needs the whole stream, which is endless; limit it with take")

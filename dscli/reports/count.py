@@ -40,7 +40,7 @@ def counting(stream: Stream, fast: bool = False) -> Aggregate[Count]:
 
     def work(task: Task, stream: Stream) -> _Counted:
         by_source: Counter[int] = Counter()
-        runs = stream.runs if task.partition is None else None
+        runs = stream.runs_in(task)
         if runs is None or (stream.live and not (fast and stream.count is not None)):
             for counts in stream.reduce_batches(Rows.count_by_source, task, paths=()):
                 by_source.update(counts)

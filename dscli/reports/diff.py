@@ -13,7 +13,6 @@ from dscli.nodes.aggregate import Aggregate, aggregate
 from dscli.nodes.positions import Alignment
 from dscli.nodes.stream import Stream, Task
 from dscli.reports.comparing import Comparer, Match, Matches, matching, name_of
-from dscli.runtime.errors import require_count
 from dscli.runtime.origins import describe_origin, translate_errors
 from dscli.runtime.text import counted, printable
 from dscli.runtime.threads import ordered_map
@@ -85,7 +84,6 @@ class DiffReport:
 
 
 def diff(left: Stream, right: Stream, *, unordered: bool, limit: int) -> Aggregate[DiffReport]:
-    require_count("--limit", limit)
     left.require_finite("diff")
     right.require_finite("diff")
     comparer, names = Comparer(left, right), (name_of(left), name_of(right))

@@ -13,7 +13,7 @@ from dscli.nodes.profiling import profile_rows
 from dscli.nodes.projection import projected
 from dscli.nodes.stream import Stream
 from dscli.reports.comparing import Comparer, Matches, matching, name_of
-from dscli.runtime.errors import TypeConflictError, UsageError, require_count
+from dscli.runtime.errors import TypeConflictError, UsageError
 from dscli.runtime.origins import describe_origin
 from dscli.runtime.text import counted, printable, shortened
 from dscli.schema.editing import renamed_type
@@ -81,7 +81,6 @@ class OverlapReport:
 def overlap(
     left: Stream, right: Stream, by: Sequence[str], limit: int, ngrams: int | None = None
 ) -> Aggregate[OverlapReport]:
-    require_count("--limit", limit)
     left.require_finite("overlap")
     right.require_finite("overlap")
     pairs = [_pair(name, left) for name in by]

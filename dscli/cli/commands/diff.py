@@ -5,7 +5,7 @@ from dscli.cli.stage import Stage
 from dscli.cli.terminal import print_line
 from dscli.nodes.stream import Node, Stream
 from dscli.reports.diff import diff
-from dscli.runtime.errors import ExpectationError
+from dscli.runtime.errors import ExpectationError, require_count
 from dscli.runtime.options import option
 
 
@@ -26,6 +26,7 @@ def run(
 
     Memory: streams. --unordered holds up to --memory, then spills to --tmp.
     """
+    require_count("--limit", limit)
     left, right = map(stage.executor, stage.two_plans())
     found = left.report("diff", partial(diff, unordered=unordered, limit=limit), right)
     stage.reporter.stop_drawing()

@@ -6,7 +6,7 @@ from dscli.cli.stage import Stage
 from dscli.cli.terminal import print_line
 from dscli.nodes.stream import Node, Stream
 from dscli.reports.overlap import overlap
-from dscli.runtime.errors import ExpectationError
+from dscli.runtime.errors import ExpectationError, require_count
 from dscli.runtime.options import option, parse_names
 from dscli.runtime.text import printable
 
@@ -43,6 +43,7 @@ def run(
 
     Memory: holds up to --memory, then spills to --tmp.
     """
+    require_count("--limit", limit)
     left, right = map(stage.executor, stage.two_plans())
     found = left.report("overlap", partial(overlap, by=by, limit=limit, ngrams=ngrams), right)
     stage.reporter.stop_drawing()

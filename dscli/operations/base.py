@@ -62,6 +62,10 @@ class Operation:
         """Only what decides its results, with a file's content in place of its path."""
         return self
 
+    def code_identity(self) -> object:
+        """What decides its results beside its `identity`: the user's code that it runs."""
+        return None
+
     @property
     def name(self) -> str:
         return type(self).__name__.lower()

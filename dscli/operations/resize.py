@@ -12,13 +12,12 @@ from dscli.formats.images.naming import MASK_WORDS, words_of
 from dscli.kernel import Rows
 from dscli.layouts.tfds.feature_json import class_of, settings_of
 from dscli.layouts.tfds.feature_types import kept_feature
-from dscli.nodes.aggregate import total
 from dscli.nodes.fields import requiring_fields
 from dscli.nodes.stream import Stream, Task
 from dscli.operations.base import Operation, Scope
+from dscli.operations.skipping import Bad, Sifted, skipping_bad
 from dscli.runtime.errors import TypeConflictError, UsageError
 from dscli.runtime.options import option
-from dscli.runtime.text import counted
 from dscli.schema.editing import type_of_field, with_field
 from dscli.schema.features import as_image, is_image
 from dscli.schema.types import UNSETTLED, Type, list_of, tensor
@@ -94,47 +93,29 @@ class Resize(Operation):
         resizer = Resizer(self.size, self._output, quality, self._has_masks(stream.schema))
         work = RecordResizer(resizer, self.field, stream.schema, self.skip_bad)
         step = min(_TASK_IMAGES, max(1, _TASK_PIXELS // (self.size[0] * self.size[-1])))
-        told = set[str]()
 
         def tasks(batches: Batches) -> Iterator[Rows]:
             for rows in batches:
                 yield from (rows[at : at + step] for at in range(0, len(rows) or 1, step))
 
-        def tell(by_partition: list[tuple[int, str]]) -> None:
-            skipped = sum(count for count, _ in by_partition)
-            first = next((name for count, name in by_partition if count), "")
-            message = f"resize left out {counted(skipped, 'bad image')}: {first}"
-            if skipped and message not in told:
-                told.add(message)
-                stream.settings.warn(message + ", ..." * (skipped > 1))
-
-        left_out = total(stream, tell)
-
-        def resized(task: Task, stream: Stream) -> Batches:
-            skipped, first = 0, ""
+        def resized(task: Task, stream: Stream) -> Sifted:
             with (
                 stream.open(task) as batches,
                 closing(stream.on_pool(work, tasks(batches), task)) as results,
             ):
-                try:
-                    for rows, bad, error in results:
-                        skipped, first = skipped + len(bad), first or "".join(bad[:1])
-                        if rows or not (bad or error):
-                            yield rows
-                        if error:
-                            raise error
-                except GeneratorExit:
-                    left_out.offer(task, (skipped, first))
-                    raise
-            left_out.offer(task, (skipped, first))
+                for rows, bad, error in results:
+                    yield from map(Bad._make, bad)
+                    if rows or not (bad or error):
+                        yield rows
+                    if error:
+                        raise error
 
         optional = type_of_field(stream.schema, self.field).optional
         schema = with_field(stream.schema, self.field, replace(self._type(), optional=optional))
-        return stream.per_partition(
-            lambda task, stream: coalesced(resized(task, stream)),
-            needs=[left_out],
-            one_to_one=not self.skip_bad,
-            schema=schema,
+        one_to_one = not self.skip_bad
+        sound = skipping_bad(stream, resized, "resize", "bad image", one_to_one=one_to_one)
+        return sound.per_partition(
+            lambda task, sound: coalesced(sound.batches(task)), one_to_one=True, schema=schema
         )
 
     def _has_masks(self, schema: Type) -> bool:

@@ -39,7 +39,8 @@ _NEW = "\0resized"
 
 class Result(NamedTuple):
     rows: Rows
-    skipped: list[str]
+    skipped: list[tuple[Rows, str, str]]
+    """Each record, what is wrong with it, and its name."""
     error: DscliError | None
     """It comes after the rows."""
 
@@ -57,7 +58,7 @@ class RecordResizer:
 
     def __call__(self, rows: Rows) -> Result:
         made: list[tuple[int, dict[str, Any]]] = []
-        skipped: list[str] = []
+        skipped: list[tuple[Rows, str, str]] = []
         error: DscliError | None = None
         values = map(only, records_in(self._read(rows)))
         for at, (value, fields) in enumerate(zip(values, records_in(rows), strict=True)):
@@ -71,7 +72,9 @@ class RecordResizer:
                 error = image_error(record, self._field, str(problem), TypeConflictError)
             except BadImage as problem:
                 if self._skips:
-                    skipped.append(image_name(record, self._field))
+                    skipped.append(
+                        (record, f"the image {problem}", image_name(record, self._field))
+                    )
                 else:
                     error = image_error(record, self._field, f"{problem}; --skip-bad leaves it out")
             if error:

@@ -3,11 +3,19 @@ import re
 from functools import partial
 from typing import Annotated
 
-from dscli.cli.render.counts import Files, Steps, print_groups, print_total, print_workers
+from dscli.cli.render.counts import (
+    Files,
+    Steps,
+    print_groups,
+    print_sums,
+    print_total,
+    print_workers,
+)
 from dscli.cli.stage import Stage
 from dscli.execution.executor import Executor
 from dscli.nodes.stream import Node, Stream
 from dscli.reports.count import counting
+from dscli.reports.sum import summing
 from dscli.reports.tally import tallying
 from dscli.runtime.errors import ExpectationError, UsageError, require_positive
 from dscli.runtime.options import option, parse_names
@@ -34,6 +42,10 @@ def run(
             parse=parse_names,
         ),
     ] = None,
+    summed: Annotated[
+        str | None,
+        option("--sum EXPR", "Print the exact sum of this in place of each count; see filter."),
+    ] = None,
     workers: Annotated[
         int | None,
         option(
@@ -49,12 +61,13 @@ def run(
 ) -> None:
     """Print the number of records, verifying every checksum.
 
-    With --by or after then, columns that are not needed are neither read nor verified.
+    With --by, --sum or after then, columns that are not needed are neither read nor verified.
     Each worker's count is what this command line gives with --worker I/W on the stage
     that reads the inputs. After then, a record counts for the file that it came from.
 
     Example:
         dscli count shards/ --batch 32 --drop-remainder --expect 31
+        dscli count corpus/ --by source --sum 'len(tokens)'
 
     Memory: streams. --by holds up to --memory of distinct values, then spills to --tmp.
     """
@@ -64,8 +77,11 @@ def run(
         raise UsageError("--drop-remainder needs --batch")
     if per_file + (by is not None) + (workers is not None) > 1:
         raise UsageError("give only one of --per-file, --by and --workers")
-    if fast and by is not None:
-        raise UsageError("--by must read every record, so it cannot be --fast")
+    if fast and (by is not None or summed is not None):
+        flag = "--sum" if by is None else "--by"
+        raise UsageError(f"{flag} must read every record, so it cannot be --fast")
+    if summed is not None and (batch or workers):
+        raise UsageError("--batch and --workers count records, so they take no --sum")
     if batch and workers and batch % workers:
         raise UsageError(f"a global batch of {batch} does not divide among {workers} workers")
     least, most = _bounds(expect)
@@ -74,8 +90,12 @@ def run(
 
     executor, steps = stage.with_every_split().single(), Steps(batch, drop_remainder)
     if by is not None:
-        with executor.reporting("count --by", partial(tallying, paths=by)) as tallies:
-            total: float = print_groups(tallies, steps, as_json, stage.reporter)
+        with executor.reporting("count --by", partial(tallying, paths=by, summed=summed)) as groups:
+            total = print_groups(groups, steps, as_json, stage.reporter)
+    elif summed is not None:
+        count, sums = executor.report("count --sum", partial(summing, text=summed))
+        stage.reporter.stop_drawing()
+        total = print_sums(count, sums, per_file, as_json)
     elif workers:
         from dscli.execution.workers import count_workers
 
@@ -86,7 +106,9 @@ def run(
         records, files = _count_total(executor, fast, needs_files=per_file or as_json)
         stage.reporter.stop_drawing()
         total = print_total(records, files, steps, per_file, as_json)
-    if not least <= total <= most:
+    if expect is not None and not least <= total <= most:
+        if summed is not None:
+            raise ExpectationError(f"expected a sum of {expect}, but it is {total}")
         shown = "infinite" if total == math.inf else total
         each = " for each worker" if workers else ""
         raise ExpectationError(f"expected {expect} {steps.unit}{each}, but counted {shown}")
@@ -112,5 +134,9 @@ def _bounds(expect: str | None) -> tuple[float, float]:
     return int(match[1] or 0), int(match[2]) if match[2] else math.inf
 
 
-def report(stream: Stream, by: tuple[str, ...] | None = None, **others: object) -> Node:
-    return counting(stream) if by is None else tallying(stream, by)
+def report(
+    stream: Stream, by: tuple[str, ...] | None = None, summed: str | None = None, **others: object
+) -> Node:
+    if by is not None:
+        return tallying(stream, by, summed)
+    return counting(stream) if summed is None else summing(stream, summed)

@@ -11,6 +11,8 @@ from dscli.writing.stdout import StandardOutput
 
 if TYPE_CHECKING:
     from dscli.execution.workers import WorkerCounts
+    from dscli.reports.count import Count
+    from dscli.reports.sum import Number, Sums
     from dscli.reports.tally import Tallies
 
 Files = list[tuple[str, int]]
@@ -52,6 +54,24 @@ def print_total(
     return steps.of(records)
 
 
+def print_sums(count: "Count", sums: "Sums", per_file: bool, as_json: bool) -> "Number":
+    if as_json:
+        print_line(f"{{{_members(count, sums)}}}")
+    elif per_file and count.files:
+        pairs = zip(sums.files, count.files, strict=True)
+        print_line("\n".join(f"{text}\t{printable(path)}" for text, (path, _) in pairs))
+    else:
+        print_line(sums.total)
+    return sums.number
+
+
+def _members(count: "Count", sums: "Sums") -> str:
+    """Of the JSON object. A sum is JSON already."""
+    pairs = zip(_files(count.files), sums.files, strict=True)
+    files = ", ".join(f'{json.dumps(file)[:-1]}, "sum": {text}}}' for file, text in pairs)
+    return f'"records": {count.records}, "steps": null, "sum": {sums.total}, "files": [{files}]'
+
+
 def print_workers(counted: "WorkerCounts", steps: Steps, as_json: bool) -> int:
     shares, files, slices = counted
     workers = len(shares)
@@ -86,7 +106,7 @@ def print_workers(counted: "WorkerCounts", steps: Steps, as_json: bool) -> int:
 
 def print_groups(
     tallies: "Tallies", steps: Steps, as_json: bool, reporter: TerminalReporter
-) -> int:
+) -> "Number":
     output = StandardOutput()
     opening = b'{"groups": ['
     for text in tallies.text(steps.batch, steps.drop_remainder, as_json):
@@ -96,8 +116,10 @@ def print_groups(
             opening = b","
         else:
             output.write(text)
-    records, files, _ = tallies.count()
+    count, sums = tallies.totals()
+    records = count.records or 0
     if as_json:
-        rest = json.dumps({**steps.to_json(records or 0), "files": _files(files)})
-        print_line(f"{'' if opening == b',' else opening.decode()}], {rest[1:]}")
-    return steps.of(records or 0)
+        plain = {**steps.to_json(records), "files": _files(count.files)}
+        rest = _members(count, sums) if sums else json.dumps(plain)[1:-1]
+        print_line(f"{'' if opening == b',' else opening.decode()}], {rest}}}")
+    return sums.number if sums else steps.of(records)

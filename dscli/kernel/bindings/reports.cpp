@@ -13,6 +13,30 @@ nb::object report(const Extent& extent) {
   return nb::make_tuple(extent.least, extent.most, extent.total, extent.least_at, extent.most_at);
 }
 
+nb::bytes save(const Sum& sum) {
+  const std::string saved = sum.saved();
+  return nb::bytes(saved.data(), saved.size());
+}
+
+Sum merged(const std::vector<nb::bytes>& saved) {
+  Sum sum;
+  for (const nb::bytes& each : saved) sum.merge(Text(each.c_str(), each.size()));
+  return sum;
+}
+
+Dict<int, nb::bytes> sum_by_source(const Batch& values, const Summand& summand) {
+  Table<u32, Sum> sums;
+  Buffer scratch;
+  run([&](Batch& out) {
+    for_each_row(values.as(Form::VALUES), out, [&](const Row& row) {
+      sums[row.source].add_field(value_at(row.data), summand, scratch);
+    });
+  });
+  Dict<int, nb::bytes> saved;
+  for (const auto& [source, sum] : sums.entries) saved[nb::int_(source)] = save(sum);
+  return saved;
+}
+
 void describe_node(const Profile& profile, nb::dict& node) {
   nb::object least = nb::none(), most = nb::none();
   auto widen = [&](auto low, auto high) {
@@ -141,10 +165,24 @@ DSCLI_COLD void bind_reports(nb::module_& m) {
       .def("add", &Matcher::add, "keyed"_a, Released())
       .def("finish", finish_matching);
 
+  nb::class_<Summand>(m, "Summand", "`reports/sum.hpp` explains this and the sums below.")
+      .def(nb::init<std::string, std::string, bool, int>(), "path"_a, "source"_a, "is_decimal"_a,
+           "scale"_a)
+      .def_ro("is_decimal", &Summand::is_decimal)
+      .def_ro("scale", &Summand::scale);
+  m.def("sum_by_source", sum_by_source, "values"_a, "summand"_a, "Each source's saved sum.");
+  m.def(
+      "merge_sums", [](const std::vector<nb::bytes>& saved) { return save(merged(saved)); },
+      "saved"_a);
+  m.def(
+      "print_sum", [](nb::bytes saved, int scale) { return merged({saved}).text(scale); },
+      "saved"_a, "scale"_a);
+
   m.def("tally", filling(tally_rows), "rows"_a, "decode"_a, "key"_a, "paths"_a,
-        "One keyed list for each distinct key: its count, then its values.");
+        "summand"_a = nb::none(),
+        "One keyed list for each distinct key: its count, its sum, and then its values.");
   nb::class_<TallyMerger>(m, "TallyMerger")
-      .def(nb::init<>())
+      .def(nb::init<int>(), "scale"_a = 0)
       .def("add", filling(&TallyMerger::add), "keyed"_a)
       .def("finish", filling(&TallyMerger::finish));
   m.def("print_tally", converter(print_tally, Form::TALLIES, Form::BYTES), "batch"_a,

@@ -10,7 +10,7 @@ from dscli.formats.arrow.huggingface import FeatureBuilder
 from dscli.kernel import to_columns
 from dscli.nodes.profiling import profile_stream
 from dscli.nodes.stream import Stream, Task
-from dscli.operations.lists.pad_marks import marks_of
+from dscli.operations.lists.pad_marks import MASK_SUFFIX, marks_of
 from dscli.runtime.extras import require_extra
 from dscli.schema.nodes import conformer, plain_node
 from dscli.schema.paths import join_path, leaves
@@ -61,7 +61,8 @@ def tf_dataset(stream: Stream, of_batches: bool = False) -> Any:
 
 def _padded_fields(settled: Type, declared: Type) -> set[str]:
     mark, paths = [None, *marks_of(declared)][-1], dict(leaves(settled))
-    return {path for path in paths if mark and mark.length_path(path) in paths}
+    padded = {path for path in paths if mark and mark.length_path(path) in paths}
+    return padded | {path + MASK_SUFFIX for path in padded if mark and mark.masks}
 
 
 def _dense(tf: Any, batch: Any, schema: Type, padded: set[str]) -> Any:

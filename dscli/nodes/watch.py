@@ -3,14 +3,17 @@
 from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from typing import TypeVar
 
 from dscli.batch.batches import Batches, held_back, limited
-from dscli.kernel import Rows
+from dscli.batch.steps import apply_steps
+from dscli.kernel import Rows, join_rows
 from dscli.nodes.profiling import profile_rows
 from dscli.nodes.stream import PASSED_ON, Node, Stream, Task
 from dscli.runtime.errors import DscliError
 from dscli.schema.profile import Profile
 
+Seen = TypeVar("Seen")
 _SAMPLE = 1000
 _HOLD_BYTES = 16 << 20
 
@@ -44,6 +47,21 @@ def watched(
 
 def with_peek(stream: Stream, look: Callable[[Profile], None]) -> Stream:
     """The same stream. `look` is called once, before a record goes on; a pipe is not waited for."""
+    return _with_look(stream, lambda first: profile_rows(first, stream.codec), look)
+
+
+def with_first_rows(stream: Stream, look: Callable[[Rows], None]) -> Stream:
+    """As `with_peek`, with the values themselves."""
+
+    def values(first: Batches) -> Rows:
+        return apply_steps([stream.codec.decoder()], join_rows(filter(None, first)))[0]
+
+    return _with_look(stream, values, look)
+
+
+def _with_look(
+    stream: Stream, summary: Callable[[Batches], Seen], look: Callable[[Seen], None]
+) -> Stream:
     has_looked, wanted = False, 1 if stream.endless else _SAMPLE
 
     def watch(batches: Batches) -> Batches:
@@ -60,7 +78,7 @@ def with_peek(stream: Stream, look: Callable[[Profile], None]) -> Stream:
             held, batches = held_back(batches, is_enough)
             seen = None
             with suppress(DscliError):  # the stage that decodes the record will report it
-                seen = profile_rows(limited(held, _SAMPLE), stream.codec) if count else None
+                seen = summary(limited(held, _SAMPLE)) if count else None
             if seen:
                 look(seen)
             has_looked = True

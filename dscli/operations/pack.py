@@ -19,6 +19,7 @@ from dscli.nodes.fields import requiring_fields
 from dscli.nodes.positions import Positions, before, following
 from dscli.nodes.stream import Stream, Task
 from dscli.operations.base import Operation, Scope
+from dscli.operations.lists.model_inputs import for_transformers, require_fit_for_trainer
 from dscli.operations.lists.padded import PadValues, parse_pad_values
 from dscli.runtime.errors import TypeConflictError, UsageError, require_positive
 from dscli.runtime.options import option, parse_names
@@ -43,6 +44,7 @@ class Pack(Operation):
 
     Example:
         dscli pack tokens.tfrecord --length 2048 -o packed.tfrecord
+        dscli pack chats.parquet --length 2048 --field tokens,labels --for transformers
 
     Memory: best-fit holds one window, and spills past --memory. concat streams.
     """
@@ -91,6 +93,13 @@ class Pack(Operation):
     drop_remainder: Annotated[
         bool, option("--drop-remainder", "With concat, drop a last row that is not full.")
     ] = False
+    trainer: Annotated[
+        str | None,
+        option(
+            "--for TRAINER",
+            "transformers: write input_ids, labels and position_ids, for model(**batch).",
+        ),
+    ] = None
 
     scope = Scope.EXCHANGE
 
@@ -101,6 +110,10 @@ class Pack(Operation):
     def build(self, stream: Stream) -> Stream:
         self._require_sound(stream.settings)
         values = requiring_fields(stream, self.field).with_json_opened().values()
+        packed = self._packed(values)
+        return for_transformers(packed, self.field) if self.trainer else packed
+
+    def _packed(self, values: Stream) -> Stream:
         items = {path: _item_type(values.schema, path) for path in self.field}
         fillers = kernel.rows_from_list(self._filler(*each) for each in items.items())
         fillers = kernel.validate_values()(fillers)
@@ -110,10 +123,11 @@ class Pack(Operation):
         items |= dict.fromkeys(names, Type("int32"))
         schema = struct({path: list_of(item, self.length) for path, item in items.items()})
 
-        def start() -> _Run:
-            return _Run(self, stream.settings, kernel.RowPacker(self.length, fillers, names))
+        def start(end_to_end: bool = False) -> _Run:
+            packer = kernel.RowPacker(self.length, fillers, names)
+            return _Run(self, values.settings, packer, end_to_end)
 
-        counts = total(values, partial(_report, self, stream.settings))
+        counts = total(values, partial(_report, self, values.settings))
         if not self.reorders:
             return replace(_end_to_end(values, self.length, start, counts), schema=schema)
         positions = Positions.of(values)
@@ -139,8 +153,13 @@ class Pack(Operation):
             raise UsageError("--drop-remainder needs --method concat")
         if self.window is not None and not self.reorders:
             raise UsageError("--window needs --method best-fit")
-        if self.length * 9 * (len(self.field) + self.segments) > settings.max_record_size:
+        if (
+            self.length * 9 * (3 if self.trainer else len(self.field) + self.segments)
+            > settings.max_record_size
+        ):
             raise UsageError(f"rows of --length {self.length} could pass --max-record-size")
+        if self.trainer is not None:
+            require_fit_for_trainer(self.trainer, self.field, self.segments, dict(self.pad_value))
         for path, value in self.pad_value:
             if path is not None and path not in self.field:
                 raise UsageError(f"--pad-value names '{path}', which is not in --field")
@@ -181,10 +200,14 @@ class _Counts(NamedTuple):
 class _Run:
     """One pass."""
 
-    def __init__(self, pack: Pack, settings: Settings, packer: kernel.RowPacker) -> None:
+    def __init__(
+        self, pack: Pack, settings: Settings, packer: kernel.RowPacker, end_to_end: bool
+    ) -> None:
         self._pack, self._settings, self._packer = pack, settings, packer
         policy = pack.too_long or "default"
-        self._cutter = kernel.ListCutter(pack.field, pack.length, policy, not pack.reorders)
+        self._cutter = kernel.ListCutter(
+            pack.field, pack.length, policy, end_to_end, bool(pack.trainer)
+        )
         self._half_memory = max(1, settings.memory // 2)
         self._rows = self._tokens = 0
         self._plainly_padded: set[str] = set()
@@ -192,6 +215,8 @@ class _Run:
 
     @property
     def _labels(self) -> set[str]:
+        if self._pack.trainer:  # the last step puts -100 on all padding
+            return set()
         return {*self.labels_before, *self._cutter.labels} - dict(self._pack.pad_value).keys()
 
     def pad_as_labels(self, labels: set[str]) -> None:
@@ -285,12 +310,12 @@ def _require_padded_alike(labels: set[str], plainly_padded: set[str]) -> None:
 
 
 def _end_to_end(
-    values: Stream, length: int, start: Callable[[], _Run], counts: Aggregate[None]
+    values: Stream, length: int, start: Callable[[bool], _Run], counts: Aggregate[None]
 ) -> Stream:
     """A partition makes the rows that start among its tokens, and reads on to finish the last."""
 
     def count(task: Task, values: Stream) -> _Counts:
-        deque((run := start()).pieces(values.batches(task)), 0)
+        deque((run := start(False)).pieces(values.batches(task)), 0)
         return run.counts()
 
     survey = aggregate([values], count, list)
@@ -314,7 +339,7 @@ def _end_to_end(
                         return
 
     def work(task: Task, values: Stream) -> Batches:
-        return (run := start()).end_to_end(own_pieces(run, task, values))
+        return (run := start(True)).end_to_end(own_pieces(run, task, values))
 
     return values.per_partition(work, needs=[survey, counts])
 

@@ -56,9 +56,11 @@ nb::bytes assign_best_fit(Borrowed lengths, u32 capacity) {
   return as_bytes(numbers);
 }
 
-void make_cutter(ListCutter* self, Paths paths, u32 length, std::string too_long, Flag end_to_end) {
+void make_cutter(ListCutter* self, Paths paths, u32 length, std::string too_long, Flag end_to_end,
+                 Flag for_trainer) {
   require(length && !paths.empty(), "there is nothing to fill");
-  new (self) ListCutter(paths, length, TooLong(index_of(too_long, TOO_LONG_NAME, 5)), end_to_end);
+  new (self) ListCutter(paths, length, TooLong(index_of(too_long, TOO_LONG_NAME, 5)), end_to_end,
+                        for_trainer);
 }
 
 void make_packer(RowPacker* self, u32 length, const Rows& fillers, Paths segment_names) {
@@ -75,7 +77,8 @@ DSCLI_COLD void bind_tokens(nb::module_& m) {
         "Each record's field becomes the next so many numbers of `data`.");
 
   nb::class_<ListCutter>(m, "ListCutter", "`records/packing.hpp` explains this and what follows.")
-      .def("__init__", make_cutter, "paths"_a, "length"_a, "too_long"_a, "end_to_end"_a)
+      .def("__init__", make_cutter, "paths"_a, "length"_a, "too_long"_a, "end_to_end"_a,
+           "for_trainer"_a = false)
       .def_ro("empty", &ListCutter::empty)
       .def_ro("too_long", &ListCutter::too_long)
       .def_ro("lost", &ListCutter::lost)
@@ -88,6 +91,7 @@ DSCLI_COLD void bind_tokens(nb::module_& m) {
           [](const ListCutter& self) { return Paths(self.labels.begin(), self.labels.end()); })
       .def("start_at", &ListCutter::start_at, "tokens"_a)
       .def("cut", filling(&ListCutter::cut), "values"_a);
+  m.def("for_transformers", converter(for_transformers), "has_mask"_a);
   m.def("names_a_mask", names_a_mask, "name"_a);
   m.def("piece_lengths", piece_lengths, "pieces"_a);
   m.def("best_fit", assign_best_fit, "lengths"_a, "capacity"_a);

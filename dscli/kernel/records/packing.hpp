@@ -4,79 +4,30 @@
 // A piece is a struct with a part of each list that is packed.
 #pragma once
 
-#include <map>
 #include <set>
 
 #include "json/print.hpp"
 #include "ordering/keys.hpp"
+#include "records/labels.hpp"
 
 namespace dscli {
 
 enum TooLong { CUT, REFUSE, TRUNCATE, DROP, CUT_UNLABELLED };
 constexpr const char* TOO_LONG_NAME[] = {"cut", "error", "truncate", "drop", "default"};
-constexpr i64 IGNORED = -100;  // the label that a trainer takes no loss on
-
-inline bool names_a_mask(std::string name) {
-  for (char& letter : name) letter |= letter >= 'A' && letter <= 'Z' ? 0x20 : 0;
-  if (!name.empty() && name.back() == 's') name.pop_back();
-  return name.size() >= 4 && Text(name).substr(name.size() - 4) == "mask";
-}
-
-constexpr bool is_signed(Tag tag) { return tag >= I8 && tag <= I64; }
-
-template <class Number> bool numbers_use_ignored(const Value& tensor) {
-  bool is_used = false, has_other = false;
-  for (size_t at = 0; at < tensor.size; at += sizeof(Number)) {
-    const Number number = load<Number>(tensor.data + at);
-    is_used |= number == IGNORED, has_other |= (number < 0) & (number != IGNORED);
-  }
-  return is_used && !has_other;
-}
-
-// Among other negative numbers, as in a sound's samples, -100 means nothing.
-inline bool uses_ignored(const Value& list) {
-  if (list.tag == TENSOR)
-    return list.dtype == I32   ? numbers_use_ignored<int32_t>(list)
-           : list.dtype == I64 ? numbers_use_ignored<i64>(list)
-           : list.dtype == I16 ? numbers_use_ignored<int16_t>(list)
-                               : list.dtype == I8 && numbers_use_ignored<int8_t>(list);
-  bool is_used = false;
-  for (const Value& item : Items(list)) {
-    if (!is_signed(item.tag)) return false;
-    if (item.data[item.size - 1] < 0x80) continue;
-    if (std::memcmp(item.data, &IGNORED, item.size)) return false;
-    is_used = true;
-  }
-  return is_used;
-}
-
-inline bool has_zero(const Value& list) {
-  for (const Value& item : Items(list)) {
-    const Text number = item.text().substr(0, 8);  // a JSON number starts with its float64
-    if ((is_real(item.tag) || item.tag == BOOL) && number.find_first_not_of('\0') == Text::npos)
-      return true;
-  }
-  return false;
-}
-
-// Whether a list keeps some of its tokens out of the loss.
-inline bool hides_tokens(Text name, const Value& list) {
-  if (name == "special_tokens_mask") return false;  // transformers' name for what is no such mask
-  return uses_ignored(list) || (names_a_mask(std::string(name)) && has_zero(list));
-}
 
 class ListCutter {
  public:
   u64 empty = 0, too_long = 0, lost = 0;
   std::set<std::string, std::less<>> other_fields;
-  std::set<std::string> labels;  // the lists that have used IGNORED
+  std::set<std::string> labels;  // the lists that have shown themselves to be
 
   // With `end_to_end`, it cuts where a row ends, and else only lists that are too long.
-  ListCutter(Paths paths, u32 length, TooLong policy, bool end_to_end)
+  ListCutter(Paths paths, u32 length, TooLong policy, bool end_to_end, bool for_trainer)
       : paths_(std::move(paths)),
         length_(length),
         policy_(policy),
         end_to_end_(end_to_end),
+        for_trainer_(for_trainer),
         scratch_(paths_.size()) {}
 
   // For lists that follow so many tokens, end to end.
@@ -106,7 +57,7 @@ class ListCutter {
   Paths paths_;
   u32 length_, filled_ = 0;
   TooLong policy_;
-  bool end_to_end_;
+  bool end_to_end_, for_trainer_;
   std::vector<Buffer> scratch_;
   std::vector<Value> rests_;
 
@@ -133,27 +84,54 @@ class ListCutter {
       if (!rests_.empty() && list.count != rests_[0].count)
         fail(CONFLICT,
              {"it has ", list.count, " items, but '", paths_[0], "' has ", rests_[0].count}, path);
-      if (!labels.count(path) && uses_ignored(list)) labels.insert(path);
+      if (!labels.count(path) && (uses_ignored(list) || (!rests_.empty() && names_labels(path) &&
+                                                         repeats_tokens(list, rests_[0]))))
+        labels.insert(path);
+      if (for_trainer_) require_ids(path, list);
       rests_.push_back(list);
     }
     return rests_[0].count;
   }
 
+  void require_ids(const std::string& path, const Value& list) const {
+    const bool are_tokens = rests_.empty(), is_mask = !are_tokens && names_a_mask(path);
+    for (const Value& item : Items(list)) {
+      if (is_mask && item.tag == BOOL) continue;
+      const Wide number = is_integer(item.tag) ? as_integer(item) : -1;
+      if (is_mask && number != 0 && number != 1)
+        fail(CONFLICT, {"a mask holds 0 and 1, or bools, not ", describe(item)}, path);
+      if (!is_mask && (number < 0 || number > INT64_MAX) && (are_tokens || number != IGNORED))
+        fail(CONFLICT,
+             {describe(item), " is no token's id", are_tokens ? "" : ", nor -100",
+              "; --field names the tokens, and then their labels"},
+             path);
+    }
+  }
+
   u32 kept(u32 count) {
     empty += !count;
+    const bool straddles = count <= length_ && count > length_ - filled_;
+    if (straddles && for_trainer_ && policy_ == CUT_UNLABELLED)
+      require_cuttable("--method concat would cut it at a row's end",
+                       "--method best-fit, or --too-long cut");
     if (count <= length_) return count;
     if (policy_ == REFUSE)
       fail(CONFLICT, {"it has ", count, " items, more than --length ", length_}, paths_[0]);
-    for (size_t at = 0; policy_ == CUT_UNLABELLED && at < paths_.size(); ++at)
-      if (hides_tokens(paths_[at], rests_[at]))
-        fail(CONFLICT,
-             {"it has ", count, " items, more than --length ", length_,
-              ", and an answer that is cut from its prompt is another example; choose --too-long ",
-              "drop, truncate or cut"},
-             paths_[at]);
+    if (policy_ == CUT_UNLABELLED)
+      require_cuttable(concat({"it has ", count, " items, more than --length ", length_}),
+                       "--too-long drop, truncate or cut");
     const u32 left = policy_ == DROP ? 0 : policy_ == TRUNCATE ? length_ : count;
     ++too_long, lost += count - left;
     return left;
+  }
+
+  void require_cuttable(Text reason, Text choices) const {
+    for (size_t at = 0; at < paths_.size(); ++at)
+      if (hides_tokens(paths_[at], rests_[at]))
+        fail(CONFLICT,
+             {reason, ", and an answer that is cut from its prompt is another example; choose ",
+              choices},
+             paths_[at]);
   }
 
   void write_part(size_t field, u32 count, Buffer& out) {
@@ -295,5 +273,40 @@ class RowPacker {
     out.zeros(4 * (length_ - filled_));
   }
 };
+
+// A packed row becomes the arguments of a transformers model. Its lists are the tokens, perhaps
+// labels or a mask, and the segments' ids and positions.
+inline Convert for_transformers(bool has_mask) {
+  return [=, numbers = std::vector<i64>()](const Row& row, Buffer& out) mutable {
+    const Value record = value_at(row.data);
+    require(record.tag == STRUCT && record.count >= 3, "this is no packed row");
+    const u32 length = Members(record).next().value.count;
+    numbers.clear();
+    for (const Member& list : Members(record)) {
+      require(is_list(list.value.tag) && list.value.count == length, "this is no packed row");
+      for (const Value& item : Items(list.value))
+        numbers.push_back(is_integer(item.tag) ? i64(as_integer(item))
+                                               : item.tag == BOOL && *item.data);
+    }
+    const i64 *tokens = numbers.data(), *positions = tokens + numbers.size() - length;
+    const i64 *segments = positions - length, *labels = segments - length;
+    auto write = [&](Text name, auto number_at) {
+      write_key(out, name);
+      write_tensor_header(out, I64, 1, &length);
+      u8* to = out.extend(size_t(8) * length);
+      for (u32 at = 0; at < length; ++at, to += 8) store<i64>(to, number_at(at));
+    };
+    const size_t start = open_container(out, STRUCT);
+    write("input_ids", [&](u32 at) { return tokens[at]; });
+    // The label of a segment's first token would be predicted from the segment before it.
+    write("labels", [&](u32 at) {
+      return !positions[at] || (has_mask && !labels[at]) ? IGNORED
+                                                         : (has_mask ? tokens : labels)[at];
+    });
+    i64 padding = 0;
+    write("position_ids", [&](u32 at) { return segments[at] ? positions[at] : padding++; });
+    close_container(out, start, 3);
+  };
+}
 
 }  // namespace dscli

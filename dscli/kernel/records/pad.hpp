@@ -1,11 +1,11 @@
 // Pads the lists of a batched record to one shape, and notes how long each was.
 #pragma once
 
-#include "value/conform.hpp"
+#include "records/labels.hpp"
 
 namespace dscli {
 
-constexpr Text LENGTH_SUFFIX = "_length";
+constexpr Text LENGTH_SUFFIX = "_length", MASK_SUFFIX = "_mask";
 
 // What the options and the declared type say of one field. Values are packed; empty means none.
 struct PadRule {
@@ -18,11 +18,16 @@ struct PadRule {
   std::string sample;      // stands for the items of a loose field when a batch has none
 };
 
+struct PadOptions {
+  bool truncate = false, left = false, mask = false;
+  Paths with_ignored;  // where IGNORED is expected; elsewhere it shows labels that came unforeseen
+};
+
 class Padder {
  public:
   // `filler` serves the loose fields of its own kind that have none.
-  Padder(std::vector<PadRule> rules, std::string filler, bool truncate)
-      : rules_(std::move(rules)), common_filler_(std::move(filler)), truncate_(truncate) {}
+  Padder(std::vector<PadRule> rules, std::string filler, PadOptions options)
+      : rules_(std::move(rules)), common_filler_(std::move(filler)), options_(std::move(options)) {}
 
   void operator()(const Row& row, Buffer& out) {
     const Value record = value_at(row.data);
@@ -32,14 +37,14 @@ class Padder {
     if (!prepare(record)) return write_value(out, record);
     const size_t start = open_container(out, STRUCT);
     write_column(BARE_NAME, record, out);
-    close_container(out, start, 2);
+    close_container(out, start, 2 + options_.mask);
   }
 
  private:
   static constexpr double LARGEST = 0x1p31;
   std::vector<PadRule> rules_;
   std::string common_filler_;
-  bool truncate_;
+  PadOptions options_;
 
   // The column at hand.
   std::string path_;
@@ -57,9 +62,10 @@ class Padder {
       const auto [key, value] = members.next();
       path_ += key;
       if (prepare(value)) {
-        require_free_name(record, key);
+        require_free_name(record, key, LENGTH_SUFFIX);
+        if (options_.mask) require_free_name(record, key, MASK_SUFFIX);
         write_column(key, value, out);
-        ++count;
+        count += 1 + options_.mask;
         continue;
       }
       write_key(out, key);
@@ -71,12 +77,12 @@ class Padder {
     close_container(out, start, count);
   }
 
-  void require_free_name(const Value& record, Text key) const {
+  void require_free_name(const Value& record, Text key, Text suffix) const {
     for (const Member& member : Members(record))
       if (const Text other = member.key;
-          other.substr(0, key.size()) == key && other.substr(key.size()) == LENGTH_SUFFIX)
+          other.substr(0, key.size()) == key && other.substr(key.size()) == suffix)
         fail(CONFLICT, "--pad would overwrite this field; first rename or drop it with select",
-             concat({path_, LENGTH_SUFFIX}));
+             concat({path_, suffix}));
   }
 
   // Finds the shape and the filler of a column, if it is one of lists.
@@ -112,7 +118,7 @@ class Padder {
     for (size_t axis = 0; rule_ && axis < rule_->shape.size(); ++axis)
       if (rule_->shape[axis] >= 0) shape_[axis] = u32(rule_->shape[axis]);
     if (rule_ && rule_->length >= 0) {
-      if (shape_[0] > rule_->length && !truncate_)
+      if (shape_[0] > rule_->length && !options_.truncate)
         fail(CONFLICT,
              {"a list of ", shape_[0], " in the batch that starts here is longer than --pad-to ",
               path_, "=", rule_->length, "; raise that, or add --truncate"},
@@ -120,6 +126,7 @@ class Padder {
       shape_[0] = u32(rule_->length);
     }
     choose_filler();
+    require_known_labels(column);
     only_tensors_ = only_tensors_ && is_fixed(Tag(*filler_.data())) && shape_.size() <= MAX_RANK;
     double size = double(column.count) * double(filler_.size() - only_tensors_);
     for (u32 length : shape_) size *= std::max<u32>(length, 1);
@@ -128,6 +135,16 @@ class Padder {
            "once padded, the batch passes the limit of 2 GiB; use a smaller --size or --pad-to",
            path_);
     return true;
+  }
+
+  void require_known_labels(const Value& column) const {
+    const Paths& known = options_.with_ignored;
+    if (std::find(known.begin(), known.end(), path_) != known.end()) return;
+    if (!uses_ignored(value_at(filler_.data())) && uses_ignored(column))
+      fail(CONFLICT,
+           {"the batch that starts here uses -100 as labels do, and the first records do not; ",
+            "--pad-value ", path_, "=-100 pads every batch with it"},
+           path_);
   }
 
   [[noreturn]] void refuse_mixed() const {
@@ -224,11 +241,28 @@ class Padder {
       write_padded(row, 0, out);
     }
     close_container(out, start, column.count);
-    out.put(u32(key.size() + LENGTH_SUFFIX.size()));
-    out.append(key);
-    out.append(LENGTH_SUFFIX);
+    write_suffixed_key(key, LENGTH_SUFFIX, out);
     write_tensor_header(out, I64, 1, &column.count);
     for (const Value& item : Items(column)) out.put<i64>(std::min(item.count, shape_[0]));
+    if (options_.mask) write_mask(key, column, out);
+  }
+
+  static void write_suffixed_key(Text key, Text suffix, Buffer& out) {
+    out.put(u32(key.size() + suffix.size()));
+    out.append(key);
+    out.append(suffix);
+  }
+
+  void write_mask(Text key, const Value& column, Buffer& out) const {
+    const u32 length = shape_[0], dims[] = {column.count, length};
+    write_suffixed_key(key, MASK_SUFFIX, out);
+    write_tensor_header(out, BOOL, 2, dims);
+    for (const Value& item : Items(column)) {
+      const u32 kept = std::min(item.count, length), before = options_.left ? length - kept : 0;
+      out.zeros(before);
+      std::fill_n(out.extend(kept), kept, 1);
+      out.zeros(length - kept - before);
+    }
   }
 
   // A missing list counts as empty. Of tensors, only the elements are written.
@@ -236,16 +270,18 @@ class Padder {
     const u32 length = shape_[axis], kept = std::min(list.count, length);
     const size_t start =
         only_tensors_ ? 0 : open_container(out, LIST | (list.feature ? FEATURE_BIT : 0));
+    const u32 before = options_.left ? length - kept : 0, end = before + kept;
     Items items(list);
     if (axis + 1 < shape_.size()) {
       for (u32 i = 0; i < length; ++i)
-        write_padded(i < kept ? items.next() : Value(), axis + 1, out);
+        write_padded(i >= before && i < end ? items.next() : Value(), axis + 1, out);
     } else {
       const Text filler = filler_.text().substr(only_tensors_);
+      for (u32 i = 0; i < before; ++i) out.append(filler);
       if (only_tensors_) out.append(list.data, kept * filler.size());
       else
         for (u32 i = 0; i < kept; ++i) write_value(out, items.next());
-      for (u32 i = kept; i < length; ++i) out.append(filler);
+      for (u32 i = end; i < length; ++i) out.append(filler);
     }
     if (!only_tensors_) close_container(out, start, length);
   }

@@ -12,6 +12,17 @@ struct Unbatching {
   bool unpad = false;                               // F_length holds the true lengths of F,
   std::map<std::string, std::string> length_paths;  // unless another field, or none, is named here
   bool restores_bare = false;                       // a lone, padded `value` was a bare one
+  bool left = false;                                // the padding comes first
+  bool masks = false;                               // an F_mask of bools goes with F_length
+  bool checks_side = false;  // it refuses what looks padded on the other side
+};
+
+// What padding could be, judging by the values. Several are joined by `&`.
+enum Fitting : int {
+  FITS_RIGHT = 1,
+  FITS_LEFT = 2,
+  FITS_USUAL = 4,  // on the right, with the values that need no option
+  FITS_ANY = 7,
 };
 
 // Repeating values can make a record grow without bound, so the results come a portion at a time.
@@ -23,6 +34,15 @@ class Unbatcher {
   void supply(const Batch& in) {
     in_ = &in.as(Form::VALUES);
     next_ = left_ = 0;
+  }
+
+  int fitting(const Batch& in) {
+    int fits = FITS_ANY;
+    for (const Row& row : in.as(Form::VALUES).rows) {
+      find_columns(value_at(row.data));
+      for (const Column& column : columns_) fits &= fitting(column);
+    }
+    return fits;
   }
 
   void take(size_t limit, Batch& out) {
@@ -41,7 +61,7 @@ class Unbatcher {
 
  private:
   static constexpr size_t NONE = SIZE_MAX;
-  enum Role { REPEAT, SPLIT, LENGTHS, PARENT };
+  enum Role { REPEAT, SPLIT, LENGTHS, MASK, PARENT };
   struct Column {
     Role role;
     Text key;
@@ -61,8 +81,7 @@ class Unbatcher {
   bool bare_ = false;
   u32 left_ = 0;
 
-  void begin(const Row& row) {
-    const Value record = value_at(row.data);
+  void find_columns(const Value& record) {
     tag_ = record.tag;
     columns_.clear();
     path_.clear();
@@ -72,7 +91,12 @@ class Unbatcher {
     const bool unpadded = options.unpad && pair_lengths(fields);
     bare_ = !is_object(tag_) || (unpadded && options.restores_bare && fields == 1 &&
                                  columns_[0].key == BARE_NAME && columns_[0].role == SPLIT);
+  }
+
+  void begin(const Row& row) {
+    find_columns(value_at(row.data));
     left_ = count_rows();
+    for (const Column& column : columns_) require_side(column);
     for (Column& column : columns_)
       if (column.role == SPLIT || column.role == LENGTHS) column.items = Items(column.value);
   }
@@ -124,7 +148,82 @@ class Unbatcher {
         any = true;
       }
     }
+    for (Column& column : columns_)
+      if (options.masks && column.role == SPLIT && column.lengths == NONE && pair_mask(column))
+        fields -= column.parent == NONE;
     return any;
+  }
+
+  bool pair_mask(Column& mask) {
+    const Value& rows = mask.value;
+    const size_t stem = mask.path.size() - std::min(mask.path.size(), MASK_SUFFIX.size());
+    if (Text(mask.path).substr(stem) != MASK_SUFFIX || !rows.count) return false;
+    const Value row = Items(rows).next();
+    if (!is_list(row.tag) || (row.count && Items(row).next().tag != BOOL)) return false;
+    const std::string path = concat({Text(mask.path).substr(0, stem), LENGTH_SUFFIX});
+    for (size_t i = 0; i < columns_.size(); ++i)
+      if (columns_[i].role == LENGTHS && columns_[i].path == path) {
+        mask.role = MASK, mask.lengths = i;
+        return true;
+      }
+    return false;
+  }
+
+  static bool is_usual_filler(const Value& value) {
+    if (is_list(value.tag) || is_object(value.tag)) return true;  // these take no option
+    const Text start = value.tag == NUMBER ? value.text().substr(0, 8) : value.text();
+    return start.find_first_not_of('\0') == Text::npos || uses_ignored(value);
+  }
+
+  // Padding is one value, and a mask is false there alone.
+  int fitting(const Column& column) const {
+    int fits = FITS_ANY;
+    if (column.lengths == NONE) return fits;
+    std::optional<Text> fillers[2];  // on the right, and on the left
+    Items lengths(columns_[column.lengths].value);
+    for (Items rows(column.value); rows.more() && lengths.more();) {
+      const Value row = rows.next(), given = unwrapped(lengths.next());
+      if (!can_cut(row, given)) continue;
+      const u32 length = u32(as_integer(given));
+      if (length == row.count && column.role != MASK) continue;
+      u32 at = 0;
+      for (const Value& item : Items(row)) {
+        for (const bool left : {false, true}) {
+          const bool is_padding = left ? at < row.count - length : at >= length;
+          if (is_padding && !fillers[left]) {
+            fillers[left] = item.text();
+            if (!left && !is_usual_filler(item)) fits &= ~FITS_USUAL;
+          }
+          if (column.role == MASK ? item.tag != BOOL || bool(*item.data) == is_padding
+                                  : is_padding && item.text() != *fillers[left])
+            fits &= left ? ~FITS_LEFT : ~(FITS_RIGHT | FITS_USUAL);
+        }
+        ++at;
+      }
+    }
+    return fits;
+  }
+
+  void require_side(const Column& column) const {
+    if (!options.checks_side && column.role != MASK) return;
+    const int fits = fitting(column);
+    if (fits & (options.left ? FITS_LEFT : FITS_RIGHT)) return;
+    if (fits & (FITS_LEFT | FITS_RIGHT))
+      fail(
+          CONFLICT,
+          {"it looks padded on the ", options.left ? "right" : "left", ", and would be cut on the ",
+           options.left ? "left" : "right", "; say which it is with --unpad --pad-side SIDE"},
+          column.path);
+    if (column.role == MASK)
+      fail(CONFLICT,
+           {"it is not the mask of '", columns_[column.lengths].path,
+            "', and would be dropped as one; first rename or drop it with select"},
+           column.path);
+  }
+
+  static bool can_cut(const Value& row, const Value& length) {
+    return is_list(row.tag) && is_integer(length.tag) && as_integer(length) >= 0 &&
+           as_integer(length) <= row.count;
   }
 
   // Without a sidecar, an Example's padded rows lie end to end in one feature.
@@ -177,7 +276,7 @@ class Unbatcher {
     size_t count = 0;
     for (size_t i = from; i < to; i = columns_[i].end) {
       const Column& column = columns_[i];
-      if (column.role == LENGTHS) continue;
+      if (column.role == LENGTHS || column.role == MASK) continue;
       write_key(out, column.key);
       if (column.role == PARENT) write_object(column.value.tag, i + 1, column.end, out);
       else write_item(column, out);
@@ -190,20 +289,21 @@ class Unbatcher {
     if (column.lengths == NONE)
       return write_value(out, column.role == REPEAT ? column.value : column.item);
     const Value &row = column.item, given = unwrapped(columns_[column.lengths].item);
-    if (!is_list(row.tag) || !is_integer(given.tag) || as_integer(given) < 0 ||
-        as_integer(given) > row.count)
+    if (!can_cut(row, given))
       fail(CONFLICT,
            {"'", columns_[column.lengths].path, "' gives the length ", describe(given), ", which ",
             describe(row), " cannot be cut to; drop that field with select to keep the padding"},
            column.path);
-    const u32 length = u32(as_integer(given));
+    const u32 length = u32(as_integer(given)), before = options.left ? row.count - length : 0;
     if (row.tag == TENSOR) {
       write_tensor_header(out, row.dtype, row.rank, row.dims, row.feature);
       store(out.data() + out.size() - 4 * row.rank, length);
-      return out.append(row.data, length ? row.size / row.count * length : 0);
+      const size_t stride = length ? row.size / row.count : 0;
+      return out.append(row.data + stride * before, stride * length);
     }
     const size_t start = open_container(out, LIST | (row.feature ? FEATURE_BIT : 0));
     Items items(row);
+    for (u32 i = 0; i < before; ++i) items.next();
     for (u32 i = 0; i < length; ++i) write_value(out, items.next());
     close_container(out, start, length);
   }

@@ -10,12 +10,18 @@ from collections.abc import Iterable, Mapping
 from itertools import zip_longest
 from typing import NamedTuple
 
-from dscli.runtime.errors import MALFORMED, DataError
+from dscli.runtime.errors import MALFORMED, DataError, UsageError
 from dscli.schema.editing import moved_path
 from dscli.schema.paths import join_path
 from dscli.schema.types import Type
 
-LENGTH_SUFFIX = "_length"
+LENGTH_SUFFIX, MASK_SUFFIX = "_length", "_mask"
+
+
+def is_left(side: str | None) -> bool:
+    if side not in (None, "left", "right"):
+        raise UsageError(f"--pad-side is left or right, not '{side}'")
+    return side == "left"
 
 
 class PadMark(NamedTuple):
@@ -25,6 +31,10 @@ class PadMark(NamedTuple):
     """The fields whose lengths are at another path, or at "" because they were not padded."""
     bare: bool
     """The records were bare values."""
+    left: bool | None = False
+    """None if records that were padded on different sides now stand side by side."""
+    masks: bool = False
+    """An F_mask stands beside each F_length."""
 
     def length_path(self, path: str) -> str:
         return self.exceptions.get(path, path + LENGTH_SUFFIX)
@@ -45,7 +55,10 @@ def joined_marks(sides: Iterable[list[PadMark | None]]) -> list[PadMark | None]:
     joined: list[PadMark | None] = []
     for axis in zip_longest(*map(reversed, sides)):
         exceptions = {path: at for mark in axis if mark for path, at in mark.exceptions.items()}
-        joined.insert(0, PadMark(exceptions, bare=False) if any(axis) else None)
+        sides_used = {mark.left for mark in axis if mark}
+        left = sides_used.pop() if len(sides_used) == 1 else None
+        masks = any(mark.masks for mark in axis if mark)
+        joined.insert(0, PadMark(exceptions, False, left, masks) if any(axis) else None)
     return joined
 
 
@@ -54,7 +67,7 @@ def _nested(mark: PadMark, name: str) -> PadMark:
         join_path(name, path): lengths and join_path(name, lengths)
         for path, lengths in mark.exceptions.items()
     }
-    return PadMark(exceptions, bare=False)
+    return mark._replace(exceptions=exceptions, bare=False)
 
 
 def _unmarked(node: Type) -> Type:
@@ -76,15 +89,26 @@ def _own_marks(schema: Type) -> list[PadMark | None]:
         raise DataError(cause) from None
 
 
-def _parsed(exceptions: Mapping[str, object], bare: object) -> PadMark:
-    return PadMark({path: str(lengths) for path, lengths in exceptions.items()}, bool(bare))
+def _parsed(
+    exceptions: Mapping[str, object], bare: object, left: object = False, masks: object = False
+) -> PadMark:
+    paths = {path: str(lengths) for path, lengths in exceptions.items()}
+    return PadMark(paths, bool(bare), None if left is None else bool(left), bool(masks))
+
+
+def _plain(mark: PadMark) -> dict[str, object]:
+    """Without the defaults, so that equal padding has the hint that it has in older files."""
+    usual = PadMark._field_defaults
+    return {
+        key: value for key, value in mark._asdict().items() if (key, value) not in usual.items()
+    }
 
 
 def with_marks(schema: Type, marks: list[PadMark | None]) -> Type:
     schema = _unmarked(schema)
     if schema.is_bare or not any(marks):
         return schema
-    plain = [mark and mark._asdict() for mark in marks]
+    plain = [mark and _plain(mark) for mark in marks]
     return schema.as_record().with_hints(padding=json.dumps(plain, separators=(",", ":")))
 
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from dscli.nodes.stream import Stream
 from dscli.operations.base import Operation
 from dscli.operations.lists.layout import with_one_layout
+from dscli.operations.lists.pad_marks import is_left
 from dscli.operations.lists.padding import Padder
 from dscli.runtime.errors import UsageError
 from dscli.runtime.options import option, parse_literal, parse_pairs
@@ -55,10 +56,27 @@ class Padded(Operation):
     truncate: Annotated[bool, _option("--truncate", "Cut lists that are longer than --pad-to.")] = (
         False
     )
+    pad_side: Annotated[
+        str | None, _option("--pad-side SIDE", "left, as generation needs. Default: right.")
+    ] = None
+    pad_mask: Annotated[
+        bool, _option("--pad-mask", "Also add F_mask, which is false on the padding.")
+    ] = False
+
+    @property
+    def pads(self) -> bool:
+        """Each of the options implies --pad."""
+        implied = self.pad_value or self.pad_to or self.truncate or self.pad_mask
+        return bool(self.pad or implied or self.pad_side is not None)
 
     @staticmethod
     def pad_arguments(
-        pad: bool, value: Any, lengths: Mapping[str, int] | None, truncate: bool
+        pad: bool,
+        value: Any,
+        lengths: Mapping[str, int] | None,
+        truncate: bool,
+        side: str | None = None,
+        mask: bool = False,
     ) -> dict[str, Any]:
         """From the forms that the Python API takes."""
         values = value if isinstance(value, Mapping) else {} if value is None else {None: value}
@@ -67,13 +85,23 @@ class Padded(Operation):
             "pad_value": tuple(values.items()),
             "pad_to": tuple((lengths or {}).items()),
             "truncate": truncate,
+            "pad_side": side,
+            "pad_mask": mask,
         }
 
     def padded(
         self, stream: Stream, make_lists: Callable[[Stream], Stream], keys: Sequence[str] = ()
     ) -> Stream:
         stream = with_one_layout(stream.with_json_opened(), keys)
-        if not (self.pad or self.pad_value or self.pad_to or self.truncate):
+        if not self.pads:
             return make_lists(stream)
-        padder = Padder(stream, dict(self.pad_to), dict(self.pad_value), self.truncate, keys)
+        padder = Padder(
+            stream,
+            dict(self.pad_to),
+            dict(self.pad_value),
+            self.truncate,
+            keys,
+            is_left(self.pad_side),
+            self.pad_mask,
+        )
         return padder.pad(make_lists(padder.records))

@@ -8,13 +8,20 @@ from typing import Any
 
 from dscli import kernel
 from dscli.batch.batches import Batches, rows_before_error
+from dscli.batch.codec import VALUES
 from dscli.kernel import Converter, Rows
 from dscli.nodes.fields import requiring_fields
 from dscli.nodes.profiling import profile_rows
 from dscli.nodes.stream import Stream
-from dscli.nodes.watch import with_peek
+from dscli.nodes.watch import with_first_rows
 from dscli.operations.base import flat_mapped
-from dscli.operations.lists.pad_marks import LENGTH_SUFFIX, PadMark, marks_of, with_marks
+from dscli.operations.lists.pad_marks import (
+    LENGTH_SUFFIX,
+    MASK_SUFFIX,
+    PadMark,
+    marks_of,
+    with_marks,
+)
 from dscli.runtime.errors import DscliError, TypeConflictError, UsageError
 from dscli.runtime.settings import BATCH_BYTES
 from dscli.runtime.text import first_field
@@ -24,6 +31,10 @@ from dscli.schema.nodes import rounding
 from dscli.schema.paths import join_path, lies_within, nested_fields, type_at
 from dscli.schema.profile import EMPTY_PROFILE, Profile
 from dscli.schema.types import BARE_NAME, LOOSE, NUMERIC, TEXT, VARIES, Type, list_of
+
+IGNORED = -100
+"""The label that a trainer takes no loss on."""
+_TAKEN = "--pad would overwrite this field; first rename or drop it with select"
 
 
 @dataclass
@@ -47,12 +58,15 @@ class Padder:
         values: dict[Any, Any],
         truncate: bool,
         single: Sequence[str],
+        left: bool,
+        masks: bool,
     ) -> None:
         """The value at None is for the fields of its kind (numbers, text, bools) that have none."""
         if None in values.values():
             raise UsageError("--pad-value cannot be null")
         self._common = values.pop(None, None)
         self._lengths, self._values, self._truncate = lengths, values, truncate
+        self._left, self._masks, self._with_ignored = left, masks, list(values)
         if truncate and not lengths:
             raise UsageError("--truncate needs --pad-to")
         for path, length in lengths.items():
@@ -61,7 +75,7 @@ class Padder:
         if not isinstance(self._common, int | float | str | bytes | None):
             raise UsageError("--pad-value must be a number, text, true or false")
         named = list({**lengths, **values})
-        self.records = with_peek(requiring_fields(stream, named), self._learn)
+        self.records = with_first_rows(requiring_fields(stream, named), self._learn)
         self._rules = {path: _Rule(path, skip=True) for path in single}
         self._seen = _first_record(stream)
         if keys := [path for path in named if path in single]:
@@ -100,8 +114,18 @@ class Padder:
         length, filler = self._lengths.get(path, VARIES), _loose_literal(self._values.get(path))
         self._rules[path] = _Rule(path, named=True, length=length, filler=filler)
 
-    def _learn(self, seen: Profile) -> None:
+    def _pad_as_labels(self, labels: Sequence[str], others: Sequence[str]) -> None:
+        self._with_ignored = [*self._values, *labels, *others]
+        for path in labels:
+            rule = self._rules.setdefault(path, _Rule(path))
+            if not rule.skip and path not in self._values:
+                declared = type_at(self.records.schema.as_record(), path) if rule.shape else None
+                rule.filler = packed_literal(IGNORED, (declared or LOOSE).element, path)
+
+    def _learn(self, first: Rows) -> None:
         """Loose lists show what an empty one is filled with, and whether they nest unevenly."""
+        self._pad_as_labels(*kernel.find_labels(first))
+        seen = profile_rows([first], VALUES)
         if problem := _unused_value(self._common, seen):
             raise UsageError(problem)
         uneven = []
@@ -131,13 +155,21 @@ class Padder:
         mark = PadMark(
             {rule.path: "" for rule in self._rules.values() if rule.skip},
             bare=before.is_bare or (before.kind == "loose" and not self._seen.times("object")),
+            left=self._left,
+            masks=self._masks,
         )
         common = _loose_literal(self._common)
 
+        @cache
         def step() -> Converter:
-            return kernel.pad_lists(self._rules.values(), common, self._truncate)
+            """It is made once records have come, and so after the first look at them."""
+            options = self._truncate, self._left, self._masks, self._with_ignored
+            return kernel.pad_lists(self._rules.values(), common, *options)
 
-        padded = _in_portions(listed, step) if self._lengths else listed.map(step())
+        if self._lengths:
+            padded = _in_portions(listed, step)
+        else:
+            padded = listed.map(lambda rows: rows and step()(rows))
         return replace(padded, schema=with_marks(schema, [*marks_of(before), mark]))
 
     def _padded_type(self, listed: Type) -> Type:
@@ -159,13 +191,16 @@ class Padder:
             elif column.element.kind == "loose":
                 fields[name], is_open = LOOSE, True  # only the values tell if it gains a length
             elif rule and rule.shape:
-                if name + LENGTH_SUFFIX in node.fields:
-                    cause = "--pad would overwrite this field; first rename or drop it with select"
-                    raise TypeConflictError(cause, field=path + LENGTH_SUFFIX)
                 row = without_null_type(_evened(replace(column.item, length=rule.length)))
                 fields[name] = column.with_item(row)
-                lengths = list_of(Type("int64"), column.length)
-                fields[name + LENGTH_SUFFIX] = replace(lengths, optional=column.optional)
+                added = {LENGTH_SUFFIX: Type("int64")}
+                if self._masks:
+                    added[MASK_SUFFIX] = _evened(list_of(Type("bool"), rule.length))
+                for suffix, item in added.items():
+                    if name + suffix in node.fields:
+                        raise TypeConflictError(_TAKEN, field=path + suffix)
+                    listed = list_of(item, column.length)
+                    fields[name + suffix] = replace(listed, optional=column.optional)
         return replace(node, open=is_open).with_fields(fields)
 
 
@@ -176,12 +211,8 @@ def _inner_padding(paths: Sequence[str]) -> str:
     )
 
 
-def _in_portions(stream: Stream, make_step: Callable[[], Converter]) -> Stream:
-    """As `stream.map`, for a step whose results may be many times as large as its input.
-
-    The step is made once records have come, and so after the first look at them.
-    """
-    step = cache(make_step)
+def _in_portions(stream: Stream, step: Callable[[], Converter]) -> Stream:
+    """As `stream.map`, for a step whose results may be many times as large as its input."""
 
     def portions(rows: Rows) -> Batches:
         done = 0

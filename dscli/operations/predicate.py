@@ -24,6 +24,11 @@ class Predicate(Operation):
     scope = Scope.PER_RECORD
     is_costly = chooses = True
 
+    def code_identity(self) -> object:
+        from dscli.operations.map.identity import code_identity
+
+        return code_identity(self.function, {})
+
     def build(self, stream: Stream) -> Stream:
         decoder = stream.codec.decoder()
 

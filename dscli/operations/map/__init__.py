@@ -65,6 +65,11 @@ class Map(Operation):
         # A name tells no more of what a function does than the function itself.
         return replace(self, function=lambda record: record, processes=None)
 
+    def code_identity(self) -> object:
+        from dscli.operations.map.identity import code_identity
+
+        return code_identity(self.function, {})
+
     def side_files(self) -> tuple[str, ...]:
         return source_files(self.function) if isinstance(self.function, str) else ()
 

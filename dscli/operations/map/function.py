@@ -4,9 +4,15 @@ import inspect
 import os
 import sys
 from collections.abc import Callable
-from contextlib import suppress
+from functools import partial
 from importlib import import_module, util
-from typing import Any, TypeAlias
+from importlib.machinery import (
+    EXTENSION_SUFFIXES,
+    ExtensionFileLoader,
+    FileFinder,
+    SourceFileLoader,
+)
+from typing import Any, NoReturn, TypeAlias
 
 from dscli.runtime.errors import StorageError, UsageError, suggestion
 
@@ -36,36 +42,58 @@ def require_loadable(function: Function) -> None:
     where, _, name = function.rpartition(":")
     if not where or not name:
         raise UsageError(f"--function is FILE.py:NAME or MODULE:NAME, not '{function}'")
-    if _is_file(where) and not os.path.isfile(where):
+    if is_file(where) and not os.path.isfile(where):
         raise StorageError("no such file", file=where)
 
 
-def _is_file(where: str) -> bool:
+def is_file(where: str) -> bool:
     return where.endswith(".py")
+
+
+def search_path(where: str) -> list[str]:
+    """For the imports of a file or module, as if that were run."""
+    return [os.path.dirname(os.path.abspath(where)) if is_file(where) else os.getcwd(), *sys.path]
 
 
 def source_files(text: str) -> tuple[str, ...]:
     """Its file, unless that is installed, and those beside it that it imports. Nothing is run."""
-    from modulefinder import ModuleFinder
+    from dscli.operations.map.imports import Imports
 
     where = text.rpartition(":")[0]
-    path = where if _is_file(where) else f"{where}.py"
-    if not _is_file(where) and ("." in where or not os.path.isfile(path)):
+    path = where if is_file(where) else f"{where}.py"
+    if not is_file(where) and ("." in where or not os.path.isfile(path)):
         return ()
-    finder = ModuleFinder([os.path.dirname(os.path.abspath(path))])
-    with suppress(SyntaxError, ValueError):  # loading it tells
-        finder.run_script(os.path.abspath(path))
-    files = (getattr(module, "__file__", None) for module in finder.modules.values())
-    return (os.path.abspath(path), *(file for file in files if file and _is_file(file)))
+    folder = search_path(path)[0]
+    (imports := Imports([folder])).add_file(path)
+    return tuple(f for f in imports.files if is_file(f) and f.startswith(os.path.join(folder, "")))
+
+
+class _SourceAlone(SourceFileLoader):
+    """Python would run its cached bytecode after an edit that keeps a file's size and second."""
+
+    def path_stats(self, path: str) -> NoReturn:
+        raise OSError
+
+
+def _finder_within(folder: str, path: str) -> FileFinder:
+    from dscli.operations.map.imports import is_installed
+
+    if not (path + os.sep).startswith(folder + os.sep) or is_installed(path):
+        raise ImportError
+    hook = FileFinder.path_hook((ExtensionFileLoader, EXTENSION_SUFFIXES), (_SourceAlone, [".py"]))
+    return hook(path)  # type: ignore[return-value]
 
 
 def loaded(text: str) -> Callable[..., Any]:
     """It changes this process's modules and path, as running a script would."""
     where, _, name = text.rpartition(":")
-    sys.path.insert(0, os.path.dirname(os.path.abspath(where)) if _is_file(where) else "")
-    if _is_file(where):
+    sys.path[:] = search_path(where)
+    sys.path_hooks.insert(0, partial(_finder_within, sys.path[0]))
+    sys.path_importer_cache.pop(sys.path[0], None)
+    if is_file(where):
         stem = os.path.basename(where).removesuffix(".py")
-        spec = util.spec_from_file_location(f"_{stem}_" if stem in sys.modules else stem, where)
+        loader = _SourceAlone(f"_{stem}_" if stem in sys.modules else stem, os.path.abspath(where))
+        spec = util.spec_from_file_location(loader.name, where, loader=loader)
         assert spec and spec.loader
         module = sys.modules[spec.name] = util.module_from_spec(spec)
         spec.loader.exec_module(module)

@@ -20,7 +20,6 @@ from dscli.api.arguments import (
 from dscli.api.tf_spec import parser_of
 from dscli.execution.choosing import executor_for
 from dscli.execution.executor import Executor
-from dscli.kernel import to_python
 from dscli.nodes.look import GLANCE
 from dscli.nodes.stream import Stream, Task
 from dscli.operations.base import Operation
@@ -61,6 +60,7 @@ from dscli.reports.inspect.preview import Preview, preview_of
 from dscli.reports.inspect.report import Inspection, field_types
 from dscli.reports.overlap import OverlapReport, overlap
 from dscli.reports.statistics.stored import load_statistics
+from dscli.reports.sum import Number, summing
 from dscli.reports.tally import tallying
 from dscli.runtime.errors import UsageError, require_count, require_positive
 from dscli.runtime.options import field_names, parse_size
@@ -458,9 +458,17 @@ class Dataset:
         with self._single.reporting(
             "count_by", partial(tallying, paths=field_names(by))
         ) as tallies:
-            for rows in tallies.batches():
-                for count, *key in to_python(rows):
-                    yield key[0] if len(key) == 1 else tuple(key), count
+            yield from tallies.items()
+
+    def sum(self, expression: str) -> Number:
+        """The exact sum of an expression such as "len(tokens)". It leaves out missing values."""
+        return self._single.report("sum", partial(summing, text=expression))[1].number
+
+    def sum_by(self, by: Names, expression: str) -> Iterator[tuple[Any, Number]]:
+        """As `count_by`, with the `sum` of each value's records in place of their count."""
+        report = partial(tallying, paths=field_names(by), summed=expression)
+        with self._single.reporting("sum_by", report) as tallies:
+            yield from tallies.items()
 
     def inspect(
         self,

@@ -227,16 +227,18 @@ class Dataset:
         pad_value: Any = None,
         pad_to: Mapping[str, int] | None = None,
         truncate: bool = False,
+        pad_side: str | None = None,
+        pad_mask: bool = False,
         bucket_by: str | None = None,
         boundaries: Sequence[int] = (),
     ) -> "Dataset":
         """Every `size` records become one, each field gaining a leading axis.
 
         `pad_value` is one value, or a mapping by field in which None stands for the other
-        fields. It and `pad_to` imply `pad`. With `bucket_by`, each bucket may have its own size.
+        fields. The other options of padding imply `pad`. Each bucket may have its own size.
         """
         sizes = tuple(size) if isinstance(size, Sequence) else (size,)
-        padding = Batch.pad_arguments(pad, pad_value, pad_to, truncate)
+        padding = Batch.pad_arguments(pad, pad_value, pad_to, truncate, pad_side, pad_mask)
         return self.apply(Batch(sizes, drop_remainder, bucket_by, tuple(boundaries), **padding))
 
     def group(
@@ -249,14 +251,18 @@ class Dataset:
         pad_value: Any = None,
         pad_to: Mapping[str, int] | None = None,
         truncate: bool = False,
+        pad_side: str | None = None,
+        pad_mask: bool = False,
     ) -> "Dataset":
         """Records with equal keys become one: keys stay single, and other fields become lists."""
-        padding = Group.pad_arguments(pad, pad_value, pad_to, truncate)
+        padding = Group.pad_arguments(pad, pad_value, pad_to, truncate, pad_side, pad_mask)
         return self.apply(Group(field_names(by), window, drop_remainder, **padding))
 
-    def unbatch(self, *, keep: Names | None = None, unpad: bool = False) -> "Dataset":
+    def unbatch(
+        self, *, keep: Names | None = None, unpad: bool = False, pad_side: str | None = None
+    ) -> "Dataset":
         """Splits every list but those to `keep` on its first axis, and repeats single values."""
-        return self.apply(Unbatch(field_names(keep), unpad))
+        return self.apply(Unbatch(field_names(keep), unpad, pad_side))
 
     def select(
         self,
@@ -331,10 +337,14 @@ class Dataset:
         pad_value: Any = None,
         segments: bool = True,
         drop_remainder: bool = False,
+        for_: str | None = None,
     ) -> "Dataset":
-        """Fills rows of `length` from the lists in `field`. `pad_value` is as in `batch`."""
+        """Fills rows of `length` from the lists in `field`. `pad_value` is as in `batch`.
+
+        With `for_="transformers"`, a batch of rows goes to `model(**batch)` as it is.
+        """
         fillers = Padded.pad_arguments(False, pad_value, None, False)["pad_value"]
-        choices = method, window, too_long, fillers, segments, drop_remainder
+        choices = method, window, too_long, fillers, segments, drop_remainder, for_
         return self.apply(Pack(length, field_names(field), *choices))
 
     def resize(

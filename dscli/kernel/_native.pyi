@@ -280,16 +280,34 @@ def decode_field(path: str, type: Node) -> Converter: ...
 def set_field(path: str, compute: Converter) -> Converter: ...
 def rename_fields(renames: dict[str, str]) -> Converter: ...
 def find_paths(rows: Rows, decode: Converter, paths: list[str]) -> set[str]: ...
-def pad_lists(rules: Iterable[dscli.kernel.PadRule], filler: bytes, truncate: bool) -> Converter:
+def pad_lists(
+    rules: Iterable[dscli.kernel.PadRule],
+    filler: bytes,
+    truncate: bool,
+    left: bool = ...,
+    mask: bool = ...,
+    with_ignored: Iterable[str] = ...,
+) -> Converter:
     """Pads a record of lists of lists, and adds the field F_length beside each."""
+
+def find_labels(values: Rows) -> tuple[list[str], list[str]]:
+    """The lists that are labels, and those that cannot be."""
 
 def bucket_number(path: str, boundaries: Iterable[int]) -> Converter: ...
 
 class Unbatcher:
     """`records/unbatch.hpp` explains the options. Without `length_paths`, padding stays."""
     def __init__(
-        self, whole: Iterable[str], length_paths: Mapping[str, str] | None, restores_bare: bool
+        self,
+        whole: Iterable[str],
+        length_paths: Mapping[str, str] | None,
+        restores_bare: bool,
+        left: bool = ...,
+        masks: bool = ...,
+        checks_side: bool = ...,
     ) -> None: ...
+    def fitting_sides(self, values: Rows) -> tuple[bool, bool, bool]:
+        """Whether the padding may be on the left, on the right, and there with the usual values."""
     def supply(self, values: Rows) -> None: ...
     def take(self, limit: int) -> Rows:
         """About `limit` bytes of records; nothing means that the supply is spent."""
@@ -697,7 +715,12 @@ def set_arrays(values: Rows, path: str, dtype: str, data: Buffer, lengths: Buffe
 class ListCutter:
     """`records/packing.hpp` explains this and what follows."""
     def __init__(
-        self, paths: Iterable[str], length: int, too_long: str, end_to_end: bool
+        self,
+        paths: Iterable[str],
+        length: int,
+        too_long: str,
+        end_to_end: bool,
+        for_trainer: bool = ...,
     ) -> None: ...
     @property
     def empty(self) -> int: ...
@@ -712,6 +735,7 @@ class ListCutter:
     def start_at(self, tokens: int) -> None: ...
     def cut(self, values: Rows) -> Rows: ...
 
+def for_transformers(has_mask: bool) -> Converter: ...
 def names_a_mask(name: str) -> bool: ...
 def piece_lengths(pieces: Rows) -> bytes: ...
 def best_fit(lengths: Buffer, capacity: int) -> bytes: ...

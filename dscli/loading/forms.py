@@ -15,7 +15,7 @@ from dscli.batch.python_values import records_in, stacked_runs
 from dscli.kernel import Fault, Rows
 from dscli.loading.lookups import function_of
 from dscli.nodes.stream import Stream
-from dscli.operations.lists.pad_marks import LENGTH_SUFFIX
+from dscli.operations.lists.pad_marks import LENGTH_SUFFIX, MASK_SUFFIX
 from dscli.operations.lists.padded import Padded
 from dscli.operations.lists.transpose import transposed
 from dscli.runtime.errors import TypeConflictError
@@ -182,6 +182,8 @@ def _fields(batch: Any, form: Type, size: int, parent: str) -> dict[str, Any]:
         fields[name] = as_column(batch.get(name), child, size, path, is_padded)
         if is_padded:
             fields[lengths] = batch[lengths]
+            if (mask := name + MASK_SUFFIX) in batch and mask not in form.fields:
+                fields[mask] = batch[mask]
     for name in batch.keys() - fields.keys():
         raise TypeConflictError(f"this field is not expected{_HELD}", field=join_path(parent, name))
     return fields

@@ -13,7 +13,7 @@ from dscli.batch.python_values import records_in
 from dscli.kernel import Fault, Rows
 from dscli.loading.forms import as_column, dtypes_only, settled
 from dscli.nodes.stream import Stream
-from dscli.operations.lists.pad_marks import LENGTH_SUFFIX
+from dscli.operations.lists.pad_marks import LENGTH_SUFFIX, MASK_SUFFIX
 from dscli.runtime.errors import TypeConflictError
 from dscli.runtime.settings import BATCH_BYTES
 from dscli.schema.nodes import conformer
@@ -75,12 +75,18 @@ def _size(batch: Any) -> int:
     return max(map(_size, batch.values()), default=0) if isinstance(batch, dict) else len(batch)
 
 
+def _is_padded(name: str, form: Type) -> bool:
+    return any(
+        each + LENGTH_SUFFIX in form.fields for each in (name, name.removesuffix(MASK_SUFFIX))
+    )
+
+
 def _shaped(batch: Any, form: Type, size: int, is_padded: bool = False) -> Any:
     if form.kind == "struct":
         if not isinstance(batch, dict) or batch.keys() - form.fields.keys():
             raise TypeConflictError("it has other fields")
         return {
-            name: _shaped(batch.get(name), child, size, name + LENGTH_SUFFIX in form.fields)
+            name: _shaped(batch.get(name), child, size, _is_padded(name, form))
             for name, child in form.children
         }
     if isinstance(batch, dict) or form.kind == "loose":

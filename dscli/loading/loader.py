@@ -44,7 +44,7 @@ class Loader:
     `rank` and `world_size` default to those of torch.distributed or JAX, or the variables RANK and
     WORLD_SIZE; a process that is one of several and has none of these must give both. With
     `remainder="pad"`, the last batch is filled with repeats, and every batch gains `_valid`.
-    Over a `mix`, every batch keeps the weights. `pad`, `pad_value`, `pad_to` and `truncate` are
+    Over a `mix`, every batch keeps the weights. `pad` and the other options of padding are
     those of `Dataset.batch`.
     """
 
@@ -62,6 +62,8 @@ class Loader:
         pad_value: Any = None,
         pad_to: Mapping[str, int] | None = None,
         truncate: bool = False,
+        pad_side: str | None = None,
+        pad_mask: bool = False,
         cache: "str | os.PathLike[str] | None" = None,
     ) -> None:
         size, seed = _integer("global_batch_size", global_batch_size), _integer("seed", seed)
@@ -79,7 +81,8 @@ class Loader:
             if shuffle:
                 source.require_shuffling("shuffle=False")
             self._source = source.holding_results()
-            self._padding = Padded(**Padded.pad_arguments(pad, pad_value, pad_to, truncate))
+            padding = pad, pad_value, pad_to, truncate, pad_side, pad_mask
+            self._padding = Padded(**Padded.pad_arguments(*padding))
             self._read = range(size) if self._needs_whole_batches() else self._own
             self._data = data_digest(self._plan, source)
         finally:
@@ -89,7 +92,7 @@ class Loader:
     def _needs_whole_batches(self) -> bool:
         """The longest list of a global batch may be another rank's."""
         padding, schema = self._padding, self._source.batcher(self._padding).schema
-        if not (padding.pad or padding.pad_value or padding.pad_to):
+        if not padding.pads:
             return False
         fixed = dict(padding.pad_to)
         shapes = (leaf.shape[path in fixed :] for path, leaf in leaves(schema))

@@ -171,12 +171,16 @@ class IndexedSource:
         pad_value: Any = None,
         pad_to: Mapping[str, int] | None = None,
         truncate: bool = False,
+        pad_side: str | None = None,
+        pad_mask: bool = False,
     ) -> Any:
         """These records as one: a dict of arrays, whose form does not depend on the indexes."""
         rows = self.rows(indexes)
         if not rows:
             raise UsageError("a batch needs at least one index")
-        padding = Padded(**Padded.pad_arguments(pad, pad_value, pad_to, truncate))
+        padding = Padded(
+            **Padded.pad_arguments(pad, pad_value, pad_to, truncate, pad_side, pad_mask)
+        )
         return self.batcher(padding)(rows, len(rows))[0]
 
     @property

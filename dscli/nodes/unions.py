@@ -31,6 +31,8 @@ class Interleave(PerPartition):
 
     numbers: Sequence[int]
     """Of each input among those that the user gave, for messages."""
+    by_keys: bool = False
+    """The inputs' rows have keys, which its work does look at, and strips."""
 
 
 @dataclass(eq=False)

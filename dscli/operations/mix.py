@@ -3,11 +3,14 @@
 import math
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from dscli.batch.batches import PAUSE, Batches
 from dscli.batch.seeds import seed_pair
-from dscli.kernel import Gatherer
+from dscli.kernel import Gatherer, list_length
+from dscli.nodes.fields import requiring_keys
+from dscli.nodes.keys import with_keys
 from dscli.nodes.stream import PASSED_ON, Stream, Task, merged
 from dscli.nodes.unions import Interleave, repeated
 from dscli.operations.base import Operation
@@ -16,9 +19,14 @@ from dscli.runtime.errors import ExpectationError, UsageError, require_count
 from dscli.runtime.settings import BATCH_BYTES
 from dscli.runtime.text import counted
 
+if TYPE_CHECKING:
+    from dscli.operations.weighing import Weigher
+
 _FLOAT32_RANGE = (1.2e-38, 3.4e38)
 _SURPRISE = 2 * math.log(1000)
 """Fair draws give `sqrt(_SURPRISE * mean)` fewer than their mean at most once in 1,000 times."""
+_LEEWAY = 1.05
+"""--weigh-by leaves nothing to chance, so it goes on only this far once an input has run dry."""
 
 
 @dataclass(frozen=True)
@@ -28,10 +36,14 @@ class Mix(Operation):
     stop_on_empty: bool = False
     count: int | None = None
     union: bool = False
+    weigh_by: str | None = None
 
     reorders = True
     obstacle = None
-    fields = ()
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        return () if self.weigh_by is None else (self.weigh_by,)
 
     def made_alike(self, *inputs: Stream) -> Sequence[Stream]:
         return of_one_type(inputs, self.union)
@@ -61,7 +73,7 @@ class Mix(Operation):
 
     def build(self, *given: Stream) -> Stream:
         streams = self.made_alike(*given)
-        seed, stop_on_empty, count = self.seed, self.stop_on_empty, self.count
+        stop_on_empty, count = self.stop_on_empty, self.count
         require_count("--count", count)
         weights = self.checked_weights(len(streams))
         drawn = tuple(number for number, weight in enumerate(weights) if weight)
@@ -73,8 +85,7 @@ class Mix(Operation):
                 _Input(number, stream, weights[number] / sum(weights), repeats=count is not None)
                 for number, stream in zip(drawn, streams, strict=True)
             ]
-            gatherer, dry, early = Gatherer(len(inputs), 1), list[_Input](), 0
-            gatherer.draw_by(list(filter(None, weights)), *seed_pair(seed))
+            gatherer, dry, early = self._gatherer(list(filter(None, weights))), list[_Input](), 0
             if count is not None:
                 gatherer.wanted = count
 
@@ -97,18 +108,38 @@ class Mix(Operation):
                 if repeats := _repeats(inputs, gatherer.taken):
                     settings.note(f"--count repeated {repeats}")
 
-        read = tuple(streams[number] for number in drawn)
+        read = tuple(self._measured(streams[number]) for number in drawn)
         counts = [(each if count is None else repeated(each, None)).count for each in read]
         total = sum(filter(None, counts)) if None not in counts and not stop_on_empty else None
         endless = [each.endless for each in read]
         is_endless = count is None and (all if stop_on_empty else any)(endless)
         if total is not None and count is not None:
-            total = min(total, count)
-        node = Interleave(read, work, drawn, fields=PASSED_ON)
+            total = None if self.fields else min(total, count)
+        node = Interleave(read, work, drawn, by_keys=bool(self.fields), fields=PASSED_ON)
         return merged(streams, node, count=total, endless=is_endless)
 
+    def _measured(self, stream: Stream) -> Stream:
+        """If it weighs by a list, each row is keyed by the length of that."""
+        if self.weigh_by is None:
+            return stream
+        checked = replace(requiring_keys(stream, self.fields), steady=stream.steady)
+        return with_keys(checked, list_length(self.weigh_by, "--weigh-by"), self.fields)
+
+    def _gatherer(self, weights: Sequence[float]) -> "Gatherer | Weigher":
+        if self.weigh_by is not None:
+            from dscli.operations.weighing import Weigher
+
+            return Weigher(weights, self.seed)
+        gatherer = Gatherer(len(weights), 1)
+        gatherer.draw_by(weights, *seed_pair(self.seed))
+        return gatherer
+
     def _draw(
-        self, gatherer: Gatherer, inputs: list["_Input"], task: Task, dry: list["_Input"]
+        self,
+        gatherer: "Gatherer | Weigher",
+        inputs: list["_Input"],
+        task: Task,
+        dry: list["_Input"],
     ) -> Batches:
         """Adds each input that is spent to `dry`."""
         given, most, refusal = 0, math.inf, ""
@@ -125,14 +156,19 @@ class Mix(Operation):
                     yield rows
                 if slot is None:
                     continue
+                spent, size = inputs[slot], gatherer.taken[slot]
+                is_hollow = not (isinstance(gatherer, Gatherer) or gatherer.items(slot))
+                if is_hollow and spent.size and size >= spent.size:
+                    cause = f"{spent.name} has only empty lists, so its weight cannot hold"
+                    raise ExpectationError(cause, field=self.weigh_by)
                 if (supplied := next(sources[slot], None)) is None:
                     if self.stop_on_empty:
                         return
-                    spent, size = inputs[slot], gatherer.taken[slot]
+                    longest = given * _LEEWAY + 1 if self.fields else spent.longest_mix(size)
                     if self.count is not None:
                         most, refusal = given, f"{spent.name} has no records for --count to repeat"
-                    elif self.weights and spent.longest_mix(size) < most:
-                        most, refusal = spent.longest_mix(size), spent.too_small(size)
+                    elif self.weights and longest < most:
+                        most, refusal = longest, spent.too_small(size)
                     dry.append(spent)
                     gatherer.retire()
                 elif supplied:

@@ -1,6 +1,7 @@
 // Rows by number, so that numpy can decide which of them go where. Numbers are int64 buffers.
 #include "bindings/arrays.hpp"
 #include "ordering/key_table.hpp"
+#include "records/lengths.hpp"
 
 namespace dscli {
 namespace {
@@ -96,6 +97,8 @@ DSCLI_COLD void bind_indexing(nb::module_& m) {
   m.def("take_rows", take_rows, "rows"_a, "indexes"_a, "A view of the rows at these indexes.");
   m.def("key_by_numbers", filling(key_by_numbers), "rows"_a, "numbers"_a,
         "Keys each row by its number, which must not be negative.");
+  m.def("list_length", converter(list_length, Form::VALUES, Form::KEYS), "path"_a, "option"_a,
+        "A value becomes the int64 length of its list. `option` is for the message.");
   m.def("strip_numbers", filling<BORROWED_ROWS>(strip_numbers), "numbered"_a);
   m.def(
       "positions_of",

@@ -3,19 +3,21 @@
 import operator
 import os
 import time
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from typing import Any, Protocol
 
-from dscli.loading.mixtures import scheduled
+from dscli.loading.mixtures import Mixture
 from dscli.loading.ranks import place_of, require_no_worker, require_still
-from dscli.loading.schedule import part_of_batch
+from dscli.loading.schedule import Positions, part_of_batch
+from dscli.loading.scheduling import Order, scheduled
 from dscli.loading.source import IndexedSource
-from dscli.loading.states import STATE_VERSION, data_digest, is_of_version_1
+from dscli.loading.states import STATE_VERSION, data_digest, is_of_version_1, with_order
 from dscli.nodes.stream import Stream
 from dscli.operations.lists.padded import Padded
 from dscli.plan.plan import Plan
 from dscli.runtime.errors import MALFORMED, ExpectationError, UsageError, require_count
+from dscli.runtime.options import field_names
 from dscli.runtime.pace import Pace
 from dscli.runtime.threads import end_idle_threads, ordered_map
 from dscli.runtime.versions import require_readable
@@ -23,6 +25,7 @@ from dscli.schema.paths import leaves
 from dscli.schema.types import BARE_NAME, VARIES
 
 _CHOICES = ("global_batch_size", "seed", "shuffle", "remainder")
+_KEYS = ("format_version", "records", "data", *_CHOICES)
 _VALID = "_valid"
 _MOST_THREADS = 8
 _RUN_BYTES = 4 << 20
@@ -44,8 +47,9 @@ class Loader:
     `rank` and `world_size` default to those of torch.distributed or JAX, or the variables RANK and
     WORLD_SIZE; a process that is one of several and has none of these must give both. With
     `remainder="pad"`, the last batch is filled with repeats, and every batch gains `_valid`.
-    Over a `mix`, every batch keeps the weights. `pad` and the other options of padding are
-    those of `Dataset.batch`.
+    Over a `mix`, every batch keeps the weights, and `weights={5000: [1, 1]}` changes them at a
+    step. `group_by_length` names the lists that are to be of like length in a batch.
+    `pad` and the other options of padding are those of `Dataset.batch`.
     """
 
     def __init__(
@@ -58,6 +62,8 @@ class Loader:
         seed: int = 0,
         shuffle: bool = True,
         remainder: str = "drop",
+        weights: Mapping[int, Sequence[float]] | None = None,
+        group_by_length: str | Sequence[str] | None = None,
         pad: bool = False,
         pad_value: Any = None,
         pad_to: Mapping[str, int] | None = None,
@@ -76,13 +82,15 @@ class Loader:
         try:
             self._plan, stream, folder = _parts_of(dataset, cache)
             opened = dataset if isinstance(dataset, IndexedSource) else None
-            choices = size, seed, bool(shuffle), remainder
-            source, self._schedule = scheduled(self._plan, stream, folder, opened, *choices)
-            if shuffle:
-                source.require_shuffling("shuffle=False")
-            self._source = source.holding_results()
             padding = pad, pad_value, pad_to, truncate, pad_side, pad_mask
             self._padding = Padded(**Padded.pad_arguments(*padding))
+            changes, cuts = _changes(weights), self._padding.pad_to if truncate else ()
+            grouping = _grouping(group_by_length)
+            order = Order(size, seed, bool(shuffle), remainder, changes, grouping, cuts)
+            source, self._schedule = scheduled(self._plan, stream, folder, opened, order)
+            if shuffle:
+                source.require_reordering("shuffling", "use shuffle=False")
+            self._source = source.holding_results()
             self._read = range(size) if self._needs_whole_batches() else self._own
             self._data = data_digest(self._plan, source)
         finally:
@@ -123,7 +131,15 @@ class Loader:
         """This rank's batch of any step. The loader stays where it is."""
         step = _checked_step(step)
         require_still(self._place, *self._given)
-        return self._batches(range(step, step + 1))[0][0]
+        steps = range(step, step + 1)
+        return self._batches(steps, self._schedule.indexes(steps, self._read))[0][0]
+
+    def mixture_at(self, step: int) -> list[dict[str, float]]:
+        """The `records` and `epochs` that each input has given before a step, to all ranks."""
+        if not isinstance(mixture := self._schedule, Mixture):
+            raise UsageError("mixture_at is for a mix, and this dataset has none")
+        given = zip(mixture.given(_checked_step(step)), mixture.sizes, strict=True)
+        return [{"records": records, "epochs": records / (size or 1)} for records, size in given]
 
     def __iter__(self) -> Iterator[Any]:
         try:
@@ -150,15 +166,16 @@ class Loader:
         """Small batches are fetched several at once."""
         pace = Pace(_RUN_BYTES)
 
-        def runs(left: range) -> Iterator[range]:
+        def runs(left: range) -> Iterator[tuple[range, Positions]]:
+            """On one thread, so that what a schedule keeps for many steps is worked out once."""
             while left:
                 run, left = left[: pace.size], left[pace.size :]
-                yield run
+                yield run, self._schedule.indexes(run, self._read)
 
-        def fetch(run: range) -> Iterator[Any]:
-            started = time.monotonic()
+        def fetch(planned: tuple[range, Positions]) -> Iterator[Any]:
+            (run, indexes), started = planned, time.monotonic()
             try:
-                batches, size = self._batches(run)
+                batches, size = self._batches(run, indexes)
             except Exception:
                 if len(run) == 1:
                     raise
@@ -171,10 +188,10 @@ class Loader:
             for batches in fetched:
                 yield from batches
 
-    def _batches(self, steps: range) -> tuple[list[Any], int]:
+    def _batches(self, steps: range, indexes: Positions) -> tuple[list[Any], int]:
         """And the size of their records."""
         schedule, own, read = self._schedule, self._own, self._read
-        rows = self._source.rows(schedule.indexes(steps, read))
+        rows = self._source.rows(indexes)
         batches = self._source.batcher(self._padding)(rows, len(read))
         if read != own:
             batches = [_sliced(batch, slice(own.start, own.stop)) for batch in batches]
@@ -184,30 +201,40 @@ class Loader:
 
     def state_dict(self) -> dict[str, Any]:
         """Small, fit for JSON, and equal on all ranks. It counts the batches handed out."""
+        order = self._schedule.state_at(self._step)
         return {
             "format_version": STATE_VERSION,
             "step": self._step,
             **{key: getattr(self._schedule, key) for key in ("records", *_CHOICES)},
-            "data": self._data,
+            "data": with_order(self._data, order),
+            **order,
         }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Goes on where that state was taken, on any number of ranks."""
-        own = self.state_dict()
         try:
             require_readable(state, STATE_VERSION, "the loader's state")
-            stored, step = {key: state[key] for key in own}, _checked_step(state["step"])
+            stored, step = {key: state[key] for key in _KEYS}, _checked_step(state["step"])
+            order = {key: state[key] for key in ("weights", "group_by_length") if key in state}
+            data = with_order(self._data, order)
         except MALFORMED as error:
             raise UsageError(f"this is not what a Loader's state_dict gave ({error!r})") from None
-        for key in _CHOICES:
-            if stored[key] != own[key]:
+        own = self.state_dict()
+        for key in (*_CHOICES, "group_by_length"):
+            if state.get(key) != own.get(key):
                 raise ExpectationError(
-                    f"the state is for {key}={stored[key]!r}, but this loader has {own[key]!r}"
+                    f"the state is for {key}={state.get(key)!r}, but this loader has "
+                    f"{own.get(key)!r}"
                 )
         if stored["format_version"] == 1:
             is_ours = is_of_version_1(stored, self._plan, self._source, own["records"])
         else:
-            is_ours = (stored["data"], stored["records"]) == (own["data"], own["records"])
+            is_ours = (stored["data"], stored["records"]) == (data, own["records"])
+        if (is_ours or stored["data"] == data) and order != self._schedule.state_at(step):
+            raise ExpectationError(
+                f"the state is for other weights: they may change from its step, {step}, on, but "
+                f"must be the same before it; to go on all the same, call seek({step})"
+            )
         if not is_ours:
             raise ExpectationError(
                 f"the state is for other data: the files or the steps applied to them differ "
@@ -234,6 +261,23 @@ def _integer(name: str, number: Any) -> int:
         return operator.index(number)
     except TypeError:
         raise UsageError(f"{name} is an integer, not {number!r}") from None
+
+
+def _changes(weights: Any) -> tuple[tuple[int, tuple[float, ...]], ...]:
+    try:
+        pairs = () if weights is None else weights.items()
+        return tuple((operator.index(step), tuple(map(float, each))) for step, each in pairs)
+    except MALFORMED:
+        raise UsageError(
+            "weights gives steps their lists of numbers, as in {0: [0.8, 0.2], 5000: [0.5, 0.5]}, "
+            f"not {weights!r:.60}"
+        ) from None
+
+
+def _grouping(names: Any) -> tuple[str, ...]:
+    if names is None or (isinstance(names, Sequence) and all(isinstance(n, str) for n in names)):
+        return field_names(names)
+    raise UsageError(f'group_by_length names a list, as in "tokens", not {names!r:.60}')
 
 
 def _checked_step(step: Any) -> int:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from dscli.batch.batches import Batches
 from dscli.batch.codec import VALUES
-from dscli.loading.mixtures import scheduled
 from dscli.loading.schedule import part_of_batch
+from dscli.loading.scheduling import Order, scheduled
 from dscli.nodes.stream import Stream, Task
 from dscli.operations.base import Operation
 from dscli.plan.lowering import build
@@ -18,24 +18,20 @@ _PORTION = 64
 @dataclass(frozen=True)
 class Replay(Operation):
     data: Plan
-    batch: int
+    order: Order
     step: int
-    seed: int
     rank: tuple[int, int]
-    shuffle: bool
-    remainder: str
     cache: str | None
 
     def build(self) -> Stream:
         require_count("--step", self.step)
-        part = part_of_batch(self.batch, *self.rank, self.remainder)
+        part = part_of_batch(self.order.global_batch_size, *self.rank, self.order.remainder)
         stream = build(self.data)
 
         def source(task: Task) -> Batches:
-            choices = self.batch, self.seed, self.shuffle, self.remainder
-            records, schedule = scheduled(self.data, stream, self.cache, None, *choices)
-            if self.shuffle:
-                records.require_shuffling("--no-shuffle")
+            records, schedule = scheduled(self.data, stream, self.cache, None, self.order)
+            if self.order.shuffle:
+                records.require_reordering("shuffling", "use --no-shuffle")
             indexes = schedule.indexes(range(self.step, self.step + 1), part)
             for start in range(0, len(part), _PORTION):
                 yield records.rows(indexes[start : start + _PORTION])

@@ -3,7 +3,9 @@
 import hashlib
 import math
 import struct
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +16,7 @@ from dscli.runtime.text import counted
 
 _ROUNDS = 10
 Positions = NDArray[np.int64]
+Result = TypeVar("Result")
 
 
 def permuted(positions: Positions, count: int, seed: int | str, epoch: int) -> Positions:
@@ -57,6 +60,24 @@ class Schedule:
         positions = self.slots(steps, part).ravel() % self.records
         epoch = steps.start // self.steps
         return permuted(positions, self.records, self.seed, epoch) if self.shuffle else positions
+
+    def state_at(self, step: int) -> dict[str, Any]:
+        """What else decided the steps before this one, for a Loader's state."""
+        return {}
+
+
+class Latest:
+    """The last two results of one function. Unlike `lru_cache`, it pickles."""
+
+    def __init__(self) -> None:
+        self._kept: list[tuple[Any, Any]] = []
+
+    def of(self, make: Callable[..., Result], *arguments: Any) -> Result:
+        made: Result | None = next((each for key, each in self._kept if key == arguments), None)
+        if made is None:
+            made = make(*arguments)
+            self._kept = [(arguments, made), *self._kept[:1]]
+        return made
 
 
 def part_of_batch(size: int, rank: int, world_size: int, remainder: str) -> range:

@@ -16,14 +16,23 @@ from dscli.batch.codec import VALUES
 from dscli.batch.python_values import records_in
 from dscli.kernel import Rows
 from dscli.loading.access import access_of
-from dscli.loading.cache import Cache, DamagedEntry, Listener, cache_folder
+from dscli.loading.cache import (
+    Build,
+    Cache,
+    DamagedEntry,
+    Entry,
+    Facts,
+    Listener,
+    Writer,
+    cache_folder,
+)
 from dscli.loading.copies import Copy, write_copy
 from dscli.loading.digests import digest, fingerprint_of
 from dscli.loading.forms import Batcher, may_change
 from dscli.loading.iteration import Shaper, first_of
 from dscli.loading.lookups import Fetch, in_order
 from dscli.loading.survey import Records, sampled, surveyed, without_costly_steps, witnesses_of
-from dscli.loading.table import Table, remembered
+from dscli.loading.table import Table, entry_for, remembered
 from dscli.nodes.stream import Stream, Task
 from dscli.operations.lists.padded import Padded
 from dscli.plan.lowering import build
@@ -60,10 +69,19 @@ class _Opened:
         self.version = self.table and digest(self.table.node.versions())
         self.decode = self.stream.codec.decoder()
         self.batchers: dict[str, Batcher] = {}
+        self._entries: dict[str, Entry] = {}
 
     def rows(self, positions: Array) -> Rows:
         self.cache.require_untouched()
         return self.decode(self.fetch(positions))
+
+    def entry(self, kind: str, build: Build) -> Entry:
+        cache, table = self.cache, self.table
+        cache.require_untouched()
+        if kind not in self._entries:
+            made = entry_for(cache, kind, table.node, build) if table else cache.entry(None, build)
+            self._entries[kind] = made
+        return self._entries[kind]
 
     def fingerprint(self) -> str:
         if self.table:
@@ -187,28 +205,44 @@ class IndexedSource:
     def stream(self) -> Stream:
         return self._opened.stream
 
-    def require_shuffling(self, remedy: str) -> None:
+    def require_reordering(self, what: str, remedy: str) -> None:
         """The ordering guard, for a Loader."""
         if self.stream.ordered:
-            problem = "the data is ordered, and shuffling would change its order"
+            problem = f"the data is ordered, and {what} would change its order"
             if self.stream.guarded:
-                raise UsageError(f"{problem}; use {remedy}")
+                raise UsageError(f"{problem}; {remedy}")
             self.stream.settings.warn(f"{problem}; going on because of --no-ordering-guard")
 
     def rows(self, indexes: Iterable[SupportsIndex]) -> Rows:
         """The records as values, with their origins."""
         positions = self._positions(indexes)
+        return self._reading(lambda opened: opened.rows(positions)) if len(positions) else PAUSE
 
-        def read() -> Rows:
+    def require_no_code(self, what: str) -> None:
+        if table := self._opened.table:
+            table.node.require_no_code(what)
+
+    def using_entry(
+        self, kind: str, write: Callable[[Writer, Stream], Facts], use: Callable[[Entry], Result]
+    ) -> Result:
+        """What `use` finds in the entry of the cache that `write` makes of all the values."""
+
+        def build(writer: Writer) -> Facts:
+            return write(writer, self._values())
+
+        return self._reading(lambda opened: use(opened.entry(kind, build)))
+
+    def _reading(self, work: Callable[[_Opened], Result]) -> Result:
+        def read() -> Result:
             opened = self._opened
             try:
-                return opened.rows(positions)
+                return work(opened)
             except DamagedEntry:
                 if opened.table and vars(self).get("_opened") is opened:
                     vars(self).pop("_opened", None)
                 raise
 
-        return self._mending(read) if len(positions) else PAUSE
+        return self._mending(read)
 
     def batcher(self, padding: Padded) -> Batcher:
         """It gives all batches one form, which the first call finds."""

@@ -19,6 +19,11 @@ def data_digest(plan: Plan, source: IndexedSource) -> str:
     return digest([steps, source.content_digests()])
 
 
+def with_order(data: str, order: Mapping[str, Any]) -> str:
+    """The digest covers a state's further keys, so a dscli that does not know one refuses it."""
+    return digest([data, order]) if order else data
+
+
 def is_of_version_1(
     state: Mapping[str, Any], plan: Plan, source: IndexedSource, records: int
 ) -> bool:

@@ -36,6 +36,7 @@ def drawn(loader, epochs):
         (lambda a, b: a.mix(a, b, weights=[4, 0, 1]).shuffle().select("id").map(dict), 20),
         (lambda a, b: a.shuffle().repeat().mix(b.repeat(), weights=[4, 1]).take(70), 7),
         (lambda a, b: a.mix(b, weights=[4, 1], count=60).indexed(), 6),
+        (lambda a, b: a.mix(b, weights=[4, 1]).filter("id >= 0").map(dict), 20),
     ],
 )
 def test_the_weights_hold_in_every_batch_and_each_input_runs_on(large, small, mixed, steps):
@@ -72,6 +73,13 @@ def test_without_shuffling_each_input_keeps_its_order_and_padding_draws_nothing(
     assert ids[ids >= 1000].tolist() == [1000 + n % 7 for n in range(10)]
 
 
+def test_the_weights_hold_of_what_a_later_filter_keeps(large, small):
+    mixed = large.mix(small, weights=[3, 1]).select(set={"odd": "id % 2"}).filter("odd").shuffle()
+    ids = drawn(loader := Loader(mixed.select("id"), 4), 2)
+    assert len(loader) == 103 // 4 and (ids % 2).all() and set((ids >= 1000).sum(axis=1)) == {1}
+    assert sorted(ids[ids < 1000][:100]) == list(range(1, 200, 2))
+
+
 def test_no_rank_has_a_favourite_input(large, small):
     ids = drawn(Loader(large.mix(small), 2, rank=0, world_size=2), 2)
     assert 80 < Counter(ids.ravel() >= 1000)[True] < 126
@@ -80,10 +88,13 @@ def test_no_rank_has_a_favourite_input(large, small):
 @pytest.mark.parametrize(
     ("mixed", "message"),
     [
-        (lambda a, b: a.mix(b).filter("id"), "that filter follows; do that to each input"),
-        (lambda a, b: a.mix(b, count=50).batch(2), "that batch follows"),
-        (lambda a, b: a.mix(b).take(20), "that take follows"),
-        (lambda a, b: a.concat(a.mix(b)), "that concat or repeat follows"),
+        (lambda a, b: a.mix(b).dedup(), "that dedup follows; apply dedup to each input and then"),
+        (lambda a, b: a.mix(b, union=True).filter("id"), "filter each input and then mix"),
+        (lambda a, b: a.mix(b).select(set={"tokens": "[id]"}).pack(4), "pack each input and then"),
+        (lambda a, b: a.mix(b, count=50).batch(2), "that batch follows; leave batch out"),
+        (lambda a, b: a.mix(b).take(20), "that take follows; leave take out"),
+        (lambda a, b: a.mix(b).repeat(2), "that repeat follows; leave repeat out"),
+        (lambda a, b: a.concat(a.mix(b)), "that concat follows; give all the inputs to one mix"),
         (lambda a, b: a.mix(a.mix(b)), "a mix inside a mix"),
         (lambda a, b: a.mix(b.filter("id < 0")), "input 2 of the mix has no records"),
         (lambda a, b: a.mix(dscli.from_records(iter([{"id": 1}]))), "a mix of pipes"),

@@ -1,0 +1,40 @@
+"""The length of one list in each record. One pass finds them, and the cache keeps them."""
+
+import numpy as np
+
+from dscli import kernel
+from dscli.loading.cache import Facts, Writer
+from dscli.loading.digests import digest
+from dscli.loading.source import IndexedSource
+from dscli.nodes.fields import requiring_keys
+from dscli.nodes.stream import Stream
+from dscli.storage.spans import Array
+
+_ITEM = "<u4"
+
+
+class Lengths:
+    def __init__(self, source: IndexedSource, path: str, option: str) -> None:
+        """`option` is what asks for them."""
+        source.require_no_code(f"the lengths for {option}")
+        self.path, self._source, self._option = path, source, option
+        self._kind = f"lengths-{digest(path)}"
+        facts = source.using_entry(self._kind, self._write, lambda entry: entry.facts)
+        self.total: int = facts["total"]
+        self.longest: int = facts["longest"]
+
+    def __call__(self, positions: Array) -> Array:
+        return self._source.using_entry(
+            self._kind,
+            self._write,
+            lambda entry: entry.array(entry.facts["place"], _ITEM)[positions].astype(np.int64),
+        )
+
+    def _write(self, writer: Writer, values: Stream) -> Facts:
+        measure, total, longest = kernel.list_length(self.path, self._option), 0, 0
+        with writer.section() as place:
+            for rows in requiring_keys(values, [self.path]).reduce_batches(measure):
+                lengths = np.frombuffer(rows.joined(), np.int64)
+                writer.add_index(lengths.astype(_ITEM))
+                total, longest = total + int(lengths.sum()), int(lengths.max(initial=longest))
+        return {"place": place, "total": total, "longest": longest}

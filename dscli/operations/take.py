@@ -1,7 +1,7 @@
 """Skips, steps, and then stops reading."""
 
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 from dscli.batch.batches import MixedBatches, limited, skipping, strided
@@ -74,8 +74,41 @@ class Head(Take):
 
     Example:
         dscli head train.tfrecord -n 3
+        dscli head chats.parquet --tokenizer HuggingFaceTB/SmolLM2-135M-Instruct
 
     Memory: streams.
     """
 
     count: Annotated[int, option("--count, -n N", "Stop after N. Default: 10.")] = 10
+    tokenizer: Annotated[
+        str | None, option("--tokenizer NAME", "Show tokens as text, with ⟦the labelled part⟧.")
+    ] = None
+
+    @property
+    def fields(self) -> tuple[str, ...] | None:  # type: ignore[override]
+        return () if self.tokenizer is None else None
+
+    def identity(self) -> "Head":
+        if self.tokenizer is None:
+            return self
+        from dscli.operations.tokenize.loading import content_digest
+
+        return replace(self, tokenizer=content_digest(self.tokenizer))
+
+    def side_files(self) -> tuple[str, ...]:
+        if self.tokenizer is None:
+            return ()
+        from dscli.operations.tokenize.loading import located
+
+        return (located(self.tokenizer),)
+
+    def with_side_file(self, path: str) -> "Head":
+        return replace(self, tokenizer=path)
+
+    def build(self, stream: Stream) -> Stream:
+        taken = super().build(stream)
+        if self.tokenizer is None:
+            return taken
+        from dscli.operations.decoding import decoded
+
+        return decoded(taken, self.tokenizer)

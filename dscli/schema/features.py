@@ -20,6 +20,8 @@ HUGGING_FACE = "huggingface"
 """The hint that holds `{"feature": ...}`, as `formats/arrow/huggingface.py` read it."""
 LABEL_NAMES = "labelNames"
 """dscli's own key in a TFDS feature, never in features.json, for the lines of its label file."""
+IGNORED = -100
+"""The label of a token that a trainer takes no loss on."""
 
 
 def as_image(leaf: Type) -> Type:

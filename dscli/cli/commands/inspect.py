@@ -7,6 +7,7 @@ from dscli.cli.stage import Stage
 from dscli.cli.terminal import print_line
 from dscli.nodes.look import GLANCE
 from dscli.nodes.stream import Node, Stream
+from dscli.operations.decoding import token_reader
 from dscli.reports.inspect.merging import sampling
 from dscli.reports.inspect.outputs import inspect_and_write
 from dscli.runtime.errors import UsageError
@@ -37,6 +38,12 @@ def run(
     force: Annotated[
         bool, option("--force", "Replace an existing --html or --write-stats file.")
     ] = False,
+    tokenizer: Annotated[
+        str | None,
+        option(
+            "--tokenizer NAME", "Show the first records' tokens as text, with ⟦the labelled part⟧."
+        ),
+    ] = None,
 ) -> None:
     """Show the files, fields and values of a dataset, from its first 1,000 records.
 
@@ -54,6 +61,9 @@ def run(
     if as_json and "-" in outputs:
         flag = "--html" if html == "-" else "--write-stats"
         raise UsageError(f"--json and {flag} - would both print to stdout")
+    is_drawn = not (as_json or tf_spec or {"-", "/dev/stdout"} & set(outputs))
+    if tokenizer is not None and not is_drawn:
+        raise UsageError("--tokenizer is for the printed report; head --tokenizer gives JSON")
     if force and not outputs:
         raise UsageError("--force needs --html or --write-stats")
     if stage.cluster is not None and (tf_spec or not (whole or write_stats is not None)):
@@ -67,11 +77,13 @@ def run(
     if "-" in outputs:
         stage.reporter.stop_drawing()
     run_report = partial(executor.report, "inspect", look=GLANCE)
-    inspection = inspect_and_write(executor.stream, run_report, whole, html, write_stats, force)
+    stream = executor.stream
+    reader = None if tokenizer is None else token_reader(tokenizer, stream.schema)
+    inspection = inspect_and_write(stream, run_report, whole, html, write_stats, force, reader)
     stage.reporter.stop_drawing()
     if as_json:
         print_line(_json_text(inspection.to_json()))
-    elif not {"-", "/dev/stdout"} & set(outputs):
+    elif is_drawn:
         from dscli.reports.inspect.drawing import drawn
 
         print_line(drawn(inspection), is_styled=True)

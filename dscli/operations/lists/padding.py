@@ -26,14 +26,13 @@ from dscli.runtime.errors import DscliError, TypeConflictError, UsageError
 from dscli.runtime.settings import BATCH_BYTES
 from dscli.runtime.text import first_field
 from dscli.schema.conversions import without_null_type
+from dscli.schema.features import IGNORED
 from dscli.schema.literals import packed_literal
 from dscli.schema.nodes import rounding
 from dscli.schema.paths import join_path, lies_within, nested_fields, type_at
 from dscli.schema.profile import EMPTY_PROFILE, Profile
 from dscli.schema.types import BARE_NAME, LOOSE, NUMERIC, TEXT, VARIES, Type, list_of
 
-IGNORED = -100
-"""The label that a trainer takes no loss on."""
 _TAKEN = "--pad would overwrite this field; first rename or drop it with select"
 
 

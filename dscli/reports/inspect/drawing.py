@@ -4,17 +4,19 @@ The lines are laid out here, because rich's Table takes seconds over thousands o
 """
 
 import os
+import re
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
-from rich.cells import cell_len, set_cell_size
+from rich.cells import cell_len, chop_cells, set_cell_size
 from rich.console import Console
 from rich.style import Style
 
 from dscli.reports.inspect import text
 from dscli.reports.inspect.summaries import DatasetSummary, FieldSummary
 from dscli.reports.inspect.text import Bar, Fact, plural
+from dscli.reports.tokens import Passage, Piece, TokenText, bracketed
 from dscli.runtime.text import printable
 
 Line: TypeAlias = list[tuple[str, str]]
@@ -27,6 +29,7 @@ _STYLES = {
     "name": Style(bold=True),
     "type": Style(color="cyan"),
     "chart": Style(color="blue"),
+    "labelled": Style(color="green", bold=True),
 }
 _LEVELS = " ▁▂▃▄▅▆▇█"
 _SEPARATOR = " · "
@@ -39,6 +42,9 @@ _ROOMY_FIELDS = 40
 _SCREEN_FIELDS = 200
 _LISTED_FILES = 8
 _RECORD_LINES = 3
+_PASSAGES = 3
+_PASSAGE_LINES = 40
+_PIECE_ENDS = 120
 
 
 def drawn(dataset: DatasetSummary, coloured: bool = True) -> str:
@@ -53,6 +59,7 @@ def drawn(dataset: DatasetSummary, coloured: bool = True) -> str:
         _splits(dataset, width),
         _files(dataset, width),
         _records(dataset, width),
+        _token_texts(dataset, width),
     ]
     lines = [line for section in map(list, sections) if section for line in ([], *section)][1:]
     styles = _STYLES if console.color_system and not os.environ.get("NO_COLOR") else {}
@@ -263,3 +270,55 @@ def _records(dataset: DatasetSummary, width: int) -> Iterator[Line]:
                 break
         for at, run in enumerate(lines):
             yield [("     " if at else f"  {position}  ", "quiet"), (_cropped(run, room), "plain")]
+
+
+def _token_texts(dataset: DatasetSummary, width: int) -> Iterator[Line]:
+    texts = [(position, each) for position, own in enumerate(dataset.texts) for each in own]
+    if texts:
+        has_labels = any(each.labelled is not None for _, each in texts)
+        yield [("as text", "name"), ("  ⟦labelled⟧" * has_labels, "labelled")]
+    for position, each in texts:
+        yield from _titled(f"  {position}  {printable(each.path)}", _token_facts(each), width)
+        for passage in each.passages[:_PASSAGES]:
+            lines = _wrapped(passage, width - 7)
+            if len(lines) > _PASSAGE_LINES:
+                half = _PASSAGE_LINES // 2
+                lines[half : 1 - half] = [[(f"⟨{len(lines) - 2 * half + 1} more lines⟩", "quiet")]]
+            for at, line in enumerate(lines):
+                yield [("       " if at else "     ▸ ", "quiet"), *line]
+        if hidden := len(each.passages[_PASSAGES:]):
+            yield [(f"     … and {hidden} more", "quiet")]
+
+
+def _token_facts(each: TokenText) -> Iterator[Fact]:
+    yield Fact(plural(each.tokens, "token"))
+    if each.labelled is not None:
+        yield Fact(f"{each.labelled:,} labelled", "plain" if each.labelled else "alarm")
+
+
+def _abridged(piece: Piece) -> list[Piece]:
+    """The ends of a long piece are where a mask goes wrong."""
+    whole, ends = piece.text, _PIECE_ENDS
+    if len(whole) <= 3 * ends:
+        return [piece]
+    gap = Piece(f"⟨{len(whole) - 2 * ends:,} more characters⟩", piece.is_labelled, True)
+    return [piece._replace(text=whole[:ends]), gap, piece._replace(text=whole[-ends:])]
+
+
+def _wrapped(passage: Passage, width: int) -> list[Line]:
+    """A line break of the text shows as ↵, since it may lie inside the mask or not."""
+    lines: list[Line] = [[]]
+    room = width
+    for piece in (part for whole in bracketed(passage) for part in _abridged(whole)):
+        tone = "quiet" if piece.is_remark else "labelled" if piece.is_labelled else "plain"
+        for word in re.findall(r"[^ ↵]+[ ↵]?|[ ↵]", piece.text.replace("\n", "↵")):
+            for run in chop_cells(word, width - 1):
+                if cell_len(run) >= room and run != "⟧":  # that stays with what it closes
+                    lines.append([])
+                    room = width
+                if lines[-1] and lines[-1][-1][1] == tone:
+                    lines[-1][-1] = (lines[-1][-1][0] + run, tone)
+                else:
+                    lines[-1].append((run, tone))
+                room = 0 if run.endswith("↵") else room - cell_len(run)
+    return lines

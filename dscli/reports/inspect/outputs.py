@@ -1,13 +1,16 @@
 """The files that `inspect` writes besides its report."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from dscli.nodes.stream import Stream
 from dscli.reports.inspect.merging import sampling
 from dscli.reports.inspect.report import Inspection, inspection_of
+from dscli.reports.tokens import TokenReader, no_tokens
 from dscli.runtime.errors import UsageError
+from dscli.runtime.origins import translate_errors
 from dscli.writing.document import Document, committing
 
 
@@ -18,6 +21,7 @@ def inspect_and_write(
     html: str | None,
     stats: str | None,
     force: bool,
+    reader: TokenReader | None = None,
 ) -> Inspection:
     """`run` gives the value of a report on the stream."""
     if html is not None and html == stats:
@@ -28,6 +32,12 @@ def inspect_and_write(
             stream.require_finite("inspect --write-stats")
         sample, gatherer = run(partial(sampling, whole=whole or bool(file), gathers=bool(file)))
         inspection = inspection_of(stream, sample)
+        if reader:
+            with translate_errors():
+                texts = [reader.texts(stream.codec.decoder()(row))[0] for row in sample.first]
+            if texts and not any(texts):
+                raise no_tokens()
+            inspection = replace(inspection, texts=texts)
         if file:
             file.give([gatherer.statistics().to_bytes()])
         if page:

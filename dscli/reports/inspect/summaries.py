@@ -3,7 +3,7 @@
 import math
 import struct
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -22,6 +22,7 @@ from dscli.nodes.inputs import DatasetInfo, InputFile
 from dscli.reports.inspect.blobs import Blob, as_bytes, recognise
 from dscli.reports.inspect.histogram import Histogram, Measure, histogram
 from dscli.reports.inspect.sampling import Sample
+from dscli.reports.tokens import TokenText
 from dscli.runtime.origins import translate_errors
 from dscli.schema.conversions import as_iso_text
 from dscli.schema.features import is_image
@@ -115,6 +116,8 @@ class DatasetSummary:
     fields: list[FieldSummary]
     sample: Sample
     codec: Codec
+    texts: Sequence[Sequence[TokenText]] = ()
+    """The token lists of the first records, if a tokenizer was given."""
 
     @property
     def read(self) -> int:

@@ -1,4 +1,4 @@
-"""Makes a tiny crawl, test questions that leak into it, and a tokenizer trained on it.
+"""Makes a tiny crawl, test questions that leak into it, a tokenizer trained on it, and chats.
 
 The tokenizer is byte-level BPE, as GPT-2 has. The library no longer trains from version 1.0 on.
 """
@@ -40,6 +40,29 @@ def write_texts(folder: Path) -> list[str]:
     return texts
 
 
+def exchange(draw: random.Random) -> tuple[str, str]:
+    shape, row = draw.choice(["bar", "cross", "frame", "slash"]), draw.randrange(2, 50)
+    return draw.choice(
+        [
+            (f"A {shape} lies in row {row}. Which row is below it?", f"Row {row + 1}."),
+            (f"How do you spell {shape}?", f"It is spelt {'-'.join(shape)}."),
+            (f"Describe picture {row}.", sentence(draw)),
+        ]
+    )
+
+
+def write_chats(folder: Path) -> None:
+    draw, lines = random.Random(0), []
+    for _ in range(48):
+        turns = (
+            zip(("user", "assistant"), exchange(draw), strict=True)
+            for _ in range(draw.randrange(1, 3))
+        )
+        messages = [{"role": role, "content": text} for turn in turns for role, text in turn]
+        lines.append(json.dumps({"messages": messages}) + "\n")
+    (folder / "chats.jsonl").write_text("".join(lines))
+
+
 def merged(word: tuple[str, ...], pair: tuple[str, str]) -> tuple[str, ...]:
     pieces: list[str] = []
     for piece in word:
@@ -61,6 +84,7 @@ def train(texts: list[str]) -> list[tuple[str, str]]:
 
 
 def main(folder: Path) -> None:
+    write_chats(folder)
     merges = train(write_texts(folder))
     pieces = dict.fromkeys([END, *LETTERS.values(), *map("".join, merges)])
     flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)

@@ -1,15 +1,21 @@
 """Turns a batch of texts into one array of ids."""
 
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from functools import partial
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dscli.kernel import Rows
+from dscli.kernel import Fault, Rows
 from dscli.operations.tokenize.loading import Tokenizer, limit_threads
 from dscli.runtime.errors import DataError, TypeConflictError, UsageError, suggestion
-from dscli.runtime.origins import error_at
+
+Ids: TypeAlias = tuple[NDArray[Any], NDArray[np.int64]]
+"""Those of all records end to end, and how many each has."""
+Frame: TypeAlias = tuple[list[int], list[int]]
+"""The ids before a text, and those after it."""
 
 _PROBES = 1000
 
@@ -28,15 +34,11 @@ class Encoder:
     ) -> None:
         self._tokenizer, self._dtype, self._threads = tokenizer, dtype, threads
         self._head, self._tail = _own_frame(tokenizer) if special_tokens else ([], [])
-        self._require_fit(max([tokenizer.largest_id, *self._head, *self._tail]))
+        require_fit(max([tokenizer.largest_id, *self._head, *self._tail]), dtype)
         if (first := self._id("--bos", bos)) is not None and first not in self._head:
             self._head.insert(0, first)
         if (last := self._id("--eos", eos)) is not None and last not in self._tail:
             self._tail.append(last)
-
-    def _require_fit(self, id: int) -> None:
-        if id > np.iinfo(self._dtype).max:
-            raise TypeConflictError(f"the tokenizer has ids up to {id}, past --dtype {self._dtype}")
 
     def _id(self, flag: str, token: str | None) -> int | None:
         """Digits are an id, though most tokenizers also have the token 2."""
@@ -52,15 +54,14 @@ class Encoder:
             raise UsageError(f"{flag}: the tokenizer's ids end at {tokenizer.largest_id}")
         return int(token)
 
-    def __call__(self, strings: list[str], texts: Rows) -> tuple[NDArray[Any], NDArray[np.int64]]:
-        """All the ids end to end, and how many each text has."""
-        arrays = list(map(_ids, self._encodings(strings, texts)))
+    def __call__(self, strings: list[str], values: Rows, field: str) -> Ids:
+        arrays = encode_each(self._tokenizer, strings, self._threads, partial(unfit, values, field))
         head, tail = self._head, self._tail
         if not self._tokenizer.spellings.keys().isdisjoint(head + tail):
-            arrays, head, tail = list(map(self._framed, strings, arrays)), [], []
-        lengths = np.fromiter(map(len, arrays), np.int64, len(arrays))
-        ids = np.concatenate(arrays) if arrays else np.zeros(0, np.int64)
-        self._require_fit(ids.max(initial=0))
+            frames = map(self.frame, strings, arrays)
+            arrays, head, tail = list(map(framed, arrays, frames)), [], []
+        ids, lengths = joined(arrays)
+        require_fit(ids.max(initial=0), self._dtype)
         ids = ids.astype(self._dtype)
         for id in reversed(head):
             ids, lengths = np.insert(ids, lengths.cumsum() - lengths, id), lengths + 1
@@ -68,7 +69,7 @@ class Encoder:
             ids, lengths = np.insert(ids, lengths.cumsum(), id), lengths + 1
         return ids, lengths
 
-    def _framed(self, text: str, ids: NDArray[Any]) -> NDArray[Any]:
+    def frame(self, text: str, ids: NDArray[Any]) -> Frame:
         """A text that starts or ends with one of the tokens has its own from there on."""
         text, head, tail = text.strip(), self._head, self._tail
         spellings = self._tokenizer.spellings
@@ -80,25 +81,44 @@ class Encoder:
             if id in spellings and text.endswith(spellings[id]) and id in ids:
                 tail = tail[at + 1 :]
                 break
-        return np.concatenate([np.array(head, ids.dtype), ids, np.array(tail, ids.dtype)])
-
-    def _encodings(self, strings: list[str], texts: Rows) -> list[Any]:
-        tokenizer = self._tokenizer
-        limit_threads(self._threads)
-        if self._threads > 1:
-            with suppress(Exception):  # then one at a time, to find the place
-                return tokenizer.encode_batch(strings, add_special_tokens=False)
-        encodings: list[Any] = []
-        try:
-            encodings.extend(tokenizer.encode(text, add_special_tokens=False) for text in strings)
-        except Exception as error:
-            cause = f"the tokenizer cannot encode this text: {error}"
-            raise error_at(DataError, texts.origin(len(encodings)), cause) from None
-        return encodings
+        return head, tail
 
 
-def _own_frame(tokenizer: Tokenizer) -> tuple[list[int], list[int]]:
-    """The ids that the tokenizer puts before and after a text."""
+def require_fit(id: int, dtype: str) -> None:
+    if id > np.iinfo(dtype).max:
+        raise TypeConflictError(f"the tokenizer has ids up to {id}, past --dtype {dtype}")
+
+
+def joined(arrays: list[NDArray[Any]]) -> Ids:
+    lengths = np.fromiter(map(len, arrays), np.int64, len(arrays))
+    return np.concatenate(arrays) if arrays else np.zeros(0, np.int64), lengths
+
+
+def framed(ids: NDArray[Any], frame: Frame) -> NDArray[Any]:
+    return np.concatenate([np.array(frame[0], ids.dtype), ids, np.array(frame[1], ids.dtype)])
+
+
+def unfit(values: Rows, field: str, at: int, cause: str, code: int = DataError.exit_code) -> Fault:
+    return Fault(code, cause, field, values.origin(at), values[:at])
+
+
+def encode_each(
+    tokenizer: Tokenizer, strings: list[str], threads: int, fault: Callable[[int, str], Fault]
+) -> list[NDArray[Any]]:
+    """The ids of each text, with none added."""
+    limit_threads(threads)
+    if threads > 1:
+        with suppress(Exception):  # then one at a time, to find the place
+            return list(map(_ids, tokenizer.encode_batch(strings, add_special_tokens=False)))
+    encodings: list[Any] = []
+    try:
+        encodings.extend(tokenizer.encode(text, add_special_tokens=False) for text in strings)
+    except Exception as error:
+        raise fault(len(encodings), f"the tokenizer cannot encode this text: {error}") from None
+    return list(map(_ids, encodings))
+
+
+def _own_frame(tokenizer: Tokenizer) -> Frame:
     if not (around := list(tokenizer.encode("", add_special_tokens=True).ids)):
         return [], []
     for text in ("a", *filter(None, map(tokenizer.token_of, range(_PROBES)))):

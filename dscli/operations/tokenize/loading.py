@@ -1,21 +1,20 @@
-"""Finds a tokenizer, and sets it up to lose and invent nothing."""
+"""Sets a tokenizer up to lose and invent nothing."""
 
 import hashlib
 import json
 import os
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import tokenizers
 
-from dscli.runtime.errors import DataError, StorageError
+from dscli.operations.tokenize.locating import FILE, located
+from dscli.runtime.errors import DataError
 from dscli.runtime.origins import translate_errors
-from dscli.storage.store import read_named, store_for
+from dscli.storage.store import read_named
 
-_FILE = "tokenizer.json"
-_HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*(?<!\.json)")
+_FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
 
 
 class Tokenizer(NamedTuple):
@@ -31,6 +30,10 @@ class Tokenizer(NamedTuple):
     """Those of them that ordinary text has no reason to spell."""
     spellings: Mapping[int, str]
     """By id, the added tokens that text becomes by spelling them."""
+    takes_spaces: frozenset[int]
+    """The added tokens that take in the white space after them."""
+    continuation: str
+    """What starts a token that goes on with a word, as ## does."""
     digest: str
 
 
@@ -42,59 +45,48 @@ def limit_threads(count: int) -> None:
         os.environ.setdefault("RAYON_NUM_THREADS", str(count))
 
 
-def load_tokenizer(name: str, parse_special_tokens: bool) -> Tokenizer:
+def load_tokenizer(
+    name: str, parse_special_tokens: bool, added: Sequence[Any] = (), renames: bool = False
+) -> Tokenizer:
+    """It gains the `added` tokens that it lacks. `renames` gives special ones secret spellings."""
     with translate_errors():
         path = located(name)
         content = read_named(path)
     try:
-        return _compiled(bytes(content), parse_special_tokens)
+        return _compiled(bytes(content), parse_special_tokens, json.dumps(added), renames)
     except (KeyboardInterrupt, SystemExit, MemoryError):
         raise
     except BaseException as error:  # the library raises Exception itself, and Rust's panics
         detail = repr(error) if isinstance(error, KeyError) else error
-        raise DataError(f"this is no sound {_FILE}: {detail}", file=path) from None
-
-
-def content_digest(name: str) -> str:
-    return hashlib.sha256(read_named(located(name))).hexdigest()
-
-
-def located(name: str) -> str:
-    if entry := store_for(name).stat(name):
-        return os.path.join(name, _FILE) if entry.kind == "folder" else name
-    if not _HUB_NAME.fullmatch(name):
-        raise StorageError("no such tokenizer file or folder", file=name)
-    from huggingface_hub import hf_hub_download
-
-    try:
-        return str(hf_hub_download(name, _FILE))
-    except Exception as error:
-        reason = str(error).strip().partition("\n")[0]
-        cause = f"no such file or folder, and the Hugging Face Hub gave no {_FILE} ({reason})"
-        raise StorageError(cause, file=name) from error
+        raise DataError(f"this is no sound {FILE}: {detail}", file=path) from None
 
 
 @lru_cache(maxsize=2)
-def _compiled(content: bytes, parse_special_tokens: bool) -> Tokenizer:
+def _compiled(content: bytes, parse_special_tokens: bool, more: str, renames: bool) -> Tokenizer:
     plain = json.loads(content)
-    model, added = plain["model"], plain.get("added_tokens") or []
-    special = tuple(each["content"] for each in added if each["special"])
+    digest, model = _digest(plain), plain["model"]
+    added = plain["added_tokens"] = plain.get("added_tokens") or []
     vocabulary = model["vocab"]
+    is_changed = _add(added, json.loads(more), vocabulary)
     largest = max(vocabulary.values()) if isinstance(vocabulary, dict) else len(vocabulary) - 1
-    digest, unknown = _digest(plain), (model.get("unk_token"), model.get("unk_id"))
+    if renames:
+        _hide(plain, {each["content"] for each in added if each["special"] and _is_long(each)})
+    special = tuple(each["content"] for each in added if each["special"])
+    unknown = model.get("unk_token"), model.get("unk_id")
     markers = tuple(
         each["content"]
         for each in added
         if each["special"]
-        and len(each["content"].strip()) > 1
+        and _is_long(each)
         and each["content"] not in unknown
         and each["id"] not in unknown
     )
     spellings = {
         each["id"]: each["content"] for each in added if parse_special_tokens or not each["special"]
     }
-    hidden = {} if parse_special_tokens else _hide(plain, special)
-    if hidden or plain.get("truncation") or plain.get("padding") or model.get("dropout"):
+    hidden = {} if parse_special_tokens else _hide(plain, _found_by_model(model, special))
+    is_changed = is_changed or renames or bool(hidden)
+    if is_changed or plain.get("truncation") or plain.get("padding") or model.get("dropout"):
         plain.update(truncation=None, padding=None)
         model.pop("dropout", None)  # it draws without a seed
         content = json.dumps(plain).encode()
@@ -117,8 +109,31 @@ def _compiled(content: bytes, parse_special_tokens: bool) -> Tokenizer:
         special,
         markers,
         spellings,
+        frozenset(each["id"] for each in added if each.get("rstrip")),
+        model.get("continuing_subword_prefix") or "",
         digest,
     )
+
+
+def _is_long(token: dict[str, Any]) -> bool:
+    return len(token["content"].strip()) > 1
+
+
+def _add(added: list[Any], more: list[Any], vocabulary: Any) -> bool:
+    """As transformers does with the tokens of a tokenizer_config.json. Whether it changed any."""
+    known, is_changed = {each["content"]: each for each in added}, False
+    if more and isinstance(vocabulary, list):
+        vocabulary = {piece: id for id, (piece, _) in enumerate(vocabulary)}
+    for token in more:
+        if (text := token["content"]) not in known:
+            following = max([len(vocabulary), *(each["id"] + 1 for each in added)])
+            flags = {flag: bool(token.get(flag)) for flag in _FLAGS}
+            known[text] = {"id": vocabulary.get(text, following), "content": text, **flags}
+            added.append(known[text])
+            is_changed = True
+        elif token.get("special") and not known[text]["special"]:
+            known[text]["special"] = is_changed = True
+    return is_changed
 
 
 def _digest(plain: dict[str, Any]) -> str:
@@ -131,23 +146,25 @@ def _digest(plain: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
 
 
-def _hide(plain: dict[str, Any], special: tuple[str, ...]) -> Mapping[str, str]:
-    """Renames the special tokens that the model itself could find in text, and keeps their ids.
-
-    The library's `encode_special_tokens` leaves those: T5 would still read </s> as its end token.
-    """
-    model = plain["model"]
+def _found_by_model(model: dict[str, Any], special: tuple[str, ...]) -> set[str]:
+    """The library's `encode_special_tokens` leaves those: T5 would still read </s> as its end."""
     vocabulary = model["vocab"]
-    is_listed = isinstance(vocabulary, list)
-    known = {piece for piece, _ in vocabulary} if is_listed else vocabulary
+    known = {piece for piece, _ in vocabulary} if isinstance(vocabulary, list) else vocabulary
     found = {token for token in special if len(token) > 1 and token in known}
     if "merges" in model and not model.get("ignore_merges"):
         halves = ((token[:at], token[at:]) for token in found for at in range(1, len(token)))
-        found = {first + second for first, second in halves if first in known and second in known}
+        return {first + second for first, second in halves if first in known and second in known}
+    return found
+
+
+def _hide(plain: dict[str, Any], found: set[str]) -> Mapping[str, str]:
+    """Renames special tokens so that no text spells them, and keeps their ids."""
+    model = plain["model"]
+    vocabulary = model["vocab"]
     if not found:
         return {}
     names = {token: f"{token}{os.urandom(12).hex()}" for token in found}
-    if is_listed:
+    if isinstance(vocabulary, list):
         model["vocab"] = [[names.get(piece, piece), score] for piece, score in vocabulary]
     else:
         model["vocab"] = {names.get(piece, piece): id for piece, id in vocabulary.items()}
@@ -157,5 +174,6 @@ def _hide(plain: dict[str, Any], special: tuple[str, ...]) -> Mapping[str, str]:
     if model.get("unk_token") in names:
         model["unk_token"] = names[model["unk_token"]]
     for each in plain["added_tokens"]:
-        each["content"] = names.get(each["content"], each["content"])
+        if each["content"] in names:
+            each.update(content=names[each["content"]], normalized=False, single_word=False)
     return names

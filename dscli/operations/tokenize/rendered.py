@@ -1,16 +1,45 @@
 """Tells text in which special tokens are meant, as in rendered chats, from a mention of one."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from dscli.batch.batches import PAUSE, Batches, drained
+from dscli.batch.field_values import field_reader
 from dscli.batch.steps import apply_steps
-from dscli.kernel import Converter, Fault, Origin, Rows, to_python
+from dscli.kernel import Converter, Fault, Origin, Rows, text_to_tokenize, to_python
+from dscli.nodes.stream import Stream
+from dscli.nodes.watch import watched
 from dscli.runtime.errors import DscliError, UsageError
 from dscli.runtime.origins import explain
 
+FOR_CHATS = "; --chat takes a list of messages"
+
 _SAMPLE = 100
 _MARKERS_OF_A_CHAT = 3
+
+
+def texts_of(
+    stream: Stream, field: str, markers: Sequence[str]
+) -> tuple[Stream, Callable[[Rows], list[str]]]:
+    """The stream, guarded against texts that mean the `markers`, and what reads a batch's texts."""
+    to_text, guard = text_to_tokenize(field, field), None
+    if markers:
+        guard = RenderedGuard(markers, stream.codec.decoder([field]).then(to_text), field)
+        stream = watched(stream, guard.judged, only_checks=True)
+
+    def read(values: Rows) -> list[str]:
+        try:
+            strings = to_python(texts := to_text(values))
+        except Fault as fault:
+            found = to_python(field_reader(field)(values[len(fault.sound) :][:1]))[0]
+            if found and isinstance(found, list) and isinstance(found[0], dict):
+                fault.message += FOR_CHATS
+            raise
+        if guard:
+            guard.refuse_chats(strings, texts)
+        return strings
+
+    return stream, read
 
 
 class RenderedGuard:
@@ -24,20 +53,20 @@ class RenderedGuard:
     def _refusal(self, origin: Origin, found: str) -> Fault:
         cause = (
             f"{found}; --parse-special-tokens reads such markers as the tokenizer's special "
-            "tokens, and --split-special-tokens as plain text"
+            "tokens, and --split-special-tokens as plain text; given the messages themselves, "
+            "--chat renders and labels them"
         )
         return Fault(UsageError.exit_code, cause, self._field, origin, PAUSE)
 
-    def first_chat(self, strings: list[str], texts: Rows) -> Fault | None:
-        """Its `sound` rows are the texts before it."""
+    def refuse_chats(self, strings: list[str], texts: Rows) -> None:
+        """The fault's `sound` rows are the texts before the first."""
         for start in filter(None, map(self._start.match, strings)):
             if len(self._pattern.findall(start.string)) >= _MARKERS_OF_A_CHAT:
                 at = strings.index(start.string)
                 found = f"it looks like a rendered chat, which starts with '{start[0].strip()}'"
                 fault = self._refusal(texts.origin(at), found)
                 fault.sound = texts[:at]
-                return fault
-        return None
+                raise fault
 
     def judged(self, batches: Iterable[Rows]) -> Batches:
         """Holds the first records back until they are judged, unless a pipe goes quiet."""

@@ -1,0 +1,1 @@
+"""`tokenize --chat`. Only `files` is light; `encoder` imports jinja2 and tokenizers."""

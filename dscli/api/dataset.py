@@ -319,12 +319,23 @@ class Dataset:
         dtype: str = "int32",
         parse_special_tokens: bool = False,
         split_special_tokens: bool = False,
+        chat: str | None = None,
+        completion: str | None = None,
+        labels: str | None = None,
+        template: Path | None = None,
+        template_args: Mapping[str, Any] | None = None,
+        date: str | None = None,
+        skip_bad: bool = False,
     ) -> "Dataset":
-        """Text becomes token ids, by a tokenizer.json, its folder, or a name on the Hub."""
+        """Text or chats become token ids, by a tokenizer.json, its folder, or a name on the Hub."""
         first, last = (None if each is None else str(each) for each in (bos, eos))
         fields = os.fspath(tokenizer), field, into, keep_text
         spelt = parse_special_tokens, split_special_tokens
-        return self.apply(Tokenize(*fields, special_tokens, first, last, dtype, *spelt))
+        plain = (*fields, special_tokens, first, last, dtype, *spelt)
+        file = None if template is None else os.fspath(template)
+        return self.apply(
+            Tokenize(*plain, chat, completion, labels, file, template_args, date, skip_bad)
+        )
 
     def pack(
         self,

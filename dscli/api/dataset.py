@@ -195,10 +195,14 @@ class Dataset:
         stop_on_empty: bool = False,
         count: int | None = None,
         union: bool = False,
+        weigh_by: str | None = None,
     ) -> "Dataset":
-        """Draws from the datasets at random, in TensorFlow's order. A `count` repeats them."""
+        """Draws from the datasets at random, in TensorFlow's order. A `count` repeats them.
+
+        With `weigh_by`, the weights and `count` go by the items of that list, such as tokens.
+        """
         given = None if weights is None else tuple(weights)
-        return self.apply(Mix(given, seed, stop_on_empty, count, union), *others)
+        return self.apply(Mix(given, seed, stop_on_empty, count, union, weigh_by), *others)
 
     def join(
         self,

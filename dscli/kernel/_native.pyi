@@ -572,6 +572,9 @@ def take_rows(rows: Rows, indexes: Buffer) -> Rows:
 def key_by_numbers(rows: Rows, numbers: Buffer) -> Rows:
     """Keys each row by its number, which must not be negative."""
 
+def list_length(path: str, option: str) -> Converter:
+    """A value becomes the int64 length of its list. `option` is for the message."""
+
 def strip_numbers(numbered: Rows) -> Rows: ...
 def positions_of(numbered: Rows) -> bytes: ...
 def key_at(keyed: Rows, index: int) -> bytes: ...

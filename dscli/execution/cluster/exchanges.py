@@ -100,7 +100,7 @@ def _sample(runner: Passes, node: Partitioning, task: Task) -> tuple[list[bytes]
     return keys, stride
 
 
-class _Copy(Stage[Own]):
+class CopyDivision(Stage[Own]):
     """The same partitions as its input."""
 
     def scatter(self, epoch: int) -> Partitions:
@@ -112,7 +112,7 @@ class _Copy(Stage[Own]):
             yield from ((task.partition or 0, rows) for rows in batches if rows)
 
 
-class BroadcastDivision(_Copy[Broadcast]):
+class BroadcastDivision(CopyDivision[Broadcast]):
     def stored(self, epoch: int) -> Partitions:
         return super().stored(0)
 
@@ -127,7 +127,7 @@ class StoreDivision(EitherDivision):
             own = node.walk(lambda each: each.operation != node.operation)
             is_kept_below = any(isinstance(each, Exchange | Repeat) for each in own)
             is_stored = not is_kept_below and (runner.client.can_store or runner.is_lowered)
-        return _Copy(runner, node) if is_stored else passing_on(runner, node.inputs[0])
+        return CopyDivision(runner, node) if is_stored else passing_on(runner, node.inputs[0])
 
     def cut(self, task: Task) -> Iterator[tuple[int, Rows]]:
-        return _Copy(self.runner, self.node).cut(task)
+        return CopyDivision(self.runner, self.node).cut(task)

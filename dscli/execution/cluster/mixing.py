@@ -1,7 +1,7 @@
 """The partitions of an `Interleave`. Each turn depends on all before it, but on no record.
 
-So its own work runs on stand-ins, which only say whose they are. One task stores that order, and
-each partition then fetches the run of records that it needs from each input.
+So its own work runs on stand-ins, which only say whose they are, under any keys that it looks at.
+One task stores that order, and each partition then fetches the run that it needs of each input.
 """
 
 from collections.abc import Iterator, Sequence
@@ -18,8 +18,17 @@ from dscli.batch.sorting import sorted_by_key
 from dscli.execution.cluster.division import Division, Stage
 from dscli.execution.cluster.files import Partitions
 from dscli.execution.cluster.sizing import partition_count
-from dscli.kernel import Rows, key_by_numbers, rows_from_fixed, rows_from_list, strip_keys
-from dscli.nodes.stream import Stream, Task
+from dscli.kernel import (
+    Rows,
+    key_by_numbers,
+    key_by_rows,
+    keys_of,
+    rows_from_fixed,
+    rows_from_list,
+    strip_keys,
+)
+from dscli.nodes.positions import Positions
+from dscli.nodes.stream import NO_FIELDS, Node, Stream, Task
 from dscli.nodes.unions import Interleave
 from dscli.runtime.errors import StorageError, UsageError
 from dscli.runtime.settings import Reporter, Settings
@@ -27,15 +36,32 @@ from dscli.runtime.settings import Reporter, Settings
 _AT_ONCE = 1 << 16
 
 
+class StoredKeys(Node):
+    """The keys of an input, which the pass that counts it keeps for the stand-ins."""
+
+
+def surveys_of(node: Interleave) -> tuple[Positions, ...]:
+    """The positions of each input, or of its stored keys."""
+
+    def stored_keys(stream: Stream) -> Stream:
+        keys = stream.map(lambda keyed: keys_of(keyed, 0), NO_FIELDS)
+        return keys.derive(StoredKeys((keys,), fields=NO_FIELDS, one_to_one=True))
+
+    return tuple(Positions.of(stored_keys(each) if node.by_keys else each) for each in node.inputs)
+
+
 class InterleaveDivision(Stage[Interleave]):
-    """It `needs` the positions of each input."""
+    """It `needs` the `surveys_of` its inputs."""
 
     def _lengths(self, epoch: int) -> list[int]:
         return [each.value(Task(epoch))[-1] for each in list[Any](self.node.needs)]
 
     def _turns(self, epoch: int, settings: Settings) -> Iterator[np.ndarray]:
-        inputs = enumerate(zip(self.node.inputs, self._lengths(epoch), strict=True))
-        stand_ins = [_stand_in(stream, at, length, settings) for at, (stream, length) in inputs]
+        inputs = enumerate(zip(self.node.needs, self._lengths(epoch), strict=True))
+        stand_ins = [
+            _stand_in(survey.inputs[0], epoch, at, length, settings)
+            for at, (survey, length) in inputs
+        ]
         for rows in packed(self.node.work(Task(), *stand_ins)):
             yield np.frombuffer(rows.joined(), "<u4")
 
@@ -102,6 +128,7 @@ class InterleaveDivision(Stage[Interleave]):
                 position %= length
                 stop = min(position + len(places), length)
                 for rows in positions.between(task, stream, position, stop):
+                    rows = strip_keys(rows) if self.node.by_keys else rows
                     yield key_by_numbers(rows, places[: len(rows)].tobytes())
                     places = places[len(rows) :]
                     position += len(rows)
@@ -109,11 +136,15 @@ class InterleaveDivision(Stage[Interleave]):
                     raise StorageError("the inputs changed while they were being read")
 
 
-def _stand_in(stream: Stream, number: int, count: int, settings: Settings) -> Stream:
+def _stand_in(stream: Stream, epoch: int, number: int, count: int, settings: Settings) -> Stream:
+    def blanks(size: int) -> Rows:
+        return rows_from_fixed(number.to_bytes(4, "little") * size, 4, size, 0, 0, 0)
+
     def source(task: Task) -> Batches:
-        most = min(count, _AT_ONCE)
-        rows = rows_from_fixed(number.to_bytes(4, "little") * most, 4, most, 0, 0, 0)
-        for start in range(0, count, _AT_ONCE):
-            yield rows[: count - start]
+        if isinstance(stream.node, StoredKeys):
+            with stream.open(Task(epoch)) as batches:
+                yield from (key_by_rows(blanks(len(keys)), keys) for keys in batches)
+        else:
+            yield from (blanks(min(_AT_ONCE, left)) for left in range(count, 0, -_AT_ONCE))
 
     return stream.with_source(source, count=count, steady=True, settings=settings)

@@ -9,9 +9,14 @@ from typing import Any
 
 from dscli.batch.batches import MixedBatches
 from dscli.execution.cluster.division import Division, Either, EitherDivision
-from dscli.execution.cluster.exchanges import BroadcastDivision, ExchangeDivision, StoreDivision
+from dscli.execution.cluster.exchanges import (
+    BroadcastDivision,
+    CopyDivision,
+    ExchangeDivision,
+    StoreDivision,
+)
 from dscli.execution.cluster.interleaving import interleaved
-from dscli.execution.cluster.mixing import InterleaveDivision
+from dscli.execution.cluster.mixing import InterleaveDivision, StoredKeys, surveys_of
 from dscli.execution.cluster.passes import Client, Passes, offering
 from dscli.execution.cluster.scans import ScanDivision
 from dscli.execution.cluster.unions import ConcatDivision, RepeatDivision
@@ -59,6 +64,7 @@ _DIVISIONS: dict[type, type[Division[Any]]] = {
     Concat: ConcatDivision,
     Repeat: RepeatDivision,
     Interleave: InterleaveDivision,
+    StoredKeys: CopyDivision,
     Watch: _WatchDivision,
     Either: EitherDivision,
 }
@@ -137,8 +143,10 @@ class ClusterRunner(Passes):
 
     def placed(self, stream: Stream) -> Stream:
         node = stream.node
-        if isinstance(node, Repeat | Interleave):
+        if isinstance(node, Repeat):
             node.needs = tuple(map(Positions.of, node.inputs))
+        elif isinstance(node, Interleave):
+            node.needs = surveys_of(node)
         elif isinstance(node, Scan) and node.cycle > 1:
             # One pass that takes records in any order needs no turns.
             ways = interleaved(stream, node, self), stream

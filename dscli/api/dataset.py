@@ -24,6 +24,7 @@ from dscli.nodes.look import GLANCE
 from dscli.nodes.stream import Stream, Task
 from dscli.operations.base import Operation
 from dscli.operations.batch import Batch
+from dscli.operations.decoding import token_reader
 from dscli.operations.dedup import Dedup
 from dscli.operations.encode import Encode
 from dscli.operations.filter import Filter
@@ -381,9 +382,9 @@ class Dataset:
         """Skips `skip` records, keeps every `step`th, and stops reading after `count` of those."""
         return self.apply(Take(count, skip, step))
 
-    def head(self, count: int = 10) -> "Dataset":
-        """The first records."""
-        return self.apply(Head(count))
+    def head(self, count: int = 10, *, tokenizer: Path | None = None) -> "Dataset":
+        """The first records. A `tokenizer` makes text of their tokens, and marks the labelled."""
+        return self.apply(Head(count, tokenizer=path_text(tokenizer)))
 
     def filter(
         self, where: str | Callable[[Any], Any], *more: str | Callable[[Any], Any]
@@ -502,17 +503,21 @@ class Dataset:
         html: Path | None = None,
         write_stats: Path | None = None,
         force: bool = False,
+        tokenizer: Path | None = None,
     ) -> Inspection:
         """What the first 1,000 records hold, or `all` of them.
 
         With `html`, it also writes a page of charts there. With `write_stats`, it reads all, and
         writes the statistics that `encode` and `check` take. `force` replaces an existing file.
+        With a `tokenizer`, it prints the first records' tokens as text.
         """
         self.plan.require_one_output()
         executor = self._runner if all or write_stats is not None else self._executor
         paths = path_text(html), path_text(write_stats)
         run = partial(executor.report, "inspect", look=GLANCE)
-        return inspect_and_write(executor.stream, run, all, *paths, force)
+        stream = executor.stream
+        reader = None if tokenizer is None else token_reader(os.fspath(tokenizer), stream.schema)
+        return inspect_and_write(stream, run, all, *paths, force, reader)
 
     def tf_spec(self, *, all: bool = False) -> str:
         """Python code that defines `parse(serialized)`, for plain TensorFlow.

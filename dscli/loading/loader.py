@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing
-from typing import Any, Protocol
+from typing import Any, NoReturn, Protocol
 
 from dscli.loading.mixtures import Mixture
 from dscli.loading.ranks import place_of, require_no_worker, require_still
@@ -140,6 +140,14 @@ class Loader:
             raise UsageError("mixture_at is for a mix, and this dataset has none")
         given = zip(mixture.given(_checked_step(step)), mixture.sizes, strict=True)
         return [{"records": records, "epochs": records / (size or 1)} for records, size in given]
+
+    def __getitem__(self, index: Any) -> NoReturn:
+        """A `DataLoader` would repeat one epoch for ever, and `Trainer` divide each batch again."""
+        raise UsageError(
+            "a Loader is no dataset of records, since it batches, shuffles and divides among ranks "
+            "itself; iterate over it, or give a DataLoader or Trainer the dataset's indexed(), "
+            "or let them call batch_at(step)"
+        )
 
     def __iter__(self) -> Iterator[Any]:
         try:

@@ -35,6 +35,7 @@ class Tokenizer(NamedTuple):
     continuation: str
     """What starts a token that goes on with a word, as ## does."""
     digest: str
+    decode: Callable[[list[int]], str]
 
 
 def limit_threads(count: int) -> None:
@@ -112,6 +113,7 @@ def _compiled(content: bytes, parse_special_tokens: bool, more: str, renames: bo
         frozenset(each["id"] for each in added if each.get("rstrip")),
         model.get("continuing_subword_prefix") or "",
         digest,
+        partial(library.decode, skip_special_tokens=False),
     )
 
 

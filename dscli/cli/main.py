@@ -55,8 +55,9 @@ def _dispatch(words: list[str], reporter: TerminalReporter) -> None:
 
         whole_app()(words, prog_name="dscli")  # it always exits
     from dscli.cli.command_line import run_command_line
+    from dscli.storage.revisions import holding
 
-    with translate_errors(), notes_to(reporter):
+    with translate_errors(), notes_to(reporter), holding({}):
         run_command_line(words, reporter)
 
 

@@ -9,6 +9,7 @@ from dscli.layouts.slices import FileSlice
 from dscli.nodes.stream import Stream
 from dscli.runtime.write_options import WriteOptions
 from dscli.storage.base import Entry
+from dscli.storage.store import store_for
 
 
 class Layout(ABC):
@@ -43,3 +44,15 @@ class Layout(ABC):
     def destination(self, stream: Stream, options: WriteOptions) -> Destination | None:
         """None unless the options ask for this layout."""
         return None
+
+
+def found_by(layouts: Sequence[Layout], folder: str, search: Search) -> list[FileSlice] | None:
+    """The slices of the first that takes the folder."""
+    for layout in layouts:
+        if (slices := layout.find_unlisted(folder, search)) is not None:
+            return slices
+    listed = store_for(folder).list(folder)
+    for layout in layouts:
+        if (slices := layout.find(folder, listed, search)) is not None:
+            return slices
+    return None

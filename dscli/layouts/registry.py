@@ -2,12 +2,14 @@
 
 from dscli.layouts.base import Layout
 from dscli.layouts.files import Files
+from dscli.layouts.hub import HubDataset
 from dscli.layouts.huggingface import SavedDataset
 from dscli.layouts.lakehouse import Lakehouse
 from dscli.layouts.tfds import Tfds
 from dscli.layouts.tree import Trees
 
-LAYOUTS: list[Layout] = [Lakehouse(), SavedDataset(), Tfds(), Trees(), Files()]
+_OF_ANY_STORE = (Lakehouse(), SavedDataset(), Tfds(), Trees(), Files())
+LAYOUTS: list[Layout] = [HubDataset(_OF_ANY_STORE), *_OF_ANY_STORE]
 
 
 def register(layout: Layout) -> None:

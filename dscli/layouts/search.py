@@ -33,6 +33,8 @@ class Search:
     """Those that were selected from splits. None until a folder with splits is met."""
     has_named_splits: bool = False
     """A folder was met whose splits only the names in it tell."""
+    all_train: set[str] = field(default_factory=set)
+    """Folders whose files are the split train, as on the Hub, unless their names tell another."""
     loaded: dict[str, Any] = field(default_factory=dict)
     """Metadata that several files share, by its path."""
     _gaps: dict[str, StorageError] = field(default_factory=dict)

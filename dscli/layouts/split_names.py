@@ -55,9 +55,14 @@ def splits_of(names: Collection[str]) -> dict[str, str]:
     return {**splits, **_hub_splits(splits)} if len(spellings) > 1 else splits
 
 
+def hub_shard_split(name: str) -> str | None:
+    """What the Hub reads in the name of a shard: train in train-00000-of-00004.parquet."""
+    return match[1] if (match := _HUB_SHARD.fullmatch(name)) else None
+
+
 def _hub_splits(splits: Mapping[str, str]) -> dict[str, str]:
     """On the Hub, the shards of test_matched and of test_mismatched are two splits."""
-    sets = {name: found[1] for name in splits if (found := _HUB_SHARD.fullmatch(name))}
+    sets = {name: stem for name in splits if (stem := hub_shard_split(name))}
     within = defaultdict(set)
     for name, stem in sets.items():
         within[splits[name]].add(stem)

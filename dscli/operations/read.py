@@ -1,7 +1,7 @@
 """The operation at the leaves of every plan."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from dscli.layouts.slices import FileSlice
@@ -16,6 +16,7 @@ from dscli.reading.reader import OpenedInputs, open_inputs, read_stream, select_
 from dscli.runtime.errors import UsageError
 from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.settings import Settings
+from dscli.storage.revisions import Commits, holding
 from dscli.storage.store import read_named
 
 _KEPT = "_opened"
@@ -30,6 +31,8 @@ class Read(Operation):
     config: ReadConfig
     options: ReadOptions
     settings: Settings
+    commits: Commits = field(default_factory=dict, compare=False, repr=False, kw_only=True)
+    """Those that its revisions stood for when it was first opened. Its copies keep to them."""
     paired: bool = False
     """Its records will be matched by position, so the ordering guard holds."""
 
@@ -68,9 +71,10 @@ class Read(Operation):
     def opened(self) -> OpenedInputs:
         """Anew each time, unless they have been kept."""
         kept: OpenedInputs | None = vars(self).get(_KEPT)
-        return kept or open_inputs(
-            self.paths, self.config, self.options, self.settings, self.paired
-        )
+        with holding(self.commits):
+            return kept or open_inputs(
+                self.paths, self.config, self.options, self.settings, self.paired
+            )
 
     def keep_opened(self, inputs: OpenedInputs) -> None:
         vars(self)[_KEPT] = inputs
@@ -86,7 +90,8 @@ class Read(Operation):
 
     def slices(self) -> Iterator[FileSlice]:
         """In the order in which they are opened. No record is read."""
-        own = select_slices(self.paths, self.config, self.options, self.settings).own
+        with holding(self.commits):
+            own = select_slices(self.paths, self.config, self.options, self.settings).own
         once = replace(self.config, repeat_filenames=False)
         return (own[position] for position in reading_order(len(own), once, 0))
 

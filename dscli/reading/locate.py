@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from dscli.formats.registry import FORMATS, format_of_name, parse_format
-from dscli.layouts.base import Layout
+from dscli.layouts.base import Layout, found_by
 from dscli.layouts.committed import committed
 from dscli.layouts.files.finding import by_first_files, picked, whole_sets
 from dscli.layouts.files.sidecar import is_sidecar
@@ -24,6 +24,7 @@ from dscli.runtime.urls import is_url, shown
 from dscli.storage.base import Entry
 from dscli.storage.pipes import STDIN
 from dscli.storage.ranges import expand_ranges, has_range
+from dscli.storage.revisions import holding
 from dscli.storage.shard_names import parse_shard, shard_sets, stored_shards
 from dscli.storage.store import store_for
 
@@ -40,6 +41,12 @@ def locate(
 ) -> list[FileSlice]:
     search = Search(options, settings, on_fault, lambda file: records_in(file, options, settings))
     search.locked = set(map(full_name, locked))
+    with holding({}):
+        return _located(inputs, search)
+
+
+def _located(inputs: Sequence[str], search: Search) -> list[FileSlice]:
+    on_fault = search.on_fault
     slices: list[FileSlice] = []
     for text in inputs:
         with surviving(on_fault, text):
@@ -92,7 +99,7 @@ def _has_splits(text: str, options: ReadOptions) -> bool:
     search = Search(whole, Settings(sidecar=False), lambda fault: None)
     for path in folders:
         with suppress(DscliError, OSError):  # its own read will tell
-            _in_folder(path, search)
+            found_by(_layouts(), path, search)
     return search.has_named_splits
 
 
@@ -211,19 +218,8 @@ def _find(text: str, search: Search) -> list[FileSlice] | None:
     return None
 
 
-def _in_folder(folder: str, search: Search) -> list[FileSlice] | None:
-    for layout in _layouts():
-        if (slices := layout.find_unlisted(folder, search)) is not None:
-            return slices
-    listed = store_for(folder).list(folder)
-    for layout in _layouts():
-        if (slices := layout.find(folder, listed, search)) is not None:
-            return slices
-    return None
-
-
 def _folder(folder: str, search: Search) -> list[FileSlice]:
-    if (slices := _in_folder(folder, search)) is not None:
+    if (slices := found_by(_layouts(), folder, search)) is not None:
         return slices
     if search.options.format:
         parse_format(

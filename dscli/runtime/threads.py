@@ -6,6 +6,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
+from contextvars import copy_context
 from functools import partial
 from queue import SimpleQueue
 from typing import Generic, TypeVar
@@ -94,6 +95,7 @@ def await_idle(*purposes: str) -> None:
 class _Task(Generic[Result]):
     def __init__(self, work: Callable[[], Result]) -> None:
         self.work: Callable[[], Result] | None = work
+        self._context = copy_context()  # its caller's, as if it ran there
         self._error: BaseException | None = None
         self._pending = threading.Lock()
         self._pending.acquire()
@@ -102,7 +104,7 @@ class _Task(Generic[Result]):
         try:
             if work := self.work:
                 self.work = None
-                self._result = work()
+                self._result = self._context.run(work)
         except BaseException as error:
             self._error = error
         finally:

@@ -27,6 +27,10 @@ def appeared(path: str) -> UsageError:
     return UsageError("the output appeared during this run; --force replaces it", file=path)
 
 
+def read_only(scheme: str) -> UsageError:
+    return UsageError(f"{scheme} is only for reading; write to a path, s3://, gs:// or az://")
+
+
 def file_changed(path: str) -> StorageError:
     return StorageError("the file changed while it was being read", file=path)
 
@@ -39,7 +43,7 @@ class Entry(NamedTuple):
     version: Hashable = None
     """Changes whenever the content does."""
     access: str | None = None
-    """The URL with its credentials, if it was given with any."""
+    """The URL with its credentials, if it was given with any, or with its commit."""
     seekable: bool = True
 
 
@@ -160,5 +164,9 @@ class Store(Protocol):
 
     def identity(self, path: str) -> Hashable:
         """Equal for two paths that lead to one existing file."""
+
+    def pinned(self, path: str) -> str:
+        """Where there are revisions, a name that keeps its commit, as do the names below it."""
+        return path
 
     def begin(self) -> Transaction: ...

@@ -87,7 +87,7 @@ def canonical(folder: str) -> str:
 
 
 def has_journal(folder: str) -> bool:
-    if is_url(folder) and scheme_of(folder) in ("http", "https"):
+    if is_url(folder) and scheme_of(folder) in ("http", "https", "hf"):
         return False
     entry = store_for(folder).stat(os.path.join(folder, JOURNAL_NAME))
     return bool(entry and (entry.size or not is_url(folder)))  # on a store, an empty one is free

@@ -14,7 +14,7 @@ from dscli.batch.spool import write_fully
 from dscli.kernel import Buffer
 from dscli.runtime.errors import StorageError, storage_error
 from dscli.runtime.signals import uninterrupted
-from dscli.storage.base import TEMPORARY_PREFIX, Entry, Output, appeared, file_changed
+from dscli.storage.base import TEMPORARY_PREFIX, Entry, Output, Store, appeared, file_changed
 from dscli.storage.permissions import OPEN, Permissions
 from dscli.storage.seekable import SeekableFile
 
@@ -46,7 +46,7 @@ def _read_at(entry: Entry, offset: int, size: int) -> bytes:
     return data
 
 
-class LocalStore:
+class LocalStore(Store):
     def stat(self, path: str) -> Entry | None:
         try:
             return _entry(path, os.stat(path))

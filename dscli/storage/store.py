@@ -29,6 +29,11 @@ def store_for(path: str) -> Store:
     scheme, chosen = scheme_of(path), os.environ.get("DSCLI_STORAGE")
     if chosen and chosen != "tensorflow-io":
         raise UsageError(f"DSCLI_STORAGE is tensorflow-io or unset, not '{chosen}'")
+    if scheme == "hf":
+        require_extra("hub", "hf://", "huggingface_hub", "yaml")
+        from dscli.storage.hub import HUB
+
+        return HUB
     if chosen or scheme in _TENSORFLOW_SCHEMES:
         what = "DSCLI_STORAGE=tensorflow-io" if chosen else f"{scheme}://"
         require_extra("tensorflow", what, "tensorflow_io", "tensorflow")
@@ -50,7 +55,7 @@ def store_for(path: str) -> Store:
         return BUCKETS
     if ours := _OTHER_SPELLINGS.get(scheme):
         raise UsageError(f"{scheme}:// is not a known scheme; write {ours}", file=shown(path))
-    known = ", ".join((*_BUCKET_SCHEMES, "http", "https", *_TENSORFLOW_SCHEMES))
+    known = ", ".join((*_BUCKET_SCHEMES, "http", "https", "hf", *_TENSORFLOW_SCHEMES))
     raise UsageError(f"{scheme}:// is not a known scheme; there are: {known}", file=shown(path))
 
 

@@ -111,25 +111,12 @@ class WebStore(RemoteStore):
         return entry
 
     def _request(self, entry: Entry, start: int, stop: int | None, size: int) -> Iterator[bytes]:
-        wanted = f"bytes={start}-{'' if stop is None else stop - 1}" if entry.seekable else None
+        wanted = range_header(start, stop) if entry.seekable else None
         try:
             with get(entry.access or entry.path, wanted) as response:
-                offset, total = _range_of(response)
-                is_resized = None not in (total, entry.size) and total != entry.size
-                if is_resized or entry.version not in (None, *_validators(response)):
+                if entry.version not in (None, *_validators(response)):
                     raise changed(entry)
-                if offset > start:
-                    raise _wrong_range(entry.path)
-                while stop is None or offset < stop:
-                    chunk = response.read(size if stop is None else min(size, stop - offset))
-                    if not chunk:
-                        return
-                    if offset + len(chunk) > start:
-                        yield chunk[max(0, start - offset) :]
-                    offset += len(chunk)
-                # With no length in this response, only its end shows that the file has not grown.
-                if stop == entry.size and response.read(1):
-                    raise changed(entry)
+                yield from body_of(response, entry, start, stop, size)
         except Refused as refusal:
             raise changed(entry) if refusal.status in (*_ABSENT, 416) else refusal from None
 
@@ -150,6 +137,31 @@ class WebStore(RemoteStore):
 
 
 WEB = WebStore()
+
+
+def range_header(start: int, stop: int | None) -> str:
+    return f"bytes={start}-{'' if stop is None else stop - 1}"
+
+
+def body_of(
+    response: BaseHTTPResponse, entry: Entry, start: int, stop: int | None, size: int
+) -> Iterator[bytes]:
+    """That range of the file, even if the server sent more."""
+    offset, total = _range_of(response)
+    if None not in (total, entry.size) and total != entry.size:
+        raise changed(entry)
+    if offset > start:
+        raise _wrong_range(entry.path)
+    while stop is None or offset < stop:
+        chunk = response.read(size if stop is None else min(size, stop - offset))
+        if not chunk:
+            return
+        if offset + len(chunk) > start:
+            yield chunk[max(0, start - offset) :]
+        offset += len(chunk)
+    # With no length in this response, only its end shows that the file has not grown.
+    if stop == entry.size and response.read(1):
+        raise changed(entry)
 
 
 def _wrong_range(url: str) -> StorageError:

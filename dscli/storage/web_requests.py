@@ -2,7 +2,7 @@
 
 import os
 import ssl
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache
 from urllib.parse import quote, unquote, urljoin
@@ -28,22 +28,32 @@ _RESERVED = "%/:=&?~+!$,;'@()*[]#"
 
 class Refused(StorageError):
     status: int
+    headers: Mapping[str, str]
+    is_elsewhere: bool
+    """A redirect had led to another server."""
 
 
 @contextmanager
-def get(url: str, wanted: str | None) -> Iterator[BaseHTTPResponse]:
-    """A successful response to a request for the `wanted` range, after any redirects."""
+def get(
+    url: str, wanted: str | None, authorization: str | None = None
+) -> Iterator[BaseHTTPResponse]:
+    """A successful response to a request for the `wanted` range, after any redirects.
+
+    Only the server of `url` gets the `authorization`.
+    """
     try:
-        parts = _parsed(url)
+        parts = first = _parsed(url)
         for _ in range(_MOST_REDIRECTS):
-            with _response(parts, wanted) as response:
+            is_elsewhere = not _is_same_server(parts, first)
+            with _response(parts, wanted, None if is_elsewhere else authorization) as response:
                 if response.status in _WITH_THE_FILE:
+                    response.url = parts.url
                     yield response
                     return
                 if not (location := response.get_redirect_location()):
-                    raise _failure(response, url)
+                    raise _failure(response, url, is_elsewhere)
             parts = _redirected(parts, location)
-        raise _failure(response, url, f" {_MOST_REDIRECTS} times in a row")
+        raise _failure(response, url, is_elsewhere, f" {_MOST_REDIRECTS} times in a row")
     except (exceptions.LocationValueError, UnicodeError) as error:
         raise StorageError(f"a redirect or proxy cannot be used: {error}", file=url) from None
     except exceptions.HTTPError as error:
@@ -75,8 +85,11 @@ def _parsed(url: str) -> Url:
 def _redirected(parts: Url, location: str) -> Url:
     """Only the same server gets the password."""
     target = parse_url(urljoin(parts._replace(auth=None).url, location))
-    is_same = (target.scheme, target.netloc) == (parts.scheme, parts.netloc)
-    return target._replace(auth=parts.auth) if is_same else target
+    return target._replace(auth=parts.auth) if _is_same_server(target, parts) else target
+
+
+def _is_same_server(one: Url, other: Url) -> bool:
+    return (one.scheme, one.netloc) == (other.scheme, other.netloc)
 
 
 def _login(parts: Url) -> str | None:
@@ -97,11 +110,15 @@ os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
 @contextmanager
-def _response(parts: Url, wanted: str | None) -> Iterator[BaseHTTPResponse]:
+def _response(
+    parts: Url, wanted: str | None, authorization: str | None
+) -> Iterator[BaseHTTPResponse]:
     proxy = None if proxy_bypass(parts.netloc or "") else getproxies().get(parts.scheme or "")
     headers = make_headers(
         user_agent=f"dscli/{VERSION}", basic_auth=_login(parts), basic_auth_encoding="utf-8"
     )
+    if authorization:
+        headers["authorization"] = authorization
     response = _pool(proxy).request(
         "GET",
         parts._replace(auth=None, fragment=None).url,
@@ -123,7 +140,9 @@ def _response(parts: Url, wanted: str | None) -> Iterator[BaseHTTPResponse]:
         response.release_conn()
 
 
-def _failure(response: BaseHTTPResponse, url: str, more: str = "") -> StorageError:
+def _failure(
+    response: BaseHTTPResponse, url: str, is_elsewhere: bool, more: str = ""
+) -> StorageError:
     cause = f"the server answered {response.status} {response.reason}{more}"
     cause += ", and not with the file" * (response.status < 300)
     error = (Dropped if response.status in PASSING_STATUSES else Refused)(cause, file=url)
@@ -132,4 +151,6 @@ def _failure(response: BaseHTTPResponse, url: str, more: str = "") -> StorageErr
     if isinstance(error, Dropped):
         with suppress(exceptions.InvalidHeader, ValueError, OverflowError):
             error.retry_after = urllib3.Retry().get_retry_after(response) or 0
+    else:
+        error.headers, error.is_elsewhere = response.headers, is_elsewhere
     return error

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from dscli.formats.images import kind_of_name
 from dscli.formats.registry import format_of_name
-from dscli.layouts.files.names import data_files, is_boilerplate, is_description
+from dscli.layouts.files.names import data_files, is_boilerplate, is_code, is_description
 from dscli.layouts.hive.names import keys_in
 from dscli.layouts.lakehouse import refuse_table
 from dscli.layouts.search import Search
@@ -22,7 +22,6 @@ from dscli.storage.store import store_for
 
 _ENOUGH_OTHERS = 1000
 """More of them than of data files, which tells that this is no folder of data files."""
-_CODE = (".py", ".ipynb", ".sh", ".yaml", ".yml", ".toml")
 _ASIDE = ("assets", "docs", "figures", "logs", "plots", "scripts")
 
 
@@ -123,7 +122,7 @@ def is_private(folder: str) -> bool:
 def _readable(listed: Sequence[Entry], as_text: bool) -> list[Entry]:
     files = data_files(listed)
     if not as_text:
-        return [entry for entry in files if not entry.path.endswith(_CODE)]
+        return [entry for entry in files if not is_code(entry.path)]
     named = ((os.path.basename(entry.path), entry) for entry in listed if entry.kind == "file")
     markdown = ((name, entry) for name, entry in named if re.fullmatch(r"(?is)[^_.].*\.md", name))
     return files + [entry for name, entry in markdown if not is_boilerplate(name)]

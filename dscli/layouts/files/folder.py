@@ -13,7 +13,14 @@ from dscli.layouts.hive.names import keys_in
 from dscli.layouts.hive.partitions import in_partitions
 from dscli.layouts.search import Search
 from dscli.layouts.slices import FileSlice, natural_key
-from dscli.layouts.split_names import are_several, named_depth, shared_depth, spelt, splits_of
+from dscli.layouts.split_names import (
+    are_several,
+    named_depth,
+    shared_depth,
+    spelt,
+    splits_of,
+    words_in,
+)
 from dscli.layouts.splits import chosen_files
 from dscli.runtime.errors import UsageError
 from dscli.runtime.text import counted
@@ -26,7 +33,8 @@ def folder_slices(folder: str, listed: Sequence[Entry], search: Search) -> list[
     if not data:
         return None
     names, splits = _named_splits(data, search)
-    if not splits and all(_kind(file) == "nested" for file in data):
+    is_train = folder in search.all_train and not any(words_in(file.path) for file in data)
+    if not (splits or is_train) and all(_kind(file) == "nested" for file in data):
         return None
     try:
         _account_for(others, data, folder, search)
@@ -35,6 +43,11 @@ def folder_slices(folder: str, listed: Sequence[Entry], search: Search) -> list[
         else:
             _require_one_dataset(data, folder)
             slices = _whole(data, search)
+            if is_train:
+                files = {"train": slices}
+                slices = chosen_files(
+                    files, files.__getitem__, folder, search.options.split, search
+                )
     except UsageError:  # of two readings, a lock has taken one
         kinds = {_kind(file) for file in data if search.is_locked(file.entry.path)}
         if not kinds or search.options.split is not None:

@@ -35,6 +35,10 @@ def data_files(listed: Iterable[Entry]) -> list[Entry]:
     ]
 
 
+def is_code(name: str) -> bool:
+    return name.endswith((".py", ".ipynb", ".sh", ".yaml", ".yml", ".toml"))
+
+
 def is_description(name: str) -> bool:
     """One JSON document about a dataset, such as manifest.json."""
     return name[-5:].lower() == ".json" and bool(re.fullmatch(_DESCRIPTION, name))

@@ -22,6 +22,7 @@ from dscli.runtime.origins import translate_errors
 from dscli.runtime.text import counted
 from dscli.runtime.urls import shown
 from dscli.storage.base import Entry
+from dscli.storage.store import store_for
 from dscli.storage.tree import walk
 
 _MOST_RUNS = 1024
@@ -64,13 +65,14 @@ def folder_slices(
     if is_images and not (labels or metadata):
         _remark_on_siblings(folder, search)
 
+    pinned = store_for(folder).pinned(folder)
     tree = Tree(
-        folder, listing, is_images, labels, sorted(metadata), [*chosen.values()], places, unread
+        pinned, listing, is_images, labels, sorted(metadata), [*chosen.values()], places, unread
     )
     files = {}
     for place, own in chosen.items():
         path = os.path.join(folder, place or "*") if places.splits else folder
-        files[place] = _input(path, format(tree, own), len(own))
+        files[place] = _input(path, format(tree, own), len(own), pinned)
     if has_splits or (options.even_split and options.split is None):
         search.add_split_files(file.entry.path for file in files.values())
     return [run for place, skip, take in runs for run in _runs(files[place], skip, skip + take)]
@@ -97,7 +99,7 @@ def picked_slices(entries: Sequence[Entry], search: Search) -> list[FileSlice]:
     _remark(name, survey, search)
     access = {entry.path: entry.access for entry in entries if entry.access}
     tree = Tree("", listing, is_images, access=access)
-    file = _input(name, FileRecords(tree, range(listing.count)), listing.count)
+    file = _input(name, FileRecords(tree, range(listing.count)), listing.count, entries[0].access)
     return list(_runs(file, 0, listing.count))
 
 
@@ -149,10 +151,11 @@ def _remark_on_siblings(folder: str, search: Search) -> None:
         search.warn(f"folders that are named one by one give no label; to have it, name {parent}")
 
 
-def _input(path: str, format: FileRecords, count: int) -> DataFile:
+def _input(path: str, format: FileRecords, count: int, access: str | None) -> DataFile:
+    """`access` is that of the folder, or of any file in it."""
     path = as_text(shown(path))
     declared = FileMetadata(path, is_sidecar=False, count=count)
-    return DataFile(Entry(path, "folder"), declared=declared, format=format)
+    return DataFile(Entry(path, "folder", access=access), declared=declared, format=format)
 
 
 def _runs(file: DataFile, start: int, stop: int) -> Iterator[FileSlice]:

@@ -18,6 +18,7 @@ from dscli.api.arguments import (
     with_plain_integers,
 )
 from dscli.api.tf_spec import parser_of
+from dscli.execution.accounts.run import Run
 from dscli.execution.choosing import executor_for
 from dscli.execution.executor import Executor
 from dscli.nodes.look import GLANCE
@@ -179,7 +180,7 @@ class Dataset:
 
     def concat(self, *others: "Dataset", union: bool = False) -> "Dataset":
         """These records, then those of the others. With `union`, their fields may differ."""
-        read = Read((), ReadConfig(), ReadOptions(union=union), self._built.settings)
+        read = Read((), ReadConfig(), ReadOptions(union=union), self._built.settings, is_step=True)
         return self.apply(read, *others)
 
     def zip(
@@ -631,6 +632,9 @@ class Dataset:
         float32: bool = False,
         force: bool = False,
         append: bool = False,
+        checkpoint: Path | None = None,
+        run_report: Path | None = None,
+        dropped: Path | None = None,
         **format_options: Any,
     ) -> list[str]:
         """Writes every file or none, and returns their paths. No `output` means stdout."""
@@ -649,9 +653,17 @@ class Dataset:
             float32=float32,
             force=force,
             append=append,
+            checkpoint=path_text(checkpoint),
+            run_report=path_text(run_report),
+            dropped=path_text(dropped),
             format_options=known_format_options(format_options, writing=True),
         )
         built = self._executor.built
-        if float32 and not built.live:  # a pipe cannot be opened again
-            return executor_for(for_float32(self.plan), built.settings).write(options)
-        return self._runner.write(options)
+        narrows = float32 and not built.live  # a pipe cannot be opened again
+        plan = for_float32(self.plan) if narrows else self.plan
+        if options.needs_accounts:
+            with Run(built.settings, options).reported() as run:
+                files = run.write(plan)
+        else:
+            files = (executor_for(plan, built.settings) if narrows else self._runner).write(options)
+        return [file.path for file in files if file.path]

@@ -3,6 +3,7 @@
 import json
 import os
 from collections import defaultdict
+from dataclasses import replace
 from typing import Any, NamedTuple, cast
 
 from dscli.cli.argv import StageWords, read_argv, require_commands
@@ -58,19 +59,33 @@ def run_command_line(words: list[str], reporter: TerminalReporter) -> None:
         _print_slices(line)
     elif line.run.explain:
         _explain(line)
-    elif command.writes:
-        if line.write.to_stdout and os.isatty(1):
-            reporter.stop_drawing()  # the records themselves show progress
+    elif line.write.needs_accounts or (reporter.is_watched and command.counts):
+        from dscli.execution.accounts.run import Run
+
+        with Run(stage.read.settings, line.write).reported(words) as run:
+            _perform(line._replace(last=replace(stage, run=run)))
+        if reporter.is_watched:
+            from dscli.cli.render.steps import table_of
+
+            reporter.show(table_of(run.steps()))
+    else:
+        _perform(line)
+
+
+def _perform(line: CommandLine) -> None:
+    if (command := COMMANDS[line.last.command]).writes:
         _write(line)
     else:
-        command.load()(stage, **line.arguments)
+        command.load()(line.last, **line.arguments)
 
 
 def _write(line: CommandLine) -> None:
+    if line.write.to_stdout and os.isatty(1):
+        line.last.reporter.stop_drawing()  # the records themselves show progress
     plan = line.plan()
     plan = plan.rewritten(_streamed) if _goes_out_as_read(plan, line.write) else plan
     try:
-        line.last.executor(plan).write(line.write)
+        run.write(plan) if (run := line.last.run) else line.last.executor(plan).write(line.write)
     except TypeConflictError as error:
         made = plan.operation.made
         is_made = made is None or lies_within(str(error.field), made)

@@ -17,6 +17,12 @@ class Command(NamedTuple):
     """A report that reads each input on its own."""
     parallel: bool = False
     """A report that is an aggregate, which `report` in its module makes. It can use a cluster."""
+    reads_all: bool = False
+    """A report whose steps are counted, as those of a command that `writes` are."""
+
+    @property
+    def counts(self) -> bool:
+        return self.writes or self.reads_all
 
     def load(self, other: str = "") -> Callable[..., Any]:
         module, _, name = self.target.partition(":")
@@ -56,7 +62,9 @@ COMMANDS = {
     "shuffle": Command("dscli.operations.shuffle:Shuffle", _ORDER),
     "sort": Command("dscli.operations.sort:Sort", _ORDER),
     "split": Command("dscli.operations.split:Split", _ORDER),
-    "count": Command("dscli.cli.commands.count:run", _LOOK, writes=False, parallel=True),
+    "count": Command(
+        "dscli.cli.commands.count:run", _LOOK, writes=False, parallel=True, reads_all=True
+    ),
     "inspect": Command("dscli.cli.commands.inspect:run", _LOOK, writes=False, parallel=True),
     "check": Command("dscli.cli.commands.check:run", _LOOK, writes=False, parallel=True),
     "replay": Command("dscli.cli.commands.replay:run", _LOOK),

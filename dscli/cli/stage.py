@@ -1,6 +1,7 @@
 """One stage of a command line, as its command sees it."""
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from dscli.cli.terminal import TerminalReporter
 from dscli.execution.choosing import executor_for
@@ -9,6 +10,9 @@ from dscli.operations.read import Read
 from dscli.plan.plan import Plan
 from dscli.plan.reads import apart, together
 from dscli.runtime.errors import UsageError
+
+if TYPE_CHECKING:
+    from dscli.execution.accounts.run import Run
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,8 @@ class Stage:
     earlier: tuple[Read, ...]
     """The reads of the stages that made `before`."""
     reporter: TerminalReporter
+    run: "Run | None" = None
+    """Given if accounts are kept."""
 
     @property
     def cluster(self) -> object:
@@ -41,7 +47,7 @@ class Stage:
     def single(self) -> Executor:
         """For every use but writing."""
         (plan := self.plan()).require_one_output()
-        return self.executor(plan)
+        return self.run.executor(plan) if self.run else self.executor(plan)
 
     def two_plans(self) -> list[Plan]:
         if (given := len(self.read.paths) + bool(self.before)) != 2:

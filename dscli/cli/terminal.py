@@ -45,6 +45,16 @@ class TerminalReporter(Reporter):
             sys.stderr.writelines(f"{printable(line)}\n" for line in more.splitlines())
             sys.stderr.flush()
 
+    @property
+    def is_watched(self) -> bool:
+        return os.isatty(2) and not self.quiet
+
+    def show(self, lines: list[str]) -> None:
+        with self._lock, suppress(OSError, AttributeError):
+            self.stop_drawing()
+            sys.stderr.writelines(f"{line}\n" for line in lines)
+            sys.stderr.flush()
+
     def _say_once(self, kind: str, message: str) -> None:
         """A stream that is read twice would repeat itself."""
         if not self.quiet and message not in self._said:

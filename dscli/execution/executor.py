@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
@@ -18,6 +19,8 @@ from dscli.runtime.origins import translate_errors
 from dscli.runtime.write_options import WriteOptions
 
 if TYPE_CHECKING:
+    from dscli.execution.accounts.instruments import Instruments
+    from dscli.layouts.destination import WrittenFile
     from dscli.reports.check.findings import CheckReport
     from dscli.reports.statistics.drift import DriftCheck
 
@@ -51,6 +54,9 @@ class Executor:
 
     counts_by_file = False
     """Whatever the plan, a worker's count is the sum of its files'."""
+    instruments: "Instruments | None" = None
+    documents: Callable[[Stream], Sequence[Any]] = staticmethod(lambda stream: ())
+    """The run's own, beside those of its stages."""
 
     def __init__(self, plan: Plan, stream: Stream | None = None) -> None:
         """`stream` is the plan's, if it has been built already."""
@@ -61,7 +67,7 @@ class Executor:
     @cached_property
     def built(self) -> Stream:
         """For what needs no record."""
-        return build(self.plan)
+        return build(self.plan, finishes=self.instruments.finishes() if self.instruments else None)
 
     @cached_property
     def stream(self) -> Stream:
@@ -75,7 +81,7 @@ class Executor:
         """One that runs in the same place."""
         return Executor(plan)
 
-    def write(self, options: WriteOptions) -> list[str]:
+    def write(self, options: WriteOptions) -> "list[WrittenFile]":
         if options.append:
             from dscli.writing.append import append as write
         else:
@@ -85,11 +91,14 @@ class Executor:
         try:
             if stream.typed:
                 stream = for_use(stream, look_for_output(stream, options))
-            with with_documents(stream):
-                return [file.path for file in write(optimized_stream(stream), options) if file.path]
+            with with_documents(stream := self._with_own_documents(stream)):
+                return write(optimized_stream(stream), options)
         finally:
             for forget in stream.recordings:
                 forget()
+
+    def _with_own_documents(self, stream: Stream) -> Stream:
+        return replace(stream, documents=(*stream.documents, *self.documents(stream)))
 
     @contextmanager
     def reporting(

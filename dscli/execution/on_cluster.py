@@ -6,8 +6,10 @@ from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import Any
 
+from dscli.execution.accounts.instruments import Instruments
 from dscli.execution.cluster.runner import ClusterRunner
 from dscli.execution.executor import Executor, Report, Result, look_for_output, with_documents
+from dscli.layouts.destination import WrittenFile
 from dscli.nodes.aggregate import Aggregate
 from dscli.nodes.look import GLANCE, WHOLE, Look
 from dscli.nodes.stream import Stream
@@ -26,14 +28,21 @@ _MOST_EPOCHS = 1024
 class _Run:
     """It may start while its plans are lowered, if a stage looks at the results of an exchange."""
 
-    def __init__(self, plans: Sequence[Plan], address: Any, look: Look, beside: str | None) -> None:
+    def __init__(
+        self,
+        plans: Sequence[Plan],
+        address: Any,
+        look: Look,
+        beside: str | None,
+        instruments: Instruments | None,
+    ) -> None:
         from dscli.execution.dask.dispatcher import Dispatcher
 
         self._stack, self.runner = ExitStack(), ClusterRunner(plans)
         dispatcher = Dispatcher(address, self.runner, self._stack, beside)
         look = look._replace(whole=look.whole and dispatcher.can_store, is_dear=beside is None)
         try:
-            self.runner.start(dispatcher, look)
+            self.runner.start(dispatcher, look, instruments)
             self.streams = self.runner.lower_plans()
         except BaseException:
             self.close()
@@ -74,11 +83,11 @@ class ClusterExecutor(Executor):
 
     def _started(self, plans: Sequence[Plan], look: Look, beside: str | None = None) -> _Run:
         try:
-            return _Run(plans, self._address, look, beside)
+            return _Run(plans, self._address, look, beside, self.instruments)
         except TypeConflictError as error:  # an operation may need a type that `map` has kept
             if look.stored or error.place:
                 raise
-        return _Run(plans, self._address, look._replace(stored=True), beside)
+        return _Run(plans, self._address, look._replace(stored=True), beside, self.instruments)
 
     @cached_property
     def _glancing(self) -> _Run:
@@ -90,14 +99,15 @@ class ClusterExecutor(Executor):
     def built(self) -> Stream:
         return self._glancing.streams[0]
 
-    def write(self, options: WriteOptions) -> list[str]:
+    def write(self, options: WriteOptions) -> list[WrittenFile]:
         from dscli.execution.cluster.output import checked_ahead, write
 
         beside, look = checked_ahead(options), WHOLE
         if any(node.operation.is_costly for node in self.plan.walk()):
             look = look_for_output(build(self.plan, Idle()), options)
-        with (run := self._started([self.plan], look, beside)).running():
-            return [file.path for file in write(run.streams[0], options, run.runner)]
+        run = self._started([self.plan], look, beside)
+        with run.running(), with_documents(stream := self._with_own_documents(run.streams[0])):
+            return write(stream, options, run.runner)
 
     @contextmanager
     def reporting(

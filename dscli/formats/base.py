@@ -212,6 +212,8 @@ class Format(ABC):
     """`read` may give `Columns`."""
     takes_predicates: bool = False
     """`read` may skip records by them, so it checks their count and places its errors itself."""
+    is_surveyed: bool = False
+    """How one file is read depends on the others: its header has a `survey`."""
     has_members: bool = False
     """FILE:MEMBER reads a part of it."""
     framing: int | None = None

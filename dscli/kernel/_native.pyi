@@ -32,6 +32,12 @@ class Rows:
 
 def unpack_rows(packed: Buffer) -> Rows: ...
 def join_rows(batches: Iterable[Rows]) -> Rows: ...
+def with_sources(rows: Rows, numbers: Mapping[int, int]) -> Rows:
+    """The same rows, whose origins have other numbers for their sources."""
+
+def rows_without(rows: Rows, kept: Rows) -> Rows:
+    """The others, where `kept` has some of the rows unchanged and in their order."""
+
 def join_rows_across(inputs: Iterable[Rows]) -> Rows:
     """Row i of the result is row i of every input, end to end."""
 
@@ -731,6 +737,10 @@ class ListCutter:
     def too_long(self) -> int: ...
     @property
     def lost(self) -> int: ...
+    @property
+    def empty_at(self) -> list[int]: ...
+    @property
+    def dropped_at(self) -> list[int]: ...
     @property
     def other_fields(self) -> list[str]: ...
     @property

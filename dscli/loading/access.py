@@ -15,7 +15,6 @@ from dscli.batch.batches import Batches
 from dscli.batch.codec import VALUES
 from dscli.loading.cache import Cache
 from dscli.loading.contents import digest_of
-from dscli.loading.digests import UNKNOWN, digest, is_known
 from dscli.loading.files import Files, first_checksum, version_of
 from dscli.loading.lookups import Lookup, in_order, lookup_of
 from dscli.loading.marks import blank_stream, blanked, blanks, marked, substituted
@@ -27,6 +26,7 @@ from dscli.nodes.unions import concatenated
 from dscli.operations.base import Operation, Scope
 from dscli.operations.read import Read
 from dscli.operations.repeat import Repeat
+from dscli.plan.digests import UNKNOWN, digest, is_known
 from dscli.plan.lowering import apply, named
 from dscli.plan.plan import Plan
 from dscli.runtime.errors import DscliError

@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from dscli.formats.base import ReadContext
-from dscli.loading.digests import digest
+from dscli.plan.digests import digest
 from dscli.reading.opening import OpenFile
 from dscli.runtime.settings import BATCH_BYTES, Settings
 from dscli.runtime.threads import ordered_map

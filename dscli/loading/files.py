@@ -20,9 +20,9 @@ from dscli.layouts.slices import FileSlice
 from dscli.loading.cache import Entry, Facts, Piece, Writer
 from dscli.loading.contents import context_of, file_digests, needs_no_pass
 from dscli.loading.copies import Copy, write_copy
-from dscli.loading.digests import UNKNOWN, digest
 from dscli.loading.lookups import Fetch, grouped, restored
 from dscli.loading.marks import blanks, marked
+from dscli.plan.digests import UNKNOWN, digest
 from dscli.reading.fetch import Fetcher
 from dscli.reading.guards import miscount, unchanged
 from dscli.reading.opening import ANYWAY, OpenFile

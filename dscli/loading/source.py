@@ -27,7 +27,7 @@ from dscli.loading.cache import (
     cache_folder,
 )
 from dscli.loading.copies import Copy, write_copy
-from dscli.loading.digests import digest, fingerprint_of
+from dscli.loading.digests import fingerprint_of
 from dscli.loading.forms import Batcher, may_change
 from dscli.loading.iteration import Shaper, first_of
 from dscli.loading.lookups import Fetch, in_order
@@ -35,6 +35,7 @@ from dscli.loading.survey import Records, sampled, surveyed, without_costly_step
 from dscli.loading.table import Table, entry_for, remembered
 from dscli.nodes.stream import Stream, Task
 from dscli.operations.lists.padded import Padded
+from dscli.plan.digests import digest
 from dscli.plan.lowering import build
 from dscli.plan.plan import Plan
 from dscli.runtime.errors import StorageError, TypeConflictError, UsageError

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from dscli.loading.access import access_of
-from dscli.loading.digests import arguments_of, digest, fingerprint_of
+from dscli.loading.digests import fingerprint_of
 from dscli.loading.source import IndexedSource
+from dscli.plan.digests import arguments_of, digest
 from dscli.plan.plan import Plan
 
 STATE_VERSION = 2

@@ -14,13 +14,13 @@ from dscli.execution.executor import with_documents
 from dscli.kernel import Rows
 from dscli.loading.cache import Build, Cache, Entry, Facts, Writer
 from dscli.loading.copies import Copy, write_copy
-from dscli.loading.digests import arguments_of, digest, is_known
 from dscli.loading.files import Files
 from dscli.loading.lookups import Fetch
 from dscli.loading.marks import ids_of
 from dscli.nodes.exchange import run_here
 from dscli.nodes.stream import Node, Stream, Task
 from dscli.operations.base import Operation
+from dscli.plan.digests import arguments_of, digest, is_known
 from dscli.plan.optimizer import optimized_stream
 from dscli.plan.plan import Plan
 from dscli.runtime.errors import DscliError, StorageError, UsageError

@@ -38,7 +38,10 @@ class Aggregate(Node, Generic[Value]):
 
     def offer(self, task: Task, found: Any) -> None:
         """The partial result of the task's partition, which a pass has found on its way."""
-        self.runner.offer(self, task, found)
+        if task.held_offers is None:
+            self.runner.offer(self, task, [found])
+        else:
+            task.held_offers[self.key] = found
 
     def counting(self, task: Task, batches: Iterable[Batch]) -> MixedBatches:
         """The same batches. At their end, it is offered the number of records."""
@@ -81,5 +84,8 @@ def aggregate(
 
 
 def total(stream: Stream, conclude: Callable[[list[Any]], Value]) -> Aggregate[Value]:
-    """One that costs no pass: the node that `needs` it makes an offer for each partition."""
+    """One that costs no pass: the node that `needs` it makes an offer for each partition.
+
+    A checkpoint keeps the offers of an operation that treats each record alone, as JSON.
+    """
     return Aggregate((), stream.runner, None, conclude, fields=NO_FIELDS)

@@ -66,6 +66,14 @@ def requiring_keys(stream: Stream, by: Sequence[str]) -> Stream:
 class RequireFields(Node):
     search: Callable[[], "FieldSearch"]
 
+    only_checks = True
+
+    def look_ahead(self, start: MixedBatches) -> None:
+        """Judges the stream without passing it on."""
+        with closing(start):
+            any(map((search := self.search()).finds_all, start))
+        _require_seen([search.unseen()])
+
     def execute(self, task: Task) -> MixedBatches:
         stream, search, held, size = self.inputs[0], self.search(), list[Batch](), 0
         (unseen,) = self.needs

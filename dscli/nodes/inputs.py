@@ -13,6 +13,8 @@ class InputFile(NamedTuple):
     size: int | None
     source: int
     """The number that its rows carry in their origins."""
+    revision: str | None = None
+    """The commit at which it is read, in a store that has them."""
 
 
 class FileRun(NamedTuple):

@@ -38,8 +38,12 @@ def marked(
     positions: Positions | None,
     marks: Stream,
     apply: Callable[[Rows, Indexes, Rows], Rows],
+    reason: str = "",
 ) -> Stream:
-    """`marks` are keyed by position. `apply` gets a batch, its marks' indexes, and those marks."""
+    """`marks` are keyed by position. `apply` gets a batch, its marks' indexes, and those marks.
+
+    Given a `reason`, it keeps some records as they are, and the others count as dropped.
+    """
 
     def work(task: Task, stream: Stream, home: Stream) -> Batches:
         start = position = positions.start(task) if positions else spaced_start(task)
@@ -58,7 +62,10 @@ def marked(
             for rows in filter(None, batches):
                 reach(end := position + len(rows))
                 count = int(places.searchsorted(end))
-                if made := apply(rows, places[:count] - position, held[:count]):
+                made = apply(rows, places[:count] - position, held[:count])
+                if reason and task.drop:
+                    task.drop(kernel.rows_without(rows, made), reason)
+                if made:
                     yield made
                 held, places, position = held[count:], places[count:], end
         if positions and position - start != positions.length(task):

@@ -1,5 +1,6 @@
 """The leaf that reads files."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -33,6 +34,8 @@ class Scan(Node):
     block: int = 1
     """It takes so many records in turn from each of `cycle` slices."""
     pushdown: Pushdown = EVERYTHING
+    piece_count: Callable[[int], int] | None = None
+    """Of a file of that size, if the cuts may not depend on the cluster."""
 
     def execute(self, task: Task) -> MixedBatches:
         return self.reader(task)

@@ -11,7 +11,7 @@ from dscli.batch.codec import VALUES, Codec
 from dscli.batch.columns import Batch, as_rows
 from dscli.batch.pushdown import Predicate
 from dscli.batch.steps import ColumnStep, Step, choosing, fields_of, fused, on_rows, run_steps
-from dscli.kernel import IDENTITY, Converter, Rows
+from dscli.kernel import IDENTITY, Converter, Fault, Rows
 from dscli.nodes.inputs import DatasetMetadata, FileRun, InputFile
 from dscli.nodes.look import Look
 from dscli.runtime.errors import UsageError
@@ -39,6 +39,12 @@ class Task(NamedTuple):
     """None is the whole stream, as its only partition."""
     offers: dict[Any, Any] | None = None
     """Where a runner collects what is offered to aggregates."""
+    ledger: Any = None
+    """The `meters.Ledger` that gets its counts, if not the run's own."""
+    drop: Callable[..., None] | None = None
+    """Given if the run wants what a node leaves out: it takes those rows, and the reason."""
+    held_offers: dict[Any, Any] | None = None
+    """Given for a part of a partition, whose offers wait here for those of the other parts."""
 
     def among(self, streams: int) -> "Task":
         return self._replace(width=self.width * streams)
@@ -69,6 +75,8 @@ class Node:
     one_to_one: bool = False
     operation: str = ""
     """The name of the one that lowered to it."""
+    meter: Any = None
+    """Its `meters.Meter`, in a run that keeps accounts."""
     key: object = field(default_factory=object)
     """It stays the same when the optimizer rewrites the node."""
 
@@ -106,6 +114,8 @@ class Choose(Map):
     """Keeps some records of each batch as they are, by some of their fields."""
 
     predicate: Predicate | None = None
+    reason: str = ""
+    """Why it leaves the others out."""
 
 
 @dataclass(eq=False)
@@ -141,11 +151,26 @@ class Runner:
     def value(self, aggregate: Any, task: Task, arguments: tuple[Any, ...]) -> Any:
         return aggregate.of_whole(task, arguments)
 
-    def offer(self, aggregate: Any, task: Task, found: Any) -> None:
-        aggregate.latest[:] = [aggregate.conclude([found])]
+    def offer(self, aggregate: Any, task: Task, found: list[Any]) -> None:
+        aggregate.latest[:] = [aggregate.conclude(found)]
 
 
 LOCAL = Runner()
+
+
+class Pipeline:
+    """The `Map`s that a stream ends in, which run as one job on each batch of the node `below`."""
+
+    def __init__(self, below: "Stream", maps: Sequence[Map], task: Task) -> None:
+        self.steps = fused(node.step for node in maps)
+        self.source = below.runner.execute(below.node, task)
+
+    def run(self, batch: Batch) -> tuple[Batch, Fault | None, Any]:
+        """On the pool. The last value is for `delivered`, which sees the results in their order."""
+        return *run_steps(self.steps, batch), None
+
+    def delivered(self, results: Generator[Any, None, None]) -> Generator[Any, None, None]:
+        return results
 
 
 @dataclass(frozen=True)
@@ -207,10 +232,14 @@ class Stream:
         steady = self.steady and isinstance(on_rows(step), Converter)
         return self.derive(node, steady=steady, **changes)
 
-    def choose(self, step: Step, paths: Sequence[str], predicate: Predicate | None) -> "Stream":
+    def choose(
+        self, step: Step, paths: Sequence[str], predicate: Predicate | None, reason: str = ""
+    ) -> "Stream":
         """Keeps the rows that `step` keeps, which reads only the fields at `paths`."""
         fields = Paths(paths, passes_on=True)
-        node = Choose((self,), choosing(step, paths), predicate=predicate, fields=fields)
+        node = Choose(
+            (self,), choosing(step, paths), predicate=predicate, reason=reason, fields=fields
+        )
         return self.derive(node)
 
     def per_partition(
@@ -265,21 +294,24 @@ class Stream:
 
     def mixed_batches(self, task: Task) -> MixedBatches:
         """Those that no step has needed as rows are still columns."""
-        steps, source = self._pipeline(task)
-        with translate_errors(), closing(source):
-            yield from self._mapped(steps, source, task, lambda batch: batch) if steps else source
+        pipeline = self._pipeline(task)
+        with translate_errors(), closing(source := pipeline.source):
+            if pipeline.steps:
+                yield from self._mapped(pipeline, source, task, lambda batch: batch)
+            else:
+                yield from source
 
     def batches(self, task: Task = WHOLE_STREAM) -> Batches:
-        steps, source = self._pipeline(task)
-        with translate_errors(), closing(source):
+        pipeline = self._pipeline(task)
+        with translate_errors(), closing(source := pipeline.source):
             first: list[Batch] = []
-            for batch in () if steps else source:  # only packing is worth the pool
+            for batch in () if pipeline.steps else source:  # only packing is worth the pool
                 if not isinstance(batch, Rows):
                     first.append(batch)
                     break
                 yield batch
-            if steps or first:
-                yield from self._mapped(steps, chain(first, source), task, as_rows)
+            if pipeline.steps or first:
+                yield from self._mapped(pipeline, chain(first, source), task, as_rows)
 
     def reduce_batches(
         self,
@@ -288,17 +320,16 @@ class Stream:
         paths: Sequence[str] | None = None,
     ) -> Generator[Result, None, None]:
         """What `work` makes of each batch, on the pool. Given `paths`, it needs only those."""
-        steps, source = self._pipeline(task)
+        pipeline = self._pipeline(task)
 
         def finish(batch: Batch) -> Result:
-            batch, fault = run_steps(steps, batch)
-            result = work(as_rows(batch) if paths is None else fields_of(batch, paths))
-            if fault:
-                raise fault
-            return result
+            return work(as_rows(batch) if paths is None else fields_of(batch, paths))
 
-        with translate_errors(), closing(source):
-            yield from self.on_pool(finish, source, task)
+        with translate_errors(), closing(pipeline.source):
+            for result, fault, _ in self._finished(pipeline, pipeline.source, task, finish):
+                if fault:
+                    raise fault
+                yield result
 
     def on_pool(
         self, work: Callable[[Any], Result], batches: Iterable[Batch], task: Task
@@ -308,25 +339,34 @@ class Stream:
         room = self.settings.in_flight(task.width) // 4
         return ordered_map(work, batches, threads, load=lambda batch: load_of(batch, room))
 
-    def _pipeline(self, task: Task) -> tuple[list[Step | ColumnStep], MixedBatches]:
-        """The steps of the `Map`s that it ends in, and the batches that they start from."""
-        stream, steps = self, list[Step | ColumnStep]()
+    def _pipeline(self, task: Task) -> Pipeline:
+        stream, maps, meter = self, list[Map](), self.node.meter
         while isinstance(node := stream.node, Map):
-            stream, steps = node.inputs[0], [node.step, *steps]
-        return fused(steps), stream.runner.execute(node, task)
+            stream, maps = node.inputs[0], [node, *maps]
+            meter = meter or stream.node.meter
+        return (meter.pipeline if meter else Pipeline)(stream, maps, task)
+
+    def _finished(
+        self,
+        pipeline: Pipeline,
+        batches: Iterable[Batch],
+        task: Task,
+        finish: Callable[[Batch], Result],
+    ) -> Iterator[tuple[Result, Fault | None, Any]]:
+        def work(batch: Batch) -> tuple[Result, Fault | None, Any]:
+            batch, fault, readings = pipeline.run(batch)
+            return finish(batch), fault, readings
+
+        return pipeline.delivered(self.on_pool(work, batches, task))
 
     def _mapped(
         self,
-        steps: list[Step | ColumnStep],
+        pipeline: Pipeline,
         batches: Iterable[Batch],
         task: Task,
         finish: Callable[[Batch], Result],
     ) -> Iterator[Result]:
-        def work(batch: Batch) -> tuple[Result, Exception | None]:
-            batch, fault = run_steps(steps, batch)
-            return finish(batch), fault
-
-        for made, fault in self.on_pool(work, batches, task):
+        for made, fault, _ in self._finished(pipeline, batches, task, finish):
             if made or not fault:
                 yield made
             if fault:

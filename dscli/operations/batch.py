@@ -99,7 +99,7 @@ def _consecutive(stream: Stream, size: int, drop_remainder: bool) -> Stream:
         count = stream.count // size if drop_remainder else -(-stream.count // size)
         is_even = drop_remainder or stream.count % size == 0
         length = size if is_even else stream.count if count == 1 else VARIES
-    return transposed(
-        stream.per_partition(whole_runs, needs=[positions], count=count).map(bundle, codec=VALUES),
-        length if length < 2**32 - 1 else VARIES,
+    bundles = stream.per_partition(whole_runs, needs=[positions]).map(
+        bundle, codec=VALUES, count=count
     )
+    return transposed(bundles, length if length < 2**32 - 1 else VARIES)

@@ -48,9 +48,11 @@ class Filter(Operation):
 
     def build(self, stream: Stream) -> Stream:
         stream = requiring_fields(stream, self.fields)
-        for expression in map(compile_expression, self.where):
+        for text in self.where:
+            expression = compile_expression(text)
             stream, test = as_test(stream, expression)
             decoder = stream.codec.decoder(expression.paths)
             step = partial(test.passing, decoder=decoder)
-            stream = stream.choose(step, expression.paths, predicate_of(expression, stream.schema))
+            predicate = predicate_of(expression, stream.schema)
+            stream = stream.choose(step, expression.paths, predicate, f"it fails {text}")
         return stream

@@ -17,7 +17,7 @@ from dscli.kernel import Rows
 from dscli.nodes.aggregate import Aggregate, aggregate, total
 from dscli.nodes.fields import requiring_fields
 from dscli.nodes.positions import Positions, before, following
-from dscli.nodes.stream import Stream, Task
+from dscli.nodes.stream import WHOLE_STREAM, Stream, Task
 from dscli.operations.base import Operation, Scope
 from dscli.operations.lists.model_inputs import for_transformers, require_fit_for_trainer
 from dscli.operations.lists.padded import PadValues, parse_pad_values
@@ -135,7 +135,7 @@ class Pack(Operation):
         def work(task: Task, values: Stream) -> Batches:
             run = start()
             with closing(positions.whole_runs(task, values, self.window or _WINDOW)) as batches:
-                yield from run.best_fit(batches, values.live)
+                yield from run.best_fit(batches, values.live, task)
             counts.offer(task, run.counts())
 
         return values.per_partition(work, needs=[positions, counts], schema=schema)
@@ -224,7 +224,9 @@ class _Run:
         for path in labels:
             self._packer.pad_with_ignored(self._pack.field.index(path))
 
-    def pieces(self, batches: Iterable[Rows], after: int = 0) -> Iterator[tuple[Rows, bytes]]:
+    def pieces(
+        self, batches: Iterable[Rows], after: int = 0, task: Task = WHOLE_STREAM
+    ) -> Iterator[tuple[Rows, bytes]]:
         """With their lengths. End to end, they are cut as if they came `after` so many tokens."""
         self._cutter.start_at(after)
         for rows in batches:
@@ -232,6 +234,15 @@ class _Run:
                 lengths = kernel.piece_lengths(pieces)
                 self._tokens += sum(memoryview(lengths).cast("q"))
                 yield pieces, lengths
+            if rows and task.drop:
+                self._tell_dropped(rows, task.drop)
+
+    def _tell_dropped(self, rows: Rows, drop: Callable[[Rows, str], None]) -> None:
+        field, length = self._pack.field[0], self._pack.length
+        reasons = dict.fromkeys(self._cutter.empty_at, f"{field} is empty")
+        reasons |= dict.fromkeys(self._cutter.dropped_at, f"{field} has more than {length} items")
+        for at in sorted(reasons):
+            drop(rows[at : at + 1], reasons[at])
 
     def _counted(self, rows: Rows) -> Batches:
         self._rows += len(rows)
@@ -249,7 +260,7 @@ class _Run:
             self.pad_as_labels(self._labels)
             yield from self._counted(self._packer.finish())
 
-    def best_fit(self, batches: Batches, is_live: bool) -> Batches:
+    def best_fit(self, batches: Batches, is_live: bool, task: Task) -> Batches:
         size, rest = self._pack.window or _WINDOW, PAUSE
 
         def window() -> Batches:
@@ -261,7 +272,7 @@ class _Run:
                 yield taken
 
         while rest or (rest := next(filter(None, batches), PAUSE)):
-            keyed = self._assigned(window())
+            keyed = self._assigned(window(), task)
             with closing(sorted_by_key(keyed, self._settings, self._half_memory)) as in_order:
                 for pieces in in_order:
                     self.pad_as_labels(self._labels)
@@ -272,12 +283,12 @@ class _Run:
             if is_live:  # the next window may be long in coming
                 yield PAUSE
 
-    def _assigned(self, window: Batches) -> Batches:
+    def _assigned(self, window: Batches, task: Task) -> Batches:
         """The pieces of a window, keyed by their rows."""
         held: list[Rows] = []
         lengths, size, spool = bytearray(), 0, None
         with ExitStack() as stack:
-            for pieces, more in self.pieces(window):
+            for pieces, more in self.pieces(window, task=task):
                 lengths += more
                 if (size := size + pieces.footprint) <= self._half_memory:
                     held.append(pieces)
@@ -326,7 +337,7 @@ def _end_to_end(
         run.labels_before.update(*(each.labels for each in earlier))
         others = -at % length  # they finish a row that an earlier partition has begun
         with values.open(task) as batches:
-            for pieces, lengths in run.pieces(batches, after=at):
+            for pieces, lengths in run.pieces(batches, at, task):
                 skip, others = _leading(lengths, others)
                 yield pieces[skip:], lengths[8 * skip :]
         counts.offer(task, own := run.counts())

@@ -36,6 +36,9 @@ class Read(Operation):
     paired: bool = False
     """Its records will be matched by position, so the ordering guard holds."""
 
+    is_step: bool = field(default=False, compare=False, repr=False, kw_only=True)
+    """A user asked for it by the name concat."""
+
     reads_pieces = True
 
     def build(
@@ -47,6 +50,9 @@ class Read(Operation):
             )
         if len(before) > 1:
             before = (concatenated(of_one_type(before, self.options.union)),)
+        ready = self.opened()
+        if any(file.source.live for file in ready.files.values()):  # it cannot be opened again
+            self.keep_opened(ready)
         return read_stream(
             self.paths,
             self.config,
@@ -54,7 +60,7 @@ class Read(Operation):
             self.settings,
             before=next(iter(before), None),
             paired=self.paired,
-            ready=self.opened(),
+            ready=ready,
             fetcher_of=fetcher_of,
             runner=runner,
         )

@@ -50,6 +50,8 @@ def skipping_bad(
                 for each in results:
                     if isinstance(each, Bad):
                         skipped, first = skipped + 1, first or each.name or _name_of(each)
+                        if task.drop:
+                            task.drop(each.record, each.reason)
                     else:
                         yield each
             except GeneratorExit:

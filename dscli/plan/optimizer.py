@@ -52,6 +52,8 @@ def _skipping(stream: Stream, predicate: Predicate) -> Stream:
         scan = _narrowed(node, node.pushdown._replace(predicates=predicates))
         return replace(stream, node=scan, count=None, runs=None)
     if isinstance(node, Map) and (node.only_narrows or getattr(node, "predicate", None)):
+        if node.meter and node.meter.counts:  # only a scan's own count is known without reading
+            return stream
         below = _skipping(node.inputs[0], predicate)
         return replace(stream, node=replace(node, inputs=(below,)), count=None)
     return stream

@@ -84,6 +84,10 @@ class Fetcher:
         size = min(config.override_buffer_size or fitting, 1 << 30)
         return size, 0 if config.skip_prefetch else min(_DEEPEST, max(1, budget // size))
 
+    def in_order(self, epoch: int) -> list[tuple[OpenFile, FileSlice]]:
+        """The slices, as a `FileRange` counts them."""
+        return [self._slices[at] for at in reading_order(len(self._slices), self._config, epoch)]
+
     def runs(self) -> tuple[FileRun, ...]:
         def batches(position: int) -> MixedBatches:
             size, room = self._read_ahead(Task())[0], self._room(Task())
@@ -96,7 +100,7 @@ class Fetcher:
         )
 
     def __call__(self, task: Task, part: FileRange | None = None) -> MixedBatches:
-        if not self._cache:
+        if not (self._cache or part):
             self._settings.reporter.expect(self._size if self._is_size_known else None)
         changed, size = threading.Condition(), self._settings.batch_bytes(task.width) // 2
         cycle = 1 if part else self._cycle

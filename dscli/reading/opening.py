@@ -26,6 +26,7 @@ from dscli.runtime.settings import BATCH_BYTES, Reporter, Settings
 from dscli.schema.paths import lies_under
 from dscli.schema.types import BARE_NAME, Type, parse_type, tensor
 from dscli.storage.decompress_damaged import DamagedSource
+from dscli.storage.revisions import revision_of
 from dscli.storage.source import Source
 
 ANYWAY = "; --no-assert-cardinality reads it anyway"
@@ -184,7 +185,8 @@ def open_file(
         return open_file(file._replace(declared=None), options, settings, on_fault)
     number = source_number(SourceName(source.name, format.unit, sidecar))
     name = f"{format.name}:{header.variant}" if header.variant else format.name
-    info = InputFile(source.name, name, source.compression, file.entry.size, number)
+    size, revision = file.entry.size, revision_of(file.entry)
+    info = InputFile(source.name, name, source.compression, size, number, revision)
     return OpenFile(file, source, format, header, info, cast=cast)
 
 

@@ -7,7 +7,6 @@ from decimal import Decimal
 from typing import NamedTuple, TypeAlias
 
 from dscli import kernel
-from dscli.expressions import compile_expression, with_value
 from dscli.kernel import Rows, Summand
 from dscli.nodes.aggregate import Aggregate, aggregate
 from dscli.nodes.fields import requiring_fields
@@ -77,6 +76,8 @@ class Totals:
 
 def with_summand(stream: Stream, text: str, keys: Iterable[str] = ()) -> tuple[Stream, Summand]:
     """Values that hold the fields `keys`, and the expression as `SUMMED`."""
+    from dscli.expressions import compile_expression, with_value  # a plain count needs none
+
     expression = compile_expression(text)
     paths = list(dict.fromkeys([*keys, *expression.paths]))
     stream = requiring_fields(stream.with_json_opened(), paths).values(paths or [SUMMED])

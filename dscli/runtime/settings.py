@@ -2,6 +2,8 @@
 
 import os
 import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
@@ -128,7 +130,26 @@ class Settings:
     def warn(self, message: str) -> None:
         if self.strict:
             raise ExpectationError(f"{message} (an error because of --strict)")
+        self._announce("warn", message)
         self.reporter.warn(message)
 
     def note(self, message: str) -> None:
+        self._announce("note", message)
         self.reporter.note(message)
+
+    def _announce(self, kind: str, message: str) -> None:
+        for hear in list(_listeners):
+            hear(self, kind, message)
+
+
+_listeners: list[Callable[[Settings, str, str], None]] = []
+
+
+@contextmanager
+def listening(hear: Callable[[Settings, str, str], None]) -> Iterator[None]:
+    """It hears each warning and note of this process, whatever its run or its thread."""
+    _listeners.append(hear)
+    try:
+        yield
+    finally:
+        _listeners.remove(hear)

@@ -62,6 +62,16 @@ class WriteOptions:
         bool,
         _option("--append", "Add to an existing file, shard set or split, in its stored types."),
     ] = False
+    checkpoint: Annotated[
+        str | None,
+        _option("--checkpoint DIR", "Keep finished work there. A later run does only the rest."),
+    ] = None
+    run_report: Annotated[
+        str | None, _option("--run-report FILE", "Write each step's counts there, as JSON.")
+    ] = None
+    dropped: Annotated[
+        str | None, _option("--dropped DIR", "Write the records that each step left out there.")
+    ] = None
     format_options: Mapping[str, Any] = field(default_factory=dict)
     """The formats' own options that were given, by name."""
 
@@ -77,6 +87,8 @@ class WriteOptions:
             raise UsageError("--shards cannot be combined with --shard-size or --shard-records")
         if self.output == "":
             raise UsageError("-o is empty")
+        if "" in (self.checkpoint, self.run_report, self.dropped):
+            raise UsageError("--checkpoint, --run-report and --dropped each need a name")
         if self.to_stdout and (self.is_sharded or self.tfds is not None or self.force):
             raise UsageError("--shards, --shard-size, --shard-records, --tfds and --force need -o")
         if self.append and self.to_stdout:
@@ -93,6 +105,10 @@ class WriteOptions:
     @property
     def to_stdout(self) -> bool:
         return self.output in (None, "-")
+
+    @property
+    def needs_accounts(self) -> bool:
+        return bool(self.checkpoint or self.run_report or self.dropped)
 
     @property
     def is_sharded(self) -> bool:

@@ -6,7 +6,7 @@ then commits with whatever else the run writes, or not at all.
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 
 from dscli.batch.batches import Batches
@@ -37,6 +37,7 @@ class Document:
     ) -> None:
         self.path, self._force, self._stream = path, force, stream
         self._content: Iterable[Buffer] | ByteSpool | None = None
+        self._make: Callable[[], Iterable[Buffer] | None] | None = None
         self._staged: tuple[Transaction, str] | None = None
         self._is_claimed = False
         with translate_errors():
@@ -52,6 +53,16 @@ class Document:
         """Its content, which is drawn at the commit."""
         self.clear()
         self._content = chunks
+
+    def give_later(self, make: Callable[[], Iterable[Buffer] | None]) -> None:
+        """It is asked at the commit. None means that there is no file."""
+        self._make = make
+
+    @property
+    def is_filled(self) -> bool:
+        if make := self._make:
+            self._content, self._make = make(), None
+        return self._content is not None
 
     def fill(self, chunks: Iterable[Buffer]) -> None:
         """Its content, which waits in --tmp."""
@@ -108,7 +119,7 @@ def _store_of(path: str) -> str:
 
 def joining(documents: Sequence[Document], output: str) -> list[Document]:
     """Stages those that are filled, and gives the ones that can commit with the `output`."""
-    ready = [each for each in dict.fromkeys(documents) if each._content is not None]
+    ready = [each for each in dict.fromkeys(documents) if each.is_filled]
     for each in ready:
         if not each._in_place:
             each.staged()
@@ -140,7 +151,7 @@ def committing(documents: Iterable[Document]) -> Iterator[None]:
 
 
 def _commit(documents: Sequence[Document]) -> None:
-    ready = [each for each in documents if each._content is not None]
+    ready = [each for each in documents if each.is_filled]
     by_store: dict[str, list[Document]] = defaultdict(list)
     with translate_errors():
         for each in ready:

@@ -127,6 +127,13 @@ def test_a_dataset_and_its_copies_keep_to_their_commit(hub, tmp_path, old):
     assert {revision_of(file.entry) for file in copy.plan.read.opened().files} == {commit}
 
 
+def test_the_run_report_names_the_commit(hub, inline):
+    commit = hub.push("me/set", {"a.jsonl": lines(1)})
+    inline(f"concat {URL} --run-report r.json")
+    (read,) = json.loads((inline / "r.json").read_text())["inputs"]
+    assert (read["path"], read["commit"]) == (f"{URL}/a.jsonl", commit)
+
+
 def test_a_version_follows_the_content_and_not_the_commit(hub):
     def entries(**files):
         hub.push("me/set", {f"{name}.jsonl": text for name, text in files.items()})

@@ -1,5 +1,8 @@
+from dataclasses import replace
+
 from dscli.cli.stage import Stage
 from dscli.plan.plan import Plan
+from dscli.plan.reads import together
 
 
 def run(stage: Stage) -> Plan:
@@ -13,4 +16,4 @@ def run(stage: Stage) -> Plan:
 
     Memory: streams.
     """
-    return stage.plan()
+    return together(replace(stage.read, is_step=True), stage.before)

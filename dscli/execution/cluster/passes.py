@@ -3,9 +3,12 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import Any, Protocol, TypeAlias, TypeVar, cast
+from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar, cast
 
+from dscli.execution.accounts.instruments import Instruments
+from dscli.execution.cluster.ledgers import for_the_client
 from dscli.nodes.aggregate import Aggregate
+from dscli.nodes.meters import Ledger
 from dscli.nodes.stream import Node, Runner, Task
 from dscli.plan.plan import Plan
 from dscli.storage.permissions import OPEN, Permissions
@@ -104,10 +107,14 @@ class Passes(Runner):
             self._kept[name] = make()
         return cast(Value, self._kept[name])
 
+    @property
+    def instruments(self) -> Instruments | None:
+        return self.values.get("instruments")
+
     def division(self, node: Node) -> Any:
         raise NotImplementedError
 
-    def offer(self, aggregate: Aggregate[Any], task: Task, found: Any) -> None:
+    def offer(self, aggregate: Aggregate[Any], task: Task, found: list[Any]) -> None:
         is_wanted = not aggregate.work and self.is_numbered(aggregate)
         if is_wanted and task.offers is not None and task.partition is not None:
             task.offers[self.key(aggregate, "value", task.epoch), task.partition] = found
@@ -122,10 +129,12 @@ class Passes(Runner):
     ) -> list[Any]:
         """One pass. Afterwards, it concludes each aggregate that has all its offers."""
 
-        def take(both: tuple[Any, dict[tuple[Key, int], Any]]) -> Any:
-            for (key, partition), found in both[1].items():
+        def take(done: _Done) -> Any:
+            for (key, partition), found in done.offers.items():
                 self._offers[key][partition] = found
-            return fold(both[0]) if fold else both[0]
+            if self.instruments and done.ledger:
+                self.instruments.ledger.add(done.ledger)
+            return fold(done.result) if fold else done.result
 
         works = (partial(_do, self._numbers[node.key], *job) for job in jobs)
         results = self.client.submit(name, works, sizes, take)
@@ -133,7 +142,9 @@ class Passes(Runner):
             offerer = self.division(self.nodes[self._offerers[key[0]]])
             if key not in self.values and len(found) == len(offerer.sizes(key[2])):
                 aggregate: Any = self.nodes[key[0]]
-                self.values[key] = aggregate.conclude([found[at] for at in sorted(found)])
+                self.values[key] = aggregate.conclude(
+                    [each for at in sorted(found) for each in found[at]]
+                )
         return results
 
     def over_partitions(
@@ -150,11 +161,21 @@ class Passes(Runner):
         return self.perform(name, node, jobs, sizes, fold)
 
 
-def _do(number: int, job: Job, task: Task, runner: Passes) -> tuple[Any, dict[Any, Any]]:
+class _Done(NamedTuple):
+    result: Any
+    offers: dict[tuple[Key, int], list[Any]]
+    ledger: Ledger | None
+
+
+def _do(number: int, job: Job, task: Task, runner: Passes) -> _Done:
     """A task that is given `offers` starts with none."""
     offers: dict[Any, Any] = {}
-    task = task if task.offers is None else task._replace(offers=offers)
-    return job(runner, runner.nodes[number], task), offers
+    ledger = Ledger() if runner.instruments else None
+    task = task._replace(offers=None if task.offers is None else offers, ledger=ledger)
+    result = job(runner, runner.nodes[number], task)
+    return _Done(
+        result, offers, ledger and for_the_client(ledger, runner.values.get("dropped", ""))
+    )
 
 
 def offering(epoch: int = 0) -> Task:

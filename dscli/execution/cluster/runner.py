@@ -8,6 +8,8 @@ from functools import partial
 from typing import Any
 
 from dscli.batch.batches import MixedBatches
+from dscli.execution.accounts.instruments import Instruments
+from dscli.execution.checkpoint.node import Keep
 from dscli.execution.cluster.division import Division, Either, EitherDivision
 from dscli.execution.cluster.exchanges import (
     BroadcastDivision,
@@ -16,6 +18,7 @@ from dscli.execution.cluster.exchanges import (
     StoreDivision,
 )
 from dscli.execution.cluster.interleaving import interleaved
+from dscli.execution.cluster.keeping import KeepDivision
 from dscli.execution.cluster.mixing import InterleaveDivision, StoredKeys, surveys_of
 from dscli.execution.cluster.passes import Client, Passes, offering
 from dscli.execution.cluster.scans import ScanDivision
@@ -67,6 +70,7 @@ _DIVISIONS: dict[type, type[Division[Any]]] = {
     StoredKeys: CopyDivision,
     Watch: _WatchDivision,
     Either: EitherDivision,
+    Keep: KeepDivision,
 }
 
 
@@ -92,12 +96,15 @@ class ClusterRunner(Passes):
         self._lowerings.append(self._reach)
         self._lock = threading.RLock()
 
-    def start(self, client: Client, look: Look) -> None:
+    def start(self, client: Client, look: Look, instruments: Instruments | None) -> None:
         looks = [each for plan in self.plans for each in looks_in(plan, look)]
         self.client, self.is_client, self.values["looks"] = client, True, looks
+        self.values["instruments"] = instruments
         with translate_errors():
             for read in self.reads:
                 read.keep_opened(read.opened())
+            if instruments and instruments.drops:
+                self.values["dropped"] = client.scratch(client.tmp("--dropped"))
 
     def lower(self, progress: int) -> None:
         with self._lock:
@@ -122,7 +129,8 @@ class ClusterRunner(Passes):
 
     def _build(self, plan: Plan) -> None:
         kept = len(self._streams) - len(plan.inputs)
-        stream = apply(plan.operation, *self._streams[kept:], runner=self)
+        finish = partial(self.instruments.fitted, self.progress // 2) if self.instruments else None
+        stream = apply(plan.operation, *self._streams[kept:], runner=self, finish=finish)
         if plan.read and stream.live:
             raise UsageError("with --cluster, an input cannot be a pipe")
         self.number(stream.node, plan)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import cast
 
 from dscli.batch.batches import MixedBatches
 from dscli.execution.cluster.division import Division
@@ -11,8 +12,8 @@ from dscli.formats.pieces import Piece
 from dscli.layouts.slices import FileSlice
 from dscli.nodes.scan import FileRange, Scan
 from dscli.nodes.stream import Task
+from dscli.reading.fetch import Fetcher
 from dscli.reading.opening import OpenFile
-from dscli.reading.order import reading_order
 from dscli.reading.pieces import measured, pieces_of, placed
 
 
@@ -31,12 +32,13 @@ class ScanDivision(Division[Scan]):
 
     def _divide(self, epoch: int) -> list[FileRange]:
         """Where cuts are guesses, a pass proves them."""
-        runner, slices = self.runner, _in_order(self.runner, self.node, epoch)
+        runner, slices = self.runner, _in_order(self.node, epoch)
         read, slots = runner.plan_of(self.node).read, runner.client.slots
         sizes = [file.info.size or 0 for file, _ in slices]
+        fixed = self.node.piece_count
         cut = {
             at: pieces
-            for at, count in enumerate(piece_counts(sizes, slots))
+            for at, count in enumerate(map(fixed, sizes) if fixed else piece_counts(sizes, slots))
             if read and read.reads_pieces and len(pieces := pieces_of(*slices[at], count)) > 1
         }
         guesses = [(at, piece) for at in cut for piece in cut[at] if piece.records is None]
@@ -49,16 +51,12 @@ class ScanDivision(Division[Scan]):
         return divide_files(sizes, slots, {at: pieces for at, pieces in cut.items() if pieces})
 
 
-def _in_order(runner: Passes, scan: Scan, epoch: int) -> list[tuple[OpenFile, FileSlice]]:
-    read = runner.plan_of(scan).read
-    assert read
-    selected, files = read.opened()
-    order = reading_order(len(selected.own), read.config, epoch)
-    return [(files[selected.own[at].file], selected.own[at]) for at in order]
+def _in_order(scan: Scan, epoch: int) -> list[tuple[OpenFile, FileSlice]]:
+    return cast(Fetcher, scan.reader).in_order(epoch)
 
 
 def _measure(
     position: int, piece: Piece, runner: Passes, scan: Scan, task: Task
 ) -> tuple[int, int] | None:
-    slices = runner.once((scan.key, task.epoch), partial(_in_order, runner, scan, task.epoch))
+    slices = runner.once((scan.key, task.epoch), partial(_in_order, scan, task.epoch))
     return measured(slices[position][0], piece)

@@ -13,7 +13,7 @@ class Csv(Format):
     delimiter = ","
     unit = "line"
     read_options, write_options = CsvReading, CsvWriting
-    is_text = takes_any_text = keeps_sidecar = columnar = True
+    is_text = takes_any_text = keeps_sidecar = columnar = is_surveyed = True
     read = pieces = deferred("dscli.formats.csv.reading")
 
     def describe(self, source: Source, options: OpenOptions) -> FileHeader:

@@ -110,6 +110,25 @@ std::map<u64, u64> count_by_source(const Batch& in) {
   return counts;
 }
 
+Rows with_sources(const Rows& rows, const std::map<u64, u64>& numbers) {
+  return make_rows(rows.form, nb::find(rows), [&](Batch& out) {
+    out.rows = rows.rows;
+    for (Row& row : out.rows) row.source = numbers.at(row.source);
+  });
+}
+
+Rows rows_without(const Rows& rows, const Rows& kept) {
+  return make_rows(rows.form, nb::find(rows), [&](Batch& out) {
+    auto next = kept.rows.begin();
+    for (const Row& row : rows.rows)
+      if (next != kept.rows.end() && next->source == row.source &&
+          next->origin.index == row.origin.index && next->text() == row.text())
+        ++next;
+      else out.borrow(row);
+    require(next == kept.rows.end(), "the kept rows are not among the others");
+  });
+}
+
 Rows join_across(std::vector<Object<Rows>> inputs) {
   const auto batches = equally_long(inputs, Form::BYTES);
   return make_rows(Form::BYTES, [&](Batch& out) { join_rows_across(batches, out); });
@@ -169,6 +188,10 @@ DSCLI_COLD void bind_rows(nb::module_& m) {
 
   m.def("unpack_rows", filling<BORROWED_ROWS>(unpack_rows), "packed"_a);
   m.def("join_rows", join_rows, "batches"_a);
+  m.def("with_sources", with_sources, "rows"_a, "numbers"_a,
+        "The same rows, whose origins have other numbers for their sources.");
+  m.def("rows_without", rows_without, "rows"_a, "kept"_a,
+        "The others, where `kept` has some of the rows unchanged and in their order.");
   m.def("join_rows_across", join_across, "inputs"_a,
         "Row i of the result is row i of every input, end to end.");
   m.def("rows_from_list", rows_from_list, "items"_a, "source"_a = 0, "first_index"_a = 0);

@@ -82,6 +82,8 @@ DSCLI_COLD void bind_tokens(nb::module_& m) {
       .def_ro("empty", &ListCutter::empty)
       .def_ro("too_long", &ListCutter::too_long)
       .def_ro("lost", &ListCutter::lost)
+      .def_ro("empty_at", &ListCutter::empty_at)
+      .def_ro("dropped_at", &ListCutter::dropped_at)
       .def_prop_ro("other_fields",
                    [](const ListCutter& self) {
                      return Paths(self.other_fields.begin(), self.other_fields.end());

@@ -19,7 +19,8 @@ class ListCutter {
  public:
   u64 empty = 0, too_long = 0, lost = 0;
   std::set<std::string, std::less<>> other_fields;
-  std::set<std::string> labels;  // the lists that have shown themselves to be
+  std::set<std::string> labels;           // the lists that have shown themselves to be
+  std::vector<i64> empty_at, dropped_at;  // the rows of the last batch that gave no piece
 
   // With `end_to_end`, it cuts where a row ends, and else only lists that are too long.
   ListCutter(Paths paths, u32 length, TooLong policy, bool end_to_end, bool for_trainer)
@@ -35,11 +36,13 @@ class ListCutter {
 
   void cut(const Batch& in, Batch& out) {
     out.form = Form::VALUES;
+    empty_at.clear(), dropped_at.clear();
     for_each_row(in.as(Form::VALUES), out, [&](const Row& row) {
       const Value record = value_at(row.data);
       const u32 items = find_lists(record);
       for_each_field(record, [&](const Member& member) { leave_out(member, items); });
       u32 left = kept(items);
+      if (!left) (items ? dropped_at : empty_at).push_back(&row - in.rows.data());
       while (left) {
         const u32 count = std::min(left, length_ - filled_);
         const size_t start = open_container(out.data, STRUCT);

@@ -5,10 +5,11 @@ from contextlib import closing
 from functools import partial
 
 from dscli.batch.batches import MixedBatches, until_empty
+from dscli.batch.columns import as_rows
 from dscli.batch.keyed import keys_in, without_keys
 from dscli.batch.spool import RowSpool
 from dscli.batch.steps import chosen
-from dscli.kernel import Deduplicator, release_freed_memory, take_rows
+from dscli.kernel import Deduplicator, release_freed_memory, rows_without, take_rows
 from dscli.nodes.exchange import adaptive, by, exchanged, run_here
 from dscli.nodes.key_kinds import unambiguous
 from dscli.nodes.keys import whole_key, with_keys
@@ -27,6 +28,8 @@ def _in_memory(paths: Sequence[str], task: Task, stream: Stream) -> MixedBatches
     with closing(keyed.mixed_batches(task)) as batches:
         for batch in batches:
             new = chosen(batch, first.keep_new(keys_in(batch)))
+            if task.drop:
+                task.drop(rows_without(as_rows(without_keys(batch)), as_rows(new)), _reason(paths))
             # An endless stream may have nothing new to give, and must not be waited for.
             if new or not batch or stream.endless:
                 yield new
@@ -54,4 +57,10 @@ def _by_sorting(paths: Sequence[str], stream: Stream, *seen: Stream) -> Stream:
         yield from filter(None, map(Deduplicator().keep_sorted, by_key.batches(task)))
 
     marks = by_key.per_partition(firsts)
-    return marked(stream, None, marks, lambda rows, own, _: take_rows(rows, own.data).copy())
+    return marked(
+        stream, None, marks, lambda rows, own, _: take_rows(rows, own.data).copy(), _reason(paths)
+    )
+
+
+def _reason(paths: Sequence[str]) -> str:
+    return f"an earlier record has the same {', '.join(paths) or 'values'}"

@@ -117,7 +117,9 @@ def _firsts(
         tally.offer(task, (kept, positions.length(task)))
 
     needs = [tally, listing] if report else [tally]
-    firsts = marked(stream, positions, dropped, _without)
+    firsts = marked(
+        stream, positions, dropped, _without, f"an earlier record has nearly the same {path}"
+    )
     return firsts.per_partition(reporting, fields=PASSED_ON, needs=needs)
 
 

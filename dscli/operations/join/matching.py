@@ -1,14 +1,15 @@
 """Pairs keyed rows with those of equal key: by a hash table, or beyond memory by sorting both."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from dscli import kernel
 from dscli.batch.batches import Batches, MixedBatches
-from dscli.batch.columns import Batch
-from dscli.batch.keyed import keys_in
+from dscli.batch.columns import Batch, as_rows
+from dscli.batch.keyed import keys_in, without_keys
 from dscli.batch.spool import RowSpool
 from dscli.batch.tables import Made, Numbers, Table, records_at
 from dscli.kernel import Rows
@@ -19,6 +20,10 @@ from dscli.runtime.settings import Settings
 
 def _positions(keyed: Rows) -> Numbers:
     return np.frombuffer(kernel.positions_of(keyed), np.int64)
+
+
+def _records(keyed: Batch) -> Rows:
+    return as_rows(without_keys(keyed))
 
 
 class Terms(NamedTuple):
@@ -77,9 +82,11 @@ class Blocks:
 class Matcher:
     """One pass over the left rows."""
 
-    def __init__(self, join: Terms, refusal: Callable[[Rows, int], DscliError]) -> None:
+    def __init__(
+        self, join: Terms, right_name: str, refusal: Callable[[Rows, int], DscliError]
+    ) -> None:
         """`refusal` gets one row, and its number of matches."""
-        self.merges, self.refusal = join.merges, refusal
+        self.merges, self._right_name, self.refusal = join.merges, right_name, refusal
         self.keeps_matched = join.how != "anti"
         self.keeps_unmatched = join.how in ("left", "anti")
         self.allowed = join.how == "strict", np.inf if join.many or not join.merges else 1
@@ -99,6 +106,18 @@ class Matcher:
     def _kept(self, counts: Numbers) -> Numbers:
         return np.flatnonzero(np.where(counts, self.keeps_matched, self.keeps_unmatched))
 
+    def _drop(
+        self,
+        task: Task,
+        rows: Callable[[], Rows],
+        counts: Numbers,
+        positions: Numbers | None = None,
+    ) -> None:
+        if task.drop and len(own := np.setdiff1d(np.arange(len(counts)), self._kept(counts))):
+            reason = f"it has {'no' if self.keeps_matched else 'a'} match in {self._right_name}"
+            places = None if positions is None else positions[own].data
+            task.drop(kernel.take_rows(rows(), own.data), reason, places)
+
     def in_memory(
         self, task: Task, left: Stream, batches: MixedBatches, table: Table
     ) -> MixedBatches:
@@ -114,6 +133,7 @@ class Matcher:
                 continue
             starts, counts = matches
             stop = self.first_refused(counts)
+            self._drop(task, partial(_records, batch), counts[:stop])
             if self.merges:
                 results = np.maximum(counts, self.keeps_unmatched)
                 yield from table.joined(batch, starts, results[:stop])
@@ -123,7 +143,7 @@ class Matcher:
                 row = kernel.strip_keys(keys_in(batch))[stop : stop + 1]
                 raise self.refusal(row, int(counts[stop]))
 
-    def by_position(self, arranged: Batches, blocks: Blocks) -> Batches:
+    def by_position(self, task: Task, arranged: Batches, blocks: Blocks) -> Batches:
         """The results, keyed by the positions of the left rows that made them."""
         for keyed in filter(None, map(self._before_refusal, arranged)):
             rows, positions = kernel.strip_numbers(keyed), _positions(keyed)
@@ -131,6 +151,7 @@ class Matcher:
             for own, made in self._against(blocks, keyed, rows, total):
                 yield kernel.key_by_numbers(made, positions[own].data)
             at = self.first_refused(total, positions)
+            self._drop(task, rows.copy, total, positions)
             if at is not None and not (self.refused and self.refused[0] < positions[at]):
                 self.refused = int(positions[at]), self.refusal(rows[at : at + 1], int(total[at]))
 

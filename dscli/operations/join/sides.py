@@ -155,7 +155,7 @@ class Sides:
     def _in_memory(
         self, counts: Aggregate[Any], task: Task, left: Stream, right: Stream
     ) -> MixedBatches:
-        matcher = Matcher(self._join, self._refusal)
+        matcher = Matcher(self._join, self.right_name, self._refusal)
         with (
             closing(right.mixed_batches(Task(replay=task.replay))) as rights,
             closing(self._portions(left.mixed_batches(task))) as lefts,
@@ -164,7 +164,7 @@ class Sides:
             if isinstance(table, Stream):
                 left.require_finite("join, once its second input outgrows --memory,")
                 rest = self._by_sorting(rest_of(left, lefts), table, _earliest, matcher)
-                yield from run_here(rest, Task())
+                yield from run_here(rest, Task(drop=task.drop))
             else:
                 yield from matcher.in_memory(task, left, lefts, table)
         counts.offer(task, (matcher.matched, matcher.unmatched, None))
@@ -204,11 +204,11 @@ class Sides:
         outcome = total(left, conclude)
 
         def match(task: Task, lefts: Stream, rights: Stream) -> Batches:
-            matcher = begun or Matcher(self._join, self._refusal)
+            matcher = begun or Matcher(self._join, self.right_name, self._refusal)
             with closing(self._blocks()) as blocks, lefts.open(task) as batches:
                 blocks.store(rights.batches(task))
                 kernel.release_freed_memory()
-                yield from matcher.by_position(blocks.arranged(batches), blocks)
+                yield from matcher.by_position(task, blocks.arranged(batches), blocks)
             outcome.offer(task, (matcher.matched, matcher.unmatched, matcher.refused))
 
         def until_refused(task: Task, results: Stream) -> Batches:

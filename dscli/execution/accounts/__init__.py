@@ -1,0 +1,1 @@
+"""What a run tells of itself: the records of each step, and those that were left out."""

@@ -1,0 +1,1 @@
+"""`--checkpoint`: finished work is kept, and a later run does only what is missing."""

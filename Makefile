@@ -81,6 +81,7 @@ docs: $(VENV)/built
 sample-data: $(VENV)/built
 	$(BIN)/python sample_data/make.py
 	$(BIN)/python sample_data/make_text.py
+	$(BIN)/python sample_data/make_web.py
 
 fuzz: $(VENV)/built
 	PYTHON=$(BIN)/python bash tests/fuzz/run.sh

@@ -4,10 +4,10 @@ import numpy as np
 
 from dscli import kernel
 from dscli.loading.cache import Facts, Writer
-from dscli.loading.digests import digest
 from dscli.loading.source import IndexedSource
 from dscli.nodes.fields import requiring_keys
 from dscli.nodes.stream import Stream
+from dscli.plan.digests import digest
 from dscli.storage.spans import Array
 
 _ITEM = "<u4"

@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dscli.loading.digests import digest
 from dscli.loading.lengths import Lengths
 from dscli.loading.schedule import Latest, Positions, Schedule, permuted
+from dscli.plan.digests import digest
 
 _WINDOW, _WINDOW_EPOCHS = 1 << 18, 32
 """A window has so many draws, or so many times the inputs' records if that is fewer."""

@@ -17,7 +17,7 @@ from dscli.schema.editing import type_of_field, with_field
 from dscli.schema.nodes import conformer
 from dscli.schema.types import LOOSE, Type, struct
 
-_NESTING = ("list", "dict", "comprehension", "generator", "zip", "enumerate", "member")
+_NESTING = ("list", "dict", "comprehension", "generator", "zip", "enumerate", "member", "ngrams")
 
 
 @dataclass(frozen=True)

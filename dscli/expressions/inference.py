@@ -23,7 +23,7 @@ _CLASH = "clash"
 _NONE, _INTEGER, _TEXT = Type("none", optional=True), Type("int64"), Type("string")
 _FLOAT = Type("float64")
 _FLOAT_RESULTS = ("/", "float", "sqrt", "log", "exp")
-_INTEGER_RESULTS = ("len", "int", "floor", "ceil", "count", "find", "index", "in range")
+_INTEGER_RESULTS = ("len", "int", "floor", "ceil", "count", "find", "index", "in range", "hash")
 _EXACT = ("+", "-", "*", "%", "//", "negative", "positive", "abs")
 _KEEP_FLOAT = (*_EXACT, "**", "round")
 _DIGITS = 38
@@ -86,7 +86,13 @@ def result_type(node: Node) -> Type:
             return types[0]
         case "slice" | "sorted" | "list":
             return list_of(item_of(types[0])) if types[0].kind != "string" else LOOSE
-        case "range":
+        case "set" | "set &" | "set -":
+            return list_of(item_of(types[0]) if types else _NONE)
+        case "set |" | "set ^":
+            return list_of(_either(item_of(types[0]), item_of(types[1])))
+        case "ngrams":
+            return list_of(list_of(item_of(types[0])))
+        case "range" | "counts":
             return list_of(_INTEGER)
         case "zip":
             return list_of(_tuple([item_of(each) for each in types[1:]]))

@@ -1,4 +1,4 @@
-"""`matches` and `sub`, by the RE2 of pyarrow, which is called once for each pattern and batch.
+"""`matches`, `findall` and `sub`, by pyarrow's RE2, called once for each pattern and batch.
 
 Which texts reach a pattern depends on the tests and loops around it, and on earlier searches. So
 each search has an *asker*: the same tree, cut down to those, which only notes the texts.
@@ -16,10 +16,13 @@ from dscli.expressions.tree import NONE, Node
 from dscli.kernel import Rows, Searches, Term, gather_questions
 from dscli.runtime.errors import UsageError
 
-_OPEN_BOUND = re.compile(
-    rb"\\Q.*?(?:\\E|$)|\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]])*\]|\{(,\d*\})", re.S
-)
-"""Python's `{,3}`, which RE2 takes for text, outside quotes, escapes and classes."""
+_LITERAL = rb"\\Q.*?(?:\\E|$)|\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]])*\]"
+"""Quotes, escapes and classes, in which nothing has its usual meaning."""
+_OPEN_BOUND = re.compile(_LITERAL + rb"|\{(,\d*\})", re.S)
+"""Python's `{,3}`, which RE2 takes for text."""
+_GROUP = re.compile(_LITERAL + rb"|(\((?!\?)|\(\?P?<)", re.S)
+_MARK_MATCHES = b"\\\xff"
+"""`kernel/expressions/searches.hpp` explains this."""
 
 
 def askers(node: Node) -> Iterator[Node]:
@@ -70,6 +73,7 @@ def require_valid(search: Node) -> None:
     if not isinstance(pattern, str):
         return
     new = replacement[0].encode() if replacement and isinstance(replacement[0], str) else None
+    new = _MARK_MATCHES if search.name == "findall" else new
     try:
         _answers(_array(bytes(16), b"", False), pattern.encode(), new, 0, 2**62)
     except pa.ArrowInvalid as error:
@@ -97,11 +101,26 @@ def _answers(
     if replacement is None:
         return pc.match_substring_regex(texts, pattern).cast(pa.uint8()).buffers()[1], b"", b""
     fits = b"\1" * len(texts)
+    if replacement == _MARK_MATCHES:
+        _, offsets, data = _with_matches_marked(texts, pattern).buffers()
+        return fits, offsets, data or b""
     if longest + (longest + 1) * len(replacement) > limit:
         within = _replaced_sizes(texts, pattern, replacement) <= limit
         texts, fits = pc.if_else(within, texts, pa.scalar(b"").cast(texts.type)), within.tobytes()
     _, offsets, data = pc.replace_substring_regex(texts, pattern, replacement).buffers()
     return fits, offsets, data or b""
+
+
+def _with_matches_marked(texts: Any, pattern: bytes) -> Any:
+    count = sum(map(bool, _GROUP.findall(pattern)))
+    if count > 9:
+        raise pa.ArrowInvalid("findall takes at most 9 groups, and (?:...) makes none")
+    groups = [b"\\%d" % number for number in range(1, count + 1) or [0]]
+    marked = pc.replace_substring_regex(texts, pattern, b"\xfd%b\xff" % b"\xfe".join(groups))
+    if texts.type != pa.large_binary():
+        return marked
+    with_zeros = pc.replace_substring_regex(texts, pattern, b"\0%b\0" % b"\0".join(groups))
+    return pc.binary_join_element_wise(marked, with_zeros, pa.scalar(b"", texts.type))
 
 
 def _replaced_sizes(texts: Any, pattern: bytes, replacement: bytes) -> Any:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from dscli.expressions.sets import is_set, with_sets
 from dscli.expressions.tree import NONE, Node
 from dscli.runtime.errors import UsageError, suggestion
 
@@ -24,6 +25,9 @@ _OPERATIONS: dict[type[ast.AST], str] = {
     ast.FloorDiv: "//",
     ast.Mod: "%",
     ast.Pow: "**",
+    ast.BitAnd: "&",
+    ast.BitOr: "|",
+    ast.BitXor: "^",
     ast.Eq: "==",
     ast.NotEq: "!=",
     ast.Is: "==",
@@ -59,7 +63,10 @@ def _alike(names: str, signature: _Signature) -> dict[str, _Signature]:
 
 _OPERATORS = ("len", "min", "max", "sum", "abs", "any", "all", "isnan")
 FUNCTIONS = {
-    **_alike("len sum abs any all isnan str float bool list", _Signature("one value")),
+    **_alike("len sum abs any all isnan str float bool list hash", _Signature("one value")),
+    "set": _Signature("nothing, or one list", 0),
+    "counts": _Signature("one list"),
+    "ngrams": _Signature("a list and a length", 2, 2, ("", "n")),
     **_alike("floor ceil sqrt exp", _Signature("one number")),
     **_alike("min max", _Signature("a list, or several values", 1, None)),
     "int": _Signature("a value, and perhaps a base", 1, 2, ("", "base")),
@@ -69,14 +76,15 @@ FUNCTIONS = {
     "range": _Signature("a stop, or a start, a stop and perhaps a step", 1, 3),
     "enumerate": _Signature("a list, and perhaps a start", 1, 2, ("iterable", "start")),
     "zip": _Signature("lists, and perhaps strict=True", 0, None),
-    "matches": _Signature("a pattern and a text", 2, 2, ("pattern", "text")),
+    **_alike("matches findall", _Signature("a pattern and a text", 2, 2, ("pattern", "text"))),
     "sub": _Signature(
         "a pattern, a replacement and a text", 3, 3, ("pattern", "replacement", "text")
     ),
     "field": _Signature('one name in quotes, as in field("a/b")', 1, 0),
 }
 METHODS = {
-    **_alike("lower upper", _Signature("nothing", 0, 0)),
+    **_alike("lower upper islower isupper", _Signature("nothing", 0, 0)),
+    **_alike("isalpha isdigit isalnum isspace", _Signature("nothing", 0, 0)),
     **_alike("strip lstrip rstrip", _Signature("nothing, or the characters", 0, 1)),
     **_alike(
         "startswith endswith count find index",
@@ -84,12 +92,13 @@ METHODS = {
     ),
     "replace": _Signature("two texts, and perhaps a count", 2, 3, ("", "", "count")),
     "split": _Signature("nothing, or sep and perhaps maxsplit", 0, 2, ("sep", "maxsplit")),
+    "splitlines": _Signature("nothing, or keepends=True", 0, 1, ("keepends",)),
     "join": _Signature("one list"),
     "get": _Signature("a key, and perhaps a default", 1, 2),
 }
 _ALLOWED = (
     "expressions have comparisons, and, or, not, in, arithmetic, is None, indexing, a.b, "
-    f"a if c else b, list comprehensions, dicts, and the functions {', '.join(FUNCTIONS)}"
+    f"a if c else b, comprehensions, dicts, sets, and the functions {', '.join(FUNCTIONS)}"
 )
 
 
@@ -181,7 +190,7 @@ class _Compiler:
 
         def made(operation: str, *operands: ast.expr | None, name: str = "") -> Node:
             nodes = [self.node(one, depth + 1) if one else NONE for one in operands]
-            return Node(operation, source, tuple(nodes), name)
+            return with_sets(Node(operation, source, tuple(nodes), name))
 
         if path := self.path_of(node):
             return made("field", name=self._resolve(path))
@@ -193,7 +202,10 @@ class _Compiler:
             case ast.BoolOp(op=join, values=operands):
                 return made(self.operation(join, node), *operands)
             case ast.BinOp(left=left, op=binary, right=right):
-                return made(self.operation(binary, node), left, right)
+                result = made(_OPERATIONS.get(type(binary), ""), left, right)
+                if not is_set(result):
+                    self.operation(binary, node)  # which refuses some
+                return result
             case ast.UnaryOp(op=unary, operand=operand):
                 return made(self.operation(unary, node), operand)
             case ast.IfExp(test=test, body=body, orelse=otherwise):
@@ -203,6 +215,10 @@ class _Compiler:
             case ast.Dict(keys=keys, values=values) if all(keys):
                 pairs = zip(keys, values, strict=True)
                 return made("call", *(part for pair in pairs for part in pair), name="dict")
+            case ast.Set(elts=items):
+                return Node("call", source, (made("list", *items),), "set")
+            case ast.SetComp():
+                return Node("call", source, (self.comprehension(node, depth + 1),), "set")
             case ast.ListComp() | ast.GeneratorExp():
                 return self.comprehension(node, depth + 1)
             case ast.Attribute(value=parent):
@@ -217,9 +233,9 @@ class _Compiler:
                     return replace(indexed, operation="call", name="look up")
                 return indexed
             case ast.Compare():
-                return self.chain(node, depth + 1)
+                return with_sets(self.chain(node, depth + 1))
             case ast.Call():
-                return self.call(node, depth + 1)
+                return with_sets(self.call(node, depth + 1))
         raise self.refusal(node)
 
     def operation(self, operator: ast.AST, node: ast.expr) -> str:
@@ -243,7 +259,9 @@ class _Compiler:
                 return within if test == "in" else Node("not", source, (within,))
         return Node("chain", source, tuple(links))
 
-    def comprehension(self, node: ast.ListComp | ast.GeneratorExp, depth: int) -> Node:
+    def comprehension(
+        self, node: ast.ListComp | ast.SetComp | ast.GeneratorExp, depth: int
+    ) -> Node:
         outer = self._variables
         clauses: list[Node] = []
         self._variables = dict(outer)
@@ -293,8 +311,8 @@ class _Compiler:
         given = self.arguments(node, name, FUNCTIONS[name], node.keywords, depth)
         if name in ("any", "all", "sum") and given[0].operation == "isnan":
             given = (replace(given[0], operation="each isnan"),)
-        if name in ("matches", "sub"):
-            return Node("search", source, given)
+        if name in ("matches", "findall", "sub"):
+            return Node("search", source, given, name)
         return (
             Node(name, source, given) if name in _OPERATORS else Node("call", source, given, name)
         )
@@ -304,7 +322,10 @@ class _Compiler:
         if name in METHODS:
             return name
         if self.source(method.value) == "re":
-            raise self.refusal(node, "write matches(pattern, text) or sub(pattern, new, text)")
+            raise self.refusal(
+                node,
+                "write matches(pattern, text), findall(pattern, text) or sub(pattern, new, text)",
+            )
         if name in FUNCTIONS:
             raise self.refusal(node, f"{name} is a function, as in {name}(x)")
         raise self.refusal(node, f"there is no method '{name}'{suggestion(name, METHODS)}")

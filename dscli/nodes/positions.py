@@ -3,16 +3,24 @@
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
 
-from dscli.batch.batches import Batches, limited, skipping
+from dscli.batch.batches import PAUSE, Batches, limited, skipping
 from dscli.batch.sorting import map_positioned
-from dscli.kernel import Rows
+from dscli.kernel import Rows, join_rows
 from dscli.nodes.aggregate import Aggregate
-from dscli.nodes.stream import NO_FIELDS, PASSED_ON, Stream, Task
+from dscli.nodes.stream import NO_FIELDS, PASSED_ON, PerPartition, Stream, Task
 
 SPACING = 1 << 40
+
+
+@dataclass(eq=False)
+class Runs(PerPartition):
+    """Whatever cuts its batches must do so at a multiple of `size` records."""
+
+    size: int
 
 
 class Positions(Aggregate[Sequence[int]]):
@@ -63,6 +71,27 @@ class Positions(Aggregate[Sequence[int]]):
         """The runs of `size` records that start in the task's partition."""
         start, stop = self.start(task), self.stop(task)
         return self.between(task, stream, start + -start % size, stop and stop + -stop % size)
+
+    def in_runs(self, stream: Stream, size: int) -> Stream:
+        """The same records, in batches whose lengths are multiples of `size`, but for the last."""
+
+        def work(task: Task, stream: Stream) -> Batches:
+            held: list[Rows] = []
+            count = 0
+            for rows in self.whole_runs(task, stream, size):
+                if not rows:
+                    yield PAUSE
+                    continue
+                held.append(rows)
+                count += len(rows)
+                if count >= size:
+                    ready, count = join_rows(held), count % size
+                    held = [ready[len(ready) - count :].copy()] if count else []
+                    yield ready[: len(ready) - count]
+            if held:
+                yield join_rows(held)
+
+        return stream.derive(Runs((stream,), work, size, needs=(self,)))
 
 
 class Alignment:

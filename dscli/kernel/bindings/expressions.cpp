@@ -108,6 +108,12 @@ DSCLI_COLD void describe_characters(u32 first, CharacterBlock& block) {
     known.digit = int8_t(Py_UNICODE_TODECIMAL(point));
     known.is_space = Py_UNICODE_ISSPACE(point);
     known.is_printable = Py_UNICODE_ISPRINTABLE(point);
+    known.is_alpha = Py_UNICODE_ISALPHA(point);
+    known.is_digit = Py_UNICODE_ISDIGIT(point);
+    known.is_alnum = Py_UNICODE_ISALNUM(point);
+    known.is_lower = Py_UNICODE_ISLOWER(point);
+    known.is_upper = Py_UNICODE_ISUPPER(point);
+    known.is_title = Py_UNICODE_ISTITLE(point);
   }
 }
 

@@ -67,13 +67,6 @@ void write_repr(const Value& whole, const Call& call) {
   call.limit.require(STRING, out.size());
 }
 
-Value to_str(const Call& call) {
-  if (const Value value = single(call[0]); is_text(value.tag))
-    return text_view(STRING, decoded(value));
-  write_repr(call[0], call);
-  return text_view(STRING, call.out.text());
-}
-
 // A number's text in lower-case ASCII, without the spaces around it and the sign.
 struct Spelling {
   std::string text;
@@ -219,11 +212,19 @@ Value exponential(const Call& call) {
 
 }  // namespace
 
+Value to_str(const Call& call) {
+  if (const Value value = single(call[0]); is_text(value.tag))
+    return text_view(STRING, decoded(value));
+  write_repr(call[0], call);
+  return text_view(STRING, call.out.text());
+}
+
 const std::vector<Function> CONVERSIONS = {
     {"str", to_str},
     {"int", to_int},
     {"float", to_float},
     {"bool", [](const Call& call) { return boolean(is_true(call[0])); }},
+    {"hash", stable_hash},
     {"round", rounded},
     {"floor", [](const Call& call) { return made_whole(call, std::floor); }},
     {"ceil", [](const Call& call) { return made_whole(call, std::ceil); }},

@@ -21,8 +21,14 @@ struct Function {
   Value (*run)(const Call&);
 };
 
-// In conversions.cpp, lists.cpp and text.cpp.
-extern const std::vector<Function> CONVERSIONS, LIST_FUNCTIONS, TEXT_METHODS;
+// In conversions.cpp, lists.cpp, sets.cpp and text.cpp.
+extern const std::vector<Function> CONVERSIONS, LIST_FUNCTIONS, SET_FUNCTIONS, TEXT_METHODS;
+
+Value to_str(const Call& call);
+Value stable_hash(const Call& call);
+
+std::vector<Value> items_of(const Value& value);
+Value list_of(const std::vector<Value>& items, const Call& call);
 
 // The subject of a text method, or an argument that must be text.
 Value require_text(const Value& value);

@@ -4,12 +4,6 @@
 namespace dscli {
 namespace {
 
-std::vector<Value> items_of(const Value& value) {
-  std::vector<Value> items;
-  iterate(value, [&](const Value& item) { return items.push_back(item), true; });
-  return items;
-}
-
 Value listed(const Call& call) {
   ListBuilder list(call.out, call.limit);
   iterate(call[0], [&](const Value& item) { return list.add(item), true; });
@@ -90,6 +84,28 @@ Value enumerate(const Call& call) {
   return list.finish();
 }
 
+Value ngrams(const Call& call) {
+  const Wide length = whole_number(call[1], "n");
+  if (length < 1) refuse("n must be at least 1");
+  Buffer packed;
+  std::vector<size_t> starts = {0};
+  iterate(call[0], [&](const Value& item) {
+    call.limit.require(LIST, packed.size() + item.size);
+    return write_result(packed, item), starts.push_back(packed.size()), true;
+  });
+  const size_t whole = open_container(call.out, LIST);
+  size_t count = 0;
+  for (; count + length < Wide(starts.size()); ++count) {
+    const Text items = packed.text().substr(starts[count], starts[count + length] - starts[count]);
+    call.limit.require(LIST, call.out.size() + items.size());
+    const size_t start = open_container(call.out, LIST);
+    call.out.append(items);
+    close_container(call.out, start, size_t(length));
+  }
+  close_container(call.out, whole, count);
+  return value_at(call.out.data());
+}
+
 // Python leaves a list with NaN in no order at all. Here NaN comes last.
 Value sorted(const Call& call) {
   std::vector<Value> items = items_of(call[0]);
@@ -98,9 +114,7 @@ Value sorted(const Call& call) {
     const Order order = order_values(a, b);
     return order == UNORDERED ? are_equal(a, a) : order == (reverse ? ABOVE : BELOW);
   });
-  ListBuilder list(call.out, call.limit);
-  for (const Value& item : items) list.add(item);
-  return list.finish();
+  return list_of(items, call);
 }
 
 Value require_list(const Value& value) {
@@ -186,6 +200,18 @@ Value storable(const Call& call) { return require_text_keys(call[0]), call[0]; }
 
 }  // namespace
 
+std::vector<Value> items_of(const Value& value) {
+  std::vector<Value> items;
+  iterate(value, [&](const Value& item) { return items.push_back(item), true; });
+  return items;
+}
+
+Value list_of(const std::vector<Value>& items, const Call& call) {
+  ListBuilder list(call.out, call.limit);
+  for (const Value& item : items) list.add(item);
+  return list.finish();
+}
+
 std::pair<Wide, Wide> range_argument(const Call& call, size_t first, size_t length) {
   auto bound = [&](const Value& given, Wide otherwise) {
     const Wide position = given.tag == NUL ? otherwise : whole_number(given, "a position");
@@ -198,6 +224,7 @@ const std::vector<Function> LIST_FUNCTIONS = {
     {"list", listed},   {"range", range},     {"zip", zip},           {"enumerate", enumerate},
     {"sorted", sorted}, {"count", count},     {"index", index},       {"dict", dict},
     {"get", get},       {"look up", look_up}, {"storable", storable}, {"in range", in_range},
+    {"ngrams", ngrams},
 };
 
 }  // namespace dscli

@@ -35,7 +35,7 @@ void Term::prepare(Scope& scope) {
   if (slot >= scope.variables.size()) scope.variables.resize(slot + 1);
   scope.has_logical |= operation == LIFT;
   if (operation != CALL) return;
-  for (const auto* table : {&CONVERSIONS, &LIST_FUNCTIONS, &TEXT_METHODS})
+  for (const auto* table : {&CONVERSIONS, &LIST_FUNCTIONS, &SET_FUNCTIONS, &TEXT_METHODS})
     for (const Function& function : *table)
       if (function.name == detail) function_ = function.run;
   require(function_, "there is no such function");
@@ -278,12 +278,33 @@ Value Term::as_container(const Value& value, const Limit& limit) {
        detail);
 }
 
+// As Python's findall: each match, or its one group, or the list of its groups.
+static Value marked_matches(Text marked, bool is_bytes, Tag tag, Buffer& out, const Limit& limit) {
+  const size_t size = is_bytes ? marked.size() / 2 : marked.size();
+  ListBuilder matches(out, limit);
+  Buffer scratch;
+  std::optional<ListBuilder> groups;
+  for (size_t at = 0, from = 0; at < size; ++at) {
+    const u8 mark = marked[at];
+    if (mark < MATCH_STARTS || (is_bytes && marked[size + at])) continue;
+    const Text part = marked.substr(from, at - from);
+    from = at + 1;
+    if (mark == MATCH_STARTS) continue;
+    const Value group = text_view(tag == STRING && is_utf8(part) ? STRING : BYTES, part);
+    if (mark == NEXT_GROUP && !groups) groups.emplace(scratch, limit);
+    if (groups) groups->add(group);
+    if (mark == MATCH_ENDS) matches.add(groups ? groups->finish() : group), groups.reset();
+  }
+  return matches.finish();
+}
+
 Value Term::search(Scope& scope) {
   require(bool(scope.searches.all), "a search needs its answers");
   for (Term& operand : operands) operand.evaluate(scope);
-  const bool replaces = operands.size() == 3;
+  const bool replaces = operands.size() == 3, finds_all = detail == "findall";
   Search::Key key(require_text(operands[0].result_).text(), std::nullopt, false);
   if (replaces) std::get<1>(key) = require_text(operands[1].result_).text();
+  if (finds_all) std::get<1>(key) = MARK_MATCHES;
   const Value text = require_text(operands.back().result_);
   std::get<2>(key) = text.tag == BYTES || !is_utf8(std::get<0>(key));
   searched_ = text.text();
@@ -296,6 +317,8 @@ Value Term::search(Scope& scope) {
   const Search& search = scope.searches.all->at(key);
   if (!search.error.empty()) refuse({search.error});
   const Search::Answer& answer = search.answers.at(searched_);
+  if (finds_all)
+    return marked_matches(answer.text, std::get<2>(key), text.tag, scratch_, scope.limit);
   if (!replaces) return boolean(answer.holds);
   if (!answer.holds) scope.limit.refuse();
   return text_view(text.tag == STRING && is_utf8(answer.text) ? STRING : BYTES, answer.text);

@@ -195,6 +195,55 @@ Value split(const Call& call) {
   }
 }
 
+Value splitlines(const Call& call) {
+  const Subject subject(call[0]);
+  const Text text = subject.text;
+  const bool keeps_ends = call.has(1) && whole_number(call[1], "keepends");
+  auto size_of_break = [&](size_t at) -> size_t {
+    const u8 byte = text[at];
+    if (byte == '\n' || byte == '\r') return 1 + (text.substr(at, 2) == "\r\n");
+    if (subject.tag != STRING) return 0;
+    if (byte < 0x20) return byte == '\v' || byte == '\f' || (byte >= 0x1C && byte <= 0x1E);
+    if (byte == 0xC2) return text[at + 1] == '\x85' ? 2 : 0;
+    return byte == 0xE2 && (text.substr(at, 3) == "\u2028" || text.substr(at, 3) == "\u2029") ? 3
+                                                                                              : 0;
+  };
+  ListBuilder lines(call.out, call.limit);
+  for (size_t from = 0; from < text.size();) {
+    size_t to = from, size = 0;
+    while (to < text.size() && (int8_t(text[to]) >= 0x20 || !(size = size_of_break(to)))) ++to;
+    lines.add(text_view(subject.tag, text.substr(from, to - from + keeps_ends * size)));
+    from = to + size;
+  }
+  return lines.finish();
+}
+
+// Visits what is known of each character, for as long as `visit` returns true.
+template <class Visit> bool each_character(const Value& value, Visit visit) {
+  static constexpr Character NO_ASCII = {};
+  const Subject subject(value);
+  for (size_t at = 0; at < subject.text.size(); at = subject.after(at)) {
+    const u8 byte = subject.text[at];
+    const bool is_known = subject.tag == STRING || (byte < 0x80 && (byte < 0x1C || byte > 0x1F));
+    if (!visit(is_known ? subject.character_at(at) : NO_ASCII)) return false;
+  }
+  return true;
+}
+
+template <bool Character::* TRAIT> Value consists_of(const Call& call) {
+  return boolean(require_text(call[0]).size &&
+                 each_character(call[0], [](const Character& each) { return each.*TRAIT; }));
+}
+
+template <bool UPPER> Value has_case(const Call& call) {
+  bool is_cased = false;
+  const bool has_no_other = each_character(call[0], [&](const Character& each) {
+    is_cased |= UPPER ? each.is_upper : each.is_lower;
+    return !each.is_title && !(UPPER ? each.is_lower : each.is_upper);
+  });
+  return boolean(has_no_other && is_cased);
+}
+
 Value join(const Call& call) {
   Subject glue(call[0]);
   Wide size = -Wide(glue.text.size());
@@ -248,7 +297,14 @@ const std::vector<Function> TEXT_METHODS = {
     {"find", find},
     {"replace", replace},
     {"split", split},
+    {"splitlines", splitlines},
     {"join", join},
+    {"isupper", has_case<true>},
+    {"islower", has_case<false>},
+    {"isalpha", consists_of<&Character::is_alpha>},
+    {"isdigit", consists_of<&Character::is_digit>},
+    {"isalnum", consists_of<&Character::is_alnum>},
+    {"isspace", consists_of<&Character::is_space>},
 };
 
 }  // namespace dscli

@@ -14,7 +14,7 @@ struct Character {
   u32 lower[3], upper[3];  // a shorter one is followed by zeros
   Casing casing;
   int8_t digit;  // or -1
-  bool is_space, is_printable;
+  bool is_space, is_printable, is_alpha, is_digit, is_alnum, is_lower, is_upper, is_title;
 };
 
 constexpr u32 SIGMA = 0x3A3, FINAL_SIGMA = 0x3C2, BLOCK_SIZE = 256;

@@ -1,121 +1,149 @@
-"""Calls a function on rows, and makes rows of its results."""
+"""Calls a user's function on each record or batch of some rows, for `map` and `filter`."""
 
 import time
-from collections.abc import Callable, Sequence
-from functools import cache, lru_cache
-from itertools import groupby
-from operator import itemgetter
-from typing import Any
-
-import numpy as np
+from collections.abc import Callable, Generator, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 from dscli import kernel
-from dscli.batch.batches import Batches
-from dscli.batch.python_values import as_mapping, is_tuple_of_arrays, packed_with_times, records_in
+from dscli.batch.batches import PAUSE, Batches, rows_before_error
+from dscli.batch.python_values import records_in
+from dscli.batch.steps import Step
 from dscli.kernel import Fault, Rows
-from dscli.nodes.stream import Stream, Task, Work
-from dscli.operations.map.changes import NOTE, RESULT, Comparison, Watched
-from dscli.operations.map.function import instance_of, yields
-from dscli.operations.unbatch import unbatched
+from dscli.nodes.stream import Task
+from dscli.operations.map.function import Args, Function, loaded, with_arguments, yields
 from dscli.runtime.origins import pass_untranslated
 from dscli.runtime.pace import PORTION_SECONDS, Pace
 from dscli.runtime.settings import BATCH_BYTES
 
 _CONFLICT = 4
-_BATCHES = dict, list, tuple, np.ndarray
 
 
-def in_growing_portions(step: Callable[[Rows], Batches]) -> Work:
-    """It gets a few rows at first, so that a reader who stops early costs few calls."""
+class Portion(NamedTuple):
+    """Records that are handed over together. An empty one is a pause."""
 
-    def work(task: Task, stream: Stream) -> Batches:
-        pace = Pace()
-        with stream.open(task) as batches:
-            for rows in batches:
-                if not rows:
-                    yield rows
-                while rows:
-                    portion, rows = rows[: pace.size], rows[pace.size :]
-                    yield from step(portion)
-                    pace.observe(len(portion), 0, 0)
-
-    return work
+    rows: Rows
+    """As they came."""
+    values: Rows
 
 
+class Failure(NamedTuple):
+    """The function raised for this record of a portion, which is to be left out."""
+
+    position: int
+    reason: str
+
+
+Outcomes: TypeAlias = Generator[tuple[Portion, Any], None, None]
+Calls: TypeAlias = Callable[[Task, Batches, Step], Outcomes]
+"""Given batches and their decoder, yields what a `Caller` does, each with its portion."""
+
+
+@dataclass
 class Caller:
-    """After an exception, `position` is that of the row for which the function raised it."""
+    """A subclass says what becomes of the function's results. It is sent to other processes."""
 
-    def __init__(
-        self, function: Callable[[Any], Any], is_batched: bool, watched: Sequence[Watched]
-    ) -> None:
-        self._yields, self._is_batched, self._watched = yields(function), is_batched, watched
-        self._function = instance_of(function)
-        self.position = 0
+    function: Function
+    args: Args
+    batch_size: int | None
+    skip_bad: bool
 
-    def results(self, rows: Rows) -> Batches:
-        """Each with its note. What was made before a failure comes first."""
-        made: list[tuple[str, Rows]] = []
+    operation: ClassVar[str]
+    position = 0
+    """After an exception, that of the record, or the start of the batch, that caused it."""
+
+    def pieces(self, given: Any, own: Rows, position: int) -> Iterable[tuple[Any, int]]:
+        """Calls the function on what it is given for these rows. Each result has its size."""
+        raise NotImplementedError
+
+    def joined(self, pieces: list[Any]) -> Any:
+        raise NotImplementedError
+
+    @cached_property
+    def ready(self) -> tuple[Callable[[Any], Any], bool]:
+        """The function with its arguments, and whether it yields."""
+        function = loaded(self.function) if isinstance(self.function, str) else self.function
+        return with_arguments(function, self.args), yields(function)
+
+    def load(self) -> object:
+        """Ahead of the calls, since a class that cannot be made is no fault of a record."""
+        return self.ready
+
+    def refusal(self, cause: str, own: Rows) -> Fault:
+        return Fault(_CONFLICT, cause, "", own.origin(0), own[:0])
+
+    def outcomes(self, values: Rows) -> Iterator[Any]:
+        """Joined pieces, and failures, in order. What was made before an error comes first."""
+        self.load()
+        made: list[Any] = []
         size, started = 0, time.monotonic()
         try:
-            for at, record in enumerate(records_in(rows)):
-                self.position = at  # several tasks may share one caller
-                comparison = Comparison(self._watched, record, self._is_batched)
-                origin, returned = rows[at : at + 1], self._function(record)
-                for result in returned if self._yields else [returned]:
-                    # Packed at once, since a function may reuse what it has returned.
-                    made.append(self._noted(as_mapping(result), origin, comparison))
-                    size += made[-1][1].footprint
-                    if size > BATCH_BYTES or time.monotonic() - started > PORTION_SECONDS:
-                        ready, made, size = made, [], 0
-                        yield from _joined(ready)
-                        started = time.monotonic()
+            for piece, footprint in self._calls(values, 0, self.batch_size or 1):
+                if not (has_failed := isinstance(piece, Failure)):
+                    made.append(piece)
+                size += footprint
+                if has_failed or size > BATCH_BYTES or time.monotonic() - started > PORTION_SECONDS:
+                    ready, made, size = made, [], 0
+                    yield from [self.joined(ready)] if ready else ()
+                    yield from [piece] if has_failed else ()
+                    started = time.monotonic()
         except (Exception, SystemExit):
-            yield from _joined(made)
+            yield from [self.joined(made)] if made else ()
             raise
-        yield from _joined(made)
+        yield from [self.joined(made)] if made else ()
 
-    def _noted(self, result: Any, origin: Rows, comparison: Comparison) -> tuple[str, Rows]:
-        try:
-            if self._is_batched and (
-                not isinstance(result, _BATCHES) or is_tuple_of_arrays(result)
-            ):
-                raise TypeError(f"with --batch-size it is a dict of arrays, not {result!r:.40}")
-            rows, times = packed_with_times(result, origin, computed=True)
-        except (TypeError, ValueError) as error:
-            cause = f"the result of map is no record: {error}"
-            raise Fault(_CONFLICT, cause, "", origin.origin(0), origin[:0]) from None
-        return comparison.note(result, times), _unbatched(rows) if self._is_batched else rows
+    def _calls(self, values: Rows, start: int, size: int) -> Iterator[tuple[Any, int]]:
+        for number, given in enumerate(self._given(values, size)):
+            own = values[number * size : (number + 1) * size]
+            position = self.position = start + number * size  # several tasks may share one caller
+            if not self.skip_bad:
+                yield from self.pieces(given, own, position)
+                continue
+            try:
+                pieces = list(self.pieces(given, own, position))
+            except (Fault, MemoryError):  # a wrong result, or no fault of the record's
+                raise
+            except Exception as error:
+                if len(own) == 1:
+                    pieces = [(Failure(position, f"the function raised {summary(error)}"), 0)]
+                else:
+                    pieces = list(self._calls(own, position, (len(own) + 1) // 2))
+            yield from pieces
 
-
-@lru_cache(maxsize=256)
-def _noting(note: str) -> kernel.Converter:
-    text = kernel.from_python([note]).to_list()[0]
-    return kernel.nest_under(RESULT).then(kernel.fill_field(NOTE, text, text, False))
-
-
-def _unbatched(batch: Rows) -> Rows:
-    try:
-        return kernel.join_rows(list(unbatched(batch)))
-    except Fault as fault:  # its advice is for unbatch
-        found = fault.message.partition(";")[0]
-        cause = f"with --batch-size, the result of map needs arrays of one length: {found}"
-        raise Fault(fault.code, cause, fault.field, fault.origin, batch[:0]) from None
+    def _given(self, values: Rows, size: int) -> Iterator[Any]:
+        if self.batch_size is None:
+            yield from records_in(values)
+            return
+        for batches in rows_before_error(kernel.transpose(()), kernel.bundle_runs(values, size)):
+            yield from records_in(batches)
 
 
-def _joined(made: list[tuple[str, Rows]]) -> Batches:
-    runs = groupby(made, itemgetter(0))
-    noted = [_noting(note)(kernel.join_rows(rows for _, rows in run)) for note, run in runs]
-    if rows := kernel.join_rows(noted):
-        yield rows.copy()
+def summary(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}".removesuffix(": ").partition("\n")[0]
 
 
-def in_this_process(
-    function: Callable[[Any], Any], is_batched: bool, watched: Sequence[Watched]
-) -> Work:
-    caller = cache(lambda: Caller(function, is_batched, watched))
+def portions(batches: Batches, decoder: Step, pace: Pace, unit: int) -> Iterator[Portion]:
+    """Small at first, so that a reader who stops early costs few calls. `pace` counts `unit`s."""
+    for rows in batches:
+        if not rows:
+            yield Portion(PAUSE, PAUSE)
+        for values in rows_before_error(decoder, rows) if rows else ():
+            start = 0
+            while start < len(values):
+                part = slice(start, start := min(len(values), start + pace.size * unit))
+                yield Portion(rows[part], values[part])
 
-    def results(rows: Rows) -> Batches:
-        with pass_untranslated():
-            yield from caller().results(rows)
 
-    return in_growing_portions(results)
+def in_this_process(caller: Caller) -> Calls:
+    def calls(task: Task, batches: Batches, decoder: Step) -> Outcomes:
+        pace = Pace()
+        for portion in portions(batches, decoder, pace, caller.batch_size or 1):
+            if not portion.rows:
+                yield portion, None
+                continue
+            with pass_untranslated():
+                yield from ((portion, each) for each in caller.outcomes(portion.values))
+            pace.observe(len(portion.rows), 0, 0)
+
+    return calls

@@ -17,6 +17,7 @@ from typing import Any, NoReturn, TypeAlias
 from dscli.runtime.errors import StorageError, UsageError, suggestion
 
 Function: TypeAlias = Callable[..., Any] | str
+Args: TypeAlias = tuple[tuple[str, Any], ...]
 
 
 def _is_factory(function: Callable[..., Any]) -> bool:
@@ -29,15 +30,46 @@ def yields(function: Callable[..., Any]) -> bool:
     return inspect.isgeneratorfunction(function) or inspect.isgeneratorfunction(owner.__call__)
 
 
-def instance_of(function: Callable[..., Any]) -> Callable[..., Any]:
-    return function() if _is_factory(function) else function
+def name_of(function: Function) -> str:
+    """Without its file, of which a cluster's workers have a copy elsewhere."""
+    if isinstance(function, str):
+        return function.rpartition(":")[2]
+    return getattr(function, "__name__", "the function")
+
+
+def with_arguments(function: Callable[..., Any], args: Args) -> Callable[[Any], Any]:
+    """A class gets them as it is made, and a function on each call."""
+    require_arguments(function, args)
+    made: Callable[[Any], Any] = partial(function, **dict(args))
+    return made() if _is_factory(function) else made if args else function  # type: ignore[call-arg]
+
+
+def require_arguments(function: Callable[..., Any], args: Args) -> None:
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except (TypeError, ValueError):  # a built-in one may not tell
+        return
+    takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters)
+    named = {
+        each.name: each.default is each.empty
+        for each in parameters[not _is_factory(function) :]
+        if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)
+    }
+    own, given = name_of(function), dict(args)
+    for name in given:
+        if name not in named and not takes_any:
+            raise UsageError(f"--arg: {own} takes no argument '{name}'{suggestion(name, named)}")
+    for name, is_required in named.items():
+        # A decorator may supply it.
+        if is_required and name not in given and not hasattr(function, "__wrapped__"):
+            raise UsageError(f"{own} needs --arg {name}=VALUE")
 
 
 def require_loadable(function: Function) -> None:
     """As far as that can be told without running the user's code."""
     if not isinstance(function, str):
         if not callable(function):
-            raise UsageError(f"map needs a function, not a {type(function).__name__}")
+            raise UsageError(f"a function is needed, not {function!r:.40}")
         return
     where, _, name = function.rpartition(":")
     if not where or not name:

@@ -8,18 +8,19 @@ import subprocess
 import sys
 import weakref
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import cycle
 from multiprocessing import Pipe
 from typing import Any
 
 import cloudpickle
 
 from dscli.batch.batches import PAUSE, Batches
+from dscli.batch.steps import Step
 from dscli.kernel import Fault, Rows, unpack_rows
-from dscli.nodes.stream import Stream, Task, Work
-from dscli.operations.map.changes import Watched
-from dscli.operations.map.function import Function
+from dscli.nodes.stream import Task
+from dscli.operations.map.calls import Caller, Calls, Outcomes, Portion, portions
 from dscli.runtime.errors import DscliError, StorageError, TypeConflictError, UsageError
 from dscli.runtime.origins import error_at
 from dscli.runtime.pace import Pace
@@ -33,7 +34,8 @@ _START = (
 class _Worker:
     """`worker.py` is the other end."""
 
-    def __init__(self, order: bytes) -> None:
+    def __init__(self, order: bytes, operation: str) -> None:
+        self._operation = operation
         self._pipe, theirs = Pipe()
         with theirs:
             self._process = subprocess.Popen(
@@ -59,17 +61,18 @@ class _Worker:
                 return message
         code = self._process.wait()
         how = f"was killed ({signal.strsignal(-code)})" if code < 0 else f"exited with code {code}"
-        cause = f"a process of map {how}" + " at or soon after this record" * bool(portion)
+        cause = f"a process of {self._operation} {how}"
+        cause += " at or soon after this record" * bool(portion)
         raise _at(StorageError, portion, 0, cause)
 
-    def results(self, portion: Rows, pace: Pace) -> Batches:
+    def outcomes(self, portion: Rows, pace: Pace, unit: int = 1) -> Iterator[Any]:
         size = 0
-        while (message := self.receive(portion))[0] == "rows":
+        while (message := self.receive(portion))[0] in ("rows", "other"):
             size += len(message[1])
-            yield unpack_rows(message[1])
+            yield unpack_rows(message[1]) if message[0] == "rows" else message[1]
         match message:
             case "done", seconds:
-                pace.observe(len(portion), seconds, size)
+                pace.observe(len(portion) // unit, seconds, size)
             case "fault", details:
                 raise Fault(*details, PAUSE)  # type: ignore[call-arg]
             case "usage", cause:
@@ -79,7 +82,7 @@ class _Worker:
                 doing = "raised" if portion else "cannot be loaded:"
                 error = _at(kind, portion, position, f"the function {doing} {summary}")
                 error.traceback = traceback
-                raise error from Exception(f"in a process of map:\n{traceback}")
+                raise error from Exception(f"in a process of {self._operation}:\n{traceback}")
 
     def finish(self) -> None:
         """Lets it end as a script does, so that its files are flushed."""
@@ -98,11 +101,9 @@ def _end(process: "subprocess.Popen[bytes]", pipe: Any) -> None:
     pipe.close()
 
 
-def in_processes(
-    function: Function, is_batched: bool, watched: Sequence[Watched], count: int
-) -> Work:
+def in_processes(caller: Caller, count: int) -> Calls:
     try:
-        order = cloudpickle.dumps((function, is_batched, watched))
+        order = cloudpickle.dumps(caller)
     except Exception as error:
         raise UsageError(
             f"the function cannot be sent to another process ({error}); "
@@ -110,15 +111,14 @@ def in_processes(
         ) from error
     idle: list[list[_Worker]] = []
 
-    def work(task: Task, values: Stream) -> Batches:
+    def calls(task: Task, batches: Batches, decoder: Step) -> Outcomes:
         workers = idle.pop() if idle else []
         try:
             if not workers:
-                workers += (_Worker(order) for _ in range(count))
+                workers += (_Worker(order, caller.operation) for _ in range(count))
                 for worker in workers:
-                    yield from worker.results(PAUSE, Pace())
-            with values.open(task) as batches:
-                yield from _in_order(batches, workers)
+                    yield from worker.outcomes(PAUSE, Pace())
+            yield from _in_order(batches, decoder, caller.batch_size or 1, workers)
             if task.repeats:  # a model is not loaded again for each epoch
                 idle.append(workers)
                 workers = []
@@ -128,32 +128,31 @@ def in_processes(
             for worker in workers:
                 worker.close()
 
-    return work
+    return calls
 
 
-def _in_order(batches: Batches, workers: list[_Worker]) -> Batches:
-    pace, sent = Pace(), 0
-    pending: deque[tuple[_Worker, Rows]] = deque()
+def _in_order(batches: Batches, decoder: Step, unit: int, workers: list[_Worker]) -> Outcomes:
+    pace, turns = Pace(), cycle(workers)
+    upcoming = portions(batches, decoder, pace, unit)
+    pending: deque[tuple[_Worker, Portion]] = deque()
 
-    def received(leaving: int) -> Batches:
+    def received(leaving: int) -> Outcomes:
         while len(pending) > leaving:
             worker, portion = pending.popleft()
-            yield from worker.results(portion, pace)
+            yield from ((portion, each) for each in worker.outcomes(portion.values, pace, unit))
 
     while True:
         try:
-            rows = next(batches)
+            portion = next(upcoming)
         except Exception as end:
             yield from received(0)
             if isinstance(end, StopIteration):
                 return
             raise
-        if not rows:
+        if not portion.rows:
             yield from received(0)
-            yield PAUSE
-        while rows:
-            portion, rows = rows[: pace.size], rows[pace.size :]
-            worker, sent = workers[sent % len(workers)], sent + 1
-            worker.send(portion.packed())
-            pending.append((worker, portion))
-            yield from received(_IN_FLIGHT * len(workers) - 1)
+            yield portion, None
+            continue
+        (worker := next(turns)).send(portion.values.packed())
+        pending.append((worker, portion))
+        yield from received(_IN_FLIGHT * len(workers) - 1)

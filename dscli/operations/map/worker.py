@@ -1,4 +1,4 @@
-"""A process of `map`. It answers its order, and then each portion of rows, until an empty one."""
+"""A process of `map` or `filter`. It answers its order, and each portion until an empty one."""
 
 import importlib
 import os
@@ -14,9 +14,8 @@ from multiprocessing.connection import Connection
 from queue import Queue, SimpleQueue
 from typing import Any
 
-from dscli.kernel import Fault, unpack_rows
-from dscli.operations.map.calls import Caller
-from dscli.operations.map.function import loaded
+from dscli.kernel import Fault, Rows, unpack_rows
+from dscli.operations.map.calls import Caller, summary
 from dscli.runtime.errors import UsageError
 
 Message = tuple[str, Any]
@@ -51,13 +50,14 @@ def main() -> None:
 def _answers(received: Iterator[bytes]) -> Iterator[Message]:
     caller = None
     try:
-        function, *how = pickle.loads(next(received))  # from the parent, never from data
-        caller = Caller(loaded(function) if isinstance(function, str) else function, *how)
+        ordered: Caller = pickle.loads(next(received))  # from the parent, never from data
+        ordered.load()
+        caller = ordered
         yield "done", 0.0
         for portion in received:
             started = time.monotonic()
-            for rows in caller.results(unpack_rows(portion)):
-                yield "rows", bytes(rows.packed())
+            for each in caller.outcomes(unpack_rows(portion)):
+                yield ("rows", bytes(each.packed())) if isinstance(each, Rows) else ("other", each)
             yield "done", time.monotonic() - started
         return
     except Fault as fault:
@@ -76,6 +76,5 @@ def _described(error: BaseException) -> tuple[str, str]:
     report = traceback.TracebackException.from_exception(error)
     ours = (os.path.dirname(__file__), "<frozen importlib", importlib.__file__)
     report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(ours)]
-    summary = f"{type(error).__name__}: {error}".removesuffix(": ").partition("\n")[0]
     has_place = report.stack or isinstance(error, SyntaxError)
-    return summary, "".join(report.format()) if has_place else ""
+    return summary(error), "".join(report.format()) if has_place else ""

@@ -289,14 +289,18 @@ class Dataset:
         processes: int | None = None,
         batch_size: int | None = None,
         keep_types: Names | None = None,
+        args: Mapping[str, Any] | None = None,
+        skip_bad: bool = False,
     ) -> "Dataset":
         """Calls `function` once on each record, or on each dict of `batch_size`, in order.
 
         A generator yields any number of records. With `processes`, copies of the function run in
         that many other processes. A field that it does not change keeps its type, such as a time or
-        class names, and one in `keep_types` does even if it is changed.
+        class names, and one in `keep_types` does even if it is changed. `args` are keywords for the
+        function, or for its class. `skip_bad` leaves out a record on which it raises.
         """
-        return self.apply(Map(function, processes, batch_size, field_names(keep_types)))
+        kept, pairs = field_names(keep_types), tuple((args or {}).items())
+        return self.apply(Map(function, processes, batch_size, kept, pairs, skip_bad))
 
     def encode(
         self,
@@ -388,20 +392,30 @@ class Dataset:
         return self.apply(Head(count, tokenizer=path_text(tokenizer)))
 
     def filter(
-        self, where: str | Callable[[Any], Any], *more: str | Callable[[Any], Any]
+        self,
+        where: str | Callable[[Any], Any] | None = None,
+        *more: str | Callable[[Any], Any],
+        function: Callable[..., Any] | str | None = None,
+        processes: int | None = None,
+        batch_size: int | None = None,
+        args: Mapping[str, Any] | None = None,
+        skip_bad: bool = False,
     ) -> "Dataset":
-        """The records for which every expression, or function, is true."""
-        tests = (where, *more)
-        texts = tuple(each for each in tests if isinstance(each, str))
-        if len(texts) == len(tests):
-            return self.apply(Filter(texts))
-        if more:
-            return self.filter(where).filter(*more)
-        if not callable(where):
-            raise UsageError(f"filter needs an expression or a function, not {where!r:.40}")
-        from dscli.operations.predicate import Predicate
+        """The records for which every expression, or function, is true.
 
-        return self.apply(Predicate(where))
+        The keywords are `map`'s, and are for the last test. `function` is one that may be a name.
+        """
+        tests = [] if where is None else [where, *more]
+        if function is None and tests and not isinstance(tests[-1], str):
+            function = tests.pop()
+        dataset, texts = self, list[str]()
+        for test in tests:
+            if isinstance(test, str):
+                texts.append(test)
+            else:
+                dataset, texts = dataset.apply(Filter(tuple(texts), test)), []
+        pairs = tuple((args or {}).items())
+        return dataset.apply(Filter(tuple(texts), function, processes, batch_size, pairs, skip_bad))
 
     def sample(
         self,

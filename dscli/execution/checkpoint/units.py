@@ -17,6 +17,7 @@ from dscli.formats.base import ReadContext
 from dscli.formats.pieces import Piece
 from dscli.kernel import Rows, with_sources
 from dscli.layouts.slices import FileSlice
+from dscli.nodes.positions import Runs
 from dscli.nodes.scan import FileRange, Scan
 from dscli.nodes.stream import Stream, Task
 from dscli.plan.digests import digest
@@ -130,7 +131,7 @@ class _Content:
 def of_content(stream: Stream, task: Task) -> Units:
     """Runs of records that end with their file, so that another file moves few cuts."""
     with stream.open(task) as batches:
-        for run in _runs(batches):
+        for run in _runs(batches, stream.node.size if isinstance(stream.node, Runs) else 1):
             content = _Content()
             for rows in run:
                 content.add(rows)
@@ -141,7 +142,7 @@ def _batches_of(run: Iterable[Rows]) -> Batches:
     yield from run
 
 
-def _runs(batches: Batches) -> Iterator[list[Rows]]:
+def _runs(batches: Batches, multiple: int) -> Iterator[list[Rows]]:
     """They start small, so that a look at the first records costs little."""
     held: list[Rows] = []
     size, limit = 0, _FIRST_BYTES
@@ -156,7 +157,7 @@ def _runs(batches: Batches) -> Iterator[list[Rows]]:
                 source = rows.origin(0)[0]
                 is_new = not is_mixed and source not in seen
                 if held and (is_new or size >= limit):
-                    is_mixed |= len({each for r in held for each in r.count_by_source()}) > 1
+                    is_mixed |= len(seen & {each for r in held for each in r.count_by_source()}) > 1
                     ready, held, size = held, [], 0
                     limit = _FIRST_BYTES if is_new else min(_MOST_BYTES, 4 * limit)
                     yield ready
@@ -164,6 +165,7 @@ def _runs(batches: Batches) -> Iterator[list[Rows]]:
                 header = (rows.footprint - rows.nbytes) // len(rows)
                 own = rows[: rows.count_within(limit - size - 1, header) + 1]
                 own = own if is_mixed else own[: _count_among(own, seen)]
+                own = rows[: min(len(rows), len(own) + -len(own) % multiple)]
                 held.append(own.copy())
                 size, rows = size + own.footprint, rows[len(own) :]
     except Exception:  # the sound records come first

@@ -10,6 +10,12 @@
 
 namespace dscli {
 
+// `findall` asks for this replacement, which RE2 would refuse. The answer is the text with marks
+// around each match's groups. They are no UTF-8, but bytes may hold them, so for bytes the same
+// follows again with zeros as the marks.
+constexpr Text MARK_MATCHES = "\\\xFF";
+enum MatchMark : u8 { MATCH_STARTS = 0xFD, NEXT_GROUP, MATCH_ENDS };
+
 struct Search {
   // The pattern, the replacement if there is one, and whether the texts are bytes.
   using Key = std::tuple<std::string, std::optional<std::string>, bool>;

@@ -159,13 +159,18 @@ class Batcher:
         except Fault as fault:
             fault.message += _HELD
             raise
-        if not (batches := self._only_stacks and stacked_runs(rows, size)):
+        stacked = stacked_runs(rows, size) if self._only_stacks else None
+        if not (batches := stacked):
             runs = (rows[start : start + size] for start in range(0, len(rows), size))
             batches = [records_in(self._batch(run))[0] for run in runs]
         if not (form := self._form):
             return batches
         if form.is_bare and not isinstance(batches[0], dict):
             return [as_column(batch, form, size, BARE_NAME, False) for batch in batches]
+        if stacked:  # they are alike, so if the first has the form as it is, all have
+            first = _fields(batches[0], form.as_record(), size, "")
+            if [*map(id, first.values())] == [*map(id, batches[0].values())]:
+                return batches
         return [_fields(batch, form.as_record(), size, "") for batch in batches]
 
 

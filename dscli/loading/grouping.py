@@ -15,7 +15,8 @@ from dscli.loading.lengths import Lengths
 from dscli.loading.schedule import Latest, Positions, Schedule, permuted
 
 _BATCHES = 1024
-"""The batch of a window's longest records is mostly padding, so there must be many others."""
+"""The batch of a window's longest records is mostly padding, so there must be many others.
+Several fields need more."""
 _FEWEST, _MOST = 1 << 16, 1 << 20
 """Bounds on a window's records. To make them equal, windows may be up to twice as large."""
 _BLUR = 1 / 32
@@ -32,7 +33,8 @@ class Grouped(Schedule):
 
     def indexes(self, steps: range, part: range) -> Positions:
         size, runs = self.global_batch_size, []
-        windows = max(1, self.steps // max(1, min(max(_BATCHES * size, _FEWEST), _MOST) // size))
+        records = min(max(_BATCHES * len(self.lengths) ** 2 * size, _FEWEST), _MOST)
+        windows = max(1, self.steps // max(1, records // size))
         epoch, step = divmod(steps.start, self.steps)
         stop = step + len(steps)
         while step < stop:

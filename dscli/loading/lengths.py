@@ -1,5 +1,7 @@
 """The length of one list in each record. One pass finds them, and the cache keeps them."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from dscli import kernel
@@ -31,10 +33,15 @@ class Lengths:
         )
 
     def _write(self, writer: Writer, values: Stream) -> Facts:
-        measure, total, longest = kernel.list_length(self.path, self._option), 0, 0
+        total = longest = 0
         with writer.section() as place:
-            for rows in requiring_keys(values, [self.path]).reduce_batches(measure):
-                lengths = np.frombuffer(rows.joined(), np.int64)
+            for lengths in lengths_in(values, self.path, self._option):
                 writer.add_index(lengths.astype(_ITEM))
                 total, longest = total + int(lengths.sum()), int(lengths.max(initial=longest))
         return {"place": place, "total": total, "longest": longest}
+
+
+def lengths_in(stream: Stream, path: str, option: str) -> Iterator[Array]:
+    values = requiring_keys(stream, [path]).values([path])
+    for rows in values.reduce_batches(kernel.list_length(path, option)):
+        yield np.frombuffer(rows.joined(), np.int64)

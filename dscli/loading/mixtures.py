@@ -7,12 +7,12 @@ how far a run has come after so many draws is a matter of arithmetic.
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dscli.loading.lengths import Lengths
 from dscli.loading.schedule import Latest, Positions, Schedule, permuted
@@ -20,6 +20,8 @@ from dscli.plan.digests import digest
 
 _WINDOW, _WINDOW_EPOCHS = 1 << 18, 32
 """A window has so many draws, or so many times the inputs' records if that is fewer."""
+_DRAW = 1 << 64
+"""One, in the units of a remainder."""
 
 
 class Phase(NamedTuple):
@@ -29,6 +31,22 @@ class Phase(NamedTuple):
     """Of records."""
 
 
+class Progress(NamedTuple):
+    """What a phase leaves to the next. If it were only whole records, an input whose share of each
+    phase is under half a record would never be drawn.
+    """
+
+    given: tuple[int, ...]
+    remainders: tuple[int, ...]
+    """Of the division between each input and the next."""
+    credits: tuple[int, ...]
+    """With weights of items, how far each input has come into its next record."""
+
+    def after(self, draws: int, weights: tuple[int, ...]) -> "Progress":
+        shares, remainders = _shares(draws, weights, self.remainders)
+        return Progress(tuple(map(add, self.given, shares)), remainders, self.credits)
+
+
 @dataclass(frozen=True)
 class Mixture(Schedule):
     phases: tuple[Phase, ...]
@@ -36,49 +54,58 @@ class Mixture(Schedule):
     sizes: tuple[int, ...]
     seeds: tuple[int, ...]
     """The mix's, and then those of the shuffles after it."""
+    _starts: dict[int, Progress] = field(default_factory=dict, kw_only=True)
+    """Of the phases that have been reached."""
 
     def state_at(self, step: int) -> dict[str, Any]:
         changes = [each for each in self.phases[1:] if each.step < step]
         return {"weights": digest(changes)} if changes else {}
 
-    def given(self, step: int) -> list[int]:
+    def given(self, step: int) -> tuple[int, ...]:
         """How many records each input has given to the steps before this one."""
         at = max(0, bisect_left(self.phases, (step,)) - 1)
-        return self._given_until(step, self.phases[at], self._given_before[at])
-
-    @cached_property
-    def _given_before(self) -> list[list[int]]:
-        """Each phase."""
-        given = [[0] * len(self.sizes)]
-        for phase, following in pairwise(self.phases):
-            given.append(self._given_until(following.step, phase, given[-1]))
-        return given
-
-    def _given_until(self, step: int, phase: Phase, before: list[int]) -> list[int]:
+        phase, start = self.phases[at], self._start_of(at)
         draws = self._draws(step) - self._draws(phase.step)
-        return self._given_in(phase.weights, before, draws) if draws else before
+        return self._given_after(start, draws, phase.weights) if draws else start.given
+
+    def _start_of(self, number: int) -> Progress:
+        starts, zeros = self._starts, (0,) * len(self.sizes)
+        if not starts:
+            starts[0] = Progress(zeros, (_DRAW // 2,) * (len(zeros) - 1), zeros)
+        for at in range(len(starts), number + 1):
+            (step, weights), start = self.phases[at - 1], starts[at - 1]
+            draws = self._draws(self.phases[at].step) - self._draws(step)
+            starts[at] = self._progress_after(start, draws, weights) if draws else start
+        return starts[number]
 
     def _draws(self, step: int) -> int:
         """Slots past an epoch's last record draw nothing, and no draw is dropped."""
         (epoch, step), size = divmod(step, self.steps), self.global_batch_size
         return epoch * min(self.records, self.steps * size) + step * size
 
-    def _given_in(self, weights: tuple[int, ...], before: list[int], draws: int) -> list[int]:
-        """After so many draws of a phase. It must not depend on when the phase will end."""
-        return list(map(add, before, _shares(draws, weights)))
+    def _given_after(
+        self, start: Progress, draws: int, weights: tuple[int, ...]
+    ) -> tuple[int, ...]:
+        """So many draws of a phase. It must not depend on when the phase will end."""
+        return start.after(draws, weights).given
+
+    def _progress_after(self, start: Progress, draws: int, weights: tuple[int, ...]) -> Progress:
+        return start.after(draws, weights)
 
     def indexes(self, steps: range, part: range) -> Positions:
         """The inputs take their turns in a random order, so that no rank has a favourite."""
         size, given = self.global_batch_size, [*map(self.given, [*steps, steps.stop])]
-        turns, key = [], f"{self._key} turns"
-        for before, after in pairwise(given):
-            counts = list(map(int.__sub__, after, before))
-            slots = permuted(np.arange(count := sum(counts)), count, key, sum(before))
-            turns.append(np.arange(len(counts)).repeat(counts)[slots])
+        counts = np.diff(np.array(given, object), axis=0).astype(np.int64)  # given may pass 2^63
+        inputs = np.arange(len(self.sizes), dtype=np.min_scalar_type(len(self.sizes)))
+        turns = np.tile(inputs, len(steps)).repeat(counts.ravel())
+        slots, key = np.arange(size), f"{self._key} turns"
+        for at, before in enumerate(given[:-1]):
+            own = turns[at * size : (at + 1) * size]
+            own[:] = own[permuted(slots[: len(own)], len(own), key, sum(before))]
         firsts = accumulate(self.sizes, initial=0)
         runs = np.concatenate(list(map(add, self._runs(given[0], given[-1]), firsts)))
         records = np.empty(len(steps) * size, np.int64)
-        records[np.concatenate(turns).argsort(kind="stable")] = runs
+        records[turns.argsort(kind="stable")] = runs
         records[-size:] = np.resize(records[-size : len(runs)], size)  # padding repeats its batch
         return records.reshape(-1, size)[:, part.start : part.stop].ravel()
 
@@ -100,6 +127,18 @@ class Mixture(Schedule):
         return runs
 
 
+class _Line(NamedTuple):
+    """An input's items in one window, end to end."""
+
+    given: int
+    """Its records before the window."""
+    credit: int
+    edges: Positions
+    """Where each record starts, and the last ends."""
+    turns: Positions
+    """The draws that are its."""
+
+
 @dataclass(frozen=True)
 class WeighedMixture(Mixture):
     """The weights of its phases allow for each input's mean length, which settles how many records
@@ -110,31 +149,59 @@ class WeighedMixture(Mixture):
     """By the number of each input that is drawn from."""
     _latest: Latest = field(default_factory=Latest)
 
-    def _given_in(self, weights: tuple[int, ...], before: list[int], draws: int) -> list[int]:
-        size = min(_WINDOW, _WINDOW_EPOCHS * sum(self.sizes))
-        number, within = divmod(draws, size)
-        start = super()._given_in(weights, before, number * size)
-        stop = super()._given_in(weights, before, (number + 1) * size)
-        turns = self._latest.of(self._turns, start, stop)
-        return [at + int(own.searchsorted(within)) for at, own in zip(start, turns, strict=True)]
+    def _given_after(
+        self, start: Progress, draws: int, weights: tuple[int, ...]
+    ) -> tuple[int, ...]:
+        lines, _, within = self._window_at(start, draws, weights)
+        return tuple(line.given + int(line.turns.searchsorted(within)) for line in lines)
 
-    def _turns(self, before: Sequence[int], after: Sequence[int]) -> list[Positions]:
-        """For each input, the draws of a window that are its own."""
-        points = []
-        for number, run in enumerate(self._runs(before, after)):
+    def _progress_after(self, start: Progress, draws: int, weights: tuple[int, ...]) -> Progress:
+        lines, points, within = self._window_at(start, draws, weights)
+        given, credits = self._given_after(start, draws, weights), []
+        for (before, credit, edges, turns), now in zip(lines, given, strict=True):
+            passed = int(points[within] * (edges[-1] - credit)) if len(turns) else 0
+            credits.append(credit + passed - int(edges[now - before]))
+        return Progress(given, start.after(draws, weights).remainders, tuple(credits))
+
+    def _window_at(
+        self, start: Progress, draws: int, weights: tuple[int, ...]
+    ) -> tuple[list[_Line], NDArray[np.float64], int]:
+        """The window that has this draw of a phase, and the draw's number in it."""
+        size = min(_WINDOW, _WINDOW_EPOCHS * sum(self.sizes))
+        within = draws % size
+        return *self._latest.of(self._window, start, draws - within, size, weights), within
+
+    def _window(
+        self, start: Progress, first: int, size: int, weights: tuple[int, ...]
+    ) -> tuple[list[_Line], NDArray[np.float64]]:
+        """Each record stands at the middle of its items, on a line from 0 to 1 that all share."""
+        given, after = (start.after(draws, weights).given for draws in (first, first + size))
+        runs, edges, points = self._runs(given, after), [], []
+        credits = (0,) * len(runs) if first else start.credits
+        for number, (run, credit) in enumerate(zip(runs, credits, strict=True)):
             lengths = self.lengths[number](run) if len(run) else run
             spans = lengths * 64 + 1  # so that empty lists are spread out too
-            points.append((spans.cumsum() - spans / 2) / spans.sum())
-        order = np.concatenate(points).argsort(kind="stable")
-        draws = np.empty_like(order)
-        draws[order] = np.arange(len(order))
-        return np.split(draws, np.cumsum(list(map(len, points[:-1]))).astype(int))
+            edges.append(own := np.concatenate([[0], spans.cumsum()]))
+            points.append((own[1:] - spans / 2 - credit) / (own[-1] - credit))
+        order = (merged := np.concatenate(points)).argsort(kind="stable")
+        draws = np.empty(size, np.int64)
+        draws[order] = np.arange(size)
+        turns = np.split(draws, [*accumulate(map(len, runs))])
+        return list(map(_Line, given, credits, edges, turns)), merged[order]
 
 
-def _shares(draws: int, weights: Sequence[int]) -> list[int]:
-    """How many of the first `draws` each has. Unlike rounded quotas, none ever goes down."""
+def _shares(
+    draws: int, weights: tuple[int, ...], remainders: tuple[int, ...]
+) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """How many of the `draws` each has, and what remains of each halving of the inputs.
+
+    Unlike rounded quotas, no share ever goes down as the draws go up.
+    """
     if len(weights) == 1 or not draws:
-        return [draws] * len(weights)
-    left, right = weights[: len(weights) // 2], weights[len(weights) // 2 :]
-    own = (2 * draws * sum(left) + sum(weights)) // (2 * sum(weights))
-    return _shares(own, left) + _shares(draws - own, right)
+        return (draws,) * len(weights), remainders
+    half = len(weights) // 2
+    quota = draws * _DRAW * sum(weights[:half]) // sum(weights)
+    own, remainder = divmod(quota + remainders[half - 1], _DRAW)
+    left, before = _shares(own, weights[:half], remainders[: half - 1])
+    right, after = _shares(draws - own, weights[half:], remainders[half:])
+    return left + right, (*before, remainder, *after)

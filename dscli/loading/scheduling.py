@@ -7,14 +7,17 @@ from fractions import Fraction
 from itertools import compress
 from operator import mul, truediv
 
+from dscli.loading.digests import digest
 from dscli.loading.grouping import Grouped
-from dscli.loading.lengths import Lengths
+from dscli.loading.lengths import Lengths, lengths_in
 from dscli.loading.mixtures import Mixture, Phase, WeighedMixture
 from dscli.loading.pools import WRITE_FIRST, Pool, has_mix, pool_of
 from dscli.loading.schedule import Schedule
 from dscli.loading.source import IndexedSource
 from dscli.nodes.stream import Stream
 from dscli.operations.mix import Mix
+from dscli.operations.pack import Pack
+from dscli.plan.lowering import build
 from dscli.plan.plan import Plan
 from dscli.runtime.errors import UsageError, require_count
 
@@ -70,12 +73,14 @@ def _mixture(pool: Pool, order: Order) -> Mixture:
     drawn = [at for at in range(len(sizes)) if any(each[at] for each in lasting.values())]
     if empty := [at + 1 for at in drawn if not sizes[at]]:
         raise UsageError(f"input {empty[0]} of the mix has no records, so its weight cannot hold")
-    means, lengths = [Fraction(1)] * len(sizes), {}
-    if mix.weigh_by is not None:
-        lengths = {at: _weighed(pool.inputs[at], at, mix.weigh_by, order) for at in drawn}
-        for at, each in lengths.items():
-            means[at] = Fraction(each.total, sizes[at])
-        phases = [Phase(step, _whole([*map(truediv, each, means)])) for step, each in phases]
+    means, lengths = [Fraction(1)] * len(sizes), {}  # of what is weighed, in one draw
+    for at in drawn:
+        if pool.pack:
+            means[at] = Fraction(_packed(pool, pool.pack, at), sizes[at])
+        elif mix.weigh_by is not None:
+            lengths[at] = _weighed(pool.inputs[at], at, mix.weigh_by, order)
+            means[at] = Fraction(lengths[at].total, sizes[at])
+    phases = [Phase(step, _whole([*map(truediv, each, means)])) for step, each in phases]
 
     # An epoch does not depend on later weights, or a state could not go on under others.
     first = dict(phases)[0]
@@ -111,16 +116,41 @@ def _phases(mix: Mix, inputs: int, order: Order) -> list[Phase]:
 
 
 def _weighed(source: IndexedSource, number: int, path: str, order: Order) -> Lengths:
-    lengths, name = Lengths(source, path, "weigh_by"), f"input {number + 1} of the mix"
-    if not lengths.total:
+    lengths = Lengths(source, path, "weigh_by")
+    _require_weighable(number, path, lengths.total, lengths.longest, dict(order.cuts).get(path))
+    return lengths
+
+
+def _packed(pool: Pool, pack: Pack, number: int) -> int:
+    """How many records, or items of the list that is weighed, went into an input's rows."""
+    plan, path = pool.measured[number], pool.mix.weigh_by
+
+    def measure() -> tuple[int, int]:
+        stream, total, longest = build(plan), 0, 0
+        if path is None:
+            return stream.count or sum(stream.reduce_batches(len)), 0
+        for lengths in lengths_in(stream, path, "weigh_by"):
+            total, longest = total + int(lengths.sum()), int(lengths.max(initial=longest))
+        return total, longest
+
+    kind = f"weighed-{digest([path, len(list(plan.walk()))])}"
+    total, longest = pool.inputs[number].remembered(kind, measure)
+    if path is not None:
+        loses = path in pack.field and pack.too_long in ("truncate", "drop")
+        _require_weighable(number, path, total, longest, pack.length if loses else None)
+    return int(total)
+
+
+def _require_weighable(number: int, path: str, total: int, longest: int, cut: int | None) -> None:
+    name = f"input {number + 1} of the mix"
+    if not total:
         raise UsageError(f"{name} has only empty lists, so its weight cannot hold", field=path)
-    if lengths.longest > (cut := dict(order.cuts).get(path, lengths.longest)):
+    if cut is not None and longest > cut:
         raise UsageError(
-            f"truncate would cut items that {name} is weighed by; cut each input and then mix, "
-            f"as with select(set={{'{path}': '{path}[:{cut}]'}})",
+            f"{name} is weighed by items that a limit of {cut} would lose; cut each input and then "
+            f"mix, as with select(set={{'{path}': '{path}[:{cut}]'}})",
             field=path,
         )
-    return lengths
 
 
 def _whole(weights: Sequence[Fraction]) -> tuple[int, ...]:

@@ -266,7 +266,8 @@ class IndexedSource:
         table, stream = self._opened.table, self.stream
         reads = [node.files for node in table.node.walk() if node.files] if table else []
         is_in_place = bool(reads) and all(files.need_no_pass for files in reads)
-        return Records(stream.with_json_opened().schema, self._count, self.rows, is_in_place)
+        schema, threads = stream.with_json_opened().schema, stream.settings.threads
+        return Records(schema, self._count, self.rows, is_in_place, threads)
 
     @cached_property
     def _form(self) -> Type | None:
@@ -282,7 +283,7 @@ class IndexedSource:
             form = surveyed(self._records()) if is_cheap else self._sampled_form()
             return form and form.to_json()
 
-        found = self._remembered("form", find)
+        found = self.remembered("form", find)
         return Type.from_json(found) if found else None
 
     def holding_results(self) -> "IndexedSource":
@@ -302,9 +303,9 @@ class IndexedSource:
                     return witnesses_of(IndexedSource(plan, build(plan), self.folder)._records())
             return []
 
-        return sampled(self._records(), self._remembered("witnesses", find))
+        return sampled(self._records(), self.remembered("witnesses", find))
 
-    def _remembered(self, kind: str, find: Callable[[], Any]) -> Any:
+    def remembered(self, kind: str, find: Callable[[], Any]) -> Any:
         table, cache = self._opened.table, self._opened.cache
         return remembered(cache, kind, table.node, find) if table else find()
 

@@ -16,6 +16,7 @@ from dscli.plan.plan import Plan
 from dscli.runtime.errors import StorageError
 from dscli.runtime.origins import translate_errors
 from dscli.runtime.settings import BATCH_BYTES
+from dscli.runtime.threads import ordered_map
 from dscli.schema.nodes import conformer
 from dscli.schema.profile import Profile
 from dscli.schema.types import Type, struct
@@ -32,6 +33,7 @@ class Records(NamedTuple):
     read: Callable[[Array], Rows]
     is_in_place: bool
     """Its files need no pass, and may be huge, so only their start gets one."""
+    threads: int
 
 
 class _Seen:
@@ -47,11 +49,13 @@ class _Seen:
             self._observer.observe(rows, self._decode)
         return self
 
+    def merge(self, later: "_Seen") -> "_Seen":
+        self._observer.merge(later._observer)
+        self._first = self._first or later._first
+        return self
+
     def copy(self) -> "_Seen":
-        other = _Seen(self._declared, self._decode)
-        other._observer.merge(self._observer)
-        other._first = self._first
-        return other
+        return _Seen(self._declared, self._decode).merge(self)
 
     def form(self) -> Type | None:
         if not self._first:
@@ -74,9 +78,10 @@ def surveyed(records: Records) -> Type | None:
     sample = _sample(records, ())
     if not (form := sample.form()) or not may_change(records.schema, form):
         return form
-    seen = sample.afresh()
-    for _, rows in _portions(records):
-        seen.add(rows)
+    blank = sample.afresh()
+    seen, portions = blank.copy(), (rows for _, rows in _portions(records))
+    for part in ordered_map(lambda rows: blank.copy().add(rows), portions, min(records.threads, 2)):
+        seen.merge(part)
     return seen.form()
 
 

@@ -122,6 +122,8 @@ class Mix(Operation):
         """If it weighs by a list, each row is keyed by the length of that."""
         if self.weigh_by is None:
             return stream
+        if not (self.weigh_by and isinstance(self.weigh_by, str)):
+            raise UsageError(f"--weigh-by names one list, as in tokens, not {self.weigh_by!r}")
         checked = replace(requiring_keys(stream, self.fields), steady=stream.steady)
         return with_keys(checked, list_length(self.weigh_by, "--weigh-by"), self.fields)
 

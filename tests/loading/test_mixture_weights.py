@@ -83,6 +83,34 @@ def test_packed_inputs_give_their_shares_of_tokens(inputs):
 
 
 @pytest.mark.parametrize("weigh_by", [None, "tokens"])
+@pytest.mark.parametrize("trainer", [None, "transformers"])
+def test_a_pack_after_the_mix_keeps_the_shares_of_what_goes_into_it(inputs, weigh_by, trainer):
+    def loader():
+        mixed = mix(inputs, weights=WEIGHTS, weigh_by=weigh_by, count=50_000 if weigh_by else 3000)
+        kept = mixed.filter("tokens and id != 7").select("tokens").shuffle()
+        return Loader(kept.pack(256, for_=trainer), 4)
+
+    batches = list(first := loader())
+    tokens = np.array([batch["input_ids" if trainer else "tokens"] for batch in batches])
+    positions = np.array([b["position_ids" if trainer else "tokens_positions"] for b in batches])
+    amounts = np.bincount((tokens if weigh_by else tokens[positions == 0]).ravel())[1:]
+    assert amounts / amounts.sum() == pytest.approx(WEIGHTS, abs=0.015)
+    assert amounts.sum() == pytest.approx(50_000 if weigh_by else 3000, rel=0.03)
+    rows = np.bincount(tokens.max(2).ravel())[1:].tolist()
+    assert [each["records"] for each in loader().mixture_at(len(first))] == rows
+
+
+@pytest.mark.parametrize("weigh_by", [None, "tokens"])
+def test_an_input_has_its_share_of_phases_too_short_for_one_of_its_records(inputs, weigh_by):
+    ramp = {step: [300 + step, 20, 680 - step] for step in range(0, 400, 4)}
+    loader = Loader(mix([each.take(30) for each in inputs], weigh_by=weigh_by), 4, weights=ramp)
+    of, _, lengths = steps_of(loader, 400)
+    amounts = lengths if weigh_by else np.ones_like(lengths)
+    assert lead((of == 1) * 1, amounts, [98, 2, 0]) <= 2 * amounts.max()
+    assert (amounts * (of == 1)).sum() / amounts.sum() == pytest.approx(0.02, abs=0.007)
+
+
+@pytest.mark.parametrize("weigh_by", [None, "tokens"])
 def test_weights_change_at_their_steps_and_each_input_goes_on(inputs, weigh_by):
     loader = Loader(mix(inputs, weigh_by=weigh_by), 40, weights=PHASES)
     of, ids, lengths = steps_of(loader, 80)
@@ -167,9 +195,16 @@ def test_what_cannot_be_weighed(inputs):
     a, b, _ = inputs
     for make, message in [
         (lambda: Loader(a, 8, weights={0: [1]}), "this dataset has none"),
+        (lambda: a.mix(b, weigh_by=["tokens"]), "names one list"),
         (lambda: Loader(a, 8).mixture_at(0), "this dataset has none"),
         (lambda: Loader(a.mix(b, weigh_by="token"), 8), "0.jsonl: .*did you mean 'tokens'"),
         (lambda: Loader(b.mix(a.filter("not tokens"), weigh_by="tokens"), 8), "only empty lists"),
+        (
+            lambda: Loader(
+                a.mix(b, weigh_by="tokens").select("tokens").pack(64, too_long="drop"), 2
+            ),
+            "input 2 .* limit of 64",
+        ),
         (lambda: Loader(a.mix(b.map(dict), weigh_by="tokens"), 8), "write the dataset first"),
         (lambda: Loader(a.mix(b.take(0), weights=[1, 0]), 8, weights={9: [1, 1]}), "no records"),
     ]:

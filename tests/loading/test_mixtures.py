@@ -23,6 +23,10 @@ def small(inline):
     return dscli.read("small.jsonl")
 
 
+def listed(dataset):
+    return dataset.select(set={"tokens": "[id]", "labels": "[id]"})
+
+
 def drawn(loader, epochs):
     return np.array([batch["id"] for _ in range(epochs) for batch in loader])
 
@@ -89,8 +93,15 @@ def test_no_rank_has_a_favourite_input(large, small):
     ("mixed", "message"),
     [
         (lambda a, b: a.mix(b).dedup(), "that dedup follows; apply dedup to each input and then"),
-        (lambda a, b: a.mix(b, union=True).filter("id"), "filter each input and then mix"),
-        (lambda a, b: a.mix(b).select(set={"tokens": "[id]"}).pack(4), "pack each input and then"),
+        (
+            lambda a, b: a.select(set={"x": "1"}).mix(b, union=True).filter("x"),
+            r"input 2 \(no record has",
+        ),
+        (lambda a, b: a.mix(b).filter(bool), "apply filter to each input, write each, and then"),
+        (lambda a, b: a.mix(b, union=True).map(dict).filter("id"), "^random access would have"),
+        (lambda a, b: listed(a.mix(b)).pack(4).filter("tokens"), "let pack be the last step"),
+        (lambda a, b: listed(a.mix(b)).pack(4, field="tokens,labels"), "{'labels': -100}"),
+        (lambda a, b: listed(a.repeat().mix(b.repeat()).take(9)).pack(4), "leave take out"),
         (lambda a, b: a.mix(b, count=50).batch(2), "that batch follows; leave batch out"),
         (lambda a, b: a.mix(b).take(20), "that take follows; leave take out"),
         (lambda a, b: a.mix(b).repeat(2), "that repeat follows; leave repeat out"),

@@ -87,7 +87,8 @@ auto read_spans(std::variant<int, Text> file, Borrowed starts, Borrowed stops, u
 nb::bytes permute(Borrowed positions, u64 count, u64 side, std::vector<u64> keys) {
   require(side && side < 1ULL << 32 && count <= side * side, "the square is too small");
   std::vector<u64> found(positions.size / 8);
-  without_gil([&] {
+  {
+    const GilScope scope(found.size() <= 256);  // for a few, getting it back would take longer
     for (size_t at = 0; at < found.size(); ++at) {
       u64& number = found[at] = number_at(positions, at);
       require(number < count, "a position is out of range");
@@ -100,7 +101,7 @@ nb::bytes permute(Borrowed positions, u64 count, u64 side, std::vector<u64> keys
         number = left * side + right;
       } while (number >= count);
     }
-  });
+  }
   return as_bytes(found);
 }
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from dscli import kernel
-from dscli.loading.digests import arguments_of, is_known
 from dscli.loading.source import IndexedSource
 from dscli.nodes.stream import Stream
 from dscli.operations.base import Operation, Scope
@@ -14,6 +13,7 @@ from dscli.operations.read import Read
 from dscli.operations.repeat import Repeat
 from dscli.operations.shuffle import Shuffle
 from dscli.operations.take import Take
+from dscli.plan.digests import arguments_of, is_known
 from dscli.plan.lowering import build
 from dscli.plan.plan import Plan
 from dscli.reading.config import ReadConfig

@@ -19,10 +19,10 @@ JUNK = [
 
 
 def sentence(draw: random.Random) -> str:
-    who, does, look, thing, other, way, place = map(
-        draw.choice, (WHO, DOES, LOOKS, THINGS, THINGS, WAYS, PLACES)
-    )
-    return f"One {who} {does} the {look} {thing} and some {other}s {way} our {place}."
+    who, does, way, place = map(draw.choice, (WHO, DOES, WAYS, PLACES))
+    (look, size), (thing, other) = draw.sample(LOOKS, 2), draw.sample(THINGS, 2)
+    others = f"{draw.randrange(2, 99)} {other}s"
+    return f"One {who} {does} the {look} {thing} and {others} {way} a {size} {place}."
 
 
 def write(path: Path, records: list[dict[str, str]]) -> None:

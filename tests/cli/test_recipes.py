@@ -14,10 +14,13 @@ ROOT = Path(__file__).parents[2]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["recipes.md", "text.md", "ci.md"])
+@pytest.mark.parametrize("name", ["recipes.md", "text.md", "ci.md", "corpus.md"])
 def test_the_recipes_print_what_the_page_shows(cli, name):
     shutil.copytree(ROOT / "sample_data", cli / "sample_data")
     page = (ROOT / "docs" / name).read_text()
+    for path, script in re.findall(r"Save this as `(.+?)`.*?```sh\n(.*?)```", page, re.DOTALL):
+        (cli / path).parent.mkdir(exist_ok=True)
+        (cli / path).write_text(script)
     steps = re.findall(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ |```).*\n)*)", page, re.MULTILINE)
     assert len(steps) == page.count("\n$ ") > 0
     for command, shown in steps:

@@ -154,7 +154,7 @@ CHANGES = {
     "its argument": (None, "f.py:fix", "f.py:fix --arg tail=x", ids(1, 3, 5)),
     "an earlier step": (None, "id > 0", "id > 150", ids(1, 3, 5)[51:]),
     "how it is read": (None, "filter in", "filter in --cast id=int32", ids(1, 3, 5)),
-    "the tokenizer": (lambda: rewrite("tokenizer.json", '"w": ', '"ω": '), "", "", []),
+    "the tokenizer": (lambda: rewrite("tokenizer.json", 'space": false', 'space": true '), "", "", []),
     "its options": (None, "tokenizer.json", "tokenizer.json --dtype uint16", []),
     "the order of files": (None, "filter in", "filter in --shuffle-files", []),
     "threads and processes": (None, "f.py:fix", "f.py:fix --processes 2 --threads 1", []),
@@ -188,7 +188,7 @@ def test_a_new_file_that_changes_the_types_changes_all_results(run):
     assert run(line) == [1, 2]
     Path("tables/b.csv").write_text("id,text,code\n3,C,9\n")
     assert run(line) == [3]
-    Path("tables/c.csv").write_text("id,text,code\n4,D,x\n")
+    Path("tables/c.csv").write_text("id,text,code\n4,D,0.5\n")
     assert run(line) == [1, 2, 3, 4]
 
 

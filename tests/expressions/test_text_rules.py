@@ -17,7 +17,8 @@ from dscli.kernel import Fault, from_python
 from dscli.runtime.errors import UsageError
 from expressions.test_expressions import evaluate, evaluate_all, from_json, program
 
-PAGE = (Path(__file__).parents[2] / "docs" / "cleaning.md").read_text()
+DOCS = Path(__file__).parents[2] / "docs"
+PAGE = (DOCS / "cleaning.md").read_text()
 TESTS = ["isupper", "islower", "isalpha", "isdigit", "isalnum", "isspace"]
 ALPHABETS = [
     *("AZÉΣЖⒶ", "azßςжªⓐ", "09٣²①", "ǅᾈ½Ⅷ五中\U0001f600\u0301_\0ý", " \t\xa0\u3000\x1f"),
@@ -257,6 +258,8 @@ def test_the_manuals_rules_are_those_of_plain_python(cli):
     Path("topic.txt").write_text("be\nof\n")
     for command in re.findall(r"```sh\n(.*?)```", PAGE, re.S):
         cli.shell(command)
+    gopher = re.search(r"```sh\n(.*?)```", (DOCS / "corpus.md").read_text(), re.S)[1]
+    cli.shell(f"set -- crawl.jsonl -o gopher.jsonl\n{gopher}")
 
     broken = [broken_gopher_rule(page["text"]) for page in crawl]
     assert set(broken) == {None, *range(1, 11)}

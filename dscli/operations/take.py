@@ -91,14 +91,14 @@ class Head(Take):
     def identity(self) -> "Head":
         if self.tokenizer is None:
             return self
-        from dscli.operations.tokenize.loading import content_digest
+        from dscli.operations.tokenize.locating import content_digest
 
         return replace(self, tokenizer=content_digest(self.tokenizer))
 
     def side_files(self) -> tuple[str, ...]:
         if self.tokenizer is None:
             return ()
-        from dscli.operations.tokenize.loading import located
+        from dscli.operations.tokenize.locating import located
 
         return (located(self.tokenizer),)
 

@@ -75,7 +75,7 @@ class Unbatch(Operation):
             left = _looks_padded_left(first, keep)
 
         def split(rows: kernel.Rows) -> Batches:
-            return unbatched(rows, keep, mark and mark._replace(left=left), guesses)
+            return unbatched(rows, keep, mark and mark._replace(left=left), not self.pad_side)
 
         stream = with_first_rows(stream, guess) if guesses else stream
         schema = with_marks(_split_type(stream.schema, keep, mark), inner_marks)

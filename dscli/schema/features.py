@@ -83,6 +83,7 @@ def require_same_meaning(first: Type, second: Type, inputs: Sequence[str], path:
 
     An input that declares no meaning for its ids takes the other's word. A time needs its unit.
     """
+    _require_same_side(first, second, inputs)
     first, second = first.element, second.element
     ours, theirs = class_names(first), class_names(second)
     anyway = f"so their ids differ in meaning; --cast {path}=int64 joins them anyway"
@@ -104,8 +105,19 @@ def require_same_meaning(first: Type, second: Type, inputs: Sequence[str], path:
             raise TypeConflictError(cause, field=path)
 
 
+def _require_same_side(first: Type, second: Type, inputs: Sequence[str]) -> None:
+    """One mark, from `operations/lists/pad_marks.py`, tells `unbatch` where to cut all records."""
+    marks = [each.hint("padding") for each in (first, second)]
+    if len({'"left":true' in mark for mark in marks if mark}) > 1:
+        raise TypeConflictError(
+            f"{inputs[0]} and {inputs[1]} are padded on different sides; unbatch one, and batch "
+            "it with the other's --pad-side"
+        )
+
+
 def require_stored_meanings(new: Type, stored: Type, inputs: Sequence[str]) -> None:
     """For an append, after which the `stored` type describes the `new` records too."""
+    _require_same_side(new, stored, inputs)
     known = dict(leaves(stored))
     for path, leaf in leaves(new):
         if path not in known or known[path].element.logical == NULL:

@@ -89,6 +89,15 @@ def test_other_lists_are_refused(inline, field, message):
     assert "takes transformers" in inline("pack a.jsonl --length 4 --for keras", code=2).stderr
 
 
+@pytest.mark.parametrize(("first", "field"), [("", "tokens"), ("--for transformers", "input_ids")])
+def test_packed_rows_are_not_packed_again(inline, first, field):
+    inline.jsonl("a.jsonl", [{"tokens": [5, 6], "position_ids": [0, 1]}] * 2)
+    inline(f"pack a.jsonl --length 4 {first} -o b.parquet")
+    fields = field + ",labels" * bool(first)
+    line = f"pack b.parquet --length 8 --field {fields} --for transformers"
+    assert "packed already" in inline(line, code=4).stderr
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("method", ["best-fit", "concat"])
 def test_a_cluster_gives_the_same_rows(inline, cluster, method):

@@ -96,7 +96,13 @@ def test_sides_that_meet_are_refused(inline):
         in inline("zip a=left.parquet b=right.parquet then unbatch", code=2).stderr
     )
     assert inline("zip a=left.parquet b=left.parquet then unbatch").records[1]["b"] == ROWS[1]
-    inline("concat left.parquet right.parquet then unbatch --unpad", code=4)
+    for line in (
+        "concat left.parquet right.parquet",
+        "concat left.parquet -o right.parquet --append",
+    ):
+        assert "different sides" in inline(line, code=4).stderr
+    inline("concat left.parquet -o left.jsonl")
+    assert "looks padded" in inline("concat right.parquet left.jsonl then unbatch", code=4).stderr
     inline("unbatch left.parquet --unpad --pad-side right", code=2)
 
 

@@ -51,8 +51,8 @@ struct BoundUnbatcher : Unbatcher {
   }
 
   std::tuple<bool, bool, bool> fitting_sides(const Rows& values) {
-    const int fits = fitting(values);
-    return {fits & FITS_LEFT, fits & FITS_RIGHT, fits & FITS_USUAL};
+    const Sides sides = possible_sides(values);
+    return {sides.left, sides.right, sides.usual};
   }
 
   Rows take_rows(size_t limit) { return filling(&Unbatcher::take)(*this, limit); }

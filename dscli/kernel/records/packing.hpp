@@ -67,13 +67,26 @@ class ListCutter {
   void leave_out(const Member& member, u32 items) {
     const auto& [key, value] = member;
     if (is_wanted(paths_, key)) return;
-    if (is_list(value.tag) && value.rank <= 1 && value.count == items && hides_tokens(key, value))
+    const bool is_beside = is_list(value.tag) && value.rank <= 1 && value.count == items;
+    if (is_beside && for_trainer_ && restarts_positions(key, value))
+      fail(CONFLICT,
+           {"the record is packed already, and its documents and padding would become one; give ",
+            "--for to the pack that made it"},
+           std::string(key));
+    if (is_beside && hides_tokens(key, value))
       fail(CONFLICT,
            {"it keeps tokens out of the loss, and pack would leave it out; add it to --field, or ",
             "first select --drop ", key},
            std::string(key));
     if (other_fields.size() < MOST_NAMED && other_fields.find(key) == other_fields.end())
       other_fields.emplace(key);
+  }
+
+  bool restarts_positions(Text name, const Value& list) const {
+    if (name != "position_ids" && name != paths_[0] + "_positions") return false;
+    u32 zeros = 0;
+    for (const Value& item : Items(list)) zeros += is_integer(item.tag) && !as_integer(item);
+    return zeros > 1;
   }
 
   u32 find_lists(const Value& record) {

@@ -17,12 +17,10 @@ struct Unbatching {
   bool checks_side = false;  // it refuses what looks padded on the other side
 };
 
-// What padding could be, judging by the values. Several are joined by `&`.
-enum Fitting : int {
-  FITS_RIGHT = 1,
-  FITS_LEFT = 2,
-  FITS_USUAL = 4,  // on the right, with the values that need no option
-  FITS_ANY = 7,
+// Where the padding could be, judging by the values.
+struct Sides {
+  bool left = true, right = true;
+  bool usual = true;  // on the right, with the values that need no option
 };
 
 // Repeating values can make a record grow without bound, so the results come a portion at a time.
@@ -36,13 +34,17 @@ class Unbatcher {
     next_ = left_ = 0;
   }
 
-  int fitting(const Batch& in) {
-    int fits = FITS_ANY;
+  Sides possible_sides(const Batch& in) {
+    Sides sides;
     for (const Row& row : in.as(Form::VALUES).rows) {
       find_columns(value_at(row.data));
-      for (const Column& column : columns_) fits &= fitting(column);
+      for (const Column& column : columns_) {
+        sides.left &= fits(column, true);
+        sides.right &= fits(column, false);
+        sides.usual &= fits(column, false, true);
+      }
     }
-    return fits;
+    return sides;
   }
 
   void take(size_t limit, Batch& out) {
@@ -176,39 +178,34 @@ class Unbatcher {
   }
 
   // Padding is one value, and a mask is false there alone.
-  int fitting(const Column& column) const {
-    int fits = FITS_ANY;
-    if (column.lengths == NONE) return fits;
-    std::optional<Text> fillers[2];  // on the right, and on the left
+  bool fits(const Column& column, bool left, bool only_usual = false) const {
+    if (column.lengths == NONE) return true;
+    std::optional<Value> filler;
     Items lengths(columns_[column.lengths].value);
     for (Items rows(column.value); rows.more() && lengths.more();) {
       const Value row = rows.next(), given = unwrapped(lengths.next());
       if (!can_cut(row, given)) continue;
-      const u32 length = u32(as_integer(given));
-      if (length == row.count && column.role != MASK) continue;
-      u32 at = 0;
-      for (const Value& item : Items(row)) {
-        for (const bool left : {false, true}) {
-          const bool is_padding = left ? at < row.count - length : at >= length;
-          if (is_padding && !fillers[left]) {
-            fillers[left] = item.text();
-            if (!left && !is_usual_filler(item)) fits &= ~FITS_USUAL;
-          }
-          if (column.role == MASK ? item.tag != BOOL || bool(*item.data) == is_padding
-                                  : is_padding && item.text() != *fillers[left])
-            fits &= left ? ~FITS_LEFT : ~(FITS_RIGHT | FITS_USUAL);
-        }
-        ++at;
+      const u32 padding = row.count - u32(as_integer(given));
+      const u32 start = left ? 0 : row.count - padding, end = start + padding;
+      Items items(row);
+      if (column.role == MASK) {
+        for (u32 at = 0; at < row.count; ++at)
+          if (const Value item = items.next();
+              item.tag != BOOL || bool(*item.data) == (at >= start && at < end))
+            return false;
+      } else if (padding) {
+        for (u32 at = 0; at < start; ++at) items.next();
+        if (!filler) filler = Items(items).next();
+        for (u32 at = start; at < end; ++at)
+          if (!same_text(items.next().text(), filler->text())) return false;
       }
     }
-    return fits;
+    return !only_usual || !filler || is_usual_filler(*filler);
   }
 
   void require_side(const Column& column) const {
-    if (!options.checks_side && column.role != MASK) return;
-    const int fits = fitting(column);
-    if (fits & (options.left ? FITS_LEFT : FITS_RIGHT)) return;
-    if (fits & (FITS_LEFT | FITS_RIGHT))
+    if ((!options.checks_side && column.role != MASK) || fits(column, options.left)) return;
+    if (fits(column, !options.left))
       fail(
           CONFLICT,
           {"it looks padded on the ", options.left ? "right" : "left", ", and would be cut on the ",

@@ -137,6 +137,14 @@ class Read(Operation):
         """The part of it that applies to records that are already a stream."""
         return Read((), self.config.without_files(), self.options.without_files(), self.settings)
 
+    def whole(self) -> "Read":
+        """For a second input, all of which each worker and each order of the first meets."""
+        undivided = self.with_options(
+            even_split=None, even_split_drop_remainder=False, ordered=False
+        )
+        config = ReadConfig(assert_cardinality=self.config.assert_cardinality)
+        return replace(undivided, config=config)
+
     def require_plain(self, command: str) -> None:
         config = replace(self.config, assert_cardinality=True)
         if config != config.without_files() or self.options.even_split:

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 from typing import Annotated
 
-from dscli.nodes.fields import requiring_fields
+from dscli.nodes.fields import requiring_fields, requiring_keys
 from dscli.nodes.stream import Stream
-from dscli.operations.base import Operation, Scope
+from dscli.operations.base import Input, Operation, Scope
 from dscli.operations.dedup.exact import first_of_each_key
 from dscli.runtime.errors import UsageError
 from dscli.runtime.options import option, parse_names, parse_number
@@ -47,12 +47,17 @@ class Dedup(Operation):
         str | None,
         option("--report FILE", "With --near, list each dropped record beside the kept one."),
     ] = None
+    against: bool = False
+    """It has a second input, whose records count as earlier ones and are not passed on."""
 
     scope = Scope.EXCHANGE
 
+    def divided(self, inputs: tuple[Input, ...]) -> tuple[Input, ...]:
+        return inputs[:1]
+
     @property
     def chooses(self) -> bool:
-        return self.report is None  # which needs the true place of each record
+        return self.report is None and not self.against  # a report needs each record's true place
 
     @property
     def fields(self) -> tuple[str, ...] | None:
@@ -62,7 +67,7 @@ class Dedup(Operation):
     def is_costly(self) -> bool:
         return self.near is not None
 
-    def _near(self, stream: Stream, path: str) -> Stream:
+    def _near(self, path: str, stream: Stream, *old: Stream) -> Stream:
         from dscli.operations.dedup.near import report_at, without_near_duplicates
 
         threshold = 0.8 if self.threshold is None else self.threshold
@@ -74,13 +79,27 @@ class Dedup(Operation):
         stream.require_finite("dedup --near")
         report = None
         if self.report is not None:
-            report = report_at(self.report, stream)
+            report = report_at(self.report, stream, *old)
             stream = replace(stream, documents=(*stream.documents, report))
-        return without_near_duplicates(stream, path, threshold, report)
+        old = tuple(requiring_keys(each, [path]) for each in old)
+        return without_near_duplicates(stream, path, threshold, report, *old)
 
-    def build(self, stream: Stream) -> Stream:
+    def _not_in(self, old: Stream, stream: Stream) -> Stream:
+        from dscli.operations.join import Join
+
+        if not self.by:
+            raise UsageError("--against needs the fields to compare, in --by or --near")
+        unseen = Join(tuple((path, path) for path in self.by), "anti").build(stream, old)
+        for node in unseen.node.walk({stream.node, old.node}.__contains__):
+            node.drops_apart = True
+        return unseen
+
+    def build(self, stream: Stream, *old: Stream) -> Stream:
+        for each in old:
+            each.require_finite("dedup --against")
         if self.near is not None:
-            return self._near(stream, self.near)
+            return self._near(self.near, stream, *old)
         if self.threshold is not None or self.report is not None:
             raise UsageError(f"{'--threshold' if self.report is None else '--report'} needs --near")
-        return first_of_each_key(requiring_fields(stream, self.by), self.by)
+        stream = self._not_in(old[0], stream) if old else requiring_fields(stream, self.by)
+        return first_of_each_key(stream, self.by)

@@ -21,6 +21,7 @@ from dscli.nodes.marks import Indexes, marked
 from dscli.nodes.positions import Positions, positioned, spaced_start
 from dscli.nodes.store import stored
 from dscli.nodes.stream import PASSED_ON, Paths, Stream, Task
+from dscli.nodes.unions import concatenated
 from dscli.nodes.words import require_text, words_at
 from dscli.operations.dedup.linking import BAND, Links, rows_of
 from dscli.runtime.errors import UsageError
@@ -44,15 +45,23 @@ def band_size(threshold: float) -> int:
 
 
 def without_near_duplicates(
-    stream: Stream, path: str, threshold: float, report: Document | None
+    stream: Stream, path: str, threshold: float, report: Document | None, *old: Stream
 ) -> Stream:
+    """The texts of an `old` stream count as earlier ones."""
     require_text(stream, path)
     firsts = partial(_firsts, path, threshold, report)
 
-    def in_one_place(task: Task, stream: Stream) -> MixedBatches:
-        return run_here(firsts(_linked_in_place, stream), task, [stream])
+    def in_one_place(task: Task, *streams: Stream) -> MixedBatches:
+        return run_here(firsts(_linked_in_place, *streams), task, streams)
 
-    return adaptive([stream], partial(firsts, _linked_apart), in_one_place, Paths([path], True))
+    return adaptive(
+        [stream, *(words_at(each, path) for each in old)],
+        partial(firsts, _linked_apart),
+        in_one_place,
+        Paths([path], True),
+        ordered=stream.ordered,
+        from_python=stream.from_python,
+    )
 
 
 def _linked_in_place(words: Stream, threshold: float, with_lines: bool) -> tuple[Positions, Stream]:
@@ -90,9 +99,34 @@ def _linked_apart(words: Stream, threshold: float, with_lines: bool) -> tuple[Po
     return positions, exchanged(links, by("one")).per_partition(later_ones)
 
 
+def _linked_after(
+    link: _Link, earlier: Stream, stream: Stream, words: Stream, threshold: float, with_lines: bool
+) -> tuple[Positions, Stream]:
+    """It links the `earlier` words and then the stream's, and tells only of the stream's."""
+    own = Positions.of(stream)
+
+    def counting(task: Task, words: Stream) -> MixedBatches:
+        with words.open(task) as batches:
+            yield from own.counting(task, batches)
+
+    words = words.per_partition(counting, needs=[own], one_to_one=True)
+    both, dropped = link(concatenated([earlier, words]), threshold, with_lines)
+
+    def renumbered(task: Task, dropped: Stream) -> Batches:
+        for rows in dropped.batches(task):
+            first = both.value(task)[-1] - own.value(task)[-1]
+            numbers = np.frombuffer(kernel.keys_of(rows, 0).joined(), ">i8") - first
+            if len(numbers := numbers[numbers >= 0]):
+                yield key_by_numbers(strip_keys(rows[len(rows) - len(numbers) :]), numbers.data)
+
+    return own, dropped.per_partition(renumbered, needs=[both, own])
+
+
 def _firsts(
-    path: str, threshold: float, report: Document | None, link: _Link, stream: Stream
+    path: str, threshold: float, report: Document | None, link: _Link, stream: Stream, *old: Stream
 ) -> Stream:
+    if old:  # these are words already, so that no other field of theirs is read
+        link = partial(_linked_after, link, old[0], stream)
     positions, dropped = link(words_at(stream, path), threshold, report is not None)
     dropped = stored(dropped) if report else dropped
     lines = broadcast(dropped)
@@ -163,12 +197,13 @@ def _without(rows: Rows, indexes: Indexes, marks: Rows) -> Rows:
     return take_rows(rows, np.delete(np.arange(len(rows)), indexes).data).copy()
 
 
-def report_at(report: str, stream: Stream) -> Document:
+def report_at(report: str, *streams: Stream) -> Document:
     if report in ("", "-"):
         raise UsageError("--report needs the name of a file")
     if suffix := split_suffix(report)[1]:
         raise UsageError(f"--report is not compressed, so leave out {suffix}", file=report)
-    refuse_inputs(stream, [report])
+    for stream in streams:
+        refuse_inputs(stream, [report])
     store = store_for(report)
     if entry := store.stat(report):
         start = next(store.chunks(entry, 4096), _REPORT_START) if entry.kind == "file" else b""
@@ -176,4 +211,4 @@ def report_at(report: str, stream: Stream) -> Document:
             raise UsageError(
                 "--report replaces only an older report, which this is not", file=report
             )
-    return Document(report, stream, force=True)
+    return Document(report, streams[0], force=True)

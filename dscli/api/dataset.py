@@ -434,10 +434,16 @@ class Dataset:
         *,
         near: str | None = None,
         threshold: float | None = None,
+        against: "Dataset | None" = None,
         report: Path | None = None,
     ) -> "Dataset":
-        """The first of the records that are equal in these fields or in all, or `near` in text."""
-        return self.apply(Dedup(field_names(by), near, threshold, path_text(report)))
+        """The first of the records that are equal in these fields or in all, or `near` in text.
+
+        The records of `against` count as earlier ones, and are not in the result.
+        """
+        old = [] if against is None else [against]
+        dedup = Dedup(field_names(by), near, threshold, path_text(report), bool(old))
+        return self.apply(dedup, *old)
 
     def repeat(self, times: int | None = None) -> "Dataset":
         """The records `times` times, or for ever. Each time is an epoch, and is shuffled anew."""

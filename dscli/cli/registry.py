@@ -57,7 +57,7 @@ COMMANDS = {
     "head": Command("dscli.operations.take:Head", _ORDER),
     "filter": Command("dscli.operations.filter:Filter", _ORDER),
     "sample": Command("dscli.operations.sample:Sample", _ORDER),
-    "dedup": Command("dscli.operations.dedup:Dedup", _ORDER),
+    "dedup": Command("dscli.cli.commands.dedup:run", _ORDER),
     "repeat": Command("dscli.operations.repeat:Repeat", _ORDER),
     "shuffle": Command("dscli.operations.shuffle:Shuffle", _ORDER),
     "sort": Command("dscli.operations.sort:Sort", _ORDER),

@@ -166,7 +166,8 @@ class _MeteredPipeline(Pipeline):
     def _drop(self, rows: Rows, reason: str, positions: Buffer | None = None) -> None:
         if rows:
             meter = self._below
-            self._posting.keep(Account(meter.step, 0), meter.describe(rows, reason), positions)
+            account = Account(meter.step, meter.way)
+            self._posting.keep(account, meter.describe(rows, reason), positions)
 
     def _metered(self, meter: Meter, batches: MixedBatches) -> MixedBatches:
         with closing(_timed(batches, self._posting.ledger.seconds, meter.step)) as timed:

@@ -73,6 +73,8 @@ class Node:
     needs: tuple["Node", ...] = ()
     """The aggregates that it asks or makes offers to."""
     one_to_one: bool = False
+    drops_apart: bool = False
+    """A later node of its operation uses `Task.drop` too, so it needs an account of its own."""
     operation: str = ""
     """The name of the one that lowered to it."""
     meter: Any = None

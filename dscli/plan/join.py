@@ -1,12 +1,9 @@
 """The plan of a join, whose two inputs share one set of read options."""
 
-from dataclasses import replace
-
 from dscli.operations.join import Join
 from dscli.operations.read import Read
 from dscli.plan.plan import Plan
 from dscli.plan.reads import apart, together
-from dscli.reading.config import ReadConfig
 from dscli.reading.locate import name_and_input
 from dscli.runtime.errors import UsageError
 from dscli.storage.store import store_for
@@ -31,13 +28,8 @@ def joined(read: Read, before: Plan | None, join: Join) -> Plan:
         }
         used.update(keys)
         sides.append(own.with_options(cast={key: casts[path] for path, key in keys.items()}))
-    if not before:  # each worker, and each order, meets the whole of the second input
-        whole = sides[1].with_options(
-            even_split=None, even_split_drop_remainder=False, ordered=False
-        )
-        sides[1] = replace(
-            whole, config=ReadConfig(assert_cardinality=read.config.assert_cardinality)
-        )
+    if not before:
+        sides[1] = sides[1].whole()
     elif read.config.input_context:
         raise UsageError(
             "join needs the whole of its second input; put --worker on the first's stage"

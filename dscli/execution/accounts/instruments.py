@@ -52,7 +52,7 @@ class Instruments:
         ways, varies = count(1), operation.varies and not is_read
         for node in own:
             counts = (OUT,) * (node is counted) + (FILES,) * bool(files and node is files.node)
-            way = next(ways) if isinstance(node, Choose) else 0
+            way = next(ways) if isinstance(node, Choose) or node.drops_apart else 0
             node.meter = Meter(self.ledger, step, counts, describe, way, identity, varies)
             if drops:  # a reader may skip nothing that would have to be shown
                 node.fields = Paths()

@@ -188,7 +188,7 @@ def test_a_new_file_that_changes_the_types_changes_all_results(run):
     assert run(line) == [1, 2]
     Path("tables/b.csv").write_text("id,text,code\n3,C,9\n")
     assert run(line) == [3]
-    Path("tables/c.csv").write_text("id,text,code\n4,D,0.5\n")
+    Path("tables/c.csv").write_text("id,text,code\n4,D,007\n")
     assert run(line) == [1, 2, 3, 4]
 
 

@@ -29,6 +29,8 @@ class StageWords:
     """Each option's texts, or for a switch whether it was turned on."""
     mistakes: list[str] = field(default_factory=list)
     wants_help: bool = False
+    overflow: tuple[str, str] | None = None
+    """An option that names an input, and a word right after its value, as a bare glob gives."""
 
     def last(self, group: Group, name: str) -> Any:
         found = (texts for each, texts in self.given.items() if each[:2] == (group, name))
@@ -76,6 +78,13 @@ def read_argv(words: list[str]) -> list[StageWords]:
     stages = [StageWords(next(remaining))]
     while _Scanner(stages[-1], remaining).reaches_then():
         stages.append(StageWords(next(remaining, "")))
+    for position, stage in enumerate(stages):
+        if stage.overflow and (position or len(stage.inputs) > 1):
+            flag, word = stage.overflow
+            stage.mistakes.append(
+                f"{word!r} may be meant for {flag}, which takes one word; "
+                f"quote a glob, repeat {flag}, or put the inputs before it"
+            )
     return stages
 
 
@@ -104,7 +113,9 @@ class _Scanner:
         self._known = {**_by_flag(all_parameters(None)), **self._allowed}
 
     def reaches_then(self) -> bool:
+        flag = ""
         for word in self._words:
+            before, flag = flag, ""
             if word == "then":
                 return True
             if word == "--":
@@ -116,6 +127,8 @@ class _Scanner:
                 self._letters(word[1:])
             else:
                 self._stage.inputs.append(word)
+                if before in self._allowed and self._allowed[before][0].option.names_input:
+                    self._stage.overflow = before, word
         return False
 
     def _letters(self, letters: str) -> None:

@@ -19,6 +19,8 @@ class Option(NamedTuple):
     """From its flag and its text to its value. An `int` needs none."""
     repeats: bool = False
     """It may be given several times, and `parse` gets all the texts."""
+    names_input: bool = False
+    """Its value may be a glob, whose other files must not pass for inputs if a shell expands it."""
     panel: str = "Options"
     rank: int = 0
     """Moves it down its panel in the help."""

@@ -5,8 +5,9 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 
-from dscli.runtime.errors import DscliError, StorageError, UsageError
-from dscli.storage.base import Holder, Move, Mover, is_temporary, requested
+from dscli.runtime.errors import DscliError, StorageError
+from dscli.runtime.urls import scheme_of
+from dscli.storage.base import Holder, Move, Mover, is_temporary, read_only, requested
 from dscli.storage.local_commit import seized_file, take_flock
 from dscli.storage.remote import WritableStore
 from dscli.storage.store import read_whole, store_for
@@ -15,7 +16,7 @@ from dscli.storage.store import read_whole, store_for
 def writable_store(url: str) -> WritableStore:
     store = store_for(url)
     if not isinstance(store, WritableStore):
-        raise UsageError("http:// and https:// are only for reading", file=url)
+        raise read_only(f"{scheme_of(url)}://")
     return store
 
 

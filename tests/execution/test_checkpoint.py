@@ -154,7 +154,12 @@ CHANGES = {
     "its argument": (None, "f.py:fix", "f.py:fix --arg tail=x", ids(1, 3, 5)),
     "an earlier step": (None, "id > 0", "id > 150", ids(1, 3, 5)[51:]),
     "how it is read": (None, "filter in", "filter in --cast id=int32", ids(1, 3, 5)),
-    "the tokenizer": (lambda: rewrite("tokenizer.json", 'space": false', 'space": true '), "", "", []),
+    "the tokenizer": (
+        lambda: rewrite("tokenizer.json", 'space": false', 'space": true '),
+        "",
+        "",
+        [],
+    ),
     "its options": (None, "tokenizer.json", "tokenizer.json --dtype uint16", []),
     "the order of files": (None, "filter in", "filter in --shuffle-files", []),
     "threads and processes": (None, "f.py:fix", "f.py:fix --processes 2 --threads 1", []),

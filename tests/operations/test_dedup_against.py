@@ -93,6 +93,17 @@ def test_mistakes(cli, way):
     assert "only once" in cli(f"dedup {way} --against -", code=2).stderr
 
 
+def test_a_glob_that_the_shell_has_expanded_gives_no_inputs(cli, crawls):
+    for line in (
+        "dedup new --by text --against old/0.jsonl old/2.jsonl",
+        "dedup --by text --against old/0.jsonl old/2.jsonl new",
+        "cat new then dedup --by text --against=old/0.jsonl old/2.jsonl",
+    ):
+        assert "'old/2.jsonl' may be meant for --against" in cli(line, code=2).stderr
+    expected = cli("dedup new/0.jsonl --against old --by text new/2.jsonl").stdout
+    assert cli("dedup --by text --against old new").stdout == expected
+
+
 @pytest.mark.mostly_slow(every=2, start=1)
 @pytest.mark.parametrize("way", [{"near": "text"}, {"by": "text"}])
 def test_from_python_in_epochs_and_at_random(cli, crawls, way):

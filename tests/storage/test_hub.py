@@ -187,10 +187,10 @@ def test_a_url_that_names_no_repository(cli, hub, url):
     assert "OWNER/NAME" in cli(f"count {url}", code=2).stderr
 
 
-@pytest.mark.parametrize("more", ["", "--force", "--append", "--shards 2"])
+@pytest.mark.parametrize("more", ["", "--force", "--append", "--shards 2", f"--dropped {URL}/d"])
 def test_it_is_only_for_reading(cli, hub, more):
     line = f"concat - -o {URL}/a.jsonl {more}"
-    assert "only for reading" in cli(line, stdin=lines(1), code=2).stderr
+    assert "hf:// is only for reading" in cli(line, stdin=lines(1), code=2).stderr
     assert {request.method for request in hub.requests} <= {"GET"}
 
 

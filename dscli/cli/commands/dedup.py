@@ -36,6 +36,7 @@ def run(
             "--against OLD",
             "Records that count as earlier ones, and are not written. Quote a glob.",
             repeats=True,
+            names_input=True,
         ),
     ] = (),
     report: Annotated[

@@ -1,52 +1,20 @@
 """Keeps the first of equal records, in their order."""
 
 from dataclasses import dataclass, replace
-from typing import Annotated
 
 from dscli.nodes.fields import requiring_fields, requiring_keys
 from dscli.nodes.stream import Stream
 from dscli.operations.base import Input, Operation, Scope
 from dscli.operations.dedup.exact import first_of_each_key
 from dscli.runtime.errors import UsageError
-from dscli.runtime.options import option, parse_names, parse_number
 
 
 @dataclass(frozen=True)
 class Dedup(Operation):
-    """Keeps the first of equal records, in their order.
-
-    Records are compared by value, never by a hash alone: 1 equals 1.0, and the order
-    of keys is free. A record whose --by field is missing, null or NaN is always kept.
-
-    With --near, texts are linked if their runs of five words have a Jaccard similarity of
-    at least --threshold, and the first record of each linked cluster is kept.
-
-    Example:
-        dscli dedup pages.jsonl --by text -o unique.jsonl
-
-    Memory: streams while the distinct keys fit in --memory, then spills to --tmp. --near
-    reads the input twice, and keeps the texts' words in --tmp.
-    """
-
-    by: Annotated[
-        tuple[str, ...],
-        option(
-            "--by F[,G]", "The fields to compare. Default: the whole record.", parse=parse_names
-        ),
-    ] = ()
-    near: Annotated[str | None, option("--near F", "Drop near duplicates of this text field.")] = (
-        None
-    )
-    threshold: Annotated[
-        float | None,
-        option(
-            "--threshold J", "The least similarity for --near. Default: 0.8.", parse=parse_number
-        ),
-    ] = None
-    report: Annotated[
-        str | None,
-        option("--report FILE", "With --near, list each dropped record beside the kept one."),
-    ] = None
+    by: tuple[str, ...] = ()
+    near: str | None = None
+    threshold: float | None = None
+    report: str | None = None
     against: bool = False
     """It has a second input, whose records count as earlier ones and are not passed on."""
 

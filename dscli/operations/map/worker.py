@@ -1,5 +1,6 @@
 """A process of `map` or `filter`. It answers its order, and each portion until an empty one."""
 
+import functools
 import importlib
 import os
 import pickle
@@ -74,7 +75,7 @@ def _answers(received: Iterator[bytes]) -> Iterator[Message]:
 def _described(error: BaseException) -> tuple[str, str]:
     """In one line, and as a traceback of the user's own frames."""
     report = traceback.TracebackException.from_exception(error)
-    ours = (os.path.dirname(__file__), "<frozen importlib", importlib.__file__)
+    ours = (os.path.dirname(__file__), "<frozen importlib", importlib.__file__, functools.__file__)
     report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(ours)]
     has_place = report.stack or isinstance(error, SyntaxError)
     return summary(error), "".join(report.format()) if has_place else ""

@@ -13,6 +13,7 @@ from dscli.nodes.stream import Stream, Task
 from dscli.operations.lists.pad_marks import MASK_SUFFIX, marks_of
 from dscli.runtime.extras import require_extra
 from dscli.schema.nodes import conformer, plain_node
+from dscli.schema.numpy_dtypes import numeric_dtype
 from dscli.schema.paths import join_path, leaves
 from dscli.schema.profile import EMPTY_PROFILE
 from dscli.schema.settling import FormatLimits, needs_profile, settle
@@ -111,7 +112,7 @@ def _tensors(
             tf, node.item, columns, (*lists, (node.length, np.frombuffer(offsets, np.int64)))
         )
     if node.kind in NUMERIC:
-        flat = np.frombuffer(data, node.kind)
+        flat = np.frombuffer(data, numeric_dtype(node.kind))
     else:
         buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
         flat = pa.Array.from_buffers(pa.large_binary(), count, buffers).to_numpy(

@@ -8,6 +8,7 @@ import numpy as np
 from dscli.batch.python_times import as_text, counts_of, is_time
 from dscli.kernel import Rows, as_arrays, from_python, like_arrays, to_python
 from dscli.schema.logical import Logical
+from dscli.schema.numpy_dtypes import numeric_dtype
 from dscli.schema.paths import join_path
 from dscli.schema.types import NUMERIC
 
@@ -15,7 +16,7 @@ _AS_ARRAYS = as_arrays()
 
 
 def _make_array(dtype: str, shape: tuple[int, ...], data: bytes) -> Any:
-    array = np.frombuffer(data, dtype)
+    array = np.frombuffer(data, numeric_dtype(dtype))
     return array.reshape(shape).copy() if shape else array[0]
 
 
@@ -31,7 +32,7 @@ def stacked_runs(values: Rows, size: int) -> list[Any] | None:
     cells, count = values.joined(), len(values)
     arrays = {}
     for name, dtype, shape, offset in fields:
-        item = np.dtype([("cell", dtype, tuple(shape))])
+        item = np.dtype([("cell", numeric_dtype(dtype), tuple(shape))])
         arrays[name] = np.ndarray(count, item, cells, offset, (len(cells) // count,))["cell"]
     runs = [slice(start, start + size) for start in range(0, count, size)]
     if None in arrays:
@@ -56,9 +57,9 @@ def is_tuple_of_arrays(value: Any) -> bool:
 
 
 def known_array(value: Any) -> Any:
-    """bfloat16 and the narrower dtypes of JAX and TensorFlow become one that holds their values."""
+    """The narrowest dtypes of JAX and TensorFlow become one that holds their values."""
     array = np.asarray(value)
-    if array.dtype.type.__module__.partition(".")[0] != "ml_dtypes":
+    if array.dtype.type.__module__.partition(".")[0] != "ml_dtypes" or array.dtype.name in NUMERIC:
         return array
     return array.astype(np.int8 if "int" in array.dtype.name else np.float32)
 

@@ -16,11 +16,12 @@ from dscli.nodes.stream import Stream
 from dscli.reading.schema_file import load_schema
 from dscli.runtime.errors import UsageError
 from dscli.runtime.read_options import ReadOptions
+from dscli.schema.decoding import TENSOR, decoding, parse_raw_array
 from dscli.schema.features import tokenizer_of, with_features_of, with_tokenizer
 from dscli.schema.literals import packed_literal
 from dscli.schema.logical import NULL
-from dscli.schema.nodes import conformer, plain_node, rounding
-from dscli.schema.paths import choose, join_path, type_at, with_type_at
+from dscli.schema.nodes import conformer, rounding
+from dscli.schema.paths import choose, join_path, lies_within, type_at, with_type_at
 from dscli.schema.profile import EMPTY_PROFILE, Profile
 from dscli.schema.types import (
     INTEGERS,
@@ -28,7 +29,6 @@ from dscli.schema.types import (
     LOOSE_DTYPE,
     NUMERIC,
     TEXT,
-    UNSETTLED,
     VARIES,
     Type,
     list_of,
@@ -65,7 +65,7 @@ def shape_input(
             kernel.keep_fields(options.fields), choose(shaped.schema, options.fields)
         )
     for path, text in options.decode.items():
-        shaped = _decode(shaped, path, text)
+        shaped = _decode(shaped, path, text, options.fields)
     for path, text in options.cast.items():
         shaped = _cast(shaped, path, text)
     if options.schema:
@@ -115,23 +115,14 @@ def _all_optional(field: Type, optional: bool) -> Type:
     return replace(inner, optional=optional)
 
 
-def _decode(shaped: Shaped, path: str, text: str) -> Shaped:
-    leaf, shape = parse_type(text)
-    if leaf.kind not in NUMERIC or (shape or ()).count(VARIES) > 1:
-        raise UsageError(
-            f"--decode {path}={text} needs a numeric dtype, and at most one size of -1"
-        )
-    if len(shape or ()) > 64:
-        raise UsageError(f"--decode {path}: an array has at most 64 dimensions")
-    array = list_of(leaf, UNSETTLED) if shape is None else tensor(leaf, shape)
-
-    def decoded(field: Type) -> Type:
-        if field.kind == "list":
-            return field.with_item(decoded(field.item))
-        return LOOSE if field.kind == "loose" else replace(array, optional=field.optional)
-
-    node = plain_node(array, path=path)
-    return shaped.then(kernel.decode_field(path, node), with_type_at(shaped.schema, path, decoded))
+def _decode(shaped: Shaped, path: str, text: str, fields: Sequence[str]) -> Shaped:
+    for name in parse_raw_array(path, text).size_paths if fields and text != TENSOR else ():
+        if not lies_within(name, fields):
+            raise UsageError(
+                f"--decode {path} takes a size from '{name}', which --fields leaves out; "
+                f"name it there, and add 'then select --drop {name}'"
+            )
+    return shaped.then(*decoding(shaped.schema, path, text))
 
 
 def _cast(shaped: Shaped, path: str, text: str) -> Shaped:

@@ -66,7 +66,11 @@ class ReadOptions:
         ),
     ] = field(default_factory=dict)
     decode: Annotated[
-        Mapping[str, str], _by_field("--decode F=TYPE", "Read bytes as a raw little-endian array.")
+        Mapping[str, str],
+        _by_field(
+            "--decode F=TYPE",
+            "Read bytes as a raw array, as in uint8[height,width,3], or as a tensor (TensorProto).",
+        ),
     ] = field(default_factory=dict)
     fill: Annotated[
         Mapping[str, Any],

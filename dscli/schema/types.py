@@ -12,7 +12,7 @@ from dscli.schema.logical import TIMES, Logical, of_hints, split_logical, stored
 SIGNED = ("int8", "int16", "int32", "int64")
 UNSIGNED = ("uint8", "uint16", "uint32", "uint64")
 INTEGERS = SIGNED + UNSIGNED
-FLOATS = ("float16", "float32", "float64", "float128")
+FLOATS = ("float16", "bfloat16", "float32", "float64", "float128")
 COMPLEX = ("complex64", "complex128")
 NUMERIC = ("bool", *INTEGERS, *FLOATS, *COMPLEX)
 TEXT = ("string", "bytes")

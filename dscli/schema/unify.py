@@ -20,7 +20,14 @@ from dscli.schema.types import (
     Type,
 )
 
-_MANTISSA_BITS = {"float16": 11, "float32": 24, "float64": 53, "complex64": 24, "complex128": 53}
+_MANTISSA_BITS = {
+    "float16": 11,
+    "bfloat16": 8,
+    "float32": 24,
+    "float64": 53,
+    "complex64": 24,
+    "complex128": 53,
+}
 
 
 class MissingFieldError(TypeConflictError):
@@ -44,7 +51,7 @@ def _bits(dtype: str) -> int:
 def _holds(wide: str, narrow: str) -> bool:
     for family in (SIGNED, UNSIGNED, FLOATS, COMPLEX):
         if wide in family and narrow in family:
-            return _bits(wide) >= _bits(narrow)
+            return wide == narrow or _bits(wide) > _bits(narrow)
     if narrow in UNSIGNED and wide in SIGNED:
         return _bits(wide) > _bits(narrow)
     if narrow in SIGNED + UNSIGNED:

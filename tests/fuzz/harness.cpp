@@ -14,7 +14,7 @@
 #include "expressions/unicode.hpp"
 #include "json/pick.hpp"
 #include "records/arrays.hpp"
-#include "records/fields.hpp"
+#include "records/decode.hpp"
 #include "records/spans.hpp"
 #include "reports/profile.hpp"
 #include "reports/salvage.hpp"
@@ -173,9 +173,13 @@ void check_edits(const Bytes& value) {
   static const NodePtr pairs =
       node_of({LIST, "", "", -1, false, NATIVE, 0, 0, {{I16, "", "", -1, false, NATIVE, 0, 0, {}}}},
               CAST, false);
-  static const Convert edits[] = {
-      round_to_float32, choose_fields({"a", "b/c"}, true),    choose_fields({"a/b"}, false),
-      nest_under("a"),  fill_field("a/b", zero, zero, false), decode_field("a", pairs)};
+  static const Convert edits[] = {round_to_float32,
+                                  choose_fields({"a", "b/c"}, true),
+                                  choose_fields({"a/b"}, false),
+                                  nest_under("a"),
+                                  fill_field("a/b", zero, zero, false),
+                                  decode_field("a", pairs, {}),
+                                  decode_field("a", pairs, {"b", ""})};
   for (const Convert& edit : edits)
     if (const auto edited = attempt(edit, value))
       demand(validate_values, *edited, "an edited value is valid");
@@ -516,6 +520,15 @@ void fuzz_tar(u8 setting, Text data) {
   }
 }
 
+void fuzz_tensor(u8, Text data) {
+  const Exact exact(data);
+  if (describe_tensor(exact.row().text()).empty() && data.size() % 8) return;  // filling is slow
+  Buffer value;
+  write_text(value, BYTES, data);
+  if (const auto made = attempt(parse_tensors("value"), value.text()))
+    demand(validate_values, *made, "a parsed tensor is valid");
+}
+
 void fuzz_csv(u8 setting, Text data) {
   const Exact exact(data);
   const Text text = exact.row().text();
@@ -563,9 +576,9 @@ void dscli::describe_characters(u32 first, CharacterBlock& block) {
 extern "C" int LLVMFuzzerTestOneInput(const u8* data, size_t size) {
   // seeds.py numbers the targets in this order.
   static constexpr void (*TARGETS[])(u8, Text) = {
-      fuzz_frames,       fuzz_loose_example, fuzz_typed_example, fuzz_json_scan,  fuzz_json_conform,
-      fuzz_packed_value, fuzz_numpy,         fuzz_columns,       fuzz_expression, fuzz_tar,
-      fuzz_csv};
+      fuzz_frames,       fuzz_loose_example, fuzz_typed_example, fuzz_json_scan,
+      fuzz_json_conform, fuzz_packed_value,  fuzz_numpy,         fuzz_columns,
+      fuzz_expression,   fuzz_tar,           fuzz_csv,           fuzz_tensor};
   if (size >= 2) TARGETS[data[0] % std::size(TARGETS)](data[1], text_of(data + 2, size - 2));
   return 0;
 }

@@ -14,6 +14,7 @@ from dscli.runtime.errors import DataError
 from dscli.schema.conversions import from_nat, logical_leaves
 from dscli.schema.features import tokenizer_of, with_tokenizer
 from dscli.schema.logical import NULL, numpy_dtype, of_numpy
+from dscli.schema.numpy_dtypes import numeric_dtype
 from dscli.schema.paths import join_path
 from dscli.schema.types import BARE_NAME, INTEGERS, NUMERIC, REQUIRED, TEXT, Type, struct, tensor
 
@@ -29,7 +30,7 @@ def _leaf_kind(dtype: DType) -> str:
             "an object array is a pickle, which dscli never loads; "
             "save it again with a numeric or string dtype"
         )
-    kind = _KINDS.get(dtype.kind, dtype.name)
+    kind = dtype.name if dtype.name in NUMERIC else _KINDS.get(dtype.kind, dtype.name)
     if kind not in (*NUMERIC, *TEXT):
         raise DataError(f"the dtype {dtype} is not supported")
     return kind
@@ -52,7 +53,7 @@ def type_of(dtype: DType, shape: tuple[int, ...] = ()) -> Type:
         element = struct({name: type_of(dtype[name]) for name in dtype.names})
         return tensor(element.with_hints(numpy=packing), shape)
     kind = _leaf_kind(dtype)
-    is_plain = kind in NUMERIC and dtype == np.dtype(kind)
+    is_plain = kind in NUMERIC and dtype == numeric_dtype(kind)
     leaf = Type(kind, logical=of_numpy(dtype.str))
     return tensor(leaf.with_hints(numpy=None if is_plain else dtype.str), shape)
 
@@ -148,7 +149,7 @@ def _leaf_dtype(leaf: Type) -> DType:
     if leaf.logical and leaf.is_time and leaf.kind == "int64" and hinted is None:
         return np.dtype(numpy_dtype(leaf.logical))
     if leaf.kind not in TEXT:
-        return np.dtype(leaf.kind) if hinted is None else hinted
+        return numeric_dtype(leaf.kind) if hinted is None else hinted
     letter, unit = ("U", 4) if leaf.kind == "string" else ("S", 1)
     width = max(1, int(leaf.hint("width") or 0))
     if hinted is not None and hinted.itemsize >= width * unit:

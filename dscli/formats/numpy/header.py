@@ -11,6 +11,7 @@ from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
 from dscli.formats.numpy.dtypes import DType
 from dscli.runtime.errors import MALFORMED, DataError
+from dscli.schema.numpy_dtypes import numeric_dtype
 from dscli.storage.source import ChunkFile
 
 MAGIC = b"\x93NUMPY"
@@ -59,12 +60,19 @@ def read_header(file: ChunkFile) -> Header:
             is_shape = all(type(size) is int and size >= 0 for size in shape)
             if type(fortran_order) is not bool or not is_shape:
                 raise ValueError("a bad shape or order")
-            dtype = descr_to_dtype(fields["descr"])
+            dtype = descr_to_dtype(_naming_bfloat16(fields["descr"]))
         json.dumps(fields["descr"], ensure_ascii=False, default=str).encode()  # no lone surrogates
     except (*MALFORMED, SyntaxError, LookupError, MemoryError) as error:
         raise DataError(f"the NPY header is damaged ({error})", place="byte 0") from None
     dtype, shape = dtype.base, shape + dtype.shape
     return Header(dtype, shape, fortran_order and len(shape) > 1, file.offset)
+
+
+def _naming_bfloat16(descr: Any) -> Any:
+    """ml_dtypes writes it as a void with a byte order, which a true void lacks."""
+    if isinstance(descr, list):
+        return [(name, _naming_bfloat16(inner), *shape) for name, inner, *shape in descr]
+    return numeric_dtype("bfloat16").name if descr == "<V2" else descr
 
 
 def _literal(text: str) -> dict[str, Any]:

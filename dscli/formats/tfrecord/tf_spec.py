@@ -10,9 +10,19 @@ from typing import Any, NamedTuple, TypeAlias
 from dscli.formats.images.headers import Form, common_channels, common_dtype
 from dscli.formats.tfrecord.placement import Dimension, Placement, dimension_of, leaf_placement
 from dscli.runtime.errors import UsageError
+from dscli.schema.decoding import TENSOR, parse_raw_array
 from dscli.schema.features import is_marked_image
 from dscli.schema.paths import join_path, leaves
-from dscli.schema.types import FLOATS, LOOSE_RECORD, NUMERIC, TEXT, VARIES, Type, parse_type
+from dscli.schema.types import (
+    BARE_NAME,
+    FLOATS,
+    INTEGERS,
+    LOOSE_RECORD,
+    NUMERIC,
+    TEXT,
+    VARIES,
+    Type,
+)
 
 _Tree: TypeAlias = "str | dict[str, _Tree]"
 _Images: TypeAlias = Mapping[str, Collection[Form]]
@@ -74,6 +84,7 @@ class Changes(NamedTuple):
 
     schema: Type
     decode: Mapping[str, str]
+    cast: Mapping[str, str]
     fill: Mapping[str, Any]
 
 
@@ -85,9 +96,12 @@ def tf_spec(
     changes: Changes | None = None,
 ) -> str:
     """Defines `parse(serialized)` and `load(paths)`. `message` is example, sequence or raw."""
-    if changes and message != "example":
+    if changes and message == "raw" and changes.decode == {BARE_NAME: TENSOR}:
+        parsed = _parsed_tensor(changes, BARE_NAME, "serialized")
+        body = f"def parse(serialized):\n    return {parsed}\n"
+    elif changes and message != "example":
         raise _no_code("the options on its fields", None)
-    if message == "raw":
+    elif message == "raw":
         body = "def parse(serialized):\n    return serialized\n"
     elif message == "sequence":
         body = _sequence_parser(schema)
@@ -139,11 +153,19 @@ def _converted(values: str, dtype: str) -> str:
     return f"tf.{'bitcast' if dtype == 'uint64' else 'cast'}({values}, tf.{dtype})"
 
 
+def _parsed_tensor(changes: Changes, path: str, value: str) -> str:
+    dtype = dict(leaves(changes.schema.as_record()))[path].element.kind
+    if dtype == "json" or path in (*changes.cast, *changes.fill):
+        raise _no_code(f"--decode {path}={TENSOR} with another type than the stored one", path)
+    return f"tf.io.parse_tensor({value}, tf.{dtype if dtype in NUMERIC else 'string'})"
+
+
 class _ExampleParser:
     def __init__(self, schema: Type, images: _Images, changes: Changes | None) -> None:
         self._images, self._changes = images, changes
         self._wanted = dict(leaves(changes.schema)) if changes else {}
-        if unstored := sorted(self._wanted.keys() - dict(leaves(schema)).keys()):
+        self._stored = dict(leaves(schema))
+        if unstored := sorted(self._wanted.keys() - self._stored.keys()):
             raise _no_code("a field that is not stored so", unstored[0])
         self._features: dict[str, _Tree] = {}
         self._helpers: set[str] = set()
@@ -202,8 +224,19 @@ class _ExampleParser:
             raise _no_code("its new type", path)
         dtype, target, shape = leaf.kind, wanted.element, list(wanted.shape)
         if path in changes.decode:
-            dtype = parse_type(changes.decode[path])[0].kind
+            is_single = set(sizes) <= {1} and not optional
+            if (text := changes.decode[path]) == TENSOR:
+                if not is_single:
+                    raise _no_code("tensors that are missing or in lists", path)
+                return _parsed_tensor(changes, path, f"tf.reshape({value}, [])")
+            raw = parse_raw_array(path, text)
+            dtype = raw.leaf.kind
             value = self._call("_numbers", value, f"tf.{dtype}")
+            if raw.size_paths:
+                if not is_single or dtype != target.kind or path in changes.fill:
+                    raise _no_code(f"this --decode {path}={text}", path)
+                axes = ", ".join(self._axes(path, size) for size in raw.sizes or ())
+                return f"tf.reshape({value}, tf.concat([{axes}], 0))"
         is_numeric = dtype in NUMERIC and target.kind in NUMERIC
         is_alike = dtype == target.kind or (dtype in TEXT and target.kind in TEXT)
         is_converted = leaf.logical and target.logical and leaf.logical != target.logical
@@ -226,6 +259,13 @@ class _ExampleParser:
         if shape.count(VARIES) > 1:
             raise _no_code(f"giving it the shape {shape}", path)
         return f"tf.reshape({value}, {shape})"
+
+    def _axes(self, path: str, size: int | str) -> str:
+        if isinstance(size, int):
+            return f"tf.constant([{size}], tf.int64)"
+        if size not in self._stored or self._stored[size].element.kind not in INTEGERS:
+            raise _no_code(f"taking a size from '{size}'", path)
+        return f"tf.reshape(example[{size!a}], [-1])"
 
     def _read(self, key: str, feature: str) -> str:
         self._features[key] = feature

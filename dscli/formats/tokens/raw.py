@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from dscli.batch.batches import Batches
 from dscli.formats.base import EncodeOptions, Encoding, FileHeader, OpenOptions, ReadContext, Seeker
 from dscli.formats.numpy.dtypes import array_codec
@@ -16,6 +14,7 @@ from dscli.nodes.stream import Stream
 from dscli.runtime.errors import DataError, TypeConflictError, UsageError
 from dscli.runtime.origins import error_at, place_of
 from dscli.runtime.text import counted
+from dscli.schema.numpy_dtypes import numeric_dtype
 from dscli.schema.types import NUMERIC, VARIES, Type, parse_type, tensor, type_text
 from dscli.storage.source import Source
 
@@ -30,13 +29,13 @@ def describe(source: Source, options: OpenOptions) -> FileHeader:
             "a raw file does not say what it holds, so give a numeric dtype and any row's fixed "
             "shape: --from raw:uint16, or --from 'raw:uint16[1024]'"
         )
-    width, limit = np.dtype(dtype).itemsize * math.prod(shape), source.settings.max_record_size
+    width, limit = numeric_dtype(dtype).itemsize * math.prod(shape), source.settings.max_record_size
     if width > limit:
         cause = f"a row of {width} bytes passes the limit of {limit} bytes (--max-record-size)"
         raise DataError(cause, file=source.name, place="record 0, byte 0")
     size = source.plain_size
     return FileHeader(
-        array_codec(np.dtype(dtype), shape),
+        array_codec(numeric_dtype(dtype), shape),
         tensor(Type(dtype), shape),
         type_text(dtype, shape),
         records=None if size is None or size % width else size // width,

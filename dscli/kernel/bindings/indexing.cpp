@@ -109,6 +109,10 @@ DSCLI_COLD void bind_indexing(nb::module_& m) {
       },
       "numbered"_a);
   m.def(
+      "parts_of",
+      [](const Rows& in) { return numbers_of(in, [](const Row& row) { return row.origin.part; }); },
+      "rows"_a);
+  m.def(
       "key_at",
       [](const Rows& in, size_t index) {
         in.inside_keys(), require(index < in.rows.size(), "an index is out of range");

@@ -97,8 +97,8 @@ struct BoundGatherer : Gatherer {
   }
 };
 
-Windows windows_of(u64 size, const Dict<Text, int>& by_key) {
-  Windows windows{size};
+Windows windows_of(u64 size, const Dict<Text, int>& by_key, u64 step) {
+  Windows windows{size, {}, step};
   for (const auto [key, own] : by_key)
     windows.by_key[std::string(nb::cast<Text>(key))] = nb::cast<u64>(own);
   return windows;
@@ -192,6 +192,9 @@ DSCLI_COLD void bind_ordering(nb::module_& m) {
 
   m.def("bundle_runs", filling(bundle_runs), "values"_a, "size"_a,
         "Every `size` values become a bundle: one list of whole records.");
+  m.def("bundle_windows", filling(bundle_windows), "values"_a, "size"_a, "step"_a, "most"_a,
+        "limit"_a,
+        "Bundles that start `step` values apart: the `most` first, or about `limit` bytes.");
   m.def("bundle_across", bundled, "inputs"_a);
   m.def("transpose", converter(construct<Transposer, Paths>, Form::BUNDLES),
         "single"_a = nb::tuple(),
@@ -203,14 +206,13 @@ DSCLI_COLD void bind_ordering(nb::module_& m) {
   nb::class_<Grouper>(m, "Grouper", "`ordering/group.hpp` explains this and `PartJoiner`.")
       .def(
           "__init__",
-          [](Grouper* self, u64 window, Dict<Text, int> by_key, std::string path, Flag ascending) {
-            new (self) Grouper(windows_of(window, by_key), path, ascending);
-          },
-          "window"_a, "window_by_key"_a, "path"_a, "ascending"_a)
+          [](Grouper* self, u64 window, Dict<Text, int> by_key, std::string path, Flag ascending,
+             u64 step) { new (self) Grouper(windows_of(window, by_key, step), path, ascending); },
+          "window"_a, "window_by_key"_a, "path"_a, "ascending"_a, "step"_a = 0)
       .def_ro("held", &Grouper::held)
       .def_rw("position", &Grouper::position, "Of the next row.")
       .def_ro("ascending", &Grouper::keys_are_integers)
-      .def("add", filling(&Grouper::add), "keyed"_a)
+      .def("add", filling(&Grouper::add), "keyed"_a, "limit"_a)
       .def("take_leftovers", filling(&Grouper::take_leftovers), "limit"_a)
       .def("take_parts", filling(&Grouper::take_parts), "limit"_a)
       .def("make_parts", filling(&Grouper::make_parts), "keyed"_a);
@@ -218,12 +220,13 @@ DSCLI_COLD void bind_ordering(nb::module_& m) {
       .def(
           "__init__",
           [](PartJoiner* self, u64 window, Dict<Text, int> by_key, Flag ascending,
-             Flag drop_remainder) {
-            new (self) PartJoiner(windows_of(window, by_key), ascending, drop_remainder);
+             Flag drop_remainder, u64 step) {
+            new (self) PartJoiner(windows_of(window, by_key, step), ascending, drop_remainder);
           },
-          "window"_a, "window_by_key"_a, "ascending"_a, "drop_remainder"_a)
-      .def("add", filling(&PartJoiner::add), "parts"_a)
-      .def("finish", filling(&PartJoiner::finish_group));
+          "window"_a, "window_by_key"_a, "ascending"_a, "drop_remainder"_a, "step"_a = 0)
+      .def_ro("position", &PartJoiner::position, "Of the next part.")
+      .def("add", filling(&PartJoiner::add), "parts"_a, "limit"_a)
+      .def("finish", filling(&PartJoiner::finish_group), "limit"_a);
   nb::class_<LargeGroup>(m, "LargeGroup")
       .def(nb::init<Paths>(), "single"_a)
       .def("add", filling(&LargeGroup::add), "segment"_a,

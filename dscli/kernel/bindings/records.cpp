@@ -1,5 +1,6 @@
 // Edits to single records.
 #include "bindings/python.hpp"
+#include "records/decode.hpp"
 #include "records/select.hpp"
 
 namespace dscli {
@@ -46,7 +47,14 @@ DSCLI_COLD void bind_records(nb::module_& m) {
   m.def("add_tfds_id", converter(add_ids), "prefixes"_a);
   m.def("fill_field", converter(fill), "path"_a, "whole"_a, "inside"_a, "as_feature"_a = false,
         "The packed value `whole` replaces a missing field, and `inside` a null in its lists.");
-  m.def("decode_field", converter(decode_field), "path"_a, "type"_a);
+  m.def("decode_field", converter(decode_field), "path"_a, "type"_a, "size_paths"_a = nb::tuple(),
+        "Bytes become raw arrays. An axis that has a path takes its size from that field.");
+  m.def("parse_tensors", converter(parse_tensors), "path"_a,
+        "Serialized TensorProtos become their values.");
+  m.def("describe_tensor", describe_tensor, "data"_a,
+        "The dtype and shape of a whole TensorProto, or else nothing.");
+  m.def("set_numbers", filling(set_numbers), "values"_a, "path"_a, "numbers"_a,
+        "Each record's field becomes its int64 of `numbers`.");
   m.def("set_field", converter(set), "path"_a, "compute"_a);
   m.def("rename_fields", converter(rename), "renames"_a);
   m.def("find_paths", paths_found, "rows"_a, "decode"_a, "paths"_a);

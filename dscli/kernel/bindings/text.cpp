@@ -71,7 +71,7 @@ auto csv_cells(Borrowed data, Borrowed bounds, const Marks& marks, size_t width)
 
 std::optional<nb::memoryview> numbers_in(Borrowed valid, Borrowed offsets, Borrowed data,
                                          size_t count, std::string dtype) {
-  const Tag tag = Tag(index_of(dtype, TAG_NAME, C128 + 1));
+  const Tag tag = Tag(index_of(dtype, TAG_NAME, NUL));
   Buffer numbers;
   if (!without_gil([&] {
         return parse_numbers(text_in(valid), text_in(offsets), text_in(data), count, tag, numbers);

@@ -23,7 +23,7 @@ Convert text_to_tokenize(std::string path, std::string into) {
 
 void set_arrays(const Batch& in, std::string path, std::string dtype_name, Chunk data,
                 Chunk lengths, Batch& out) {
-  const Tag dtype = Tag(index_of(dtype_name, TAG_NAME, C128 + 1));
+  const Tag dtype = Tag(index_of(dtype_name, TAG_NAME, NUL));
   require(lengths.size == 8 * in.rows.size(), "each row needs a length");
   out.form = Form::VALUES;
   out.data.room(in.bytes + data.size);

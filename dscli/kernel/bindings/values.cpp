@@ -57,7 +57,7 @@ using MakeArray =
     nb::typed<nb::callable, nb::any(nb::str, nb::typed<nb::tuple, int, nb::ellipsis>, Text)>;
 using Unpack = nb::typed<nb::callable, nb::any(nb::any)>;
 
-PyObject* DTYPE_NAMES[C128 + 1];
+PyObject* DTYPE_NAMES[NUL];
 
 nb::object to_object(const Value& value, nb::handle make_array) {
   const Tag tag = value.tag;
@@ -120,7 +120,7 @@ void write_integer(Buffer& out, PyObject* number) {
 }
 
 void write_array(Buffer& out, nb::handle array) {
-  const Tag dtype = Tag(index_of(utf8_of(nb::object(array[0])), TAG_NAME, C128 + 1));
+  const Tag dtype = Tag(index_of(utf8_of(nb::object(array[0])), TAG_NAME, NUL));
   const auto shape = nb::cast<std::vector<u32>>(array[1]);
   const Text data = nb::cast<Text>(nb::object(array[2]));
   double size = WIDTH[dtype];
@@ -214,8 +214,7 @@ DSCLI_COLD void bind_values(nb::module_& m) {
       "first"_a, "second"_a,
       "`second` for the rows that `first` refuses. Neither may be IDENTITY.");
 
-  for (int tag = 0; tag <= C128; ++tag)
-    DTYPE_NAMES[tag] = PyUnicode_InternFromString(TAG_NAME[tag]);
+  for (int tag = 0; tag < NUL; ++tag) DTYPE_NAMES[tag] = PyUnicode_InternFromString(TAG_NAME[tag]);
   m.def(
       "to_python",
       [](const Rows& values, std::optional<MakeArray> make_array) {

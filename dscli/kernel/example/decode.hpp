@@ -224,6 +224,8 @@ class ExampleDecoder {
     for (u64 i = 0; i < count; ++i, from += stored, to += width) {
       if (dtype == F16) {
         store(to, float_bits_to_half(load<u32>(from)));
+      } else if (dtype == BF16) {
+        store(to, float_bits_to_bfloat(load<u32>(from)));
       } else if (dtype == F64) {
         store<double>(to, load<float>(from));
       } else {

@@ -23,7 +23,9 @@ DSCLI_INLINE void append_elements(Buffer& out, const Value& value) {
   u8* to = out.room(value.size * (width == 8 ? 2 : 10));
   for (const u8 *at = value.data, *end = at + value.size; at < end; at += width) {
     if (is_float(dtype)) {
-      const float narrow = dtype == F16 ? half_to_float(load<u16>(at)) : float(load<double>(at));
+      const float narrow = dtype == F16    ? half_to_float(load<u16>(at))
+                           : dtype == BF16 ? bfloat_to_float(load<u16>(at))
+                                           : float(load<double>(at));
       if (dtype == F64 && narrow != load<double>(at) && !std::isnan(narrow))
         fail(
             CONFLICT,

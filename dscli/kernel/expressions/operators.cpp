@@ -37,10 +37,12 @@ static Order order_by_key(const Value& a, const Value& b) {
 static Order order_numbers(const Value& a, const Value& b) {
   if (a.tag <= U64 && b.tag <= U64) return order_of(as_integer(a), as_integer(b));
   const double x = as_double(a), y = as_double(b);
-  const bool half = a.tag == F16 || b.tag == F16;
-  if (half || a.tag == F32 || b.tag == F32) {
+  const bool half = a.tag == F16 || b.tag == F16, bfloat = a.tag == BF16 || b.tag == BF16;
+  if (half || bfloat || a.tag == F32 || b.tag == F32) {
     auto narrow = [&](double wide) {
-      const double rounded = half ? half_to_double(double_to_half(wide)) : double(float(wide));
+      const double rounded = bfloat ? bfloat_to_float(double_to_bfloat(wide))
+                             : half ? half_to_double(double_to_half(wide))
+                                    : double(float(wide));
       return std::isinf(rounded) ? wide : rounded;
     };
     return order_of(narrow(x), narrow(y));

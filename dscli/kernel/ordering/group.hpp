@@ -1,8 +1,8 @@
 // Collects keyed values into bundles, in the order of tf.data's group_by_window.
 //
 // `Grouper` works in memory. When that is full, its state and all further rows become *parts*,
-// keyed rows of: u64 position | u32 count | values. `PartJoiner` reads those sorted by key, and
-// keys each bundle by the moment at which `Grouper` would have emitted it.
+// keyed rows of: u64 position | u32 count | values, or without any the u64 gap. `PartJoiner` reads
+// those sorted by key, and keys each bundle by the moment at which `Grouper` would have emitted it.
 //
 // A large group without a window leaves `PartJoiner` as several bundles, its *segments*. A bundle
 // repeats every field's name, so `LargeGroup` makes the record without ever holding it whole.
@@ -23,27 +23,51 @@ constexpr Form KEYED_VALUES = Form::keyed(Form::VALUES), KEYED_PARTS = Form::key
 enum Portion { WHOLE, SEGMENT, LAST_SEGMENT, LARGE_RECORD };
 
 struct Group {
+  struct Start {
+    size_t offset;  // in `members`
+    Row origin;
+  };
   std::string key;
   Buffer members;
   u32 count = 0;
   u64 first_seen = 0;
   Row origin{};
+  std::vector<Start> later;  // the further windows that have begun, if windows overlap
+  u64 gap = 0;               // how many values lie before the next window, if they are spaced
 
-  DSCLI_INLINE void add(const Row& from, Text values, u32 more) {
+  size_t held() const { return members.capacity() + later.capacity() * sizeof(Start); }
+
+  // No window may start inside `values`.
+  DSCLI_INLINE void add(const Row& from, Text values, u32 more, u64 step) {
+    if (gap) return void(--gap);
     if (!count) origin = from;
+    else if (step && count % step == 0) later.push_back({members.size(), from});
     members.append(values);
     count += more;
   }
 
-  // Ends the row in `out` with this group's bundle, and empties the group.
-  void emit(Batch& out, Portion portion = WHOLE) {
+  // Ends the row in `out` with this group's bundle, and moves on to its next window.
+  void emit(Batch& out, u64 step, Portion portion = WHOLE) {
     origin.origin.part = portion;
     write_value(out.data, {LIST, NUL, 0, false, count, nullptr, members.data(),
                            checked_size(members.size())});
     out.commit(origin);
+    if (!later.empty()) return slide(step);
+    gap = step ? step - count : 0;
     count = 0;
     members.clear();
     if (members.capacity() > 1 << 16) members = Buffer();
+  }
+
+ private:
+  void slide(u64 step) {
+    const Start next = later.front();
+    later.erase(later.begin());
+    for (Start& start : later) start.offset -= next.offset;
+    std::memmove(members.data(), members.data() + next.offset, members.size() - next.offset);
+    members.truncate(members.size() - next.offset);
+    count -= step;
+    origin = next.origin;
   }
 };
 
@@ -51,6 +75,7 @@ struct Group {
 struct Windows {
   u64 size = 0;                                 // 0: never full
   std::unordered_map<std::string, u64> by_key;  // the keys that have a size of their own
+  u64 step = 0;                                 // from one window's start to the next; 0: its size
 
   u64 of(const std::string& key) const {
     const auto own = by_key.find(key);
@@ -70,16 +95,18 @@ class Grouper {
       : keys_are_integers(ascending), windows_(std::move(windows)), path_(std::move(path)) {}
   Grouper(const Grouper&) = delete;
 
-  void add(const Batch& in, Batch& out) {
+  // Stops early once it has made `limit` bytes, as `position` then shows.
+  void add(const Batch& in, size_t limit, Batch& out) {
     out.form = Form::BUNDLES;
     for_each_row(in.as(KEYED_VALUES), out, [&](const Row& keyed) {
+      if (out.data.size() >= limit) return;
       const Row row = row_of(keyed);
       note_key_type(row);
       Open& group = find(key_of(keyed));
-      held -= group.members.capacity();
-      group.add(row, row.text(), 1);
-      if (group.count == group.window) group.emit(out);
-      held += group.members.capacity();
+      held -= group.held();
+      group.add(row, row.text(), 1, windows_.step);
+      if (group.count && group.count == group.window) group.emit(out, windows_.step);
+      held += group.held();
       ++position;
     });
   }
@@ -88,8 +115,8 @@ class Grouper {
   void take_leftovers(size_t limit, Batch& out) {
     out.form = Form::BUNDLES;
     drain(keys_are_integers, limit, out, [&](Group& group) {
-      if (group.count) group.emit(out);
-      return true;
+      if (group.count) group.emit(out, windows_.step);
+      return !group.count;
     });
   }
 
@@ -97,12 +124,17 @@ class Grouper {
     out.form = KEYED_PARTS;
     drain(false, limit, out, [&](Group& group) {
       const u8 *start = group.members.data() + handed_over_, *end = start;
+      const Group::Start* next = begun_ < group.later.size() ? &group.later[begun_] : nullptr;
+      const u8* stop = group.members.data() + (next ? next->offset : group.members.size());
       u32 count = 0;
-      for (; count < group.count && size_t(end - start) < SEGMENT_BYTES; ++count) read_value(end);
+      for (; end < stop && size_t(end - start) < SEGMENT_BYTES; ++count) read_value(end);
       write_part(group.key, group.first_seen, count, text_of(start, end - start), out.data);
+      if (!count) out.data.put(group.gap);
       out.commit(group.origin);
+      if (next && end == stop) group.origin = next->origin, ++begun_;
       group.count -= count;
-      handed_over_ = group.count ? end - group.members.data() : 0;
+      handed_over_ = end - group.members.data();
+      if (!group.count) handed_over_ = begun_ = 0;
       return !group.count;
     });
   }
@@ -125,7 +157,7 @@ class Grouper {
   std::string path_;
   std::deque<std::unique_ptr<Open>> groups_;
   std::unordered_map<Text, Open*> by_key_;
-  size_t handed_over_ = 0;  // bytes of the first group
+  size_t handed_over_ = 0, begun_ = 0;  // of the first group: bytes, and later windows
   Buffer scratch_;
 
   DSCLI_INLINE void note_key_type(const Row& row) {
@@ -171,35 +203,48 @@ class Grouper {
 
 class PartJoiner {
  public:
+  u64 position = 0;  // how many parts it has taken
+
   PartJoiner(Windows windows, bool ascending, bool drop_remainder)
       : windows_(std::move(windows)), ascending_(ascending), drop_remainder_(drop_remainder) {}
 
-  void add(const Batch& in, Batch& out) {
+  // Stops early once it has made `limit` bytes, as `position` then shows.
+  void add(const Batch& in, size_t limit, Batch& out) {
     for_each_row(in.as(KEYED_PARTS), out, [&](const Row& keyed) {
+      if (out.data.size() >= limit) return;
       const Row part = row_of(keyed);
-      const u64 position = load<u64>(part.data);
+      const u64 seen_at = load<u64>(part.data);
+      const u32 count = load<u32>(part.data + 8);
       if (!started_ || key_of(keyed) != group_.key) {
-        finish_group(out);
+        finish_group(limit, out);
+        if (group_.count) return;
         started_ = true;
         group_.key = key_of(keyed);
-        group_.first_seen = position;
+        group_.first_seen = seen_at;
         window_ = windows_.of(group_.key);
       }
+      ++position;
+      if (!count) return void(group_.gap = load<u64>(part.data + 12));
       if (!window_ && group_.members.size() >= SEGMENT_BYTES) {
         emit(LEFT_OVER, group_.first_seen, out, SEGMENT);
         ending_ = LAST_SEGMENT;
       }
-      group_.add(part, part.text().substr(12), load<u32>(part.data + 8));
+      group_.add(part, part.text().substr(12), count, windows_.step);
       checked_size(group_.members.size() + group_.key.size() + 32);
-      if (window_ && group_.count == window_) emit(FULL, position, out);
+      if (window_ && group_.count == window_) emit(FULL, seen_at, out);
     });
   }
 
-  void finish_group(Batch& out) {
-    if (group_.count && !drop_remainder_) emit(LEFT_OVER, group_.first_seen, out, ending_);
+  // About `limit` bytes of the key's short windows; nothing means done.
+  void finish_group(size_t limit, Batch& out) {
+    while (group_.count && !drop_remainder_) {
+      if (out.data.size() >= limit) return;
+      emit(LEFT_OVER, group_.first_seen, out, ending_);
+    }
     ending_ = WHOLE;
-    group_.count = 0;
+    group_.gap = group_.count = 0;
     group_.members.clear();
+    group_.later.clear();
   }
 
  private:
@@ -210,14 +255,14 @@ class PartJoiner {
   Group group_;
   Portion ending_ = WHOLE;
 
-  void emit(When when, u64 position, Batch& out, Portion portion = WHOLE) {
+  void emit(When when, u64 seen_at, Batch& out, Portion portion = WHOLE) {
     out.form = Form::keyed(Form::BUNDLES);
     const bool by_key = when == LEFT_OVER && ascending_;
     out.data.put<u32>(1 + (by_key ? group_.key.size() : 8));
     out.data.push(when);
     if (by_key) out.data.append(group_.key);
-    else put_big_endian(out.data, position);
-    group_.emit(out, portion);
+    else put_big_endian(out.data, seen_at);
+    group_.emit(out, windows_.step, portion);
   }
 };
 

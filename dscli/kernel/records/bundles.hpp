@@ -10,12 +10,15 @@
 
 namespace dscli {
 
-// Every `size` consecutive rows become a bundle; the last may be short.
-inline void bundle_runs(const Batch& in, size_t size, Batch& out) {
-  require(size, "the size must be positive");
+// A bundle of up to `size` rows starts at every `step`th, until there are `most` or they fill
+// `limit` bytes.
+inline void bundle_windows(const Batch& in, size_t size, size_t step, size_t most, size_t limit,
+                           Batch& out) {
+  require(size && step, "the size and the step must be positive");
   out.form = Form::BUNDLES;
-  out.data.room(in.as(Form::VALUES).bytes + 9 * (in.rows.size() / size + 1));
-  for (size_t first = 0; first < in.rows.size(); first += size) {
+  out.data.room(std::min(limit, in.as(Form::VALUES).bytes + 9 * (in.rows.size() / step + 1)));
+  for (size_t first = 0; first < in.rows.size() && most-- && out.data.size() < limit;
+       first += step) {
     const size_t count = std::min(size, in.rows.size() - first);
     try {
       const size_t start = open_container(out.data, LIST);
@@ -26,6 +29,11 @@ inline void bundle_runs(const Batch& in, size_t size, Batch& out) {
       return out.stop(std::move(fault), in.rows[first]);
     }
   }
+}
+
+// Every `size` consecutive rows become a bundle; the last may be short.
+inline void bundle_runs(const Batch& in, size_t size, Batch& out) {
+  bundle_windows(in, size, size, SIZE_MAX, SIZE_MAX, out);
 }
 
 // Row i of every input becomes bundle i.

@@ -1,4 +1,4 @@
-// Edits to single records: choosing, naming, filling and decoding fields.
+// Edits to single records: choosing, naming and filling fields.
 #pragma once
 
 #include "json/print.hpp"
@@ -129,28 +129,6 @@ inline Convert fill_field(std::string path, std::string whole, std::string insid
   return edit_field(path, true, [=](const Value& value, Buffer& out) {
     if (value.tag == NUL) out.append(whole);
     else write_filled(value, value_at(bytes_of(inside)), out);
-  });
-}
-
-inline void write_decoded(const Node& type, const Value& value, Buffer& out) {
-  if (value.tag == NUL) return out.push(NUL);
-  if (value.tag == LIST)
-    return write_each_item(
-        value, out, [&](const Value& item) { write_decoded(type, item, out); }, true);
-  if (!is_text(value.tag))
-    fail(CONFLICT, {"--decode needs bytes, not ", describe(value)}, type.path);
-  Dimensions shape(type);
-  const Tag dtype = shape.element->tag;
-  if (value.size % WIDTH[dtype] || !shape.resolve(value.size / WIDTH[dtype]))
-    fail(CONFLICT, {value.size, " bytes do not fill ", type_name(type)}, type.path);
-  write_array_header(out, dtype, shape.rank, shape.sizes);
-  out.append(value.text());
-}
-
-// Reads bytes as a raw little-endian array of `type`.
-inline Convert decode_field(std::string path, NodePtr type) {
-  return edit_field(path, false, [type](const Value& value, Buffer& out) {
-    write_decoded(*type, unwrapped(value), out);
   });
 }
 

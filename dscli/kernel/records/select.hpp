@@ -57,6 +57,20 @@ inline Convert set_field(std::string path, Convert compute) {
   };
 }
 
+inline void set_numbers(const Batch& in, std::string path, Chunk numbers, Batch& out) {
+  require(numbers.size == 8 * in.rows.size(), "each row needs a number");
+  out.form = Form::VALUES;
+  out.data.room(in.bytes + in.rows.size() * (path.size() + 13));
+  Buffer scratch;
+  for_each_row(in.as(Form::VALUES), out, [&](const Row& row) {
+    const Value record = value_at(row.data);
+    const Value number = scalar_view(I64, numbers.data + 8 * out.rows.size(), 8);
+    if (!is_object(record.tag) && path == BARE_NAME) write_value(out.data, number);
+    else write_with_field(as_record(record, scratch), path, number, {}, path, out.data);
+    out.commit(row);
+  });
+}
+
 // Renames all at once, so that two fields can swap. A field that keeps its parent keeps its place.
 class Renamer {
  public:

@@ -7,8 +7,8 @@
 namespace dscli::tar {
 
 constexpr Text NPY_MAGIC = "\x93NUMPY";
-constexpr Text DTYPE_CODE[] = {"b1", "i1", "i2", "i4", "i8",  "u1", "u2", "u4",
-                               "u8", "f2", "f4", "f8", "f16", "c8", "c16"};
+constexpr Text DTYPE_CODE[] = {"b1", "i1", "i2", "i4", "i8",  "u1", "u2",  "u4",
+                               "u8", "f2", "f4", "f8", "f16", "c8", "c16", "V2"};
 
 class NpyDecoder {
  public:
@@ -98,7 +98,8 @@ class NpyDecoder {
       return node;
     }
     node->tag = Tag(std::find(DTYPE_CODE, std::end(DTYPE_CODE), code) - DTYPE_CODE);
-    if (!is_fixed(node->tag)) return nullptr;
+    // ml_dtypes writes bfloat16 as a void with a byte order, which a true void lacks.
+    if (!is_fixed(node->tag) || (node->tag == BF16 && descr[0] != '<')) return nullptr;
     node->width = WIDTH[node->tag];
     return node;
   }

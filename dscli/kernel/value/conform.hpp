@@ -7,6 +7,11 @@
 
 namespace dscli {
 
+// Neither float of 16 bits holds the other.
+constexpr bool holds_float(Tag wide, Tag narrow) {
+  return narrow == BF16 ? wide != F16 : wide != BF16 && wide >= narrow;
+}
+
 // Stores a real number as a float of `dtype`; false if it would change more than `fit` allows.
 DSCLI_INLINE bool convert_to_float(const Value& value, Tag dtype, Fit fit, u8* to) {
   const bool whole = is_integer(value.tag);
@@ -24,7 +29,7 @@ DSCLI_INLINE bool convert_to_float(const Value& value, Tag dtype, Fit fit, u8* t
   if (flags & INTEGER_TEXT && (fit == EXACT || whole_digits(number) != value.number_text()))
     return false;
   if (whole && !fits_double(as_integer(value))) return false;
-  if (fit == EXACT && is_float(value.tag) && value.tag > dtype) return false;
+  if (fit == EXACT && is_float(value.tag) && !holds_float(dtype, value.tag)) return false;
   if (value.tag == F128 && fit != CAST && number != load<long double>(value.data) &&
       !std::isnan(number))
     return false;
@@ -36,7 +41,7 @@ DSCLI_INLINE bool convert_to_float(const Value& value, Tag dtype, Fit fit, u8* t
   }
   if (dtype == F64) store(to, number);
   else if (dtype == F32) store(to, float(number));
-  else store(to, double_to_half(number));
+  else store(to, dtype == F16 ? double_to_half(number) : double_to_bfloat(number));
   const Value stored = scalar_view(dtype, to, WIDTH[dtype]);
   const double kept = as_double(stored);
   // 2^30 is exactly a float32, and yet prints as 1073741800.0.

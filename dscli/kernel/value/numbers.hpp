@@ -44,6 +44,26 @@ inline u16 float_bits_to_half(u32 bits) {
   return double_to_half(load<float>(&bits));
 }
 
+// A bfloat16 is the upper half of a float32.
+inline float bfloat_to_float(u16 bits) {
+  const u32 wide = u32(bits) << 16;
+  return load<float>(&wide);
+}
+
+inline u16 float_bits_to_bfloat(u32 bits) {
+  if (std::isnan(load<float>(&bits))) return bits >> 16 | (bits >> 16 & 127 ? 0 : 64);
+  return (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
+}
+
+inline u16 double_to_bfloat(double number) {
+  const float narrow = float(number);
+  u32 bits = load<u32>(&narrow);
+  // The first rounding must not make a tie for the second.
+  if ((bits & 0xFFFF) == 0x8000 && narrow != number)
+    bits += std::fabs(number) > std::fabs(narrow) ? 1 : -1;
+  return float_bits_to_bfloat(bits);
+}
+
 DSCLI_INLINE Wide integer_at(Tag tag, const u8* at) {
   switch (tag) {
     case I64: return load<i64>(at);
@@ -67,6 +87,7 @@ DSCLI_INLINE double as_double(const Value& value) {
     case F64:
     case NUMBER: return load<double>(value.data);
     case F16: return half_to_double(load<u16>(value.data));
+    case BF16: return bfloat_to_float(load<u16>(value.data));
     case F128: return double(load<long double>(value.data));
     case U64: return double(load<u64>(value.data));
     default: return double(i64(as_integer(value)));
@@ -185,26 +206,32 @@ DSCLI_INLINE double decimal_to_double(Decimal decimal) {
                   : parse_decimal(decimal);
 }
 
-inline Decimal shortest_half(double size) {
-  const u16 bits = double_to_half(size);
+template <u16 NARROW(double)> Decimal shortest_of_16_bits(double size) {
+  const u16 bits = NARROW(size);
   for (int precision = 0;; ++precision) {
     char text[32];
     char* end = std::to_chars(text, text + 32, size, std::chars_format::scientific, precision).ptr;
     Decimal decimal = decimal_from_scientific(text, end);
     // Above a power of two the gap is wider, so the next decimal up may fit if the nearest fails.
     for (int step = 0; step < 2; ++step, ++decimal.digits)
-      if (double_to_half(decimal_to_double(decimal)) == bits) return decimal;
+      if (NARROW(decimal_to_double(decimal)) == bits) return decimal;
   }
 }
+
+inline Decimal shortest_half(double size) { return shortest_of_16_bits<double_to_half>(size); }
+inline Decimal shortest_bfloat(double size) { return shortest_of_16_bits<double_to_bfloat>(size); }
 
 // The float64 that a real number's printed form reads back as: 0.1 for float32 0.1.
 inline double as_printed(const Value& value) {
   const double number = as_double(value);
-  if ((value.tag != F32 && value.tag != F16) || number == 0 || !std::isfinite(number))
+  if ((value.tag != F32 && value.tag != F16 && value.tag != BF16) || number == 0 ||
+      !std::isfinite(number))
     return number;
   const double size = std::fabs(number);
-  return std::copysign(
-      decimal_to_double(value.tag == F32 ? shortest(float(size)) : shortest_half(size)), number);
+  const Decimal decimal = value.tag == F32   ? shortest(float(size))
+                          : value.tag == F16 ? shortest_half(size)
+                                             : shortest_bfloat(size);
+  return std::copysign(decimal_to_double(decimal), number);
 }
 
 // Whether a number prints back from a float32 with the same value, or is a small one written out in

@@ -32,7 +32,8 @@ enum Tag : u8 {
   F128,
   C64,
   C128,
-  NUL = 16,
+  BF16,
+  NUL,
   NUMBER,  // a JSON float or big integer, with its text
   STRING,
   BYTES,
@@ -49,12 +50,12 @@ constexpr u8 FEATURE_BIT = 0x40;  // on a list or tensor that is a loose Example
 constexpr int MAX_RANK = 64;
 enum NumberFlag : u8 { FITS_FLOAT32 = 1, INTEGER_TEXT = 2, OUT_OF_RANGE = 4 };
 
-constexpr u8 WIDTH[] = {1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 4, 8, 16, 8, 16};
+constexpr u8 WIDTH[] = {1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 4, 8, 16, 8, 16, 2};
 constexpr const char* TAG_NAME[] = {
-    "bool",       "int8",   "int16",   "int32",   "int64",   "uint8",    "uint16",
-    "uint32",     "uint64", "float16", "float32", "float64", "float128", "complex64",
-    "complex128", "",       "null",    "number",  "string",  "bytes",    "list",
-    "object",     "struct", "tensor",  "json",    "loose"};
+    "bool",       "int8",     "int16",   "int32",   "int64",   "uint8",    "uint16",
+    "uint32",     "uint64",   "float16", "float32", "float64", "float128", "complex64",
+    "complex128", "bfloat16", "null",    "number",  "string",  "bytes",    "list",
+    "object",     "struct",   "tensor",  "json",    "loose"};
 
 // The low bytes of an integer, for a dtype `width` bytes wide.
 DSCLI_INLINE void store_integer(u8* to, u64 bits, size_t width) {
@@ -64,11 +65,11 @@ DSCLI_INLINE void store_integer(u8* to, u64 bits, size_t width) {
   else *to = u8(bits);
 }
 
-constexpr bool is_fixed(Tag tag) { return tag <= C128; }
+constexpr bool is_fixed(Tag tag) { return tag < NUL; }
 constexpr bool is_integer(Tag tag) { return tag >= I8 && tag <= U64; }
-constexpr bool is_float(Tag tag) { return tag >= F16 && tag <= F128; }
+constexpr bool is_float(Tag tag) { return (tag >= F16 && tag <= F128) || tag == BF16; }
 constexpr bool is_complex(Tag tag) { return tag == C64 || tag == C128; }
-constexpr bool is_real(Tag tag) { return (tag >= I8 && tag <= F128) || tag == NUMBER; }
+constexpr bool is_real(Tag tag) { return is_integer(tag) || is_float(tag) || tag == NUMBER; }
 constexpr bool is_text(Tag tag) { return tag == STRING || tag == BYTES; }
 constexpr bool is_list(Tag tag) { return tag == LIST || tag == TENSOR; }
 constexpr bool is_object(Tag tag) { return tag == OBJECT || tag == STRUCT; }

@@ -1,10 +1,13 @@
-"""Recognises images and audio by their first bytes, and reads their headers. Nothing is decoded."""
+"""Recognises images, audio and tensors by their first bytes, and reads their headers."""
 
 import re
 import struct
 from collections.abc import Callable
 from typing import NamedTuple
 
+from dscli.kernel import describe_tensor
+
+TENSOR_PROTO = "TensorProto"
 _MOST_SEGMENTS = 256
 
 
@@ -13,7 +16,7 @@ class Blob(NamedTuple):
     media_type: str
     size: int
     detail: str | None
-    """An image's width and height, or a sound's rate and channels."""
+    """An image's width and height, a sound's rate and channels, or a tensor's type."""
 
 
 def as_bytes(value: str | bytes) -> bytes:
@@ -22,10 +25,12 @@ def as_bytes(value: str | bytes) -> bytes:
 
 def recognise(value: object) -> Blob | None:
     # A silent WAV can be valid UTF-8, and a sentence can start with "GIF89a".
-    if isinstance(value, str) and "\0" in value[:64]:
+    if isinstance(value, str) and ("\0" in value[:64] or value.startswith("\b")):
         value = value.encode()
     if not isinstance(value, bytes) or not _NOT_TEXT.search(value, 0, 64):
         return None
+    if value.startswith(b"\b") and (tensor := describe_tensor(value)):  # its dtype comes first
+        return Blob(TENSOR_PROTO, "", len(value), tensor)
     for kind, media_type, signature, read_header in _KINDS:
         if signature.match(value):
             try:

@@ -113,7 +113,7 @@ def _media(value: Any) -> Media | None:
     if not isinstance(first, str | bytes):
         return _picture(value) if hasattr(first, "shape") else None
     blob = recognise(first)
-    return blob and Media(blob.media_type, as_bytes(first))
+    return Media(blob.media_type, as_bytes(first)) if blob and blob.media_type else None
 
 
 def _picture(value: Any) -> Media | None:

@@ -50,7 +50,7 @@ def parser_code(stream: Stream, whole: bool, shaping: Shaping | None = None) -> 
     if shaping and files and (stored := _stored_stream(shaping)):
         options = shaping.options
         if options.cast or options.decode or options.fill or options.scalars or options.schema:
-            changes = Changes(schema, options.decode, options.fill)
+            changes = Changes(schema, options.decode, options.cast, options.fill)
         schema, message = _layout(stored, whole).schema, stored.codec.name
         schema = choose(schema, options.fields) if options.fields else schema
     is_stored = message in tfrecord.variants

@@ -12,6 +12,7 @@ from dscli.batch.codec import Codec
 from dscli.kernel import (
     Rows,
     abridge,
+    from_python,
     join_rows,
     rows_from_list,
     sample_values,
@@ -220,6 +221,9 @@ def _numbers(seen: Profile, dtype: str) -> Spread | None:
 
 def _as_printed(number: float, dtype: str) -> float:
     """The shortest decimal that restores a narrow float."""
+    if dtype == "bfloat16":
+        bits = struct.pack("<f", number)[2:]
+        return float(to_python(from_python([object()], unpack=lambda _: (dtype, (), bits)))[0])
     if code := {"float16": "e", "float32": "f"}.get(dtype):
         for digits in range(1, 10):
             short = float(f"{number:.{digits}g}")

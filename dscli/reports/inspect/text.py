@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from dscli.nodes.inputs import DatasetInfo
-from dscli.reports.inspect.blobs import recognise
+from dscli.reports.inspect.blobs import TENSOR_PROTO, recognise
 from dscli.reports.inspect.sampling import FIRST_BYTES
 from dscli.reports.inspect.summaries import (
     SHOWN_ITEMS,
@@ -144,6 +144,8 @@ def facts(summary: FieldSummary) -> Iterator[Fact]:
         if blobs.details:
             others = len(blobs.details) - 1
             yield Fact(blobs.details[0] + (f" and {plural(others, 'other')}" if others else ""))
+        if blobs.kind == TENSOR_PROTO:
+            yield Fact(f"--decode {printable(summary.field.path)}=tensor reads it", "quiet")
     is_text = not summary.field.leaf.logical
     if sizes and sizes.least < sizes.most and is_text and not is_categorical(summary):
         yield Fact(f"{format_size(sizes.least)} … {format_size(sizes.most)}")

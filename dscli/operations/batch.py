@@ -13,6 +13,7 @@ from dscli.nodes.stream import Stream, Task
 from dscli.operations.base import Scope
 from dscli.operations.lists.bucket import bucket
 from dscli.operations.lists.padded import Padded
+from dscli.operations.lists.sliding import sliding
 from dscli.operations.lists.transpose import transposed
 from dscli.runtime.errors import UsageError, require_positive
 from dscli.runtime.options import option
@@ -30,10 +31,12 @@ def _integers(flag: str, text: str) -> tuple[int, ...]:
 class Batch(Padded):
     """Every N records become one, each field gaining a leading axis.
 
-    Lists of unequal length stay ragged unless they are padded.
+    Lists of unequal length stay ragged unless they are padded. With --step,
+    the batches are windows that overlap or lie apart, as time series need.
 
     Example:
         dscli batch train.tfrecord --size 32 --pad --drop-remainder
+        dscli batch readings.csv --size 24 --step 6 --drop-remainder
 
     Memory: streams, a few batches at a time.
     """
@@ -42,7 +45,9 @@ class Batch(Padded):
         tuple[int, ...],
         option("--size N", "Records in each batch; or one N per bucket: 4,2,1.", parse=_integers),
     ]
-    drop_remainder: Annotated[bool, option("--drop-remainder", "Drop a last, short batch.")] = False
+    drop_remainder: Annotated[bool, option("--drop-remainder", "Drop the last, short ones.")] = (
+        False
+    )
     bucket_by: Annotated[
         str | None, option("--bucket-by F", "Batch records whose F has a similar length.")
     ] = None
@@ -50,6 +55,9 @@ class Batch(Padded):
         tuple[int, ...],
         option("--boundaries 8,32", "The lengths at which a new bucket starts.", parse=_integers),
     ] = ()
+    step: Annotated[
+        int | None, option("--step S", "Start a batch every S records. Default: the size.")
+    ] = None
 
     scope = Scope.EXCHANGE
 
@@ -57,16 +65,21 @@ class Batch(Padded):
         if self.bucket_by is None and (self.boundaries or len(self.sizes) != 1):
             given = "--boundaries" if self.boundaries else "a list of sizes"
             raise UsageError(f"{given} needs --bucket-by")
+        if self.bucket_by is not None and self.step is not None:
+            raise UsageError("--step needs consecutive records, so it cannot go with --bucket-by")
+        require_positive("--size", *self.sizes)
+        require_positive("--step", self.step)
         return self.padded(stream, self._batched)
 
     def _batched(self, stream: Stream) -> Stream:
+        if self.step is not None and self.step != self.sizes[0]:
+            return sliding(stream, self.sizes[0], self.step, self.drop_remainder)
         if self.bucket_by is None:
             return _consecutive(stream, self.sizes[0], self.drop_remainder)
         return bucket(stream, self.bucket_by, self.boundaries, self.sizes, self.drop_remainder)
 
 
 def _consecutive(stream: Stream, size: int, drop_remainder: bool) -> Stream:
-    require_positive("--size", size)
     positions = Positions.of(stream)
     decoder = stream.codec.decoder()
 

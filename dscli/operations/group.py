@@ -24,6 +24,7 @@ class Group(Padded):
 
     Example:
         dscli group events.jsonl --by user --window 100
+        dscli group readings.csv --by sensor --window 24 --step 6 --drop-remainder
 
     Memory: holds open groups up to --memory, then spills to --tmp.
     """
@@ -35,6 +36,9 @@ class Group(Padded):
     drop_remainder: Annotated[bool, option("--drop-remainder", "Drop windows that never fill.")] = (
         False
     )
+    step: Annotated[
+        int | None, option("--step S", "Start a window every S records of a key. Default: N.")
+    ] = None
 
     scope = Scope.EXCHANGE
 
@@ -44,11 +48,15 @@ class Group(Padded):
     def _grouped(self, stream: Stream) -> Stream:
         by, window, drop_remainder = self.by, self.window, self.drop_remainder
         require_positive("--window", window)
+        require_positive("--step", self.step)
         if window is None:
-            if drop_remainder:
-                raise UsageError("--drop-remainder needs --window")
+            if drop_remainder or self.step:
+                raise UsageError(f"{'--step' if self.step else '--drop-remainder'} needs --window")
             stream.require_finite("group without --window")
-        windows = Windows(window, drop_remainder, ascending=len(by) == 1, unless_not_integer=by[0])
+        step = None if self.step == window else self.step
+        windows = Windows(
+            window, drop_remainder, ascending=len(by) == 1, unless_not_integer=by[0], step=step
+        )
         bundles = collect(keyed(requiring_fields(stream, by).values(), by), windows)
         if window is None:
             return transposed_groups(bundles, by)

@@ -11,7 +11,7 @@ from dscli.batch.batches import Batches, MixedBatches, rows_before_error
 from dscli.batch.keyed import keys_in
 from dscli.batch.spool import RowSpool
 from dscli.kernel import Rows
-from dscli.nodes.aggregate import aggregate, total
+from dscli.nodes.aggregate import Aggregate, aggregate, total
 from dscli.nodes.exchange import adaptive, by, exchanged, run_here
 from dscli.nodes.keys import keyed
 from dscli.nodes.positions import Positions
@@ -94,7 +94,7 @@ class Splitter:
         return self._stream.per_partition(work, fields=PASSED_ON, needs=[quotas])
 
     def _in_memory(self, paths: Sequence[str], task: Task, stream: Stream) -> MixedBatches:
-        with_keys, classes, fits = keyed(stream, paths), kernel.Classes(), True
+        with_keys, classes, fits = self._keyed(stream, paths), kernel.Classes(), True
         with closing(with_keys.mixed_batches(task._replace(replay=True))) as batches:
             for batch in batches:
                 classes.add(keys_in(batch))
@@ -108,14 +108,14 @@ class Splitter:
         dealer = self._dealer(histogram)
         dealer.start_classes(classes)
         count = sum(size * number for size, number in histogram.items())
-        yield from _dealt(with_keys, task, dealer.assign, count)
+        yield from self._finished(_dealt(with_keys, task, dealer.assign, count), histogram)
 
     def _by_sorting(self, paths: Sequence[str], stream: Stream) -> Stream:
         """The positions of each class meet, and their parts are sent back."""
         from dscli.nodes.marks import marked, numbered_keys
 
         positions = Positions.of(stream)
-        numbered = numbered_keys(keyed(stream, paths), positions, self._seed)
+        numbered = numbered_keys(self._keyed(stream, paths), positions, self._seed)
         by_class = stored(exchanged(numbered, by("hash", numbered), sorts_at_once=2))
 
         def histogram(task: Task, by_class: Stream) -> Counter[int]:
@@ -145,7 +145,24 @@ class Splitter:
                     yield dealer.assign_sorted(rows)
 
         marks = by_class.per_partition(parts, needs=[sizes])
-        return marked(stream, positions, marks, lambda rows, _, own: kernel.in_parts_of(own, rows))
+        dealt = marked(stream, positions, marks, lambda rows, _, own: kernel.in_parts_of(own, rows))
+        return self._finishing(dealt, sizes)
+
+    def _keyed(self, stream: Stream, paths: Sequence[str]) -> Stream:
+        return keyed(stream, paths)
+
+    def _finished(self, dealt: Batches, histogram: Mapping[int, int]) -> Batches:
+        """What becomes of records that were dealt by class."""
+        return dealt
+
+    def _finishing(self, dealt: Stream, sizes: Aggregate[list[Counter[int]]]) -> Stream:
+        """The same as a node. The last of the `sizes` is the histogram."""
+        return dealt
+
+    def _table(self, histogram: Mapping[int, int]) -> tuple[int, list[list[int]]]:
+        """How many parts there are, and what each gets from the classes of each size in turn."""
+        totals = [size * histogram[size] for size in sorted(histogram)]
+        return len(self.weights), apportion_table(totals, self.weights)
 
     def _dealer(
         self, histogram: Mapping[int, int], before: Mapping[int, int] | None = None
@@ -155,10 +172,9 @@ class Splitter:
         `before` counts those that earlier partitions deal.
         """
         self.weigh(histogram)
-        dealer = kernel.PartAssigner(len(self.weights), self._seed, self._consecutive)
-        sizes = sorted(histogram)
-        totals = [size * histogram[size] for size in sizes]
-        for size, row in zip(sizes, apportion_table(totals, self.weights), strict=True):
+        parts, table = self._table(histogram)
+        dealer = kernel.PartAssigner(parts, self._seed, self._consecutive)
+        for size, row in zip(sorted(histogram), table, strict=True):
             dealer.allot(size, histogram[size], row, before.get(size, 0) if before else 0)
         return dealer
 

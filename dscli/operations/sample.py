@@ -26,11 +26,14 @@ class Sample(Operation):
     """Keeps some records, drawn at random, in their order.
 
     The draw is the same in every epoch, and independent of those of split and shuffle.
+    --balance keeps as many of each class as the rarest has, or --count in equal shares,
+    repeating the records of a class that runs short.
 
     Example:
         dscli sample train.tfrecord --count 1000 --stratify label -o small.tfrecord
+        dscli sample train.tfrecord --balance label then shuffle -o even.tfrecord
 
-    Memory: streams. --count and --stratify count first, for which a pipe is copied to --tmp.
+    Memory: streams. All but a plain --fraction count first, which copies a pipe to --tmp.
     """
 
     fraction: Annotated[
@@ -43,26 +46,42 @@ class Sample(Operation):
         option("--stratify F[,G]", "Keep the classes in proportion.", parse=parse_names),
     ] = ()
     seed: Annotated[int, SEED] = 0
+    balance: Annotated[
+        tuple[str, ...],
+        option("--balance F[,G]", "Keep equally many of each class.", parse=parse_names),
+    ] = ()
 
     scope = Scope.EXCHANGE
 
     @property
     def fields(self) -> tuple[str, ...]:
-        return self.stratify
+        return self.stratify or self.balance
 
     def build(self, stream: Stream) -> Stream:
-        if (self.fraction is None) == (self.count is None):
-            raise UsageError("sample needs either --fraction or --count")
+        if self.balance and (self.stratify or self.fraction is not None):
+            other = "--stratify" if self.stratify else "--fraction"
+            raise UsageError(f"--balance cannot go with {other}; --count can give it a size")
+        if not self.balance and (self.fraction is None) == (self.count is None):
+            raise UsageError("sample needs either --fraction or --count, or --balance")
         if self.fraction is not None and not 0 <= self.fraction <= 1:
             raise UsageError(f"--fraction is from 0 to 1, as in 0.1, not {self.fraction:g}")
         require_count("--count", self.count)
         seed = self.seed % 2**64 ^ _SALT
+        if self.balance:
+            return self._balanced(stream, seed)
         if self.fraction is not None and not self.stratify:
             return _by_chance(stream, self.fraction, seed)
         stream.require_finite(f"sample {'--stratify' if self.stratify else '--count'}")
         drawer = _Drawer(requiring_fields(stream, self.stratify), self, seed)
         count = None if stream.count is None else self.size(stream.count)
         return only_part(drawer.at_random(self.stratify), 0, count)
+
+    def _balanced(self, stream: Stream, seed: int) -> Stream:
+        from dscli.operations.balancing import Balancer
+
+        stream.require_finite("sample --balance")
+        balancer = Balancer(requiring_fields(stream, self.balance), self.count, seed)
+        return replace(balancer.at_random(self.balance), count=stream.count and self.count)
 
     def size(self, total: int) -> int:
         return (

@@ -120,6 +120,11 @@ class Operation:
         return False
 
     @property
+    def numbers(self) -> bool:
+        """It would be one to one, but that it needs each record's position too."""
+        return False
+
+    @property
     def is_costly(self) -> bool:
         """It is slow, or runs a user's code, so a second pass must not run it again."""
         return False

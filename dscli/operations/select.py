@@ -1,4 +1,4 @@
-"""`select`: renames fields, then sets them in turn, then keeps or drops them."""
+"""`select`: renames fields, numbers the records, sets fields in turn, then keeps or drops them."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,14 +7,16 @@ from typing import Annotated
 
 from dscli import kernel
 from dscli.expressions import compile_expression, with_value
+from dscli.kernel import Buffer, Rows
 from dscli.nodes.fields import requiring_fields
+from dscli.nodes.numbering import enumerated
 from dscli.nodes.projection import projected
 from dscli.nodes.stream import Paths, Stream
 from dscli.operations.base import Operation, Scope
 from dscli.operations.lists.pad_marks import with_renamed_marks
 from dscli.runtime.errors import UsageError
 from dscli.runtime.options import option, parse_names, parse_pairs
-from dscli.schema.editing import moved_path, renamed_type
+from dscli.schema.editing import moved_path, renamed_type, with_field
 from dscli.schema.paths import join_path, lies_under, lies_within
 from dscli.schema.settling import MAX_DEPTH
 from dscli.schema.types import Type
@@ -59,8 +61,8 @@ def _parse_assignments(flag: str, texts: Sequence[str]) -> Pairs:
 class Select(Operation):
     """Keep, drop, rename or compute fields.
 
-    Fields are renamed first, then set in the order given, then kept or dropped.
-    Every option can be repeated, and nested fields are written a/b.
+    Fields are renamed first, then numbered, then set in the order given, then kept or
+    dropped. All but --enumerate can be repeated, and nested fields are written a/b.
 
     Example:
         dscli select train.jsonl --rename text=prompt --set 'size=len(tokens)' --drop tokens
@@ -89,20 +91,31 @@ class Select(Operation):
         ),
     ] = ()
 
-    scope = Scope.ONE_TO_ONE
+    enumerate: Annotated[
+        str | None, option("--enumerate F", "Set F to the record's position, from 0, as int64.")
+    ] = None
+
+    @property
+    def scope(self) -> Scope:
+        return Scope.EXCHANGE if self.numbers else Scope.ONE_TO_ONE
+
+    @property
+    def numbers(self) -> bool:
+        return self.enumerate is not None
 
     @property
     def made(self) -> tuple[str, ...]:
-        return (*dict(self.rename).values(), *dict(self.assignments))
+        numbered = () if self.enumerate is None else (self.enumerate,)
+        return (*dict(self.rename).values(), *numbered, *dict(self.assignments))
 
     def build(self, stream: Stream) -> Stream:
         stream, keep, drop = stream.with_json_opened(), self.keep, self.drop
-        rename, assignments = dict(self.rename), dict(self.assignments)
-        if not (keep or drop or rename or assignments):
-            raise UsageError("select needs --keep, --drop, --rename or --set")
-        if "" in (*rename, *rename.values(), *assignments):
+        rename = dict(self.rename)
+        if not (keep or drop or self.made):
+            raise UsageError("select needs --keep, --drop, --rename, --set or --enumerate")
+        if "" in (*rename, *self.made):
             raise UsageError("a field's name is empty")
-        if any(path.count("/") >= MAX_DEPTH for path in (*rename.values(), *assignments)):
+        if any(path.count("/") >= MAX_DEPTH for path in self.made):
             raise UsageError(f"a field would be nested too deeply: the limit is {MAX_DEPTH} levels")
         names, was_empty = _Names(rename), set(_empty_structs(stream.schema, ""))
         for flag, paths in (("--keep", keep), ("--rename", names.rename)):
@@ -112,6 +125,8 @@ class Select(Operation):
         replaced = [path for path in drop if path in names.rename.values()]
         used = [*rename, *replaced]
         expressions = []
+        if self.enumerate is not None:
+            names.assigned.append(self.enumerate)
         for path, text in self.assignments:
             expression = compile_expression(text, names.current)
             expressions.append((path, expression))
@@ -132,6 +147,8 @@ class Select(Operation):
             fields = Paths([*names.rename, *names.rename.values()], passes_on=True)
             step = kernel.within_limits(renamer, "", limit, deepens)
             stream = stream.map(step, fields, schema=schema)
+        if self.enumerate is not None:
+            stream = _with_positions(stream, self.enumerate)
         for path, expression in expressions:
             stream = with_value(stream, path, expression)
         if keep and names.made:
@@ -143,6 +160,14 @@ class Select(Operation):
         ]:
             stream = projected(stream, emptied, keep=False)
         return stream
+
+
+def _with_positions(values: Stream, path: str) -> Stream:
+    def step(rows: Rows, positions: Buffer) -> Rows:
+        return kernel.set_numbers(rows, path, positions)
+
+    schema = with_field(values.schema, path, Type("int64"))
+    return enumerated(values, step, Paths([path], passes_on=True), schema=schema)
 
 
 def _empty_structs(node: Type, parent: str) -> Iterator[str]:

@@ -124,6 +124,13 @@ def compare(data, cluster, tmp_path):
         "take @in --skip 5000 then sort then group --by k --window 2 then pack --length 3",
         "join @in @none.jsonl --on id=a --how left",
         "sort @many --by n then concat @each.jsonl --union --fill sign=0",
+        "batch @in --fields id --size 400 --step 37",
+        "batch @in --fields id --size 3 --step 311 --drop-remainder",
+        "group @in --fields id,hot --by hot --window 9 --step 2 --memory 20kB",
+        "group @in --fields id,k --by k --window 3 --step 50",
+        "filter @in --where hot then select --enumerate i --keep id",
+        "select @in --set c=id%700//300 then sample --balance c",
+        "sample @in --fields id,hot --balance hot -n 2000",
     ],
 )
 def test_the_output_has_the_same_bytes(compare, line):

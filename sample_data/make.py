@@ -1,4 +1,4 @@
-"""Writes the sample data: tiny, made-up images, captions and sales. Run `make sample-data`."""
+"""Writes the sample data: tiny, made-up images, captions and tables. Run `make sample-data`."""
 
 import csv
 import json
@@ -61,10 +61,25 @@ def write_shops(path: Path) -> None:
     path.write_text("\n".join(["zip;shop;area", *rows, ""]))
 
 
+def write_sensors(path: Path) -> None:
+    """Two days of hourly readings, in order of arrival: some come late, and two never."""
+    rng, lines = np.random.default_rng(3), []
+    for sensor, usual in {"boiler": 61, "cellar": 12, "roof": 18}.items():
+        for hour in range(48):
+            degrees = usual + 4 * np.sin(hour / 24 * 2 * np.pi) + rng.normal(0, 0.4)
+            time = np.datetime64("2024-03-01T00:00:00") + np.timedelta64(hour, "h")
+            if sensor != "roof" or hour not in (20, 21):
+                line = f"{time},{sensor},{degrees:.1f},{int(degrees > usual + 3.5)}"
+                lines.append((hour + rng.exponential(0.8), line))
+    rows = (line for _, line in sorted(lines))
+    path.write_text("\n".join(["time,sensor,degrees,alarm", *rows, ""]))
+
+
 def main(folder: Path) -> None:
     write_photos(folder / "photos")
     write_sales(folder / "sales.csv")
     write_shops(folder / "shops.csv")
+    write_sensors(folder / "sensors.csv")
     rng = np.random.default_rng(0)
     labels = rng.permutation(np.repeat(np.arange(4), [40, 30, 20, 10]))
     np.save(folder / "images.npy", np.stack([draw(SHAPES[label], rng) for label in labels]))

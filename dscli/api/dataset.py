@@ -228,6 +228,7 @@ class Dataset:
         self,
         size: int | Sequence[int],
         *,
+        step: int | None = None,
         drop_remainder: bool = False,
         pad: bool = False,
         pad_value: Any = None,
@@ -242,16 +243,20 @@ class Dataset:
 
         `pad_value` is one value, or a mapping by field in which None stands for the other
         fields. The other options of padding imply `pad`. Each bucket may have its own size.
+        With `step`, a batch starts every so many records, as a window of a time series does.
         """
         sizes = tuple(size) if isinstance(size, Sequence) else (size,)
         padding = Batch.pad_arguments(pad, pad_value, pad_to, truncate, pad_side, pad_mask)
-        return self.apply(Batch(sizes, drop_remainder, bucket_by, tuple(boundaries), **padding))
+        return self.apply(
+            Batch(sizes, drop_remainder, bucket_by, tuple(boundaries), step, **padding)
+        )
 
     def group(
         self,
         by: Names,
         *,
         window: int | None = None,
+        step: int | None = None,
         drop_remainder: bool = False,
         pad: bool = False,
         pad_value: Any = None,
@@ -262,7 +267,7 @@ class Dataset:
     ) -> "Dataset":
         """Records with equal keys become one: keys stay single, and other fields become lists."""
         padding = Group.pad_arguments(pad, pad_value, pad_to, truncate, pad_side, pad_mask)
-        return self.apply(Group(field_names(by), window, drop_remainder, **padding))
+        return self.apply(Group(field_names(by), window, drop_remainder, step, **padding))
 
     def unbatch(
         self, *, keep: Names | None = None, unpad: bool = False, pad_side: str | None = None
@@ -277,10 +282,11 @@ class Dataset:
         drop: Names | None = None,
         rename: Mapping[str, str] | None = None,
         set: Mapping[str, str] | None = None,
+        enumerate: str | None = None,
     ) -> "Dataset":
-        """Renames fields, then sets them to expressions in turn, then keeps or drops them."""
+        """Renames fields, sets `enumerate` to the position and then `set`, and keeps or drops."""
         renames, sets = tuple((rename or {}).items()), tuple((set or {}).items())
-        return self.apply(Select(field_names(keep), field_names(drop), renames, sets))
+        return self.apply(Select(field_names(keep), field_names(drop), renames, sets, enumerate))
 
     def map(
         self,
@@ -423,10 +429,17 @@ class Dataset:
         fraction: float | None = None,
         count: int | None = None,
         stratify: Names | None = None,
+        balance: Names | None = None,
         seed: int = 0,
     ) -> "Dataset":
-        """Each record with the chance `fraction`, or exactly `count` of them, in their order."""
-        return self.apply(Sample(fraction, count and index(count), field_names(stratify), seed))
+        """Each record with the chance `fraction`, or exactly `count` of them, in their order.
+
+        With `balance`, every class gets as many as the rarest has, or an equal share of `count`.
+        """
+        count = count and index(count)
+        return self.apply(
+            Sample(fraction, count, field_names(stratify), seed, field_names(balance))
+        )
 
     def dedup(
         self,

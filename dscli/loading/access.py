@@ -7,7 +7,7 @@ What does neither is a leaf itself, as a copy.
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -44,9 +44,21 @@ def access_of(plan: Plan) -> Access:
             return node if times == 1 else _Chosen(Repeat(times), [node])
     if operation.scope is Scope.ONE_TO_ONE and len(inputs) == 1:
         return _Changed(operation.in_this_process(), inputs)
+    if operation.numbers:
+        return _Changed(operation, [_Paired(_ByPosition(), inputs)])
     if operation.chooses and inputs:
         return _Chosen(operation, inputs)
     return (_Paired if operation.pairs else _Copied)(operation, inputs)
+
+
+@dataclass(frozen=True)
+class _ByPosition(Operation):
+    """A zip of one input: it changes nothing, but its ids are the records' positions."""
+
+    pairs = True
+
+    def build(self, stream: Stream) -> Stream:
+        return stream
 
 
 class _Branches(Access):

@@ -12,6 +12,7 @@ from dscli.batch.batches import PAUSE, Batches, packed
 from dscli.batch.steps import Step, fused, on_rows
 from dscli.kernel import Rows
 from dscli.nodes.fields import RequireFields
+from dscli.nodes.numbering import Enumerate
 from dscli.nodes.store import Store, rest_of
 from dscli.nodes.stream import Map, Node, PerPartition, Stream, Task
 from dscli.nodes.unions import Concat
@@ -72,6 +73,8 @@ def function_of(stream: Stream, start: Stream) -> Step:
 def _of_inputs(node: Node, inputs: Sequence[Lookup]) -> Lookup:
     if isinstance(node, Concat):
         return end_to_end(inputs)
+    if isinstance(node, Enumerate):
+        return Lookup(lambda ids: node.step(inputs[0].fetch(ids), ids.tobytes()), inputs[0].size)
     assert isinstance(node, PerPartition)
 
     def fetch(ids: Array) -> Rows:

@@ -118,6 +118,8 @@ def storage_type(leaf: Type) -> pa.DataType:
     """The Arrow type of the bytes that the kernel reads and writes for a leaf."""
     if leaf.kind in _AS_RAW_BYTES:
         return pa.binary(_AS_RAW_BYTES[leaf.kind])
+    if leaf.kind == "bfloat16":  # Arrow has none, and other readers should get numbers
+        return pa.float32()
     if leaf.kind in NUMERIC:
         return pa.from_numpy_dtype(leaf.kind)
     return pa.large_binary() if leaf.kind == "bytes" else pa.large_string()

@@ -10,6 +10,7 @@ from dscli.batch.columns import Batch
 from dscli.formats.arrow.arrow_types import physical
 from dscli.kernel import Rows
 from dscli.runtime.settings import BATCH_BYTES
+from dscli.schema.numpy_dtypes import numeric_dtype
 from dscli.schema.types import NUMERIC, Type
 
 OFFSET_BYTES = {
@@ -111,7 +112,7 @@ def rows_within(size: int, schema: Type) -> int:
             return 1 + sum(cells(child) for _, child in node.children)
         if node.kind == "list" and node.length > 0:
             return _CELL + node.length * cells(node.item)
-        return 1 + np.dtype(node.kind).itemsize if node.kind in NUMERIC else _CELL
+        return 1 + numeric_dtype(node.kind).itemsize if node.kind in NUMERIC else _CELL
 
     return max(1, size // cells(physical(schema)))
 

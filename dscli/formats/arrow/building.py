@@ -144,6 +144,8 @@ def _leaf(
         return pa.nulls(length)
     if leaf.is_time:
         return times_of(data, valid, leaf, wanted, path)
+    if leaf.kind == "bfloat16":
+        data = (np.frombuffer(data, np.uint16).astype(np.uint32) << 16).data
     stored = storage_type(leaf)
     buffers = [_packed_bits(valid) if valid else None]
     if stored.num_buffers == 3:

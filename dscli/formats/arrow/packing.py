@@ -10,6 +10,8 @@ import pyarrow as pa
 from dscli.formats.arrow.arrow_types import is_list, storage_of, storage_type
 from dscli.formats.arrow.batching import OFFSET_BYTES, offsets_in
 from dscli.formats.arrow.units import counts_of
+from dscli.runtime.errors import DataError
+from dscli.schema.numpy_dtypes import numeric_dtype
 from dscli.schema.types import NUMERIC, Type
 
 Column = tuple[Any, Any, Any]
@@ -59,7 +61,8 @@ def validity(array: pa.Array) -> pa.Buffer | None:
 def is_plain_leaf(stored: pa.DataType, node: Type) -> bool:
     if stored.id in OFFSET_BYTES:  # Parquet's ENUM comes as bytes, and must prove to be text
         return node.kind == "bytes" or stored in _STRINGS
-    return node.kind in NUMERIC and not node.logical and stored == storage_type(node)
+    is_number = node.kind in NUMERIC and node.kind != "bfloat16"
+    return is_number and not node.logical and stored == storage_type(node)
 
 
 def plain(array: pa.Array, node: Type) -> pa.Array:
@@ -74,6 +77,8 @@ def plain(array: pa.Array, node: Type) -> pa.Array:
         array = array.flatten()[0]
     if node.is_time:
         return counts_of(array, node)
+    if node.kind == "bfloat16" and (array.fill_null(0).to_numpy().view(np.uint32) << 16).any():
+        raise DataError("a column of float32 no longer fits the bfloat16 in dscli's metadata")
     if node.kind not in ("struct", "list"):
         if is_plain_leaf(array.type, node) or pa.types.is_decimal(array.type):
             return array
@@ -128,6 +133,8 @@ def flatten(array: pa.Array, node: Type) -> Iterator[Column]:
         yield from flatten(items, node.item)
     elif node.kind == "bool":
         yield valid, b"", _flags(array.fill_null(False))
+    elif node.kind == "bfloat16":
+        yield valid, b"", array.fill_null(0).to_numpy().view(np.uint16)[1::2].copy().view(np.uint8)
     else:
         if node.logical and node.logical.name == "decimal":
             array = array.cast(storage_type(node))
@@ -170,7 +177,7 @@ def packed_sizes(columns: Iterator[Column], node: Type, count: int) -> tuple[Any
 
 
 def _width(node: Type) -> int:
-    return max(1, int(storage_type(node.element).bit_width) // 8)
+    return numeric_dtype(node.element.kind).itemsize
 
 
 def growth(node: Type) -> int:

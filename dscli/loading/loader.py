@@ -138,7 +138,8 @@ class Loader:
         """The `records` and `epochs` that each input has given before a step, to all ranks."""
         if not isinstance(mixture := self._schedule, Mixture):
             raise UsageError("mixture_at is for a mix, and this dataset has none")
-        given = zip(mixture.given(_checked_step(step)), mixture.sizes, strict=True)
+        step = _checked_step(step)
+        given = zip(mixture.given(range(step, step + 1))[0], mixture.sizes, strict=True)
         return [{"records": records, "epochs": records / (size or 1)} for records, size in given]
 
     def __getitem__(self, index: Any) -> NoReturn:

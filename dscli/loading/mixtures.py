@@ -4,7 +4,7 @@ The inputs are read end to end, as one source. Each is its own endless run of pe
 how far a run has come after so many draws is a matter of arithmetic.
 """
 
-from bisect import bisect_left
+from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
@@ -22,6 +22,8 @@ _WINDOW, _WINDOW_EPOCHS = 1 << 18, 32
 """A window has so many draws, or so many times the inputs' records if that is fewer."""
 _DRAW = 1 << 64
 """One, in the units of a remainder."""
+_Counts = NDArray[np.object_]
+"""Python's integers, since they may pass 2^63."""
 
 
 class Phase(NamedTuple):
@@ -42,7 +44,7 @@ class Progress(NamedTuple):
     credits: tuple[int, ...]
     """With weights of items, how far each input has come into its next record."""
 
-    def after(self, draws: int, weights: tuple[int, ...]) -> "Progress":
+    def after(self, draws: Any, weights: tuple[int, ...]) -> "Progress":
         shares, remainders = _shares(draws, weights, self.remainders)
         return Progress(tuple(map(add, self.given, shares)), remainders, self.credits)
 
@@ -61,12 +63,17 @@ class Mixture(Schedule):
         changes = [each for each in self.phases[1:] if each.step < step]
         return {"weights": digest(changes)} if changes else {}
 
-    def given(self, step: int) -> tuple[int, ...]:
-        """How many records each input has given to the steps before this one."""
-        at = max(0, bisect_left(self.phases, (step,)) - 1)
-        phase, start = self.phases[at], self._start_of(at)
-        draws = self._draws(step) - self._draws(phase.step)
-        return self._given_after(start, draws, phase.weights) if draws else start.given
+    def given(self, steps: range) -> _Counts:
+        """A row for each step: how many records each input has given to the steps before it."""
+        rows = []
+        while steps:
+            following = bisect_right(self.phases, steps.start, key=lambda phase: phase.step)
+            phase, start = self.phases[following - 1], self._start_of(following - 1)
+            end = self.phases[following].step if following < len(self.phases) else steps.stop
+            own, steps = steps[: end - steps.start], steps[end - steps.start :]
+            draws = self._draws(np.array(own, object)) - self._draws(phase.step)
+            rows.append(self._given_after(start, draws, phase.weights))
+        return np.concatenate(rows)
 
     def _start_of(self, number: int) -> Progress:
         starts, zeros = self._starts, (0,) * len(self.sizes)
@@ -78,32 +85,33 @@ class Mixture(Schedule):
             starts[at] = self._progress_after(start, draws, weights) if draws else start
         return starts[number]
 
-    def _draws(self, step: int) -> int:
-        """Slots past an epoch's last record draw nothing, and no draw is dropped."""
-        (epoch, step), size = divmod(step, self.steps), self.global_batch_size
-        return epoch * min(self.records, self.steps * size) + step * size
+    def _draws(self, steps: Any) -> Any:
+        """Before a step, or each of several. Slots past an epoch's last record draw nothing."""
+        size = self.global_batch_size
+        return (
+            steps // self.steps * min(self.records, self.steps * size) + steps % self.steps * size
+        )
 
-    def _given_after(
-        self, start: Progress, draws: int, weights: tuple[int, ...]
-    ) -> tuple[int, ...]:
-        """So many draws of a phase. It must not depend on when the phase will end."""
-        return start.after(draws, weights).given
+    def _given_after(self, start: Progress, draws: _Counts, weights: tuple[int, ...]) -> _Counts:
+        """For each number of a phase's draws. It must not depend on when the phase will end."""
+        return np.column_stack(start.after(draws, weights).given)
 
     def _progress_after(self, start: Progress, draws: int, weights: tuple[int, ...]) -> Progress:
         return start.after(draws, weights)
 
     def indexes(self, steps: range, part: range) -> Positions:
         """The inputs take their turns in a random order, so that no rank has a favourite."""
-        size, given = self.global_batch_size, [*map(self.given, [*steps, steps.stop])]
-        counts = np.diff(np.array(given, object), axis=0).astype(np.int64)  # given may pass 2^63
+        size, given = self.global_batch_size, self.given(range(steps.start, steps.stop + 1))
+        counts = np.diff(given, axis=0).astype(np.int64)
         inputs = np.arange(len(self.sizes), dtype=np.min_scalar_type(len(self.sizes)))
         turns = np.tile(inputs, len(steps)).repeat(counts.ravel())
-        slots, key = np.arange(size), f"{self._key} turns"
-        for at, before in enumerate(given[:-1]):
-            own = turns[at * size : (at + 1) * size]
-            own[:] = own[permuted(slots[: len(own)], len(own), key, sum(before))]
+        order, key = np.arange(len(turns)) % size, f"{self._key} turns"
+        for at, draws in enumerate(given[:-1].sum(1)):
+            own = order[at * size : (at + 1) * size]
+            own[:] = permuted(own, len(own), key, draws)
+        turns = turns[order + np.arange(len(turns)) // size * size]
         firsts = accumulate(self.sizes, initial=0)
-        runs = np.concatenate(list(map(add, self._runs(given[0], given[-1]), firsts)))
+        runs = np.concatenate(list(map(add, self._runs(*given[[0, -1]]), firsts)))
         records = np.empty(len(steps) * size, np.int64)
         records[turns.argsort(kind="stable")] = runs
         records[-size:] = np.resize(records[-size : len(runs)], size)  # padding repeats its batch
@@ -149,35 +157,38 @@ class WeighedMixture(Mixture):
     """By the number of each input that is drawn from."""
     _latest: Latest = field(default_factory=Latest)
 
-    def _given_after(
-        self, start: Progress, draws: int, weights: tuple[int, ...]
-    ) -> tuple[int, ...]:
-        lines, _, within = self._window_at(start, draws, weights)
-        return tuple(line.given + int(line.turns.searchsorted(within)) for line in lines)
+    def _given_after(self, start: Progress, draws: _Counts, weights: tuple[int, ...]) -> _Counts:
+        rows, size = [], self._window_size
+        for own in np.split(draws, np.flatnonzero(np.diff(draws // size)) + 1):
+            lines, _ = self._latest.of(self._window, start, own[0] // size, weights)
+            within = (own % size).astype(np.int64)
+            taken = np.column_stack([line.turns.searchsorted(within) for line in lines])
+            rows.append(taken + np.array([line.given for line in lines], object))
+        return np.concatenate(rows)
 
     def _progress_after(self, start: Progress, draws: int, weights: tuple[int, ...]) -> Progress:
-        lines, points, within = self._window_at(start, draws, weights)
-        given, credits = self._given_after(start, draws, weights), []
-        for (before, credit, edges, turns), now in zip(lines, given, strict=True):
+        number, within = divmod(draws, self._window_size)
+        lines, points = self._latest.of(self._window, start, number, weights)
+        given, credits = [], []
+        for before, credit, edges, turns in lines:
+            taken = int(turns.searchsorted(within))
             passed = int(points[within] * (edges[-1] - credit)) if len(turns) else 0
-            credits.append(credit + passed - int(edges[now - before]))
-        return Progress(given, start.after(draws, weights).remainders, tuple(credits))
+            given.append(before + taken)
+            credits.append(credit + passed - int(edges[taken]))
+        return Progress(tuple(given), start.after(draws, weights).remainders, tuple(credits))
 
-    def _window_at(
-        self, start: Progress, draws: int, weights: tuple[int, ...]
-    ) -> tuple[list[_Line], NDArray[np.float64], int]:
-        """The window that has this draw of a phase, and the draw's number in it."""
-        size = min(_WINDOW, _WINDOW_EPOCHS * sum(self.sizes))
-        within = draws % size
-        return *self._latest.of(self._window, start, draws - within, size, weights), within
+    @property
+    def _window_size(self) -> int:
+        return min(_WINDOW, _WINDOW_EPOCHS * sum(self.sizes))
 
     def _window(
-        self, start: Progress, first: int, size: int, weights: tuple[int, ...]
+        self, start: Progress, window: int, weights: tuple[int, ...]
     ) -> tuple[list[_Line], NDArray[np.float64]]:
         """Each record stands at the middle of its items, on a line from 0 to 1 that all share."""
-        given, after = (start.after(draws, weights).given for draws in (first, first + size))
+        size = self._window_size
+        given, after = (start.after(each * size, weights).given for each in (window, window + 1))
         runs, edges, points = self._runs(given, after), [], []
-        credits = (0,) * len(runs) if first else start.credits
+        credits = (0,) * len(runs) if window else start.credits
         for number, (run, credit) in enumerate(zip(runs, credits, strict=True)):
             lengths = self.lengths[number](run) if len(run) else run
             spans = lengths * 64 + 1  # so that empty lists are spread out too
@@ -191,17 +202,17 @@ class WeighedMixture(Mixture):
 
 
 def _shares(
-    draws: int, weights: tuple[int, ...], remainders: tuple[int, ...]
-) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    draws: Any, weights: tuple[int, ...], remainders: tuple[int, ...]
+) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
     """How many of the `draws` each has, and what remains of each halving of the inputs.
 
-    Unlike rounded quotas, no share ever goes down as the draws go up.
+    It takes one number or `_Counts`. Unlike a rounded quota, no share ever goes down.
     """
-    if len(weights) == 1 or not draws:
+    if len(weights) == 1 or not any(weights):
         return (draws,) * len(weights), remainders
     half = len(weights) // 2
-    quota = draws * _DRAW * sum(weights[:half]) // sum(weights)
-    own, remainder = divmod(quota + remainders[half - 1], _DRAW)
+    quota = draws * (_DRAW * sum(weights[:half])) // sum(weights) + remainders[half - 1]
+    own, remainder = quota // _DRAW, quota % _DRAW
     left, before = _shares(own, weights[:half], remainders[: half - 1])
     right, after = _shares(draws - own, weights[half:], remainders[half:])
     return left + right, (*before, remainder, *after)

@@ -7,7 +7,6 @@ from fractions import Fraction
 from itertools import compress
 from operator import mul, truediv
 
-from dscli.loading.digests import digest
 from dscli.loading.grouping import Grouped
 from dscli.loading.lengths import Lengths, lengths_in
 from dscli.loading.mixtures import Mixture, Phase, WeighedMixture
@@ -17,6 +16,7 @@ from dscli.loading.source import IndexedSource
 from dscli.nodes.stream import Stream
 from dscli.operations.mix import Mix
 from dscli.operations.pack import Pack
+from dscli.plan.digests import digest
 from dscli.plan.lowering import build
 from dscli.plan.plan import Plan
 from dscli.runtime.errors import UsageError, require_count

@@ -1,6 +1,7 @@
 """Finds the form of a source's batches, from as few of its records as can be sure to show it."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import reduce
 from itertools import islice
 from typing import NamedTuple
 
@@ -25,6 +26,8 @@ from dscli.storage.spans import Array
 _SAMPLE = 100
 _MOST_FAILURES = 100
 _MOST_WITNESSES = 256
+_PART, _MOST_THREADS = 1 << 14, 8
+"""A thread surveys so many records at a time."""
 
 
 class Records(NamedTuple):
@@ -78,11 +81,15 @@ def surveyed(records: Records) -> Type | None:
     sample = _sample(records, ())
     if not (form := sample.form()) or not may_change(records.schema, form):
         return form
-    blank = sample.afresh()
-    seen, portions = blank.copy(), (rows for _, rows in _portions(records))
-    for part in ordered_map(lambda rows: blank.copy().add(rows), portions, min(records.threads, 2)):
-        seen.merge(part)
-    return seen.form()
+    blank, every = sample.afresh(), range(records.number)
+    size = len(every) if records.is_in_place else _PART
+
+    def seen_in(start: int) -> _Seen:
+        portions = (rows for _, rows in _portions(records, every[start : start + size]))
+        return reduce(_Seen.add, portions, blank.copy())
+
+    parts = ordered_map(seen_in, every[::size], min(records.threads, _MOST_THREADS), purpose="load")
+    return reduce(_Seen.merge, parts).form()
 
 
 def sampled(records: Records, witnesses: Iterable[int]) -> Type | None:
@@ -97,7 +104,7 @@ def witnesses_of(records: Records) -> list[int]:
 
     def found() -> Iterator[int]:
         seen, form = sample.afresh(), None
-        for positions, rows in _portions(records):
+        for positions, rows in _portions(records, range(records.number)):
             while (whole := seen.copy().add(rows)).form() != form:
                 least, most = 0, len(rows)
                 while most - least > 1:
@@ -139,10 +146,10 @@ def _sample(records: Records, more: Iterable[int]) -> _Seen:
     return seen
 
 
-def _portions(records: Records) -> Iterator[tuple[Array, Rows]]:
-    start, size, failures, total = 0, 1, 0, 0
-    while start < records.number and failures < _MOST_FAILURES:
-        positions = np.arange(start, min(start + size, records.number))
+def _portions(records: Records, part: range) -> Iterator[tuple[Array, Rows]]:
+    start, size, failures, total = part.start, 1, 0, 0
+    while start < part.stop and failures < _MOST_FAILURES:
+        positions = np.arange(start, min(start + size, part.stop))
         if rows := _sound(records, positions):
             yield positions, rows
             start, total = start + len(rows), total + rows.footprint
@@ -153,7 +160,7 @@ def _portions(records: Records) -> Iterator[tuple[Array, Rows]]:
             start, failures = start + 1, failures + 1
         if records.is_in_place and total > BUDGET:
             break
-    for position in sorted(each for each in _spread(records) if each >= start):
+    for position in sorted(each for each in _spread(records) if start <= each < part.stop):
         if rows := _sound(records, positions := np.array([position])):
             yield positions, rows
 

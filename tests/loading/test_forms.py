@@ -202,3 +202,10 @@ def test_iteration_widens_the_form_for_a_late_batch(inline):
     inline.jsonl("b.jsonl", [{"x": 1, "y": "y" * 2**20}, {"x": 0.5}, {"x": 2}, {"x": 3}])
     *_, last = dscli.read(["a.jsonl", "b.jsonl"], union=True).batch(2)
     assert shown(last) == {"x": floats(2, 3), "y": [None, None]}
+
+
+@pytest.mark.parametrize("odd", [1, 63, 64, 998])
+def test_one_record_in_any_part_of_the_survey_decides_the_form(inline, monkeypatch, odd):
+    monkeypatch.setattr("dscli.loading.survey._PART", 64)
+    data = loose(inline, [2.5 if at == odd else 1 for at in range(1000)])
+    assert shown(data.indexed().batch([0])) == {"x": floats(1)}

@@ -1,6 +1,7 @@
 """A Loader keeps the weights of a mix, or refuses it."""
 
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import dscli
 from dscli import Loader
 
 pytestmark = pytest.mark.usefixtures("own_cache")
+TOKENIZER = Path(__file__).parents[2] / "sample_data" / "tokenizer.json"
 
 
 @pytest.fixture
@@ -84,6 +86,15 @@ def test_the_weights_hold_of_what_a_later_filter_keeps(large, small):
     assert sorted(ids[ids < 1000][:100]) == list(range(1, 200, 2))
 
 
+def test_the_weights_hold_of_what_skip_bad_leaves(inline):
+    inline.jsonl("a.jsonl", [{"id": n, "text": "a" if n % 2 else None} for n in range(40)])
+    inline.jsonl("b.jsonl", [{"id": 1000, "text": "b"}])
+    mixed = dscli.read("a.jsonl").mix(dscli.read("b.jsonl"), weights=[3, 1])
+    with pytest.warns(dscli.DscliWarning):
+        ids = drawn(Loader(mixed.tokenize(TOKENIZER, skip_bad=True), 4), 2)
+    assert set((ids == 1000).sum(axis=1)) == {1} and set(ids[ids < 1000]) == set(range(1, 40, 2))
+
+
 def test_no_rank_has_a_favourite_input(large, small):
     ids = drawn(Loader(large.mix(small), 2, rank=0, world_size=2), 2)
     assert 80 < Counter(ids.ravel() >= 1000)[True] < 126
@@ -97,7 +108,10 @@ def test_no_rank_has_a_favourite_input(large, small):
             lambda a, b: a.select(set={"x": "1"}).mix(b, union=True).filter("x"),
             r"input 2 \(no record has",
         ),
-        (lambda a, b: a.mix(b).filter(bool), "apply filter to each input, write each, and then"),
+        (
+            lambda a, b: a.mix(b).map(lambda r: (yield r)),
+            "apply map to each input, write each, and",
+        ),
         (lambda a, b: a.mix(b, union=True).map(dict).filter("id"), "^random access would have"),
         (lambda a, b: listed(a.mix(b)).pack(4).filter("tokens"), "let pack be the last step"),
         (lambda a, b: listed(a.mix(b)).pack(4, field="tokens,labels"), "{'labels': -100}"),

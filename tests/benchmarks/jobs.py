@@ -67,6 +67,8 @@ def _table(name: str, command: str, job: str, floor: float, suffix: str) -> Race
     return Race(name, command, "prep", (f"polars:{job}", f"duckdb:{job}"), floor, None, suffix)
 
 
+LOAD = "load.py rows.tfrecord OUT/cache"
+
 # These run in the folder of prep_workloads.py, against prep_peers.py.
 PREPARING = [
     _table("JSONL to Parquet", "concat table.jsonl", "jsonl_to_parquet", 1, "parquet"),
@@ -109,12 +111,14 @@ PREPARING = [
     ),
     Race(
         "`Loader`",
-        "load.py rows.tfrecord OUT/cache",
+        LOAD,
         "prep",
         ("datasets:load", "grain:load"),
         4,
         200_000,
     ),
+    Race("`Loader` over a `mix`", f"{LOAD} mix", "prep", (LOAD,), 0.5, 200_000),
+    Race("`Loader` over a `mix` by tokens", f"{LOAD} mix tokens", "prep", (LOAD,), 0.5, 200_000),
 ]
 
 # A name, a shell command, the records that it reads, and the count that it must print or write.

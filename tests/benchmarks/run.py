@@ -117,6 +117,10 @@ class Bench:
             counts = {self.result(ours.printed), race.records}
             peers = []
             for job in race.peers:
+                if job.startswith("load.py"):
+                    plain = self.best(f"cd prep && exec {program}{job}")
+                    peers.append((plain.seconds, "a plain Loader"))
+                    continue
                 line = f"{HERE}/prep_peers.py {job} prep OUT/out.{race.suffix} 2>/dev/null"
                 for _ in range(self.options.peer_runs):
                     seconds, count = self.once(f"{self.options.prep_python} {line}").printed.split()

@@ -5,6 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
+from typing import TypeAlias
 
 from dscli.batch.batches import MixedBatches, drained
 from dscli.batch.columns import Batch, as_rows
@@ -21,9 +22,13 @@ _HOLD_BYTES = 32 << 20
 _FROM_JSON = {"true": "True", "false": "False", "null": "None", "NaN": "isnan(x)"}
 
 
-def _unknown(path: str, known: Iterable[str], file: str | None) -> UsageError:
+Advise: TypeAlias = Callable[[str, Iterable[str]], str]
+"""From a field that is missing, and those that there are, the end of the message."""
+
+
+def _unknown(path: str, known: Iterable[str], file: str | None, advise: Advise) -> UsageError:
     python = _FROM_JSON.get(path)
-    advice = f"; in an expression, write {python}" if python else suggestion(path, known)
+    advice = f"; in an expression, write {python}" if python else advise(path, known)
     return UsageError(f"no record has the field '{path}'{advice}", file=file)
 
 
@@ -32,6 +37,7 @@ def requiring_fields(
     paths: Sequence[str],
     left_out: Callable[[], Iterable[str]] = tuple,
     file: str | None = None,
+    advise: Advise = suggestion,
 ) -> Stream:
     """The same stream, which is a usage error if it has records and none has one of `paths`.
 
@@ -48,8 +54,8 @@ def requiring_fields(
         return stream
     if (absent := [path for path in unsure if types[path] is None]) and stream.count:
         known = dict.fromkeys(chain(dict(leaves(stream.schema)), left_out()))
-        raise _unknown(absent[0], known, file)
-    search = partial(FieldSearch, stream, unsure, left_out, file)
+        raise _unknown(absent[0], known, file, advise)
+    search = partial(FieldSearch, stream, unsure, left_out, file, advise)
     fields = Paths(None if absent else unsure, passes_on=True)  # a message lists the others
     needs = (total(stream, _require_seen),)
     return stream.derive(
@@ -113,6 +119,7 @@ class FieldSearch:
     missing: list[str]
     _left_out: Callable[[], Iterable[str]]
     _file: str | None
+    _advise: Advise
     _sample: Rows | None = None
 
     def finds_all(self, batch: Batch) -> bool:
@@ -133,4 +140,4 @@ class FieldSearch:
         seen = profile_rows([self._sample], self._stream.codec).paths()
         declared = (path for path, _ in leaves(self._stream.schema) if path not in self.missing)
         known = dict.fromkeys(chain(seen, declared, self._left_out()))
-        return {path: _unknown(path, known, self._file) for path in self.missing}
+        return {path: _unknown(path, known, self._file, self._advise) for path in self.missing}

@@ -14,8 +14,8 @@ from dscli.operations.base import Operation, Scope
 from dscli.operations.tokenize.chat.files import ChatFiles, read_chat_files
 from dscli.operations.tokenize.locating import content_digest, located
 from dscli.operations.tokenize.records import TAKEN, Destination, Encode
-from dscli.operations.tokenize.rendered import FOR_CHATS, texts_of
-from dscli.runtime.errors import TypeConflictError, UsageError
+from dscli.operations.tokenize.rendered import FOR_CHATS, advise_on_field, texts_of
+from dscli.runtime.errors import TypeConflictError, UsageError, suggestion
 from dscli.runtime.extras import require_extra
 from dscli.runtime.options import option, parse_literal, parse_pairs
 from dscli.schema.paths import type_at
@@ -151,7 +151,8 @@ class Tokenize(Operation):
         require_extra("text", "tokenize", "tokenizers", *(["jinja2"] if self.chat else []))
 
         stream, encode, digest = self._for_chats(stream) if self.chat else self._for_texts(stream)
-        values = requiring_fields(stream, self._inputs).with_json_opened().values()
+        advise = suggestion if self.chat else advise_on_field
+        values = requiring_fields(stream, self._inputs, advise=advise).with_json_opened().values()
         kept = self._inputs if self.keep_text else ()
         destination = Destination(self._inputs, kept, self.made, self.dtype)
         return destination.stream(values, encode, digest, self.skip_bad)

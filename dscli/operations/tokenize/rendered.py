@@ -9,13 +9,22 @@ from dscli.batch.steps import apply_steps
 from dscli.kernel import Converter, Fault, Origin, Rows, text_to_tokenize, to_python
 from dscli.nodes.stream import Stream
 from dscli.nodes.watch import watched
-from dscli.runtime.errors import DscliError, UsageError
+from dscli.runtime.errors import DscliError, UsageError, suggestion
 from dscli.runtime.origins import explain
 
 FOR_CHATS = "; --chat takes a list of messages"
 
 _SAMPLE = 100
 _MARKERS_OF_A_CHAT = 3
+
+
+def advise_on_field(path: str, known: Iterable[str]) -> str:
+    """A file of chats has no field of text."""
+    known = list(known)
+    parts = (each.rpartition("/") for each in known)
+    chats = (parent for parent, _, name in parts if parent and name in ("role", "from"))
+    field = next(chats, None)
+    return suggestion(path, known) + (f"; for chats, give --chat {field}" if field else "")
 
 
 def texts_of(

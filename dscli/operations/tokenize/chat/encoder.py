@@ -16,22 +16,23 @@ from dscli.nodes.stream import Stream
 from dscli.operations.tokenize.chat.files import DEFAULT, TOOL_USE, ChatFiles, Source
 from dscli.operations.tokenize.chat.messages import (
     BadChat,
+    BadTemplate,
     messages_in,
     tools_in,
     with_strings,
     without_added_nulls,
 )
 from dscli.operations.tokenize.chat.rendering import ESCAPE, ChatText, Renderer
-from dscli.operations.tokenize.chat.sandbox import Template
+from dscli.operations.tokenize.chat.sandbox import GIVEN, Template
 from dscli.operations.tokenize.encoder import Ids, encode_each, joined, unfit
 from dscli.operations.tokenize.labels import Labeler, any_of, labels_of
 from dscli.operations.tokenize.loading import Tokenizer, load_tokenizer
 from dscli.runtime.errors import DataError, TypeConflictError, UsageError
+from dscli.runtime.origins import explain
 from dscli.schema.paths import type_at
 from dscli.schema.types import LOOSE, Type
 
 _TOOLS = "tools"
-_OURS = ("messages", "tools", "add_generation_prompt")
 _CONFLICT = TypeConflictError.exit_code
 
 
@@ -42,7 +43,7 @@ def compile_templates(
     templates = {name: _compiled(each, variables, today) for name, each in files.templates.items()}
     names = set[str]().union(*(each.names for each in templates.values()))
     for name in arguments:
-        if name in _OURS:
+        if name in GIVEN:
             raise UsageError(f"--template-arg cannot set {name}")
         if name not in names:
             raise UsageError(f"--template-arg: the template has no variable '{name}'")
@@ -82,9 +83,8 @@ class ChatEncoder:
         self._threads = stream.settings.threads
         self._labeler = Labeler(self.tokenizer, self._threads)
         self._specials = any_of([t for t in self.tokenizer.special_tokens if len(t.strip()) > 1])
-        eos = (files.named_tokens or {}).get("eos_token", "")
         renderers = {
-            name: Renderer(each, labels, self._specials, escapes, eos, stream.settings.warn)
+            name: Renderer(each, labels, self._specials, escapes, stream.settings.warn)
             for name, each in templates.items()
         }
         self._without_tools = renderers[DEFAULT]
@@ -124,7 +124,8 @@ class ChatEncoder:
                 chats.append(render(messages_in(stored), tools))
             except (BadChat, RecursionError) as error:
                 cause = str(error) if isinstance(error, BadChat) else "it is nested too deeply"
-                raise unfit(values, field, len(chats), cause, _CONFLICT) from None
+                fault = unfit(values, field, len(chats), cause, _CONFLICT)
+                raise (explain(fault) if isinstance(error, BadTemplate) else fault) from None
         return chats
 
     def _spells_a_token(self, chat: ChatText, ids: NDArray[Any]) -> bool:

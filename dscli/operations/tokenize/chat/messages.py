@@ -24,6 +24,10 @@ class BadChat(Exception):
     """Why one chat cannot be tokenized."""
 
 
+class BadTemplate(BadChat):
+    """Why no chat can be, so that leaving this one out is no cure."""
+
+
 class Chat(NamedTuple):
     messages: list[Message]
     tools: list[Any] | None = None
@@ -32,6 +36,10 @@ class Chat(NamedTuple):
 
     def first(self, count: int) -> "Chat":
         return Chat(self.messages[:count], self.tools, self.size)
+
+
+def answers_in(chat: Chat) -> list[int]:
+    return [number for number, each in enumerate(chat.messages) if each["role"] == ASSISTANT]
 
 
 def messages_in(value: Any) -> list[Message]:

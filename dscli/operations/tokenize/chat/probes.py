@@ -1,13 +1,13 @@
 """Learns a template's habits from what it makes of a few small chats."""
 
 import re
-from itertools import product, takewhile
-from typing import NamedTuple
+from functools import cached_property
+from itertools import product
 
 from dscli.operations.tokenize.chat.messages import ASSISTANT, BadChat, Chat, Message, as_parts
 from dscli.operations.tokenize.chat.sandbox import OutOfBounds, Rendered, Template
+from dscli.operations.tokenize.labels import Span
 
-_WORD = re.compile(r"<[^<>\s]*>|\[[^][\s]*]|\w+|.", re.DOTALL)
 _ROLES = {"s": "system", "u": "user", "a": ASSISTANT, "c": ASSISTANT, "t": "tool"}
 _ID = "a1b2c3d4e"
 _PARAMETERS = {"type": "object", "properties": {"x": {"type": "string", "description": "x"}}}
@@ -15,13 +15,6 @@ _TOOL = {
     "type": "function",
     "function": {"name": "f", "description": "f", "parameters": {**_PARAMETERS, "required": ["x"]}},
 }
-
-
-class Ending(NamedTuple):
-    """What follows an answer."""
-
-    end_of_turn: str
-    trailer: str
 
 
 class Probes:
@@ -62,15 +55,40 @@ class Probes:
         messages = enumerate(probe.chat.messages)
         return all(_said(at) in probe.text for at, each in messages if each["role"] != "system")
 
+    def merges_answers(self) -> bool:
+        """Whether answers in a row become one turn."""
+        first, probe = len(self._system) + 1, self._probe("uaau")
+        return bool(probe and re.search(rf"{_said(first)}\s*{_said(first + 1)}", probe.text))
+
+    def before_first_answer(self) -> str:
+        """What the pass at an answer writes before its content, if the chat starts with it."""
+        probe = self._render("au", self._has_tools, self.needs_parts)
+        if not (probe and _said(0) in probe.text and (own := probe.spans_by_message().get(0))):
+            return ""
+        return probe.text[own[0][0] :].partition(_said(0))[0]
+
     def two_rounds(self) -> Rendered:
         if not (probe := self._probe("uaua")) or not self._shows_all(probe):
             raise BadChat(self._failure if not probe else "the template leaves out some turns")
         return probe
 
+    def written(self, rendered: Rendered) -> dict[int, list[Span]]:
+        """What the template's loops wrote at each message, or what follows them for the last."""
+        spans, last = rendered.spans_by_message(), len(rendered.chat.messages) - 1
+        if self._writes_last_apart and rendered.chat.messages[last]["role"] == ASSISTANT:
+            start, stop = rendered.end_of_loops(), len(rendered.text)
+            spans.setdefault(last, [(start, stop)] if start < stop else [])
+        return spans
+
+    @cached_property
+    def _writes_last_apart(self) -> bool:
+        probe = self.two_rounds()
+        return place_of_message(probe, len(probe.chat.messages) - 1)[0] >= probe.end_of_loops()
+
     def loops_tell_turns(self) -> bool:
         """Whether a pass at an answer writes that answer, and what no other message says."""
         for probe in filter(None, map(self._probe, ("uaua", "suaua", "uctaua", "uctctau", "uaau"))):
-            spans, messages = probe.spans_by_message(), probe.chat.messages
+            spans, messages = self.written(probe), probe.chat.messages
             for at in (at for at, each in enumerate(messages) if each["role"] == ASSISTANT):
                 own = " ".join(probe.text[start:stop] for start, stop in spans.get(at, ()))
                 for number in range(len(messages)):
@@ -84,25 +102,6 @@ def place_of_message(probe: Rendered, number: int) -> tuple[int, int]:
     """From where its content first starts to where it last ends."""
     said = _said(number)
     return probe.text.index(said), probe.text.rindex(said) + len(said)
-
-
-def shared_start(first: str, second: str) -> str:
-    """In whole tags and words: `<think>` and `</think>` share nothing."""
-    pairs = zip(_WORD.finditer(first), _WORD.finditer(second), strict=False)
-    return "".join(one[0] for one, _ in takewhile(lambda pair: pair[0][0] == pair[1][0], pairs))
-
-
-def endings(earlier: str, last: str, specials: re.Pattern[str], eos: str) -> tuple[str, str]:
-    """The end-of-turn tokens, in what follows an earlier answer and the last one."""
-
-    def through_token(text: str) -> str:
-        if not (run := re.search(f"(?:{specials.pattern})+", text)):
-            return text.rstrip()
-        return text[: run.start()] + ("".join(run[0].partition(eos)[:2]) if eos else run[0])
-
-    ends = through_token(earlier), through_token(last)
-    common = shared_start(*ends).rstrip()
-    return (common, common) if common and (common in ends or specials.search(common)) else ends
 
 
 def _said(number: int) -> str:

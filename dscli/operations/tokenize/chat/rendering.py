@@ -2,13 +2,15 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from dscli.operations.tokenize.chat.messages import (
     ASSISTANT,
     BadChat,
+    BadTemplate,
     Chat,
     Message,
     as_parts,
@@ -39,23 +41,24 @@ class Renderer:
         labels: str,
         specials: re.Pattern[str],
         escapes: bool,
-        eos: str,
         warn: Callable[[str], None],
     ) -> None:
         self._template, self._labels, self._specials = template, labels, specials
-        self._escapes, self._eos, self._warn = escapes, eos, warn
+        self._escapes, self._warn = escapes, warn
         self._told = set[str]()
 
     @cached_property
     def _probes(self) -> Probes:
-        return Probes(self._template)
+        with _for_every_chat():
+            return Probes(self._template)
 
     @cached_property
     def _turns(self) -> MarkedTurns | Turns:
         if self._template.has_marks:
             return MarkedTurns(self._template)
-        turns = Turns(self._template, self._probes, self._specials, self._eos)
-        if not turns.ends_turns:
+        with _for_every_chat():
+            turns = Turns(self._template, self._probes, self._specials)
+        if not turns.endings.have_token:
             self._tell("ends an answer with no token, so the labels do not teach a model to stop")
         return turns
 
@@ -81,7 +84,7 @@ class Renderer:
             return ChatText(rendered.text, [], bool(spelt))
         spans = self._turns.spans(rendered, only_last=self._labels == "last")
         if not (spans := [(start, stop) for start, stop in spans if start < stop]):
-            raise BadChat(no_labels(messages))
+            raise BadChat(_no_labels(messages))
         return ChatText(rendered.text, spans, bool(spelt))
 
     def _escaped(self, plain: Rendered, token: str) -> Rendered:
@@ -121,7 +124,15 @@ class Renderer:
             self._told.add(habit)
 
 
-def no_labels(messages: list[Message]) -> str:
+@contextmanager
+def _for_every_chat() -> Iterator[None]:
+    try:
+        yield
+    except BadChat as error:
+        raise BadTemplate(*error.args) from None
+
+
+def _no_labels(messages: list[Message]) -> str:
     roles = dict.fromkeys(each["role"] for each in messages)
     if ASSISTANT in roles:
         return "no token is labelled, as the template writes or marks nothing for the assistant"

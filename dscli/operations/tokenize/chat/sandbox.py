@@ -13,7 +13,7 @@ import jinja2
 from jinja2 import nodes
 from jinja2.ext import Extension, loopcontrols
 from jinja2.parser import Parser
-from jinja2.runtime import Context
+from jinja2.runtime import Context, LoopContext
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.utils import Namespace
 from jinja2.visitor import NodeTransformer
@@ -21,11 +21,16 @@ from jinja2.visitor import NodeTransformer
 from dscli.operations.tokenize.chat.messages import BadChat, Chat
 from dscli.operations.tokenize.labels import Span
 
+PROMPT = "add_generation_prompt"
+GIVEN = ("messages", "tools", PROMPT)
+"""The variables that change from chat to chat."""
+
 _ROOM = 1 << 20
 _GROWTH = 16
 _PADDERS = ("center", "ljust", "rjust", "zfill", "expandtabs", "indent", "batch", "slice")
 _LONGEST_MESSAGE = 300
 _DICT_ATTRIBUTES = frozenset(dir(dict))
+_LOOP_ATTRIBUTES = frozenset(("first", "last", "index", "index0"))
 _LEFT = object()
 
 
@@ -79,6 +84,10 @@ class Rendered(NamedTuple):
                 owners.append(numbers.get(id(item), owners[-1] if owners else None))
         return found
 
+    def end_of_loops(self) -> int:
+        ends = (spans[-1][1] for spans in self.spans_by_message().values())
+        return max(ends, default=len(self.text))
+
 
 class Template:
     def __init__(self, source: str, variables: Mapping[str, Any], today: date) -> None:
@@ -89,8 +98,11 @@ class Template:
         self.has_marks = any(
             each.name == _generation.__name__ for each in tree.find_all(nodes.Filter)
         )
+        self.has_fixed_prompt = _has_fixed_prompt(tree)
+        """Whether its generation prompt is the same for every chat."""
         self._compiled = sandbox.from_string(_Instrument().visit(tree).set_environment(sandbox))
         self._variables = {**sandbox.globals, "documents": None, **variables}
+        self.eos = str(variables.get("eos_token") or "")
 
     def render(
         self, chat: Chat, prompt: bool = False, marks: tuple[str, str] = ("", "")
@@ -98,7 +110,7 @@ class Template:
         """`prompt` asks for the generation prompt. `marks` go around each `{% generation %}`."""
         room = _ROOM + _GROWTH * chat.size
         run = _Run(room, room + 4 * len(chat.messages) ** 2, marks)
-        given = {"messages": chat.messages, "tools": chat.tools, "add_generation_prompt": prompt}
+        given = {"messages": chat.messages, "tools": chat.tools, PROMPT: prompt}
         context = self._compiled.new_context(self._variables | given, shared=True)
         token, size = _run.set(run), 0
         try:
@@ -114,6 +126,18 @@ class Template:
         finally:
             _run.reset(token)
         return Rendered("".join(run.pieces), chat, run)
+
+
+def _has_fixed_prompt(tree: nodes.Template) -> bool:
+    """It ends with its only test for the prompt, in which no name depends on the chat."""
+    names = list(tree.find_all(nodes.Name))
+    last = next(reversed(tree.body), None)
+    if not isinstance(last, nodes.If) or [each.name for each in names].count(PROMPT) != 1:
+        return False
+    changing = {*GIVEN, *(each.name for each in names if each.ctx != "load")}
+    changing.update(macro.name for macro in tree.find_all(nodes.Macro))
+    read = {each.name for each in last.find_all(nodes.Name)}
+    return last.test == nodes.Name(PROMPT, "load") and read & changing == {PROMPT}
 
 
 class _Sandbox(ImmutableSandboxedEnvironment):
@@ -134,7 +158,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         self.globals.update(
             raise_exception=_raise_exception,
             strftime_now=lambda format: today.strftime(format),
-            dict=lambda *pairs, **items: dict(*pairs, **items),  # the class has methods that mutate
+            dict=_Dict(),
             namespace=_Namespace,
         )
 
@@ -145,8 +169,11 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         return "".join(pieces)
 
     def getattr(self, obj: Any, attribute: str) -> Any:
+        """The commonest ones need no checks."""
         if type(obj) is dict and attribute in obj and attribute not in _DICT_ATTRIBUTES:
             return obj[attribute]
+        if type(obj) is LoopContext and attribute in _LOOP_ATTRIBUTES:
+            return getattr(obj, attribute)
         return super().getattr(obj, attribute)
 
     def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
@@ -170,6 +197,15 @@ class _Sandbox(ImmutableSandboxedEnvironment):
                 _run.get().require_room(size if is_product else size * times)
                 break
         return super().call_binop(context, operator, left, right)
+
+
+class _Dict:
+    """`dict` without the methods that mutate."""
+
+    fromkeys = staticmethod(dict.fromkeys)
+
+    def __call__(self, /, *pairs: Any, **items: Any) -> dict[Any, Any]:
+        return dict(*pairs, **items)
 
 
 class _Namespace(Namespace):

@@ -105,6 +105,16 @@ class Operation:
         return False
 
     @property
+    def random_fields(self) -> tuple[str, ...] | None:
+        """Those that it makes of a record's random numbers (`nodes/randomness.py`). None is all."""
+        return ()
+
+    @property
+    def shortens(self) -> tuple[str, ...]:
+        """The lists from which it may leave items out, however alike the first results are."""
+        return ()
+
+    @property
     def epochs(self) -> int | None:
         """How many of its input's make one of its own. None is any number."""
         return 1

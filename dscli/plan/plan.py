@@ -51,6 +51,11 @@ class Plan:
         return any(node.operation.varies for node in self.walk())
 
     @property
+    def is_random(self) -> bool:
+        """An operation draws random numbers for each record."""
+        return any(node.operation.random_fields != () for node in self.walk())
+
+    @property
     def read(self) -> Read | None:
         """Its own operation, if that opens files."""
         return self.operation if isinstance(self.operation, Read) and self.operation.paths else None

@@ -97,7 +97,8 @@ class Filter(Calling):
             decoder = stream.codec.decoder(expression.paths)
             step = partial(test.passing, decoder=decoder)
             predicate = predicate_of(expression, stream.schema)
-            stream = stream.choose(step, expression.paths, predicate, f"it fails {text}")
+            reason = f"it fails {' '.join(map(str.strip, text.splitlines()))}"
+            stream = stream.choose(step, expression.paths, predicate, reason)
         return stream if self.function is None else self._by_function(stream, self.function)
 
     def _by_function(self, stream: Stream, function: Function) -> Stream:

@@ -232,6 +232,13 @@ CONFIGS = """
 """
 
 
+def test_a_config_that_would_change_the_records_is_refused(cli, hub):
+    readme = card("configs:\n- {config_name: a, data_files: a.csv, skiprows: 2}\n")
+    hub.push("me/set", {"a.csv": "id\n1\n", "README.md": readme})
+    assert "cannot apply (skiprows)" in cli(f"count {URL}", code=2).stderr
+    assert cli(f"count {URL}/a.csv").text == "1\n"
+
+
 def test_the_configs_of_the_readme(cli, hub, ids):
     names = ["en/b1", "en/b2", "en/x/a", "shared", "nb/x", "new/train", "new/test"]
     files = {f"{name}.jsonl": lines(n) for n, name in enumerate(names)}
@@ -244,7 +251,7 @@ def test_the_configs_of_the_readme(cli, hub, ids):
     assert ids(f"{URL}:no") == ids(f"{URL}:no --split train") == ids(f"{URL}/nb") == [4]
     assert ids(f"{URL}:2024.10 --split test") == [6]
     message = cli(f"count {URL}:lost", code=5).stderr
-    assert "gone.jsonl: the README names it" in message and "options of its config: sep" in message
+    assert "gone.jsonl: the README names it" in message
     assert ids(f"{URL}:lost --allow-missing") == [3]
     cli.jsonl("own.jsonl", [{"id": 2}, {"id": 3}])
     assert cli(f"join own.jsonl {URL}:en --split hard --on id --how semi").records == [{"id": 2}]

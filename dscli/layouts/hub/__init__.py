@@ -9,7 +9,7 @@ from dscli.layouts.hub.splits import declared_slices, sharded_slices
 from dscli.layouts.search import Search
 from dscli.layouts.slices import FileSlice
 from dscli.nodes.stream import Stream
-from dscli.runtime.errors import StorageError
+from dscli.runtime.errors import StorageError, UsageError
 from dscli.runtime.urls import scheme_of
 from dscli.runtime.write_options import WriteOptions
 from dscli.storage.base import Entry, read_only
@@ -36,8 +36,11 @@ class HubDataset(Layout):
             return None if is_by_file else sharded_slices(folder, search, beside_others=False)
         config = Config() if is_by_file and at.config is None else chosen_config(at)
         if config.options:
-            ignored = ", ".join(config.options)
-            search.warn(f"{folder}: dscli does not apply these options of its config: {ignored}")
+            raise UsageError(
+                f"its config has options that dscli cannot apply ({', '.join(config.options)}); "
+                "name a folder or a glob in the dataset, with options of your own",
+                file=folder,
+            )
         folder = config.folder_in(at.root)
         if config.splits:
             return declared_slices(config.splits, folder, search, is_by_file)

@@ -20,6 +20,7 @@ Patterns = Mapping[str, list[str]]
 
 _FRONT_MATTER = re.compile(r"(?s)\s*---[ \t]*[\r\n](.*?)[\r\n]---[ \t]*(?:[\r\n]|\Z)")
 _KNOWN_KEYS = ("config_name", "data_files", "data_dir", "default", "description", "version")
+_FOUND_ANYWAY = ("sep", "delimiter")
 
 
 class Config(NamedTuple):
@@ -27,7 +28,7 @@ class Config(NamedTuple):
     """Without any, the files' names tell."""
     folder: str = "."
     options: tuple[str, ...] = ()
-    """The names of those that it has for the reader of `datasets`, such as sep."""
+    """The names of those that it has for the reader of `datasets`, such as skiprows."""
 
     def folder_in(self, root: str) -> str:
         return root + posixpath.normpath(f"/{self.folder.lstrip('/')}").rstrip("/")
@@ -82,7 +83,7 @@ def _config(plain: dict[str, Any]) -> Config:
     for each in _as_list(plain.get("data_files") or []):
         split, paths = (each["split"], each["path"]) if isinstance(each, dict) else ("train", each)
         splits.setdefault(_text(split), []).extend(map(_text, _as_list(paths)))
-    options = tuple(key for key in plain if key not in _KNOWN_KEYS)
+    options = tuple(key for key in plain if key not in _KNOWN_KEYS + _FOUND_ANYWAY)
     return Config(splits, _text(plain.get("data_dir") or "."), options)
 
 

@@ -140,6 +140,14 @@ def test_a_template_may_leave_out_an_empty_answer(inline):
     assert tokenized(inline, chat("x", "", "q", "a")).endswith(f"\n{ASKED}⟦a<|end|>⟧\n</s>")
 
 
+@pytest.mark.parametrize("whole", ["{}", "{{% filter string %}}{}{{% endfilter %}}"])
+def test_the_next_message_may_end_an_answer(inline, whole):
+    model(whole.format(chats.template("late_end").replace("eos_token", "'<|call|>'")))
+    assert tokenized(inline, chat("q", "a", "q")) == (
+        "<|head|>q<|end|><|body|>⟦a<|call|>⟧<|head|>q<|end|>"
+    )
+
+
 def test_a_prompt_that_depends_on_the_chat(inline):
     hushed = "{{ '(hush)' if 'hush' in messages[0].content }}"
     source = chats.template("closed", hushed).replace("'<|head|>assistant<|body|>\\n' if", "p if")

@@ -30,29 +30,34 @@ class Endings:
         earlier, last = between, rest
         self.follows_loops = probes.loops_tell_turns()
         """Whether a turn is what a loop writes at its message."""
-        self.late_token = ""
-        """An end-of-turn token that comes only with the next message."""
         if self.follows_loops:
             own = text[first_end : spans[first][-1][1]], text[last_end : spans[second][-1][1]]
             if not own[0].strip() and shared_start(between, rest).strip():
                 self.follows_loops = False  # the next pass ends the turn
             else:
                 earlier, last = own[0], rest if eos and rest.strip() == eos else own[1]
-                self.late_token = eos if not earlier and between.startswith(eos) else ""
+        self.late_token = ""
+        """An end-of-turn token that comes only with the next message, and is not its header."""
+        if not (earlier if self.follows_loops else rest) and (token := specials.match(between)):
+            opening = text[: place_of_message(probe, first - 1)[0]]
+            self.late_token = token[0] if token[0] == eos or token[0] not in opening else ""
         ends = _through_token(earlier, specials, eos), _through_token(last, specials, eos)
         if (common := shared_start(*ends).rstrip()) and (common in ends or specials.search(common)):
             ends = common, common
         self.earlier = Ending(ends[0], earlier.removeprefix(ends[0]))
         self.last = Ending(ends[1], rest.removeprefix(ends[1]))
-        self.have_token = bool(any(ends) or self.late_token)
+        self.have_token = bool(self.late_token or ends[1] or (ends[0] and self.follows_loops))
+
+    def past_late_token(self, text: str, at: int) -> int:
+        return at + len(self.late_token) * text.startswith(self.late_token, at)
 
     def stop(self, rendered: Rendered, number: int, turn: Span) -> int:
         text, (start, stop) = rendered.text, turn
         is_last = number == len(rendered.chat.messages) - 1
         if is_last and text.endswith("".join(self.last), start):
             return len(text) - len(self.last.trailer)
-        if self.late_token and text.startswith(self.late_token, stop):
-            return stop + len(self.late_token)
+        if (late := self.past_late_token(text, stop)) > stop:
+            return late
         if text.endswith("".join(self.earlier), start, stop):
             return stop - len(self.earlier.trailer)
         trailer = (self.last if is_last else self.earlier).trailer  # a call may end otherwise

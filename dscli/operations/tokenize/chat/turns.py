@@ -108,8 +108,8 @@ class Turns:
         elif not number and not self._header:
             _uncertain("the chat starts with an answer, and the template with text of its own")
         after = messages[number - 1]["role"] if number else ""
-        if after == ASSISTANT and rendered.text.startswith(self.endings.late_token, start):
-            start += len(self.endings.late_token)
+        if after == ASSISTANT:
+            start = self.endings.past_late_token(rendered.text, start)
         if self._fixed_prompt and rendered.text.startswith(self._fixed_prompt, start, stop):
             return start + len(self._fixed_prompt)
         if number < _SHORT_CHAT or after not in prompts:
@@ -155,4 +155,4 @@ class Turns:
             _uncertain(f"the template rewrites message {number}, or those before it")
         if answered == prompted and chat.messages[number].get("content"):
             _uncertain(f"the template leaves out message {number}")
-        return len(prompted), len(answered)
+        return len(prompted), self.endings.past_late_token(text, len(answered))

@@ -1,5 +1,7 @@
 """`select --enumerate`."""
 
+import json
+
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
@@ -45,6 +47,28 @@ def test_a_pipe_that_goes_quiet_is_passed_on(cli):
     script = """(echo '{}'; while [ ! -s out ]; do sleep 0.02; done) | dscli select --enumerate i"""
     cli.shell(f"{script} > out")
     assert (cli / "out").read_text() == '{"i":0}\n'
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "stage",
+    [
+        "select --enumerate i",
+        "batch --size 4 --step 3",
+        "select --set k=id%2 then group --by k --window 3 --step 2",
+        "select --set k=id<7 then sample --balance k --count 40",
+    ],
+)
+def test_a_checkpoint_notices_that_an_earlier_file_has_changed(inline, stage):
+    line = f"filter in --where id%3 then {stage} then map --function builtins:dict"
+    for first in range(10), range(4):
+        inline.jsonl("in/0.jsonl", [{"id": n} for n in first])
+        inline(f"{line} --checkpoint kept --run-report report.json -o out.jsonl --force")
+        plain = inline(line)
+        assert (inline / "out.jsonl").read_text() == plain.text
+        steps = json.loads((inline / "report.json").read_text())["steps"]
+        assert steps[-2]["records_in"] == sum(n % 3 > 0 for n in (*first, *range(10, 30)))
+        assert steps[-2]["records_out"] == len(plain.records)
 
 
 def test_random_access_needs_no_copy(inline, caplog):

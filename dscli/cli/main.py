@@ -71,14 +71,24 @@ def _as_known(error: Exception) -> DscliError | None:
     return error if isinstance(error, DscliError) else None
 
 
+def _choose_arrows_heap() -> None:
+    """Its own keeps a heap for each thread, and hands pages back that are then cleared anew.
+
+    Not every build has jemalloc, so `formats/arrow/batching.py` turns to it once Arrow is loaded.
+    """
+    if sys.platform == "linux" and "ARROW_DEFAULT_MEMORY_POOL" not in os.environ:
+        one_heap = "narenas:1,thp:always,dirty_decay_ms:10000,background_thread:false"
+        os.environ.setdefault("JE_ARROW_MALLOC_CONF", one_heap)
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+
+
 def main() -> NoReturn:
     for number in INTERRUPTS:
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
             signal.signal(number, _interrupt)
     # dscli does no linear algebra, and these threads slow numpy's import down.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Arrow's own allocator hands freed pages back at once, and each is then cleared anew.
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    _choose_arrows_heap()
     sys.setrecursionlimit(4000)  # types are walked recursively, and may nest 256 deep
     keep_freed_memory()
     gc.set_threshold(50_000)  # importing makes many objects and no garbage

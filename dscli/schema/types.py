@@ -126,7 +126,7 @@ class Type:
     def with_hints(self, **hints: str | None) -> "Type":
         merged = {**dict(self.hints), **hints}
         kept = sorted((name, hint) for name, hint in merged.items() if hint is not None)
-        return replace(self, hints=tuple(kept))
+        return self if tuple(kept) == self.hints else replace(self, hints=tuple(kept))
 
     def with_item(self, item: "Type") -> "Type":
         return replace(self, children=(("", item),))

@@ -1,7 +1,6 @@
 """The local file system."""
 
 import glob
-import io
 import os
 import shutil
 import stat
@@ -16,7 +15,7 @@ from dscli.runtime.errors import StorageError, storage_error
 from dscli.runtime.signals import uninterrupted
 from dscli.storage.base import TEMPORARY_PREFIX, Entry, Output, Store, appeared, file_changed
 from dscli.storage.permissions import OPEN, Permissions
-from dscli.storage.seekable import SeekableFile
+from dscli.storage.seekable import BufferedFile, SeekableFile
 
 
 def _entry(path: str, status: os.stat_result) -> Entry:
@@ -81,7 +80,7 @@ class LocalStore(Store):
                 return
 
     def open(self, entry: Entry) -> IO[bytes]:
-        return io.BufferedReader(SeekableFile(partial(_read_at, entry), entry.size or 0))
+        return BufferedFile(SeekableFile(partial(_read_at, entry), entry.size or 0))
 
     def identity(self, path: str) -> Hashable:
         status = os.stat(path)

@@ -7,6 +7,8 @@ from typing import Any
 from dscli.kernel import Buffer
 from dscli.storage.base import Output
 
+_LARGE_READ = 1 << 16
+
 
 class SeekableFile(io.RawIOBase):
     """`read_at(offset, size)` may give fewer bytes than were asked for."""
@@ -35,6 +37,21 @@ class SeekableFile(io.RawIOBase):
         view[: len(data)] = data
         self._offset += len(data)
         return len(data)
+
+
+class BufferedFile(io.BufferedReader):
+    """A large read is handed on as it came, and not copied."""
+
+    def __init__(self, raw: SeekableFile, buffer_size: int = io.DEFAULT_BUFFER_SIZE) -> None:
+        super().__init__(raw, buffer_size)
+        self._read_at, self._size = raw._read_at, raw._size
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        if size is None or not _LARGE_READ <= size <= self._size - self.tell():
+            return super().read(size)
+        data = self._read_at(self.tell(), size)
+        self.seek(len(data), io.SEEK_CUR)
+        return data if len(data) == size else data + super().read(size - len(data))
 
 
 class OutputFile:

@@ -63,29 +63,58 @@ RACES = [
 ]
 
 
-def _table(name: str, command: str, job: str, floor: float, suffix: str) -> Race:
-    return Race(name, command, "prep", (f"polars:{job}", f"duckdb:{job}"), floor, None, suffix)
+class Contest(NamedTuple):
+    name: str
+    command: str
+    job: str
+    """In corpus_peers.py."""
+    floor: float
+    suffix: str = "parquet"
 
 
 LOAD = "load.py rows.tfrecord OUT/cache"
+WEB, TOKENS, CHATS = (f"corpus/{name}.parquet" for name in ("web", "tokens", "chats"))
+TABLE, LINES = "prep/table.parquet", "prep/table.jsonl"
+
+# These are against polars and DuckDB.
+CORPORA = [
+    Contest("Web: `count --by source`", f"count {WEB} --by source", "count_by", 0.5, "jsonl"),
+    Contest("Web: `filter` by a score", f"filter {WEB} --where 'score > 0.9'", "filter_web", 0.8),
+    Contest(
+        "Web: `filter` by a pattern",
+        f"""filter {WEB} --where 'not matches("TODO|FIXME", text)'""",
+        "regex_web",
+        0.9,
+    ),
+    Contest("Web: `dedup --by text`", f"dedup {WEB} --by text", "dedup_web", 0.9),
+    Contest(
+        "Tokens: `filter` by length",
+        f"filter {TOKENS} --where 'len(input_ids) > 256'",
+        "filter_tokens",
+        0.9,
+    ),
+    Contest("Tokens: `shuffle`", f"shuffle {TOKENS}", "shuffle_tokens", 0.9),
+    Contest(
+        "Chats: `filter` by length",
+        f"filter {CHATS} --where 'len(messages) > 2'",
+        "filter_chats",
+        0.9,
+    ),
+    Contest("Chats: to JSONL", f"concat {CHATS}", "chats_to_jsonl", 0.9, "jsonl"),
+    Contest("Pictures: `shuffle`", "shuffle corpus/pictures.parquet", "shuffle_pictures", 0.9),
+    Contest("Table: `filter`", f"filter {TABLE} --where 'label < 5'", "filter_table", 0.7),
+    Contest("Table: `join`", f"join {TABLE} prep/targets.parquet --on id", "join", 0.8),
+    Contest("Table: `shuffle`", f"shuffle {TABLE}", "shuffle_table", 0.9),
+    Contest("Table: from CSV", "concat prep/table.csv", "from_csv", 0.8),
+    Contest("Table: from JSONL", f"concat {LINES}", "from_jsonl", 1.1),
+    Contest("Table: to JSONL", f"concat {TABLE}", "to_jsonl", 0.9, "jsonl"),
+    Contest("JSONL: `filter`", f"filter {LINES} --where 'label < 5'", "filter_jsonl", 2, "jsonl"),
+    Contest("JSONL: `sort`", f"sort {LINES} --by score", "sort_jsonl", 1.5, "jsonl"),
+    Contest("JSONL: `dedup`", f"dedup {LINES} --by user,label", "dedup_jsonl", 1.5, "jsonl"),
+]
 
 # These run in the folder of prep_workloads.py, against prep_peers.py.
 PREPARING = [
-    _table("JSONL to Parquet", "concat table.jsonl", "jsonl_to_parquet", 1, "parquet"),
-    _table("Parquet to JSONL", "concat table.parquet", "parquet_to_jsonl", 0.8, "jsonl"),
-    _table("CSV to Parquet", "concat table.csv", "csv_to_parquet", 0.5, "parquet"),
-    _table(
-        "`filter`, Parquet",
-        "filter table.parquet --where 'label < 5'",
-        "filter_parquet",
-        0.45,
-        "parquet",
-    ),
-    _table("`shuffle`, Parquet", "shuffle table.parquet", "shuffle_parquet", 0.8, "parquet"),
-    _table("`join`, Parquet", "join table.parquet targets.parquet --on id", "join", 0.5, "parquet"),
-    _table("`filter`, JSONL", "filter table.jsonl --where 'label < 5'", "filter_jsonl", 2, "jsonl"),
-    _table("`sort`, JSONL", "sort table.jsonl --by score", "sort_jsonl", 1.5, "jsonl"),
-    _table("`dedup`, JSONL", "dedup table.jsonl --by user,label", "dedup_jsonl", 1.5, "jsonl"),
     Race("Photos to TFRecord", "concat photos", "prep", ("script:photos",), 0.7, 4000, "tfrecord"),
     Race("`resize`", "resize photos --size 256", "prep", ("script:resize",), 1, 4000, "tfrecord"),
     Race(
@@ -163,16 +192,34 @@ CLIFFS = [
         1,
     ),
     ("`count`, Parquet", "dscli count prep/table.parquet", 3_000_000, 3_000_000),
+    *(
+        (
+            f"Parquet of 4M cells in {width:,} columns, copied",
+            f"dscli concat corpus/wide{width}.parquet -o OUT/out.parquet",
+            4_000_000 // width,
+            4_000_000 // width,
+        )
+        for width in (200, 20_000)
+    ),
     ("10,000 shards of 10 records", "dscli concat tiny -o OUT/out.tfrecord", 100_000, 100_000),
     ("gzip output", "dscli concat tabular -o OUT/out.tfrecord.gz", TABULAR, TABULAR),
     ("stdin to JSONL", "cat one.tfrecord | dscli concat -o OUT/out.jsonl", TABULAR, TABULAR),
     ("One big file to JSONL", "dscli concat one.tfrecord -o OUT/out.jsonl", TABULAR, TABULAR),
 ]
 
-# Each runs on the tabular shards, and on the same named ten times.
+# Each runs on its data, and on the same named ten times.
 STREAMING = [
-    "count DATA",
-    "concat DATA",
-    "concat DATA --to tfrecord",
-    "batch DATA --size 32 then count",
+    ("count DATA", "tabular"),
+    ("concat DATA", "tabular"),
+    ("concat DATA --to tfrecord", "tabular"),
+    ("batch DATA --size 32 then count", "tabular"),
+    ("filter DATA --where 'score > 0.9' -o OUT/out.parquet", WEB),
+    ("concat DATA --to jsonl", CHATS),
+    ("shuffle DATA --memory 256MB -o OUT/out.parquet", TOKENS),
 ]
+
+SCALING = (
+    f"filter {WEB} --where 'score > 0.5' then tokenize --tokenizer prep/tokenizer.json "
+    "then shuffle --shards 4 -o OUT/out.parquet"
+)
+"""It runs on one Dask worker of one thread, and on two."""

@@ -1,4 +1,4 @@
-"""What a user would pick for tables, text, photos and loading.
+"""What a user would pick for text, photos and loading.
 
 Usage: prep_peers.py PEER:JOB DATA OUT, where DATA is what prep_workloads.py wrote. It prints the
 seconds of work, imports excluded, and the count that the job arrived at, if it writes no file.
@@ -16,61 +16,12 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).parents[1]))
 
 (peer, job), data, out = sys.argv[1].split(":"), Path(sys.argv[2]), sys.argv[3]
-csv, jsonl, parquet = (str(data / f"table.{suffix}") for suffix in ("csv", "jsonl", "parquet"))
-targets, documents = str(data / "targets.parquet"), str(data / "documents.jsonl")
+documents = str(data / "documents.jsonl")
 
 
 def texts():
     with open(documents) as lines:
         return [json.loads(line)["text"] for line in lines]
-
-
-def with_duckdb():
-    import duckdb
-
-    query, form = {
-        "jsonl_to_parquet": (f"from '{jsonl}'", "parquet"),
-        "parquet_to_jsonl": (f"from '{parquet}'", "json"),
-        "csv_to_parquet": (f"from '{csv}'", "parquet"),
-        "filter_jsonl": (f"from '{jsonl}' where label < 5", "json"),
-        "filter_parquet": (f"from '{parquet}' where label < 5", "parquet"),
-        "shuffle_parquet": (f"from '{parquet}' order by random()", "parquet"),
-        "sort_jsonl": (f"from '{jsonl}' order by score", "json"),
-        "dedup_jsonl": (f"select distinct on (user, label) * from '{jsonl}'", "json"),
-        "join": (f"from '{parquet}' join '{targets}' using (id)", "parquet"),
-    }[job]
-    return lambda: duckdb.sql(f"copy ({query}) to '{out}' (format {form})")
-
-
-def with_polars():
-    import polars as pl
-
-    snappy, is_low = {"compression": "snappy"}, pl.col("label") < 5
-    return {
-        "jsonl_to_parquet": lambda: pl.scan_ndjson(jsonl).sink_parquet(out, **snappy),
-        "parquet_to_jsonl": lambda: pl.scan_parquet(parquet).sink_ndjson(out),
-        "csv_to_parquet": lambda: pl.scan_csv(csv).sink_parquet(out, **snappy),
-        "filter_jsonl": lambda: pl.scan_ndjson(jsonl).filter(is_low).sink_ndjson(out),
-        "filter_parquet": lambda: (
-            pl.scan_parquet(parquet).filter(is_low).sink_parquet(out, **snappy)
-        ),
-        "shuffle_parquet": lambda: (
-            pl.read_parquet(parquet).sample(fraction=1, shuffle=True).write_parquet(out, **snappy)
-        ),
-        "sort_jsonl": lambda: (
-            pl.scan_ndjson(jsonl).sort("score", maintain_order=True).sink_ndjson(out)
-        ),
-        "dedup_jsonl": lambda: (
-            pl.scan_ndjson(jsonl)
-            .unique(["user", "label"], keep="first", maintain_order=True)
-            .sink_ndjson(out)
-        ),
-        "join": lambda: (
-            pl.scan_parquet(parquet)
-            .join(pl.scan_parquet(targets), on="id", maintain_order="left")
-            .sink_parquet(out, **snappy)
-        ),
-    }[job]
 
 
 def with_datasets():

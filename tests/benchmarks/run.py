@@ -15,9 +15,19 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from jobs import CLIFFS, PREPARING, RACES, START_UP, STREAMING
+from jobs import CLIFFS, CORPORA, PREPARING, RACES, SCALING, START_UP, STREAMING
 
 HERE = Path(__file__).parent.resolve()
+TABLES = {
+    "races": ["."],
+    "corpora": ["prep", "corpus"],
+    "preparing": ["prep"],
+    "cliffs": [".", "prep", "corpus"],
+    "memory": [".", "prep", "corpus"],
+    "workers": ["prep", "corpus"],
+    "startup": ["."],
+}
+"""The folders of workloads that each needs."""
 
 
 class Run(NamedTuple):
@@ -72,6 +82,12 @@ class Bench:
         found = json.loads(printed)
         return found["records"] if isinstance(found, dict) else found
 
+    def written(self):
+        return sum(path.stat().st_size for path in self.out.glob("out.*"))
+
+    def wants(self, name):
+        return self.options.only in name
+
     def files(self, data):
         return f"{data}/*" if (self.options.data / data).is_dir() else data
 
@@ -85,9 +101,7 @@ class Bench:
 
     def races(self):
         row("Job", "Best peer", "dscli", "Ratio", "Floor", "`cat`", "Memory", header=True)
-        for race in RACES:
-            if self.options.only not in race.name:
-                continue
+        for race in (each for each in RACES if self.wants(each.name)):
             command = race.command if "DATA" in race.command else f"{race.command} DATA"
             command = command.replace("DATA", race.data) + f" -o OUT/out.{race.suffix}" * bool(
                 race.suffix
@@ -107,10 +121,34 @@ class Bench:
                 f"{ours.mebibytes:.0f} MiB",
             )
 
+    def corpora(self):
+        row("Job", "Best peer", "dscli", "Ratio", "Floor", "Output", "Memory", header=True)
+        for race in (each for each in CORPORA if self.wants(each.name)):
+            out, is_report = f"OUT/out.{race.suffix}", race.command.startswith("count")
+            script = f"{self.options.prep_python} {HERE}/corpus_peers.py"
+            lines = {peer: f"{script} {peer}:{race.job} {out}" for peer in ("polars", "duckdb")}
+            ending = f"--json > {out}" if is_report else f"-q -o {out}"
+            lines["dscli"] = f"dscli {race.command} {ending}"
+            runs, sizes, counts = {side: [] for side in lines}, {}, set()
+            for turn in range(self.options.runs):  # in turns, since a machine's speed drifts
+                for side, line in lines.items():
+                    runs[side].append(self.once(f"exec {line}"))
+                    if not turn:
+                        sizes[side] = self.written()
+                        counts.add(self.result(""))
+            assert len(counts) == 1, f"{race.name}: the sides disagree: {counts}"
+            ours = min(runs.pop("dscli"))
+            peer = min(runs, key=lambda side: min(runs[side]))
+            row(
+                *outcome(race, min(runs[peer]).seconds, peer, ours),
+                "" if is_report else f"{sizes['dscli'] / sizes[peer]:.2f}x",
+                f"{ours.mebibytes:.0f} MiB",
+            )
+
     def preparing(self):
         row("Job", "Best peer", "dscli", "Ratio", "Floor", "Memory", header=True)
         python = Path(self.options.dscli).with_name("python")
-        for race in (each for each in PREPARING if self.options.only in each.name):
+        for race in (each for each in PREPARING if self.wants(each.name)):
             program = f"{python} {HERE}/" if race.command.startswith("load.py") else "dscli "
             output = f" -q -o OUT/out.{race.suffix}" * bool(race.suffix)
             ours = self.best(f"cd prep && exec {program}{race.command}{output}")
@@ -131,7 +169,7 @@ class Bench:
 
     def cliffs(self):
         row("Job", "dscli", "Records a second", "Memory", header=True)
-        for name, command, read, expected in CLIFFS:
+        for name, command, read, expected in (each for each in CLIFFS if self.wants(each[0])):
             run = self.best(command, 2)
             assert self.result(run.printed) == expected, name
             row(
@@ -142,11 +180,23 @@ class Bench:
             )
 
     def memory(self):
-        row("Command", "4M records", "40M records", header=True)
-        for command in STREAMING:
-            lines = [command.replace("DATA", "tabular " * times) for times in (1, 10)]
-            runs = [self.once(f"dscli {line} >/dev/null") for line in lines]
-            row(f"`{command.replace(' DATA', '')}`", *(f"{run.mebibytes:.0f} MiB" for run in runs))
+        row("Command", "Once", "Ten times", header=True)
+        for command, data in STREAMING:
+            name = command.replace("DATA", Path(data).name).replace("OUT/", "")
+            if self.wants(name):
+                lines = [command.replace("DATA", f"{data} " * times) for times in (1, 10)]
+                runs = [self.once(f"dscli {line} -q >/dev/null") for line in lines]
+                row(f"`{name}`", *(f"{run.mebibytes:.0f} MiB" for run in runs))
+
+    def workers(self):
+        row("One worker", "Two workers", "Gain", header=True)
+        script = f"{Path(self.options.dscli).with_name('python')} {HERE}/on_workers.py"
+        times = {1: [], 2: []}
+        for workers in [*times] * self.options.peer_runs:
+            run = self.once(f"{script} {workers} dscli {SCALING} -q --tmp OUT")
+            times[workers].append(float(run.printed))
+        one, two = map(min, times.values())
+        row(f"{one:.1f} s", f"{two:.1f} s", f"{one / two:.2f}x")
 
     def startup(self):
         ours = self.best("dscli count tiny/d.tfrecord-00000-of-10000", 30).seconds
@@ -174,26 +224,33 @@ def row(*cells, header=False):
     )
 
 
+def write_workloads(options):
+    data, python = options.data, options.prep_python
+    scripts = {
+        ".": [sys.executable, HERE / "workloads.py", data],
+        "prep": [python, HERE / "prep_workloads.py", data / "prep", options.dscli],
+        "corpus": [python, HERE / "corpus_workloads.py", data / "corpus", data / "prep"],
+    }
+    for folder in (each for table in options.tables for each in TABLES[table]):
+        if not (data / folder / "done").exists():
+            subprocess.run(scripts[folder], check=True)
+
+
 def main():
-    tables = ["races", "preparing", "cliffs", "memory", "startup"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--dscli", type=os.path.abspath, required=True)
     parser.add_argument("--tf-python", required=True, help="a Python that has TensorFlow")
     parser.add_argument(
-        "--prep-python", type=os.path.abspath, required=True, help="a Python for prep_peers.py"
+        "--prep-python", type=os.path.abspath, required=True, help="a Python for the other peers"
     )
     parser.add_argument("--data", type=Path, default=Path(tempfile.gettempdir()) / "dscli-bench")
     parser.add_argument("--tmpfs", default="/dev/shm", help="where outputs go")
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--peer-runs", type=int, default=3)
-    parser.add_argument("--tables", nargs="+", choices=tables, default=tables)
-    parser.add_argument("--only", default="", help="only the races whose name holds this")
+    parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
+    parser.add_argument("--only", default="", help="only the rows whose name holds this")
     options = parser.parse_args()
-    if not (options.data / "done").exists():
-        subprocess.run([sys.executable, HERE / "workloads.py", options.data], check=True)
-    if not (options.data / "prep" / "done").exists():
-        script = [HERE / "prep_workloads.py", options.data / "prep", options.dscli]
-        subprocess.run([options.prep_python, *script], check=True)
+    write_workloads(options)
     print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
     out = Path(tempfile.mkdtemp(dir=options.tmpfs))
     try:

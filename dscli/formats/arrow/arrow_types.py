@@ -108,6 +108,8 @@ def unsupported(what: str, path: str) -> DataError:
 
 def physical(schema: Type, nullable: bool = False) -> Type:
     """The type of the columns. Parquet cannot store a null in a list of fixed or no length."""
+    if not schema.children:
+        return schema
     nullable = nullable or schema.optional
     children = tuple((name, physical(child, nullable)) for name, child in schema.children)
     keeps_length = (schema.length > 0 and not nullable) or schema.hint(VARIANT) in (FIXED, FLAT)

@@ -1,6 +1,8 @@
 """Where record batches are cut, so that each is small both as columns and as rows."""
 
+import os
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -22,12 +24,17 @@ Each = TypeVar("Each", Rows, Batch)
 _ROW_OVERHEAD = 32
 _CELL = 9
 """A number or an offset, and its flag."""
-_MOST_ROWS = BATCH_BYTES // _ROW_OVERHEAD
+LARGE_BATCH_BYTES = 4 * BATCH_BYTES
+"""For columns, if memory allows. Python takes several times as long over them as over rows."""
+
+if "JE_ARROW_MALLOC_CONF" in os.environ:  # the command line has set it up
+    with suppress(NotImplementedError):
+        pa.set_memory_pool(pa.jemalloc_memory_pool())
 
 
 def widened(size: int, columns: int) -> int:
     """The size for a batch of that many columns. Python runs once for each column of each batch."""
-    return max(size, size * columns // 256)
+    return max(size, min(size, BATCH_BYTES) * columns // 256)
 
 
 def offsets_in(text: pa.Array) -> Any:
@@ -39,14 +46,16 @@ def offsets_in(text: pa.Array) -> Any:
     return offsets.astype(np.int64, copy=False)
 
 
-def sized_slices(batch: pa.RecordBatch) -> Iterator[tuple[pa.RecordBatch, int]]:
+def sized_slices(
+    batch: pa.RecordBatch, size: int = BATCH_BYTES
+) -> Iterator[tuple[pa.RecordBatch, int]]:
     """Of a batch that was validated, each with about the most bytes that one of its rows has.
 
     A long value may be stored once, and stand in every row.
     """
-    size = widened(BATCH_BYTES, batch.num_columns)
-    for first in range(0, batch.num_rows, _MOST_ROWS):
-        window = batch.slice(first, _MOST_ROWS) if batch.num_rows > _MOST_ROWS else batch
+    most, size = size // _ROW_OVERHEAD, widened(size, batch.num_columns)
+    for first in range(0, batch.num_rows, most):
+        window = batch.slice(first, most) if batch.num_rows > most else batch
         sizes = _ROW_OVERHEAD + sum(map(_sizes, window.columns))
         if (largest := int(np.max(sizes))) * window.num_rows <= size:
             yield window, largest

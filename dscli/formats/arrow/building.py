@@ -9,7 +9,7 @@ import pyarrow as pa
 from dscli import kernel
 from dscli.batch.columns import BuiltColumn
 from dscli.formats.arrow.arrow_types import physical, storage_type
-from dscli.formats.arrow.packing import merged_axes, validity
+from dscli.formats.arrow.packing import items_in, merged_axes, validity
 from dscli.formats.arrow.schemas import arrow_schema
 from dscli.formats.arrow.units import times_of
 from dscli.formats.arrow.validation import validate_array
@@ -66,14 +66,18 @@ def retyped(array: pa.Array, own: Type, node: Type, wanted: pa.DataType) -> pa.A
             map(retyped, array.flatten(), own.fields.values(), node.fields.values(), types)
         )
         return pa.Array.from_buffers(wanted, len(array), buffers, children=parts)
-    axes, lengths = merged_axes(own, array.type), array.value_lengths()
+    axes = merged_axes(own, array.type)
     _require(axes == merged_axes(node, wanted) and (not axes or own.shape == node.shape))
     if node.length not in (own.length, VARIES):
-        _require((lengths.drop_null().to_numpy() == node.length).all())
+        _require((array.value_lengths().drop_null().to_numpy() == node.length).all())
+    if array.null_count or own.length >= 0:
+        ends = np.append(0, array.value_lengths().fill_null(0).to_numpy()).cumsum()
+        items = array.flatten()
+    else:  # the same, without importing pyarrow.compute
+        ends, items = items_in(array)
     if not pa.types.is_fixed_size_list(wanted):
-        ends = np.append(0, lengths.fill_null(0).to_numpy()).cumsum()
         buffers.append(pa.py_buffer(ends.astype("i8" if pa.types.is_large_list(wanted) else "i4")))
-    items = retyped(array.flatten(), own.lists[axes].item, node.lists[axes].item, types[0])
+    items = retyped(items, own.lists[axes].item, node.lists[axes].item, types[0])
     return pa.Array.from_buffers(wanted, len(array), buffers, children=[items])
 
 

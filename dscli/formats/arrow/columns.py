@@ -12,7 +12,7 @@ import pyarrow as pa
 from dscli import kernel
 from dscli.batch.batches import PAUSE, MixedBatches, rows_before_error
 from dscli.batch.columns import LEAST_ROWS, Batch, ColumnStore, Portions, StoredColumns
-from dscli.formats.arrow.batching import rows_within, sized_slices, widened
+from dscli.formats.arrow.batching import LARGE_BATCH_BYTES, rows_within, sized_slices, widened
 from dscli.formats.arrow.building import BatchBuilder
 from dscli.formats.arrow.packing import Column, flatten, growth, is_plain_leaf, packed_sizes, plain
 from dscli.formats.arrow.taking import Taker
@@ -244,8 +244,8 @@ def _portions(
     def taken(own: Any, labels: Any) -> ArrowBatch:
         return ArrowBatch(layout, layout.batch(take(own)), labels, is_measured=True)
 
-    numbers, size = np.frombuffer(positions, np.int64), widened(2 * BATCH_BYTES, layout.nodes)
-    step = min(_WINDOW, rows_within(4 * size, layout.type))  # a null may be large in a column
+    numbers, size = np.frombuffer(positions, np.int64), widened(LARGE_BATCH_BYTES, layout.nodes)
+    step = min(_WINDOW, rows_within(2 * size, layout.type))  # a null may be large in a column
     for first in range(0, len(numbers), step):
         window = numbers[first : first + step]
         labels = np.frombuffer(all_labels.take(window.data)[0][2], LABEL)
@@ -261,7 +261,11 @@ def _is_scalar(stored: pa.DataType, leaf: Type) -> bool:
 
 
 def to_values(
-    batches: Iterable[pa.RecordBatch], columns_type: Type, source: int, index: int = 0
+    batches: Iterable[pa.RecordBatch],
+    columns_type: Type,
+    source: int,
+    index: int = 0,
+    size: int = BATCH_BYTES,
 ) -> MixedBatches:
     """A batch of records that is sure to pack is left for a later step."""
     layout, most = Layout(columns_type), 2**32 // growth(columns_type)
@@ -279,9 +283,9 @@ def to_values(
         if is_flat is None:
             is_flat = stays and all(map(_is_scalar, whole.schema.types, layout.fields.values()))
         # That scalars need no cutting is quicker to tell than where to cut them.
-        size = whole.get_total_buffer_size() + len(whole) * layout.overhead
-        is_small = is_flat and size <= 2 * BATCH_BYTES
-        for part, largest in [(whole, 0)] if is_small else sized_slices(whole):
+        packed = whole.get_total_buffer_size() + len(whole) * layout.overhead
+        is_small = is_flat and packed <= 2 * widened(size, layout.nodes)
+        for part, largest in [(whole, 0)] if is_small else sized_slices(whole, size):
             batch = layout.plain(part)
             if stays and largest < most and layout.is_worth_keeping(batch):
                 yield ArrowBatch.of(layout, batch, source, index)

@@ -11,7 +11,7 @@ import pyarrow as pa
 from dscli import kernel
 from dscli.batch.batches import PAUSE, MixedBatches, rows_before_error
 from dscli.batch.codec import VALUES, Codec
-from dscli.formats.arrow.batching import Blocks, rows_within, sized_slices
+from dscli.formats.arrow.batching import LARGE_BATCH_BYTES, Blocks, rows_within, sized_slices
 from dscli.formats.arrow.columns import to_values
 from dscli.formats.arrow.huggingface import FeatureBuilder, types_with_features
 from dscli.formats.arrow.pandas_index import RangeIndex, named_range_index, with_index
@@ -88,10 +88,15 @@ def header_of(
     return header._replace(left_out=left_out, unlocked=(index.name,) if index else ())
 
 
+def batch_size(context: ReadContext) -> int:
+    return max(context.chunk_size, min(LARGE_BATCH_BYTES, context.room // 4))
+
+
 def records_of(batches: Iterator[pa.RecordBatch], context: ReadContext, index: int) -> MixedBatches:
     header = context.header
     if header.detail.types:
-        yield from to_values(batches, header.detail.types, context.number, index)
+        size = max(BATCH_BYTES, batch_size(context))
+        yield from to_values(batches, header.detail.types, context.number, index, size)
         return
     check = kernel.validate_values() if header.codec == VALUES else IDENTITY
     for whole in batches:

@@ -15,7 +15,7 @@ from dscli.batch.batches import MixedBatches
 from dscli.batch.columns import Batch
 from dscli.formats.arrow.annotations import annotated, require_understood
 from dscli.formats.arrow.int96 import Int96Guard, int96_leaves, likely_unit
-from dscli.formats.arrow.ipc import header_of, naming_errors, placing_errors, records_of
+from dscli.formats.arrow.ipc import batch_size, header_of, naming_errors, placing_errors, records_of
 from dscli.formats.arrow.pandas_index import named_range_index, with_index
 from dscli.formats.arrow.parquet_types import readable_metadata
 from dscli.formats.arrow.projection import narrowed
@@ -167,12 +167,12 @@ def _batches(
     with context.source.open() as file:
         groups = RowGroups(file, metadata)
         unit = context.header.detail.int96_unit
-        reader = groups.reader(coerce_int96_timestamp_unit=unit)
+        reader = groups.reader(run.size <= _RUN_BYTES, coerce_int96_timestamp_unit=unit)
         leaves = _leaves(reader, context.header)
         guard = Int96Guard(groups, leaves, unit, run.first_record)
         for number in run.groups:
             group, found = groups.metadata.row_group(number), 0
-            rows = cache(partial(groups.batch_rows, number, leaves, context.chunk_size))
+            rows = cache(partial(groups.batch_rows, number, leaves, batch_size(context)))
             batches = guard.checked(read_group(reader, number, leaves, rows), number, rows)
             for batch in first_two_joined(batches):
                 found += batch.num_rows

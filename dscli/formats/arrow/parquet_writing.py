@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 from dscli.batch.columns import Batch, Columns, as_rows
 from dscli.batch.steps import ColumnStep, Step
 from dscli.formats.arrow.annotations import with_utc_flags
-from dscli.formats.arrow.batching import Blocks, rows_within
+from dscli.formats.arrow.batching import Blocks, rows_within, widened
 from dscli.formats.arrow.building import retyped
 from dscli.formats.arrow.columns import ArrowBatch, Layout
 from dscli.formats.arrow.huggingface import FeatureBuilder
@@ -33,6 +33,8 @@ from dscli.schema.types import Type
 from dscli.storage.base import Output
 
 _ROW_GROUP_BYTES = 24 << 20
+_CHUNK_BYTES = 16 << 10
+"""For each of very many columns, since each has its own pages and statistics in every group."""
 _SPARSE_GROUP_BYTES = 64 << 20
 """As columns. Smaller groups would save nothing: the footer holds each column of each."""
 _BACKLOG_BYTES = 128 << 20
@@ -47,7 +49,8 @@ def encoding(stream: Stream, schema: Type, options: EncodeOptions) -> Encoding:
     convert = stream.codec.decoder().then(conformer(schema, json_as_text=True))
     # A group is in memory several times over while it is written.
     memory, threads = stream.settings.memory, stream.settings.threads
-    size = min(_ROW_GROUP_BYTES, max(BATCH_BYTES, memory // 8))
+    wanted = max(_ROW_GROUP_BYTES, _CHUNK_BYTES * sum(1 for _ in schema.walk()))
+    size = min(wanted, max(BATCH_BYTES, memory // 8))
     most_rows = rows_within(max(_SPARSE_GROUP_BYTES, memory // 16), storable(schema))
     room = min(_BACKLOG_BYTES, memory // 4) // max(1, len(stream.parts))
     footer, encode = Footer(schema, stream.ordered), _GroupEncoder(builder.schema)
@@ -93,8 +96,7 @@ def _converted(layout: Layout, builder: FeatureBuilder, convert: Step, given: Co
     """What the sink takes for columns. Whatever may change or fail is left to rows."""
     stored, columns = builder.plain.schema, given
     if isinstance(given, ArrowBatch) and given.is_run:
-        # As it was read, it may keep other rows alive, or in Arrow IPC other columns.
-        columns = replace(given, batch=pa.concat_batches([given.batch]))
+        columns = replace(given, batch=_on_its_own(given.batch))
     elif (built := given.built(layout.type)) and only_checks(layout.type):
         columns = ArrowBatch.of(layout, builder.plain.of_columns(built), 0, 0)
     if isinstance(columns, ArrowBatch) and [*columns.layout.fields] == [*layout.type.fields]:
@@ -104,6 +106,14 @@ def _converted(layout: Layout, builder: FeatureBuilder, convert: Step, given: Co
             batch = builder.with_features(pa.RecordBatch.from_arrays(arrays, schema=stored))
             return _Encodable(columns.measured(), batch)
     return convert(given.rows())
+
+
+def _on_its_own(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """As it was read, it may keep other rows alive, or in Arrow IPC other columns."""
+    buffers = (buffer for column in batch.columns for buffer in column.buffers() if buffer)
+    is_whole = batch.get_total_buffer_size() <= 1.25 * batch.nbytes
+    is_alone = is_whole and all(buffer.parent is None for buffer in buffers)
+    return batch if is_alone else pa.concat_batches([batch])
 
 
 def _has_many_values(leaf: pa.Array) -> bool:
@@ -206,7 +216,8 @@ class _ParquetSink:
         batch = batches[0] if kind is Rows and len(batches) == 1 else pa.concat_batches(batches)
         self._footer = self._footer.after(batch)
         # pyarrow widens a whole chunk at once, and ends a page only after 1,024 of its values.
-        return batch, max(1, BATCH_BYTES * len(batch) // (sum(rows.nbytes for rows in block) + 1))
+        size = widened(BATCH_BYTES, batch.num_columns)
+        return batch, max(1, size * len(batch) // (sum(rows.nbytes for rows in block) + 1))
 
     def _group_file(self, batch: pa.RecordBatch, step: int) -> GroupFile:
         return GroupFile(self._encode(batch, step))

@@ -18,9 +18,11 @@ from dscli.runtime.threads import await_idle
 
 _MOST_ROWS = 16384
 _WIDTHS = {"BOOLEAN": 1, "INT32": 4, "FLOAT": 4}
-_DICTIONARY_PAGE, _PAGE_HEADER_BYTES = 2, 64
+_PAGE_HEADER_BYTES = 64
 _WORST_CASE = 64
 """How many times its size a batch would have, if each value were as long as it could be."""
+_LIKELY = 16
+"""How many times smaller it is kept where that may well be so."""
 
 # pyarrow aborts the process if Python exits while a thread is in it.
 atexit.register(await_idle, "read", "decode", "encode")
@@ -77,11 +79,12 @@ class RowGroups:
         self._file = file
         self.metadata = metadata
 
-    def reader(self, **options: Any) -> pq.ParquetReader:
+    def reader(self, whole_chunks: bool = False, **options: Any) -> pq.ParquetReader:
+        """With `whole_chunks` it reads each column of a group at once, which spares a copy."""
         return pq.ParquetFile(
             self._file,
             metadata=self.metadata,
-            buffer_size=BATCH_BYTES // 4,
+            buffer_size=0 if whole_chunks else BATCH_BYTES // 4,
             pre_buffer=False,
             page_checksum_verification=True,
             **options,
@@ -103,38 +106,43 @@ class RowGroups:
                 name.endswith("_DICTIONARY") for name in column.encodings
             ):
                 repeating.append((column, values, stored))
-        rows = min(
-            widened(size, len(leaves)) * group.num_rows // decoded, _MOST_ROWS, group.num_rows
-        )
-        room = _WORST_CASE * size * group.num_rows
-        # Small batches cost less than reading a large dictionary twice, until they are very small.
-        is_large = sum(stored for _, _, stored in repeating) > BATCH_BYTES // 2
-        safe = room // (1 + sum(values * stored for _, values, stored in repeating))
-        if repeating and safe < (max(1, rows // 16) if is_large else rows):
-            room, worst = room // 16, 1
-            for column, values, stored in repeating:
-                matters = values * stored * len(repeating) * max(1, rows) > room
-                worst += values * (self._longest_entry(column, stored) if matters else stored)
-            safe = room // worst
-        return int(max(1, min(rows, safe)))
+        most = min(_MOST_ROWS * max(1, size // BATCH_BYTES), group.num_rows)
+        rows = min(widened(size, len(leaves)) * group.num_rows // decoded, most)
+        room = _WORST_CASE * min(size, BATCH_BYTES)
+        worst = 1 + sum(values * stored for _, values, stored in repeating)
+        if worst * rows > room * group.num_rows:
+            share = room // max(1, len(repeating))
+            worst = 1 + sum(self._repeated_size(*each, share) for each in repeating)
+        return int(max(1, min(rows, room * group.num_rows // worst)))
 
-    def _longest_entry(self, column: pq.ColumnChunkMetaData, at_most: int) -> int:
-        """Of its dictionary, which is its first page. pyarrow would hash every entry to show it."""
+    def _repeated_size(
+        self, column: pq.ColumnChunkMetaData, values: int, stored: int, room: int
+    ) -> int:
+        """What to allow for a chunk whose dictionary's longest entry may stand in every row.
+
+        It is 0 if all that repeats fits the `room`. pyarrow would hash every entry to show them,
+        so the dictionary, which is the first page, is read here.
+        """
         try:
             self._file.seek(column.dictionary_page_offset or column.data_page_offset)
             header = thrift.Reader(start := self._file.read(_PAGE_HEADER_BYTES))
-            header.skip(thrift.STRUCT, {1: "type", 2: "size", 3: "stored"})
-            kind, size, stored = (mark.value for mark in header.marks)
-            if (
-                kind == _DICTIONARY_PAGE
-                and size <= at_most
-                and stored <= column.total_compressed_size
-            ):
-                page = start[header.at :] + self._file.read(max(0, header.at + stored - len(start)))
+            header.skip(thrift.STRUCT, {1: "type", 2: "size", 3: "stored", 7: {1: "entries"}})
+            _, size, packed, entries = (mark.value for mark in header.marks)
+            if size <= stored and packed <= column.total_compressed_size:
+                # Only a categorical's dictionary has unused entries, and it is read undecoded.
+                repeats = values - entries if entries <= values else values
+                if repeats * size <= room:
+                    return 0
+                page = start[header.at :] + self._file.read(max(0, header.at + packed - len(start)))
                 if (codec := column.compression) != "UNCOMPRESSED":
                     codec = "lz4_raw" if codec == "LZ4" else codec
-                    return longest_entry(pa.decompress(page[:stored], size, codec))
-                return longest_entry(page[:stored])
+                    longest = longest_entry(pa.decompress(page[:packed], size, codec))
+                else:
+                    longest = longest_entry(page[:packed])
+                if repeats * longest <= room:
+                    return 0
+                # More than indices follows it if the writer gave it up, as few values repeated.
+                return values * longest * (1 if stored - size > 8 * values else _LIKELY)
         except (pa.ArrowException, OSError, ValueError, LookupError):
             pass  # if it is damaged, the read will say so after the sound rows
-        return min(at_most, 1024)
+        return values * min(stored, 1024) * _LIKELY

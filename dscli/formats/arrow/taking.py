@@ -39,7 +39,7 @@ def _as_scalars(chunks: Chunks) -> tuple[Chunks, _Finish]:
     """The kernel takes only scalars. Those of a nested column tell where it is null."""
     if pa.types.is_struct(stored := chunks[0].type):
         take = Taker([[each.field(at) for each in chunks] for at in range(stored.num_fields)])
-        return [each.is_valid() for each in chunks], lambda valid, positions: pa.Array.from_buffers(
+        return list(map(_is_valid, chunks)), lambda valid, positions: pa.Array.from_buffers(
             stored, len(valid), valid.buffers()[1:], children=take(positions)
         )
     return _of_lists(chunks) if stored.num_fields else (chunks, lambda cells, _: cells)
@@ -77,7 +77,12 @@ def _of_lists(chunks: Chunks) -> tuple[Chunks, _Finish]:
         )
         return lists(valid.buffers()[1], offsets, values)
 
-    return [each.is_valid() for each in chunks], item_by_item
+    return list(map(_is_valid, chunks)), item_by_item
+
+
+def _is_valid(array: pa.Array) -> pa.Array:
+    bits = validity(array) or pa.py_buffer(b"\xff" * (len(array) // 8 + 1))
+    return pa.Array.from_buffers(pa.bool_(), len(array), [None, bits])
 
 
 def _width(stored: pa.DataType) -> tuple[int, bool]:

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-TRUE = 1
-_BYTE, _I16, _I32, _I64, _DOUBLE, _BINARY, LIST, _SET, STRUCT = 3, 4, 5, 6, 7, 8, 9, 10, 12
+from dscli.kernel import skip_thrift
+
+TRUE, LIST, STRUCT = 1, 9, 12
 
 
 def varint(number: int) -> bytes:
@@ -53,22 +54,15 @@ class Reader:
 
     def skip(self, kind: int, roles: Any = None) -> None:
         """Moves past a value, and marks the numbers in it that `roles` names, by nested ids."""
-        if kind in (_I16, _I32, _I64):
-            start, value = self.at, self.varint() >> 1
-            if isinstance(roles, str):
-                self.marks.append(Mark(roles, start, self.at, value))
-        elif kind == STRUCT:
-            for number, inner in self.fields():
-                self.skip(inner, roles.get(number) if isinstance(roles, dict) else None)
-        elif kind in (LIST, _SET):
-            count, inner = self.list_header()
-            for _ in range(count):
-                self.skip(max(inner, _BYTE), roles)  # here a bool takes a byte
-        elif kind < _BYTE:  # a field's header holds a bool
-            if isinstance(roles, str):
-                self.marks.append(Mark(roles, self.at - 1, self.at, kind == TRUE))
-        else:
-            size = self.varint() if kind == _BINARY else {_BYTE: 1, _DOUBLE: 8}[kind]
-            self.at += size
-            if self.at > len(self._data):
-                raise IndexError("a value passes the end")
+        wanted = dict(_paths(roles)) if roles else {}
+        self.at, marks = skip_thrift(self._data, self.at, kind, list(wanted))
+        names = list(wanted.values())
+        self.marks += (Mark(names[path], *place) for path, *place in marks)
+
+
+def _paths(roles: Any, ids: tuple[int, ...] = ()) -> Iterator[tuple[tuple[int, ...], str]]:
+    if isinstance(roles, str):
+        yield ids, roles
+    else:
+        for number, inner in roles.items():
+            yield from _paths(inner, (*ids, number))

@@ -1,6 +1,7 @@
 // Batches that stay Arrow columns. A *label* stands for a row: its index, source and packed size.
 #include "arrays/arrow.hpp"
 #include "arrays/take.hpp"
+#include "arrays/thrift.hpp"
 #include "bindings/arrays.hpp"
 
 namespace dscli {
@@ -49,6 +50,13 @@ bool holds_ascii(Borrowed offsets, Borrowed data, size_t count, size_t width) {
                                                          text_of(data.data, data.size), count);
     return text && is_ascii(*text);
   });
+}
+
+std::pair<size_t, std::vector<ThriftWalker::Mark>> skip_thrift(
+    Borrowed data, size_t start, u8 kind, std::vector<ThriftWalker::Path> wanted) {
+  ThriftWalker walker(data, start, std::move(wanted));
+  walker.skip(kind);
+  return {walker.at, std::move(walker.marks)};
 }
 
 using View = std::tuple<Borrowed, Borrowed, Borrowed, u64>;
@@ -100,6 +108,8 @@ DSCLI_COLD void bind_columns(nb::module_& m) {
         "Of rows that were kept in their order, the int64 positions among the labels of all.");
   m.def("holds_ascii", holds_ascii, "offsets"_a, "data"_a, "count"_a, "width"_a,
         "Whether a column of text has sound offsets, of `width` bytes each, and only ASCII.");
+  m.def("skip_thrift", skip_thrift, "data"_a, "start"_a, "kind"_a, "wanted"_a,
+        "Where a value ends, and its marks: `arrays/thrift.hpp` explains them.");
   nb::class_<ChunkedColumns>(m, "ChunkedColumns", "`arrays/take.hpp` explains the arguments.")
       .def(nb::init<std::vector<std::pair<size_t, bool>>>(), "widths"_a)
       .def("add", &ChunkedColumns::add, "views"_a, "count"_a)

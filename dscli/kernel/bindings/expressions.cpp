@@ -33,18 +33,19 @@ using Question = nb::typed<nb::tuple, Text, std::optional<Text>, bool, Text, Tex
 List<Question> questions(const Searches& searches) {
   List<Question> all;
   for (const auto& [key, search] : *searches.all) {
-    if (search.unanswered.empty()) continue;
-    Buffer offsets, data;
-    size_t longest = 0;
+    const size_t first = search.found.size();
+    if (first == search.texts.size()) continue;
+    Buffer offsets;
+    size_t longest = 0, size = 0;
     offsets.put(i64(0));
-    for (const auto* entry : search.unanswered) {
-      data.append(entry->first);
-      offsets.put(i64(data.size()));
-      longest = std::max(longest, entry->first.size());
+    for (size_t at = first; at < search.texts.size(); ++at) {
+      offsets.put(i64(size += search.texts.key(at).size()));
+      longest = std::max(longest, search.texts.key(at).size());
     }
+    const Text data(size ? search.texts.key(first).data() : "", size);  // they lie end to end
     const auto& [pattern, replacement, is_bytes] = key;
     all.append(nb::make_tuple(Text(pattern), std::optional<Text>(replacement), is_bytes,
-                              offsets.text(), data.text(), longest));
+                              offsets.text(), data, longest));
   }
   return all;
 }
@@ -56,22 +57,22 @@ Search& asked(Searches& searches, Text pattern, std::optional<Text> replacement,
 
 void answer(Searches& searches, Text pattern, std::optional<Text> replacement, Flag is_bytes,
             Borrowed holds, Borrowed offsets, Borrowed data) {
-  const auto waiting =
-      std::exchange(asked(searches, pattern, replacement, is_bytes).unanswered, {});
-  require(holds.size >= waiting.size() && (!replacement || offsets.size / 8 > waiting.size()),
+  Search& search = asked(searches, pattern, replacement, is_bytes);
+  const size_t count = search.texts.size() - search.found.size();
+  require(holds.size >= count && (!replacement || offsets.size / 8 > count),
           "there are too few answers");
-  for (size_t at = 0; at < waiting.size(); ++at) {
-    waiting[at]->second.holds = holds.data[at];
+  for (size_t at = 0; at < count; ++at) {
+    search.found.emplace_back().holds = holds.data[at];
     if (!replacement) continue;
     const size_t from = load<u64>(offsets.data + 8 * at), to = load<u64>(offsets.data + 8 * at + 8);
-    waiting[at]->second.text = text_of(data.data, data.size).substr(from, to - from);
+    search.found.back().text = text_of(data.data, data.size).substr(from, to - from);
   }
 }
 
 void reject(Searches& searches, Text pattern, std::optional<Text> replacement, Flag is_bytes,
             std::string error) {
   Search& search = asked(searches, pattern, replacement, is_bytes);
-  search.unanswered.clear();
+  search.found.resize(search.texts.size());
   search.error = std::move(error);
 }
 

@@ -6,7 +6,7 @@
 #include <tuple>
 #include <unordered_map>
 
-#include "rows/base.hpp"
+#include "ordering/key_table.hpp"
 
 namespace dscli {
 
@@ -28,7 +28,9 @@ struct Search {
 
   Answers answers;
   std::vector<Answers::value_type*> unanswered;
-  std::string error;  // of a pattern or replacement that RE2 refuses
+  KeyTable texts;
+  std::vector<Answer> found;  // for the first of the texts
+  std::string error;          // of a pattern or replacement that RE2 refuses
 };
 
 // Copies share the searches, which is how a converter outlives the Python object.

@@ -307,16 +307,13 @@ Value Term::search(Scope& scope) {
   if (finds_all) std::get<1>(key) = MARK_MATCHES;
   const Value text = require_text(operands.back().result_);
   std::get<2>(key) = text.tag == BYTES || !is_utf8(std::get<0>(key));
-  searched_ = text.text();
   if (operation == ASK) {
-    Search& search = (*scope.searches.all)[key];
-    if (const auto [entry, is_new] = search.answers.try_emplace(searched_); is_new)
-      search.unanswered.push_back(&*entry);
+    (*scope.searches.all)[key].texts.add(text.text());
     return {};
   }
   const Search& search = scope.searches.all->at(key);
   if (!search.error.empty()) refuse({search.error});
-  const Search::Answer& answer = search.answers.at(searched_);
+  const Search::Answer& answer = search.found.at(search.texts.find(text.text()));
   if (finds_all)
     return marked_matches(answer.text, std::get<2>(key), text.tag, scratch_, scope.limit);
   if (!replaces) return boolean(answer.holds);

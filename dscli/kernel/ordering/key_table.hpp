@@ -5,6 +5,7 @@
 #pragma once
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "ordering/keys.hpp"
 
@@ -21,13 +22,26 @@ inline u64 hash_key(Text key, u64 seed) {
   return mix64((hash + GOLDEN) ^ rest);
 }
 
-// In a large table, finding a page takes longer than fetching from it.
-inline void prefer_huge_pages([[maybe_unused]] const std::vector<u64>& items) {
+// For tables alone, where no result depends on it. It is several times faster on long keys.
+inline u64 table_hash(Text key) {
+  constexpr u64 FIRST = 0x9E3779B97F4A7C15ULL, SECOND = 0xBF58476D1CE4E5B9ULL;
+  auto folded = [](u64 state, const char* words, u64 mask) {
+    const auto product = __uint128_t(load<u64>(words) ^ mask) * (load<u64>(words + 8) ^ state);
+    return state + (u64(product) ^ u64(product >> 64));
+  };
+  u64 one = SECOND ^ key.size(), other = FIRST;
+  for (; key.size() > 32; key.remove_prefix(32))
+    one = folded(one, key.data(), FIRST), other = folded(other, key.data() + 16, SECOND);
+  return hash_key(key, one + other);
+}
+
+// In a large table, finding a page takes longer than fetching from it, and so does mapping a fresh
+// one. The advice covers every page of the block, or `realloc` could no longer move it whole.
+inline void prefer_huge_pages([[maybe_unused]] const void* block, [[maybe_unused]] size_t size) {
 #ifdef MADV_HUGEPAGE
-  constexpr uintptr_t PAGE = 2 << 20;
-  const uintptr_t start = (uintptr_t(items.data()) + PAGE - 1) & ~(PAGE - 1);
-  const uintptr_t stop = uintptr_t(items.data() + items.capacity()) & ~(PAGE - 1);
-  if (start < stop) madvise(reinterpret_cast<void*>(start), stop - start, MADV_HUGEPAGE);
+  const uintptr_t start = uintptr_t(block) & ~uintptr_t(getpagesize() - 1);
+  if (size >= 4 << 20)
+    madvise(reinterpret_cast<void*>(start), uintptr_t(block) - start + size + 16, MADV_HUGEPAGE);
 #endif
 }
 
@@ -49,7 +63,7 @@ class KeyTable {
   }
 
   // The key's number, or size() if it has none.
-  size_t find(Text key) const { return find(key, hash_key(key, 0)); }
+  size_t find(Text key) const { return find(key, table_hash(key)); }
 
   size_t find(Text key, u64 hash) const {
     const u64 slot = slots_[place_of(key, hash)];
@@ -65,7 +79,7 @@ class KeyTable {
       const Row* rows = &keyed[first];
       const size_t count = std::min(GROUP, keyed.size() - first), mask = slots_.size() - 1;
       for (size_t i = 0; i < count; ++i)
-        __builtin_prefetch(&slots_[(hashes[i] = hash_key(key_of(rows[i]), 0)) & mask]);
+        __builtin_prefetch(&slots_[(hashes[i] = table_hash(key_of(rows[i]))) & mask]);
       for (size_t i = 0; i < count; ++i) {
         size_t at = hashes[i] & mask;
         while (slots_[at] && (slots_[at] ^ hashes[i]) > NUMBER_BITS) at = (at + 1) & mask;
@@ -76,13 +90,15 @@ class KeyTable {
     }
   }
 
-  size_t add(Text key) { return add(key, hash_key(key, 0)); }
+  size_t add(Text key) { return add(key, table_hash(key)); }
 
   size_t add(Text key, u64 hash) {
     if (4 * size() >= 3 * slots_.size()) grow(2 * slots_.size());
     u64& slot = slots_[place_of(key, hash)];
     if (!slot) {
+      const size_t capacity = keys_.capacity();
       keys_.append(key);
+      if (keys_.capacity() != capacity) prefer_huge_pages(keys_.data(), keys_.capacity());
       ends_.push_back(keys_.size());
       slot = (hash & ~NUMBER_BITS) | size();
     }
@@ -109,14 +125,14 @@ class KeyTable {
     slots_ = std::vector<u64>();
     slots_.reserve(larger);
     ends_.reserve(larger / 4 * 3 + 1);
-    prefer_huge_pages(slots_);
-    prefer_huge_pages(ends_);
+    prefer_huge_pages(slots_.data(), 8 * slots_.capacity());
+    prefer_huge_pages(ends_.data(), 8 * ends_.capacity());
     slots_.resize(larger);
     u64 hashes[GROUP];
     for (size_t first = 0; first < size(); first += GROUP) {
       const size_t count = std::min(GROUP, size() - first);
       for (size_t i = 0; i < count; ++i)
-        __builtin_prefetch(&slots_[(hashes[i] = hash_key(key(first + i), 0)) & (larger - 1)]);
+        __builtin_prefetch(&slots_[(hashes[i] = table_hash(key(first + i))) & (larger - 1)]);
       for (size_t i = 0; i < count; ++i)
         slots_[place_of(key(first + i), hashes[i])] = (hashes[i] & ~NUMBER_BITS) | (first + i + 1);
     }

@@ -640,6 +640,11 @@ def positions_among(rows: Rows, labels: Buffer) -> memoryview:
 def holds_ascii(offsets: Buffer, data: Buffer, count: int, width: int) -> bool:
     """Whether a column of text has sound offsets, of `width` bytes each, and only ASCII."""
 
+def skip_thrift(
+    data: Buffer, start: int, kind: int, wanted: Iterable[Iterable[int]]
+) -> tuple[int, list[tuple[int, int, int, int]]]:
+    """Where a value ends, and its marks: `arrays/thrift.hpp` explains them."""
+
 class ChunkedColumns:
     """`arrays/take.hpp` explains the arguments."""
     def __init__(self, widths: Iterable[tuple[int, bool]]) -> None: ...

@@ -2,7 +2,8 @@
 
 The leaves number their records. Above them, an operation either changes each record, and then its
 nodes run on those that are fetched, or it chooses among them, and then they run once on marks.
-What does neither is a leaf itself, as a copy.
+What does neither is a leaf itself, as a copy. A random one numbers its input's records anew, since
+its numbers go by their positions.
 """
 
 from collections.abc import Sequence
@@ -13,13 +14,23 @@ from typing import Any
 
 from dscli.batch.batches import Batches
 from dscli.batch.codec import VALUES
+from dscli.kernel import Rows
 from dscli.loading.cache import Cache
 from dscli.loading.contents import digest_of
 from dscli.loading.files import Files, first_checksum, version_of
-from dscli.loading.lookups import Lookup, in_order, lookup_of
-from dscli.loading.marks import blank_stream, blanked, blanks, marked, substituted
+from dscli.loading.lookups import (
+    FetchInLap,
+    Lookup,
+    grouped,
+    in_any_lap,
+    in_order,
+    lookup_of,
+    restored,
+)
+from dscli.loading.marks import blank_stream, blanked, blanks, marked, substituted, told_by_number
 from dscli.loading.table import Access, Table, Unnumbered, copy_of, entry_for
 from dscli.nodes.fields import RequireFields
+from dscli.nodes.randomness import FIRST_LAP, Lap, Seed
 from dscli.nodes.scan import Scan
 from dscli.nodes.stream import Node, Source, Stream, Task
 from dscli.nodes.unions import concatenated
@@ -31,12 +42,19 @@ from dscli.plan.lowering import apply, named
 from dscli.plan.plan import Plan
 from dscli.runtime.errors import DscliError
 from dscli.runtime.origins import translate_errors
+from dscli.storage.spans import Array
 from dscli.storage.store import store_for
 
+_MOST_EPOCHS = 1 << 20
 
-def access_of(plan: Plan) -> Access:
-    """Opens the start of every file."""
-    operation, inputs = plan.operation, list(map(access_of, plan.inputs))
+
+def access_of(plan: Plan, epochs: int = 1) -> Access:
+    """Opens the start of every file. What is above the plan repeats it for so many `epochs`."""
+    operation = plan.operation
+    below = min(epochs * (operation.epochs or 1), _MOST_EPOCHS)
+    inputs = [access_of(each, below) for each in plan.inputs]
+    if operation.random_fields != () and operation.scope in (Scope.ONE_TO_ONE, Scope.PER_RECORD):
+        return _Random(operation.in_this_process(), inputs, epochs)
     if isinstance(operation, Read):
         once = operation.with_options(repeat=1)
         if once.scope is Scope.ONE_TO_ONE:
@@ -98,7 +116,7 @@ class _Changed(_Branches):
         self._first_of_files = first + sum(node.count for node in self.inputs)
         if self.files and self._scan:
             count = self.files.open(partial(entry_for, cache, "files", self))
-            self._given[self._scan.key] = Lookup(self.files.fetch, count)
+            self._given[self._scan.key] = Lookup(in_any_lap(self.files.fetch), count)
         self.fetch, self.count = lookup_of(self.stream, self._given, self._start_of)
 
     def _start_of(self, stream: Stream) -> Batches:
@@ -131,6 +149,9 @@ class _Changed(_Branches):
 
     def require_fields(self) -> None:
         super().require_fields()
+        self._require_own_fields()
+
+    def _require_own_fields(self) -> None:
         searches = (node for node in self._own if isinstance(node, RequireFields))
         if not all(map(self._finds, searches)) and not self.stream.endless:
             sum(self.stream.reduce_batches(len))  # which raises the error
@@ -158,6 +179,86 @@ class _Changed(_Branches):
         return [*super().versions(), self.files and self.files.versions]
 
 
+class _Random(_Changed):
+    """Its ids are the positions of its input's records, in one epoch after another.
+
+    It may leave records out, if the random numbers do not decide which.
+    """
+
+    def __init__(self, operation: Operation, inputs: Sequence[Access], epochs: int) -> None:
+        super().__init__(operation, inputs)
+        self._epochs, self._drops = epochs, operation.scope is not Scope.ONE_TO_ONE
+        self._seed = next(node for node in self._own if isinstance(node, Seed))
+        self._input = inputs[0].stream.node.key
+
+    def open(self, cache: Cache, first: int) -> None:
+        if self._drops:
+            self.require_no_code(f"the results of {self.operation.name}")
+        self._cache, self._table = cache, Table(self.inputs[0], cache)
+        self._given = {self._input: Lookup(self._table.fetch, self._table.count)}
+        self._by_epoch: dict[int, FetchInLap] = {}
+        self.first, self.count = first, self._table.count * self._epochs
+        given = {self._seed.key: Lookup(self._seeded, self.count)}
+        self.fetch = lookup_of(self.stream, given).fetch
+
+    def _seeded(self, ids: Array, lap: Lap = FIRST_LAP) -> Rows:
+        epochs, positions = divmod(ids, self._table.count)
+        (groups, order), parts = grouped(epochs), []
+        for epoch, at in groups:
+            rows = self._unseeded(epoch)(positions[at], lap)
+            own = lap._replace(epoch=lap.epoch * self._epochs + epoch)
+            parts.append(self._seed.keyed(rows, positions[at].tolist(), own))
+        return restored(parts, order)
+
+    def _unseeded(self, epoch: int) -> FetchInLap:
+        epoch *= self.inputs[0].varies
+        if epoch not in self._by_epoch:
+            given = {self._input: Lookup(self._table.in_epoch(epoch), self._table.count)}
+            self._by_epoch[epoch] = lookup_of(self._seed.inputs[0], given, self._start_of).fetch
+        return self._by_epoch[epoch]
+
+    def _records_in(self, task: Task) -> tuple[FetchInLap, int]:
+        """Those of its input, and the id of the first."""
+        if task.epoch >= self._epochs:
+            raise Unnumbered
+        return self._table.in_epoch(task.epoch), self.first + task.epoch * self._table.count
+
+    def marks(self) -> Stream:
+        if self._drops:
+            return blanked(substituted(self.stream, self.marking_leaves()))
+        count = self._table.count
+        return blank_stream(
+            self.stream, lambda task: blanks(self._records_in(task)[1], count), count=count
+        )
+
+    def marking_leaves(self) -> dict[object, Node]:
+        def source(task: Task) -> Batches:
+            fetch, first = self._records_in(task)
+            records = (rows for _, rows in in_order(fetch, self._table.count))
+            yield from map(told_by_number, marked(records, first))  # it may warn of some
+
+        return {self._input: Source((), source)}
+
+    def require_fields(self) -> None:
+        self._table.require_fields()
+        self._require_own_fields()
+
+    @property
+    def is_numbered(self) -> bool:
+        return not self.stream.endless
+
+    @property
+    def is_in_order(self) -> bool:
+        return self._epochs == 1 and not self._drops
+
+    @property
+    def varies(self) -> bool:
+        return True
+
+    def versions(self) -> Any:
+        return [*super().versions(), self._epochs]
+
+
 class _Chosen(_Branches):
     """Passes some of its inputs' records on, in any order."""
 
@@ -173,7 +274,8 @@ class _Chosen(_Branches):
 
     def open(self, cache: Cache, first: int) -> None:
         if not self._goes_by_position:
-            self.require_no_code(f"what {self.operation.name} chooses")
+            self.require_no_code(what := f"what {self.operation.name} chooses")
+            self.require_alike_in_laps(what, self.operation.fields)
         every = concatenated(self.operation.made_alike(*(node.stream for node in self.inputs)))
         every = every.values() if self.stream.codec == VALUES else every
         self.fetch, self.count = lookup_of(every, self._open_inputs(cache, first))
@@ -238,7 +340,7 @@ class _Paired(_Leaf):
 class _Copied(_Leaf):
     def open(self, cache: Cache, first: int) -> None:
         copy = copy_of(self, cache)
-        self.first, self.count, self.fetch = first, len(copy), copy.fetch
+        self.first, self.count, self.fetch = first, len(copy), in_any_lap(copy.fetch)
 
     def require_fields(self) -> None:
         """Making the copy did."""

@@ -9,7 +9,7 @@ from typing import Any, NoReturn, Protocol
 
 from dscli.loading.mixtures import Mixture
 from dscli.loading.ranks import place_of, require_no_worker, require_still
-from dscli.loading.schedule import Positions, part_of_batch
+from dscli.loading.schedule import Draws, part_of_batch
 from dscli.loading.scheduling import Order, scheduled
 from dscli.loading.source import IndexedSource
 from dscli.loading.states import STATE_VERSION, data_digest, is_of_version_1, with_order
@@ -132,7 +132,7 @@ class Loader:
         step = _checked_step(step)
         require_still(self._place, *self._given)
         steps = range(step, step + 1)
-        return self._batches(steps, self._schedule.indexes(steps, self._read))[0][0]
+        return self._batches(steps, self._draws(steps))[0][0]
 
     def mixture_at(self, step: int) -> list[dict[str, float]]:
         """The `records` and `epochs` that each input has given before a step, to all ranks."""
@@ -175,16 +175,16 @@ class Loader:
         """Small batches are fetched several at once."""
         pace = Pace(_RUN_BYTES)
 
-        def runs(left: range) -> Iterator[tuple[range, Positions]]:
+        def runs(left: range) -> Iterator[tuple[range, Draws]]:
             """On one thread, so that what a schedule keeps for many steps is worked out once."""
             while left:
                 run, left = left[: pace.size], left[pace.size :]
-                yield run, self._schedule.indexes(run, self._read)
+                yield run, self._draws(run)
 
-        def fetch(planned: tuple[range, Positions]) -> Iterator[Any]:
-            (run, indexes), started = planned, time.monotonic()
+        def fetch(planned: tuple[range, Draws]) -> Iterator[Any]:
+            (run, draws), started = planned, time.monotonic()
             try:
-                batches, size = self._batches(run, indexes)
+                batches, size = self._batches(run, draws)
             except Exception:
                 if len(run) == 1:
                     raise
@@ -197,10 +197,13 @@ class Loader:
             for batches in fetched:
                 yield from batches
 
-    def _batches(self, steps: range, indexes: Positions) -> tuple[list[Any], int]:
+    def _draws(self, steps: range) -> Draws:
+        return self._schedule.draws(steps, self._read, self._plan.is_random)
+
+    def _batches(self, steps: range, draws: Draws) -> tuple[list[Any], int]:
         """And the size of their records."""
         schedule, own, read = self._schedule, self._own, self._read
-        rows = self._source.rows(indexes)
+        rows = self._source.drawn(draws)
         batches = self._source.batcher(self._padding)(rows, len(read))
         if read != own:
             batches = [_sliced(batch, slice(own.start, own.stop)) for batch in batches]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, reduce
 from itertools import accumulate
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, Protocol, cast
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from dscli.batch.steps import Step, fused, on_rows
 from dscli.kernel import Rows
 from dscli.nodes.fields import RequireFields
 from dscli.nodes.numbering import Enumerate
+from dscli.nodes.randomness import FIRST_LAP, Lap
 from dscli.nodes.store import Store, rest_of
 from dscli.nodes.stream import Map, Node, PerPartition, Stream, Task
 from dscli.nodes.unions import Concat
@@ -24,8 +25,18 @@ Fetch = Callable[[Array], Rows]
 """The rows with these numbers, in that order. They are int64, and there is at least one."""
 
 
+class FetchInLap(Protocol):
+    """A `Fetch` that may run random operations."""
+
+    def __call__(self, ids: Array, /, lap: Lap = FIRST_LAP) -> Rows: ...
+
+
+def in_any_lap(fetch: Fetch) -> FetchInLap:
+    return lambda ids, lap=FIRST_LAP: fetch(ids)
+
+
 class Lookup(NamedTuple):
-    fetch: Fetch
+    fetch: FetchInLap
     size: int
 
 
@@ -57,16 +68,16 @@ def lookup_of(
         for watch in watches:
             watch.look_ahead(start_of(watch.inputs[0]))
 
-    def looked_up(ids: Array) -> Rows:
+    def looked_up(ids: Array, lap: Lap = FIRST_LAP) -> Rows:
         look_ahead()
-        return reduce(lambda rows, step: step(rows), steps, fetch(ids))
+        return reduce(lambda rows, step: step(rows), steps, fetch(ids, lap))
 
     return Lookup(looked_up if steps or watches else fetch, size)
 
 
 def function_of(stream: Stream, start: Stream) -> Step:
     """What the nodes above `start` make of some of its rows."""
-    same: Any = Lookup(lambda rows: cast(Rows, rows), 0)  # they stand in for their ids
+    same: Any = Lookup(in_any_lap(lambda rows: cast(Rows, rows)), 0)  # they stand for their ids
     return cast(Step, lookup_of(stream, {start.node.key: same}).fetch)
 
 
@@ -74,11 +85,12 @@ def _of_inputs(node: Node, inputs: Sequence[Lookup]) -> Lookup:
     if isinstance(node, Concat):
         return end_to_end(inputs)
     if isinstance(node, Enumerate):
-        return Lookup(lambda ids: node.step(inputs[0].fetch(ids), ids.tobytes()), inputs[0].size)
+        step, (below, size) = node.step, inputs[0]
+        return Lookup(lambda ids, lap=FIRST_LAP: step(below(ids, lap), ids.tobytes()), size)
     assert isinstance(node, PerPartition)
 
-    def fetch(ids: Array) -> Rows:
-        own = (rest_of(s, [each.fetch(ids)]) for s, each in zip(node.inputs, inputs, strict=True))
+    def fetch(ids: Array, lap: Lap = FIRST_LAP) -> Rows:
+        own = map(rest_of, node.inputs, ([each.fetch(ids, lap)] for each in inputs))
         return kernel.join_rows([*packed(node.work(Task(), *own))] or [PAUSE])
 
     return Lookup(fetch, min(each.size for each in inputs))
@@ -87,10 +99,10 @@ def _of_inputs(node: Node, inputs: Sequence[Lookup]) -> Lookup:
 def end_to_end(parts: Sequence[Lookup]) -> Lookup:
     starts = np.array([0, *accumulate(each.size for each in parts)], np.int64)
 
-    def fetch(ids: Array) -> Rows:
+    def fetch(ids: Array, lap: Lap = FIRST_LAP) -> Rows:
         branches = np.searchsorted(starts, ids, "right") - 1
         within, (groups, order) = ids - starts[branches], grouped(branches)
-        return restored([parts[each].fetch(within[at]) for each, at in groups], order)
+        return restored([parts[each].fetch(within[at], lap) for each, at in groups], order)
 
     return Lookup(fetch, int(starts[-1]))
 

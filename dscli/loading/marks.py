@@ -13,6 +13,7 @@ from dscli.kernel import Rows
 from dscli.nodes.store import Store
 from dscli.nodes.stream import NO_FIELDS, Node, Stream, Task
 from dscli.plan.optimizer import rewritten
+from dscli.runtime.origins import source_name, source_number
 from dscli.schema.types import LOOSE
 from dscli.storage.spans import Array, origins_of, placed
 
@@ -26,6 +27,13 @@ def marked(batches: Iterable[Rows], first: int) -> Batches:
         yield placed(
             rows, origins[:, 0], origins[:, 1], np.arange(first, first := first + len(rows))
         )
+
+
+def told_by_number(marks: Rows) -> Rows:
+    """A message about one then gives its record's number, and not its id as a byte or a line."""
+    sources = marks.count_by_source()
+    plain = {each: source_number(source_name(each)._replace(unit="record")) for each in sources}
+    return kernel.with_sources(marks, plain)
 
 
 def ids_of(marks: Rows) -> Array:

@@ -5,7 +5,7 @@ how far a run has come after so many draws is a matter of arithmetic.
 """
 
 from bisect import bisect_right
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 from operator import add
@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dscli.loading.lengths import Lengths
-from dscli.loading.schedule import Latest, Positions, Schedule, permuted
+from dscli.loading.schedule import MOST_EPOCHS, Latest, Positions, Schedule, permuted
 from dscli.plan.digests import digest
 
 _WINDOW, _WINDOW_EPOCHS = 1 << 18, 32
@@ -100,6 +100,26 @@ class Mixture(Schedule):
         return start.after(draws, weights)
 
     def indexes(self, steps: range, part: range) -> Positions:
+        def records(before: Sequence[int], after: Sequence[int]) -> list[Positions]:
+            return list(map(add, self._runs(before, after), accumulate(self.sizes, initial=0)))
+
+        return self._dealt(steps, part, records)
+
+    def epochs(self, steps: range, part: range) -> Positions:
+        """Each input counts its own."""
+
+        def laps(size: int, start: int, stop: int) -> Positions:
+            lap, at = divmod(start, size or 1)
+            return lap % MOST_EPOCHS + np.arange(at, at + stop - start) // (size or 1)
+
+        return self._dealt(steps, part, lambda *given: list(map(laps, self.sizes, *given)))
+
+    def _dealt(
+        self,
+        steps: range,
+        part: range,
+        runs_of: Callable[[Sequence[int], Sequence[int]], list[Positions]],
+    ) -> Positions:
         """The inputs take their turns in a random order, so that no rank has a favourite."""
         size, given = self.global_batch_size, self.given(range(steps.start, steps.stop + 1))
         counts = np.diff(given, axis=0).astype(np.int64)
@@ -110,8 +130,7 @@ class Mixture(Schedule):
             own = order[at * size : (at + 1) * size]
             own[:] = permuted(own, len(own), key, draws)
         turns = turns[order + np.arange(len(turns)) // size * size]
-        firsts = accumulate(self.sizes, initial=0)
-        runs = np.concatenate(list(map(add, self._runs(*given[[0, -1]]), firsts)))
+        runs = np.concatenate(runs_of(*given[[0, -1]]))
         records = np.empty(len(steps) * size, np.int64)
         records[turns.argsort(kind="stable")] = runs
         records[-size:] = np.resize(records[-size : len(runs)], size)  # padding repeats its batch

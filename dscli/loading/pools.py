@@ -92,14 +92,16 @@ def pool_of(plan: Plan, stream: Stream, cache: str | None) -> Pool:
     inputs = []
     for number, each in enumerate(once, 1):
         try:
-            inputs.append(IndexedSource(own := _then(each, steps[:on_each]), build(own), cache))
+            inputs.append(
+                IndexedSource(own := _then(each, steps[:on_each]), build(own), cache, has_laps=True)
+            )
         except UsageError as error:
             if step.union and on_each and is_known([*map(arguments_of, steps[:on_each])]):
                 raise _lacking(number, steps[on_each - 1].name, error) from None
             raise
     read = Read((), ReadConfig(), ReadOptions(union=step.union), stream.settings)
     joined = _then(Plan(read, tuple(each.plan for each in inputs)), steps[on_each:])
-    source = IndexedSource(joined, build(joined), cache)
+    source = IndexedSource(joined, build(joined), cache, has_laps=True)
     measured = tuple(_then(each, steps[:dropping]) for each in once)
     return Pool(step, tuple(inputs), source, count, (step.seed, *seeds), pack, measured)
 

@@ -32,8 +32,8 @@ class Replay(Operation):
             records, schedule = scheduled(self.data, stream, self.cache, None, self.order)
             if self.order.shuffle:
                 records.require_reordering("shuffling", "use --no-shuffle")
-            indexes = schedule.indexes(range(self.step, self.step + 1), part)
+            draws = schedule.draws(range(self.step, self.step + 1), part, self.data.is_random)
             for start in range(0, len(part), _PORTION):
-                yield records.rows(indexes[start : start + _PORTION])
+                yield records.drawn(draws.part(slice(start, start + _PORTION)))
 
         return stream.with_source(source, codec=VALUES, count=len(part), ordered=False, live=False)

@@ -5,7 +5,7 @@ import math
 import struct
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,7 @@ from dscli.runtime.errors import UsageError, require_positive
 from dscli.runtime.text import counted
 
 _ROUNDS = 10
+MOST_EPOCHS = 1 << 62
 Positions = NDArray[np.int64]
 Result = TypeVar("Result")
 
@@ -24,6 +25,16 @@ def permuted(positions: Positions, count: int, seed: int | str, epoch: int) -> P
     digest = hashlib.shake_128(f"{seed} {epoch}".encode()).digest(8 * _ROUNDS)
     keys, side = struct.unpack(f"<{_ROUNDS}Q", digest), math.isqrt(count - 1) + 1
     return np.frombuffer(kernel.permute(positions.data, count, side, keys), np.int64)
+
+
+class Draws(NamedTuple):
+    indexes: Positions
+    seed: int
+    epochs: Positions | None
+    """How often each record has come before. None if no random numbers go by that."""
+
+    def part(self, at: slice) -> "Draws":
+        return Draws(self.indexes[at], self.seed, None if self.epochs is None else self.epochs[at])
 
 
 @dataclass(frozen=True)
@@ -60,6 +71,14 @@ class Schedule:
         positions = self.slots(steps, part).ravel() % self.records
         epoch = steps.start // self.steps
         return permuted(positions, self.records, self.seed, epoch) if self.shuffle else positions
+
+    def epochs(self, steps: range, part: range) -> Positions:
+        """For each of the `indexes`."""
+        return np.full(len(steps) * len(part), steps.start // self.steps % MOST_EPOCHS, np.int64)
+
+    def draws(self, steps: range, part: range, is_random: bool) -> Draws:
+        epochs = self.epochs(steps, part) if is_random else None
+        return Draws(self.indexes(steps, part), self.seed, epochs)
 
     def state_at(self, step: int) -> dict[str, Any]:
         """What else decided the steps before this one, for a Loader's state."""

@@ -56,7 +56,8 @@ def scheduled(
         return pool.source, _mixture(pool, order)
     if order.weights:
         raise UsageError("the weights are for a mix, and this dataset has none")
-    source = IndexedSource(plan, stream, cache) if opened is None else opened
+    if (source := opened) is None or plan.is_random:
+        source = IndexedSource(plan, stream, cache, has_laps=True)
     if not order.group_by_length:
         return source, Schedule(len(source), *order.plain)
     if not order.shuffle:

@@ -30,9 +30,11 @@ from dscli.loading.copies import Copy, write_copy
 from dscli.loading.digests import fingerprint_of
 from dscli.loading.forms import Batcher, may_change
 from dscli.loading.iteration import Shaper, first_of
-from dscli.loading.lookups import Fetch, in_order
+from dscli.loading.lookups import FetchInLap, grouped, in_any_lap, in_order, restored
+from dscli.loading.schedule import Draws
 from dscli.loading.survey import Records, sampled, surveyed, without_costly_steps, witnesses_of
 from dscli.loading.table import Table, entry_for, remembered
+from dscli.nodes.randomness import FIRST_LAP, Lap
 from dscli.nodes.stream import Stream, Task
 from dscli.operations.lists.padded import Padded
 from dscli.plan.digests import digest
@@ -41,6 +43,7 @@ from dscli.plan.plan import Plan
 from dscli.runtime.errors import StorageError, TypeConflictError, UsageError
 from dscli.runtime.origins import translate_errors
 from dscli.runtime.settings import Settings
+from dscli.schema.shortening import shortened
 from dscli.schema.types import Type
 from dscli.storage.spans import Array
 
@@ -53,28 +56,36 @@ _ATTEMPTS = 8
 class _Opened:
     """What a source holds in one process."""
 
-    fetch: Fetch
+    fetch: FetchInLap
     table: Table | None = None
     shaper: Shaper | None = None
 
-    def __init__(self, plan: Plan, folder: str, pipe: Stream | None = None) -> None:
+    def __init__(self, plan: Plan, folder: str, has_laps: bool, pipe: Stream | None = None) -> None:
         plan, listener = _listened_to(plan)
         self.cache = cache = Cache(folder, listener)
+        if pipe and has_laps and plan.is_random:
+            raise UsageError(
+                "a Loader would have to cache what it makes of a pipe, and every epoch would then "
+                "have the random numbers of the first; write the records to a file first"
+            )
         if pipe:
             entry = cache.entry(None, lambda writer: write_copy(writer, pipe.batches(Task())))
             copy = Copy(entry, entry.facts)
-            self.stream, self.count, self.fetch = pipe, len(copy), copy.fetch
+            self.stream, self.count, self.fetch = pipe, len(copy), in_any_lap(copy.fetch)
         else:
-            self.table = table = Table(access_of(plan), cache)
+            root = access_of(plan)
+            for node in root.walk():
+                node.has_laps = has_laps
+            self.table = table = Table(root, cache)
             self.stream, self.count, self.fetch = table.node.stream, table.count, table.fetch
         self.version = self.table and digest(self.table.node.versions())
         self.decode = self.stream.codec.decoder()
         self.batchers: dict[str, Batcher] = {}
         self._entries: dict[str, Entry] = {}
 
-    def rows(self, positions: Array) -> Rows:
+    def rows(self, positions: Array, lap: Lap = FIRST_LAP) -> Rows:
         self.cache.require_untouched()
-        return self.decode(self.fetch(positions))
+        return self.decode(self.fetch(positions, lap))
 
     def entry(self, kind: str, build: Build) -> Entry:
         cache, table = self.cache, self.table
@@ -114,13 +125,15 @@ class IndexedSource:
     It can be pickled, and used by several threads and processes at once.
     """
 
-    def __init__(self, plan: Plan, stream: Stream, cache: str | None = None) -> None:
-        """`stream` is the plan's."""
+    def __init__(
+        self, plan: Plan, stream: Stream, cache: str | None = None, has_laps: bool = False
+    ) -> None:
+        """`stream` is the plan's. `has_laps`: it is for a Loader."""
         stream.require_finite("random access")
-        self.plan, self.folder = plan, cache_folder(cache)
+        self.plan, self.folder, self._has_laps = plan, cache_folder(cache), has_laps
 
         def first_open() -> _Opened:
-            opened = _Opened(plan, self.folder, stream if stream.live else None)
+            opened = _Opened(plan, self.folder, has_laps, stream if stream.live else None)
             if opened.table:
                 opened.table.require_fields()
             return opened
@@ -138,7 +151,7 @@ class IndexedSource:
     @cached_property
     def _opened(self) -> _Opened:
         """After pickling, it is opened at the first read."""
-        opened = self._mending(lambda: _Opened(self.plan, self.folder))
+        opened = self._mending(lambda: _Opened(self.plan, self.folder, self._has_laps))
         if (opened.count, opened.version) != (self._count, self._version):
             files = opened.stream.files
             raise StorageError(
@@ -218,6 +231,17 @@ class IndexedSource:
         """The records as values, with their origins."""
         positions = self._positions(indexes)
         return self._reading(lambda opened: opened.rows(positions)) if len(positions) else PAUSE
+
+    def drawn(self, draws: Draws) -> Rows:
+        """As `rows`, each with the random numbers of its lap."""
+        if draws.epochs is None:
+            return self.rows(draws.indexes)
+        groups, order = grouped(draws.epochs)
+
+        def read(opened: _Opened) -> list[Rows]:
+            return [opened.rows(draws.indexes[at], Lap(draws.seed, epoch)) for epoch, at in groups]
+
+        return restored(self._reading(read), order)
 
     def require_no_code(self, what: str) -> None:
         if table := self._opened.table:
@@ -303,7 +327,9 @@ class IndexedSource:
                     return witnesses_of(IndexedSource(plan, build(plan), self.folder)._records())
             return []
 
-        return sampled(self._records(), self.remembered("witnesses", find))
+        form = sampled(self._records(), self.remembered("witnesses", find))
+        paths = [path for each in self.plan.walk() for path in each.operation.shortens]
+        return form and shortened(form, paths)
 
     def remembered(self, kind: str, find: Callable[[], Any]) -> Any:
         table, cache = self._opened.table, self._opened.cache

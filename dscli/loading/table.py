@@ -15,9 +15,10 @@ from dscli.kernel import Rows
 from dscli.loading.cache import Build, Cache, Entry, Facts, Writer
 from dscli.loading.copies import Copy, write_copy
 from dscli.loading.files import Files
-from dscli.loading.lookups import Fetch
+from dscli.loading.lookups import FetchInLap, in_any_lap
 from dscli.loading.marks import ids_of
 from dscli.nodes.exchange import run_here
+from dscli.nodes.randomness import FIRST_LAP, Lap
 from dscli.nodes.stream import Node, Stream, Task
 from dscli.operations.base import Operation
 from dscli.plan.digests import arguments_of, digest, is_known
@@ -26,6 +27,7 @@ from dscli.plan.plan import Plan
 from dscli.runtime.errors import DscliError, StorageError, UsageError
 from dscli.runtime.urls import is_url
 from dscli.runtime.versions import VERSION
+from dscli.schema.paths import lies_under, lies_within
 from dscli.storage.spans import Array, Index
 
 
@@ -37,11 +39,13 @@ class Access:
     """`stream` is the ordinary one. After `open`, it has `count` ids, from `first` on."""
 
     stream: Stream
-    fetch: Fetch
+    fetch: FetchInLap
     """In the codec of the stream. The ids count from its own first."""
     files: Files | None = None
     """Those that it reads itself."""
     first = count = 0
+    has_laps = False
+    """A Loader reads it, so nothing that random numbers decide may be cached."""
 
     def __init__(self, operation: Operation, inputs: Sequence["Access"]) -> None:
         self.operation, self.inputs = operation, inputs
@@ -85,6 +89,32 @@ class Access:
     def varies(self) -> bool:
         """Another epoch may have another order."""
         return self.operation.reorders or any(node.varies for node in self.inputs)
+
+    @property
+    def random_fields(self) -> tuple[str, ...] | None:
+        """Those that another lap may change. None is all."""
+        own, operation = [node.random_fields for node in self.inputs], self.operation
+        if any(each != () for each in own) and not (operation.chooses or operation.name == "read"):
+            return None
+        own.append(operation.random_fields)
+        return None if None in own else tuple(path for each in own for path in each or ())
+
+    def require_alike_in_laps(self, what: str, fields: Sequence[str] | None = None) -> None:
+        """For what is cached of these fields, or of all."""
+        random = self.random_fields
+        if not self.has_laps or random == () or fields == ():
+            return
+        if random and fields:
+            pairs = ((path, other) for path in fields for other in random)
+            if not any(lies_within(a, [b]) or lies_under(b, a) for a, b in pairs):
+                return
+        name = next(n.operation.name for n in self.walk() if n.operation.random_fields != ())
+        raise UsageError(
+            f"a Loader would have to cache {what}, and every epoch would then have the random "
+            f"numbers of the first; put the random {name} after {self.operation.name}"
+            + ", or leave out repeat, since a Loader goes on from epoch to epoch"
+            * any(node.operation.epochs != 1 for node in self.walk())
+        )
 
     @property
     def users_code(self) -> Operation | None:
@@ -147,6 +177,7 @@ def remembered(cache: Cache, kind: str, node: Access, find: Callable[[], Any]) -
 def copy_of(node: Access, cache: Cache) -> Copy:
     what = f"the results of {node.operation.name}"
     node.require_no_code(what)
+    node.require_alike_in_laps(what)
 
     def build(writer: Writer) -> Facts:
         node.stream.settings.note(f"{what} cannot be read in place, so the cache gets a copy")
@@ -158,11 +189,11 @@ def copy_of(node: Access, cache: Cache) -> Copy:
 
 
 @contextmanager
-def _one_pass(stream: Stream) -> Iterator[Batches]:
+def _one_pass(stream: Stream, epoch: int = 0) -> Iterator[Batches]:
     try:
         with (
             with_documents(stream),
-            closing(packed(run_here(optimized_stream(stream), Task()))) as batches,
+            closing(packed(run_here(optimized_stream(stream), Task(epoch)))) as batches,
         ):
             yield batches
     finally:
@@ -173,34 +204,45 @@ def _one_pass(stream: Stream) -> Iterator[Batches]:
 class Table:
     """The records of a finite plan, by their positions."""
 
-    fetch: Fetch
+    fetch: FetchInLap
 
     def __init__(self, node: Access, cache: Cache) -> None:
-        self.node, self._is_copy = node, False
+        self.node, self._cache, self._is_copy = node, cache, False
         if node.is_numbered:
             node.open(cache, 0)
             if node.is_in_order:
                 self.count, self.fetch = node.count, node.fetch
                 return
-            entry = entry_for(cache, "order", node, self._write_ids)
-            if facts := entry.facts.get("ids"):
-                ids = entry.array(*facts)
+            if (ids := self._ids(0)) is not None:
                 self.count, self.fetch = len(ids), partial(_mapped, node, ids)
                 return
         copy, self._is_copy = copy_of(node, cache), True
-        self.count, self.fetch = len(copy), copy.fetch
+        self.count, self.fetch = len(copy), in_any_lap(copy.fetch)
+
+    def in_epoch(self, epoch: int) -> FetchInLap:
+        """For a `repeat` above it. Every epoch must have as many records."""
+        if not (epoch and self.node.varies):
+            return self.fetch
+        if self._is_copy or (ids := self._ids(epoch)) is None or len(ids) != self.count:
+            raise Unnumbered
+        return partial(_mapped, self.node, ids)
+
+    def _ids(self, epoch: int) -> Index | None:
+        kind = f"order-{epoch}" if epoch else "order"
+        entry = entry_for(self._cache, kind, self.node, partial(self._write_ids, epoch))
+        return entry.array(*facts) if (facts := entry.facts.get("ids")) else None
 
     def require_fields(self) -> None:
         if not self._is_copy:
             self.node.require_fields()
 
-    def _write_ids(self, writer: Writer) -> Facts:
+    def _write_ids(self, epoch: int, writer: Writer) -> Facts:
         node = self.node
         item = "<u4" if node.count <= 2**32 else "<i8"
         try:
             marks = replace(node.marks(), recordings=node.stream.recordings)
             try:
-                with writer.section() as place, _one_pass(marks) as batches:
+                with writer.section() as place, _one_pass(marks, epoch) as batches:
                     for rows in batches:
                         writer.add_index(ids_of(rows).astype(item))
             except DscliError as error:
@@ -212,5 +254,5 @@ class Table:
         return {"ids": [place, item]}
 
 
-def _mapped(node: Access, ids: Index, positions: Array) -> Rows:
-    return node.fetch(ids[positions].astype(np.int64))
+def _mapped(node: Access, ids: Index, positions: Array, lap: Lap = FIRST_LAP) -> Rows:
+    return node.fetch(ids[positions].astype(np.int64), lap)

@@ -92,7 +92,7 @@ def test_a_mask_keeps_its_ids_in_an_array_and_is_never_a_jpeg(inline):
         {"keyPoints": [[3, 4, 2]]},
         {"left_eye_x": 30.5, "left_eye_y": 9.5},
         {"bbox": "[1, 2, 9, 9]"},
-        {"image/object/bbox/xmin": [0.3]},
+        {"image/object/keypoint/x": [0.3]},
     ],
 )
 def test_what_would_no_longer_fit_is_refused_with_a_cure(inline, fields):

@@ -4,6 +4,9 @@ from dscli.runtime.extras import require_extra
 
 MOST_PIXELS = 250_000_000
 LONGEST_JPEG = 65_500
+CROP_AREA = 0.08, 1.0
+"""The least and the most of an image that a random crop takes."""
+TF_OBJECTS = "image/object"
 SUFFIXES = {
     "JPEG": ("jpg", "jpeg", "jpe", "jfif"),
     "PNG": ("png", "apng"),
@@ -28,10 +31,21 @@ class UnfitImage(Exception):
     """It is sound, so --skip-bad keeps it, but it would lose something. Its text is likewise."""
 
 
+class BadLabel(Exception):
+    """A mask or box that cannot be of its record's image."""
+
+    def __init__(self, field: str, cause: str) -> None:
+        self.field, self.cause = field, cause
+
+
 def kind_of_name(path: str) -> str | None:
     """The kind of image that a file's suffix claims."""
     _, dot, suffix = path.rpartition(".")
     return _KINDS.get(suffix.lower()) if dot else None
+
+
+def parents_of(path: str) -> list[str]:
+    return [path[:end] for end, letter in enumerate(path) if letter == "/"]
 
 
 def require_decoders(what: str) -> None:

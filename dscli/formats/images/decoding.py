@@ -13,18 +13,19 @@ import simplejpeg
 from PIL import ExifTags, Image, ImageSequence
 
 from dscli.formats.images import MOST_PIXELS, SUFFIXES, BadImage
+from dscli.formats.images.framing import Pixels, Turn
 from dscli.formats.images.pillow_globals import MOST_TEXT, own_settings
 
 _DAMAGE = ("Corrupt JPEG data", "Premature end")
 _SURPLUS = "extraneous bytes"
 _TURNS = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
+    2: (Turn(False, True, False), Image.Transpose.FLIP_LEFT_RIGHT),
+    3: (Turn(False, True, True), Image.Transpose.ROTATE_180),
+    4: (Turn(False, False, True), Image.Transpose.FLIP_TOP_BOTTOM),
+    5: (Turn(True, False, False), Image.Transpose.TRANSPOSE),
+    6: (Turn(True, True, False), Image.Transpose.ROTATE_270),
+    7: (Turn(True, True, True), Image.Transpose.TRANSVERSE),
+    8: (Turn(True, False, True), Image.Transpose.ROTATE_90),
 }
 """By EXIF orientation."""
 
@@ -82,8 +83,7 @@ class ImageFile:
             self.bits, self.is_signed = self._depth()
         self.is_inverted = self._tags.get(_PHOTOMETRIC) == 0
         self.is_grey_with_alpha = self.kind == "PNG" and content[25] == 4
-        self.is_turned = self.kind == "TIFF" and self.turn is not None
-        """Of other kinds, it is known after `upright`."""
+        self._orientation = self._read_orientation() if self.kind in ("JPEG", "TIFF") else None
 
     def _depth(self) -> tuple[int, bool]:
         """The bits of a sample as it is stored, and whether it is signed."""
@@ -119,36 +119,50 @@ class ImageFile:
             return other.size == self.size
 
     @property
-    def turn(self) -> Image.Transpose | None:
+    def turn(self) -> Turn | None:
         """What EXIF asks of the pixels."""
+        self._orientation = self._orientation or self._read_orientation()
+        return _TURNS[self._orientation][0] if self._orientation in _TURNS else None
+
+    def _read_orientation(self) -> int:
         try:
             with own_settings():
-                return _TURNS.get(self._image.getexif().get(ExifTags.Base.Orientation, 1))
+                found = self._image.getexif().get(ExifTags.Base.Orientation, 1)
+                return int(found) if found in _TURNS else 1
         except Exception:  # viewers show it as it is stored, too
-            return None
+            return 1
 
     def verify(self) -> None:
         """Decodes all of it."""
         with judging():
-            if self.kind == "JPEG" and self._jpeg(1, pedantic=True):
+            is_sound = self.kind == "JPEG" and self._jpeg(8, pedantic=True) is not None
+            if is_sound and not self.is_cmyk:
                 return
             self._verify_checksums()
             frames = [self._image] if self.kind == "JPEG" else ImageSequence.Iterator(self._image)
             for frame in frames:
                 frame.load()
 
-    def upright(self, least: int) -> tuple[Image.Image, tuple[int, int]]:
-        """The first frame, and its whole size. A JPEG may come reduced, to sides of `least`."""
+    def reduced(self, times: int) -> Pixels | None:
+        """A JPEG's RGB as it is stored, 1, 2, 4 or 8 times smaller. None if it is unusual."""
+        try:
+            return None if self.is_cmyk else self._jpeg(times, pedantic=False)
+        except ValueError as error:
+            raise BadImage(f"is cut or damaged: {error}") from None
+
+    def upright(self) -> Image.Image:
+        """The first frame."""
         with judging():
-            size = self._image.size
-            if not (pixels := self._jpeg(least, pedantic=False) if self.kind == "JPEG" else None):
+            rows = self._jpeg(1, pedantic=False) if self.kind == "JPEG" else None
+            if rows is None or self._image.mode != "RGB":
                 self._verify_checksums()
                 self._image.load()  # which turns a TIFF, and forgets its orientation
-                pixels, size = self._image, self._image.size
-            if (turn := self.turn) is None:
-                return pixels, size
-            turned, self.is_turned = pixels.transpose(turn), True
-            return turned, size if turned.size == pixels.size else (size[1], size[0])
+                pixels = self._image
+            else:
+                pixels = Image.fromarray(rows)
+            orientation = self._read_orientation()
+            self._orientation = self._orientation or orientation
+            return pixels.transpose(_TURNS[orientation][1]) if orientation in _TURNS else pixels
 
     def low_bytes(self) -> Image.Image | None:
         """Pillow keeps the high bytes of 16-bit colour. Told the other byte order, it gives these.
@@ -165,19 +179,21 @@ class ImageFile:
                 return None
             mode = "RGBA" if self.is_grey_with_alpha else mode[:-1] + _OTHER_BYTES[mode[-1]]
             image.tile[at] = tuple.__new__(type(tile), (*tile[:3], (mode, *rest) if rest else mode))
-        return other.upright(1)[0]
+        return other.upright()
 
     def _verify_checksums(self) -> None:
         if self.kind == "PNG":
             _open(self._content).verify()
 
-    def _jpeg(self, least: int, pedantic: bool) -> Image.Image | None:
+    def _jpeg(self, times: int, pedantic: bool) -> Pixels | None:
         """Pillow paints damaged data grey. None leaves an unusual JPEG to it."""
+        width, height = (-(-side // times) for side in self.size)
+        least = {"min_width": width, "min_height": height} if times > 1 else {}
         try:
-            rows = simplejpeg.decode_jpeg(self._content, "RGB", min_height=least, min_width=least)
+            rows: Pixels = simplejpeg.decode_jpeg(self._content, "RGB", **least)
         except ValueError as error:
             is_surplus = _SURPLUS in str(error)  # some cameras pad, but so does damage
             if any(each in str(error) for each in _DAMAGE) and (pedantic or not is_surplus):
                 raise
             return None
-        return None if self.is_cmyk else Image.fromarray(rows)
+        return rows

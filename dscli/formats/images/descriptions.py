@@ -44,11 +44,21 @@ def new_descriptions(fields: Mapping[str, Any], own: str, image: Resized) -> dic
     for before_side, paths in sides.items():
         old = {axis: _number(fields[path]) for axis, path in paths.items()}
         # A height that is not the image's may be a person's.
-        stored = image.old_size[::-1] if image.is_turned else image.old_size
+        stored = image.old_size[::-1] if image.turn else image.old_size
         fits = any(all(n == size[at] for at, n in old.items()) for size in (image.old_size, stored))
         if fits or (owners & set(before_side) and None not in old.values()):
             changes |= {path: _like(fields[path], [image.size[at]]) for at, path in paths.items()}
     return changes
+
+
+def stated_size(fields: Mapping[str, Any]) -> tuple[float | None, float | None]:
+    """The width and height that a record gives for its image."""
+    sides = {}
+    for path, value in fields.items():
+        *before, last = words_of(path) or [""]
+        if last in _SIDES and set(before) <= IMAGE_WORDS | _AROUND:
+            sides[_SIDES[last]] = _number(value)
+    return sides.get(0), sides.get(1)
 
 
 def _number(value: Any) -> float | None:

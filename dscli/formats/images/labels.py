@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from dscli.formats.images import BadImage, kind_of_name
+from dscli.formats.images.boxes import SLACK
 from dscli.formats.images.decoding import ImageFile
+from dscli.formats.images.framing import Framing, Size
 from dscli.formats.images.headers import form_of
 from dscli.formats.images.masks import looks_like_mask
 from dscli.formats.images.naming import MASK_HINTS, MASK_WORDS, words_of
-from dscli.formats.images.resizing import Resized, Size
+from dscli.formats.images.resizing import Resized
 from dscli.formats.images.samples import deep_samples
 
 _PLACES = re.compile(
@@ -35,21 +37,25 @@ _CORNERS = [
     {"left", "top", "right", "bottom"},
 ]  # fmt: skip
 _NUMBER = re.compile(r"\d+\.?\d*(?:e-\d+)?")
-_SLACK = 0.05
 
 
 def untrue_labels(
-    fields: Mapping[str, list[Any]], image: Resized, boxes: Collection[str], is_label: bool
+    fields: Mapping[str, list[Any]],
+    image: Resized,
+    framing: Framing,
+    boxes: Collection[str],
+    is_label: bool,
 ) -> tuple[list[str], list[str]]:
     """The masks, and the other fields, that would still describe the old image.
 
     `fields` has the values at each path. `boxes` are paths whose type says so. If the image
     `is_label` itself, other masks are not held to it.
     """
-    if image.size == image.old_size and not image.is_turned:
+    is_moved = bool(image.turn or framing.is_random)  # even if these draws leave it in place
+    keeps_frame = not (is_moved or image.placement.is_cropped or image.placement.is_padded)
+    if image.size == image.old_size and keeps_frame:
         return [], []
     masks = {} if is_label else _masks(fields, image.old_size)
-    keeps_frame = not (image.is_cropped or image.is_turned)
     sure = {*boxes, *_corners(fields)}
 
     def is_untrue(path: str, values: list[Any]) -> bool:
@@ -57,13 +63,20 @@ def untrue_labels(
             return True
         numbers = _coordinates(path, values, path in sure)
         # Those from 0 to 1 are shares of the sides, and stay true while all of the image stays.
-        are_shares = all(np.abs(numbers - 0.5) <= 0.5 + _SLACK)
+        are_shares = all(np.abs(numbers - 0.5) <= 0.5 + SLACK)
         return len(numbers) > 0 and not (keeps_frame and are_shares)
 
     return (
-        [path for path, sizes in masks.items() if image.is_turned or set(sizes) != {image.size}],
+        [path for path, sizes in masks.items() if is_moved or set(sizes) != {image.size}],
         [path for path, values in fields.items() if path not in masks and is_untrue(path, values)],
     )
+
+
+def may_be_boxes(path: str, values: list[Any]) -> bool:
+    is_named = not {"box", "boxes", "bbox", "bboxes", "rect", "rects"}.isdisjoint(
+        words_of(path)[-1:]
+    )
+    return is_named and all(np.size(each) % 4 == 0 for each in values)
 
 
 def _masks(fields: Mapping[str, list[Any]], size: Size) -> dict[str, list[Size | None]]:
@@ -94,7 +107,7 @@ def _mask_size(path: str, value: Any, size: Size) -> Iterator[Size | None]:
             if is_hinted and (is_named or file.size == size or words & {"label", "annotation"}):
                 yield file.size
             elif file.size == size and not file.is_lossy:
-                pixels, _ = file.upright(1)
+                pixels = file.upright()
                 deep = deep_samples(file, pixels)
                 if looks_like_mask(pixels if deep is None else deep, False):
                     yield size

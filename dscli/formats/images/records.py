@@ -2,8 +2,8 @@
 
 import shlex
 from array import array
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Iterator, Mapping
+from functools import lru_cache, partial
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -13,9 +13,11 @@ from dscli import kernel
 from dscli.batch.batches import PAUSE
 from dscli.batch.field_values import field_reader, file_content, only
 from dscli.batch.python_values import packed, records_in
-from dscli.formats.images import BadImage, UnfitImage, kind_of_name
+from dscli.formats.images import BadImage, BadLabel, UnfitImage, kind_of_name
 from dscli.formats.images.descriptions import new_descriptions
-from dscli.formats.images.labels import untrue_labels
+from dscli.formats.images.followers import Followers
+from dscli.formats.images.framing import Framing
+from dscli.formats.images.labels import may_be_boxes, untrue_labels
 from dscli.formats.images.naming import (
     IMAGE_WORDS,
     MASK_HINTS,
@@ -27,14 +29,16 @@ from dscli.formats.images.naming import (
 from dscli.formats.images.resizing import Resized, Resizer
 from dscli.formats.tfrecord.placement import example_node
 from dscli.kernel import Converter, Rows
-from dscli.runtime.errors import DscliError, TypeConflictError
+from dscli.nodes.randomness import generators
+from dscli.runtime.errors import DataError, DscliError, TypeConflictError
 from dscli.runtime.origins import error_at
 from dscli.schema.features import tfds_class
 from dscli.schema.nodes import conformer
-from dscli.schema.paths import join_path, leaves, type_at
+from dscli.schema.paths import join_path, leaves, lies_within, type_at
 from dscli.schema.types import BARE_NAME, LOOSE, Type, list_of, struct
 
 _NEW = "\0resized"
+_SKIP = "--skip-bad leaves it out"
 
 
 class Result(NamedTuple):
@@ -48,15 +52,21 @@ class Result(NamedTuple):
 class RecordResizer:
     """What a thread does with a few records."""
 
-    def __init__(self, resize: Resizer, field: str, schema: Type, skips: bool) -> None:
+    def __init__(
+        self, resize: Resizer, field: str, followers: Followers, schema: Type, skips: bool
+    ) -> None:
         self._resize, self._field, self._schema, self._skips = resize, field, schema, skips
-        self._read, words = field_reader(field), set(words_of(field))
+        self._read, self._followers, words = field_reader(field), followers, set(words_of(field))
         self._is_label, self._is_picture = bool(words & MASK_HINTS), bool(words & IMAGE_WORDS)
         self._boxes = {
             path for path, leaf in leaves(schema) if tfds_class(leaf.element) == "BBoxFeature"
         }
 
     def __call__(self, rows: Rows) -> Result:
+        """If the framing is random, the rows have their seeds."""
+        draws: list[list[float]] = [[]] * len(rows)
+        if (framing := self._resize.framing).is_random:
+            draws, rows = list(map(framing.draws, generators(rows))), kernel.strip_keys(rows)
         made: list[tuple[int, dict[str, Any]]] = []
         skipped: list[tuple[Rows, str, str]] = []
         error: DscliError | None = None
@@ -64,7 +74,8 @@ class RecordResizer:
         for at, (value, fields) in enumerate(zip(values, records_in(rows), strict=True)):
             record = rows[at : at + 1]
             try:
-                made.append((at, {} if value is None else self._changes(record, value, fields)))
+                changes = {} if value is None else self._changes(record, value, fields, draws[at])
+                made.append((at, changes))
             except TypeConflictError as conflict:
                 field = conflict.field or self._field
                 error = error_at(TypeConflictError, rows.origin(at), conflict.cause, field)
@@ -72,35 +83,47 @@ class RecordResizer:
                 error = image_error(record, self._field, str(problem), TypeConflictError)
             except BadImage as problem:
                 if self._skips:
-                    skipped.append(
-                        (record, f"the image {problem}", image_name(record, self._field))
-                    )
+                    name = image_name(record, self._field)
+                    skipped.append((record, f"the image {problem}", name))
                 else:
-                    error = image_error(record, self._field, f"{problem}; --skip-bad leaves it out")
+                    error = image_error(record, self._field, f"{problem}; {_SKIP}")
+            except BadLabel as problem:
+                if self._skips:
+                    skipped.append((record, f"{problem.field}: {problem.cause}", ""))
+                else:
+                    cause = f"{problem.cause}; {_SKIP}"
+                    error = error_at(DataError, rows.origin(at), cause, problem.field)
             if error:
                 break
-        runs = groupby(made, lambda each: [(path, type(new)) for path, new in each[1].items()])
+        runs = groupby(
+            made, lambda each: [(path, _feature_kind(new)) for path, new in each[1].items()]
+        )
         parts = [self._changed(rows, *zip(*run, strict=True)) for _, run in runs]
         return Result(kernel.join_rows(parts) if parts else PAUSE, skipped, error)
 
-    def _changes(self, record: Rows, value: Any, whole: Any) -> dict[str, Any]:
+    def _changes(self, record: Rows, value: Any, whole: Any, draws: list[float]) -> dict[str, Any]:
         """The new values, by path."""
-        name = " ".join([self._field, *(file_name(record, self._field) or "").split("/")[-2:]])
-        image = self._resize(_source(value), not MASK_HINTS.isdisjoint(words_of(name)))
+        image = self._resize(_source(value), draws, partial(self._is_hinted, record))
         self._require_true_name(image)
-        fields: dict[str, list[Any]] = {}
-        single: dict[str, Any] = {}
-        for path, each in _fields(whole if isinstance(whole, dict) else {}, self._field):
-            fields.setdefault(path, []).extend(_values(each))
-            single[path] = each
-        for path, each in list(single.items()):
+        single = dict(_fields(whole if isinstance(whole, dict) else {}, self._field))
+        following = self._followers.moved(single, image)
+        fields = {path: list(_values(each)) for path, each in single.items()}
+        for path, each in single.items():
             for inner, item in _in_lists(each, path):
                 fields.setdefault(inner, []).extend(_values(item))
-        # Masks are resized one by one, and then their image.
+        if following.paths:
+            fields = {p: each for p, each in fields.items() if not lies_within(p, following.paths)}
+        # Masks may be resized one by one, and then their image.
         is_label = self._is_label or (image.is_mask and not self._is_picture)
-        if any(untrue := untrue_labels(fields, image, self._boxes, is_label)):
-            raise _refusal(*untrue, image)
-        return {self._field: image.value, **new_descriptions(single, self._field, image)}
+        framing = self._resize.framing
+        if any(untrue := untrue_labels(fields, image, framing, self._boxes, is_label)):
+            raise _refusal(*untrue, fields, image, framing)
+        descriptions = new_descriptions(single, self._field, image)
+        return {self._field: image.value, **descriptions, **following.changes}
+
+    def _is_hinted(self, record: Rows) -> bool:
+        name = " ".join([self._field, *(file_name(record, self._field) or "").split("/")[-2:]])
+        return not MASK_HINTS.isdisjoint(words_of(name))
 
     def _require_true_name(self, image: Resized) -> None:
         """A WebDataset's field is the suffix of its file."""
@@ -121,8 +144,9 @@ class RecordResizer:
             is_loose = (
                 path != self._field and (type_at(self._schema, path) or LOOSE).kind == "loose"
             )
-            if is_loose and np.shape(first) == (1,):
-                new = _as_feature(np.asarray(first).dtype.kind)(new)
+            is_feature = self._followers.wraps_scalars or path not in self._followers.named
+            if is_loose and is_feature and (kind := _feature_kind(first)):
+                new = _as_feature(kind)(new)
             rows = _setter(path, self._schema.is_bare)(kernel.bundle_across([rows, new]))
         return rows
 
@@ -136,10 +160,18 @@ def _setter(path: str, is_bare: bool) -> Converter:
     )
 
 
+def _feature_kind(value: Any) -> str | None:
+    """The dtype of the feature of an Example that holds this value, if one does."""
+    if isinstance(value, np.ndarray) and value.ndim == 1:
+        return {"int64": "int64", "float32": "float32"}.get(value.dtype.name)
+    is_text = isinstance(value, list) and all(isinstance(each, bytes | str) for each in value)
+    return "bytes" if is_text else None
+
+
 @lru_cache(maxsize=8)
 def _as_feature(kind: str) -> Converter:
     """Expressions take an Example's list of one for its value, which no other list allows."""
-    schema = struct({_NEW: list_of(Type({"i": "int64", "f": "float32"}.get(kind, "bytes")))})
+    schema = struct({_NEW: list_of(Type(kind))})
     encode = conformer(schema, "cast").then(kernel.encode_example(example_node(schema)))
     return encode.then(kernel.decode_loose_example([]))
 
@@ -190,16 +222,32 @@ def _values(value: Any) -> Iterator[Any]:
         yield value
 
 
-def _refusal(masks: list[str], places: list[str], image: Resized) -> TypeConflictError:
-    how = "turned by its EXIF" if image.is_turned else "cropped" if image.is_cropped else "scaled"
+def _refusal(
+    masks: list[str],
+    places: list[str],
+    fields: Mapping[str, list[Any]],
+    image: Resized,
+    framing: Framing,
+) -> TypeConflictError:
+    ways = {
+        "turned by its EXIF": image.turn,
+        "cropped": framing.crop == "random" or image.placement.is_cropped,
+        "flipped": framing.flip,
+        "padded": image.placement.is_padded,
+    }
+    how = next((way for way, holds in ways.items() if holds), "scaled")
     drop = f"select --drop {shlex.quote(','.join([*places, *masks]))}"
-    if places:
+    if not places:
+        what = "this mask"
+        cure = f"add --masks {shlex.quote(','.join(masks))}, or drop it first with {drop}"
+    else:
         what = "these boxes, points or outlines"
         cure = f"drop them first, with {drop}, or rename what is no place in the image"
-    elif image.is_turned:
-        what, cure = "this mask", f"drop it first, with {drop}"
-    else:
-        resize = f"resize --field {shlex.quote(masks[0])} and the same --size"
-        what, cure = "this mask", f"resize it first, with {resize}, or drop it with {drop}"
+        if boxes := next((path for path in places if may_be_boxes(path, fields[path])), None):
+            places = [boxes, *places]
+            flag = f"--boxes {shlex.quote(boxes)}:FORM"
+            cure = f"add {flag}, where FORM is xywh, xyxy or yxyx; or {cure}"
+        elif words_of(places[0])[-1] in ("area", "areas"):
+            cure = f"add --box-fields {shlex.quote(places[0])}, or {cure}"
     cause = f"{what} would not fit the image once it is {how}; {cure}"
     return TypeConflictError(cause, field=[*places, *masks][0])

@@ -1,14 +1,17 @@
 """Gives one image another size."""
 
 import io
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
+import simplejpeg
 from PIL import Image
 
 from dscli.formats.images import LONGEST_JPEG, MOST_PIXELS, BadImage, UnfitImage
 from dscli.formats.images.decoding import ImageFile
+from dscli.formats.images.framing import Framing, Pixels, Placement, Size, Turn
 from dscli.formats.images.masks import looks_like_mask
 from dscli.formats.images.samples import (
     Deep,
@@ -19,47 +22,55 @@ from dscli.formats.images.samples import (
     on_white,
     with_own_channels,
 )
+from dscli.kernel import scale_pixels
 
-Size: TypeAlias = tuple[int, int]
-"""Width and height."""
-_Box: TypeAlias = tuple[float, float, float, float]
+_LEAST_REDUCED = 8
+"""Below this side, the decoder's choice of scale cannot be told from the size."""
 
 
 class Resized(NamedTuple):
     value: Any
-    old_size: Size
-    """Upright."""
-    size: Size
+    placement: Placement
     channels: int
     old_kind: str | None
     kind: str | None
     """None for an array."""
-    is_cropped: bool
-    is_turned: bool
+    turn: Turn | None
     is_mask: bool
+
+    @property
+    def old_size(self) -> Size:
+        """Upright."""
+        return self.placement.whole
+
+    @property
+    def size(self) -> Size:
+        return self.placement.size
 
 
 @dataclass(frozen=True)
 class Resizer:
-    size: tuple[int, ...]
-    """The shorter side, or the height and width."""
+    framing: Framing
     output_type: str | None
     """None is JPEG for what was lossy, and else PNG."""
     quality: int
     has_masks: bool = False
 
-    def __call__(self, source: bytes | np.ndarray[Any, Any], is_hinted: bool = False) -> Resized:
-        """`is_hinted`: its name suggests a mask."""
+    def __call__(
+        self, source: bytes | Pixels, draws: list[float], is_hinted: Callable[[], bool]
+    ) -> Resized:
+        """`is_hinted`: whether its name suggests a mask."""
         file = deep = None
         if isinstance(source, bytes):
             file = ImageFile(source)
+            if file.kind == "JPEG" and not self.has_masks and (photo := self._photo(file, draws)):
+                return photo
             if not self.output_type and file.has_more_frames():
                 raise UnfitImage("has several frames; --output-type png or jpeg takes the first")
-            image, whole = file.upright(MOST_PIXELS if self.has_masks else max(self.size))
+            image = file.upright()
             deep = deep_samples(file, image)
         else:
             image = as_image(source)
-            whole = image.size
         is_lossy = bool(file and file.is_lossy and not self.has_masks)
         output = self.output_type or ("jpeg" if is_lossy else "png")
         if output == "png" and file and file.bits > 8 and deep is None:
@@ -70,68 +81,91 @@ class Resizer:
         is_mask = self.has_masks or (
             not is_lossy
             and output != "jpeg"
-            and looks_like_mask(image if deep is None else deep, is_hinted)
+            and looks_like_mask(image if deep is None else deep, is_hinted())
         )
-        size, box = self._placement(whole, image.size, output)
+        placement = self._placement(image.size, draws, output)
         if deep is not None and output == "png":
-            value, channels = deep_png(_scaled(deep, size, box, is_mask)), deep.shape[2]
+            value, channels = deep_png(_deep_part(deep, placement, is_mask)), deep.shape[2]
         else:
             if file and deep is not None:
                 image = _ids_in_8_bits(deep) if self.has_masks else in_8_bits(deep, file.bits)
-            value, channels = self._encoded(self._small(image, size, box, output, is_mask), output)
-        return Resized(
-            value,
-            whole,
-            size,
-            channels,
-            old_kind=file.kind if file else None,
-            kind=None if output == "array" else output.upper(),
-            is_cropped=bool(box and max(box[:2]) > 1e-6),
-            is_turned=bool(file and file.is_turned),
-            is_mask=is_mask,
+            small = self._small(image, placement, output, is_mask)
+            channels = len(small.getbands())
+            value = png_of(small) if output == "png" else self._encoded(np.asarray(small), output)
+        kind, turn = (file.kind, file.turn) if file else (None, None)
+        return Resized(value, placement, channels, kind, _kind(output), turn, is_mask)
+
+    def _photo(self, file: ImageFile, draws: list[float]) -> Resized | None:
+        """The quick way, for an ordinary JPEG. Only the result is turned upright."""
+        output, turn = self.output_type or "jpeg", file.turn or Turn()
+        placement = self._placement(turn.size(file.size), draws, output)
+        left, top, right, bottom = turn.back.box(placement.box, placement.whole)
+        width, height = turn.size(placement.scaled)
+        spare = min(
+            (right - left) / max(width, _LEAST_REDUCED),
+            (bottom - top) / max(height, _LEAST_REDUCED),
         )
+        times = next((each for each in (8, 4, 2) if each <= spare), 1)  # other scales are slower
+        if (pixels := file.reduced(times)) is None:
+            return None
+        mirrors = turn._replace(mirrors_x=turn.mirrors_x != placement.is_flipped).back[1:]
+        box = left / times, top / times, right / times, bottom / times
+        scaled = scale_pixels(pixels.data, pixels.shape[1], box, (width, height), mirrors)
+        part = np.frombuffer(scaled, np.uint8).reshape(height, width, 3)
+        value = self._encoded(placement.padded(Turn(turn.swaps).pixels(part)), output)
+        return Resized(value, placement, 3, "JPEG", _kind(output), file.turn, False)
 
     def _small(
-        self, image: Image.Image, size: Size, box: _Box | None, output: str, is_mask: bool
+        self, image: Image.Image, placement: Placement, output: str, is_mask: bool
     ) -> Image.Image:
-        method = Image.Resampling.NEAREST if is_mask else Image.Resampling.BICUBIC
         if output == "png":
             is_kept = is_mask and image.mode in ("1", "L", "P", "RGB")
-            return (image if is_kept else with_own_channels(image)).resize(size, method, box)
+            return part_of(image if is_kept else with_own_channels(image), placement, is_mask)
         if self.has_masks and image.mode == "P":  # its ids, and not their colours
             image = Image.fromarray(np.asarray(image))
-        small = on_white(image).resize(size, method, box)
+        small = part_of(on_white(image), placement, is_mask)
         return small if small.mode == "RGB" else small.convert("RGB")
 
-    def _encoded(self, small: Image.Image, output: str) -> tuple[Any, int]:
-        if output == "array":
-            return np.asarray(small), 3
-        content = io.BytesIO()
-        small.info = {key: each for key, each in small.info.items() if key == "transparency"}
-        small.save(content, output, quality=self.quality)
-        return content.getvalue(), len(small.getbands())
+    def _encoded(self, rgb: Pixels, output: str) -> Any:
+        if output == "jpeg":
+            return simplejpeg.encode_jpeg(
+                np.ascontiguousarray(rgb), self.quality, colorsubsampling="420", fastdct=False
+            )
+        return rgb if output == "array" else png_of(Image.fromarray(rgb))
 
-    def _placement(self, whole: Size, decoded: Size, output: str) -> tuple[Size, _Box | None]:
-        """The size of the result, and the part of the decoded pixels that it shows."""
-        if len(self.size) == 1:
-            width, height = (round(side * self.size[0] / min(whole)) for side in whole)
-            is_too_long = output == "jpeg" and max(width, height) > LONGEST_JPEG
-            if is_too_long or width * height > MOST_PIXELS:
-                raise BadImage(f"would have {height}x{width} pixels; --size HxW crops it")
-            return (width, height), None
-        height, width = self.size
-        scale = max(width / whole[0], height / whole[1])
-        across, down = (
-            max(0, 1 - side / scale / full) / 2 * pixels
-            for side, full, pixels in zip((width, height), whole, decoded, strict=True)
-        )
-        return (width, height), (across, down, decoded[0] - across, decoded[1] - down)
+    def _placement(self, whole: Size, draws: list[float], output: str) -> Placement:
+        placement = self.framing.placement(whole, draws)
+        width, height = placement.size
+        if (output == "jpeg" and max(width, height) > LONGEST_JPEG) or width * height > MOST_PIXELS:
+            raise BadImage(f"would have {height}x{width} pixels; --size HxW crops it")
+        return placement
 
 
-def _scaled(samples: Deep, size: Size, box: _Box | None, is_mask: bool) -> Deep:
+def _kind(output: str) -> str | None:
+    return None if output == "array" else output.upper()
+
+
+def part_of(image: Image.Image, placement: Placement, is_mask: bool) -> Image.Image:
     method = Image.Resampling.NEAREST if is_mask else Image.Resampling.BICUBIC
+    part = image.resize(placement.scaled, method, placement.box)
+    if placement.is_flipped:
+        part = part.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
+    if not placement.is_padded:
+        return part
+    (left, top), (width, height) = placement.corner, placement.size
+    return part.crop((-left, -top, width - left, height - top))
+
+
+def png_of(image: Image.Image) -> bytes:
+    content = io.BytesIO()
+    image.info = {key: each for key, each in image.info.items() if key == "transparency"}
+    image.save(content, "PNG")
+    return content.getvalue()
+
+
+def _deep_part(samples: Deep, placement: Placement, is_mask: bool) -> Deep:
     bands = (Image.fromarray(band.astype(np.float32)) for band in samples.transpose(2, 0, 1))
-    small = np.stack([np.asarray(band.resize(size, method, box)) for band in bands], axis=2)
+    small = np.stack([np.asarray(part_of(band, placement, is_mask)) for band in bands], axis=2)
     result: Deep = small.round().clip(0, 0xFFFF).astype(np.uint16)
     return result
 

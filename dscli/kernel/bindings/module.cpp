@@ -116,6 +116,7 @@ static void bind_subjects(nb::module_& module) {
   BIND(tokens);
   BIND(training_formats);
   BIND(words);
+  BIND(images);
 }
 
 }  // namespace dscli

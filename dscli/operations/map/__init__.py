@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from typing import Annotated
 
+from dscli.nodes.randomness import seeded
 from dscli.nodes.stream import Stream
-from dscli.operations.base import Scope
+from dscli.operations.base import SEED, Scope
 from dscli.operations.map.calling import FUNCTION, Arguments, Calling, Processes, SkipBad
 from dscli.operations.map.function import Function, yields
+from dscli.runtime.errors import UsageError
 from dscli.runtime.options import option, parse_names
 from dscli.schema.types import Type
 
@@ -43,6 +45,13 @@ class Map(Calling):
     ] = ()
     args: Arguments = ()
     skip_bad: SkipBad = False
+    random: Annotated[
+        bool,
+        option(
+            "--random", "Call f(record, rng), with a numpy Generator for that record and epoch."
+        ),
+    ] = False
+    seed: Annotated[int, SEED] = 0
 
     is_costly = True
     varies = True
@@ -55,17 +64,30 @@ class Map(Calling):
         may_yield = isinstance(self.function, str) or yields(self.function)
         return Scope.PER_RECORD if may_yield or self.skip_bad else Scope.ONE_TO_ONE
 
+    @property
+    def random_fields(self) -> tuple[str, ...] | None:
+        return None if self.random else ()
+
     def build(self, stream: Stream) -> Stream:
         from dscli.operations.lists.layout import with_one_layout
         from dscli.operations.map.changes import watched_fields
         from dscli.operations.map.mapper import Mapper
         from dscli.operations.map.types import Results
 
+        if self.seed and not self.random:
+            raise UsageError("--seed is for --random")
         watched = watched_fields(stream.schema, but=self.keep_types)
         given = with_one_layout(stream.with_json_opened(), ()) if self.batch_size else stream
         noted = self.called(
-            given.values(),
-            Mapper(self.function, self.args, self.batch_size, self.skip_bad, watched),
+            seeded(given.values(), self.name, self.seed) if self.random else given.values(),
+            Mapper(
+                self.function,
+                self.args,
+                self.batch_size,
+                self.skip_bad,
+                watched,
+                random=self.random,
+            ),
             lambda task, portion, rows: [rows] if rows else [],
             count=stream.count if self.scope is Scope.ONE_TO_ONE else None,
             schema=Type("loose"),

@@ -93,7 +93,7 @@ class Calling(Operation):
         from dscli.operations.map.processes import in_processes
         from dscli.operations.skipping import Bad, Sifted, skipping_bad
 
-        self._check()
+        self._check(caller.random)
         if self.processes is None and not isinstance(self.function, str):
             calls = in_this_process(caller)
         else:
@@ -107,7 +107,8 @@ class Calling(Operation):
             with stream.open(task) as batches, closing(calls(task, batches, decoder)) as outcomes:
                 for portion, each in outcomes:
                     if isinstance(each, Failure):
-                        yield Bad(portion.values[each.position : each.position + 1], each.reason)
+                        record = portion.values[each.position : each.position + 1]
+                        yield Bad(caller.records(record), each.reason)
                     else:
                         yield from made(task, portion, each) if portion.rows else [portion.rows]
 
@@ -115,7 +116,7 @@ class Calling(Operation):
             return skipping_bad(stream, work, self.name, "bad record", **changes)
         return stream.per_partition(work, **changes)  # type: ignore[arg-type]
 
-    def _check(self) -> None:
+    def _check(self, random: bool) -> None:
         require_positive("--batch-size", self.batch_size)
         if self.processes is not None and not 0 < self.processes <= _MOST_PROCESSES:
             raise UsageError(
@@ -123,4 +124,4 @@ class Calling(Operation):
             )
         require_loadable(self.function)
         if not isinstance(self.function, str):
-            require_arguments(self.function, self.args)
+            require_arguments(self.function, self.args, random)

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, TypeAlias
 
@@ -48,6 +48,8 @@ class Caller:
     args: Args
     batch_size: int | None
     skip_bad: bool
+    random: bool = field(default=False, kw_only=True)
+    """Its rows have their seeds, and the function takes a generator too."""
 
     operation: ClassVar[str]
     position = 0
@@ -61,14 +63,17 @@ class Caller:
         raise NotImplementedError
 
     @cached_property
-    def ready(self) -> tuple[Callable[[Any], Any], bool]:
+    def ready(self) -> tuple[Callable[..., Any], bool]:
         """The function with its arguments, and whether it yields."""
         function = loaded(self.function) if isinstance(self.function, str) else self.function
-        return with_arguments(function, self.args), yields(function)
+        return with_arguments(function, self.args, self.random), yields(function)
 
     def load(self) -> object:
         """Ahead of the calls, since a class that cannot be made is no fault of a record."""
         return self.ready
+
+    def records(self, values: Rows) -> Rows:
+        return kernel.strip_keys(values) if self.random else values
 
     def refusal(self, cause: str, own: Rows) -> Fault:
         return Fault(_CONFLICT, cause, "", own.origin(0), own[:0])
@@ -94,7 +99,7 @@ class Caller:
         yield from [self.joined(made)] if made else ()
 
     def _calls(self, values: Rows, start: int, size: int) -> Iterator[tuple[Any, int]]:
-        for number, given in enumerate(self._given(values, size)):
+        for number, given in enumerate(self._given(self.records(values), size)):
             own = values[number * size : (number + 1) * size]
             position = self.position = start + number * size  # several tasks may share one caller
             if not self.skip_bad:

@@ -12,12 +12,14 @@ from importlib.machinery import (
     FileFinder,
     SourceFileLoader,
 )
+from inspect import Parameter
 from typing import Any, NoReturn, TypeAlias
 
 from dscli.runtime.errors import StorageError, UsageError, suggestion
 
 Function: TypeAlias = Callable[..., Any] | str
 Args: TypeAlias = tuple[tuple[str, Any], ...]
+_SECOND = [Parameter.POSITIONAL_ONLY], [Parameter.POSITIONAL_OR_KEYWORD]
 
 
 def _is_factory(function: Callable[..., Any]) -> bool:
@@ -37,22 +39,26 @@ def name_of(function: Function) -> str:
     return getattr(function, "__name__", "the function")
 
 
-def with_arguments(function: Callable[..., Any], args: Args) -> Callable[[Any], Any]:
+def with_arguments(function: Callable[..., Any], args: Args, random: bool) -> Callable[..., Any]:
     """A class gets them as it is made, and a function on each call."""
-    require_arguments(function, args)
-    made: Callable[[Any], Any] = partial(function, **dict(args))
-    return made() if _is_factory(function) else made if args else function  # type: ignore[call-arg]
+    require_arguments(function, args, random)
+    made: Callable[..., Any] = partial(function, **dict(args))
+    return made() if _is_factory(function) else made if args else function
 
 
-def require_arguments(function: Callable[..., Any], args: Args) -> None:
+def require_arguments(function: Callable[..., Any], args: Args, random: bool) -> None:
     try:
         parameters = list(inspect.signature(function).parameters.values())
     except (TypeError, ValueError):  # a built-in one may not tell
         return
     takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters)
+    passed = 0 if _is_factory(function) else 1 + random
+    kinds = [each.kind for each in parameters[:passed]]
+    if random and passed and Parameter.VAR_POSITIONAL not in kinds and kinds[1:] not in _SECOND:
+        raise UsageError(f"--random calls {name_of(function)}(record, rng), but it takes no rng")
     named = {
         each.name: each.default is each.empty
-        for each in parameters[not _is_factory(function) :]
+        for each in parameters[passed:]
         if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)
     }
     own, given = name_of(function), dict(args)
@@ -62,7 +68,8 @@ def require_arguments(function: Callable[..., Any], args: Args) -> None:
     for name, is_required in named.items():
         # A decorator may supply it.
         if is_required and name not in given and not hasattr(function, "__wrapped__"):
-            raise UsageError(f"{own} needs --arg {name}=VALUE")
+            other = ", or map's --random" * (name == "rng")
+            raise UsageError(f"{own} needs --arg {name}=VALUE{other}")
 
 
 def require_loadable(function: Function) -> None:

@@ -12,6 +12,7 @@ import numpy as np
 from dscli import kernel
 from dscli.batch.python_values import as_mapping, is_tuple_of_arrays, packed_with_times
 from dscli.kernel import Fault, Rows
+from dscli.nodes.randomness import generators
 from dscli.operations.map.calls import Caller
 from dscli.operations.map.changes import NOTE, RESULT, Comparison, Watched
 from dscli.operations.unbatch import unbatched
@@ -28,7 +29,9 @@ class Mapper(Caller):
     def pieces(self, given: Any, own: Rows, position: int) -> Iterator[tuple[Any, int]]:
         function, yields = self.ready
         comparison = Comparison(self.watched, given, self.batch_size is not None)
-        for result in function(given) if yields else [function(given)]:
+        # A batch has the numbers of its first record.
+        results = function(given, *generators(own[:1])) if self.random else function(given)
+        for result in results if yields else [results]:
             # Packed at once, since a function may reuse what it has returned.
             noted = self._noted(as_mapping(result), own[:1], comparison)
             yield noted, noted[1].footprint

@@ -1,0 +1,40 @@
+// Scaling of decoded images.
+#include "bindings/python.hpp"
+#include "images/scale.hpp"
+
+namespace dscli {
+namespace {
+
+using Box = std::tuple<double, double, double, double>;
+constexpr size_t LONGEST = 1 << 28;
+
+nb::bytes scale_pixels(Borrowed pixels, size_t width, Box box, std::pair<size_t, size_t> size,
+                       std::pair<bool, bool> mirrors) {
+  require(width && width < LONGEST && pixels.size % (3 * width) == 0, "these are no rows of RGB");
+  const size_t height = pixels.size / (3 * width);
+  const auto [left, top, right, bottom] = box;
+  require(0 <= left && left < right && right <= width && left <= width - 1e-6 &&  //
+              0 <= top && top < bottom && bottom <= height && top <= height - 1e-6,
+          "the box must lie inside the image");
+  require(size.first - 1 < LONGEST && size.second - 1 < LONGEST, "a side is out of range");
+  const auto scaled = nb::steal<nb::bytes>(
+      owned(PyBytes_FromStringAndSize(nullptr, 3 * size.first * size.second)).release());
+  u8* out = reinterpret_cast<u8*>(PyBytes_AS_STRING(scaled.ptr()));
+  without_gil([&] {
+    Resampling across(width, std::get<0>(box), std::get<2>(box), size.first);
+    Resampling down(height, std::get<1>(box), std::get<3>(box), size.second);
+    if (mirrors.first) std::reverse(across.lines.begin(), across.lines.end());
+    if (mirrors.second) std::reverse(down.lines.begin(), down.lines.end());
+    scale(pixels.data, width, across.lines, down.lines, out);
+  });
+  return scaled;
+}
+
+}  // namespace
+
+DSCLI_COLD void bind_images(nb::module_& m) {
+  m.def("scale_pixels", scale_pixels, "pixels"_a, "width"_a, "box"_a, "size"_a, "mirrors"_a,
+        "The RGB pixels in a box (left, top, right, bottom), at a new width and height.");
+}
+
+}  // namespace dscli

@@ -37,7 +37,7 @@ from dscli.operations.mix import Mix
 from dscli.operations.pack import Pack
 from dscli.operations.read import Read
 from dscli.operations.repeat import Repeat
-from dscli.operations.resize import Resize, parse_sides
+from dscli.operations.resize import Resize, area_of, boxes_of, parse_sides
 from dscli.operations.sample import Sample
 from dscli.operations.select import Select
 from dscli.operations.shuffle import Shuffle
@@ -297,16 +297,19 @@ class Dataset:
         keep_types: Names | None = None,
         args: Mapping[str, Any] | None = None,
         skip_bad: bool = False,
+        random: bool = False,
+        seed: int = 0,
     ) -> "Dataset":
         """Calls `function` once on each record, or on each dict of `batch_size`, in order.
 
         A generator yields any number of records. With `processes`, copies of the function run in
         that many other processes. A field that it does not change keeps its type, such as a time or
         class names, and one in `keep_types` does even if it is changed. `args` are keywords for the
-        function, or for its class. `skip_bad` leaves out a record on which it raises.
+        function, or for its class. `skip_bad` leaves out a record on which it raises. With
+        `random`, it is called with a `numpy.random.Generator` too, the record's own in each epoch.
         """
         kept, pairs = field_names(keep_types), tuple((args or {}).items())
-        return self.apply(Map(function, processes, batch_size, kept, pairs, skip_bad))
+        return self.apply(Map(function, processes, batch_size, kept, pairs, skip_bad, random, seed))
 
     def encode(
         self,
@@ -382,12 +385,23 @@ class Dataset:
         output_type: str | None = None,
         quality: int | None = None,
         skip_bad: bool = False,
+        crop: str = "center",
+        area: Sequence[float] | None = None,
+        flip: bool = False,
+        seed: int = 0,
+        masks: Names | None = None,
+        boxes: str | Mapping[str, str] | None = None,
+        box_fields: Names | None = None,
     ) -> "Dataset":
-        """Scales each image's shorter side to `size`, or crops it to a (height, width)."""
+        """Scales each image's shorter side to `size`, or crops it to a (height, width).
+
+        `crop` is "center", "random" or "none". Random crops and flips differ in each epoch, and
+        repeat exactly. `masks` and `boxes`, as "bbox:xywh" or {"bbox": "xywh"}, follow the image.
+        """
         text = str(size) if isinstance(size, int | str) else "x".join(map(str, size))
-        return self.apply(
-            Resize(parse_sides("--size", text), field, output_type, quality, skip_bad)
-        )
+        plain = parse_sides("--size", text), field, output_type, quality, skip_bad
+        labels = field_names(masks), boxes_of(boxes), field_names(box_fields)
+        return self.apply(Resize(*plain, crop, area_of(area), flip, seed, *labels))
 
     def take(self, count: int | None = None, *, skip: int = 0, step: int = 1) -> "Dataset":
         """Skips `skip` records, keeps every `step`th, and stops reading after `count` of those."""

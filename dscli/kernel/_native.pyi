@@ -879,6 +879,15 @@ class NgramIndex:
     def find_leaks(self, words: Rows) -> tuple[bytes, list[tuple[int, tuple[int, int, int], str]]]:
         """A flag for each row, and the number, place and shared words of each new match."""
 
+def scale_pixels(
+    pixels: Buffer,
+    width: int,
+    box: tuple[float, float, float, float],
+    size: tuple[int, int],
+    mirrors: tuple[bool, bool],
+) -> bytes:
+    """The RGB pixels in a box (left, top, right, bottom), at a new width and height."""
+
 def keep_freed_memory() -> None:
     """
     Has the allocator reuse batch-sized blocks, for the whole process: page faults are slow.

@@ -66,6 +66,9 @@ CASES = {
         5, field="v", method="concat", segments=False
     ),
     "resize A --field pixels --size 3x2": lambda ds, other: ds.resize((3, 2), field="pixels"),
+    "resize A --field pixels --size 3x2 --crop random --flip --seed 2": lambda ds, other: ds.resize(
+        (3, 2), field="pixels", crop="random", flip=True, seed=2
+    ),
     "take A --skip 2 --step 3 -n 9": lambda ds, other: ds.take(9, skip=2, step=3),
     "head A": lambda ds, other: ds.head(),
     "filter A --where k>0 --where id%3": lambda ds, other: ds.filter("k>0", "id%3"),

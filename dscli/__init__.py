@@ -52,7 +52,7 @@ else:
 
     def __getattr__(name: str) -> Any:
         if name not in _HOMES:
-            raise AttributeError(f"module 'dscli' has no attribute '{name}'")
+            raise import_module("dscli.api.guesses").missing_from_module(name)
         return getattr(import_module(f"dscli.{_HOMES[name]}"), name)
 
     def __dir__() -> list[str]:

@@ -32,8 +32,11 @@ def known_format_options(given: dict[str, Any], writing: bool) -> dict[str, Any]
     """A misspelt keyword is Python's usual error."""
     known = {each.name for group in option_groups(writing) for each in fields(group)}
     if unknown := [name for name in given if name not in known]:
+        from dscli.api.guesses import instead_of_keyword
+
         function = "write" if writing else "read"
-        raise TypeError(f"{function}() got an unexpected keyword argument '{unknown[0]}'")
+        hint = instead_of_keyword(function, unknown[0])
+        raise TypeError(f"{function}() got an unexpected keyword argument '{unknown[0]}'{hint}")
     return given
 
 

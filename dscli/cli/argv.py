@@ -11,7 +11,7 @@ from typing import Any
 
 from dscli.cli.options import Group, Parameter, all_parameters
 from dscli.cli.registry import COMMANDS
-from dscli.runtime.errors import UsageError, require_utf8, suggestion
+from dscli.runtime.errors import UsageError, require_utf8
 
 HELP_FLAGS = ("--help", "-h")
 _MOST_DIGITS = 4000  # Python converts no more than 4300
@@ -93,7 +93,9 @@ def require_commands(stages: list[StageWords]) -> None:
         if position and not stage.command:
             raise UsageError("then needs a command after it")
         if (name := stage.command) not in COMMANDS:
-            raise UsageError(f"there is no command '{name}'{suggestion(name, COMMANDS)}")
+            from dscli.cli.guesses.commands import instead_of_command
+
+            raise UsageError(f"there is no command '{name}'{instead_of_command(name)}")
 
 
 def _by_flag(parameters: list[Parameter]) -> dict[str, tuple[Parameter, bool]]:
@@ -145,7 +147,9 @@ class _Scanner:
         if flag in HELP_FLAGS:
             stage.wants_help = True
         elif flag not in self._allowed:
-            stage.mistakes.append(f"No such option: {flag}{self._nearest(flag)}")
+            from dscli.cli.guesses.options import instead_of_option
+
+            stage.mistakes.append(f"No such option: {flag}{instead_of_option(flag, stage.command)}")
         if parameter and parameter.option.metavar:
             if (value := next(self._words, None) if value is None else value) is None:
                 stage.mistakes.append(f"Option {flag!r} requires an argument")
@@ -155,10 +159,3 @@ class _Scanner:
             stage.mistakes.append(f"Option {flag!r} does not take a value")
         elif parameter:
             stage.given.setdefault(parameter, []).append(is_on)
-
-    def _nearest(self, flag: str) -> str:
-        from difflib import get_close_matches
-
-        names = [name for name in (*self._allowed, *HELP_FLAGS) if name.startswith("--")]
-        nearest = sorted(get_close_matches(flag, names)) if flag.startswith("--") else []
-        return f" (Possible options: {', '.join(nearest)})" if nearest else ""

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections import defaultdict
 from dataclasses import replace
 from typing import Any, NamedTuple, cast
@@ -49,6 +50,16 @@ class CommandLine(NamedTuple):
 
 
 def run_command_line(words: list[str], reporter: TerminalReporter) -> None:
+    try:
+        _run(words, reporter)
+    except (UsageError, StorageError) as error:
+        from dscli.cli.guesses.hints import add_hint
+
+        add_hint(error, read_argv(words))
+        raise
+
+
+def _run(words: list[str], reporter: TerminalReporter) -> None:
     line = parse(words, reporter)
     stage, command = line.last, COMMANDS[line.last.command]
     if (memory := stage.read.settings.memory) < Settings.memory:
@@ -87,14 +98,24 @@ def _write(line: CommandLine) -> None:
     try:
         run.write(plan) if (run := line.last.run) else line.last.executor(plan).write(line.write)
     except TypeConflictError as error:
-        made = plan.operation.made
-        is_made = made is None or lies_within(str(error.field), made)
-        if is_made and error.field and ("--cast" in error.cause or "--fill" in error.cause):
+        if _is_of_a_made_field(error, plan) and re.search("--cast|--fill", error.cause):
             error.cause += (
                 f" ({line.last.command} makes this field, so a --cast or --fill for it "
                 "goes on a further stage: then concat --cast ...)"
             )
         raise
+
+
+def _is_of_a_made_field(error: TypeConflictError, plan: Plan) -> bool:
+    if error.is_of_input or not error.field:
+        return False
+    if (made := plan.operation.made) is not None:
+        return lies_within(error.field, made)
+    # It may make any field, but the error may as well be of an earlier step that names this one.
+    earlier = [each for source in plan.inputs for each in source.walk()]
+    named = [path for each in earlier for path in each.operation.fields or ()]
+    named += [path for each in earlier if each.read for path in each.read.options.cast]
+    return not lies_within(error.field, named) and "on the input" not in error.cause
 
 
 def _goes_out_as_read(plan: Plan, write: WriteOptions) -> bool:
@@ -160,9 +181,9 @@ def _values(stage: StageWords, reporter: TerminalReporter) -> dict[Parameter, An
     if stage.mistakes:
         raise stage.usage_error(stage.mistakes[0])
     if stage.wants_help:
-        from dscli.cli.render.help import print_command_help
+        from dscli.cli.render.help import print_help
 
-        print_command_help(stage.command)
+        print_help(stage.command)
         raise SystemExit(0)
     values = stage.values()
     for parameter, value in values.items():

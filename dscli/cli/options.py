@@ -1,6 +1,6 @@
 """Finds the options that a command takes, where its target and the shared groups declare them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache
 from inspect import signature
@@ -63,14 +63,15 @@ def parameters_of(group: Group) -> list[Parameter]:
 
 
 def all_parameters(command: Command | None) -> list[Parameter]:
-    """The command's own, and then the shared groups', panel by panel."""
+    """The command's own, and then the shared groups'."""
     groups: list[Group] = [command.load()] if command else []
     groups += [ReadOptions, *option_groups(writing=False)]
     if not command or command.writes:
         groups += [WriteOptions, *option_groups(writing=True)]
-    groups += [ReadConfig, ConfigFile, Settings, RunOptions]
+    return parameters_in([*groups, ReadConfig, ConfigFile, Settings, RunOptions])
+
+
+def parameters_in(groups: Iterable[Group]) -> list[Parameter]:
     found = [each for group in groups for each in parameters_of(group)]
     # Formats may share an option. It is known by its name, which reaches them all.
-    found = list({(each.name, each.option): each for each in found}.values())
-    panels = list(dict.fromkeys(["Options", *(each.option.panel for each in found)]))
-    return sorted(found, key=lambda each: panels.index(each.option.panel))
+    return list({(each.name, each.option): each for each in found}.values())

@@ -1,44 +1,34 @@
-"""The commands as typer knows them, for help and shell completion."""
+"""The commands as typer knows them, for shell completion. No other run imports typer."""
 
 import inspect
+import os
 from itertools import starmap
 from typing import Annotated, Any
 
 import typer
 
-from dscli import __version__
 from dscli.cli.argv import HELP_FLAGS
 from dscli.cli.options import Parameter, all_parameters
 from dscli.cli.registry import COMMANDS
-from dscli.cli.render.help import INPUTS_HELP
 
 _HELP = {"help_option_names": list(HELP_FLAGS)}
 _KEYWORD = inspect.Parameter.KEYWORD_ONLY
-_INPUTS = typer.Argument(metavar="[INPUT]...", show_default=False, help=INPUTS_HELP)
 
 
 def _declared(number: int, parameter: Parameter) -> inspect.Parameter:
     option = parameter.option
-    declared = typer.Option(
-        *option.names,
-        help=option.help,
-        metavar=option.metavar,
-        rich_help_panel=option.panel,
-        show_default=False,
-    )
+    declared = typer.Option(*option.names, help=option.help, metavar=option.metavar)
     kind = bool if option.metavar is None else list[str] if option.repeats else str
-    default = inspect.Parameter.empty if parameter.is_required else None
     return inspect.Parameter(
-        f"option_{number}", _KEYWORD, default=default, annotation=Annotated[kind, declared]
+        f"option_{number}", _KEYWORD, default=None, annotation=Annotated[kind, declared]
     )
 
 
-def _register(app: typer.Typer, name: str) -> None:
-    command = COMMANDS[name]
-    inputs = Annotated[list[str] | None, _INPUTS]
+def _register(app: typer.Typer, name: str, parameters: list[Parameter]) -> None:
+    inputs = Annotated[list[str] | None, typer.Argument()]
     flat = [
         inspect.Parameter("inputs", _KEYWORD, default=None, annotation=inputs),
-        *starmap(_declared, enumerate(all_parameters(command))),
+        *starmap(_declared, enumerate(parameters)),
     ]
 
     def describe(**values: Any) -> None:
@@ -46,39 +36,48 @@ def _register(app: typer.Typer, name: str) -> None:
 
     describe.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
     describe.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
-    app.command(
-        name,
-        help=command.help,
-        hidden=command.hidden,
-        rich_help_panel=command.panel,
-        context_settings=_HELP,
-    )(describe)
+    command = COMMANDS[name]
+    app.command(name, help=command.summary, hidden=command.hidden, context_settings=_HELP)(describe)
 
 
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        typer.echo(f"dscli {__version__}")
-        raise typer.Exit
+def _subjects(incomplete: str) -> list[str]:
+    from dscli.cli.topics import topics
+
+    commands = (name for name, command in COMMANDS.items() if not command.hidden)
+    return [name for name in (*topics(), *commands) if name.startswith(incomplete)]
 
 
-_VERSION = typer.Option(
-    "--version", callback=_show_version, is_eager=True, help="Show the version and exit."
-)
+def _keep_last_stage() -> list[str]:
+    """The words that the shell asks about. typer knows no chains, so it gets their last stage."""
+    if "COMP_WORDS" in os.environ:  # bash, which puts each word on a line
+        words = os.environ["COMP_WORDS"].split()
+        done = words[: int(os.environ.get("COMP_CWORD", 0))]
+        if "then" in done:
+            last = len(done) - 1 - done[::-1].index("then")
+            words = [words[0], *os.environ["COMP_WORDS"].split()[last + 1 :]]
+            os.environ.update(COMP_WORDS=" ".join(words), COMP_CWORD=str(len(done) - last))
+        return words
+    _, then, line = os.environ.get("_TYPER_COMPLETE_ARGS", "").rpartition(" then ")
+    if then:
+        os.environ["_TYPER_COMPLETE_ARGS"] = f"dscli {line}"
+    return line.split()
 
 
 def whole_app() -> typer.Typer:
-    """Every command, for the main help and shell completion."""
-    app = typer.Typer(no_args_is_help=True, context_settings=_HELP, pretty_exceptions_enable=False)
+    """Every command. Only those that were typed get their options, which are slow to declare."""
+    app = typer.Typer(context_settings=_HELP, pretty_exceptions_enable=False)
 
-    @app.callback(subcommand_metavar="COMMAND [INPUT]... [OPTIONS] [then COMMAND ...]")
-    def dscli(version: Annotated[bool, _VERSION] = False) -> None:
-        """A fast, exact command line from raw files to training batches.
+    @app.callback()
+    def dscli(
+        version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
+    ) -> None:
+        """Only its signature is used."""
 
-        Data goes to stdout or -o. Chain commands with then:
+    @app.command("help")
+    def help_about(subject: Annotated[str, typer.Argument(autocompletion=_subjects)]) -> None:
+        """Shows a command's help, or what commands share."""
 
-        dscli zip image=x.npy label=y.npy then shuffle --shards 4 -o train.tfrecord
-        """
-
-    for name in COMMANDS:
-        _register(app, name)
+    typed = _keep_last_stage()
+    for name, command in COMMANDS.items():
+        _register(app, name, all_parameters(command) if name in typed else [])
     return app

@@ -1,6 +1,6 @@
 """Expressions: Python's parser reads them, and the kernel evaluates the forms allowed here."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from dscli import kernel
@@ -12,6 +12,7 @@ from dscli.expressions.readings import deciding
 from dscli.expressions.syntax import parse
 from dscli.expressions.tree import Node
 from dscli.kernel import IDENTITY, Converter, Fault, Rows, Searches, Term
+from dscli.nodes.fields import Advise
 from dscli.nodes.stream import Paths, Stream
 from dscli.schema.editing import type_of_field, with_field
 from dscli.schema.nodes import conformer
@@ -41,6 +42,17 @@ def compile_expression(text: str, resolve: Callable[[str], str] = str) -> Expres
 
             require_valid(node)
     return Expression(text, tree)
+
+
+def advice_on(texts: Sequence[str]) -> Advise:
+    """For `requiring_fields`: a field that is missing may be text without its quotes."""
+
+    def advise(path: str, known: Iterable[str]) -> str:
+        from dscli.expressions.guesses import about_missing_field
+
+        return about_missing_field(texts, path, known)
+
+    return advise
 
 
 class Program:

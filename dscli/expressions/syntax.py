@@ -2,8 +2,10 @@
 
 import ast
 import base64
+import re
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -104,6 +106,24 @@ _ALLOWED = (
 
 def parse(text: str, resolve: Callable[[str], str]) -> Node:
     try:
+        return _parsed(text, resolve)
+    except UsageError as error:
+        from dscli.expressions.guesses import respellings
+
+        for better in respellings(text):
+            with suppress(UsageError):
+                _parsed(better, str)
+                break
+        else:
+            raise
+        cause = error.cause.partition(", as in ")[0]
+        if not re.search(r"(: write [^`]*|is a method|is a function)$", cause):  # else it is apt
+            cause = f"`{text}` is not an expression: write it as Python does"
+        raise UsageError(f"{cause}, as in `{better}`") from None
+
+
+def _parsed(text: str, resolve: Callable[[str], str]) -> Node:
+    try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             syntax = ast.parse(text, mode="eval").body
@@ -201,6 +221,8 @@ class _Compiler:
                 return Node("variable", source, slot=self._variables[name])
             case ast.BoolOp(op=join, values=operands):
                 return made(self.operation(join, node), *operands)
+            case ast.BinOp() if re.fullmatch(r"\d{4}-\d\d-\d\d", source):
+                raise self.refusal(node, "a date goes in quotes")
             case ast.BinOp(left=left, op=binary, right=right):
                 result = made(_OPERATIONS.get(type(binary), ""), left, right)
                 if not is_set(result):

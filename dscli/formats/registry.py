@@ -98,9 +98,10 @@ def require_options_used(given: Iterable[str], used: Iterable[Format], writing: 
     for name in unused:
         owners = [each for each in FORMATS.values() if name in _names(_group(each, writing))]
         lack = "the output is not" if writing else "no input is"
-        raise UsageError(
+        cause = (
             f"--{name.replace('_', '-')} is for {titles(owners, 'or')}, and {lack} of that format"
         )
+        raise UsageError(cause + "; to read only some fields, write --fields" * (name == "columns"))
 
 
 def _group(format: Format, writing: bool) -> type | None:

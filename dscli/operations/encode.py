@@ -27,7 +27,7 @@ _UNKNOWN = "<unknown>"
 
 @dataclass(frozen=True)
 class Encode(Operation):
-    """Turns categories into ids and numbers into standard scores, by stored statistics.
+    """Turns categories into ids, and numbers into standard scores.
 
     Write the statistics of the training data with inspect --write-stats, and encode every split
     with them. Each item of a list is encoded, each dimension of a vector has its own mean, and

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any
 
-from dscli.expressions import as_test, compile_expression
+from dscli.expressions import advice_on, as_test, compile_expression
 from dscli.expressions.pushdown import predicate_of
 from dscli.kernel import Rows, take_rows
 from dscli.nodes.fields import requiring_fields
@@ -19,19 +19,11 @@ from dscli.runtime.options import option
 
 @dataclass(frozen=True)
 class Filter(Calling):
-    """Keep the records that pass a test, byte for byte.
+    """Keeps the records that pass a test, byte for byte.
 
-    Expressions have Python's syntax and meaning: comparisons, and, or, not, in,
-    arithmetic, is None, indexing, a.b, field("a/b"), a if c else b, dicts, sets and
-    comprehensions. A missing field is None, and a time compares with ISO text.
-
-    Functions: len min max sum abs any all isnan str int float bool list set round
-    sorted floor ceil sqrt log exp zip enumerate range hash ngrams counts, and in
-    RE2's syntax matches(pattern, text), findall(pattern, text) and
-    sub(pattern, replacement, text).
-
-    Methods: lower upper strip lstrip rstrip startswith endswith replace split
-    splitlines join count find index get isalpha isdigit isalnum isspace isupper islower.
+    An expression is written as in Python, and dscli help expressions has all its
+    forms. A bare word is a field, so text needs quotes of its own. A missing field is
+    None, and a time compares with ISO text.
 
     A --function is called as by map, on the records that pass every --where.
 
@@ -90,7 +82,7 @@ class Filter(Calling):
         return tuple(path for text in self.where for path in compile_expression(text).paths)
 
     def build(self, stream: Stream) -> Stream:
-        stream = requiring_fields(stream, self._paths)
+        stream = requiring_fields(stream, self._paths, advise=advice_on(self.where))
         for text in self.where:
             expression = compile_expression(text)
             stream, test = as_test(stream, expression)

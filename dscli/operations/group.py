@@ -17,7 +17,7 @@ from dscli.schema.types import UNSETTLED
 
 @dataclass(frozen=True)
 class Group(Padded):
-    """Records with equal keys become one: keys stay single, other fields become lists.
+    """Records with equal keys become one, whose other fields are lists.
 
     What is left at the end comes in ascending order if the key is an integer, else
     first seen first. The records that lack the key are one group, null, as in SQL.

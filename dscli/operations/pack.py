@@ -37,7 +37,7 @@ _WINDOW = 10_000
 
 @dataclass(frozen=True)
 class Pack(Operation):
-    """Fills rows of one length from lists of tokens, and marks the segments in each row.
+    """Fills rows of one length from lists of tokens, and marks segments.
 
     For the first field F it adds F_segment_ids (from 1; 0 is padding) and F_positions. Other fields
     are left out. Labels that use -100 are padded with it, and a mask with 0.

@@ -14,6 +14,7 @@ from dscli.reading.input_types import of_one_type
 from dscli.reading.order import reading_order
 from dscli.reading.reader import OpenedInputs, open_inputs, read_stream, select_slices
 from dscli.runtime.errors import UsageError
+from dscli.runtime.origins import reading_input
 from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.settings import Settings
 from dscli.storage.revisions import Commits, holding
@@ -77,7 +78,7 @@ class Read(Operation):
     def opened(self) -> OpenedInputs:
         """Anew each time, unless they have been kept."""
         kept: OpenedInputs | None = vars(self).get(_KEPT)
-        with holding(self.commits):
+        with holding(self.commits), reading_input():
             return kept or open_inputs(
                 self.paths, self.config, self.options, self.settings, self.paired
             )

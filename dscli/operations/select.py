@@ -6,7 +6,7 @@ from itertools import permutations
 from typing import Annotated
 
 from dscli import kernel
-from dscli.expressions import compile_expression, with_value
+from dscli.expressions import advice_on, compile_expression, with_value
 from dscli.kernel import Buffer, Rows
 from dscli.nodes.fields import requiring_fields
 from dscli.nodes.numbering import enumerated
@@ -59,7 +59,7 @@ def _parse_assignments(flag: str, texts: Sequence[str]) -> Pairs:
 
 @dataclass(frozen=True)
 class Select(Operation):
-    """Keep, drop, rename or compute fields.
+    """Keeps, drops, renames or computes fields.
 
     Fields are renamed first, then numbered, then set in the order given, then kept or
     dropped. All but --enumerate can be repeated, and nested fields are written a/b.
@@ -85,7 +85,7 @@ class Select(Operation):
         Pairs,
         option(
             "--set F=EXPR",
-            "Add or replace a field; see filter for EXPR.",
+            "Add or replace a field; see dscli help expressions.",
             parse=_parse_assignments,
             repeats=True,
         ),
@@ -138,7 +138,9 @@ class Select(Operation):
 
         required = [path for path in used if not any(lies_under(new, path) for new in names.made)]
         wanted = list(dict.fromkeys([*used, *keep])) if keep else []
-        stream = requiring_fields(stream, list(dict.fromkeys([*rename, *required]))).values(wanted)
+        advise = advice_on([text for _, text in self.assignments])
+        stream = requiring_fields(stream, list(dict.fromkeys([*rename, *required])), advise=advise)
+        stream = stream.values(wanted)
         stream = projected(projected(stream, wanted), replaced, keep=False)
         if names.rename:
             schema = with_renamed_marks(renamed_type(stream.schema, names.rename), names.rename)

@@ -70,7 +70,7 @@ class Take(Operation):
 
 @dataclass(frozen=True)
 class Head(Take):
-    """The first 10 records: take, with a default count.
+    """Gives the first 10 records: take, with a default count.
 
     Example:
         dscli head train.tfrecord -n 3

@@ -31,7 +31,7 @@ from dscli.schema.types import BARE_NAME, LOOSE, VARIES, Type
 
 @dataclass(frozen=True)
 class Unbatch(Operation):
-    """Split every list on its first axis, and repeat single values.
+    """Splits every list on its first axis, and repeats single values.
 
     Padding comes off where a sidecar or an earlier stage tells of it.
 

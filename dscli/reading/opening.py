@@ -20,7 +20,7 @@ from dscli.reading.input_types import InputType, UnifiedInputs, reshapes
 from dscli.reading.schema_file import load_schema
 from dscli.runtime.errors import DataError, TypeConflictError, UsageError
 from dscli.runtime.fault_policy import OnFault
-from dscli.runtime.origins import SourceName, source_number, translate_errors
+from dscli.runtime.origins import SourceName, reading_input, source_number, translate_errors
 from dscli.runtime.read_options import ReadOptions
 from dscli.runtime.settings import BATCH_BYTES, Reporter, Settings
 from dscli.schema.paths import lies_under
@@ -104,14 +104,14 @@ class OpenFile(NamedTuple):
         )
         rest = range(wanted.skip, declared.count if declared else 0)
         if declared and (part := self.format.read_part(context, rest[: wanted.take])):
-            with closing(part):
+            with reading_input(), closing(part):
                 yield from self.converted(part)
             return
         whole = self.format.read(context)
         if records is not None and not skips:
             whole = held_to_count(whole, records, self.source.name)
         guard = unchanged(self.file.entry) if self.format.opens_by_name else nullcontext()
-        with guard, closing(whole):
+        with reading_input(), guard, closing(whole):
             batches = self._checked(whole, declared) if declared and check and not skips else whole
             if wanted.skip:
                 batches = skipping(batches, wanted.skip)

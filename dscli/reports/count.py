@@ -17,9 +17,12 @@ _Counted = tuple[Counter[int], list[int] | None]
 
 
 class Count(NamedTuple):
+    """What `Dataset.count_files` found."""
+
     records: int | None
     """None if the stream is endless."""
     files: list[tuple[str, int]]
+    """Each file's path and records."""
     pieces: list[int]
     """The records of each piece that a worker could be given, in order."""
 

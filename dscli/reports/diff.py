@@ -51,18 +51,20 @@ class Difference(NamedTuple):
 
 @dataclass(frozen=True)
 class DiffReport:
-    """Each pair is for the left stream and the right."""
+    """What `Dataset.diff` found. Each pair is for the first dataset and the second."""
 
     names: tuple[str, str]
     records: tuple[int, int]
     changed: int
     """The positions at which the records differ; 0 if order was ignored."""
     unmatched: tuple[int, int]
+    """The records that the other side lacks."""
     differences: list[Difference]
     """The first ones."""
 
     @property
     def equal(self) -> bool:
+        """They hold the same records."""
         return not self.changed and not any(self.unmatched)
 
     def __repr__(self) -> str:

@@ -31,7 +31,7 @@ class SharedRecord(NamedTuple):
 
 @dataclass(frozen=True)
 class OverlapReport:
-    """Each pair is for the left stream and the right."""
+    """What `Dataset.overlap` found. Each pair is for the first dataset and the second."""
 
     names: tuple[str, str]
     by: tuple[str, ...]
@@ -66,6 +66,7 @@ class OverlapReport:
         return f"{summary}: {first} records in the first, {second} in the second"
 
     def to_json(self) -> dict[str, Any]:
+        """As `dscli overlap --json` prints it."""
         sides = zip(self.names, self.records, self.overlapping, strict=True)
         return {
             "shared": self.shared,

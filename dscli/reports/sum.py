@@ -76,12 +76,16 @@ class Totals:
 
 def with_summand(stream: Stream, text: str, keys: Iterable[str] = ()) -> tuple[Stream, Summand]:
     """Values that hold the fields `keys`, and the expression as `SUMMED`."""
-    from dscli.expressions import compile_expression, with_value  # a plain count needs none
+    from dscli.expressions import (  # a plain count needs none
+        advice_on,
+        compile_expression,
+        with_value,
+    )
 
     expression = compile_expression(text)
     paths = list(dict.fromkeys([*keys, *expression.paths]))
-    stream = requiring_fields(stream.with_json_opened(), paths).values(paths or [SUMMED])
-    stream = with_value(stream, SUMMED, expression)
+    stream = requiring_fields(stream.with_json_opened(), paths, advise=advice_on([text]))
+    stream = with_value(stream.values(paths or [SUMMED]), SUMMED, expression)
     amount = type_of_field(stream.schema, SUMMED).element
     if amount.is_time:
         raise TypeConflictError(

@@ -10,7 +10,7 @@ MALFORMED = (KeyError, TypeError, ValueError, AttributeError, OverflowError, Rec
 
 
 class DscliError(Exception):
-    """Something went wrong, with the file, place and field where they are known."""
+    """The base of the errors. It has a `cause`, and a `file`, `place` and `field` if known."""
 
     exit_code: ClassVar[int] = 1
     traceback = ""
@@ -59,6 +59,8 @@ class TypeConflictError(DscliError):
     """Types conflict, or a value would be lost."""
 
     exit_code = 4
+    is_of_input = False
+    """A reader raised it, so it is about what a file holds, and not about what a step made."""
 
 
 class StorageError(DscliError):

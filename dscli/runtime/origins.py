@@ -103,6 +103,13 @@ def sidecar_advice(sidecar: str) -> str:
 
 
 def explain(fault: Fault) -> DscliError:
+    error = _error_of(fault)
+    if isinstance(error, TypeConflictError):
+        error.is_of_input = getattr(fault, "is_of_input", False)
+    return error
+
+
+def _error_of(fault: Fault) -> DscliError:
     if fault.code != _MISFIT:
         return error_at(_ERRORS[fault.code - 1], fault.origin, fault.message, fault.field)
     if sidecar := _names[fault.origin[0]].sidecar:
@@ -125,6 +132,16 @@ def translate_errors() -> Iterator[None]:
         if hasattr(error, _UNTRANSLATED):
             raise
         raise storage_error(error) from error
+
+
+@contextmanager
+def reading_input() -> Iterator[None]:
+    """Marks a conflict as a reader's."""
+    try:
+        yield
+    except (TypeConflictError, Fault) as error:
+        vars(error)["is_of_input"] = True
+        raise
 
 
 @contextmanager

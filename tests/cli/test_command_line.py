@@ -1,17 +1,12 @@
 import os
 import pty
-import runpy
 import subprocess
-from pathlib import Path
 
 import pytest
 
 import dscli
-from dscli.cli.registry import COMMANDS
 
 from support.workdir import DSCLI
-
-ROOT = Path(__file__).parents[2]
 
 
 def on_terminal(cli, script, stream):
@@ -31,36 +26,8 @@ def on_terminal(cli, script, stream):
     return process.wait(), shown.decode()
 
 
-def test_version_and_main_help(cli):
+def test_version(cli):
     assert cli("--version").text == f"dscli {dscli.__version__}\n"
-    text = cli("--help").text
-    assert all(name in text for name, entry in COMMANDS.items() if not entry.hidden)
-
-
-@pytest.mark.parametrize("name", COMMANDS)
-def test_help_has_an_example_and_the_memory_use(name):
-    assert "Example:" in COMMANDS[name].help and "Memory:" in COMMANDS[name].help
-
-
-def test_help_groups_options_and_fits_80_columns(cli):
-    text = cli("group --help", env={**os.environ, "COLUMNS": "80"}).text
-    assert "ReadConfig: order:" in text and "--num-parallel-calls-for-interleave-files" in text
-    assert max(map(len, text.splitlines())) <= 80
-
-
-def test_the_reference_is_not_stale():
-    script = runpy.run_path(str(ROOT / "docs/make_reference.py"))
-    assert script["PAGE"].read_text() == script["render"](), "run make docs"
-
-
-@pytest.mark.parametrize(
-    ("typed", "offered"), [("dscli gro", "group"), ("dscli group --win", "--window")]
-)
-def test_shell_completion(cli, typed, offered):
-    asked = {"COMP_WORDS": typed, "COMP_CWORD": str(typed.count(" "))}
-    assert cli(
-        "", env={**os.environ, **asked, "_DSCLI_COMPLETE": "complete_bash"}
-    ).text.split() == [offered]
 
 
 @pytest.mark.mostly_slow(every=4)

@@ -26,7 +26,7 @@ def run(
         bool, option("--force", "Replace what the folder says about these splits.")
     ] = False,
 ) -> None:
-    """Write TFDS metadata beside existing shards, which stay untouched.
+    """Writes TFDS metadata beside existing shards, which stay untouched.
 
     The shards are uncompressed TFRecords of Examples, in one folder. Each set of
     them becomes a split. Without a sidecar, --scalars and --cast declare the features.

@@ -45,7 +45,7 @@ def run(
     ] = None,
     as_json: Annotated[bool, option("--json", "Print the report as JSON.")] = False,
 ) -> None:
-    """Verify checksums, shard sets, declared counts and one kind per field.
+    """Verifies checksums, shard sets, counts and one kind for each field.
 
     It goes on after a fault, lists them all, and exits with the gravest code:
     3 (damage), 5 (missing), 4 (types), 1 (lock, count, --require or --drift). After

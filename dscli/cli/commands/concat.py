@@ -6,7 +6,7 @@ from dscli.plan.reads import together
 
 
 def run(stage: Stage) -> Plan:
-    """One input after another, or interleaved. Also called cat and convert.
+    """Converts inputs, one after another. Also called cat and convert.
 
     Loose inputs of one format are copied without being compared. Otherwise their
     fields must agree, unless --union is given.

@@ -44,7 +44,10 @@ def run(
     ] = None,
     summed: Annotated[
         str | None,
-        option("--sum EXPR", "Print the exact sum of this in place of each count; see filter."),
+        option(
+            "--sum EXPR",
+            "Print the exact sum of this in place of each count; see dscli help expressions.",
+        ),
     ] = None,
     workers: Annotated[
         int | None,
@@ -59,7 +62,7 @@ def run(
     ] = False,
     as_json: Annotated[bool, option("--json", "Print records, steps and files as JSON.")] = False,
 ) -> None:
-    """Print the number of records, verifying every checksum.
+    """Prints the number of records, and verifies what it reads.
 
     With --by, --sum or after then, columns that are not needed are neither read nor verified.
     Each worker's count is what this command line gives with --worker I/W on the stage

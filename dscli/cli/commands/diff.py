@@ -16,7 +16,7 @@ def run(
     ] = False,
     limit: Annotated[int, option("--limit N", "Show this many differences. Default: 10.")] = 10,
 ) -> None:
-    """Compare two inputs by value, across formats.
+    """Compares two inputs by value, across formats.
 
     Key order is free, 1 equals 1.0, and a float32 is compared at its own width.
     If the inputs differ, it prints the first differences and exits 1.

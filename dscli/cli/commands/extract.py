@@ -14,7 +14,7 @@ def run(
     field: Annotated[str, option("--field F", "The bytes or text. Default: image.")] = "image",
     force: Annotated[bool, option("--force", "Replace existing files.")] = False,
 ) -> None:
-    """Write one field of each record to a file of its own, byte for byte.
+    """Writes a field of each record to a file of its own, byte for byte.
 
     In the template, {index} is the record's position from 0, {index:05} pads it, and
     {label:name} is the name of a class. One record needs neither. If a name leaves

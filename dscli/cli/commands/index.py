@@ -14,9 +14,10 @@ def run(
     ] = None,
     force: Annotated[bool, option("--force", "Replace an existing output.")] = False,
 ) -> None:
-    """Print the offset and length of each record of an uncompressed TFRecord.
+    """Prints the offset and length of each record of a TFRecord.
 
-    DALI and the tfrecord package read these lines. Every checksum is verified.
+    The file must not be compressed. DALI and the tfrecord package read these lines.
+    Every checksum is verified.
 
     Example:
         dscli index train.tfrecord -o train.index

@@ -45,7 +45,7 @@ def run(
         ),
     ] = None,
 ) -> None:
-    """Show the files, fields and values of a dataset, from its first 1,000 records.
+    """Shows the files, fields and values of the first 1,000 records.
 
     Example:
         dscli inspect shards/ --all --html report.html

@@ -28,11 +28,11 @@ def run(
         int | None, option("--ngrams N", "Texts match if they share N words in a row.")
     ] = None,
 ) -> Plan:
-    """Adds the second input's fields to the first's records, in the first's order.
+    """Adds the second input's fields to the first's records, by a key.
 
-    Keys are equal by value, and a missing or NaN key matches nothing. Options that
-    order or divide files apply to the first input. Those on fields apply after joining,
-    but for a --cast of a key.
+    The first's order is kept. Keys are equal by value, and a missing or NaN key
+    matches nothing. Options that order or divide files apply to the first input. Those
+    on fields apply after joining, but for a --cast of a key.
 
     Example:
         dscli join features.csv labels.parquet --on id

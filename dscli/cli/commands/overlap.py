@@ -33,7 +33,7 @@ def run(
         bool, option("--json", "Print the report as JSON; shared counts distinct records.")
     ] = False,
 ) -> None:
-    """Find records that two inputs share, such as test data in a training set.
+    """Finds records that two inputs share, such as leaked test data.
 
     Records are compared by value, as in diff. If any are shared, it prints the
     first ones and exits 1.

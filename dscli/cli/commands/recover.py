@@ -7,7 +7,7 @@ from dscli.writing.recovery import recover
 
 
 def run(stage: Stage) -> None:
-    """Finish a write that was killed while its files got their names.
+    """Finishes a write that was killed while its files got their names.
 
     Readers refuse such files, and name the folder to give here. On a store, a run on
     another machine is taken to have ended.

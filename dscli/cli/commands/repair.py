@@ -5,7 +5,7 @@ from dscli.runtime.errors import UsageError
 
 
 def run(stage: Stage) -> Plan:
-    """Copy every sound record of a damaged TFRecord, JSONL or NPY file.
+    """Copies every sound record of a damaged TFRecord, JSONL or NPY file.
 
     It finds the next sound frame or line after damage, saves what it can of a cut
     or compressed file, and lists the byte ranges that it skipped on stderr. The

@@ -49,7 +49,7 @@ def run(
         str | None, option("--cache DIR", "For the index. Default: dscli under XDG_CACHE_HOME.")
     ] = None,
 ) -> Plan:
-    """The records that dscli.Loader gives at one step, to explain a spike in the loss.
+    """Gives the records of one step of a Loader, to explain a loss spike.
 
     Example:
         dscli replay train.tfrecord@64 --batch 256 --step 1200 --rank 3/8

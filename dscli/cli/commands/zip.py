@@ -13,7 +13,7 @@ def run(
         int | None, option("--stack AXIS", "Stack the values on a new axis, 0 or -1.")
     ] = None,
 ) -> Plan:
-    """Record i of each input becomes one record.
+    """Makes one record of the records at each position of the inputs.
 
     Fields merge. A bare input takes its NAME, else its file's stem. Unequal lengths
     are exit 1. --worker and the options on fields apply after pairing.

@@ -14,6 +14,7 @@ from dscli.formats.base import OpenOptions
 from dscli.formats.csv.columns import STRING, buffers_of
 from dscli.kernel import Rows
 from dscli.runtime.errors import DscliError
+from dscli.runtime.origins import reading_input
 from dscli.schema.nodes import plain_node
 from dscli.schema.types import NUMERIC, Type, struct
 from dscli.storage.spans import origins_of
@@ -44,7 +45,8 @@ class CsvBatch(Columns):
         if not self:
             return PAUSE
         if self.refusal:
-            raise self.refusal
+            with reading_input():
+                raise self.refusal
         wants = OpenOptions(fields=None if wanted is None else tuple(wanted)).wants
         types = {name: self.types[name] for name in filter(wants, self.types)}
         columns = [buffers_of(None), *(buffers_of(self.batch.column(name)) for name in types)]

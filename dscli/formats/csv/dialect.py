@@ -238,7 +238,14 @@ def _has_header(first: Row, below: Sequence[Row], options: CsvReading) -> bool:
     if options.columns:
         if has_only_numbers or (like.values and not like.is_surely_header):
             return False
-        if like.is_surely_header or tuple(map(str.strip, first.cells)) == options.columns:
+        names = tuple(map(str.strip, first.cells))
+        if names != options.columns and sorted(names) == sorted(options.columns):
+            raise UsageError(
+                "--columns has the header's names in another order, and would rename the columns, "
+                "not move them; add --header if that is meant",
+                place=f"line {first.first_line}",
+            )
+        if like.is_surely_header or names == options.columns:
             return True
         cause = "may be a record; say --header if --columns replaces it, and --no-header if not"
     elif has_only_numbers and len(first.cells) == 1:
@@ -267,6 +274,7 @@ def _given_names(
         cause = (
             f"--columns names {len(columns)}, but the row has {counted(len(first.cells), 'cell')}"
         )
+        cause += "; to read only some fields, write --fields" * has_header
         raise UsageError(cause, place=f"line {first.first_line}")
     return list(columns)
 

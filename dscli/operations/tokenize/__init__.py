@@ -31,7 +31,7 @@ def _parse_arguments(flag: str, texts: Sequence[str]) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Tokenize(Operation):
-    """Replaces text with its token ids, by a tokenizer of the Hugging Face library.
+    """Replaces text with its token ids, by a Hugging Face tokenizer.
 
     Nothing is cut or padded, whatever the tokenizer's file says. It needs the extra `text`.
     With --chat or --completion it adds `labels`: the token where the model is to learn, else -100.

@@ -109,6 +109,8 @@ class CheckedFile(NamedTuple):
 
 @dataclass(frozen=True)
 class CheckReport:
+    """What `check` found. Printed, it is what the command says."""
+
     records: int
     files: list[CheckedFile]
     faults: list[DscliError]
@@ -123,6 +125,7 @@ class CheckReport:
 
     @property
     def ok(self) -> bool:
+        """There is no fault."""
         return not self.faults
 
     @property
@@ -132,6 +135,7 @@ class CheckReport:
 
     @property
     def exit_code(self) -> int:
+        """The command's: that of the gravest fault, or 0."""
         return self.gravest.exit_code if self.gravest else 0
 
     def __repr__(self) -> str:
@@ -151,6 +155,7 @@ class CheckReport:
             raise self.gravest("\n".join([self.summary(), *map(str, self.causes)]))
 
     def to_json(self) -> dict[str, Any]:
+        """As `dscli check --json` prints it."""
         return {
             "ok": self.ok,
             "exit_code": self.exit_code,

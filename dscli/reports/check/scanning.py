@@ -69,7 +69,12 @@ def scanning(
         gatherer = Gatherer(stream)
     tests: list[tuple[Expression, Program]] = []
     if expressions := compiled(require):
-        stream = requiring_fields(stream, [path for each in expressions for path in each.paths])
+        from dscli.expressions import advice_on
+
+        paths = [path for each in expressions for path in each.paths]
+        stream = requiring_fields(
+            stream, paths, advise=advice_on([each.text for each in expressions])
+        )
         for expression in expressions:
             stream, test = as_test(stream, expression)
             tests.append((expression, test))

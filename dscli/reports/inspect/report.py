@@ -28,7 +28,7 @@ _LONGEST_JSON_VALUE = 200
 
 
 class Inspection(DatasetSummary):
-    """What `Dataset.inspect` found. `to_json` gives it as `dscli inspect --json` prints it."""
+    """What `Dataset.inspect` found. Printed, it is what the command shows."""
 
     def __repr__(self) -> str:
         from dscli.reports.inspect.drawing import drawn
@@ -36,6 +36,7 @@ class Inspection(DatasetSummary):
         return drawn(self, coloured=False)
 
     def to_json(self) -> dict[str, Any]:
+        """As `dscli inspect --json` prints it."""
         names = unique_paths(summary.field for summary in self.fields)
         plain = {
             "records": self.records,

@@ -123,6 +123,15 @@ class Dataset:
             return record
         raise IndexError(f"the dataset has no record {where}")
 
+    if not TYPE_CHECKING:  # a type checker would take it to allow every name
+
+        def __getattr__(self, name: str) -> Any:
+            if name.startswith("_") or hasattr(type(self), name):
+                return object.__getattribute__(self, name)  # for Python's error, or a property's
+            from dscli.api.guesses import missing_from_dataset
+
+            raise missing_from_dataset(type(self), name)
+
     def __getstate__(self) -> Plan:
         if self._executor.built.live:
             raise UsageError(
@@ -284,7 +293,11 @@ class Dataset:
         set: Mapping[str, str] | None = None,
         enumerate: str | None = None,
     ) -> "Dataset":
-        """Renames fields, sets `enumerate` to the position and then `set`, and keeps or drops."""
+        """Renames fields, sets `enumerate` to the position and then `set`, and keeps or drops.
+
+        `rename` maps old names to new ones, and `set` maps fields to expressions, as in
+        {"size": "len(text)"}. Nested fields are written "a/b".
+        """
         renames, sets = tuple((rename or {}).items()), tuple((set or {}).items())
         return self.apply(Select(field_names(keep), field_names(drop), renames, sets, enumerate))
 
@@ -346,7 +359,12 @@ class Dataset:
         date: str | None = None,
         skip_bad: bool = False,
     ) -> "Dataset":
-        """Text or chats become token ids, by a tokenizer.json, its folder, or a name on the Hub."""
+        """Text or chats become token ids, by a tokenizer.json, its folder, or a name on the Hub.
+
+        The text in `field` is replaced by the ids in `into`, and nothing is cut or padded. `chat`
+        names a list of messages, and `completion` a text that follows `field`. Both add `labels`,
+        which hold the token where the model is to learn, and else -100.
+        """
         first, last = (None if each is None else str(each) for each in (bos, eos))
         fields = os.fspath(tokenizer), field, into, keep_text
         spelt = parse_special_tokens, split_special_tokens
@@ -684,7 +702,14 @@ class Dataset:
         dropped: Path | None = None,
         **format_options: Any,
     ) -> list[str]:
-        """Writes every file or none, and returns their paths. No `output` means stdout."""
+        """Writes every file or none, and returns their paths. No `output` means stdout.
+
+        The name tells the format and compression, unless `to` or `compress` does. `shards`,
+        `shard_size` or `shard_records` divides the output, and `tfds` makes a folder that TFDS
+        loads. An existing output is an error without `force` or `append`. `checkpoint` is a folder
+        that keeps finished work, `run_report` a file of counts, and `dropped` a folder for the
+        records that were left out.
+        """
         if isinstance(shard_size, str):
             shard_size = parse_size("--shard-size", shard_size)
         options = WriteOptions(

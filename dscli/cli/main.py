@@ -50,10 +50,16 @@ def run(words: list[str]) -> int:
 
 
 def _dispatch(words: list[str], reporter: TerminalReporter) -> None:
-    if not words or words[0].startswith("-") or "_DSCLI_COMPLETE" in os.environ:
-        from dscli.cli.typer_app import whole_app
+    if (
+        not words
+        or words[0].startswith("-")
+        or words[0] == "help"
+        or "_DSCLI_COMPLETE" in os.environ
+    ):
+        from dscli.cli.about import answer
 
-        whole_app()(words, prog_name="dscli")  # it always exits
+        answer(words)
+        return
     from dscli.cli.command_line import run_command_line
     from dscli.storage.revisions import holding
 

@@ -33,6 +33,10 @@ class Command(NamedTuple):
     def help(self) -> str:
         return getdoc(self.load()) or ""
 
+    @property
+    def summary(self) -> str:
+        return self.help.partition("\n")[0]
+
 
 _COMBINE, _RESHAPE, _PREPARE = "Combine", "Reshape", "Prepare"
 _ORDER, _LOOK = "Choose and order", "Look and guard"

@@ -122,9 +122,11 @@ class Loader:
 
     @property
     def epoch(self) -> int:
+        """Of the next batch, from 0."""
         return self._step // len(self)
 
     def seek(self, step: int) -> None:
+        """Makes this step the next, without reading those before it."""
         self._step = _checked_step(step)
 
     def batch_at(self, step: int) -> Any:
@@ -151,6 +153,7 @@ class Loader:
         )
 
     def __iter__(self) -> Iterator[Any]:
+        """This rank's batches, from the next step to the end of its epoch."""
         try:
             while True:
                 require_no_worker()

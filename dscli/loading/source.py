@@ -173,6 +173,7 @@ class IndexedSource:
         return f"<dscli.IndexedSource records={self._count} fingerprint={self.fingerprint}>"
 
     def __len__(self) -> int:
+        """The number of records."""
         return self._count
 
     def __getitem__(self, index: SupportsIndex) -> Any:
@@ -184,6 +185,7 @@ class IndexedSource:
         return self._as_records(self.rows(indexes))
 
     def __iter__(self) -> Iterator[Any]:
+        """Each record, in order."""
         for _, rows in in_order(self.rows, self._count):
             yield from self._as_records(rows)
 

@@ -69,7 +69,7 @@ def boxes_of(boxes: str | Iterable[str] | Mapping[str, str] | None) -> tuple[tup
 
 @dataclass(frozen=True)
 class Resize(Operation):
-    """Scale each image, and write it as JPEG, as PNG or as an array of pixels.
+    """Scales and crops each image, to JPEG, PNG or an array of pixels.
 
     It applies EXIF rotation, and never blends a mask. A stored width and height
     follow the image, and so do --masks and --boxes; any others that would no longer

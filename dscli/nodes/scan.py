@@ -25,6 +25,9 @@ class Reader(Protocol):
 
     def narrowed(self, pushdown: Pushdown) -> "Reader": ...
 
+    def in_order(self, epoch: int) -> list[tuple[Any, Any]]:
+        """Each `OpenFile` with its `FileSlice`, as a `FileRange` counts them."""
+
 
 @dataclass(eq=False)
 class Scan(Node):

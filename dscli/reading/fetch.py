@@ -85,7 +85,6 @@ class Fetcher:
         return size, 0 if config.skip_prefetch else min(_DEEPEST, max(1, budget // size))
 
     def in_order(self, epoch: int) -> list[tuple[OpenFile, FileSlice]]:
-        """The slices, as a `FileRange` counts them."""
         return [self._slices[at] for at in reading_order(len(self._slices), self._config, epoch)]
 
     def runs(self) -> tuple[FileRun, ...]:

@@ -2,18 +2,14 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import cast
 
 from dscli.batch.batches import MixedBatches
 from dscli.execution.cluster.division import Division
 from dscli.execution.cluster.passes import Passes
 from dscli.execution.cluster.sizing import divide_files, piece_counts
 from dscli.formats.pieces import Piece
-from dscli.layouts.slices import FileSlice
 from dscli.nodes.scan import FileRange, Scan
 from dscli.nodes.stream import Task
-from dscli.reading.fetch import Fetcher
-from dscli.reading.opening import OpenFile
 from dscli.reading.pieces import measured, pieces_of, placed
 
 
@@ -32,7 +28,7 @@ class ScanDivision(Division[Scan]):
 
     def _divide(self, epoch: int) -> list[FileRange]:
         """Where cuts are guesses, a pass proves them."""
-        runner, slices = self.runner, _in_order(self.node, epoch)
+        runner, slices = self.runner, self.node.reader.in_order(epoch)
         read, slots = runner.plan_of(self.node).read, runner.client.slots
         sizes = [file.info.size or 0 for file, _ in slices]
         fixed = self.node.piece_count
@@ -51,12 +47,8 @@ class ScanDivision(Division[Scan]):
         return divide_files(sizes, slots, {at: pieces for at, pieces in cut.items() if pieces})
 
 
-def _in_order(scan: Scan, epoch: int) -> list[tuple[OpenFile, FileSlice]]:
-    return cast(Fetcher, scan.reader).in_order(epoch)
-
-
 def _measure(
     position: int, piece: Piece, runner: Passes, scan: Scan, task: Task
 ) -> tuple[int, int] | None:
-    slices = runner.once((scan.key, task.epoch), partial(_in_order, scan, task.epoch))
+    slices = runner.once((scan.key, task.epoch), partial(scan.reader.in_order, task.epoch))
     return measured(slices[position][0], piece)

@@ -121,6 +121,9 @@ class _CheckedFiles:
     def narrowed(self, pushdown: Pushdown) -> "_CheckedFiles":
         return self
 
+    def in_order(self, epoch: int) -> list[tuple[Any, FileSlice]]:
+        return [(each.opened, FileSlice(each.file)) for each in self._checks]
+
     def __call__(self, task: Task, part: FileRange | None = None) -> Batches:
         # A look at the first records must not undo what another task has found.
         own = self._checks[part.start : part.stop] if part else self._checks

@@ -13,7 +13,10 @@ shard = str(out / "photos.tfrecord")
 
 
 def with_tf():
-    """Its scaling is bilinear, without antialiasing, and it decodes only the crop."""
+    """Its scaling is bilinear, without antialiasing, and it decodes only the crop.
+
+    Many of its runs take half as long again as its best, so it needs several.
+    """
     import tensorflow as tf
 
     features = {

@@ -7,17 +7,22 @@ import struct
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import simplejpeg
 from PIL import ExifTags, Image, ImageSequence
 
 from dscli.formats.images import MOST_PIXELS, SUFFIXES, BadImage
-from dscli.formats.images.framing import Pixels, Turn
+from dscli.formats.images.framing import Pixels, Size, Turn
+from dscli.formats.images.headers import START_OF_SCAN, jpeg_markers
 from dscli.formats.images.pillow_globals import MOST_TEXT, own_settings
 
 _DAMAGE = ("Corrupt JPEG data", "Premature end")
 _SURPLUS = "extraneous bytes"
+_WHOLE = 0, 0
+"""As the least size, it has the decoder reduce nothing."""
+_APP1 = 0xE1
+"""The segments of EXIF and XMP."""
 _TURNS = {
     2: (Turn(False, True, False), Image.Transpose.FLIP_LEFT_RIGHT),
     3: (Turn(False, True, True), Image.Transpose.ROTATE_180),
@@ -83,7 +88,7 @@ class ImageFile:
             self.bits, self.is_signed = self._depth()
         self.is_inverted = self._tags.get(_PHOTOMETRIC) == 0
         self.is_grey_with_alpha = self.kind == "PNG" and content[25] == 4
-        self._orientation = self._read_orientation() if self.kind in ("JPEG", "TIFF") else None
+        self._orientation = self._read_orientation() if self.kind == "TIFF" else None
 
     def _depth(self) -> tuple[int, bool]:
         """The bits of a sample as it is stored, and whether it is signed."""
@@ -135,7 +140,9 @@ class ImageFile:
     def verify(self) -> None:
         """Decodes all of it."""
         with judging():
-            is_sound = self.kind == "JPEG" and self._jpeg(8, pedantic=True) is not None
+            is_sound = (
+                self.kind == "JPEG" and _decoded(self._content, (1, 1), pedantic=True) is not None
+            )
             if is_sound and not self.is_cmyk:
                 return
             self._verify_checksums()
@@ -143,17 +150,10 @@ class ImageFile:
             for frame in frames:
                 frame.load()
 
-    def reduced(self, times: int) -> Pixels | None:
-        """A JPEG's RGB as it is stored, 1, 2, 4 or 8 times smaller. None if it is unusual."""
-        try:
-            return None if self.is_cmyk else self._jpeg(times, pedantic=False)
-        except ValueError as error:
-            raise BadImage(f"is cut or damaged: {error}") from None
-
     def upright(self) -> Image.Image:
         """The first frame."""
         with judging():
-            rows = self._jpeg(1, pedantic=False) if self.kind == "JPEG" else None
+            rows = _decoded(self._content, _WHOLE, pedantic=False) if self.kind == "JPEG" else None
             if rows is None or self._image.mode != "RGB":
                 self._verify_checksums()
                 self._image.load()  # which turns a TIFF, and forgets its orientation
@@ -185,15 +185,42 @@ class ImageFile:
         if self.kind == "PNG":
             _open(self._content).verify()
 
-    def _jpeg(self, times: int, pedantic: bool) -> Pixels | None:
-        """Pillow paints damaged data grey. None leaves an unusual JPEG to it."""
-        width, height = (-(-side // times) for side in self.size)
-        least = {"min_width": width, "min_height": height} if times > 1 else {}
-        try:
-            rows: Pixels = simplejpeg.decode_jpeg(self._content, "RGB", **least)
-        except ValueError as error:
-            is_surplus = _SURPLUS in str(error)  # some cameras pad, but so does damage
-            if any(each in str(error) for each in _DAMAGE) and (pedantic or not is_surplus):
-                raise
+
+class Photo(NamedTuple):
+    """A JPEG of grey or RGB. Pillow, which parses in Python, is asked only about its EXIF."""
+
+    content: bytes
+    size: Size
+    """As it is stored."""
+    turn: Turn | None
+
+    @staticmethod
+    def of(content: bytes) -> "Photo | None":
+        if not content.startswith(b"\xff\xd8\xff"):
             return None
-        return rows
+        try:
+            height, width, colours, _ = simplejpeg.decode_jpeg_header(content)
+        except (ValueError, KeyError):
+            return None
+        if colours in ("CMYK", "YCCK") or height * width > MOST_PIXELS:
+            return None
+        markers = {marker for marker, _ in jpeg_markers(content)}
+        is_bare = START_OF_SCAN in markers and _APP1 not in markers
+        return Photo(content, (width, height), None if is_bare else ImageFile(content).turn)
+
+    def reduced(self, times: int) -> Pixels | None:
+        """Its RGB, 1, 2, 4 or 8 times smaller. None if it is unusual."""
+        width, height = (-(-side // times) for side in self.size) if times > 1 else _WHOLE
+        return _decoded(self.content, (width, height), pedantic=False)
+
+
+def _decoded(jpeg: bytes, least: Size, pedantic: bool) -> Pixels | None:
+    """Pillow paints damaged data grey. None leaves an unusual JPEG to it."""
+    try:
+        rows: Pixels = simplejpeg.decode_jpeg(jpeg, "RGB", min_width=least[0], min_height=least[1])
+    except ValueError as error:
+        is_surplus = _SURPLUS in str(error)  # some cameras pad, but so does damage
+        if any(each in str(error) for each in _DAMAGE) and (pedantic or not is_surplus):
+            raise BadImage(f"is cut or damaged: {error}") from None
+        return None
+    return rows

@@ -131,7 +131,7 @@ class Following:
         is_kept[boxed], growth[boxed] = result.is_kept, result.growth
         for at, box in zip(np.compress(result.is_kept, boxed), result.boxes, strict=True):
             objects[at] = _with(objects[at], box, inner)
-            if _is_number(area := objects[at].get("area")):
+            if f"{holder}/area" not in self.paths and _is_number(area := objects[at].get("area")):
                 objects[at]["area"] = _grown(area, growth[at])
         self.paths.add(f"{holder}/area")
         self._set(holder, [each for each, stays in zip(objects, is_kept, strict=True) if stays])

@@ -3,7 +3,7 @@
 import re
 import struct
 import zlib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from dscli import kernel
@@ -25,6 +25,7 @@ _STARTS = {
 _START = re.compile(
     b"|".join(b"(?P<%b>%b)" % (kind.encode(), start) for kind, start in _STARTS.items()), re.DOTALL
 )
+START_OF_SCAN = 0xDA
 _PNG_CHANNELS = {0: 1, 4: 4, 6: 4}
 _PNG_COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}
 
@@ -45,13 +46,18 @@ def form_of(content: bytes) -> Form | None:
     return Form(kind, channels=1 if kind == "JPEG" and _is_grey_jpeg(content) else 3)
 
 
+def jpeg_markers(content: bytes) -> Iterator[tuple[int, int]]:
+    """Each marker and its place, up to that of the first scan, or to any damage."""
+    at, marker = 2, 0
+    while marker != START_OF_SCAN and len(content) > at + 9 and content[at] == 0xFF:
+        yield (marker := content[at + 1]), at
+        at += 1 if marker == 0xFF else 2 + int.from_bytes(content[at + 2 : at + 4], "big")
+
+
 def _is_grey_jpeg(content: bytes) -> bool:
-    at = 2
-    while len(content) > at + 9 and content[at] == 0xFF:
-        marker = content[at + 1]
+    for marker, at in jpeg_markers(content):
         if 0xC0 <= marker <= 0xCF and marker not in (0xC4, 0xC8, 0xCC):
             return content[at + 9] == 1
-        at += 1 if marker == 0xFF else 2 + int.from_bytes(content[at + 2 : at + 4], "big")
     return False
 
 

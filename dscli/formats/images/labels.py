@@ -56,15 +56,14 @@ def untrue_labels(
     if image.size == image.old_size and keeps_frame:
         return [], []
     masks = {} if is_label else _masks(fields, image.old_size)
-    sure = {*boxes, *_corners(fields)}
+    sure = {*boxes, *_corners(tuple(fields))}
 
     def is_untrue(path: str, values: list[Any]) -> bool:
         if not (masks or is_label) and _names_a_mask_file(path, values):
             return True
         numbers = _coordinates(path, values, path in sure)
         # Those from 0 to 1 are shares of the sides, and stay true while all of the image stays.
-        are_shares = all(np.abs(numbers - 0.5) <= 0.5 + SLACK)
-        return len(numbers) > 0 and not (keeps_frame and are_shares)
+        return len(numbers) > 0 and not (keeps_frame and all(np.abs(numbers - 0.5) <= 0.5 + SLACK))
 
     return (
         [path for path, sizes in masks.items() if is_moved or set(sizes) != {image.size}],
@@ -120,16 +119,15 @@ def _names_a_mask_file(path: str, values: list[Any]) -> bool:
     return is_named and any(isinstance(each, str) and kind_of_name(each) for each in values)
 
 
-def _corners(paths: Collection[str]) -> Iterator[str]:
+@lru_cache(maxsize=64)
+def _corners(paths: tuple[str, ...]) -> list[str]:
     """Names such as x and width make a box only together."""
     by_parent: dict[str, dict[str, str]] = {}
     for path in paths:
         parent, _, name = path.rpartition("/")
         by_parent.setdefault(parent, {})["".join(words_of(name))] = path
-    for names in by_parent.values():
-        for corners in _CORNERS:
-            if corners <= names.keys():
-                yield from (names[name] for name in corners)
+    boxes = ((names, each) for names in by_parent.values() for each in _CORNERS)
+    return [names[name] for names, corners in boxes if corners <= names.keys() for name in corners]
 
 
 def _coordinates(path: str, values: list[Any], is_sure: bool) -> np.ndarray[Any, Any]:

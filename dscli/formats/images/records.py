@@ -35,9 +35,9 @@ from dscli.runtime.origins import error_at
 from dscli.schema.features import tfds_class
 from dscli.schema.nodes import conformer
 from dscli.schema.paths import join_path, leaves, lies_within, type_at
-from dscli.schema.types import BARE_NAME, LOOSE, Type, list_of, struct
+from dscli.schema.types import LOOSE, Type, list_of, struct
 
-_NEW = "\0resized"
+_NEW = "feature"
 _SKIP = "--skip-bad leaves it out"
 
 
@@ -140,24 +140,15 @@ class RecordResizer:
     ) -> Rows:
         rows = kernel.take_rows(rows, array("q", positions))
         for path, first in changes[0].items():
-            new = packed([{_NEW: each[path]} for each in changes], rows)
+            new = packed([each[path] for each in changes], rows)
             is_loose = (
                 path != self._field and (type_at(self._schema, path) or LOOSE).kind == "loose"
             )
             is_feature = self._followers.wraps_scalars or path not in self._followers.named
             if is_loose and is_feature and (kind := _feature_kind(first)):
                 new = _as_feature(kind)(new)
-            rows = _setter(path, self._schema.is_bare)(kernel.bundle_across([rows, new]))
+            rows = kernel.set_values(rows, path, new)
         return rows
-
-
-@lru_cache(maxsize=64)
-def _setter(path: str, is_bare: bool) -> Converter:
-    return (
-        kernel.merge_records([BARE_NAME, ""])
-        .then(kernel.set_field(path, field_reader(_NEW)))
-        .then(field_reader(BARE_NAME) if is_bare else kernel.drop_fields([_NEW]))
-    )
 
 
 def _feature_kind(value: Any) -> str | None:
@@ -173,7 +164,12 @@ def _as_feature(kind: str) -> Converter:
     """Expressions take an Example's list of one for its value, which no other list allows."""
     schema = struct({_NEW: list_of(Type(kind))})
     encode = conformer(schema, "cast").then(kernel.encode_example(example_node(schema)))
-    return encode.then(kernel.decode_loose_example([]))
+    return (
+        kernel.nest_under(_NEW)
+        .then(encode)
+        .then(kernel.decode_loose_example([]))
+        .then(field_reader(_NEW))
+    )
 
 
 def _source(value: Any) -> Any:

@@ -10,7 +10,7 @@ import simplejpeg
 from PIL import Image
 
 from dscli.formats.images import LONGEST_JPEG, MOST_PIXELS, BadImage, UnfitImage
-from dscli.formats.images.decoding import ImageFile
+from dscli.formats.images.decoding import ImageFile, Photo
 from dscli.formats.images.framing import Framing, Pixels, Placement, Size, Turn
 from dscli.formats.images.masks import looks_like_mask
 from dscli.formats.images.samples import (
@@ -62,9 +62,10 @@ class Resizer:
         """`is_hinted`: whether its name suggests a mask."""
         file = deep = None
         if isinstance(source, bytes):
+            photo = None if self.has_masks else Photo.of(source)
+            if photo and (resized := self._photo(photo, draws)):
+                return resized
             file = ImageFile(source)
-            if file.kind == "JPEG" and not self.has_masks and (photo := self._photo(file, draws)):
-                return photo
             if not self.output_type and file.has_more_frames():
                 raise UnfitImage("has several frames; --output-type png or jpeg takes the first")
             image = file.upright()
@@ -95,7 +96,7 @@ class Resizer:
         kind, turn = (file.kind, file.turn) if file else (None, None)
         return Resized(value, placement, channels, kind, _kind(output), turn, is_mask)
 
-    def _photo(self, file: ImageFile, draws: list[float]) -> Resized | None:
+    def _photo(self, file: Photo, draws: list[float]) -> Resized | None:
         """The quick way, for an ordinary JPEG. Only the result is turned upright."""
         output, turn = self.output_type or "jpeg", file.turn or Turn()
         placement = self._placement(turn.size(file.size), draws, output)

@@ -1,6 +1,7 @@
-// Scaling of decoded images.
+// What `resize` needs: scaling decoded images, and putting the results into their records.
 #include "bindings/python.hpp"
 #include "images/scale.hpp"
+#include "records/select.hpp"
 
 namespace dscli {
 namespace {
@@ -30,11 +31,28 @@ nb::bytes scale_pixels(Borrowed pixels, size_t width, Box box, std::pair<size_t,
   return scaled;
 }
 
+void set_values(const Batch& in, std::string path, const Batch& fields, Batch& out) {
+  require(in.as(Form::VALUES).rows.size() == fields.as(Form::VALUES).rows.size(),
+          "each record needs a value");
+  out.form = Form::VALUES;
+  out.data.room(in.bytes + fields.bytes);
+  const Row* next = fields.rows.data();
+  Buffer scratch;
+  for_each_row(in, out, [&](const Row& row) {
+    const Value record = value_at(row.data), field = value_at(next++->data);
+    if (!is_object(record.tag) && path == BARE_NAME) write_value(out.data, field);
+    else write_with_field(as_record(record, scratch), path, field, {}, path, out.data);
+    out.commit(row);
+  });
+}
+
 }  // namespace
 
 DSCLI_COLD void bind_images(nb::module_& m) {
   m.def("scale_pixels", scale_pixels, "pixels"_a, "width"_a, "box"_a, "size"_a, "mirrors"_a,
         "The RGB pixels in a box (left, top, right, bottom), at a new width and height.");
+  m.def("set_values", filling(set_values), "values"_a, "path"_a, "fields"_a,
+        "Each record's field becomes its value of `fields`.");
 }
 
 }  // namespace dscli

@@ -888,6 +888,9 @@ def scale_pixels(
 ) -> bytes:
     """The RGB pixels in a box (left, top, right, bottom), at a new width and height."""
 
+def set_values(values: Rows, path: str, fields: Rows) -> Rows:
+    """Each record's field becomes its value of `fields`."""
+
 def keep_freed_memory() -> None:
     """
     Has the allocator reuse batch-sized blocks, for the whole process: page faults are slow.

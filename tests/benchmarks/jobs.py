@@ -113,6 +113,9 @@ CORPORA = [
     Contest("JSONL: `dedup`", f"dedup {LINES} --by user,label", "dedup_jsonl", 1.5, "jsonl"),
 ]
 
+# Every side of this one is in image_peers.py.
+AUGMENTING = Race("A Loader's epoch of random crops", "", "prep", ("tf", "pillow"), 1, 4000)
+
 # These run in the folder of prep_workloads.py, against prep_peers.py.
 PREPARING = [
     Race("Photos to TFRecord", "concat photos", "prep", ("script:photos",), 0.7, 4000, "tfrecord"),

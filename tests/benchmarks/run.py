@@ -15,13 +15,14 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from jobs import CLIFFS, CORPORA, PREPARING, RACES, SCALING, START_UP, STREAMING
+from jobs import AUGMENTING, CLIFFS, CORPORA, PREPARING, RACES, SCALING, START_UP, STREAMING
 
 HERE = Path(__file__).parent.resolve()
 TABLES = {
     "races": ["."],
     "corpora": ["prep", "corpus"],
     "preparing": ["prep"],
+    "augmenting": ["prep"],
     "cliffs": [".", "prep", "corpus"],
     "memory": [".", "prep", "corpus"],
     "workers": ["prep", "corpus"],
@@ -166,6 +167,22 @@ class Bench:
                 counts.add(self.result(count))
             assert len(counts - {None}) == 1, f"{race.name}: the sides disagree: {counts}"
             row(*outcome(race, *min(peers), ours), f"{ours.mebibytes:.0f} MiB")
+
+    def augmenting(self):
+        row("Job", "Best peer", "dscli", "Ratio", "Floor", "Memory", header=True)
+        pythons = {
+            "dscli": Path(self.options.dscli).with_name("python"),
+            "tf": os.path.abspath(self.options.tf_python),
+            "pillow": self.options.prep_python,
+        }
+        shard, runs = "dscli concat prep/photos -q -o OUT/photos.tfrecord", {}
+        for side in [*pythons] * self.options.peer_runs:
+            run = self.once(f"{shard} && {pythons[side]} {HERE}/image_peers.py '{side}' prep OUT")
+            seconds, count = run.printed.split()
+            assert int(count) == AUGMENTING.records, f"{side} gave {count} images"
+            runs[side] = min(run := run._replace(seconds=float(seconds)), runs.get(side, run))
+        ours, peer = runs.pop("dscli"), min(runs, key=runs.get)
+        row(*outcome(AUGMENTING, runs[peer].seconds, peer, ours), f"{ours.mebibytes:.0f} MiB")
 
     def cliffs(self):
         row("Job", "dscli", "Records a second", "Memory", header=True)

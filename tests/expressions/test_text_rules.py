@@ -17,8 +17,8 @@ from dscli.kernel import Fault, from_python
 from dscli.runtime.errors import UsageError
 from expressions.test_expressions import evaluate, evaluate_all, from_json, program
 
-DOCS = Path(__file__).parents[2] / "docs"
-PAGE = (DOCS / "cleaning.md").read_text()
+from support import manual
+
 TESTS = ["isupper", "islower", "isalpha", "isdigit", "isalnum", "isspace"]
 ALPHABETS = [
     *("AZÉΣЖⒶ", "azßςжªⓐ", "09٣²①", "ǅᾈ½Ⅷ五中\U0001f600\u0301_\0ý", " \t\xa0\u3000\x1f"),
@@ -254,12 +254,13 @@ def records_in(path):
 def test_the_manuals_rules_are_those_of_plain_python(cli):
     crawl = list(pages(400))
     cli.jsonl("crawl.jsonl", crawl)
-    Path("quality.py").write_text(re.search(r"```python\n(.*?)```", PAGE, re.S)[1])
+    cleaning, corpus = manual.DOCS / "cleaning.md", manual.DOCS / "corpus.md"
+    Path("quality.py").write_text(manual.saved(cleaning, "quality.py"))
     Path("topic.txt").write_text("be\nof\n")
-    for command in re.findall(r"```sh\n(.*?)```", PAGE, re.S):
-        cli.shell(command)
-    gopher = re.search(r"```sh\n(.*?)```", (DOCS / "corpus.md").read_text(), re.S)[1]
-    cli.shell(f"set -- crawl.jsonl -o gopher.jsonl\n{gopher}")
+    by_function = manual.command(cleaning, "--function").replace("sample_data/", "")
+    cli.shell(by_function.replace("then count", "-o topical.jsonl"))
+    cli.shell(f"set -- crawl.jsonl c4.jsonl\n{manual.saved(cleaning, 'c4.sh')}")
+    cli.shell(f"set -- crawl.jsonl -o gopher.jsonl\n{manual.saved(corpus, 'out/gopher.sh')}")
 
     broken = [broken_gopher_rule(page["text"]) for page in crawl]
     assert set(broken) == {None, *range(1, 11)}

@@ -1,4 +1,4 @@
-"""Damage to any format never gives fewer records with exit 0, unless docs/fidelity.md says so."""
+"""Damage to any format never gives fewer records with exit 0, unless docs/limits.md says so."""
 
 import random
 from importlib.util import find_spec
@@ -20,7 +20,7 @@ SAMPLES = [
     [{"text": f"line {i}"} for i in range(COUNT)],
 ]
 LIBRARIES = {"arrayrecord": "array_record"}
-PAGE = (Path(__file__).parents[2] / "docs" / "fidelity.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs" / "limits.md").read_text()
 every_format = pytest.mark.parametrize(
     "format",
     [each for each in registry.FORMATS.values() if each.writable],

@@ -5,7 +5,6 @@ The command under test has tokenizers 1.x. This process has 0.2x, and so tries t
 
 import json
 import re
-import shutil
 from pathlib import Path
 
 import pytest
@@ -186,10 +185,14 @@ def test_pairs(cli, name):
     require_equal(tokenizer, found, expected)
 
 
-def test_the_page_prints_what_it_shows(cli):
-    shutil.copytree(ROOT / "sample_data", cli / "sample_data")
-    page = (ROOT / "docs" / "chats.md").read_text()
-    steps = re.findall(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ |```).*\n)*)", page, re.MULTILINE)
-    assert len(steps) == page.count("\n$ ") > 0
-    for command, shown in steps:
-        assert cli.shell(command).text == shown, command
+def test_head_marks_the_last_answer(cli):
+    named = "--tokenizer HuggingFaceTB/SmolLM2-135M-Instruct"
+    chats = ROOT / "sample_data" / "chats.jsonl"
+    (shown,) = cli(
+        f"tokenize {chats} --chat messages {named} --labels last then head -n 1 {named}"
+    ).records
+    assert shown["tokens"].count("⟦") == 1 and shown["tokens"].endswith(
+        "<|im_start|>assistant\nIt is spelt s-l-a-s-h.<|im_end|>\n"
+        "<|im_start|>user\nDescribe picture 34.<|im_end|>\n<|im_start|>assistant\n"
+        "⟦A noisy cross lies below a small frame in row 68.<|im_end|>⟧\n"
+    )

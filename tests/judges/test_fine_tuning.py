@@ -3,8 +3,6 @@
 import json
 import os
 import random
-import re
-import shutil
 import socket
 import subprocess
 import sys
@@ -19,8 +17,9 @@ from torch.utils.data import DataLoader, IterableDataset, default_convert
 
 import dscli
 
-ROOT = Path(__file__).parents[2]
-PAGE = (ROOT / "docs" / "fine-tuning.md").read_text()
+from support import manual
+
+PAGE = manual.DOCS / "fine-tuning.md"
 
 
 @pytest.fixture(autouse=True)
@@ -137,16 +136,12 @@ def test_a_data_loader_gives_each_batch_once_or_refuses(cli):
     assert sorted(id for batch in expected[:6] for id in batch) == list(range(24))
 
 
-def blocks(language):
-    return re.findall(rf"^```{language}\n(.*?)^```", PAGE, re.MULTILINE | re.DOTALL)
-
-
 def test_a_resumed_trainer_sees_the_same_batches(cli):
     """Its 16 batches span three epochs, so it resumes within one and at the end of one."""
     records = [{"tokens": [id] * 4} for id in range(13)]
     rows = dscli.read(cli.jsonl("a.jsonl", records)).pack(4, for_="transformers")
     rows.write("out/train.parquet")
-    exec(blocks("python")[0], page := {"__name__": "train"})
+    exec(manual.saved(PAGE, "train.py"), page := {"__name__": "train"})
 
     def ids_seen(folder, steps, checkpoint=None):
         seen = []
@@ -177,37 +172,30 @@ def outcome(folder):
     return losses, load_file(Path(folder, "checkpoint-4", "model.safetensors"))
 
 
-def test_the_page(cli):
-    shutil.copytree(ROOT / "sample_data", cli / "sample_data")
-    for block in blocks("console"):
-        command, shown = re.fullmatch(r"\$ ((?:.*\\\n)*.*)\n((?:.*\n)*)", block).groups()
-        result = cli.shell(command)
-        assert result.stderr + result.text == shown
-
-    (program, unpacked), (commands,) = blocks("python"), blocks("sh")
-    (cli / "train.py").write_text(program)
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    env = {**os.environ, "PATH": path, "OMP_NUM_THREADS": "1"}
-    subprocess.run(["bash", "-ec", commands], env=env, check=True)
+def test_the_page(cli, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    manual.check(PAGE, cli.path)
     (losses, weights), (resumed_losses, resumed_weights) = map(
         outcome, ("out/whole", "out/resumed")
     )
     assert resumed_losses == losses and len(losses) == 4 and losses[-1] < losses[0]
     torch.testing.assert_close(resumed_weights, weights, rtol=0, atol=0)
 
+    (commands,) = (block.text for block in manual.blocks(PAGE) if block.language == "sh")
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     run_on_two_processes(
         f"{commands.splitlines()[0]}\nexec python train.py $options --output_dir out/two "
         "--per_device_train_batch_size 1 --resume_from_checkpoint out/whole/checkpoint-2 "
         "--dataloader_num_workers 2 --use_cpu --ddp_backend gloo",
-        env,
+        {**os.environ, "PATH": path},
     )
     assert outcome("out/two")[0] == pytest.approx(losses, rel=1e-5)
 
     model = tiny_model(vocabulary=49152)
-    exec(unpacked, names := {"dscli": dscli, "torch": torch, "model": model})
-    chats = [
-        {name: record[name].tolist() for name in ("tokens", "labels")} for record in names["chats"]
-    ]
+    unpacked = dscli.read("sample_data/chats.jsonl").tokenize(
+        "HuggingFaceTB/SmolLM2-135M-Instruct", chat="messages"
+    )
+    chats = [{name: record[name].tolist() for name in ("tokens", "labels")} for record in unpacked]
     rows = dscli.read("out/train.parquet").indexed()
     args = transformers.TrainingArguments(
         "out", use_cpu=True, per_device_train_batch_size=len(rows)

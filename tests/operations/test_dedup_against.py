@@ -1,7 +1,5 @@
 import json
 import random
-import re
-from pathlib import Path
 
 import pytest
 
@@ -117,11 +115,10 @@ def test_from_python_in_epochs_and_at_random(cli, crawls, way):
         new.dedup(**way, against=old.repeat())
 
 
-def test_the_example_of_the_manual(cli):
+def test_against_a_glob_of_another_format(cli):
     cli.jsonl("today.jsonl", [{"text": text(0)}, {"text": text(100)}])
     dscli.from_records([{"text": text(1)}]).write(cli / "kept/0.parquet")
-    manual = (Path(__file__).parents[2] / "docs/text.md").read_text()
-    cli(re.search(r"dscli (dedup .*--against.*)", manual)[1])
+    cli("dedup today.jsonl --near text --against 'kept/*.parquet' -o new.jsonl")
     assert lines_of(cli / "new.jsonl") == [{"text": text(100)}]
 
 

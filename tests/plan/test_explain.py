@@ -10,6 +10,8 @@ import pytest
 import dscli
 from dscli.cli.registry import COMMANDS
 
+from support import manual
+
 EVERY = "id, source, text, tokens"
 
 
@@ -29,10 +31,9 @@ def scans(inline, line):
     return re.findall(r"Scan: web.parquet; fields: (.*)", inline(f"{line} --explain").text)
 
 
-def test_the_manuals_example_is_what_is_printed(inline):
-    page = (Path(__file__).parents[2] / "docs" / "architecture.md").read_text()
-    line, printed = re.search(r"\$ dscli (.*--explain)\n(.*?)```", page, re.S).groups()
-    assert inline(line).text == printed
+def test_the_manuals_example_writes_nothing(inline):
+    line = manual.command(manual.DOCS / "architecture.md", "--explain")
+    assert inline(line.removeprefix("dscli ")).text.startswith("Write: out.parquet")
     assert inline.names() == ["web.parquet"]
 
 

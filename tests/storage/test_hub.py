@@ -2,8 +2,6 @@ import io
 import json
 import pickle
 import random
-import re
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -292,10 +290,10 @@ def test_a_lock_holds_over_commits_that_leave_the_data(cli, hub):
     cli(f"check {URL} --lock a.lock", code=1)
 
 
-def test_the_examples_of_the_manual(cli, hub):
+def test_a_config_and_a_glob_at_a_revision(cli, hub):
     files = {"README.md": card("- {config_name: en, data_dir: en}"), "en/test.parquet": parquet(7)}
     for ref in ("main", "v2"):
         hub.push("my-team/reviews", files, ref)
-    manual = (Path(__file__).parents[2] / "docs/object-stores.md").read_text()
-    examples = re.findall(r"(?m)^dscli (.*hf://.*)", manual)
+    url = "hf://datasets/my-team/reviews"
+    examples = [f"head {url}:en --split test", f"count '{url}@v2/en/*.parquet'"]
     assert [cli(line).records for line in examples] == [[{"id": 7}], [1]]

@@ -1,4 +1,4 @@
-"""An operation from outside the package. docs/architecture.md shows it as its example."""
+"""An operation from outside the package. docs/contributing/extending.md shows it as its example."""
 
 from dataclasses import dataclass
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""Statistics, and the file that holds them. docs/statistics.md describes it."""
+"""Statistics, and the file that holds them. docs/contributing/stored-formats.md describes it."""
 
 import base64
 import json

@@ -1,0 +1,23 @@
+"""Makes pages of the README and the changelog, which lie outside docs/."""
+
+from pathlib import Path
+
+from mkdocs.structure.files import File
+
+ROOT = Path(__file__).parents[2]
+PAGES = {"README.md": "index.md", "CHANGELOG.md": "changelog.md"}
+
+
+def on_files(files, config):
+    for source, page in PAGES.items():
+        text = (ROOT / source).read_text().replace("](docs/", "](")
+        for other, name in PAGES.items():
+            text = text.replace(f"]({other}", f"]({name}")
+        files.append(File.generated(config, page, content=text))
+    return files
+
+
+def on_page_markdown(markdown, **_):
+    for source, page in PAGES.items():
+        markdown = markdown.replace(f"../{source}", page)
+    return markdown

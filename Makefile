@@ -75,8 +75,9 @@ format: $(VENV)/built $(VENV)/dev
 	$(CLANG_FORMAT) -i
 	$(WRITE_STUB) >$(VENV)/stub && mv $(VENV)/stub $(STUB)
 
-docs: $(VENV)/built
+docs: $(VENV)/built .venv-docs/built
 	$(BIN)/python docs/make_reference.py
+	NO_MKDOCS_2_WARNING=1 .venv-docs/bin/mkdocs build --config-file docs/site/mkdocs.yml
 
 sample-data: $(VENV)/built
 	$(BIN)/python sample_data/make.py
@@ -114,6 +115,11 @@ $(VENV)/dev: $(VENV)/installed tests/requirements.txt
 	@touch $@
 
 .venv-reference/built .venv-judges/built: .venv-%/built: tests/%/requirements.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --requirement $<
+	@touch $@
+
+.venv-docs/built: docs/site/requirements.txt
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet --requirement $<
 	@touch $@

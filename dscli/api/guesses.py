@@ -93,6 +93,11 @@ def missing_from_dataset(kind: type, name: str) -> AttributeError:
     return _error(f"'{kind.__name__}' object has no attribute '{name}'", name, hint)
 
 
+def missing_from_class(kind: type, name: str) -> AttributeError:
+    message = f"type object '{kind.__name__}' has no attribute '{name}'"
+    return _error(message, name, _found(OF_MODULE, name))
+
+
 def missing_from_module(name: str) -> AttributeError:
     hint = _found(OF_MODULE, name) or _found(OF_DATASET, name)
     if name in _STEPS.split():

@@ -14,6 +14,7 @@ from dscli.expressions.tree import Node
 from dscli.kernel import IDENTITY, Converter, Fault, Rows, Searches, Term
 from dscli.nodes.fields import Advise
 from dscli.nodes.stream import Paths, Stream
+from dscli.runtime.errors import UsageError
 from dscli.schema.editing import type_of_field, with_field
 from dscli.schema.nodes import conformer
 from dscli.schema.types import LOOSE, Type, struct
@@ -98,8 +99,14 @@ class Program:
 
 def as_test(stream: Stream, expression: Expression) -> tuple[Stream, Program]:
     """The expression as a test of the records of the stream that comes with it."""
+    tree = expression.tree
+    if tree.operation == "list" and any(each.operation == "chain" for each in tree.operands):
+        raise UsageError(
+            f"`{expression.text}` is a list, and so always true; join tests with `and` or `or`, "
+            "and put values in brackets, as in `x in [1, 2]`"
+        )
     binder = _binder(stream)
-    program = Program(binder.bound(expression.tree), stream.settings.max_record_size)
+    program = Program(binder.bound(tree), stream.settings.max_record_size)
     return deciding(stream, binder.readings) if binder.readings else stream, program
 
 

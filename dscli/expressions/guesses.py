@@ -6,6 +6,7 @@ Nothing here is ever evaluated, and only an expression that has failed imports i
 import ast
 import json
 import re
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from dscli.runtime.errors import suggestion
@@ -27,12 +28,15 @@ _METHODS |= {"upper": "upper", "toupper": "upper", "touppercase": "upper", "to_u
 _METHODS |= {"trim": "strip", "strip": "strip", "ltrim": "lstrip", "rtrim": "rstrip"}
 _METHODS |= {"startswith": "startswith", "starts_with": "startswith", "replace": "replace"}
 _METHODS |= {"endswith": "endswith", "ends_with": "endswith", "ascii_downcase": "lower"}
+_METHODS |= {"indexof": "find"}
+_NO_FIELDS = {"length", "size", "shape", "str"}
 _TESTS = {"eq": "==", "ne": "!=", "gt": ">", "ge": ">=", "lt": "<", "le": "<="}
 _METHOD = "|".join(_METHODS)
 
 _Rule = tuple[str, str | Callable[[re.Match[str]], str]]
 _RULES: list[_Rule] = [
-    (r"^where\s+", ""),
+    (r"^where\s+|\s*;$", ""),
+    ("[≤≥≠]", lambda m: {"≤": "<=", "≥": ">=", "≠": "!="}[m[0]]),
     (r"^select\((.*)\)$", r"\1"),
     (r"(?<![\w)\]»])\.(?=[^\W\d])|[$@](?=[^\W\d])", ""),
     (r"\(?(\w+) ?\| ?length\b\)?", lambda m: _piped(m, f"len({m[1]})")),
@@ -54,6 +58,7 @@ _RULES: list[_Rule] = [
     (r"[!~](?!=)\s*", "not "),
     (r"(?<![\w.])(and|or|not|in|is)\b", lambda m: m[1].lower()),
     (rf"(?<![\w.])({'|'.join(_CONSTANTS)})\b", lambda m: _CONSTANTS[m[1].lower()]),
+    (r"\bis (not )?(True|False)\b", lambda m: f"{'!=' if m[1] else '=='} {m[2]}"),
     (r"== ?None\b", "is None"),
     (r"!= ?None\b", "is not None"),
     (r"\bin \(([^(),]+)\)", r"in [\1]"),
@@ -69,10 +74,15 @@ _RULES: list[_Rule] = [
     (rf"\b(?:pd\.)?(?:is_present|(?:is_)?not_?(?:na|null))\(({_VALUE})\)", r"\1 is not None"),
     (rf"({_VALUE})\.(?:includes|contains)\(({_ARGUMENT})\)", r"\2 in \1"),
     (rf"({_VALUE}) contains ({_TEXT})", r"\2 in \1"),
+    (
+        rf"\bsubstr(?:ing)?\(({_VALUE}), ?([1-9]\d*), ?(\d+)\)",
+        lambda m: f"{m[1]}[{int(m[2]) - 1}:{int(m[2]) - 1 + int(m[3])}]",
+    ),
+    (r"\bconcat\(([^()]+)\)", lambda m: f"({re.sub(', ?', ' + ', m[1])})"),
     (rf"\b(?:mean|avg)\(({_VALUE})\)", r"(sum(\1) / len(\1))"),
     (rf"\bcontains\(({_VALUE}), ?({_ARGUMENT})\)", r"\2 in \1"),
     (rf"\bregexp_(?:like|matches)\(({_VALUE}), ?({_TEXT})\)", r"matches(\2, \1)"),
-    (rf"({_VALUE})\.(?:(?:len|len_chars)\(\)|(?:length|size)\b(?!\())", r"len(\1)"),
+    (rf"({_VALUE})\.(?:(?:len|len_chars)\(\)|(?:length|size)\b(?!\()|shape\[0\])", r"len(\1)"),
     (r"(?<![\w.])(?:length|strlen|char_length|array_length|size)\(", "len("),
     (r"(?<![\w.])(len|abs|round|floor|ceil|sqrt|exp|isnan)\(", lambda m: f"{m[1].lower()}("),
     (rf"\.({_METHOD})\(", lambda m: f".{_METHODS[m[1].lower()]}("),
@@ -161,6 +171,12 @@ def respellings(text: str, record: str | None = None) -> Iterator[str]:
             (r"\b\d{4}-\d\d-\d\d(?:T[\d:.]+Z?)?|(?<![\w.])0\d+\b", lambda m: draft.quoted(m[0])),
             (rf"({_VALUE})\.str\.contains\(({_TEXT})\)", r"matches(\2, \1)"),
             (r"/([^/«]+)/\.test\(", lambda m: f"matches({draft.quoted(m[1])}, "),
+            (
+                rf"({_VALUE})\.match\(/([^/«]+)/\)",
+                lambda m: f"matches({draft.quoted(m[2])}, {m[1]})",
+            ),
+            (rf"\bhas\(({_TEXT})\)", lambda m: f"{draft.field(draft.content(m[1]))} is not None"),
+            ("[“‘]([^”’]*)[”’]", lambda m: draft.quoted(m[1])),  # noqa: RUF001
             (rf"({_TEXT})(?= ?(?:[=!<>]+|is |i?like) ?(?:{_TEXT}|-?\d|not |null))", draft.name),
             *_RULES,
             (rf"({_VALUE})(?<! not) (not )?(i)?like ({_TEXT})", draft.like),
@@ -182,7 +198,7 @@ def about_missing_field(texts: Sequence[str], path: str, known: Iterable[str]) -
     for text in map(str.strip, texts):
         if not re.search(rf"(?<![\w.]){re.escape(first)}\b", text):
             continue
-        if is_record or path.lower() in _CONSTANTS or rest[-1:] in (["length"], ["size"]):
+        if is_record or path.lower() in _CONSTANTS or {*rest[-1:]} & _NO_FIELDS:
             for better in respellings(text, first if is_record else None):
                 return f"; write it as Python does, as in `{better}`"
         elif not rest and (quoted := _with_quotes(text, path, roots)):
@@ -196,7 +212,9 @@ def _with_quotes(text: str, word: str, fields: set[str]) -> str | None:
     """If the word stands where text usually does, every such word that is no field gets quotes."""
     if joined := re.fullmatch(rf"(\w+ ?[=!]= ?)({re.escape(word)}(?:[-/]\w+)+)", text):
         return f'{joined[1]}"{joined[2]}"'
-    tree = ast.parse(text, mode="eval").body
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of escapes such as \d
+        tree = ast.parse(text, mode="eval").body
     loops = (each.target for each in ast.walk(tree) if isinstance(each, ast.comprehension))
     bound = {each.id for loop in loops for each in ast.walk(loop) if isinstance(each, ast.Name)}
     words = [

@@ -53,8 +53,9 @@ def _parse_pairs(flag: str, texts: Sequence[str]) -> Pairs:
 
 
 def _parse_assignments(flag: str, texts: Sequence[str]) -> Pairs:
-    """A field may be set again, from its earlier value."""
-    return tuple(pair for text in texts for pair in _parse_pairs(flag, [text]))
+    """A field may be set again, from its earlier value. `n = 1` sets n, as in Python."""
+    pairs = (pair for text in texts for pair in _parse_pairs(flag, [text]))
+    return tuple((name.rstrip() if code[:1] == " " else name, code) for name, code in pairs)
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,10 @@ def parts_of(into: str | Mapping[str, float]) -> Parts:
     """Reads `train=90,val=10`, or a mapping."""
     if isinstance(into, str):
         return tuple(item.partition("=")[::2] for item in into.split(","))
+    if not isinstance(into, Mapping):
+        raise UsageError(
+            f'split needs named shares, as in {{"train": 90, "val": 10}}, not {into!r}'
+        )
     return tuple((name, str(share)) for name, share in into.items())
 
 

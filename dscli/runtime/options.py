@@ -100,6 +100,11 @@ def field_names(names: Any) -> tuple[str, ...]:
     if names is None:
         return ()
     found = names.split(",") if isinstance(names, str) else list(names)
+    if others := [each for each in found if not isinstance(each, str)]:
+        raise UsageError(
+            f"a field's name is text, not {others[0]!r}; "
+            "dataset[start:stop] and dataset.indexed() give records by their positions"
+        )
     if not found or "" in found:
         raise UsageError("a field's name is empty")
     return tuple(dict.fromkeys(found))

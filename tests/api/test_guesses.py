@@ -73,3 +73,18 @@ def test_a_dataset_is_still_an_ordinary_object(scope):
 def test_a_method_is_not_a_function_of_the_module():
     with pytest.raises(AttributeError, match=r"dscli.read\(path\).shuffle"):
         dscli.shuffle  # noqa: B018
+
+
+@pytest.mark.parametrize(
+    ("guess", "hint"),
+    [
+        ("dscli.Dataset.from_dict", "dscli.from_records"),
+        ("dscli.Dataset('a.jsonl')", "dscli.read"),
+        ("ds.select(range(3))", "by their positions"),
+        ("ds.apply(function)", "map calls a function"),
+        ("ds.split(0.8)", "train"),
+    ],
+)
+def test_our_names_in_another_librarys_sense(scope, guess, hint):
+    with pytest.raises((AttributeError, dscli.UsageError), match=hint):
+        eval(guess, scope)

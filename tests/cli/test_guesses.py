@@ -143,6 +143,15 @@ def test_what_a_remark_offers_runs(inline, command, flags):
             inline("", *words_of(line[6:] if line.startswith("dscli ") else f"{start} {line}"))
 
 
+@pytest.mark.parametrize("command", ["head", "count", "inspect", "check", "dedup"])
+@pytest.mark.parametrize("flag", ["--where", "--top", "--exclude", "--sort-by", "--frac"])
+@pytest.mark.mostly_slow(every=6)
+def test_a_chain_that_is_offered_runs(inline, command, flag):
+    (line,) = offered(refusal(inline, f"{command} a.jsonl {flag}"))
+    if not line.startswith("-"):
+        inline("", *words_of(line.replace("... then", "INPUT then").removesuffix("..."))[1:])
+
+
 def test_columns_in_another_order_are_not_taken_for_new_names(inline):
     assert "would rename the columns" in refusal(inline, "head a.csv --columns G,F")
     assert inline("head a.csv --columns G,F --header -n 1").records == [{"G": "x", "F": 1}]
@@ -227,6 +236,8 @@ def test_hints(inline, line, hint):
         ("split a.jsonl -o {split}.csv --fields F", "x=2,y=1", "--into x=2,y=1"),
         ("mix a.jsonl b.jsonl", "1,1", "--weights 1,1"),
         ("convert a.csv", "to tsv", "--to tsv"),
+        ("cat a.csv --to jsonl", "out", "-o out"),
+        ("select a.jsonl", "--set 'len(F) AS n'", "--set 'n=len(F)'"),
         ("convert a.csv", "tsv", "--to tsv"),
         ("sort a.jsonl", "by G", "--by G"),
         ("sort a.jsonl", "F G", "--by F,G"),

@@ -51,6 +51,16 @@ def offered(inline, *words):
         ('.label | contains("og")', '"og" in label', [2]),
         ("/^d/.test(label)", 'matches("^d", label)', [2]),
         ("label != no-name", 'label != "no-name"', [1, 2, 3]),
+        ("x > 2;", "x > 2", [3]),
+        ("x ≥ 3", "x >= 3", [3]),
+        ("label == “dog”", 'label == "dog"', [2]),
+        ("(x > 2) IS TRUE", "(x > 2) == True", [3]),
+        ("SUBSTR(label, 2, 2) = 'og'", "label[1:3] == 'og'", [2]),
+        ("CONCAT(label, '!') = 'dog!'", "(label + '!') == 'dog!'", [2]),
+        ('has("y")', "y is not None", [2, 3]),
+        ('label.indexOf("c") > 0', 'label.find("c") > 0', [3]),
+        ("label.match(/^d/)", 'matches("^d", label)', [2]),
+        ('label.str.startswith("d")', 'label.startswith("d")', [2]),
         (".x > 1", "x > 1", [2, 3]),
         ('select(.label == "cat" and .y == null)', 'label == "cat" and y is None', [1]),
         ("(.label | length) > 3", "len(label) > 3", [3]),
@@ -96,6 +106,15 @@ def test_a_guess_is_respelt(inline, guess, right, kept):
 @pytest.mark.parametrize("guess", ["lable == 1", "1 == lable", "min(x, key=y)", "x +", "x = = 1"])
 def test_another_mistake_is_not_respelt(inline, guess):
     assert offered(inline, "filter a.jsonl --where", guess) is None
+
+
+@pytest.mark.parametrize("guess", ["x > 1, x < 3", "x in [1], 2"])
+def test_a_list_of_tests_is_not_taken_for_true(inline, guess):
+    assert "always true" in inline("filter a.jsonl --where", guess, code=2).stderr
+
+
+def test_spaces_around_the_name_of_a_new_field_are_not_part_of_it(inline):
+    assert inline("select a.jsonl --set 'n = x + 1' --keep n then head -n 1").records == [{"n": 2}]
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from dscli.formats.registry import FORMATS, format_of_name
 from dscli.runtime.errors import DscliError, UsageError
 from dscli.runtime.options import parse_names
 from dscli.runtime.urls import is_url
+from dscli.runtime.write_options import WriteOptions
 
 _NAMES = r"[^\W\d][\w/]*(,[\w/]+)*"
 # The commands, what the word looks like, and the option that it is for.
@@ -48,6 +49,8 @@ def instead_of_input(error: DscliError, stage: StageWords, stages: list[StageWor
         else:
             has_input = len(strays) < len(stage.inputs) or stage is not stages[0]
             hint = _as_syntax(word, stage, has_input) or _as_value(word, strays, stage, has_input)
+            if stage.command == "convert" or stage.last(WriteOptions, "to"):
+                hint = hint or _as_output(word, stage, stages)
         if hint:
             return hint
     return None

@@ -18,8 +18,8 @@ INSTEAD = {
     "--batch": ["batch --size N"],
     "--count -n": ["[batch] --size N", "[repeat] --times N", "[diff,overlap] --limit N", "head --count N"],
     "--batched": ["[map,filter] --batch-size N"],
-    "--drop-last --drop-last-batch": ["batch,group,pack,count --drop-remainder"],
-    "--padding": ["batch,group --pad"],
+    "--drop-last --drop-last-batch": ["[batch,group,pack,count] --drop-remainder"],
+    "--padding": ["[batch,group] --pad"],
     "--stride --shift --every": ["take,head,batch,group --step N"],
     "--cols --column --usecols --select --include --only --select-columns": ["[select] --keep F,G", "[sort,dedup,group] --by F", "--fields F,G"],
     "--drop --exclude --remove --remove-columns -x": ["select --drop F,G"],
@@ -34,13 +34,13 @@ INSTEAD = {
     "--assert": ["[check] --require EXPR"],
     "--set --add --assign --compute --eval": ["select --set 'F=G * 2'"],
     "--fn --func --script --py": ["map,filter --function FILE.py:NAME"],
-    "--frac --rate --ratio --percent --prob -p": ["sample --fraction 0.1", "[split] --into train=90,test=10"],
-    "--test-size --train-size --val-size --test --train --val --ratios --fractions --fraction --splits --sizes --parts": ["split --into train=90,test=10"],
-    "--stratify-by --stratify-by-column --stratified": ["split,sample --stratify F"],
+    "--fraction --frac --rate --ratio --percent --prob -p": ["sample --fraction 0.1", "[split] --into train=90,test=10"],
+    "--test-size --train-size --val-size --test --train --val --ratios --fractions --splits --sizes --parts": ["[split] --into train=90,test=10"],
+    "--stratify-by --stratify-by-column --stratified": ["[split,sample] --stratify F"],
     "--probabilities --probs --ratios --ratio --weight": ["[mix] --weights 3,1"],
-    "--random-state --random-seed": ["shuffle,sample,split,mix,replay --seed N"],
+    "--random-state --random-seed": ["[shuffle,sample,split,mix,replay] --seed N"],
     "--shuffle --random": ["shuffle --seed N"],
-    "--buffer-size": ["shuffle --buffer N"],
+    "--buffer-size": ["[shuffle] --buffer N", "[sort] --memory 4GiB"],
     "--epochs --num-epochs": ["[repeat] --times N", "--repeat N"],
     "--left --left-join --type": ["[join] --how left"],
     "--inner": ["[join] --how inner"],
@@ -92,6 +92,8 @@ OF_ONE_COMMAND = {
     ("inspect", "--stats --summary --full"): "`--all` gives exact counts, ranges and means",
     ("inspect", "-o --output"): "`--html PAGE` writes a page, and `--json` prints to stdout",
 }  # fmt: skip
+_OF_FILES = ("repair", "recover", "adopt", "index", "replay")
+"""They take stored files, and no chain is offered for them."""
 _GO_FIRST = ("filter", "shuffle", "dedup", "sort")
 """Whoever gives their options to another command wants them to run before it."""
 
@@ -117,7 +119,8 @@ def instead_of_option(flag: str, command: str) -> str:
             return f"; {remark.format(command)}"
     if name in _by_flag(all_parameters(None)):
         return f"; {command} writes no records, so it takes no output options"
-    if chained := _as_stage(spellings, command):
+    may_chain = command not in _OF_FILES and (len(name) > 2 or name == "-n")  # a letter says little
+    if may_chain and (chained := _as_stage(spellings, command)):
         return f"; commands chain, as in {chained}"
     names = [each for each in (*own, "--help") if each.startswith("--")]
     nearest = sorted(get_close_matches(flag, names, cutoff=0.7)) if flag.startswith("--") else []

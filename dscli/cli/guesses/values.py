@@ -15,6 +15,7 @@ INSTEAD = [
     ("sort", r"--by (-(\w+)|(\w+)[ :](?i:desc))", r"'\1'", r"write `--by \2\3 --reverse`"),
     ("", r"--by (\w+\([^'=]*\))", r"'\1'", r"a key is a field, which select --set 'key=\1' makes in an earlier stage"),
     ("select", r"--set (\w+)=([^\W\d][\w-]*)", r"field '\2'; there are", r"""text goes in quotes, as in `--set '\1="\2"'`"""),
+    ("select", r"--set ([^=']+) (?:as|AS) (\w+)", r"--set needs", r"write `--set '\2=\1'`"),
     ("select", r"--keep \*", r"'*'", r"fields stay unless --keep or --drop is given"),
     ("head", r"--count -\d+", r"--count", r"dscli take --skip K gives the last records, and dscli count how many there are"),
     ("take", r"--skip -\d+", r"--skip", r"dscli count tells how many records there are"),

@@ -77,10 +77,25 @@ if TYPE_CHECKING:
     from dscli.loading.source import IndexedSource
 
 
-class Dataset:
+class _Hinting(type):
+    """`Dataset.from_dict` is looked up here."""
+
+    if not TYPE_CHECKING:  # a type checker would take it to allow every name
+
+        def __getattr__(cls, name: str) -> Any:
+            if name.startswith("_"):
+                return type.__getattribute__(cls, name)  # for Python's own error
+            from dscli.api.guesses import missing_from_class
+
+            raise missing_from_class(cls, name)
+
+
+class Dataset(metaclass=_Hinting):
     """A lazy stream of records. Methods give a new dataset; records flow only when one is used."""
 
     def __init__(self, executor: Executor) -> None:
+        if not isinstance(executor, Executor):
+            raise UsageError("dscli.read(path) and dscli.from_records(records) make a Dataset")
         self._executor = executor
 
     def __repr__(self) -> str:
@@ -123,7 +138,7 @@ class Dataset:
             return record
         raise IndexError(f"the dataset has no record {where}")
 
-    if not TYPE_CHECKING:  # a type checker would take it to allow every name
+    if not TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> Any:
             if name.startswith("_") or hasattr(type(self), name):
@@ -178,6 +193,8 @@ class Dataset:
 
     def apply(self, operation: Operation, *others: "Dataset") -> "Dataset":
         """Any operation, on this dataset and the others. Wrong arguments are an error now."""
+        if not isinstance(operation, Operation):
+            raise UsageError("apply takes an Operation; map calls a function on each record")
         inputs, operation = (self, *others), with_plain_integers(operation)
         if wrong := [type(each).__name__ for each in others if not isinstance(each, Dataset)]:
             raise UsageError(

@@ -1,4 +1,4 @@
-"""Makes pages of the README and the changelog, which lie outside docs/."""
+"""Makes pages of the README and the changelog, which lie outside docs/, and ranks the search."""
 
 from pathlib import Path
 
@@ -17,7 +17,9 @@ def on_files(files, config):
     return files
 
 
-def on_page_markdown(markdown, **_):
-    for source, page in PAGES.items():
-        markdown = markdown.replace(f"../{source}", page)
+def on_page_markdown(markdown, page, **_):
+    if page.file.src_uri == "changelog.md" or (page.parent and page.parent.title == "Contributing"):
+        page.meta["search"] = {"boost": 0.001}  # a search shows the guides first
+    for source, name in PAGES.items():
+        markdown = markdown.replace(f"../{source}", name)
     return markdown

@@ -7,6 +7,7 @@ exclude_docs: |
   __pycache__/
   /site/*
   !/site/*.css
+  !/site/*.js
   !/site/*.svg
 hooks: [hooks.py]
 strict: true
@@ -30,13 +31,14 @@ theme:
       scheme: slate
       primary: teal
 extra_css: [site/style.css]
+extra_javascript: [site/script.js]
 extra:
   generator: false
 plugins:
   - search:
       separator: '[\s\-,:!=\[\]()"`/]+|\.(?!\d)'
 markdown_extensions:
-  - pymdownx.highlight
+  - pymdownx.highlight: { pygments_lang_class: true }
   - pymdownx.superfences
   - toc: { permalink: true }
 

@@ -50,6 +50,18 @@ class Loader:
     Over a `mix`, every batch keeps the weights, and `weights={5000: [1, 1]}` changes them at a
     step. `group_by_length` names the lists that are to be of like length in a batch.
     `pad` and the other options of padding are those of `Dataset.batch`.
+
+    Every batch of every rank has the same fields and dtypes. Numbers of one shape in every record
+    are an array, a declared object is a dict, and all else is a list. Padding goes to the longest
+    list of the global batch, so each rank reads all of it, unless `pad_to` fixes every list. Damage
+    is raised at the step that holds it. A `map` function runs on several threads at once, unless
+    `Settings(threads=1)`.
+
+    A mix without weights has equal shares. Its epoch is its `count`, or else the sum of the sizes
+    of its inputs; with `stop_on_empty`, it is as many records as need no input twice. After the mix
+    may come `shuffle`, `filter`, `pack` and steps that give one record for each. To `weigh_by`
+    tokens, tokenize before the mix. After `pack`, sizes count rows. `group_by_length` does not go
+    with a mix.
     """
 
     def __init__(

@@ -123,6 +123,13 @@ class IndexedSource:
     """Any record of a dataset, by its position. `Dataset.indexed` makes one.
 
     It can be pickled, and used by several threads and processes at once.
+
+    `source[i]` is the i-th record of iteration. It pickles, and is safe under threads, fork and
+    spawn. Each read verifies the checksums that its format has, and a file that has changed since
+    is an error, though a copy in the cache goes on giving what was copied.
+
+    A URL is read by ranges, and of Arrow each record costs its whole batch. A remote ArrayRecord,
+    remote Arrow batches over 4 MiB, and files on a server without ranges are copied.
     """
 
     def __init__(

@@ -34,6 +34,14 @@ class Batch(Padded):
     Lists of unequal length stay ragged unless they are padded. With --step,
     the batches are windows that overlap or lie apart, as time series need.
 
+    Each option of padding implies --pad, which pads with 0, false or "", and labels with -100. It
+    leaves alone a declared fixed shape, unless --pad-to names it, and a list inside a loose JSON
+    object.
+
+    A bucket's batch comes when it is full, and what is left comes last, shortest first, as in
+    tf.data. --bucket-by takes a list, text, or a length. An object becomes an object of lists,
+    unless some record lacks it.
+
     Example:
         dscli batch train.tfrecord --size 32 --pad --drop-remainder
         dscli batch readings.csv --size 24 --step 6 --drop-remainder

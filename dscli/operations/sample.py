@@ -29,6 +29,8 @@ class Sample(Operation):
     --balance keeps as many of each class as the rarest has, or --count in equal shares,
     repeating the records of a class that runs short.
 
+    Those copies stand together, so shuffle afterwards.
+
     Example:
         dscli sample train.tfrecord --count 1000 --stratify label -o small.tfrecord
         dscli sample train.tfrecord --balance label then shuffle -o even.tfrecord

@@ -255,11 +255,11 @@ def test_the_manuals_rules_are_those_of_plain_python(cli):
     crawl = list(pages(400))
     cli.jsonl("crawl.jsonl", crawl)
     cleaning, corpus = manual.DOCS / "cleaning.md", manual.DOCS / "corpus.md"
-    Path("quality.py").write_text(manual.saved(cleaning, "quality.py"))
+    Path("quality.py").write_text(manual.saved(cleaning, "out/quality.py"))
     Path("topic.txt").write_text("be\nof\n")
-    by_function = manual.command(cleaning, "--function").replace("sample_data/", "")
+    by_function = re.sub("sample_data/|out/", "", manual.command(cleaning, "--function"))
     cli.shell(by_function.replace("then count", "-o topical.jsonl"))
-    cli.shell(f"set -- crawl.jsonl c4.jsonl\n{manual.saved(cleaning, 'c4.sh')}")
+    cli.shell(f"set -- crawl.jsonl c4.jsonl\n{manual.saved(cleaning, 'out/c4.sh')}")
     cli.shell(f"set -- crawl.jsonl -o gopher.jsonl\n{manual.saved(corpus, 'out/gopher.sh')}")
 
     broken = [broken_gopher_rule(page["text"]) for page in crawl]

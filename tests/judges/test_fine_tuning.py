@@ -141,7 +141,7 @@ def test_a_resumed_trainer_sees_the_same_batches(cli):
     records = [{"tokens": [id] * 4} for id in range(13)]
     rows = dscli.read(cli.jsonl("a.jsonl", records)).pack(4, for_="transformers")
     rows.write("out/train.parquet")
-    exec(manual.saved(PAGE, "train.py"), page := {"__name__": "train"})
+    exec(manual.saved(PAGE, "out/train.py"), page := {"__name__": "train"})
 
     def ids_seen(folder, steps, checkpoint=None):
         seen = []
@@ -184,7 +184,7 @@ def test_the_page(cli, monkeypatch):
     (commands,) = (block.text for block in manual.blocks(PAGE) if block.language == "sh")
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     run_on_two_processes(
-        f"{commands.splitlines()[0]}\nexec python train.py $options --output_dir out/two "
+        f"{commands.splitlines()[0]}\nexec python out/train.py $options --output_dir out/two "
         "--per_device_train_batch_size 1 --resume_from_checkpoint out/whole/checkpoint-2 "
         "--dataloader_num_workers 2 --use_cpu --ddp_backend gloo",
         {**os.environ, "PATH": path},

@@ -52,6 +52,9 @@ def run(
     With --near, texts are linked if their runs of five words have a Jaccard similarity of
     at least --threshold, and the first record of each linked cluster is kept.
 
+    --against gives what deduplicating those records and then the input would, without those
+    records.
+
     Example:
         dscli dedup pages.jsonl --by text -o unique.jsonl
         dscli dedup today.jsonl --near text --against kept/ -o new.jsonl

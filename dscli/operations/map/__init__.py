@@ -21,6 +21,10 @@ class Map(Calling):
     class is made once in each process, and then called. What it prints goes to stderr.
     A field that it does not change keeps its type, such as a time or class names.
 
+    It gets a time as its count, a decimal as text, a class as its id and an image as bytes. Once it
+    changes such a field, that is plain values, unless --keep-types names it. --skip-bad tries a
+    batch again in halves, so only its bad records go.
+
     Example:
         dscli map in.jsonl --function clean.py:fix --processes 8 -o out.tfrecord
 

@@ -91,7 +91,17 @@ class _Hinting(type):
 
 
 class Dataset(metaclass=_Hinting):
-    """A lazy stream of records. Methods give a new dataset; records flow only when one is used."""
+    """A lazy stream of records. Methods give a new dataset; records flow only when one is used.
+
+    Each use reads the inputs again, so a pipe can be used once. Wrong arguments and missing files
+    are errors at the call that names them. A dataset pickles as its `plan`, and opens its files
+    again by the same paths; `a.plan == b.plan` tells whether two do the same. There is no `len`,
+    which would change how pandas and numpy treat a dataset.
+
+    A record is a dict, or the bare value. Numbers are numpy scalars and arrays of their stored
+    dtype, text is `str`, and a missing value is None or absent. Ragged and mixed lists stay lists.
+    Iteration and `map` run Python for each record, so they are far slower than the other methods.
+    """
 
     def __init__(self, executor: Executor) -> None:
         if not isinstance(executor, Executor):
@@ -270,6 +280,10 @@ class Dataset(metaclass=_Hinting):
         `pad_value` is one value, or a mapping by field in which None stands for the other
         fields. The other options of padding imply `pad`. Each bucket may have its own size.
         With `step`, a batch starts every so many records, as a window of a time series does.
+
+        When you iterate, the first megabyte decides which fields are arrays, and of what dtype. A
+        later batch that needs a wider form gets it, as do all after it. Only a Loader looks at all
+        the data first.
         """
         sizes = tuple(size) if isinstance(size, Sequence) else (size,)
         padding = Batch.pad_arguments(pad, pad_value, pad_to, truncate, pad_side, pad_mask)
@@ -337,6 +351,14 @@ class Dataset(metaclass=_Hinting):
         class names, and one in `keep_types` does even if it is changed. `args` are keywords for the
         function, or for its class. `skip_bad` leaves out a record on which it raises. With
         `random`, it is called with a `numpy.random.Generator` too, the record's own in each epoch.
+
+        It may return whatever `from_records` takes, and a Python float is a float64. Without
+        `processes` it runs in this process, and its exceptions propagate unchanged.
+
+        A file, `to_arrow` and reports that read everything see all results before they fix the
+        types. A loop, stdout and `head` go by the first 16, and a later change to a field that was
+        kept is an error. A `datetime` that it returns stays ISO 8601 text where the results cannot
+        be seen first, as under a Loader.
         """
         kept, pairs = field_names(keep_types), tuple((args or {}).items())
         return self.apply(Map(function, processes, batch_size, kept, pairs, skip_bad, random, seed))
@@ -381,6 +403,17 @@ class Dataset(metaclass=_Hinting):
         The text in `field` is replaced by the ids in `into`, and nothing is cut or padded. `chat`
         names a list of messages, and `completion` a text that follows `field`. Both add `labels`,
         which hold the token where the model is to learn, and else -100.
+
+        The ids have the tokenizer's own special tokens, and `bos` and `eos` are not added at an end
+        that has them already. Text that spells a special token stays text. If the first texts look
+        like rendered chats, you must choose `parse_special_tokens` or `split_special_tokens`.
+        Version 0.2x of `tokenizers` gives the same ids as 1.x, far more slowly.
+
+        A `chat` is a list of messages, or JSON text of one. Its template writes any BOS. Of several
+        named templates, a chat with tools gets `tool_use`. A message's other keys reach the
+        template unless they are null, and `reasoning_content`, `thinking` and `reasoning` are one
+        field. With `completion`, the two texts are joined as they are, and a token that straddles
+        them is labelled. Labels are not shifted.
         """
         first, last = (None if each is None else str(each) for each in (bos, eos))
         fields = os.fspath(tokenizer), field, into, keep_text
@@ -432,6 +465,16 @@ class Dataset(metaclass=_Hinting):
 
         `crop` is "center", "random" or "none". Random crops and flips differ in each epoch, and
         repeat exactly. `masks` and `boxes`, as "bbox:xywh" or {"bbox": "xywh"}, follow the image.
+
+        A palette or CMYK becomes RGB. A `field` that is itself a mask, by its name or by its few
+        flat colours, is not blended. Where the kind of file changes, a stored `format` follows, and
+        a `path` gains a suffix, as in `a.bmp.png`. An animation needs an `output_type`, and then
+        gives its first frame.
+
+        A mask becomes a PNG, or a TIFF if it has floats or signed numbers; with
+        `output_type="array"` it is its values in their own dtype. Boxes become float32 unless they
+        are declared float64, and an `area` among `box_fields` follows its box. Pillow's globals,
+        such as `LOAD_TRUNCATED_IMAGES`, change no result.
         """
         text = str(size) if isinstance(size, int | str) else "x".join(map(str, size))
         plain = parse_sides("--size", text), field, output_type, quality, skip_bad
@@ -694,7 +737,12 @@ class Dataset(metaclass=_Hinting):
         return self.to_arrow().read_all().to_pandas(integer_object_nulls=True)
 
     def as_tf_dataset(self) -> Any:
-        """A `tf.data.Dataset` of the same records. It needs the extra `tensorflow`."""
+        """A `tf.data.Dataset` of the same records. It needs the extra `tensorflow`.
+
+        Lists of varying length are ragged, a list of objects is an object of lists, and a missing
+        value is an error that `fill` mends. Loose fields cost an extra pass to find their types, as
+        they do in `to_arrow`.
+        """
         from dscli.api.handoff import tf_dataset
 
         return tf_dataset(self._stream, self.plan.gives_batches)
@@ -726,6 +774,10 @@ class Dataset(metaclass=_Hinting):
         loads. An existing output is an error without `force` or `append`. `checkpoint` is a folder
         that keeps finished work, `run_report` a file of counts, and `dropped` a folder for the
         records that were left out.
+
+        A file and a set of shards of one name are one output, and `force` replaces either with the
+        other. To `append` to a set, name it without `@N`. An append keeps the stored types and
+        compression, and leaves an index or a lock out of date.
         """
         if isinstance(shard_size, str):
             shard_size = parse_size("--shard-size", shard_size)

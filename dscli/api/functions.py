@@ -73,7 +73,15 @@ def read(
 
 
 def from_records(records: Any, *, settings: Settings | None = None) -> Dataset:
-    """A list or generator of records, a dict of arrays, or a table that exports an Arrow stream."""
+    """A list or generator of records, a dict of arrays, or a table that exports an Arrow stream.
+
+    What has a length is copied at once. A generator is drawn as needed and kept in a temporary
+    file, so it can be used again.
+
+    numpy values keep their dtype, but float8 becomes float32 and int4 int8, and a masked value is
+    missing. Python's and numpy's times become times, in UTC if they have a zone; from a generator
+    they stay ISO 8601 text. A tuple of arrays is refused, since it may mean columns or records.
+    """
     from dscli.api.taking import records_from
 
     plan = Plan(records_from(records, settings or Settings()))

@@ -33,6 +33,13 @@ class Encode(Operation):
     with them. Each item of a list is encoded, each dimension of a vector has its own mean, and
     what is missing stays missing.
 
+    The names of the ids travel with the field, and become a ClassLabel in TFDS and Hugging Face. An
+    --unknown of one past the last id adds the name <unknown>, and -1 adds none. With any other
+    outside the ids, the field gets no names.
+
+    Up to 4 channels, as in [H,W,3], each have their own mean too. Single numbers, lists of varying
+    length and grey pictures have one for all. Where the deviation is 0, the score is x - mean.
+
     Example:
         dscli encode test.parquet --stats stats.json --ids island --standardize mass,length
 

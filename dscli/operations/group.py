@@ -22,6 +22,8 @@ class Group(Padded):
     What is left at the end comes in ascending order if the key is an integer, else
     first seen first. The records that lack the key are one group, null, as in SQL.
 
+    With --step, a window comes as soon as it is full, and the short ones come last, key by key.
+
     Example:
         dscli group events.jsonl --by user --window 100
         dscli group readings.csv --by sensor --window 24 --step 6 --drop-remainder

@@ -42,6 +42,10 @@ class Pack(Operation):
     For the first field F it adds F_segment_ids (from 1; 0 is padding) and F_positions. Other fields
     are left out. Labels that use -100 are padded with it, and a mask with 0.
 
+    A list counts as labels if it uses -100 and no other negative number, or if it is called labels
+    or F_labels and repeats the tokens. A mask is a list whose name ends in mask. With best-fit,
+    each row comes out where its longest list stood. concat cuts through labels too.
+
     Example:
         dscli pack tokens.tfrecord --length 2048 -o packed.tfrecord
         dscli pack chats.parquet --length 2048 --field tokens,labels --for transformers

@@ -65,6 +65,13 @@ class Select(Operation):
     Fields are renamed first, then numbered, then set in the order given, then kept or
     dropped. All but --enumerate can be repeated, and nested fields are written a/b.
 
+    Renames happen all at once, so fields can swap, and a/b=b moves one out of its parent. Fields
+    stay in the record's order, and new ones come last. One that is kept, renamed or copied keeps
+    its type. A computed float is a float64.
+
+    --enumerate counts through all files and repeats before it. With --worker, each worker counts
+    its own records.
+
     Example:
         dscli select train.jsonl --rename text=prompt --set 'size=len(tokens)' --drop tokens
 

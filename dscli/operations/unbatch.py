@@ -35,6 +35,10 @@ class Unbatch(Operation):
 
     Padding comes off where a sidecar or an earlier stage tells of it.
 
+    JSONL, NumPy and TFDS cannot tell of it, so there --unpad does. A list that was missing comes
+    back empty, and nested lists keep their inner padding, since F_length measures only the first
+    axis. A record whose lists are empty gives no records.
+
     Example:
         dscli unbatch batches.tfrecord --keep vocabulary
 

@@ -31,6 +31,9 @@ def run(
     The shards are uncompressed TFRecords of Examples, in one folder. Each set of
     them becomes a split. Without a sidecar, --scalars and --cast declare the features.
 
+    A set is named as in val.tfrecord or toy-val.tfrecord-00000-of-00004. It reads every record.
+    --force also mends a TFDS folder that has no features, or misstates its shards.
+
     Example:
         dscli adopt shards/ --tfds toy --scalars
 

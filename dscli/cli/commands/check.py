@@ -51,6 +51,13 @@ def run(
     3 (damage), 5 (missing), 4 (types), 1 (lock, count, --require or --drift). After
     then, it tests kinds, --require and --drift on the stream so far.
 
+    The kinds are integer, float, complex, text, bool, list and object, and --cast F=json exempts a
+    field. JSON may mix 2 and 2.5, unless the floats are at most 1% of a field's numbers.
+
+    After damage it reads on in TFRecord and JSONL, where a damaged stretch takes one record number,
+    and leaves the rest of any other file. With --split, it checks that split's files whole.
+    --images decodes the fields that are declared as images, or hold any in the first 100 records.
+
     Example:
         dscli check shards/ --lock data.lock --require 'label < 10'
 

@@ -68,6 +68,10 @@ def run(
     Each worker's count is what this command line gives with --worker I/W on the stage
     that reads the inputs. After then, a record counts for the file that it came from.
 
+    --by prints a missing value as null. A --sum of integers or decimals is exact, and one with
+    floats is rounded once. True counts as 1, a missing value adds nothing, and a NaN makes the sum
+    NaN.
+
     Example:
         dscli count shards/ --batch 32 --drop-remainder --expect 31
         dscli count corpus/ --by source --sum 'len(tokens)'

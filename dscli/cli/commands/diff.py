@@ -21,6 +21,9 @@ def run(
     Key order is free, 1 equals 1.0, and a float32 is compared at its own width.
     If the inputs differ, it prints the first differences and exits 1.
 
+    NaN equals NaN, and a class its name, but true is not 1, and null is not absent. In an Example
+    without a schema, a list of one item equals that item.
+
     Example:
         dscli diff train.jsonl train.tfrecord@4
 

@@ -20,6 +20,8 @@ def run(
     {label:name} is the name of a class. One record needs neither. If a name leaves
     the folder or comes twice, nothing is written.
 
+    {{ and }} are braces. For a bucket, the files first wait in --tmp.
+
     Example:
         dscli extract train.tfrecord --field image -o 'out/{label}/{index}.jpg'
 

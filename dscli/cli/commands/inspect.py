@@ -47,6 +47,19 @@ def run(
 ) -> None:
     """Shows the files, fields and values of the first 1,000 records.
 
+    It reads fewer if they pass 64 MB or have over 1,000 fields. Charts, and figures marked ~ or +,
+    are from a seeded sample of what it read. Of images and sounds it reads only the headers: check
+    --images decodes. The --html page is one file with no script, and shows uint8 arrays as
+    pictures.
+
+    --tf-spec parses TFRecords as they are, and otherwise the one that dscli would write. A field
+    that all the records read have is required there, so add --all if a later one may lack it. One
+    that some lack is a list of one value or none, unless --fill gives it a value.
+
+    --tokenizer marks the tokens that are in the loss, by labels or a mask, and any whose labels are
+    other tokens. It shows the fields that tokenize made, those with an F_labels, and tokens,
+    input_ids and token_ids.
+
     Example:
         dscli inspect shards/ --all --html report.html
 

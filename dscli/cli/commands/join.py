@@ -34,6 +34,9 @@ def run(
     matches nothing. Options that order or divide files apply to the first input. Those
     on fields apply after joining, but for a --cast of a key.
 
+    The second's key is not repeated. Where other names clash, NAME=INPUT puts an input's fields
+    under a name.
+
     Example:
         dscli join features.csv labels.parquet --on id
 

@@ -38,6 +38,9 @@ def run(
     Records are compared by value, as in diff. If any are shared, it prints the
     first ones and exits 1.
 
+    Here null is absent, so that a sparse record is found in a table too. With --ngrams the second
+    input is held in memory; past --memory, the time grows with the product of the two sizes.
+
     Example:
         dscli overlap train.tfrecord@8 test.jsonl --by text
 

@@ -11,6 +11,10 @@ def run(stage: Stage) -> Plan:
     or compressed file, and lists the byte ranges that it skipped on stderr. The
     input is never changed.
 
+    Of one whole JSON array, UTF-16 text or a tar, it keeps what comes before the first damage.
+    JSONL and NPY have no checksums, so damage that still parses is kept. It exits 0 if it saved
+    anything.
+
     Example:
         dscli repair damaged.tfrecord -o mended.tfrecord
 

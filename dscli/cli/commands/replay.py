@@ -51,6 +51,8 @@ def run(
 ) -> Plan:
     """Gives the records of one step of a Loader, to explain a loss spike.
 
+    Give it the Loader's options, and put the dataset's other steps before it with then.
+
     Example:
         dscli replay train.tfrecord@64 --batch 256 --step 1200 --rank 3/8
 

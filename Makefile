@@ -13,11 +13,14 @@ SANITIZED_TESTS := tests/kernel tests/expressions/test_expressions.py \
 	$(patsubst %,tests/formats/test_%.py,columns json_text random_damage round_trips) \
 	$(patsubst %,tests/operations/test_%.py,contract padding select pack encode ngrams near_duplicates) -k 'not cluster'
 
-# $(call compile,BUILD_TYPE,FOLDER) compiles what has changed, and puts the module under FOLDER.
-compile = $(BIN)/cmake -S dscli/kernel -B $(VENV)/kernel-$1 --log-level=WARNING -G Ninja \
-		-DCMAKE_BUILD_TYPE=$1 -DCMAKE_MAKE_PROGRAM=$(BIN)/ninja -DPython_EXECUTABLE=$(BIN)/python >/dev/null \
-	&& $(BIN)/ninja -C $(VENV)/kernel-$1 --quiet $(if $(JOBS),-j$(JOBS)) \
-	&& $(BIN)/cmake --install $(VENV)/kernel-$1 --prefix $2 >/dev/null
+# $(call compile,BUILD_FOLDER,FOLDER,OPTIONS) compiles what has changed, and puts the module under FOLDER.
+compile = $(BIN)/cmake -S dscli/kernel -B $1 --log-level=WARNING -G Ninja -DCMAKE_BUILD_TYPE=Release \
+		-DCMAKE_MAKE_PROGRAM=$(BIN)/ninja -DPython_EXECUTABLE=$(BIN)/python $3 >/dev/null \
+	&& $(BIN)/ninja -C $1 --quiet $(if $(JOBS),-j$(JOBS)) \
+	&& $(BIN)/cmake --install $1 --prefix $2 >/dev/null
+# $(call copy_package,FOLDER) puts the package there without its module, for another build's.
+copy_package = rm -rf $1 && mkdir -p $1 && cp -R dscli $1 && rm -f $1/dscli/kernel/*.so \
+	&& $(BIN)/python -m compileall -q $1
 
 .PHONY: demo build test test-slow test-sanitizers test-reference test-judges test-azure test-packaging lint format docs sample-data fuzz bench clean
 
@@ -38,9 +41,9 @@ test-slow: build $(VENV)/dev
 # A copy of the package gets the slow module. Python is not built with the sanitizer, so that is
 # preloaded, with the C++ library whose exceptions it must see.
 test-sanitizers: $(VENV)/dev
-	@rm -rf $(SANITIZED) && mkdir $(SANITIZED) && cp -R dscli $(SANITIZED) && rm -f $(SANITIZED)/dscli/kernel/*.so
-	@$(call compile,Sanitize,$(SANITIZED))
-	@$(BIN)/python -m compileall -q $(SANITIZED)
+	@test "$$(uname)" = Linux || { echo "The sanitizers' run needs Linux and GCC."; exit 1; }
+	@$(call copy_package,$(SANITIZED))
+	@$(call compile,$(VENV)/kernel-Sanitize,$(SANITIZED),-DCMAKE_BUILD_TYPE=Sanitize)
 	PYTHONPATH=$(SANITIZED) PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
 		LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
 		$(BIN)/pytest -n auto --capture=sys $(SANITIZED_TESTS) $(ARGS)
@@ -61,6 +64,9 @@ test-azure: build $(VENV)/dev .venv-azurite/built
 
 test-packaging: $(VENV)/dev
 	PYTHON=$(BIN)/python bash tests/packaging.sh
+
+# Other processors, compilers and versions of the dependencies.
+include tests/platforms/targets.mk
 
 lint: $(VENV)/built $(VENV)/dev
 	$(BIN)/ruff check .
@@ -107,7 +113,7 @@ $(VENV)/installed: pyproject.toml
 
 $(VENV)/built: $(VENV)/installed dscli/kernel/CMakeLists.txt $(CPP)
 	@echo "Compiling the kernel."
-	@$(call compile,Release,.)
+	@$(call compile,$(VENV)/kernel-Release,.)
 	@touch $@
 
 $(VENV)/dev: $(VENV)/installed tests/requirements.txt

@@ -9,6 +9,8 @@ find_package(nanobind CONFIG REQUIRED)
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -fwrapv -DNDEBUG")
 set(CMAKE_CXX_FLAGS_SANITIZE "-O0 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all")
+# On ARM, compilers would fuse a * b + c, which moves a last bit, and make char unsigned.
+add_compile_options(-ffp-contract=off -fsigned-char)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   add_compile_options(--param=ggc-min-heapsize=400000) # collecting garbage is a tenth of GCC's work
 endif()

@@ -14,7 +14,7 @@ from dscli.batch.spool import write_fully
 from dscli.runtime.errors import StorageError, storage_error
 from dscli.runtime.settings import BATCH_BYTES
 from dscli.storage.base import TEMPORARY_PREFIX, Holder, Move, Mover
-from dscli.storage.local import sync_folder, temporary_path
+from dscli.storage.local import sync_file, sync_folder, temporary_path
 
 _MERGED_AT_ONCE = 4096
 
@@ -93,7 +93,7 @@ class LocalCommitter:
                     take_flock(file.fileno(), wait=True)
                 file.truncate(0)
                 write_fully(file.fileno(), content)
-                os.fsync(file.fileno())
+                sync_file(file.fileno())
         except OSError as error:
             raise storage_error(error, path) from error
         sync_folder(os.path.dirname(path))
@@ -216,7 +216,7 @@ class _Renames:
             self._undoing.append(partial(os.truncate, move.target, offset))
             while chunk := source.read(BATCH_BYTES):
                 write_fully(target.fileno(), chunk)
-            os.fsync(target.fileno())
+            sync_file(target.fileno())
         self.remove([move.source])
 
     def remove(self, paths: Sequence[str]) -> None:

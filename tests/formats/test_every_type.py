@@ -91,6 +91,11 @@ def test_a_copy_of_pyarrows_parquet_has_its_types(stored, nulls):
     ok("concat", "a.parquet", "-o", "b.parquet")
     after = load("b.parquet")
     assert arrow_values(after["x"]) == arrow_values(before["x"])
+    if nulls and re.search("fixed_size_list|fixed_shape", str(stored)):
+        # These are stored as plain lists, for older pyarrow's sake, and dscli restores their size.
+        ok("concat", "a.parquet", "-o", "a.arrow")
+        ok("concat", "b.parquet", "-o", "b.arrow")
+        before, after = load("a.arrow"), load("b.arrow")
     assert after.schema.equals(before.schema) or "view<" in str(stored)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from support.generate import random_maker
+from support.platforms import HAS_FLOAT128
 from support.values import by_value, lines, printed_features, printed_sequence
 from support.wire import (
     Example,
@@ -27,7 +28,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:Stored array in format 3.0")
 NUMBERS = ["i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8", "c16"]
 NESTED = np.dtype([("p", [("x", ">f8"), ("tag", "S3")], (2,)), ("on", "?"), ("名", "U2", (2,))])
 ALIGNED = np.dtype([("id", "u1"), ("box", "<f4", (2, 2)), ("t", "<f8")], align=True)
-DTYPES = [*NUMBERS, ">i4", ">f2", ">c16", "?", "U5", ">U2", "S4", "V3", "M8[ns]", "m8[s]", "g"]
+DTYPES = [*NUMBERS, ">i4", ">f2", ">c16", "?", "U5", ">U2", "S4", "V3", "M8[ns]", "m8[s]"]
+DTYPES += ["g"] if HAS_FLOAT128 else []
 DTYPES += [NESTED, ALIGNED, np.dtype([("only", "i2")]), np.dtype([("a/b", "f4"), ("value", "u8")])]
 
 

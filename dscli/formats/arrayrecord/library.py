@@ -1,5 +1,6 @@
 """The array-record package, which takes only the paths of local files."""
 
+import os
 from importlib import import_module
 from typing import Any
 
@@ -13,4 +14,5 @@ def library() -> Any:
 
 def path_of(descriptor: int) -> str:
     """It also serves a file without a name, or with one that the library would take for a URL."""
+    os.lseek(descriptor, 0, os.SEEK_SET)  # on macOS, opening the path shares this offset
     return f"/dev/fd/{descriptor}"

@@ -5,6 +5,7 @@
 #include <cxxabi.h>
 #include <unistd.h>
 
+#include <exception>
 #include <utility>
 
 namespace dscli {
@@ -19,15 +20,17 @@ namespace dscli {
 // The sanitizers misjudge such an unwinding: it throws no object, and leaves the stack poisoned.
 template <class Enter>
 __attribute__((no_sanitize("address", "null"))) auto enter_python(Enter enter) {
-#ifdef __GLIBCXX__
   try {
     return enter();
+#ifdef __GLIBCXX__
   } catch (abi::__forced_unwind&) {
     park_thread();
-  }
 #else
-  return enter();
+  } catch (...) {
+    if (std::current_exception()) throw;  // libc++ has no type for that unwinding
+    park_thread();
 #endif
+  }
 }
 
 // Holds the GIL or not for a scope, whichever was the case before.

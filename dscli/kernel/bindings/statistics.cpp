@@ -28,16 +28,15 @@ nb::dict report(const Numbers& numbers) {
     integers.append(nb::make_tuple(integer(number), times));
   for (const auto& entry : numbers.bins.entries)
     bins.append(nb::make_tuple(entry.second.least, entry.second.count));
-  auto bound = [&](long double number) {
-    return numbers.is_whole && !numbers.is_listed ? integer(Wide(number))
-                                                  : nb::cast(double(number));
+  auto bound = [&](Wide whole, double real) {
+    return numbers.is_whole && !numbers.is_listed ? integer(whole) : nb::cast(real);
   };
   nb::dict found;
   found["integers"] = integers;
   found["sums"] = report(numbers.sums);
   found["bins"] = bins;
-  found["least"] = bound(numbers.least);
-  found["most"] = bound(numbers.most);
+  found["least"] = bound(numbers.least_integer, numbers.least);
+  found["most"] = bound(numbers.most_integer, numbers.most);
   return found;
 }
 

@@ -120,12 +120,10 @@ double parse_float(const Value& value) {
   Spelling spelling(value);
   spelling.ungroup(10);
   const std::string& text = spelling.text;
-  double size = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), size);
-  if (text.empty() || end != text.data() + text.size() || text[0] == '-' || text.back() == ')')
+  const ParsedDouble size = parse_double(text);
+  if (!size.is_number || text[0] == '-' || text.back() == ')')
     refuse({shown(value), " does not spell a number; test it first, as with matches()"});
-  if (error == std::errc::result_out_of_range) size = std::strtod(text.c_str(), nullptr);
-  return spelling.negative ? -size : size;
+  return spelling.negative ? -size.number : size.number;
 }
 
 Value made_whole(const Call& call, double (*to_whole)(double)) {
@@ -157,12 +155,9 @@ double round_float(double number, int places) {
   if (!std::isfinite(number)) return number;
   char text[800];
   const double size = std::fabs(number), whole = std::floor(size);
-  double rounded = 0;
   if (places >= 0) {
-    std::from_chars(text,
-                    std::to_chars(text, std::end(text), size, std::chars_format::fixed, places).ptr,
-                    rounded);
-    return std::copysign(rounded, number);
+    char* end = std::to_chars(text, std::end(text), size, std::chars_format::fixed, places).ptr;
+    return std::copysign(parse_double(Text(text, end - text)).number, number);
   }
   std::string digits = std::string(1 - places, '0') + whole_digits(whole);
   const size_t cut = digits.size() + places;
@@ -170,9 +165,9 @@ double round_float(double number, int places) {
   if (digits[cut] > '5' || (digits[cut] == '5' && (!is_tie || digits[cut - 1] & 1)))
     for (size_t at = cut; ++digits[--at] > '9';) digits[at] = '0';
   digits.replace(cut, -places, -places, '0');
-  if (std::from_chars(digits.data(), digits.data() + digits.size(), rounded).ec != std::errc())
-    refuse("the result is too large for a float64");
-  return std::copysign(rounded, number);
+  const ParsedDouble rounded = parse_double(digits);
+  if (rounded.is_out_of_range) refuse("the result is too large for a float64");
+  return std::copysign(rounded.number, number);
 }
 
 Value rounded(const Call& call) {

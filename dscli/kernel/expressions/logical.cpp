@@ -307,10 +307,10 @@ std::string logical_text(const Value& value) {
 Number logical_number(const Value& value) {
   if (value.tag == TIME_VALUE) return Number::of(Wide(time_in(value).count));
   const Text text = text_in(value);
-  double nearest = 0;
-  if (std::from_chars(text.data(), text.data() + text.size(), nearest).ec != std::errc())
+  const ParsedDouble nearest = parse_double(text);
+  if (!nearest.is_number || nearest.is_out_of_range)
     refuse({text, " is out of range for a float64"});
-  return Number::of(nearest);
+  return Number::of(nearest.number);
 }
 
 bool is_duration(const Value& value) {

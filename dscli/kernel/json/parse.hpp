@@ -180,12 +180,8 @@ template <bool BUILD> class JsonParser {
   }
 
   void long_float(Text text, u8 flags) {
-    double number = 0;
-    if (std::from_chars(text.data(), text.data() + text.size(), number).ec != std::errc()) {
-      // Too large or too small for a float64; some libraries also say so of subnormals.
-      number = std::strtod(std::string(text).c_str(), nullptr);
-      if (number == 0 || std::isinf(number)) flags |= OUT_OF_RANGE;
-    }
+    const auto [number, is_number, is_out_of_range] = parse_double(text);
+    if (is_out_of_range) flags |= OUT_OF_RANGE;
     write_number(number, flags ? flags : fits_float32(number) ? FITS_FLOAT32 : 0, text);
   }
 

@@ -52,7 +52,7 @@ static u8* print_rare_fixed(u8* to, Tag tag, const u8* at) {
     case BOOL: return *at ? std::copy_n("true", 4, to) : std::copy_n("false", 5, to);
     case F16: return print_float(to, half_to_double(load<u16>(at)), shortest_half);
     case BF16: return print_float(to, double(bfloat_to_float(load<u16>(at))), shortest_bfloat);
-    case F128: return print_float128(to, load<long double>(at));
+    case F128: return print_float128(to, load_float128(at));
     case C64:
     case C128:
       for (int half = 0; half < 2; ++half) {

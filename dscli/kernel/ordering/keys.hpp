@@ -63,9 +63,12 @@ class KeyWriter {
 
   static void write_number(const Value& value, Buffer& out) {
     if (is_integer(value.tag)) return write_integer(as_integer(value), out);
+    if (value.tag == F128) return write_float(load_float128(value.data), value, out);
+    write_float(as_printed(value), value, out);
+  }
+
+  template <class Float> static void write_float(Float number, const Value& value, Buffer& out) {
     const bool big = is_long_integer(value);
-    const long double number =
-        value.tag == F128 ? load<long double>(value.data) : as_printed(value);
     const bool negative = number < 0;
     std::string digits = big ? std::string(value.number_text().substr(negative)) : "";
     if (u64 size; big && std::from_chars(digits.data(), digits.data() + digits.size(), size).ec ==
@@ -78,9 +81,7 @@ class KeyWriter {
       return out.push(negative ? KEY_BELOW_ALL : KEY_ABOVE_ALL);
     }
     int exponent;
-    const u64 mantissa = value.tag == F128
-                             ? u64(std::frexp(std::fabs(number), &exponent) * 0x1p64L)
-                             : u64(std::frexp(std::fabs(double(number)), &exponent) * 0x1p64);
+    const u64 mantissa = u64(std::frexp(std::fabs(number), &exponent) * 0x1p64);
     // Past 64 bits, integers that share their nearest float64 are told apart by their digits.
     if (exponent > 64 && !big) digits = whole_digits(std::fabs(double(number)));
     write_finite(negative, exponent, mantissa, digits, out);

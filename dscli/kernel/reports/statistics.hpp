@@ -78,7 +78,9 @@ struct Numbers {
   Table<Wide, u64> integers;
   ExactSums sums;
   Table<u64, Bin> bins;
-  long double least = INFINITY, most = -INFINITY;
+  double least = INFINITY, most = -INFINITY;
+  Wide least_integer = Wide(1) << 64,
+       most_integer = -(Wide(1) << 64);  // a float64 would round them
   bool is_listed = true, is_whole = true;
 
   size_t held() const { return integers.held() + sums.terms.held() + bins.held(); }
@@ -101,7 +103,9 @@ struct Numbers {
   void save(Buffer& out) const {
     out.put<u64>(is_listed);
     if (is_listed) return save_entries(integers, out);
-    out.put<u64>(is_whole), out.put(least), out.put(most), out.put<u64>(dropped_bits_);
+    out.put<u64>(is_whole), out.put(least), out.put(most), out.put(least_integer),
+        out.put(most_integer);
+    out.put<u64>(dropped_bits_);
     save_entries(sums.terms, out), save_entries(bins, out);
   }
 
@@ -115,8 +119,10 @@ struct Numbers {
     }
     if (is_listed) stop_listing();
     is_whole &= in.next() != 0;
-    least = std::min(least, in.next<long double>());
-    most = std::max(most, in.next<long double>());
+    least = std::min(least, in.next<double>());
+    most = std::max(most, in.next<double>());
+    least_integer = std::min(least_integer, in.next<Wide>());
+    most_integer = std::max(most_integer, in.next<Wide>());
     for (const u64 dropped = in.next(); u64(dropped_bits_) < dropped;) widen_bins();
     sums.merge(in);
     for (u64 left = in.next(); left; --left) {
@@ -132,7 +138,8 @@ struct Numbers {
   void add_unlisted(Wide number, u64 times) {
     const u64 size = u64(number < 0 ? -number : number);
     sums.add_integer(number, times);
-    place(number < 0 ? -(long double)size : (long double)size, times);
+    least_integer = std::min(least_integer, number), most_integer = std::max(most_integer, number);
+    place(number < 0 ? -double(size) : double(size), times);
   }
 
   DSCLI_COLD void stop_listing() {
@@ -141,9 +148,9 @@ struct Numbers {
       add_unlisted(number, times);
   }
 
-  void place(long double number, u64 times) {
+  void place(double number, u64 times) {
     least = std::min(least, number), most = std::max(most, number);
-    add_to_bin({double(number), times});
+    add_to_bin({number, times});
     while (bins.entries.size() > MOST_BINS) widen_bins();
   }
 

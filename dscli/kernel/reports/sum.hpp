@@ -79,7 +79,7 @@ class Sum {
     if (is_float_) {
       const std::string all = concat({negative ? "-0" : "0", digits, "e", exponent});
       u8 to[NUMBER_ROOM];
-      const double nearest = unbounded_ != 0 ? unbounded_ : std::strtod(all.c_str(), nullptr);
+      const double nearest = unbounded_ != 0 ? unbounded_ : parse_double(all).number;
       return std::string(text_of(to, print_float64(to, nearest) - to));
     }
     const size_t places = std::max<i64>({0, scale, -exponent});

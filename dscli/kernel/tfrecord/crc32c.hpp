@@ -7,8 +7,8 @@
 
 #if defined(__x86_64__)
 #include <nmmintrin.h>
-#elif defined(__ARM_FEATURE_CRC32)
-#include <arm_acle.h>
+#elif defined(__aarch64__) && defined(__linux__)
+#include <sys/auxv.h>
 #endif
 
 namespace dscli {
@@ -38,14 +38,21 @@ __attribute__((target("sse4.2"))) inline u32 crc32c_in_hardware(const u8* at, si
   return ~u32(crc);
 }
 inline const bool HAS_CRC_HARDWARE = (__builtin_cpu_init(), __builtin_cpu_supports("sse4.2"));
-#elif defined(__ARM_FEATURE_CRC32)
+#elif defined(__aarch64__) && (defined(__linux__) || defined(__APPLE__))
+// In assembly, since each compiler has its own way to enable the intrinsics for one function.
 inline u32 crc32c_in_hardware(const u8* at, size_t size) {
   u32 crc = ~0u;
-  for (; size >= 8; size -= 8, at += 8) crc = __crc32cd(crc, load<u64>(at));
-  for (; size; --size) crc = __crc32cb(crc, *at++);
+  for (; size >= 8; size -= 8, at += 8)
+    asm volatile(".arch_extension crc\ncrc32cx %w0, %w0, %x1" : "+r"(crc) : "r"(load<u64>(at)));
+  for (; size; --size)
+    asm volatile(".arch_extension crc\ncrc32cb %w0, %w0, %w1" : "+r"(crc) : "r"(u32(*at++)));
   return ~crc;
 }
+#ifdef __APPLE__
 constexpr bool HAS_CRC_HARDWARE = true;
+#else
+inline const bool HAS_CRC_HARDWARE = getauxval(AT_HWCAP) & HWCAP_CRC32;
+#endif
 #else
 constexpr auto crc32c_in_hardware = crc32c_by_table;
 constexpr bool HAS_CRC_HARDWARE = false;

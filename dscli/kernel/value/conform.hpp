@@ -30,13 +30,11 @@ DSCLI_INLINE bool convert_to_float(const Value& value, Tag dtype, Fit fit, u8* t
     return false;
   if (whole && !fits_double(as_integer(value))) return false;
   if (fit == EXACT && is_float(value.tag) && !holds_float(dtype, value.tag)) return false;
-  if (value.tag == F128 && fit != CAST && number != load<long double>(value.data) &&
+  if (value.tag == F128 && fit != CAST && number != load_float128(value.data) &&
       !std::isnan(number))
     return false;
   if (dtype == F128) {
-    const long double wide = number;
-    std::memset(to, 0, 16);
-    std::memcpy(to, &wide, std::numeric_limits<long double>::digits == 64 ? 10 : sizeof wide);
+    store_float128(to, number);
     return true;
   }
   if (dtype == F64) store(to, number);
@@ -63,7 +61,7 @@ DSCLI_INLINE bool convert_to_integer(const Value& value, Tag dtype, Fit fit, u8*
     const double limit = value.tag == NUMBER ? 0x1p53 : 0x1p64;
     if (fit == EXACT || real != std::trunc(real) || !(std::fabs(real) < limit)) return false;
     if (value.tag == NUMBER && value.number_flags() & OUT_OF_RANGE) return false;
-    if (value.tag == F128 && real != load<long double>(value.data)) return false;
+    if (value.tag == F128 && real != load_float128(value.data)) return false;
     number = Wide(real);
   }
   if (dtype == BOOL ? fit != CAST || (number != 0 && number != 1) : !fits_integer(number, dtype))

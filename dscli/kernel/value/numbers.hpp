@@ -5,6 +5,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "value/floats.hpp"
 #include "value/value.hpp"
 
 namespace dscli {
@@ -88,7 +89,7 @@ DSCLI_INLINE double as_double(const Value& value) {
     case NUMBER: return load<double>(value.data);
     case F16: return half_to_double(load<u16>(value.data));
     case BF16: return bfloat_to_float(load<u16>(value.data));
-    case F128: return double(load<long double>(value.data));
+    case F128: return double(load_float128(value.data));
     case U64: return double(load<u64>(value.data));
     default: return double(i64(as_integer(value)));
   }
@@ -155,6 +156,13 @@ inline Decimal shortest(double size) {
   return decimal;
 }
 
+// Rounded at most twice, within the range of float32.
+constexpr double ten_to(int power) {
+  return power < 0    ? 1 / ten_to(-power)
+         : power > 22 ? 1e22 * ten_to(power - 22)
+                      : POWERS_OF_TEN[power];
+}
+
 // For each float32 exponent, the power of ten that brings the gap between floats into [1, 10).
 struct GapScale {
   double factor, half_gap;
@@ -163,13 +171,11 @@ struct GapScale {
 
 constexpr auto GAP_SCALES = [] {
   std::array<GapScale, 256> scales{};
-  long double gap = 0x1p-149L;
+  double gap = 0x1p-149;
+  int exponent = -45;
   for (int biased = 1; biased < 255; ++biased, gap *= 2) {
-    long double factor = 1;
-    int exponent = 0;
-    for (; gap * factor < 1; --exponent) factor *= 10;
-    for (; gap * factor >= 10; ++exponent) factor /= 10;
-    scales[biased] = {double(factor), double(gap * factor / 2), exponent};
+    exponent += gap * ten_to(-exponent) >= 10;
+    scales[biased] = {ten_to(-exponent), gap * ten_to(-exponent) / 2, exponent};
   }
   return scales;
 }();
@@ -194,10 +200,7 @@ DSCLI_INLINE Decimal shortest(float size) {
 }
 
 DSCLI_COLD inline double parse_decimal(Decimal decimal) {
-  const std::string text = concat({decimal.digits, "e", decimal.exponent});
-  double number = 0;
-  std::from_chars(text.data(), text.data() + text.size(), number);
-  return number;
+  return parse_double(concat({decimal.digits, "e", decimal.exponent})).number;
 }
 
 DSCLI_INLINE double decimal_to_double(Decimal decimal) {

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from dscli.cli.terminal import TerminalReporter
 from dscli.kernel import keep_freed_memory
-from dscli.runtime.errors import DataError, DscliError, StorageError
+from dscli.runtime.errors import DataError, DscliError, StorageError, UsageError
 from dscli.runtime.notes import notes_to
 from dscli.runtime.origins import translate_errors
 from dscli.runtime.signals import INTERRUPTS
@@ -74,6 +74,9 @@ def _as_known(error: Exception) -> DscliError | None:
         return DataError(
             "the records' type is nested too deeply; store it whole with --cast FIELD=json"
         )
+    if isinstance(error, ImportError) and str(error).startswith("pyarrow requires NumPy"):
+        # Its metadata does not say so, and pip installs it beside NumPy 1.
+        return UsageError(f'{error}; run pip install "numpy>=2", or pip install "pyarrow<26"')
     return error if isinstance(error, DscliError) else None
 
 

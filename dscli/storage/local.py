@@ -1,9 +1,11 @@
 """The local file system."""
 
+import fcntl
 import glob
 import os
 import shutil
 import stat
+import sys
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -83,7 +85,9 @@ class LocalStore(Store):
         return BufferedFile(SeekableFile(partial(_read_at, entry), entry.size or 0))
 
     def identity(self, path: str) -> Hashable:
-        status = os.stat(path)
+        # macOS gives the files of /dev/fd a device of their own.
+        folder, _, name = path.rpartition("/")
+        status = os.stat(int(name) if folder == "/dev/fd" and name.isdecimal() else path)
         return status.st_dev, status.st_ino
 
     def begin(self) -> "LocalTransaction":
@@ -121,11 +125,19 @@ def temporary_path(folder: str, tag: str = "") -> str:
     return os.path.join(folder, f"{TEMPORARY_PREFIX}{tag}{os.urandom(6).hex()}.tmp")
 
 
+def sync_file(descriptor: int) -> None:
+    if sys.platform == "darwin":  # where fsync leaves the bytes in the drive's cache
+        with suppress(OSError):  # not every file system can
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+    os.fsync(descriptor)
+
+
 def sync_folder(folder: str) -> None:
     with suppress(OSError):  # not every file system can
         descriptor = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            sync_file(descriptor)
         finally:
             os.close(descriptor)
 
@@ -139,7 +151,7 @@ class _TemporaryFile(DescriptorOutput):
 
     def close(self) -> None:
         try:
-            os.fsync(self.descriptor)
+            sync_file(self.descriptor)
         except OSError as error:
             raise storage_error(error, self.name) from error
         super().close()

@@ -62,6 +62,9 @@ def as_utf8(chunks: Iterable[bytes], encoding: str) -> Iterator[bytes]:
     decoder = codecs.getincrementaldecoder(encoding)()
     for chunk in chain(filter(None, chunks), [b""]):
         state = decoder.getstate()
+        if encoding.startswith("utf-8") and state == (b"", 0) and chunk.isascii():
+            yield chunk
+            continue
         try:
             text = decoder.decode(chunk, final=not chunk).encode()
         except UnicodeError as error:

@@ -87,7 +87,7 @@ class Bench:
         return sum(path.stat().st_size for path in self.out.glob("out.*"))
 
     def wants(self, name):
-        return self.options.only in name
+        return any(word in name for word in self.options.only)
 
     def files(self, data):
         return f"{data}/*" if (self.options.data / data).is_dir() else data
@@ -265,7 +265,9 @@ def main():
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--peer-runs", type=int, default=3)
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
-    parser.add_argument("--only", default="", help="only the rows whose name holds this")
+    parser.add_argument(
+        "--only", nargs="+", default=[""], help="rows whose names hold any of these"
+    )
     options = parser.parse_args()
     write_workloads(options)
     print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")

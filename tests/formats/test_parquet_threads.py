@@ -1,17 +1,19 @@
 """Row groups are decoded and encoded on threads, which changes neither bytes nor errors."""
 
+import io
 import json
 import random
 import struct
 import subprocess
 import sys
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from dscli.formats.arrow import parquet
+from dscli.formats.arrow import parquet, thrift
 from dscli.formats.arrow.row_groups import RowGroups
 
 from support.workdir import ok, run
@@ -132,3 +134,27 @@ def test_a_float64_prints_as_python_prints_it(seeds):
         pq.write_table(pa.table({"x": numbers}), "a.parquet")
         expected = [json.dumps({"x": number}, separators=(",", ":")) for number in numbers]
         assert ok("concat", "a.parquet").text.splitlines() == expected
+
+
+def test_long_texts_that_differ_come_in_full_batches():
+    """Their first megabyte is a dictionary, whose longest entry might have stood in every row."""
+    rng = random.Random(0)
+    texts = [rng.randbytes(100_000 if at == 3 else 1000) for at in range(3000)]
+    pq.write_table(pa.table({"t": texts}), "a.parquet")
+    with open("a.parquet", "rb") as file:
+        assert RowGroups(file, pq.read_metadata(file)).batch_rows(0, [0], 1 << 20) > 500
+
+
+def test_a_damaged_footer_is_passed_over_or_refused(table, seeds):
+    pq.write_table(table.slice(0, 50), file := io.BytesIO(), row_group_size=20)
+    footer = file.getvalue()[-8 - pq.read_metadata(file).serialized_size : -8]
+    (whole := thrift.Reader(footer)).skip(thrift.STRUCT, {4: {3: "rows"}})
+    assert (whole.at, [mark.value for mark in whole.marks]) == (len(footer), [20, 20, 10])
+    for rng in map(random.Random, seeds(300)):
+        with pytest.raises(IndexError):
+            thrift.Reader(footer[: rng.randrange(len(footer))]).skip(thrift.STRUCT)
+        at = rng.randrange(len(footer))
+        reader = thrift.Reader(footer[:at] + rng.randbytes(3) + footer[at + 3 :])
+        with suppress(IndexError, ValueError):
+            reader.skip(thrift.STRUCT)
+            assert reader.at <= len(footer) + 2

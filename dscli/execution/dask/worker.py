@@ -20,6 +20,7 @@ from dscli.execution.cluster.runner import ClusterRunner
 from dscli.execution.dask.remarks import Collector, Remarks
 from dscli.execution.dask.shipping import Arrival, fingerprint, unpacked
 from dscli.formats.registry import register
+from dscli.kernel import keep_freed_memory
 from dscli.runtime.errors import DscliError, StorageError, TypeConflictError, UsageError
 from dscli.runtime.origins import translate_errors
 from dscli.runtime.settings import Settings, usable_cores
@@ -75,6 +76,7 @@ class _Run:
             return runner
 
     def _new_runner(self, order: Order) -> ClusterRunner:
+        keep_freed_memory()  # Dask has the allocator return every batch's pages to the system
         for added in order.formats:
             register(added)
         given, tmp = order.settings, get_worker().local_directory

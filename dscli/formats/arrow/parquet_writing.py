@@ -32,7 +32,7 @@ from dscli.schema.nodes import conformer, only_checks
 from dscli.schema.types import Type
 from dscli.storage.base import Output
 
-_ROW_GROUP_BYTES = 24 << 20
+_ROW_GROUP_BYTES = 16 << 20
 _CHUNK_BYTES = 16 << 10
 """For each of very many columns, since each has its own pages and statistics in every group."""
 _SPARSE_GROUP_BYTES = 64 << 20

@@ -4,7 +4,6 @@
 
 #include <map>
 #include <tuple>
-#include <unordered_map>
 
 #include "ordering/key_table.hpp"
 
@@ -24,10 +23,7 @@ struct Search {
     bool holds = false;  // the text matches; or, with a replacement, the result is within the limit
     std::string text;
   };
-  using Answers = std::unordered_map<std::string, Answer>;
 
-  Answers answers;
-  std::vector<Answers::value_type*> unanswered;
   KeyTable texts;
   std::vector<Answer> found;  // for the first of the texts
   std::string error;          // of a pattern or replacement that RE2 refuses

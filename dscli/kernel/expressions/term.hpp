@@ -167,7 +167,6 @@ struct Term {
   Buffer scratch_;
   Value (*function_)(const Call&) = nullptr;
   std::vector<Value> arguments_;
-  std::string searched_;
 
   Value compute(Scope& scope);
   Value apply(const Value& a, const Value& b, Scope& scope);

@@ -15,6 +15,8 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+import chats
+import long_runs
 from jobs import AUGMENTING, CLIFFS, CORPORA, PREPARING, RACES, SCALING, START_UP, STREAMING
 
 HERE = Path(__file__).parent.resolve()
@@ -23,6 +25,8 @@ TABLES = {
     "corpora": ["prep", "corpus"],
     "preparing": ["prep"],
     "augmenting": ["prep"],
+    "chats": ["prep", "corpus"],
+    "long_runs": ["prep", "corpus"],
     "cliffs": [".", "prep", "corpus"],
     "memory": [".", "prep", "corpus"],
     "workers": ["prep", "corpus"],
@@ -128,7 +132,7 @@ class Bench:
             out, is_report = f"OUT/out.{race.suffix}", race.command.startswith("count")
             script = f"{self.options.prep_python} {HERE}/corpus_peers.py"
             lines = {peer: f"{script} {peer}:{race.job} {out}" for peer in ("polars", "duckdb")}
-            ending = f"--json > {out}" if is_report else f"-q -o {out}"
+            ending = f"> {out}" if is_report else f"-q -o {out}"
             lines["dscli"] = f"dscli {race.command} {ending}"
             runs, sizes, counts = {side: [] for side in lines}, {}, set()
             for turn in range(self.options.runs):  # in turns, since a machine's speed drifts
@@ -183,6 +187,12 @@ class Bench:
             runs[side] = min(run := run._replace(seconds=float(seconds)), runs.get(side, run))
         ours, peer = runs.pop("dscli"), min(runs, key=runs.get)
         row(*outcome(AUGMENTING, runs[peer].seconds, peer, ours), f"{ours.mebibytes:.0f} MiB")
+
+    def chats(self):
+        table(chats.rows(self))
+
+    def long_runs(self):
+        table(long_runs.rows(self))
 
     def cliffs(self):
         row("Job", "dscli", "Records a second", "Memory", header=True)
@@ -241,6 +251,11 @@ def row(*cells, header=False):
     )
 
 
+def table(rows):
+    for at, cells in enumerate(rows):
+        row(*cells, header=not at)
+
+
 def write_workloads(options):
     data, python = options.data, options.prep_python
     scripts = {
@@ -248,7 +263,7 @@ def write_workloads(options):
         "prep": [python, HERE / "prep_workloads.py", data / "prep", options.dscli],
         "corpus": [python, HERE / "corpus_workloads.py", data / "corpus", data / "prep"],
     }
-    for folder in (each for table in options.tables for each in TABLES[table]):
+    for folder in (each for name in options.tables for each in TABLES[name]):
         if not (data / folder / "done").exists():
             subprocess.run(scripts[folder], check=True)
 
@@ -259,6 +274,9 @@ def main():
     parser.add_argument("--tf-python", required=True, help="a Python that has TensorFlow")
     parser.add_argument(
         "--prep-python", type=os.path.abspath, required=True, help="a Python for the other peers"
+    )
+    parser.add_argument(
+        "--judges-python", type=os.path.abspath, required=True, help="one that has transformers"
     )
     parser.add_argument("--data", type=Path, default=Path(tempfile.gettempdir()) / "dscli-bench")
     parser.add_argument("--tmpfs", default="/dev/shm", help="where outputs go")
@@ -274,8 +292,8 @@ def main():
     out = Path(tempfile.mkdtemp(dir=options.tmpfs))
     try:
         bench = Bench(options, out)
-        for table in options.tables:
-            getattr(bench, table)()
+        for name in options.tables:
+            getattr(bench, name)()
     finally:
         shutil.rmtree(out)
 

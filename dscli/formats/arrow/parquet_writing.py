@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import groupby, islice
+from math import isqrt
 from typing import cast
 
 import numpy as np
@@ -120,8 +121,9 @@ def _has_many_values(leaf: pa.Array) -> bool:
     """Whether over a quarter seem distinct. A dictionary then takes twice as long, to no gain."""
     if len(leaf) < 4 * _SAMPLE or 2 * leaf.null_count > len(leaf):
         return False
+    count = min(_SAMPLE, 4 * isqrt(len(leaf)))  # some thirty repeat if a quarter are distinct
     # Steps of the golden ratio, which meet no row twice, and no period in the data.
-    spread = np.arange(_SAMPLE) * 0.6180339887498949 % 1
+    spread = np.arange(count) * 0.6180339887498949 % 1
     rows = leaf.offset + (spread * len(leaf)).astype(np.int64)
     valid, *buffers = leaf.buffers()
     if leaf.null_count:

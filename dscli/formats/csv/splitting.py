@@ -150,9 +150,10 @@ def records_in(block: Block, dialect: Dialect) -> Records:
     """Leaves out blank rows, and any that repeats the header."""
     starts, is_kept = block.bounds[:-1], np.ones(len(block.lines), bool)
     blank = empty = block.lines[:0]
-    is_idle = np.zeros(256, bool)
-    is_idle[list(f"{dialect.delimiter} \t\r\n".encode())] = True
-    if len(starts) and is_idle[block.data[starts]].any():
+    firsts, idle = block.data.take(starts).tobytes(), f"{dialect.delimiter} \t\r\n".encode()
+    if any(byte in firsts for byte in idle):
+        is_idle = np.zeros(256, bool)
+        is_idle[list(idle)] = True
         is_blank = ~np.logical_or.reduceat(~is_idle[block.data], starts)
         if is_blank.any():
             marks = np.flatnonzero(block.data == ord(dialect.delimiter)).searchsorted(block.bounds)
@@ -162,7 +163,8 @@ def records_in(block: Block, dialect: Dialect) -> Records:
             blank, empty, is_kept = block.lines[is_blank], block.lines[is_empty], ~is_blank
     if dialect.header and len(dialect.names) > 1:  # one word may well return as a value
         for header in (dialect.header, codecs.BOM_UTF8 + dialect.header):
-            is_kept[_rows_equal(block, header)] = False
+            if header[0] in firsts:
+                is_kept[_rows_equal(block, header)] = False
     return Records(block if is_kept.all() else block.where(is_kept), blank, empty)
 
 

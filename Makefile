@@ -93,9 +93,10 @@ sample-data: $(VENV)/built
 fuzz: $(VENV)/built
 	PYTHON=$(BIN)/python bash tests/fuzz/run.sh
 
-bench: build $(VENV)/dev .venv-peers-tf/built .venv-peers/built .venv-peers-prep/built
+bench: build $(VENV)/dev .venv-peers-tf/built .venv-peers/built .venv-peers-prep/built .venv-judges/built
 	.venv-peers/bin/python tests/benchmarks/run.py --dscli $(BIN)/dscli \
-		--tf-python .venv-peers-tf/bin/python --prep-python .venv-peers-prep/bin/python $(ARGS)
+		--tf-python .venv-peers-tf/bin/python --prep-python .venv-peers-prep/bin/python \
+		--judges-python .venv-judges/bin/python $(ARGS)
 
 clean:
 	rm -rf $(VENV) .venv-* build dist dscli/kernel/*.so

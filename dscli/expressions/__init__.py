@@ -105,6 +105,14 @@ def as_test(stream: Stream, expression: Expression) -> tuple[Stream, Program]:
             f"`{expression.text}` is a list, and so always true; join tests with `and` or `or`, "
             "and put values in brackets, as in `x in [1, 2]`"
         )
+    for node in tree.walk():
+        match node.operands if node.operation == "chain" else ():
+            case [Node("constant", value=str(name)), Node("==" | "!=", _, [Node("constant")])]:
+                field = name if name.isidentifier() else f"field({name!r})"
+                raise UsageError(
+                    f"`{node.source}` is the same for every record, since quotes make text; "
+                    f"the field is written `{field}`"
+                )
     binder = _binder(stream)
     program = Program(binder.bound(tree), stream.settings.max_record_size)
     return deciding(stream, binder.readings) if binder.readings else stream, program

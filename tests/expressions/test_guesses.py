@@ -113,6 +113,11 @@ def test_a_list_of_tests_is_not_taken_for_true(inline, guess):
     assert "always true" in inline("filter a.jsonl --where", guess, code=2).stderr
 
 
+@pytest.mark.parametrize("guess", ['"x" == "a"', 'x > 0 and "x" != 1', '"x" is not None'])
+def test_a_name_in_quotes_is_not_compared_as_text(inline, guess):
+    assert "the field is written `x`" in inline("filter a.jsonl --where", guess, code=2).stderr
+
+
 def test_spaces_around_the_name_of_a_new_field_are_not_part_of_it(inline):
     assert inline("select a.jsonl --set 'n = x + 1' --keep n then head -n 1").records == [{"n": 2}]
 

@@ -246,7 +246,10 @@ def test_a_narrow_scope_treats_each_record_on_its_own():
     for at, line in enumerate(narrow):
         whole = records_of(dataset(line), f"whole{at}")
         parts = [records_of(dataset(line, f"A/{n}.jsonl"), f"part{at}-{n}") for n in (0, 1)]
-        assert whole == parts[0] + parts[1], line
+        if dataset(line).plan.operation.random_fields == ():
+            assert whole == parts[0] + parts[1], line
+        else:  # random numbers go by a record's position
+            assert whole[: len(parts[0])] == parts[0] and len(whole) == sum(map(len, parts)), line
         assert dataset(line).plan.operation.scope is Scope.PER_RECORD or len(whole) == 60
 
 

@@ -26,4 +26,9 @@ get_target_property(runtime _native LINK_LIBRARIES)
 set_target_properties(${runtime} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_compile_options(${runtime} PRIVATE -O1)
 
+# glibc ends a thread with GCC's unwinder, and libc++ would crash on that with its own (see gil.hpp).
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang AND CMAKE_SYSTEM_NAME STREQUAL Linux)
+  target_link_libraries(_native PRIVATE gcc_s)
+endif()
+
 install(TARGETS _native LIBRARY DESTINATION dscli/kernel)

@@ -93,7 +93,9 @@ def _is_same_server(one: Url, other: Url) -> bool:
 
 
 def _login(parts: Url) -> str | None:
-    return parts.auth and unquote(parts.auth if ":" in parts.auth else f"{parts.auth}:")
+    """Its UTF-8 bytes, a character each, since urllib3 encodes a login as Latin-1."""
+    login = parts.auth and (parts.auth if ":" in parts.auth else f"{parts.auth}:")
+    return login and unquote(login).encode().decode("latin-1")
 
 
 @cache
@@ -101,7 +103,7 @@ def _pool(proxy: str | None) -> urllib3.PoolManager:
     if not proxy:
         return urllib3.PoolManager(maxsize=PARALLEL_REQUESTS)
     parts = parse_url(proxy if "://" in proxy else f"http://{proxy}")
-    login = make_headers(proxy_basic_auth=_login(parts), proxy_basic_auth_encoding="utf-8")
+    login = make_headers(proxy_basic_auth=_login(parts))
     address = parts._replace(auth=None).url
     return urllib3.ProxyManager(address, proxy_headers=login, maxsize=PARALLEL_REQUESTS)
 
@@ -114,9 +116,7 @@ def _response(
     parts: Url, wanted: str | None, authorization: str | None
 ) -> Iterator[BaseHTTPResponse]:
     proxy = None if proxy_bypass(parts.netloc or "") else getproxies().get(parts.scheme or "")
-    headers = make_headers(
-        user_agent=f"dscli/{VERSION}", basic_auth=_login(parts), basic_auth_encoding="utf-8"
-    )
+    headers = make_headers(user_agent=f"dscli/{VERSION}", basic_auth=_login(parts))
     if authorization:
         headers["authorization"] = authorization
     response = _pool(proxy).request(

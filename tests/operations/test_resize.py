@@ -51,7 +51,7 @@ def test_it_turns_scales_and_crops_as_pillow_does(kind, orientation):
         (Image.new("L", (4, 4), 100), "JPEG", {}, (100, 100, 100)),
         (Image.new("1", (4, 4), 1), "PNG", {}, (255, 255, 255)),
         (Image.new("I;16", (4, 4), 0x8000), "PNG", {}, (128, 128, 128)),
-        (Image.new("I;16", (4, 4), 0x8000), "PPM", {}, (128, 128, 128)),
+        (Image.new("I", (4, 4), 0x8000), "PPM", {}, (128, 128, 128)),
         (Image.new("RGBA", (4, 4), (255, 0, 0, 128)), "PNG", {}, (255, 127, 127)),
         (Image.new("LA", (4, 4), (0, 0)), "PNG", {}, (255, 255, 255)),
         (Image.new("P", (4, 4), (9, 9, 9)), "GIF", {"transparency": 0}, (255, 255, 255)),

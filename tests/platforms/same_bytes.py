@@ -15,10 +15,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from dscli.kernel import _native
+
 from support.workdir import Workdir
 
 SAMPLES = Path(__file__).parents[2] / "sample_data"
 USUAL = os.environ["DSCLI_USUAL"]
+assert Path(_native.__file__).parents[2] != SAMPLES.parent, "this is the usual build itself"
 
 LINES = [
     "concat floats.npz",
@@ -27,12 +30,12 @@ LINES = [
     "concat numbers.jsonl -o out/a.parquet",
     "concat numbers.jsonl -o out/a.arrow",
     "concat captions.jsonl -o out/a.tar",
-    "concat sensors.csv -o out/a.npz",
+    "concat sensors.csv -o out/a.npy",
     "concat shapes.tfrecord@2 --fields id,tokens",
     "concat numbers.jsonl --fields small --cast small=float16 -o out/a.npy",
     "select numbers.jsonl --set 'a=small * small + small' --set 'b=round(small, 3)'"
     " --set 'c=float(str(real))' --set 'd=sqrt(abs(real))' --set 'e=whole % 7'"
-    " --set 'f=upper(text)' --set 'g=int(small * 1000)'",
+    " --set 'f=text.upper()' --set 'g=int(small * 1000)'",
     "filter numbers.jsonl --where 'real < whole and len(text) > 3'",
     "sort numbers.jsonl --by real",
     "sort numbers.jsonl --by text,whole --reverse",
@@ -45,12 +48,14 @@ LINES = [
     "split numbers.jsonl --into a=80,b=20 --by real -o 'out/{split}.jsonl'",
     "split numbers.jsonl --into a=80,b=20 --by text -o 'out/{split}.jsonl'",
     "split photos --into a=80,b=20 --stratify label -o 'out/{split}.tfrecord'",
+    "resize photos --size 21 -o out/a.tfrecord",
+    "resize photos --size 13x17 --crop random --flip --seed 1 -o out/a.tfrecord",
     "count numbers.jsonl --by text",
     "group captions.jsonl --by user",
     "join sales.csv shops.csv --on zip",
     "batch captions.jsonl --size 8 --pad",
     "dedup crawl.jsonl --near text",
-    "overlap crawl.jsonl eval.jsonl --ngrams 8 --by text --json",
+    "overlap crawl.jsonl eval.jsonl --ngrams 8 --by text=question --json",
     "tokenize crawl.jsonl --tokenizer tokenizer.json --eos 0 then pack --length 64",
     "inspect numbers.jsonl --all --json",
     "inspect floats.npz --write-stats out/stats.json",

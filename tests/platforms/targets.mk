@@ -1,15 +1,19 @@
 # The Makefile includes this, and docs/kernel.md says what each target proves.
-.PHONY: build-aarch64 test-aarch64 build-clang test-clang build-macos
+.PHONY: build-aarch64 test-aarch64 build-clang test-clang build-macos test-lowest test-newest check-wheels
 
 UV := .venv-tools/bin/uv --quiet --system-certs
 AARCH64 := $(CURDIR)/.venv-aarch64
 CLANG := $(CURDIR)/.venv-clang
 MACOS := $(CURDIR)/.venv-macos
-LOWEST := $(CURDIR)/.venv-lowest
 EXTRAS := $(patsubst %,--extra %,remote hub text images array-record cluster)
 # The tests that compare two builds run the usual one as DSCLI_USUAL.
 COMPARED := DSCLI_USUAL="env PYTHONPATH=$(CURDIR) $(BIN)/dscli"
 SAME_BYTES := tests/platforms/same_bytes.py
+# These meet each dependency and extra.
+VERSION_TESTS := $(patsubst %,tests/formats/test_%.py,arrow_and_parquet every_type parquet_of_others columns arrayrecord) \
+	$(patsubst %,tests/operations/test_%.py,map resize resize_depth tokenize tokenize_chats) \
+	$(patsubst %,tests/storage/test_%.py,compression http hub s3) tests/loading/test_loader.py \
+	tests/cli/test_help.py tests/execution/test_cluster.py tests/schema/test_bfloat16.py
 
 # $(call need,CHECK,PACKAGES) stops unless the command CHECK works.
 need = { $1; } >/dev/null 2>&1 || { echo "$@ needs these Debian packages: $2"; exit 1; }
@@ -43,6 +47,25 @@ build-macos: $(VENV)/installed .venv-macos/built
 		-DCMAKE_SYSTEM_PROCESSOR=arm64 -DCMAKE_CXX_COMPILER=$(MACOS)/bin/c++ \
 		-DCMAKE_AR=$(MACOS)/bin/ar -DCMAKE_RANLIB=true -DCMAKE_INSTALL_NAME_TOOL=true \
 		-DCMAKE_CROSSCOMPILING_EMULATOR=env -DCMAKE_BUILD_TYPE=None -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON)
+
+# The usual module, beside the oldest or the newest dependencies that pyproject.toml allows.
+test-lowest test-newest: test-%: build .venv-%/built
+	PATH="$(CURDIR)/.venv-$*/bin:$$PATH" PYTHONPATH=$(CURDIR) bash sample_data/demo.sh >/dev/null
+	DSCLI=$(CURDIR)/.venv-$*/bin/dscli PYTHONPATH=$(CURDIR) \
+		.venv-$*/bin/pytest -m 'not slow' $(or $(ARGS),-n auto $(VERSION_TESTS))
+
+check-wheels: .venv-tools/built
+	bash tests/platforms/wheels.sh $(UV)
+
+# The tests' own tools come second, in whatever versions fit.
+.venv-lowest/built .venv-newest/built: .venv-%/built: .venv-tools/built $(VENV)/installed pyproject.toml
+	$(UV) venv --clear --python $(BIN)/python $(@D)
+	$(UV) pip compile pyproject.toml $(EXTRAS) --python $(@D)/bin/python --only-binary :all: \
+		--resolution $(if $(filter lowest,$*),lowest-direct,highest) --output-file $(@D)/versions.txt
+	$(UV) pip install --python $(@D)/bin/python --requirements $(@D)/versions.txt \
+		crc32c duckdb flask flask-cors hypothesis 'moto[s3]' polars protobuf pytest pytest-xdist soundfile trustme
+	@$(call command_for,$(@D),$(CURDIR)/$(@D)/bin/python)
+	@touch $@
 
 .venv-tools/built:
 	$(PYTHON) -m venv $(@D)

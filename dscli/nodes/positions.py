@@ -72,7 +72,7 @@ class Positions(Aggregate[Sequence[int]]):
         start, stop = self.start(task), self.stop(task)
         return self.between(task, stream, start + -start % size, stop and stop + -stop % size)
 
-    def in_runs(self, stream: Stream, size: int) -> Stream:
+    def in_runs(self, stream: Stream, size: int, drop_remainder: bool = False) -> Stream:
         """The same records, in batches whose lengths are multiples of `size`, but for the last."""
 
         def work(task: Task, stream: Stream) -> Batches:
@@ -88,7 +88,7 @@ class Positions(Aggregate[Sequence[int]]):
                     ready, count = join_rows(held), count % size
                     held = [ready[len(ready) - count :].copy()] if count else []
                     yield ready[: len(ready) - count]
-            if held:
+            if held and not drop_remainder:
                 yield join_rows(held)
 
         return stream.derive(Runs((stream,), work, size, needs=(self,)))

@@ -4,12 +4,11 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from dscli import kernel
-from dscli.batch.batches import PAUSE, Batches
 from dscli.batch.codec import VALUES
 from dscli.batch.steps import apply_steps
-from dscli.kernel import Rows, join_rows
+from dscli.kernel import Rows
 from dscli.nodes.positions import Positions
-from dscli.nodes.stream import Stream, Task
+from dscli.nodes.stream import Stream
 from dscli.operations.base import Scope
 from dscli.operations.lists.bucket import bucket
 from dscli.operations.lists.padded import Padded
@@ -88,25 +87,8 @@ class Batch(Padded):
 
 
 def _consecutive(stream: Stream, size: int, drop_remainder: bool) -> Stream:
-    positions = Positions.of(stream)
+    runs = Positions.of(stream).in_runs(stream, size, drop_remainder)
     decoder = stream.codec.decoder()
-
-    def whole_runs(task: Task, stream: Stream) -> Batches:
-        """Batches whose lengths are multiples of `size`, but for the last."""
-        held: list[Rows] = []
-        count = 0
-        for rows in positions.whole_runs(task, stream, size):
-            if not rows:
-                yield PAUSE
-                continue
-            held.append(rows)
-            count += len(rows)
-            if count >= size:
-                ready, count = join_rows(held), count % size
-                held = [ready[len(ready) - count :].copy()] if count else []
-                yield ready[: len(ready) - count]
-        if held and not drop_remainder:
-            yield join_rows(held)
 
     def bundle(rows: Rows) -> Rows:
         values, fault = apply_steps([decoder], rows)
@@ -120,7 +102,5 @@ def _consecutive(stream: Stream, size: int, drop_remainder: bool) -> Stream:
         count = stream.count // size if drop_remainder else -(-stream.count // size)
         is_even = drop_remainder or stream.count % size == 0
         length = size if is_even else stream.count if count == 1 else VARIES
-    bundles = stream.per_partition(whole_runs, needs=[positions]).map(
-        bundle, codec=VALUES, count=count
-    )
+    bundles = runs.map(bundle, codec=VALUES, count=count)
     return transposed(bundles, length if length < 2**32 - 1 else VARIES)

@@ -22,15 +22,14 @@ TEXTS = [
 
 @pytest.mark.parametrize("name", ENDS)
 def test_ids_equal_the_librarys(cli, name):
-    library = Tokenizer.from_file(hf_hub_download(name, "tokenizer.json")).compile()
+    library = Tokenizer.from_file(hf_hub_download(name, "tokenizer.json"))
+    library.no_truncation(), library.no_padding()
     end, line = ENDS[name], f"tokenize a.jsonl --tokenizer {name}"
     texts = [*TEXTS, f"it ends with {end} and goes on"]
     cli.jsonl("a.jsonl", [{"text": text} for text in texts])
 
     def expected(**options):
-        return [
-            library.encode(text, truncation=None, padding=None, **options).ids for text in texts
-        ]
+        return [library.encode(text, **options).ids for text in texts]
 
     def found(options=""):
         return [record["tokens"] for record in cli(f"{line} {options}").records]

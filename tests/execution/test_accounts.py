@@ -310,6 +310,7 @@ def at_a_terminal(*words):
     return re.split(r"\x1b\[2K|\x1b\[\?25h", shown)[-1].lstrip("\r").splitlines()[:-1]
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_the_table_if_records_were_dropped_or_added(inline):
     words = "filter", "in", "--where", "id % 3", "then", "shuffle"
     table = [

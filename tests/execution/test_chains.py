@@ -131,14 +131,14 @@ def test_rows_columns_and_positions_give_what_was_recorded(chain, tables):
     check_positions(chain, tables / rng.choice(FORMS), rng)
 
 
-@pytest.mark.mostly_slow(every=120, start=16)
+@pytest.mark.mostly_slow(every=240, start=16)
 def test_a_cluster_gives_the_same_bytes(chain, tables, cluster):
     rng = random.Random(f"cluster {chain.seed}")
     output = rng.choice(["a.jsonl", "a.parquet", "a.arrow"])
     check_cluster(chain, tables / rng.choice(FORMS), output, cluster)
 
 
-@pytest.mark.mostly_slow(every=20, start=16)
+@pytest.mark.mostly_slow(every=40, start=16)
 @pytest.mark.parametrize("seed", range(0, COUNT, 2))
 def test_a_checkpoint_changes_no_byte_and_no_count(seed, tables, closures):
     print(chain := Chain(seed))

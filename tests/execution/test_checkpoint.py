@@ -132,6 +132,7 @@ def test_a_later_run_does_only_what_is_new(run, inline):
     assert run(line.replace("shuffle --shards 2", "sort --by id -o out/b.tfrecord.gz")) == []
 
 
+@pytest.mark.slow
 def test_after_an_error_only_the_files_from_that_one_on_are_done(run):
     Path("fail-300").touch()
     assert run(FIX, code=4) == ids(1)
@@ -166,7 +167,7 @@ CHANGES = {
 }
 
 
-@pytest.mark.mostly_slow(every=5)
+@pytest.mark.slow
 @pytest.mark.parametrize("what", CHANGES)
 def test_stale_work_is_never_used(run, what):
     line = "filter in --where 'id > 0' then map --function f.py:fix"
@@ -197,7 +198,7 @@ def test_a_new_file_that_changes_the_types_changes_all_results(run):
     assert run(line) == [1, 2, 3, 4]
 
 
-@pytest.mark.mostly_slow(every=6)
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(6))
 def test_damaged_work_is_done_again(run, seed):
     run(FIX)
@@ -261,7 +262,7 @@ def test_two_runs_share_a_folder(inline):
     assert Path("a.jsonl").read_bytes() == Path("b.jsonl").read_bytes() == inline(FIX).stdout
 
 
-@pytest.mark.mostly_slow(every=3)
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["big.jsonl", "big.parquet", "big.tfrecord"])
 def test_a_large_file_is_several_partitions(run, inline, monkeypatch, name):
     monkeypatch.setattr(units, "_PIECE_BYTES", 150)
@@ -277,6 +278,7 @@ def test_a_large_file_is_several_partitions(run, inline, monkeypatch, name):
     assert 150 <= len(run(line)) <= 200
 
 
+@pytest.mark.slow
 def test_batches_stay_those_of_a_plain_run(run, inline):
     line = "map in --function f.py:totals --batch-size 30"
     assert run(line) == ids(1, 3, 5)
@@ -284,6 +286,7 @@ def test_batches_stay_those_of_a_plain_run(run, inline):
     assert run(line) == ids(7)
 
 
+@pytest.mark.slow
 def test_skipped_records_are_told_again(run):
     line = "map in --function f.py:picky --skip-bad"
     run(line)

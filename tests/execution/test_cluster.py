@@ -72,7 +72,7 @@ def compare(cli, cluster):
     return both
 
 
-@pytest.mark.mostly_slow(every=6, start=1)
+@pytest.mark.mostly_slow(every=12, start=1)
 @pytest.mark.parametrize(
     "line",
     [
@@ -93,7 +93,7 @@ def test_the_output_has_the_same_bytes(compare, data, line):
     assert compare(line.replace("IN", str(data)))[3]
 
 
-@pytest.mark.mostly_slow(every=6)
+@pytest.mark.mostly_slow(every=12)
 @pytest.mark.parametrize(
     ("line", "code"),
     [

@@ -72,7 +72,7 @@ def shares(monkeypatch):
     return found
 
 
-@pytest.mark.mostly_slow(every=8, start=2)
+@pytest.mark.mostly_slow(every=16, start=2)
 @pytest.mark.parametrize(
     ("name", "writing", "reading"),
     [
@@ -132,7 +132,7 @@ def test_workers_open_only_what_they_read(cluster, inline, web):
     assert len(web.requests) <= alone
 
 
-@pytest.mark.mostly_slow(every=5, start=1)
+@pytest.mark.mostly_slow(every=10, start=1)
 @pytest.mark.parametrize(
     ("name", "writing", "reading"),
     [

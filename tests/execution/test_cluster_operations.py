@@ -86,7 +86,7 @@ def compare(data, cluster, tmp_path):
     return both
 
 
-@pytest.mark.mostly_slow(every=9, start=2)
+@pytest.mark.mostly_slow(every=18, start=2)
 @pytest.mark.parametrize(
     "line",
     [
@@ -137,7 +137,7 @@ def test_the_output_has_the_same_bytes(compare, line):
     assert compare(f"{line} --shards 3 -o OUT/a.jsonl")[3]
 
 
-@pytest.mark.mostly_slow(every=8, start=1)
+@pytest.mark.mostly_slow(every=16, start=1)
 @pytest.mark.parametrize(
     "line",
     [
@@ -164,7 +164,7 @@ def test_epochs_and_turns_have_the_same_bytes(compare, line):
     assert compare(f"{line} --shards 3 -o OUT/a.jsonl")[3]
 
 
-@pytest.mark.mostly_slow(every=9, start=1)
+@pytest.mark.mostly_slow(every=18, start=1)
 @pytest.mark.parametrize(
     "line",
     [
@@ -183,7 +183,7 @@ def test_shards_are_full_at_the_same_records(compare, line):
     assert compare(line)[3]
 
 
-@pytest.mark.mostly_slow(every=6)
+@pytest.mark.mostly_slow(every=12)
 @pytest.mark.parametrize(
     ("line", "code"),
     [
@@ -218,7 +218,7 @@ def test_turns_give_the_order_of_one_machine():
         assert places.tolist() == [order.index(n) for n in range(sum(counts))]
 
 
-@pytest.mark.mostly_slow(every=5)
+@pytest.mark.mostly_slow(every=10)
 @pytest.mark.parametrize(
     "line",
     [
@@ -233,7 +233,7 @@ def test_parts_have_the_same_bytes(compare, line):
     assert compare(line)[3]
 
 
-@pytest.mark.mostly_slow(every=10, start=1)
+@pytest.mark.mostly_slow(every=20, start=1)
 @pytest.mark.parametrize(
     ("line", "code"),
     [
@@ -304,7 +304,7 @@ def passes(monkeypatch):
     return seen
 
 
-@pytest.mark.mostly_slow(every=4)
+@pytest.mark.mostly_slow(every=8)
 @pytest.mark.parametrize(
     "line",
     [

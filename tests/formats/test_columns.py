@@ -191,6 +191,7 @@ def counting(monkeypatch, owner, name):
     return results
 
 
+@pytest.mark.slow
 def test_nested_columns_and_rows_give_the_same(inline, seeds, monkeypatch):
     monkeypatch.setattr(parquet_writing, "_ROW_GROUP_BYTES", 50_000)
     monkeypatch.setattr(parquet_writing, "_SAMPLE", 16)

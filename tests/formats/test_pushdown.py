@@ -87,7 +87,7 @@ def random_test(rng, names, depth):
     return f"({name} is not None and {test})" if rng.random() < 0.4 else f"({test})"
 
 
-@pytest.mark.mostly_slow(every=2)
+@pytest.mark.slow
 @pytest.mark.parametrize("writer", ["pyarrow", "polars"])
 def test_skipping_changes_no_answer_and_no_error(seeds, writer):
     for seed in seeds(8):

@@ -77,6 +77,11 @@ def parse_literal(text: str) -> Any:
         return text
 
 
+def parse_literal_pairs(flag: str, texts: Sequence[str]) -> dict[str, Any]:
+    """Reads repeated F=V, where V is JSON or else text."""
+    return {name: parse_literal(text) for name, text in parse_pairs(flag, texts).items()}
+
+
 def parse_pairs(flag: str, texts: Sequence[str]) -> dict[str, str]:
     """Reads repeated F=V."""
     pairs = {}

@@ -1,20 +1,22 @@
 """The options of a read."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Annotated, Any
 
 from dscli.runtime.errors import UsageError, require_count, require_share
-from dscli.runtime.options import option, parse_literal, parse_names, parse_pairs, parse_worker
+from dscli.runtime.options import (
+    option,
+    parse_literal_pairs,
+    parse_names,
+    parse_pairs,
+    parse_worker,
+)
 
 _input = partial(option, panel="Inputs")
 _field = partial(option, panel="Fields")
 _by_field = partial(_field, parse=parse_pairs, repeats=True)
-
-
-def _parse_fill(flag: str, texts: Sequence[str]) -> dict[str, Any]:
-    return {path: parse_literal(text) for path, text in parse_pairs(flag, texts).items()}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,7 +76,9 @@ class ReadOptions:
     ] = field(default_factory=dict)
     fill: Annotated[
         Mapping[str, Any],
-        _by_field("--fill F=V", "Replace a missing value. V is JSON, or text.", parse=_parse_fill),
+        _by_field(
+            "--fill F=V", "Replace a missing value. V is JSON, or text.", parse=parse_literal_pairs
+        ),
     ] = field(default_factory=dict)
     scalars: Annotated[
         bool, _field("--scalars", "Example features of one value are scalars, not lists.")

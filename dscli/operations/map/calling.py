@@ -15,7 +15,7 @@ from dscli.operations.map.function import (
     source_files,
 )
 from dscli.runtime.errors import UsageError, require_positive
-from dscli.runtime.options import option, parse_literal, parse_pairs
+from dscli.runtime.options import option, parse_literal_pairs
 
 if TYPE_CHECKING:
     from dscli.operations.map.calls import Caller, Portion
@@ -28,7 +28,7 @@ def _parse_args(flag: str, texts: Sequence[str]) -> Args:
     for text in texts:
         if text.find("=") < 1:
             raise UsageError(f"{flag} is written NAME=VALUE, not '{text}'")
-    return tuple((name, parse_literal(text)) for name, text in parse_pairs(flag, texts).items())
+    return tuple(parse_literal_pairs(flag, texts).items())
 
 
 FUNCTION = option("--function WHERE", "FILE.py:NAME or MODULE:NAME.")

@@ -4,7 +4,7 @@ import dataclasses
 import datetime
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
@@ -17,16 +17,12 @@ from dscli.operations.tokenize.records import TAKEN, Destination, Encode
 from dscli.operations.tokenize.rendered import FOR_CHATS, advise_on_field, texts_of
 from dscli.runtime.errors import TypeConflictError, UsageError, suggestion
 from dscli.runtime.extras import require_extra
-from dscli.runtime.options import option, parse_literal, parse_pairs
+from dscli.runtime.options import option, parse_literal_pairs
 from dscli.schema.paths import type_at
 from dscli.schema.types import INTEGERS, TEXT, Type
 
 _LABELS = ("assistant", "last", "all")
 _CLOCK = "strftime_now"
-
-
-def _parse_arguments(flag: str, texts: Sequence[str]) -> dict[str, Any]:
-    return {name: parse_literal(text) for name, text in parse_pairs(flag, texts).items()}
 
 
 @dataclass(frozen=True)
@@ -92,7 +88,7 @@ class Tokenize(Operation):
         option(
             "--template-arg NAME=VALUE",
             "A variable of the template, as JSON or text, such as enable_thinking=false.",
-            parse=_parse_arguments,
+            parse=parse_literal_pairs,
             repeats=True,
         ),
     ] = None

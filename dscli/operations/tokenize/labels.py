@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from dscli.kernel import Fault
 from dscli.operations.tokenize.encoder import encode_each
 from dscli.operations.tokenize.loading import Tokenizer
+from dscli.schema.features import IGNORED
 
 Span: TypeAlias = tuple[int, int]
 
-IGNORED = -100
 _BYTE = re.compile(r"<0x([0-9A-F]{2})>")
 
 

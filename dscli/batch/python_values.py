@@ -73,9 +73,9 @@ def _unpack(value: Any) -> Any:
     if is_time(value):
         raise _HasTimesError
     array = known_array(value)
-    if array.dtype.name in NUMERIC:
+    if (name := array.dtype.name) in NUMERIC:
         little = array.astype(array.dtype.newbyteorder("<"), copy=False)
-        return array.dtype.name, array.shape, little.tobytes()
+        return name, array.shape, little.ravel().view(np.uint8)
     if array.dtype.names:
         return list(array) if array.shape else {name: array[name] for name in array.dtype.names}
     if array.dtype.kind in "SUT" or (array.dtype.kind == "O" and array.shape):

@@ -888,6 +888,13 @@ def scale_pixels(
 ) -> bytes:
     """The RGB pixels in a box (left, top, right, bottom), at a new width and height."""
 
+def crop_jpeg(
+    jpeg: Buffer, box: tuple[int, int, int, int]
+) -> tuple[bytes, tuple[int, int, int, int]] | None:
+    """
+    A JPEG of the blocks that cover a box, and their own box. None if it is odd or damaged.
+    """
+
 def set_values(values: Rows, path: str, fields: Rows) -> Rows:
     """Each record's field becomes its value of `fields`."""
 

@@ -7,7 +7,7 @@ are then functions of their rows alone, on whichever thread or machine, and in a
 import hashlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from dscli import kernel
 from dscli.batch.batches import Batches
@@ -66,7 +66,25 @@ def seeded(stream: Stream, operation: str, seed: int) -> Stream:
 def generators(keyed: Rows) -> Iterator["Generator"]:
     from numpy.random import Generator, Philox
 
-    for state in kernel.keys_of(keyed, 0).to_list():
-        key, position = state[:_KEY_BYTES], state[_KEY_BYTES:]
-        counter = int.from_bytes(position, "little") << 128  # its draws count in the lower half
-        yield Generator(Philox(key=int.from_bytes(key, "little"), counter=counter))
+    for key, counter in _states(keyed):
+        yield Generator(Philox(key=key, counter=counter))
+
+
+def uniform_draws(keyed: Rows, count: int) -> Iterator[list[float]]:
+    """The first numbers of each of the `generators`, which take far longer to make than to set."""
+    from numpy.random import Generator, Philox
+
+    generator = Generator(bits := Philox(0))
+    unused = bits.state
+    for key, counter in _states(keyed):
+        bits.state = {**unused, "state": {"key": key, "counter": counter}}
+        yield generator.random(count).tolist()
+
+
+def _states(keyed: Rows) -> Iterator[tuple[Any, Any]]:
+    import numpy as np
+
+    words = np.frombuffer(kernel.keys_of(keyed, 0).joined(), np.uint64).reshape(-1, 3)
+    counters = np.zeros((len(words), 4), np.uint64)
+    counters[:, 2] = words[:, 2]  # a record's draws count in the lower half
+    return zip(words[:, :2], counters, strict=True)

@@ -82,11 +82,11 @@ def with_pillow():
 
 def with_dscli():
     """It starts with an empty cache, so its time includes indexing the file."""
-    import dscli.formats.images.records  # what `resize` imports at its first use
-    from dscli import Loader
+    import dscli.formats.images.records  # noqa: F401 (`resize` imports it at its first use)
+    from dscli import Loader, read
 
     def work():
-        photos = dscli.read(shard).select(keep="image,label")
+        photos = read(shard).select(keep="image,label")
         crops = photos.resize((224, 224), crop="random", flip=True, output_type="array")
         loader = Loader(crops, 64, remainder="pad", cache=out / "cache")
         return sum(int(batch["_valid"].sum()) for batch in loader)

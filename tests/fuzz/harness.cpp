@@ -12,6 +12,7 @@
 #include "example/encode.hpp"
 #include "expressions/term.hpp"
 #include "expressions/unicode.hpp"
+#include "images/jpeg_crop.hpp"
 #include "json/pick.hpp"
 #include "records/arrays.hpp"
 #include "records/decode.hpp"
@@ -562,6 +563,16 @@ void fuzz_csv(u8 setting, Text data) {
   }
 }
 
+void fuzz_jpeg(u8 setting, Text text) {
+  Region region{size_t(setting % 4 * 8), size_t(setting / 4 % 4 * 8), 0, 0};
+  region.right = region.left + 1 + setting / 16 % 4 * 8,
+  region.bottom = region.top + 1 + setting / 64 * 8;
+  Buffer once, twice;
+  if (!JpegCropper().crop({bytes_of(text), text.size()}, region, once)) return;
+  Region all{0, 0, SIZE_MAX, SIZE_MAX};
+  insist(JpegCropper().crop({once.data(), once.size()}, all, twice), "a crop is sound", text);
+}
+
 }  // namespace
 
 void dscli::heed_interrupts() {}
@@ -576,9 +587,9 @@ void dscli::describe_characters(u32 first, CharacterBlock& block) {
 extern "C" int LLVMFuzzerTestOneInput(const u8* data, size_t size) {
   // seeds.py numbers the targets in this order.
   static constexpr void (*TARGETS[])(u8, Text) = {
-      fuzz_frames,       fuzz_loose_example, fuzz_typed_example, fuzz_json_scan,
-      fuzz_json_conform, fuzz_packed_value,  fuzz_numpy,         fuzz_columns,
-      fuzz_expression,   fuzz_tar,           fuzz_csv,           fuzz_tensor};
+      fuzz_frames,       fuzz_loose_example, fuzz_typed_example, fuzz_json_scan,  fuzz_json_conform,
+      fuzz_packed_value, fuzz_numpy,         fuzz_columns,       fuzz_expression, fuzz_tar,
+      fuzz_csv,          fuzz_tensor,        fuzz_jpeg};
   if (size >= 2) TARGETS[data[0] % std::size(TARGETS)](data[1], text_of(data + 2, size - 2));
   return 0;
 }

@@ -9,6 +9,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
+from PIL import Image
 
 from dscli import kernel
 from dscli.formats.numpy import dtypes
@@ -18,7 +19,7 @@ from dscli.schema.nodes import conformer
 from tests.fuzz.typed_values import random_type, random_value
 
 FRAMES, LOOSE_EXAMPLE, TYPED_EXAMPLE, JSON_SCAN, JSON_CONFORM, PACKED_VALUE = range(6)
-NUMPY, COLUMNS, EXPRESSION, TAR, CSV, TENSOR = range(6, 12)
+NUMPY, COLUMNS, EXPRESSION, TAR, CSV, TENSOR, JPEG = range(6, 13)
 TYPES = 96
 LEAVES = ["?", "i1", ">i2", "u8", "f2", ">f4", "f8", "g", ">c8", "c16", "S3", "V2", "U2", ">U1"]
 DTYPES = [
@@ -59,6 +60,9 @@ def seeds_of(rng, schema, number):
     yield CSV, (b",".join(cells) + rng.choice([b"\n", b"\r\n"])) * rng.choice([1, 2, 66])
     listed = rng.choice([b"\x22\x08", b"\x2a\x08", b"\x3a\x08", b"\x42\x08", b"\x6a\x08"])
     yield TENSOR, bytes([8, number % 24, 0x12, 4, 0x12, 2, 8, 2 << number % 3]) + listed + bytes(8)
+    jpeg, noise = io.BytesIO(), Image.frombytes("RGB", (36, 20), rng.randbytes(2160))
+    noise.save(jpeg, "JPEG", quality=20, subsampling=number % 3, restart_marker_blocks=number % 4)
+    yield JPEG, jpeg.getvalue()
     for _ in range(4):
         yield EXPRESSION, rng.randbytes(16) + (text, packed.to_list()[0], payload)[number % 3]
     if rng.random() < 0.2:

@@ -3,6 +3,7 @@
 import io
 import math
 import random
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +13,7 @@ from PIL import Image, ImageOps
 
 import dscli
 from dscli import kernel
-from dscli.formats.images.framing import Framing
+from dscli.formats.images.framing import DRAWS, Framing
 
 from support.images import encoded, photo, turned
 from support.wire import read_examples
@@ -64,7 +65,10 @@ def torchvisions_crop(rng, height, width, scale):
 def test_crops_are_distributed_as_torchvisions(height, width, area):
     count, generator, rng = 4000, np.random.default_rng(0), random.Random(0)
     framing = Framing((8, 8), "random", area, True)
-    placed = [framing.placement((width, height), framing.draws(generator)) for _ in range(count)]
+    placed = [
+        framing.placement((width, height), each)
+        for each in generator.random((count, DRAWS)).tolist()
+    ]
     ours = np.array([each.box for each in placed])
     ours[:, 2:] -= ours[:, :2]
     theirs = np.array([torchvisions_crop(rng, height, width, area) for _ in range(count)])
@@ -91,6 +95,29 @@ def test_the_kernel_scales_as_pillow_does():
         theirs = np.asarray(Image.fromarray(pixels).resize(size, Image.BICUBIC, box.tolist()))
         theirs = theirs[:: -1 if mirrors[1] else 1, :: -1 if mirrors[0] else 1]
         assert np.abs(np.frombuffer(ours, np.uint8) - theirs.ravel().astype(int)).max() <= 2
+
+
+@pytest.mark.parametrize("size", [(300, 300), (60, 90), (9, 200), (12, 12)])
+def test_decoding_only_the_crop_changes_no_pixel(size):
+    """A progressive JPEG has the same coefficients, and is decoded whole."""
+    noise = Image.fromarray(np.random.default_rng(0).integers(0, 256, (403, 541, 3), np.uint8))
+    exif, options = Image.Exif(), {**RANDOM, "area": (0.01, 0.4), "output_type": "array"}
+    for subsampling, exif[0x0112] in enumerate([1, 6, 3]):
+        saved = partial(encoded, noise, subsampling=subsampling, exif=exif)
+        part, whole = (
+            [each["image"] for each in table(6, image=jpeg).resize(size, **options)]
+            for jpeg in (saved(), saved(progressive=True))
+        )
+        assert np.array_equal(part, whole)
+
+
+@pytest.mark.parametrize("share", [0.1, 0.5, 0.99])
+def test_damage_outside_the_crop_is_refused(share):
+    jpeg = encoded(photo(height=400, width=500))
+    at = int(share * len(jpeg))
+    records = table(8, image=jpeg[:at] + b"\xff\xd9" + jpeg[at:])
+    with pytest.warns(dscli.DscliWarning, match="8 bad images"):
+        assert not list(records.resize((8, 8), crop="random", area=(0.01, 0.02), skip_bad=True))
 
 
 @pytest.mark.parametrize("side", [13, 40, 150])

@@ -13,14 +13,17 @@ import simplejpeg
 from PIL import ExifTags, Image, ImageSequence
 
 from dscli.formats.images import MOST_PIXELS, SUFFIXES, BadImage
-from dscli.formats.images.framing import Pixels, Size, Turn
+from dscli.formats.images.framing import Box, Pixels, Size, Turn
 from dscli.formats.images.headers import START_OF_SCAN, jpeg_markers
 from dscli.formats.images.pillow_globals import MOST_TEXT, own_settings
+from dscli.kernel import crop_jpeg
 
 _DAMAGE = ("Corrupt JPEG data", "Premature end")
 _SURPLUS = "extraneous bytes"
 _WHOLE = 0, 0
 """As the least size, it has the decoder reduce nothing."""
+_CROP_SHARE, _CROP_PIXELS = 0.75, 15_000
+"""Cropping costs as much as decoding the rest of this share of the pixels, and so many more."""
 _APP1 = 0xE1
 """The segments of EXIF and XMP."""
 _TURNS = {
@@ -207,6 +210,21 @@ class Photo(NamedTuple):
         markers = {marker for marker, _ in jpeg_markers(content)}
         is_bare = START_OF_SCAN in markers and _APP1 not in markers
         return Photo(content, (width, height), None if is_bare else ImageFile(content).turn)
+
+    def around(self, box: Box, margin: float) -> "tuple[Photo, Box]":
+        """A JPEG that holds the box and a margin, and where the box lies in it.
+
+        A damaged one stays whole, wherever the damage is, for the decoder to refuse.
+        """
+        (width, height), more = self.size, math.ceil(margin) + 1
+        left, top = max(0, int(box[0]) - more), max(0, int(box[1]) - more)
+        right, bottom = min(width, int(box[2]) + more), min(height, int(box[3]) + more)
+        repays = (right - left) * (bottom - top) + _CROP_PIXELS < _CROP_SHARE * width * height
+        if not (cropped := repays and crop_jpeg(self.content, (left, top, right, bottom))):
+            return self, box
+        content, (left, top, right, bottom) = cropped
+        part = Photo(content, (right - left, bottom - top), self.turn)
+        return part, (box[0] - left, box[1] - top, box[2] - left, box[3] - top)
 
     def reduced(self, times: int) -> Pixels | None:
         """Its RGB, 1, 2, 4 or 8 times smaller. None if it is unusual."""

@@ -17,6 +17,8 @@ Pixels: TypeAlias = np.ndarray[Any, Any]
 
 _RATIOS = 3 / 4, 4 / 3
 _TRIES = 10
+DRAWS = 3 + 2 * _TRIES
+"""How many uniform numbers place an image. numpy may change how it makes others of those."""
 
 
 class Turn(NamedTuple):
@@ -93,11 +95,6 @@ class Framing:
     @property
     def is_random(self) -> bool:
         return self.flip or self.crop == "random"
-
-    def draws(self, generator: np.random.Generator) -> list[float]:
-        """Uniform numbers alone, since numpy may change how it makes others of those."""
-        numbers: list[float] = generator.random(3 + 2 * _TRIES).tolist()
-        return numbers
 
     def placement(self, whole: Size, draws: list[float]) -> Placement:
         """It needs `draws` only if it is random."""

@@ -16,7 +16,7 @@ from dscli.batch.python_values import packed, records_in
 from dscli.formats.images import BadImage, BadLabel, UnfitImage, kind_of_name
 from dscli.formats.images.descriptions import new_descriptions
 from dscli.formats.images.followers import Followers
-from dscli.formats.images.framing import Framing
+from dscli.formats.images.framing import DRAWS, Framing
 from dscli.formats.images.labels import may_be_boxes, untrue_labels
 from dscli.formats.images.naming import (
     IMAGE_WORDS,
@@ -29,7 +29,7 @@ from dscli.formats.images.naming import (
 from dscli.formats.images.resizing import Resized, Resizer
 from dscli.formats.tfrecord.placement import example_node
 from dscli.kernel import Converter, Rows
-from dscli.nodes.randomness import generators
+from dscli.nodes.randomness import uniform_draws
 from dscli.runtime.errors import DataError, DscliError, TypeConflictError
 from dscli.runtime.origins import error_at
 from dscli.schema.features import tfds_class
@@ -65,17 +65,19 @@ class RecordResizer:
     def __call__(self, rows: Rows) -> Result:
         """If the framing is random, the rows have their seeds."""
         draws: list[list[float]] = [[]] * len(rows)
-        if (framing := self._resize.framing).is_random:
-            draws, rows = list(map(framing.draws, generators(rows))), kernel.strip_keys(rows)
+        if self._resize.framing.is_random:
+            draws, rows = list(uniform_draws(rows, DRAWS)), kernel.strip_keys(rows)
         made: list[tuple[int, dict[str, Any]]] = []
         skipped: list[tuple[Rows, str, str]] = []
         error: DscliError | None = None
-        values = map(only, records_in(self._read(rows)))
-        for at, (value, fields) in enumerate(zip(values, records_in(rows), strict=True)):
+        # All pixels come first, since their work would drive the rest out of the caches.
+        images = list(self._images(rows, draws))
+        for at, (image, fields) in enumerate(zip(images, records_in(rows), strict=True)):
             record = rows[at : at + 1]
             try:
-                changes = {} if value is None else self._changes(record, value, fields, draws[at])
-                made.append((at, changes))
+                if isinstance(image, Exception):
+                    raise image
+                made.append((at, self._changes(image, fields) if image else {}))
             except TypeConflictError as conflict:
                 field = conflict.field or self._field
                 error = error_at(TypeConflictError, rows.origin(at), conflict.cause, field)
@@ -101,9 +103,16 @@ class RecordResizer:
         parts = [self._changed(rows, *zip(*run, strict=True)) for _, run in runs]
         return Result(kernel.join_rows(parts) if parts else PAUSE, skipped, error)
 
-    def _changes(self, record: Rows, value: Any, whole: Any, draws: list[float]) -> dict[str, Any]:
+    def _images(self, rows: Rows, draws: list[list[float]]) -> Iterator[Resized | Exception | None]:
+        for at, value in enumerate(map(only, records_in(self._read(rows)))):
+            is_hinted = partial(self._is_hinted, rows[at : at + 1])
+            try:
+                yield None if value is None else self._resize(_source(value), draws[at], is_hinted)
+            except (TypeConflictError, UnfitImage, BadImage) as problem:
+                yield problem
+
+    def _changes(self, image: Resized, whole: Any) -> dict[str, Any]:
         """The new values, by path."""
-        image = self._resize(_source(value), draws, partial(self._is_hinted, record))
         self._require_true_name(image)
         single = dict(_fields(whole if isinstance(whole, dict) else {}, self._field))
         following = self._followers.moved(single, image)

@@ -100,13 +100,16 @@ class Resizer:
         """The quick way, for an ordinary JPEG. Only the result is turned upright."""
         output, turn = self.output_type or "jpeg", file.turn or Turn()
         placement = self._placement(turn.size(file.size), draws, output)
-        left, top, right, bottom = turn.back.box(placement.box, placement.whole)
+        left, top, right, bottom = box = turn.back.box(placement.box, placement.whole)
         width, height = turn.size(placement.scaled)
         spare = min(
             (right - left) / max(width, _LEAST_REDUCED),
             (bottom - top) / max(height, _LEAST_REDUCED),
         )
         times = next((each for each in (8, 4, 2) if each <= spare), 1)  # other scales are slower
+        # The scaler blends two steps to each side, and the decoder the colours of two pixels.
+        step = max((right - left) / width, (bottom - top) / height, times)
+        file, (left, top, right, bottom) = file.around(box, 2 * step + 3 * times)
         if (pixels := file.reduced(times)) is None:
             return None
         mirrors = turn._replace(mirrors_x=turn.mirrors_x != placement.is_flipped).back[1:]

@@ -1,5 +1,6 @@
-// What `resize` needs: scaling decoded images, and putting the results into their records.
+// What `resize` needs: cropping JPEGs, scaling pixels, and putting the results into their records.
 #include "bindings/python.hpp"
+#include "images/jpeg_crop.hpp"
 #include "images/scale.hpp"
 #include "records/select.hpp"
 
@@ -31,6 +32,17 @@ nb::bytes scale_pixels(Borrowed pixels, size_t width, Box box, std::pair<size_t,
   return scaled;
 }
 
+using Corners = std::tuple<size_t, size_t, size_t, size_t>;
+
+std::optional<std::pair<nb::bytes, Corners>> crop_jpeg(Borrowed jpeg, Corners box) {
+  Region part{std::get<0>(box), std::get<1>(box), std::get<2>(box), std::get<3>(box)};
+  Buffer file;
+  bool is_cropped = false;
+  without_gil([&] { is_cropped = JpegCropper().crop({jpeg.data, jpeg.size}, part, file); });
+  if (!is_cropped) return {};
+  return {{nb::bytes(file.data(), file.size()), {part.left, part.top, part.right, part.bottom}}};
+}
+
 void set_values(const Batch& in, std::string path, const Batch& fields, Batch& out) {
   require(in.as(Form::VALUES).rows.size() == fields.as(Form::VALUES).rows.size(),
           "each record needs a value");
@@ -51,6 +63,8 @@ void set_values(const Batch& in, std::string path, const Batch& fields, Batch& o
 DSCLI_COLD void bind_images(nb::module_& m) {
   m.def("scale_pixels", scale_pixels, "pixels"_a, "width"_a, "box"_a, "size"_a, "mirrors"_a,
         "The RGB pixels in a box (left, top, right, bottom), at a new width and height.");
+  m.def("crop_jpeg", crop_jpeg, "jpeg"_a, "box"_a,
+        "A JPEG of the blocks that cover a box, and their own box. None if it is odd or damaged.");
   m.def("set_values", filling(set_values), "values"_a, "path"_a, "fields"_a,
         "Each record's field becomes its value of `fields`.");
 }

@@ -122,13 +122,12 @@ void write_integer(Buffer& out, PyObject* number) {
 void write_array(Buffer& out, nb::handle array) {
   const Tag dtype = Tag(index_of(utf8_of(nb::object(array[0])), TAG_NAME, NUL));
   const auto shape = nb::cast<std::vector<u32>>(array[1]);
-  const Text data = nb::cast<Text>(nb::object(array[2]));
+  const Borrowed data = nb::cast<Borrowed>(nb::object(array[2]));
   double size = WIDTH[dtype];
   for (u32 length : shape) size = length ? size * length : 0;
-  require(shape.size() <= MAX_RANK && size == double(data.size()),
-          "the bytes do not fill the array");
+  require(shape.size() <= MAX_RANK && size == double(data.size), "the bytes do not fill the array");
   write_array_header(out, dtype, int(shape.size()), shape.data());
-  out.append(data);
+  out.append(data.data, data.size);
 }
 
 void write_object(Buffer& out, PyObject* value, nb::handle unpack, bool sized_floats, int depth) {
@@ -235,6 +234,8 @@ DSCLI_COLD void bind_values(nb::module_& m) {
           write_object(out.data, nb::object(records[at]).ptr(), unpack ? *unpack : nb::handle(),
                        sized_floats, 0);
           out.commit(origins ? origins->rows.at(at) : make_row(nullptr, 0, 0, at, 0));
+          // The others are likely as large, and growing would copy them with the GIL held.
+          if (!at) out.data.room(std::min<size_t>(out.data.size() * (records.size() - 1), 8 << 20));
         }
         out.finish();
         return out;

@@ -89,6 +89,40 @@ __attribute__((target("avx2"))) inline size_t blend_with_avx2(const u8* in, size
   }
   return at;
 }
+
+// Writes eight rows as columns, four at a time, and gives how many. It reads four bytes too far.
+__attribute__((target("avx2"))) inline size_t transpose_with_avx2(const u8* in, size_t width,
+                                                                  u8* out, size_t stride) {
+  const __m256i widen = _mm256_broadcastsi128_si256(
+      _mm_setr_epi8(0, 1, 2, -1, 3, 4, 5, -1, 6, 7, 8, -1, 9, 10, 11, -1));
+  const __m256i narrow = _mm256_broadcastsi128_si256(
+      _mm_setr_epi8(0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14, -1, -1, -1, -1));
+  const __m256i join = _mm256_setr_epi32(0, 1, 2, 4, 5, 6, 0, 0);
+  size_t column = 0;
+  for (; column + 4 <= width; column += 4, in += 12) {
+    __m256i rows[4];
+#pragma GCC unroll 4
+    for (size_t row = 0; row < 4; ++row)
+      rows[row] =
+          _mm256_shuffle_epi8(_mm256_loadu2_m128i((const __m128i*)(in + 3 * width * (row + 4)),
+                                                  (const __m128i*)(in + 3 * width * row)),
+                              widen);
+    const __m256i a = _mm256_unpacklo_epi32(rows[0], rows[1]),
+                  b = _mm256_unpacklo_epi32(rows[2], rows[3]);
+    const __m256i c = _mm256_unpackhi_epi32(rows[0], rows[1]),
+                  d = _mm256_unpackhi_epi32(rows[2], rows[3]);
+    const __m256i columns[] = {_mm256_unpacklo_epi64(a, b), _mm256_unpackhi_epi64(a, b),
+                               _mm256_unpacklo_epi64(c, d), _mm256_unpackhi_epi64(c, d)};
+#pragma GCC unroll 4
+    for (size_t at = 0; at < 4; ++at, out += stride) {
+      const __m256i pixels =
+          _mm256_permutevar8x32_epi32(_mm256_shuffle_epi8(columns[at], narrow), join);
+      _mm_storeu_si128((__m128i*)out, _mm256_castsi256_si128(pixels));
+      _mm_storel_epi64((__m128i*)(out + 16), _mm256_extracti128_si256(pixels, 1));
+    }
+  }
+  return column;
+}
 #endif
 
 inline void blend_row(const u8* in, size_t stride, size_t size, const Taps& taps, u8* out) {
@@ -107,14 +141,19 @@ inline void blend_into_columns(const u8* in, size_t top, size_t stride, size_t w
                                const std::vector<Taps>& lines, u8* out) {
   constexpr size_t GROUP = 8;
   const size_t size = 3 * width, count = lines.size();
-  std::vector<u8> group(std::min(GROUP, count) * size);
+  std::vector<u8> group(std::min(GROUP, count) * size + 4);
   for (size_t start = 0; start < count; start += GROUP) {
     const size_t rows = std::min(GROUP, count - start);
     for (size_t row = 0; row < rows; ++row) {
       const Taps& taps = lines[start + row];
       blend_row(in + (taps.first - top) * stride, stride, size, taps, &group[row * size]);
     }
-    for (size_t column = 0; column < width; ++column) {
+    size_t column = 0;
+#ifdef __x86_64__
+    if (rows == GROUP && __builtin_cpu_supports("avx2"))
+      column = transpose_with_avx2(group.data(), width, out + 3 * start, 3 * count);
+#endif
+    for (; column < width; ++column) {
       const u8* from = &group[3 * column];
       u8* to = out + 3 * (column * count + start);
       // A fourth byte makes it one move, and the next pixel overwrites that.

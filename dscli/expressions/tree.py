@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from dscli import kernel
+from dscli.expressions.prefilter import required_literals
 from dscli.kernel import Reading, Term, rows_from_list
 from dscli.schema.conversions import kernel_type
 from dscli.schema.logical import Logical
@@ -51,9 +52,23 @@ class Node:
         operands = [operand.term() for operand in self.operands]
         meanings = [(path, made) for path, each in self.meanings if (made := kernel_type(each))]
         term = Term(
-            self.operation, self.source, operands, detail, self.slot, self.reading, meanings
+            self.operation,
+            self.source,
+            operands,
+            detail,
+            self.slot,
+            self.reading,
+            meanings,
+            self._literals(),
         )
         return Term("once", self.source, [term]) if operands and self.is_constant else term
+
+    def _literals(self) -> list[bytes]:
+        """Only constants are known to be valid, and a mistake must show on any text."""
+        given = [each.value for each in self.operands[:-1]]
+        if self.operation not in ("search", "ask") or not all(isinstance(v, str) for v in given):
+            return []
+        return [literal.encode() for literal in required_literals(given[0])]
 
 
 NONE = Node("constant", "")

@@ -241,6 +241,7 @@ class Term:
         slot: int = ...,
         reading: Reading | None = ...,
         meanings: Iterable[tuple[str, LogicalType]] = ...,
+        literals: Iterable[bytes] = ...,
     ) -> None: ...
 
 class Searches:
@@ -642,7 +643,7 @@ def holds_ascii(offsets: Buffer, data: Buffer, count: int, width: int) -> bool:
 
 def skip_thrift(
     data: Buffer, start: int, kind: int, wanted: Iterable[Iterable[int]]
-) -> tuple[int, list[tuple[int, int, int, int]]]:
+) -> tuple[int, memoryview]:
     """Where a value ends, and its marks: `arrays/thrift.hpp` explains them."""
 
 class ChunkedColumns:

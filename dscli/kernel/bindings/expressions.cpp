@@ -8,7 +8,8 @@ namespace dscli {
 namespace {
 
 void make_term(Term* self, std::string operation, std::string source, std::vector<Term> operands,
-               Text detail, u16 slot, const Reading* reading, Meanings meanings) {
+               Text detail, u16 slot, const Reading* reading, Meanings meanings,
+               std::vector<Text> literals) {
   Term term;
   term.operation = Operation(index_of(operation, OPERATION_NAME, OPERATIONS));
   term.detail = term.operation == CONSTANT ? packed_value(detail) : std::string(detail);
@@ -17,6 +18,7 @@ void make_term(Term* self, std::string operation, std::string source, std::vecto
   term.slot = slot;
   if (reading) term.reading = *reading;
   term.meanings = std::move(meanings);
+  term.literals.assign(literals.begin(), literals.end());
   require(term.has_its_operands(), "the operation takes other operands");
   new (self) Term(std::move(term));
 }
@@ -134,7 +136,7 @@ DSCLI_COLD void bind_expressions(nb::module_& m) {
                    "A node of an expression; `expressions/term.hpp` lists the operations.")
       .def("__init__", make_term, "operation"_a, "source"_a, "operands"_a = nb::tuple(),
            "detail"_a = nb::bytes(""), "slot"_a = 0, "reading"_a = nb::none(),
-           "meanings"_a = nb::tuple());
+           "meanings"_a = nb::tuple(), "literals"_a = nb::tuple());
   nb::class_<Searches>(m, "Searches", "`expressions/searches.hpp` explains this.")
       .def("__init__",
            [](Searches* self) {

@@ -3,6 +3,7 @@
 #include "expressions/logical.hpp"
 #include "json/print.hpp"
 #include "ordering/keys.hpp"
+#include "rows/block.hpp"
 
 namespace dscli {
 
@@ -114,7 +115,7 @@ bool contains(const Value& whole, const Value& wanted) {
   const Value within = is_logical(whole.tag) ? stored(whole) : container(whole);
   if (is_text(within.tag)) {
     const Value part = single(wanted);
-    if (is_text(part.tag)) return within.text().find(part.text()) != Text::npos;
+    if (is_text(part.tag)) return find_text(within.text(), part.text()) != Text::npos;
     if (within.tag == STRING || !is_integer(part.tag))
       refuse({"cannot look for ", shown(part), " in text"});
   }

@@ -1,5 +1,6 @@
 #include "expressions/term.hpp"
 
+#include "rows/block.hpp"
 #include "value/paths.hpp"
 
 namespace dscli {
@@ -307,6 +308,12 @@ Value Term::search(Scope& scope) {
   if (finds_all) std::get<1>(key) = MARK_MATCHES;
   const Value text = require_text(operands.back().result_);
   std::get<2>(key) = text.tag == BYTES || !is_utf8(std::get<0>(key));
+  auto occurs = [&](Text literal) { return find_text(text.text(), literal) != Text::npos; };
+  if (!std::get<2>(key) && !literals.empty() &&
+      std::none_of(literals.begin(), literals.end(), occurs))
+    return replaces    ? text
+           : finds_all ? marked_matches({}, false, text.tag, scratch_, scope.limit)
+                       : boolean(false);
   if (operation == ASK) {
     (*scope.searches.all)[key].texts.add(text.text());
     return {};

@@ -151,6 +151,7 @@ struct Term {
   size_t slot = 0;  // of a variable
   Reading reading;
   Meanings meanings;
+  std::vector<std::string> literals;  // of a search: every match holds one, if there are any
 
   bool has_its_operands() const;
 

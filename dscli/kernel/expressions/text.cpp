@@ -2,6 +2,7 @@
 #include "expressions/functions.hpp"
 #include "expressions/logical.hpp"
 #include "expressions/unicode.hpp"
+#include "rows/block.hpp"
 
 namespace dscli {
 namespace {
@@ -67,7 +68,7 @@ struct Subject {
   size_t count(Text part) const {
     if (part.empty()) return length(text) + 1;
     size_t found = 0;
-    for (size_t at = 0; (at = text.find(part, at)) != NOWHERE; at += part.size()) ++found;
+    for (size_t at = 0; (at = find_text(text, part, at)) != NOWHERE; at += part.size()) ++found;
     return found;
   }
 };
@@ -138,7 +139,7 @@ template <bool AT_END> Value has_affix(const Call& call) {
 Wide position_in_text(const Call& call) {
   Subject subject(call[0]);
   const Text part = subject.argument(call[1]);
-  const size_t start = subject.narrow(call), at = subject.text.find(part);
+  const size_t start = subject.narrow(call), at = find_text(subject.text, part);
   if (start == NOWHERE || at == NOWHERE) return -1;
   return start + subject.length(subject.text.substr(0, at));
 }
@@ -160,7 +161,7 @@ Value replace(const Call& call) {
     call.limit.require(STRING, text.size() + Wide(left) * (to.size() - from.size()));
   }
   size_t done = 0;
-  for (size_t at = 0; left && (at = text.find(from, at)) != NOWHERE; --left) {
+  for (size_t at = 0; left && (at = find_text(text, from, at)) != NOWHERE; --left) {
     call.out.append(text.substr(done, at - done));
     call.out.append(to);
     done = at + from.size();

@@ -34,4 +34,20 @@ DSCLI_INLINE bool same_bytes(const u8* a, const u8* b, size_t size) {
   return size < 8 ? same(u32()) : size <= 16 ? same(u64()) : !std::memcmp(a, b, size);
 }
 
+// As `Text::find`. It tests the part's first and last bytes together, so it seldom stops in vain.
+inline size_t find_text(Text text, Text part, size_t at = 0) {
+  if (part.size() < 2) return text.find(part, at);
+  const size_t last = part.size() - 1;
+  const signed char start = part[0], end = part[last];
+  auto marks = [&](const char* from) {
+    return marks_of((load<Block>(from) == start) & (load<Block>(from + last) == end));
+  };
+  for (; at + last + 2 * BLOCK <= text.size(); at += 2 * BLOCK)
+    for (u32 left = marks(&text[at]) | marks(&text[at + BLOCK]) << BLOCK; left; left &= left - 1)
+      if (const size_t found = at + __builtin_ctz(left);
+          !std::memcmp(&text[found], part.data(), last))
+        return found;
+  return text.find(part, at);
+}
+
 }  // namespace dscli

@@ -57,10 +57,8 @@ def sorted_by_key(
     runs: list[_Run] = []
     held: list[Rows] = []
     size = 0
-
-    def ahead(batches: Batches) -> Batches:
-        # Small blocks mean little memory, and are not worth a thread's hand-over.
-        return prefetch(batches, settings.threads if block >= _SHARED_BLOCK else 1)
+    # Small blocks mean little memory, and are not worth a thread's hand-over.
+    threads = settings.threads if block >= _SHARED_BLOCK else 1
 
     try:
         for rows in batches:
@@ -68,25 +66,25 @@ def sorted_by_key(
             size += rows.footprint + INDEX_BYTES * len(rows)
             if size >= memory:
                 spool = spool or RowSpool(settings)
-                runs.append(_spill(spool, ahead(_sort(held, block, settings))))
+                runs.append(_spill(spool, _sort(held, block, settings), threads))
                 size = 0
         if spool is None:
             in_order = _sort(held, batch, settings)
-            yield from ahead(in_order) if size > batch else in_order
+            yield from prefetch(in_order, threads) if size > batch else in_order
             return
-        runs.append(_spill(spool, ahead(_sort(held, block, settings))))
+        runs.append(_spill(spool, _sort(held, block, settings), threads))
         release_freed_memory()
         while len(groups := _mergeable(runs, max(memory, 16 * block))) > 1:
             with closing(spool) as previous:
                 spool = RowSpool(settings)
                 runs = [_spill(spool, _merge(previous, group, block)) for group in groups]
-        yield from ahead(coalesced(_merge(spool, runs, batch), batch // 2))
+        yield from prefetch(coalesced(_merge(spool, runs, batch), batch // 2), threads)
     finally:
         if spool:
             spool.close()
 
 
-def _spill(spool: RowSpool, blocks: Batches) -> _Run:
+def _spill(spool: RowSpool, blocks: Batches, threads: int = 1) -> _Run:
     widest = 0
 
     def measured() -> Batches:
@@ -95,7 +93,7 @@ def _spill(spool: RowSpool, blocks: Batches) -> _Run:
             widest = max(widest, rows.footprint)
             yield rows
 
-    return _Run(spool.append_run(measured()), widest)
+    return _Run(spool.append_run(measured(), threads), widest)
 
 
 def _mergeable(runs: list[_Run], memory: int) -> list[list[_Run]]:

@@ -3,12 +3,14 @@
 import os
 import tempfile
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from typing import IO
 
 from dscli.batch.batches import Batches
 from dscli.kernel import Buffer, Rows, unpack_rows
 from dscli.runtime.errors import StorageError
 from dscli.runtime.settings import BATCH_BYTES, Settings
+from dscli.runtime.threads import prefetch
 
 
 def write_fully(descriptor: int, data: Buffer) -> None:
@@ -64,15 +66,15 @@ class RowSpool:
         self._bytes = ByteSpool(settings)
 
     def append(self, rows: Rows) -> None:
-        if rows:
-            packed = rows.packed()
-            self._bytes.append(len(packed).to_bytes(8, "little"))
-            self._bytes.append(packed)
+        self.append_run([rows])
 
-    def append_run(self, batches: Iterable[Rows]) -> range:
+    def append_run(self, batches: Iterable[Rows], threads: int = 1) -> range:
+        """With several `threads`, one makes and packs the batches while this one writes."""
         start = self._bytes.size
-        for rows in batches:
-            self.append(rows)
+        with closing(prefetch((rows.packed() for rows in batches if rows), threads)) as blocks:
+            for packed in blocks:
+                self._bytes.append(len(packed).to_bytes(8, "little"))
+                self._bytes.append(packed)
         return range(start, self._bytes.size)
 
     def read(self, run: range | None = None) -> Batches:

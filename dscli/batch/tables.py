@@ -131,5 +131,6 @@ def _bundles(left: Rows, matched: Numbers, right: Rows) -> Batches:
 
 def records_at(keyed: Batch, positions: Numbers) -> Batch:
     """Without their keys. The positions rise."""
-    kept = kernel.take_rows(keys_in(keyed), positions.data)
+    kept = keys_in(keyed)
+    kept = kept if len(positions) == len(kept) else kernel.take_rows(kept, positions.data)
     return keyed.chosen(kept) if isinstance(keyed, KeyedColumns) else kernel.strip_keys(kept).copy()

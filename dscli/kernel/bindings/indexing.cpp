@@ -87,6 +87,7 @@ Converter complete_key(std::vector<Converter> parts) {
 
 void drop_missing_keys(const Batch& in, Batch& out) {
   in.inside_keys(), out.form = in.form;
+  out.rows.reserve(in.rows.size());
   for (const Row& keyed : in.rows)
     if (key_of(keyed) != UNEQUAL_KEY) out.borrow(keyed);
 }

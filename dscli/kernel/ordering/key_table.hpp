@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "ordering/keys.hpp"
+#include "rows/block.hpp"
 
 namespace dscli {
 
@@ -29,6 +30,9 @@ inline u64 table_hash(Text key) {
     const auto product = __uint128_t(load<u64>(words) ^ mask) * (load<u64>(words + 8) ^ state);
     return state + (u64(product) ^ u64(product >> 64));
   };
+  if (key.size() >= 8 && key.size() <= 16)  // as a number's is
+    return mix64(mix64(load<u64>(key.data()) ^ key.size()) +
+                 load<u64>(key.data() + key.size() - 8));
   u64 one = SECOND ^ key.size(), other = FIRST;
   for (; key.size() > 32; key.remove_prefix(32))
     one = folded(one, key.data(), FIRST), other = folded(other, key.data() + 16, SECOND);
@@ -83,9 +87,13 @@ class KeyTable {
       for (size_t i = 0; i < count; ++i) {
         size_t at = hashes[i] & mask;
         while (slots_[at] && (slots_[at] ^ hashes[i]) > NUMBER_BITS) at = (at + 1) & mask;
-        __builtin_prefetch(&ends_[numbers[i] = (slots_[at] & NUMBER_BITS) - !!slots_[at]]);
+        const u64* end = &ends_[numbers[i] = (slots_[at] & NUMBER_BITS) - !!slots_[at]];
+        __builtin_prefetch(end), __builtin_prefetch(end + 1);
       }
-      for (size_t i = 0; i < count; ++i) __builtin_prefetch(keys_.data() + ends_[numbers[i]]);
+      for (size_t i = 0; i < count; ++i) {
+        const uintptr_t start = uintptr_t(keys_.data()) + ends_[numbers[i]];
+        __builtin_prefetch((void*)start), __builtin_prefetch((void*)(start + 15));
+      }
       for (size_t i = 0; i < count; ++i) visit(rows[i], hashes[i]);
     }
   }
@@ -112,11 +120,18 @@ class KeyTable {
   std::vector<u64> slots_ = std::vector<u64>(16), ends_{0};
   Buffer keys_;
 
+  // `memcmp` reads ahead, into memory that was not fetched.
+  DSCLI_INLINE bool is_key(size_t number, Text wanted) const {
+    const Text own = key(number);
+    if (own.size() != wanted.size() || own.size() < 4) return own == wanted;
+    return same_bytes(bytes_of(own), bytes_of(wanted), own.size());
+  }
+
   DSCLI_INLINE size_t place_of(Text wanted, u64 hash) const {
     for (size_t at = hash;; ++at) {
       at &= slots_.size() - 1;
       const u64 slot = slots_[at];
-      if (!slot || ((slot ^ hash) <= NUMBER_BITS && key((slot & NUMBER_BITS) - 1) == wanted))
+      if (!slot || ((slot ^ hash) <= NUMBER_BITS && is_key((slot & NUMBER_BITS) - 1, wanted)))
         return at;
     }
   }

@@ -204,20 +204,26 @@ struct Batch {
 
   // Ends a row made of what was written to `data` since the last one.
   DSCLI_INLINE void commit(const Row& from) {
-    rows.push_back(from.holding(nullptr, checked_size(data.size() - committed_)));
+    add(nullptr, checked_size(data.size() - committed_), from.source, from.origin);
     committed_ = data.size();
   }
   DSCLI_INLINE void copy(const Row& row) {
     data.append(row.data, row.size);
     commit(row);
   }
-  DSCLI_INLINE void borrow(const Row& row) { rows.push_back(row); }
+  DSCLI_INLINE void borrow(const Row& row) { add(row.data, row.size, row.source, row.origin); }
   DSCLI_COLD void stop(Fault&& found, const Row& at);
   // `data` moves while it grows, so its rows get their addresses last.
   void finish();
 
  private:
   size_t committed_ = 0;
+
+  // Field by field, since a row that is put together and then copied stalls the processor.
+  DSCLI_INLINE void add(const u8* bytes, u32 size, u32 source, Origin origin) {
+    Row& row = rows.emplace_back();
+    row.data = bytes, row.size = size, row.source = source, row.origin = origin;
+  }
 };
 
 // Turns one row into another by appending to the buffer. It is copied for each batch, so it may

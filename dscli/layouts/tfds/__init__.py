@@ -9,7 +9,6 @@ from dscli.layouts.destination import Destination
 from dscli.layouts.files.names import data_files
 from dscli.layouts.search import Search
 from dscli.layouts.slices import FileSlice, in_natural_order
-from dscli.layouts.tfds.destination import TfdsDestination
 from dscli.layouts.tfds.folder import INFO_FILE
 from dscli.layouts.tfds.selection import tfds_slices
 from dscli.nodes.stream import Stream
@@ -38,7 +37,11 @@ class Tfds(Layout):
         return bool(own or _folders_below(folder))
 
     def destination(self, stream: Stream, options: WriteOptions) -> Destination | None:
-        return None if options.tfds is None else TfdsDestination(stream, options)
+        if options.tfds is None:
+            return None
+        from dscli.layouts.tfds.destination import TfdsDestination
+
+        return TfdsDestination(stream, options)
 
 
 def _folders_below(folder: str) -> list[str]:

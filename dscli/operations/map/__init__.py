@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from dscli.nodes.randomness import seeded
 from dscli.nodes.stream import Stream
 from dscli.operations.base import SEED, Scope
 from dscli.operations.map.calling import FUNCTION, Arguments, Calling, Processes, SkipBad
@@ -73,6 +72,7 @@ class Map(Calling):
         return None if self.random else ()
 
     def build(self, stream: Stream) -> Stream:
+        from dscli.nodes.randomness import seeded
         from dscli.operations.lists.layout import with_one_layout
         from dscli.operations.map.changes import watched_fields
         from dscli.operations.map.mapper import Mapper

@@ -43,6 +43,10 @@ class Columns(ABC):
     def chosen(self, rows: Rows) -> "Batch":
         """Those of its records that these, which it packed, stand for. They may be columns."""
 
+    def hollowed(self, names: Sequence[str]) -> "Columns":
+        """For a step that only counts the items of these lists, which may then hold anything."""
+        return self
+
     def selected(self, names: Sequence[str]) -> "Batch | None":
         """With only these of its top-level fields, in its own order. None leaves that to rows."""
         return None

@@ -74,14 +74,22 @@ def chosen(batch: Batch, kept: Rows) -> Batch:
     return batch.chosen(kept) if isinstance(batch, Columns) else kept
 
 
-def choosing(step: Step, paths: Sequence[str]) -> ColumnStep:
-    """For a step that keeps some rows as they are, and reads only the fields at `paths`."""
+def choosing(step: Step, paths: Sequence[str], counted: Sequence[str] = ()) -> ColumnStep:
+    """For a step that keeps some rows as they are, and reads only the fields at `paths`.
+
+    Of those that are `counted`, it reads only the length.
+    """
+
+    def on_rows(rows: Rows) -> Rows:
+        # A few rows must not keep their whole batch alive in a stage that counts its memory.
+        view = step(rows)
+        return view if view.nbytes * 8 >= rows.nbytes * 7 else view.copy()
 
     def on_columns(columns: Columns) -> Batch:
         try:
-            return columns.chosen(step(columns.rows(paths)))
+            return columns.chosen(step(columns.hollowed(counted).rows(paths)))
         except Fault as fault:
             fault.sound = as_rows(columns.chosen(fault.sound))
             raise
 
-    return ColumnStep(step, on_columns)
+    return ColumnStep(on_rows, on_columns)

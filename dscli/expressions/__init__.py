@@ -62,6 +62,7 @@ class Program:
     def __init__(self, tree: Node, limit: int) -> None:
         self._term = tree.term()
         self._limit = limit
+        self.counted = _only_counted(tree)
         self._askers: list[Term] = []
         if any(node.operation == "search" for node in tree.walk()):
             from dscli.expressions.regex import askers
@@ -77,8 +78,8 @@ class Program:
         return kernel.evaluator(self._term, self._limit, self._searches(values))
 
     def passing(self, rows: Rows, decoder: Converter, wanted: bool = True) -> Rows:
-        """The rows for which its truth is `wanted`, untouched."""
-        tested, whole, fault = rows, rows, None
+        """A view of the rows for which its truth is `wanted`."""
+        tested, fault = rows, None
         if self._askers:
             tested, fault = apply_steps([decoder], rows)
             rows, decoder = rows[: len(tested)], IDENTITY
@@ -86,8 +87,7 @@ class Program:
         view = kernel.rows_where(tested, rows, decoder, self._term, wanted, self._limit, searches)
         if fault:
             raise Fault(fault.code, fault.message, fault.field, fault.origin, view)
-        # A few rows must not keep their whole batch alive in a stage that counts its memory.
-        return view if view.nbytes * 8 >= whole.nbytes * 7 else view.copy()
+        return view
 
     def _searches(self, values: Rows | None) -> Searches:
         if not self._askers or values is None:
@@ -95,6 +95,18 @@ class Program:
         from dscli.expressions.regex import answered
 
         return answered(values, self._askers, self._limit)
+
+
+def _only_counted(tree: Node) -> list[str]:
+    """The fields of which it takes nothing but the `len`."""
+    uses = [
+        (each.name, node.operation == "len")
+        for node in tree.walk()
+        for each in node.operands
+        if each.operation == "field"
+    ]
+    read = {path.partition("/")[0] for path, is_counted in uses if not is_counted or "/" in path}
+    return [path for path in dict(uses) if path not in read]
 
 
 def as_test(stream: Stream, expression: Expression) -> tuple[Stream, Program]:

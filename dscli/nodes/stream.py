@@ -235,12 +235,21 @@ class Stream:
         return self.derive(node, steady=steady, **changes)
 
     def choose(
-        self, step: Step, paths: Sequence[str], predicate: Predicate | None, reason: str = ""
+        self,
+        step: Step,
+        paths: Sequence[str],
+        predicate: Predicate | None,
+        reason: str = "",
+        counted: Sequence[str] = (),
     ) -> "Stream":
-        """Keeps the rows that `step` keeps, which reads only the fields at `paths`."""
+        """Keeps the rows that `step` keeps, which reads only what `choosing` says."""
         fields = Paths(paths, passes_on=True)
         node = Choose(
-            (self,), choosing(step, paths), predicate=predicate, reason=reason, fields=fields
+            (self,),
+            choosing(step, paths, counted),
+            predicate=predicate,
+            reason=reason,
+            fields=fields,
         )
         return self.derive(node)
 

@@ -90,7 +90,7 @@ class Filter(Calling):
             step = partial(test.passing, decoder=decoder)
             predicate = predicate_of(expression, stream.schema)
             reason = f"it fails {' '.join(map(str.strip, text.splitlines()))}"
-            stream = stream.choose(step, expression.paths, predicate, reason)
+            stream = stream.choose(step, expression.paths, predicate, reason, test.counted)
         return stream if self.function is None else self._by_function(stream, self.function)
 
     def _by_function(self, stream: Stream, function: Function) -> Stream:

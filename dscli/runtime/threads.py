@@ -182,7 +182,7 @@ class Backlog(Generic[Result]):
         """Waits for a thread and for `size` bytes of room, and gives what results it took."""
         results = []
         while self._tasks and (
-            len(self._tasks) >= self._threads
+            len(self._tasks) > self._threads  # one more waits, so that no thread idles
             or size + sum(held for _, held in self._tasks) > self._room
         ):
             results.append(self._tasks.popleft()[0].result())

@@ -3,6 +3,9 @@
 import subprocess
 import sys
 
+import pyarrow as pa
+import pyarrow.parquet as pq
+
 from dscli.cli.registry import COMMANDS
 
 HEAVY = {
@@ -63,3 +66,11 @@ def test_commands_on_plain_records_load_no_library(cli):
     cli.jsonl("a.jsonl", [{"x": x, "text": "ab", "tokens": [1, 2]} for x in range(3)])
     code = f"from dscli.cli.main import run; assert not any(run(x.split()) for x in {LIGHT})"
     assert not imported_by(cli, "-c", code) & HEAVY
+
+
+def test_lists_and_nulls_in_parquet_need_neither_pandas_nor_compute(cli):
+    """pyarrow tries pandas for some calls, which shows here even if it is not installed."""
+    columns = {"x": [1, None] * 9000, "flag": [True, None] * 9000, "ids": [[1], [2, 3]] * 9000}
+    pq.write_table(pa.table(columns), cli.path / "a.parquet")
+    command = "filter", "a.parquet", "--where", "len(ids) > 1 or flag", "-o", "b.parquet"
+    assert not imported_by(cli, "-m", "dscli", *command) & {"pandas", "pyarrow.compute"}

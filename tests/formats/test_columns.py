@@ -25,7 +25,7 @@ from dscli.kernel import keep_fields, print_json_line, to_python
 from dscli.reading.fetch import Fetcher
 
 from support import typed_columns
-from support.workdir import ok
+from support.workdir import ok, run
 
 NUMBERS = ["int8", "uint16", "int32", "int64", "uint64", "float16", "float32", "float64"]
 TEXTS = ["string", "large_string", "binary", "large_binary"]
@@ -390,6 +390,30 @@ def test_a_filter_packs_only_the_fields_that_it_names(monkeypatch):
     assert {tuple(to_python(rows[:1])[0]) for rows in packed} == {("n",)}
     assert pq.read_table("b.parquet") == table.slice(1000)
     assert next(iter(dscli.read("a.parquet").filter("n > 6"))) == {"n": 7, "text": "words"}
+
+
+@pytest.mark.parametrize(
+    "test, is_hollow",
+    [
+        ("c is not None and len(c) > 1", False),
+        ("n % 7 and len(c) == 2", True),
+        ("n % 7 and len(c) > 1 and c[0]['role'] == '1'", False),
+        ("n % 7 and len(t) > len(c)", True),
+        ("len(c) >= 0", True),  # a fault, after sound records
+    ],
+)
+def test_a_list_that_is_only_counted_is_not_packed(inline, monkeypatch, test, is_hollow):
+    chats = [[{"role": str(n % 2)}] * (n % 4) if n % 7 or not n else None for n in range(3000)]
+    tokens = [[0] * (n % 3) for n in range(3000)]
+    pq.write_table(pa.table({"n": range(3000), "c": chats, "t": tokens}), "a.parquet")
+    ok("concat", "a.parquet", "-o", "a.jsonl")
+    hollow = counting(monkeypatch, arrow_columns, "hollow")
+    columns, rows = (
+        run("take", name, "--skip", 1, "then", "filter", "--where", test)
+        for name in ("a.parquet", "a.jsonl")
+    )
+    assert columns.records and (columns.code, columns.stdout) == (rows.code, rows.stdout)
+    assert bool(hollow) == is_hollow
 
 
 def test_long_columns_are_refused_as_pyarrow_refuses_them():

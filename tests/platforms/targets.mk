@@ -10,7 +10,7 @@ EXTRAS := $(patsubst %,--extra %,remote hub text images array-record cluster)
 COMPARED := DSCLI_USUAL="env PYTHONPATH=$(CURDIR) $(BIN)/dscli"
 SAME_BYTES := tests/platforms/same_bytes.py
 # These meet each dependency and extra.
-VERSION_TESTS := $(patsubst %,tests/formats/test_%.py,arrow_and_parquet every_type parquet_of_others columns arrayrecord) \
+VERSION_TESTS := $(patsubst %,tests/formats/test_%.py,arrow_and_parquet every_type parquet_of_others parquet_snappy columns arrayrecord) \
 	$(patsubst %,tests/operations/test_%.py,map resize resize_depth tokenize tokenize_chats) \
 	$(patsubst %,tests/storage/test_%.py,compression http hub s3) tests/loading/test_loader.py \
 	tests/cli/test_help.py tests/execution/test_cluster.py tests/schema/test_bfloat16.py

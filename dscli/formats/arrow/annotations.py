@@ -99,8 +99,10 @@ def _is_clock(node: Type) -> bool:
 def geo_tags(schema: Type) -> dict[bytes, bytes]:
     columns = {}
     for name, field in schema.fields.items():
+        if not (hint := field.hint(_GEO)):
+            continue
         with suppress(*MALFORMED):
-            entry = json.loads(field.hint(_GEO) or "")
+            entry = json.loads(hint)
             if field.kind == "bytes" if entry["encoding"] == "WKB" else field.children:
                 columns[name] = {**entry, "geometry_types": []}
     if not columns:

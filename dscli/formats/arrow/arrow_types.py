@@ -6,6 +6,7 @@ A hint holds only while the node still fits it. Without one, lists and text have
 import base64
 import re
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import pyarrow as pa
@@ -118,21 +119,25 @@ def physical(schema: Type, nullable: bool = False) -> Type:
 
 def storage_type(leaf: Type) -> pa.DataType:
     """The Arrow type of the bytes that the kernel reads and writes for a leaf."""
-    if leaf.kind in _AS_RAW_BYTES:
-        return pa.binary(_AS_RAW_BYTES[leaf.kind])
-    if leaf.kind == "bfloat16":  # Arrow has none, and other readers should get numbers
+    return _storage_type(leaf.kind)
+
+
+@cache
+def _storage_type(kind: str) -> pa.DataType:
+    if kind in _AS_RAW_BYTES:
+        return pa.binary(_AS_RAW_BYTES[kind])
+    if kind == "bfloat16":  # Arrow has none, and other readers should get numbers
         return pa.float32()
-    if leaf.kind in NUMERIC:
-        return pa.from_numpy_dtype(leaf.kind)
-    return pa.large_binary() if leaf.kind == "bytes" else pa.large_string()
+    if kind in NUMERIC:
+        return pa.from_numpy_dtype(kind)
+    return pa.large_binary() if kind == "bytes" else pa.large_string()
 
 
 def leaf_type(leaf: Type) -> pa.DataType:
     variant = leaf.hint(VARIANT) or ""
     if leaf.logical:
         return _logical_type(leaf.logical, variant) or storage_type(leaf)
-    fixed = re.fullmatch(r"fixed_size_binary\[(\d{1,9})\]", variant)
-    if fixed and leaf.kind == "bytes":
+    if leaf.kind == "bytes" and (fixed := re.fullmatch(r"fixed_size_binary\[(\d{1,9})\]", variant)):
         return pa.binary(int(fixed[1]))
     return _TEXT.get(leaf.kind, {}).get(variant) or storage_type(leaf)
 

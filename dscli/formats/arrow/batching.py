@@ -37,12 +37,12 @@ def widened(size: int, columns: int) -> int:
     return max(size, min(size, BATCH_BYTES) * columns // 256)
 
 
-def offsets_in(text: pa.Array) -> Any:
-    """As int64."""
-    if not len(text):
+def offsets_in(array: pa.Array) -> Any:
+    """Of text or lists, as int64. pyarrow's `to_numpy` would import pandas."""
+    if not len(array):
         return np.zeros(1, np.int64)
-    width = OFFSET_BYTES[text.type.id]
-    offsets = np.frombuffer(text.buffers()[1], f"i{width}", len(text) + 1, width * text.offset)
+    width = OFFSET_BYTES.get(array.type.id, 8 if pa.types.is_large_list(array.type) else 4)
+    offsets = np.frombuffer(array.buffers()[1], f"i{width}", len(array) + 1, width * array.offset)
     return offsets.astype(np.int64, copy=False)
 
 
@@ -103,7 +103,7 @@ def _list_sizes(array: pa.Array) -> Any:
         starts = array.offsets.to_numpy().astype(np.int64)
         stops = starts + array.sizes.to_numpy()
     else:
-        offsets = array.offsets.to_numpy().astype(np.int64)
+        offsets = offsets_in(array)
         starts, stops = offsets[:-1], offsets[1:]
     first = int(starts.min())
     items = _sizes(array.values[first : int(stops.max())])

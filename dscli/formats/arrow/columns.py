@@ -14,7 +14,16 @@ from dscli.batch.batches import PAUSE, MixedBatches, rows_before_error
 from dscli.batch.columns import LEAST_ROWS, Batch, ColumnStore, Portions, StoredColumns
 from dscli.formats.arrow.batching import LARGE_BATCH_BYTES, rows_within, sized_slices, widened
 from dscli.formats.arrow.building import BatchBuilder
-from dscli.formats.arrow.packing import Column, flatten, growth, is_plain_leaf, packed_sizes, plain
+from dscli.formats.arrow.packing import (
+    HOLLOW,
+    Column,
+    flatten,
+    growth,
+    hollow,
+    is_plain_leaf,
+    packed_sizes,
+    plain,
+)
 from dscli.formats.arrow.taking import Taker
 from dscli.formats.arrow.validation import validate_batch
 from dscli.formats.base import OpenOptions
@@ -45,6 +54,7 @@ class Layout:
         self._node = plain_node(columns_type)
         self._parts: dict[tuple[str, ...], Layout] = {}
         self._joins: dict[Layout, Layout] = {}
+        self._hollows: dict[str, Layout] = {}
 
     def part(self, names: Iterable[str]) -> "Layout":
         if (names := tuple(names)) not in self._parts:
@@ -55,6 +65,12 @@ class Layout:
         if other not in self._joins:
             self._joins[other] = Layout(self.type.with_fields({**self.fields, **other.fields}))
         return self._joins[other]
+
+    def hollowed(self, name: str) -> "Layout":
+        if name not in self._hollows:
+            field = self.fields[name].with_item(HOLLOW)
+            self._hollows[name] = Layout(self.type.with_fields({**self.fields, name: field}))
+        return self._hollows[name]
 
     def batch(self, arrays: list[pa.Array]) -> pa.RecordBatch:
         return pa.RecordBatch.from_arrays(arrays, list(self.fields))
@@ -157,6 +173,14 @@ class ArrowBatch(StoredColumns):
         batch = self.layout.batch(Taker([[array] for array in self.batch.columns])(positions))
         labels = self.labels.take(positions)
         return replace(self, batch=batch, labels=labels, is_run=False).or_rows()
+
+    def hollowed(self, names: Sequence[str]) -> "ArrowBatch":
+        batch, layout = self.batch, self.layout
+        for name in names:
+            at = batch.schema.get_field_index(name)
+            if at >= 0 and pa.types.is_large_list((lists := batch.column(at)).type):
+                batch, layout = batch.set_column(at, name, hollow(lists)), layout.hollowed(name)
+        return ArrowBatch(layout, batch, self.labels, self.is_run)
 
     def selected(self, names: Sequence[str]) -> Batch:
         return self.only([name for name in self.layout.fields if name in names]).or_rows()

@@ -4,7 +4,7 @@ pyarrow gives them in 64 bits, and lets a time that does not fit wrap around. So
 in milliseconds too, which hold any.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
@@ -15,7 +15,8 @@ import pyarrow.parquet as pq
 from dscli.formats.arrow.row_groups import RowGroups, leaves_of, read_group
 from dscli.runtime.errors import TypeConflictError
 
-_SAMPLE_ROWS = 16384
+_SAMPLE_ROWS = 16384 + 1
+"""They choose the unit, so another number would give some files another type."""
 _NS_PER_MS = 10**6
 _WRAPPED_DAYS_MS = 2**31 * 86_400_000
 _CAUSES = {
@@ -37,9 +38,7 @@ def likely_unit(groups: RowGroups, leaves: list[int]) -> str:
         times = _Times(groups, leaves)
         numbers = range(groups.metadata.num_row_groups)
         sample = next((at for at in numbers if groups.metadata.row_group(at).num_rows), None)
-        first = (
-            [] if sample is None else list(islice(times.batches(sample, lambda: _SAMPLE_ROWS), 2))
-        )
+        first = [] if sample is None else list(islice(times.batches(sample, _SAMPLE_ROWS), 1))
     except (pa.ArrowException, OSError):
         return "ns"  # the read will say so, after the sound rows
     return "ns" if all(_fits_ns(ms, ns).all() for batch in first for ms, ns in batch) else "us"
@@ -85,7 +84,7 @@ class _Times:
         self._leaves = leaves
         self._by_pyarrow = groups.metadata.created_by.startswith("parquet-cpp")
 
-    def batches(self, number: int, rows: Callable[[], int]) -> Iterator[list[tuple[Any, Any]]]:
+    def batches(self, number: int, rows: int) -> Iterator[list[tuple[Any, Any]]]:
         """Each leaf's milliseconds and wrapped nanoseconds."""
         readers = (read_group(each, number, self._leaves, rows) for each in self._readers)
         for pair in zip(*readers, strict=True):
@@ -108,7 +107,7 @@ class Int96Guard:
         self._index = index
 
     def checked(
-        self, batches: Iterator[pa.RecordBatch], number: int, rows: Callable[[], int]
+        self, batches: Iterator[pa.RecordBatch], number: int, rows: int
     ) -> Iterator[pa.RecordBatch]:
         if not self._times:
             yield from batches

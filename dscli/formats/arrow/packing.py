@@ -12,10 +12,12 @@ from dscli.formats.arrow.batching import OFFSET_BYTES, offsets_in
 from dscli.formats.arrow.units import counts_of
 from dscli.runtime.errors import DataError
 from dscli.schema.numpy_dtypes import numeric_dtype
-from dscli.schema.types import NUMERIC, Type
+from dscli.schema.types import NUMERIC, Type, list_of
 
 Column = tuple[Any, Any, Any]
 """Validity, offsets and data, as `kernel.from_columns` takes them."""
+HOLLOW = list_of(Type("uint8"), 0)
+"""Any number of these pack to nothing."""
 _STRINGS = (pa.string(), pa.large_string())
 _VIEWS = {pa.string_view().id: pa.large_string(), pa.binary_view().id: pa.large_binary()}
 # What packing adds: see kernel/value/value.hpp.
@@ -55,7 +57,23 @@ def merged_axes(node: Type, stored: pa.DataType) -> int:
 
 def validity(array: pa.Array) -> pa.Buffer | None:
     """Bits that start at its first item."""
-    return array.is_valid().buffers()[1] if array.null_count else None
+    if not array.null_count:
+        return None
+    return pa.py_buffer(np.packbits(valid_flags(array), bitorder="little"))
+
+
+def valid_flags(array: pa.Array) -> Any:
+    """A byte for each item, of an array that has nulls."""
+    return _flags(array, 0)
+
+
+def _flags(array: pa.Array, buffer: int) -> Any:
+    """pyarrow's own ways import pyarrow.compute and pandas, which takes longer than many a job."""
+    if (bits := array.buffers()[buffer]) is None:
+        return np.zeros(len(array), np.uint8)
+    skipped, spare = divmod(array.offset, 8)
+    own = np.frombuffer(bits, np.uint8)[skipped:]
+    return np.unpackbits(own, count=spare + len(array), bitorder="little")[spare:]
 
 
 def is_plain_leaf(stored: pa.DataType, node: Type) -> bool:
@@ -104,22 +122,27 @@ def plain(array: pa.Array, node: Type) -> pa.Array:
     return pa.Array.from_buffers(stored, len(array), buffers, children=[items])
 
 
+def hollow(lists: pa.LargeListArray) -> pa.LargeListArray:
+    """Lists of the same lengths, whose items are `HOLLOW`."""
+    nothing = pa.Array.from_buffers(pa.uint8(), 0, [None, pa.py_buffer(b"")])
+    item, count = pa.list_(nothing.type, 0), len(lists.values)
+    items = [pa.Array.from_buffers(item, count, [None], children=[nothing])]
+    own = len(lists), lists.buffers()[:2], lists.null_count, lists.offset
+    return pa.Array.from_buffers(pa.large_list(item), *own, children=items)
+
+
 def items_in(lists: pa.Array) -> tuple[Any, pa.Array]:
     """Offsets from 0, unless the size is fixed, and the items. Some may lie under a null."""
     if isinstance(lists, pa.FixedSizeListArray):
         size = lists.type.list_size
         return b"", lists.values.slice(lists.offset * size, len(lists) * size)
-    offsets = lists.offsets.to_numpy().astype(np.int64) if len(lists) else np.zeros(1, np.int64)
+    offsets = offsets_in(lists)
     return offsets - offsets[0], lists.values[int(offsets[0]) : int(offsets[-1])]
-
-
-def _flags(array: pa.Array) -> Any:
-    return array.to_numpy(zero_copy_only=False).view(np.uint8)
 
 
 def flatten(array: pa.Array, node: Type) -> Iterator[Column]:
     """Of a `plain` array: one column for each node, parents first."""
-    valid = _flags(array.is_valid()) if array.null_count else b""
+    valid = valid_flags(array) if array.null_count else b""
     if node.kind == "struct":
         yield valid, b"", b""
         for position, (_, child) in enumerate(node.children):
@@ -132,7 +155,7 @@ def flatten(array: pa.Array, node: Type) -> Iterator[Column]:
             yield b"", b"", b""
         yield from flatten(items, node.item)
     elif node.kind == "bool":
-        yield valid, b"", _flags(array.fill_null(False))
+        yield valid, b"", _flags(array, 1)
     elif node.kind == "bfloat16":
         yield valid, b"", array.fill_null(0).to_numpy().view(np.uint16)[1::2].copy().view(np.uint8)
     else:

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from functools import cache, partial
+from functools import partial
 from itertools import chain
 from math import inf
 from typing import NamedTuple
@@ -14,12 +14,13 @@ import pyarrow.parquet as pq
 from dscli.batch.batches import MixedBatches
 from dscli.batch.columns import Batch
 from dscli.formats.arrow.annotations import annotated, require_understood
+from dscli.formats.arrow.chunks import Chunks
 from dscli.formats.arrow.int96 import Int96Guard, int96_leaves, likely_unit
 from dscli.formats.arrow.ipc import batch_size, header_of, naming_errors, placing_errors, records_of
 from dscli.formats.arrow.pandas_index import named_range_index, with_index
 from dscli.formats.arrow.parquet_types import readable_metadata
 from dscli.formats.arrow.projection import narrowed
-from dscli.formats.arrow.row_groups import RowGroups, first_two_joined, read_group
+from dscli.formats.arrow.row_groups import BUFFER_BYTES, RowGroups, read_group
 from dscli.formats.arrow.statistics import ruled_out
 from dscli.formats.base import FileHeader, OpenOptions, ReadContext
 from dscli.formats.pieces import Piece, grouped_pieces
@@ -44,7 +45,7 @@ def describe(source: Source, options: OpenOptions) -> FileHeader:
             require_understood(parquet, leaves)
         if times := int96_leaves(metadata, leaves):
             unit = options.own.int96_unit or likely_unit(
-                RowGroups(file, readable_metadata(parquet)), times
+                RowGroups(file, stored := readable_metadata(parquet), Chunks(stored)), times
             )
             parquet = pq.ParquetFile(file, metadata=metadata, coerce_int96_timestamp_unit=unit)
             header = header_of(parquet.schema_arrow, options, index, count)
@@ -113,11 +114,12 @@ def read(context: ReadContext) -> MixedBatches:
     context = context._replace(header=narrowed(context.header, pushdown.fields))
     with naming_errors(source, "Parquet file"), source.open() as file:
         metadata = readable_metadata(parquet := pq.ParquetFile(file))
-        skips = ruled_out(file, parquet, schema, pushdown)
+        chunks = Chunks(metadata)
+        skips = ruled_out(chunks.footer, parquet, schema, pushdown)
 
     def rows(run: _Run) -> MixedBatches:
         first, index = run.first_record, context.header.detail.range_index
-        batches = with_index(_batches(context, metadata, run), index, first)
+        batches = with_index(_batches(context, metadata, chunks, run), index, first)
         return placing_errors(records_of(batches, context, first), source, "Parquet file", first)
 
     threads = source.settings.threads
@@ -162,19 +164,22 @@ def _started(batches: MixedBatches, room: int) -> MixedBatches:
 
 
 def _batches(
-    context: ReadContext, metadata: pq.FileMetaData, run: _Run
+    context: ReadContext, metadata: pq.FileMetaData, chunks: Chunks, run: _Run
 ) -> Iterator[pa.RecordBatch]:
     with context.source.open() as file:
-        groups = RowGroups(file, metadata)
+        groups = RowGroups(file, metadata, chunks)
         unit = context.header.detail.int96_unit
-        reader = groups.reader(run.size <= _RUN_BYTES, coerce_int96_timestamp_unit=unit)
+        is_small = run.size <= max(_RUN_BYTES, BUFFER_BYTES * metadata.num_columns)
+        reader = groups.reader(is_small, coerce_int96_timestamp_unit=unit)
         leaves = _leaves(reader, context.header)
         guard = Int96Guard(groups, leaves, unit, run.first_record)
+        most = min(_RUN_BYTES, context.room // 2)
         for number in run.groups:
             group, found = groups.metadata.row_group(number), 0
-            rows = cache(partial(groups.batch_rows, number, leaves, batch_size(context)))
-            batches = guard.checked(read_group(reader, number, leaves, rows), number, rows)
-            for batch in first_two_joined(batches):
+            rows = groups.batch_rows(number, leaves, batch_size(context))
+            quicker = groups.decompressed(number, leaves, most, coerce_int96_timestamp_unit=unit)
+            batches = read_group(quicker or reader, 0 if quicker else number, leaves, rows)
+            for batch in guard.checked(batches, number, rows):
                 found += batch.num_rows
                 yield batch
             if found != group.num_rows:  # pyarrow skips a page whose type it does not know

@@ -70,7 +70,8 @@ def storable(schema: Type) -> Type:
             return _flat(node)
         if node.hint(VARIANT) in _UNWRITABLE:
             node = replace(_plain(node), length=-1)
-        return replace(node, children=tuple((name, stored(of)) for name, of in node.children))
+        children = tuple((name, stored(of)) for name, of in node.children)
+        return replace(node, children=children) if children else node
 
     return stored(schema).map(_in_parquets_unit)
 

@@ -1,6 +1,5 @@
 """Writes Parquet, encoding several row groups at once."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -16,15 +15,17 @@ import pyarrow.parquet as pq
 from dscli.batch.columns import Batch, Columns, as_rows
 from dscli.batch.steps import ColumnStep, Step
 from dscli.formats.arrow.annotations import with_utc_flags
-from dscli.formats.arrow.batching import Blocks, rows_within, widened
+from dscli.formats.arrow.batching import OFFSET_BYTES, Blocks, offsets_in, rows_within, widened
 from dscli.formats.arrow.building import retyped
 from dscli.formats.arrow.columns import ArrowBatch, Layout
 from dscli.formats.arrow.huggingface import FeatureBuilder
+from dscli.formats.arrow.packing import valid_flags
 from dscli.formats.arrow.parquet_types import Footer, storable
 from dscli.formats.arrow.row_groups import leaves_of
 from dscli.formats.arrow.stitching import MAGIC, GroupFile, Stitcher
+from dscli.formats.arrow.taking import Taker
 from dscli.formats.base import EncodeOptions, Encoding
-from dscli.kernel import Rows, join_rows
+from dscli.kernel import KeyTable, Rows, join_rows, key_by_rows, rows_from_offsets
 from dscli.nodes.stream import Stream
 from dscli.runtime.errors import TypeConflictError
 from dscli.runtime.settings import BATCH_BYTES
@@ -46,13 +47,13 @@ def encoding(stream: Stream, schema: Type, options: EncodeOptions) -> Encoding:
     for node in islice(schema.walk(), 1, None):
         if node.kind == "struct" and not node.children:
             raise TypeConflictError("Parquet cannot hold an empty object; use --cast F=json")
-    builder = FeatureBuilder(storable(schema))
+    builder = FeatureBuilder(stored := storable(schema))
     convert = stream.codec.decoder().then(conformer(schema, json_as_text=True))
     # A group is in memory several times over while it is written.
     memory, threads = stream.settings.memory, stream.settings.threads
     wanted = max(_ROW_GROUP_BYTES, _CHUNK_BYTES * sum(1 for _ in schema.walk()))
     size = min(wanted, max(BATCH_BYTES, memory // 8))
-    most_rows = rows_within(max(_SPARSE_GROUP_BYTES, memory // 16), storable(schema))
+    most_rows = rows_within(max(_SPARSE_GROUP_BYTES, memory // 16), stored)
     room = min(_BACKLOG_BYTES, memory // 4) // max(1, len(stream.parts))
     footer, encode = Footer(schema, stream.ordered), _GroupEncoder(builder.schema)
 
@@ -121,28 +122,17 @@ def _has_many_values(leaf: pa.Array) -> bool:
     """Whether over a quarter seem distinct. A dictionary then takes twice as long, to no gain."""
     if len(leaf) < 4 * _SAMPLE or 2 * leaf.null_count > len(leaf):
         return False
+    if not (is_text := leaf.type.id in OFFSET_BYTES) and leaf.type.bit_width <= 16:
+        return False  # Parquet stores it in four bytes
     count = min(_SAMPLE, 4 * isqrt(len(leaf)))  # some thirty repeat if a quarter are distinct
     # Steps of the golden ratio, which meet no row twice, and no period in the data.
     spread = np.arange(count) * 0.6180339887498949 % 1
-    rows = leaf.offset + (spread * len(leaf)).astype(np.int64)
-    valid, *buffers = leaf.buffers()
-    if leaf.null_count:
-        rows = rows[np.frombuffer(valid, np.uint8)[rows >> 3] >> (rows & 7) & 1 == 1]
-    if len(buffers) == 2:
-        is_small = leaf.type in (pa.string(), pa.binary())
-        offsets = np.frombuffer(buffers[0], "i4" if is_small else "i8", leaf.offset + len(leaf) + 1)
-        text = memoryview(buffers[1] or b"")
-        ends = offsets[rows + 1]
-        starts = np.maximum(offsets[rows], ends - 256)
-        cells = map(text.__getitem__, map(slice, starts.tolist(), ends.tolist()))
-        times = list(Counter(map(memoryview.tobytes, cells)).values())
-    elif (width := leaf.type.bit_width // 8) > 2:
-        dtype = f"u{width}" if width in (4, 8) else f"V{width}"
-        sample = np.frombuffer(buffers[0], dtype, leaf.offset + len(leaf))[rows]
-        times = np.unique(sample, return_counts=True)[1].tolist()
-    else:
-        return False  # Parquet stores it in four bytes
-    seen = Counter(times)  # how many values were seen so many times
+    rows = (spread * len(leaf)).astype(np.int64)
+    (sample,) = Taker([[leaf]])(rows[valid_flags(leaf)[rows] == 1] if leaf.null_count else rows)
+    ends = offsets_in(sample) if is_text else np.arange(len(sample) + 1) * sample.type.byte_width
+    cells = rows_from_offsets(sample.buffers()[-1], ends.data, 0, 0)
+    times = np.bincount(np.frombuffer(KeyTable().add(key_by_rows(cells, cells)), np.int64))
+    seen = np.bincount(times, minlength=3)  # how many values were seen so many times
     distinct = len(times) + seen[1] * (seen[1] - 1) / (2 * seen[2] + 2)  # the Chao1 estimator
     return bool(4 * distinct > len(leaf) - leaf.null_count)
 

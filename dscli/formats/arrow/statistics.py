@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import repeat
 from math import inf, nan
-from typing import IO, Any
+from typing import Any
 
 import pyarrow.parquet as pq
 
@@ -29,7 +29,7 @@ _WRONG_ABOUT_TEXT = re.compile(r"parquet-cpp(-arrow)? version (\d|1[01])\.|Arrow
 
 
 def ruled_out(
-    file: IO[bytes], parquet: pq.ParquetFile, schema: Type, pushdown: Pushdown
+    footer: bytes, parquet: pq.ParquetFile, schema: Type, pushdown: Pushdown
 ) -> Iterator[bool]:
     """For each row group, and False from then on. `schema` is that of the file's records."""
     if not pushdown.predicates:
@@ -39,15 +39,12 @@ def ruled_out(
     for at, (name, *below) in enumerate(parquet.reader.column_paths):
         if name in fields and not below and schema.fields.get(name) == fields[name]:
             columns[name] = at, metadata.schema.column(at)
-    file.seek(-8, 2)
-    size = int.from_bytes(file.read(4), "little")
-    file.seek(-8 - size, 2)
-    footer = _Footer(file.read(size))
 
     def verdicts() -> Iterator[bool]:
         with suppress(LookupError, ValueError, RecursionError):  # the read will tell of damage
             doubts_text = _WRONG_ABOUT_TEXT.match(metadata.created_by)
-            for number, chunks in enumerate(footer.row_groups({at for at, _ in columns.values()})):
+            groups = _Footer(footer).row_groups({at for at, _ in columns.values()})
+            for number, chunks in enumerate(groups):
                 cases = {name: [None, *_values(leaf, None)] for name, leaf in fields.items()}
                 for name, (at, column) in columns.items():
                     if not (doubts_text and fields[name].kind in TEXT):

@@ -4,7 +4,7 @@ pyarrow encodes a file's groups one after another, and cannot move a group that 
 A group's pages hold no offsets, so only the footer changes.
 """
 
-from dscli.formats.arrow.thrift import LIST, STRUCT, Reader, varint
+from dscli.formats.arrow.thrift import LIST, STRUCT, Reader, list_header, varint
 
 MAGIC = b"PAR1"
 
@@ -65,8 +65,7 @@ class Stitcher:
 
     def ending(self, last: GroupFile) -> bytes:
         """The rest of the file, with the schema and the metadata of the `last` file."""
-        count = len(self._groups)
-        size = bytes([min(count, 15) << 4 | STRUCT]) + (varint(count) if count >= 15 else b"")
+        size = list_header(len(self._groups))
         field = bytes([(_ROW_GROUPS - _NUM_ROWS) << 4 | LIST])
         parts = [last.head, varint(2 * self._rows), field, size, *self._groups, last.tail]
         return b"".join([*parts, sum(map(len, parts)).to_bytes(4, "little"), MAGIC])

@@ -1,5 +1,6 @@
 """As much of Thrift's compact protocol as it takes to find numbers in Parquet's metadata."""
 
+import struct
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -16,8 +17,13 @@ def varint(number: int) -> bytes:
     return bytes([*encoded, number])
 
 
+def list_header(count: int) -> bytes:
+    """Of so many structs."""
+    return bytes([min(count, 15) << 4 | STRUCT]) + (varint(count) if count >= 15 else b"")
+
+
 class Mark(NamedTuple):
-    """A number that is not negative, and where it lies."""
+    """A number, as a uint64, and where it lies."""
 
     role: str
     start: int
@@ -57,7 +63,9 @@ class Reader:
         wanted = dict(_paths(roles)) if roles else {}
         self.at, marks = skip_thrift(self._data, self.at, kind, list(wanted))
         names = list(wanted.values())
-        self.marks += (Mark(names[path], *place) for path, *place in marks)
+        self.marks += (
+            Mark(names[path], *place) for path, *place in struct.iter_unpack("4Q", marks)
+        )
 
 
 def _paths(roles: Any, ids: tuple[int, ...] = ()) -> Iterator[tuple[tuple[int, ...], str]]:

@@ -2,6 +2,7 @@
 // each row group, which are too many for Python.
 #pragma once
 
+#include <array>
 #include <stdexcept>
 
 #include "rows/base.hpp"
@@ -12,10 +13,11 @@ class ThriftWalker {
  public:
   using Path = std::vector<u64>;  // the ids of nested fields
   // A path's position among the wanted ones, where its number starts and stops, and that number.
-  using Mark = std::tuple<size_t, size_t, size_t, u64>;
+  // A wanted struct has one for its start.
+  using Mark = std::array<u64, 4>;
 
   size_t at;
-  std::vector<Mark> marks;
+  Buffer marks;
 
   ThriftWalker(Chunk data, size_t start, std::vector<Path> wanted)
       : at(start), data_(data), wanted_(std::move(wanted)) {}
@@ -26,8 +28,10 @@ class ThriftWalker {
     if (kind < BYTE) {  // a field's header holds a bool
       mark(start - 1, kind == YES);
     } else if (kind >= SHORT && kind <= LONG) {
-      mark(start, varint() >> 1);
+      const u64 zigzag = varint();
+      mark(start, zigzag >> 1 ^ -(zigzag & 1));
     } else if (kind == FIELDS) {
+      mark(start, 0);
       path_.push_back(0);
       while (const u8 header = byte()) {
         path_.back() = header > 15 ? path_.back() + (header >> 4) : varint() >> 1;
@@ -72,7 +76,7 @@ class ThriftWalker {
 
   void mark(size_t start, u64 number) {
     for (size_t position = 0; position < wanted_.size(); ++position)
-      if (wanted_[position] == path_) marks.emplace_back(position, start, at, number);
+      if (wanted_[position] == path_) marks.put(Mark{position, start, at, number});
   }
 };
 

@@ -52,11 +52,11 @@ bool holds_ascii(Borrowed offsets, Borrowed data, size_t count, size_t width) {
   });
 }
 
-std::pair<size_t, std::vector<ThriftWalker::Mark>> skip_thrift(
-    Borrowed data, size_t start, u8 kind, std::vector<ThriftWalker::Path> wanted) {
+std::pair<size_t, nb::memoryview> skip_thrift(Borrowed data, size_t start, u8 kind,
+                                              std::vector<ThriftWalker::Path> wanted) {
   ThriftWalker walker(data, start, std::move(wanted));
   walker.skip(kind);
-  return {walker.at, std::move(walker.marks)};
+  return {walker.at, as_view(std::move(walker.marks))};
 }
 
 using View = std::tuple<Borrowed, Borrowed, Borrowed, u64>;

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from dscli.formats.arrow.ipc import is_file
 from dscli.formats.arrow.stitching import MAGIC, GroupFile
-from dscli.formats.arrow.thrift import STRUCT, Reader, varint
+from dscli.formats.arrow.thrift import Reader, list_header, varint
 from dscli.runtime.errors import MALFORMED
 from dscli.storage.base import Output
 from dscli.storage.seekable import OutputFile
@@ -110,8 +110,7 @@ def _with_groups(footer: bytes, groups: list[bytes], rows: int) -> bytes:
         if number == _NUM_ROWS:
             parts += footer[done:start], varint(2 * rows)
         elif number == _ROW_GROUPS:
-            size = bytes([min(count, 15) << 4 | STRUCT]) + varint(count) * (count >= 15)
-            parts += footer[done:start], size, footer[first : reader.at], *groups
+            parts += footer[done:start], list_header(count), footer[first : reader.at], *groups
         else:
             continue
         done = reader.at

@@ -26,6 +26,7 @@ from dscli.formats.base import FileHeader, OpenOptions, ReadContext
 from dscli.formats.pieces import Piece, grouped_pieces
 from dscli.runtime.errors import DataError
 from dscli.runtime.threads import Backlog
+from dscli.runtime.urls import is_url
 from dscli.storage.source import Source
 
 _RUN_BYTES = 30 << 20
@@ -129,16 +130,23 @@ def read(context: ReadContext) -> MixedBatches:
         return
     # One more run is in memory while it is passed on.
     with closing(Backlog[MixedBatches]("decode", threads, context.room - _RUN_BYTES)) as backlog:
-        for at, run in enumerate(_runs(context, metadata, skips, _RUN_BYTES // 6)):
+        runs = _runs(context, metadata, skips, _RUN_BYTES // 6)
+        # The first records may be all that is wanted, so they are made only as they are taken,
+        # and the next run is started beside them only if it costs no download.
+        if not (run := next(runs, None)):
+            return
+        first = rows(run)
+        if is_url(source.entry.path):
+            yield from first
+        for run in runs:
             ready: Iterable[MixedBatches]
-            # The first records may be all that is wanted, and a large group has large pages.
-            if at and run.size <= _RUN_BYTES:
+            if run.size <= _RUN_BYTES:  # a large group has large pages
                 ready = backlog.add(partial(_started, rows(run), _RUN_BYTES), _RUN_BYTES)
             else:
                 ready = chain(backlog.drain(), [rows(run)])
-            for batches in ready:
+            for batches in chain([first], ready):
                 yield from batches
-        for batches in backlog.drain():
+        for batches in chain([first], backlog.drain()):
             yield from batches
 
 

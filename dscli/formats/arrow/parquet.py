@@ -133,9 +133,9 @@ def read(context: ReadContext) -> MixedBatches:
         runs = _runs(context, metadata, skips, _RUN_BYTES // 6)
         # The first records may be all that is wanted, so they are made only as they are taken,
         # and the next run is started beside them only if it costs no download.
-        if not (run := next(runs, None)):
+        if not (opening := next(runs, None)):
             return
-        first = rows(run)
+        first = rows(opening)
         if is_url(source.entry.path):
             yield from first
         for run in runs:

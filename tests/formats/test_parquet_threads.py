@@ -92,7 +92,7 @@ def test_the_longest_entry_of_a_dictionary_bounds_a_batch(compression, checksums
     options = {"compression": compression, "write_page_checksum": checksums}
     pq.write_table(pa.table({"t": texts}), "a.parquet", **options)
     with open("a.parquet", "rb") as file:
-        groups = RowGroups(file, metadata := pq.read_metadata(file), Chunks(metadata))
+        groups = RowGroups(file, Chunks(pq.read_metadata(file)))
         assert groups.batch_rows(0, [0], 1 << 20) == (4 << 20) // 100_000
 
 
@@ -143,7 +143,7 @@ def test_long_texts_that_differ_come_in_full_batches():
     texts = [rng.randbytes(100_000 if at == 3 else 1000) for at in range(3000)]
     pq.write_table(pa.table({"t": texts}), "a.parquet")
     with open("a.parquet", "rb") as file:
-        groups = RowGroups(file, metadata := pq.read_metadata(file), Chunks(metadata))
+        groups = RowGroups(file, Chunks(pq.read_metadata(file)))
         assert groups.batch_rows(0, [0], 1 << 20) > 500
 
 

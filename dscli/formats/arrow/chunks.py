@@ -39,6 +39,7 @@ class Chunks:
     """`chunks[number]` has an item for each column of a row group. Damage raises LookupError."""
 
     def __init__(self, metadata: pq.FileMetaData) -> None:
+        self.metadata = metadata
         metadata.write_metadata_file(file := io.BytesIO())
         self.footer = file.getvalue()[len(MAGIC) : -8]
         self._starts = self._marks(0, [(_ROW_GROUPS,)])[1][:, 1].tolist()

@@ -46,7 +46,7 @@ def describe(source: Source, options: OpenOptions) -> FileHeader:
             require_understood(parquet, leaves)
         if times := int96_leaves(metadata, leaves):
             unit = options.own.int96_unit or likely_unit(
-                RowGroups(file, stored := readable_metadata(parquet), Chunks(stored)), times
+                RowGroups(file, Chunks(readable_metadata(parquet))), times
             )
             parquet = pq.ParquetFile(file, metadata=metadata, coerce_int96_timestamp_unit=unit)
             header = header_of(parquet.schema_arrow, options, index, count)
@@ -120,7 +120,7 @@ def read(context: ReadContext) -> MixedBatches:
 
     def rows(run: _Run) -> MixedBatches:
         first, index = run.first_record, context.header.detail.range_index
-        batches = with_index(_batches(context, metadata, chunks, run), index, first)
+        batches = with_index(_batches(context, chunks, run), index, first)
         return placing_errors(records_of(batches, context, first), source, "Parquet file", first)
 
     threads = source.settings.threads
@@ -171,13 +171,11 @@ def _started(batches: MixedBatches, room: int) -> MixedBatches:
     return resumed()
 
 
-def _batches(
-    context: ReadContext, metadata: pq.FileMetaData, chunks: Chunks, run: _Run
-) -> Iterator[pa.RecordBatch]:
+def _batches(context: ReadContext, chunks: Chunks, run: _Run) -> Iterator[pa.RecordBatch]:
     with context.source.open() as file:
-        groups = RowGroups(file, metadata, chunks)
+        groups = RowGroups(file, chunks)
         unit = context.header.detail.int96_unit
-        is_small = run.size <= max(_RUN_BYTES, BUFFER_BYTES * metadata.num_columns)
+        is_small = run.size <= max(_RUN_BYTES, BUFFER_BYTES * groups.metadata.num_columns)
         reader = groups.reader(is_small, coerce_int96_timestamp_unit=unit)
         leaves = _leaves(reader, context.header)
         guard = Int96Guard(groups, leaves, unit, run.first_record)

@@ -57,9 +57,9 @@ def read_group(
 
 
 class RowGroups:
-    def __init__(self, file: IO[bytes], metadata: pq.FileMetaData, chunks: Chunks) -> None:
+    def __init__(self, file: IO[bytes], chunks: Chunks) -> None:
         self._file, self._chunks = file, chunks
-        self.metadata = metadata
+        self.metadata = chunks.metadata
 
     def reader(self, whole_chunks: bool = False, **options: Any) -> pq.ParquetReader:
         """With `whole_chunks` it reads each column of a group at once, which spares a copy."""
